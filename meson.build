@@ -1,0 +1,22 @@
+project('stackfall', 'c',
+        version: '0.1.0',
+        license: 'MIT',
+        meson_version: '>=0.61',
+        default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2',
+                          'werror=true', 'libdir=lib'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DSTACKFALL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wformat=2', '-Wundef', '-Wno-missing-field-initializers',
+  language: 'c')
+sources_root = include_directories('src')
+
+subdir('src')
+
+install_man('docs/stackfall.1')
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('bench')
+endif

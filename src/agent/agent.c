@@ -1,0 +1,187 @@
+/* Starts the agent in a new image, and again in each forked child.
+ *
+ * The library is linked to be initialised first, so that other libraries' constructors are
+ * sampled and their crashes caught. The C library's own constructor has not run by then:
+ * `environ` is not set, and only calls that need no set-up may be made. */
+#include "agent/agent.h"
+
+#include "agent/dispositions.h"
+#include "agent/environment.h"
+#include "agent/libc.h"
+#include "agent/life.h"
+#include "agent/memory.h"
+#include "agent/modules.h"
+#include "agent/private_signal.h"
+#include "agent/thread.h"
+#include "base/builder.h"
+#include "base/sys.h"
+#include "base/variables.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#define MAX_COMMAND 16384
+
+struct agent agent;
+
+static char output_variable[sizeof VARIABLE_OUTPUT + PATH_MAX];
+static const char *const directory = output_variable + sizeof VARIABLE_OUTPUT;
+static char command[MAX_COMMAND];
+static size_t command_size;
+static __thread bool was_blocked_before_fork;
+
+bool agent_owns_process(void)
+{
+    return agent.started && sys_pid() == agent.pid;
+}
+
+uint64_t agent_now(void)
+{
+    struct timespec time;
+    libc.clock_gettime(CLOCK_MONOTONIC, &time);
+    return timespec_ns(time);
+}
+
+static int create_journal(uint32_t flags, struct journal_header *launcher)
+{
+    struct journal_origin origin = {
+        .flags = flags,
+        .machine = ARCH_UNWINDER.elf_machine,
+        .period_ns = agent.period_ns,
+        .page_size = agent.page_size,
+        .launcher = launcher,
+    };
+    agent.pid = sys_pid();
+    return journal_create(&agent.journal, directory, &origin);
+}
+
+/* Where a timer can interrupt the kernel, its signal restarts a long fork over and over. */
+static void before_fork(void)
+{
+    was_blocked_before_fork = private_signal_block(true);
+}
+
+static void after_fork_in_parent(void)
+{
+    private_signal_block(was_blocked_before_fork);
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    char parent[NAME_MAX + 1];
+    struct builder name = builder_over(parent, sizeof parent);
+    if (agent.journal.header)
+        builder_add(&name, agent.journal.name);
+    create_journal(JOURNAL_FORKED, agent.journal.launcher);
+    life_forked();
+    AGENT_NOTIFY_PROBES(forked);
+    struct agent_thread *thread = threads_forked();
+    if (thread && agent.journal.header) {
+        journal_declare_image(&thread->writer, command, command_size, parent);
+        thread_begin(thread);
+    }
+    private_signal_block(was_blocked_before_fork);
+    errno = saved_errno;
+}
+
+static void complain(const char *subject, const char *problem)
+{
+    char line[PATH_MAX + 256];
+    struct builder text = builder_over(line, sizeof line);
+    builder_add(&text, "stackfall: not recording: ");
+    builder_add(&text, subject);
+    builder_add(&text, ": ");
+    builder_add(&text, problem);
+    builder_add_char(&text, '\n');
+    syscall(SYS_write, STDERR_FILENO, line, text.size);
+}
+
+/* Children may start in another directory, so they inherit an absolute path. */
+static bool resolve_directory(const char *output)
+{
+    char current[PATH_MAX] = "";
+    struct builder variable = builder_over(output_variable, sizeof output_variable);
+    builder_add(&variable, VARIABLE_OUTPUT "=");
+    if (output[0] != '/') {
+        if (syscall(SYS_getcwd, current, sizeof current) < 0)
+            return false;
+        builder_add(&variable, current);
+        builder_add_char(&variable, '/');
+    }
+    builder_add(&variable, output);
+    errno = ENAMETOOLONG;
+    return !variable.overflowed;
+}
+
+static bool read_period(char **environment)
+{
+    const char *text = environment_get(environment, VARIABLE_HZ);
+    const char *end = text;
+    uint64_t hz = text && *text ? scan_number(&end, 10) : DEFAULT_HZ;
+    agent.period_ns = hz ? NS_PER_SECOND / hz : 0;
+    return (!end || !*end) && hz <= MAX_HZ;
+}
+
+/* Under the launcher a failure is counted, and it tells the user. Otherwise this does. */
+static bool open_recording(char **environment, const char *output)
+{
+    const char *launcher_path = environment_get(environment, VARIABLE_LAUNCHER);
+    struct journal_header *launcher =
+        launcher_path ? journal_map_launcher(launcher_path, agent.page_size) : NULL;
+    if (!read_period(environment)) {
+        complain(VARIABLE_HZ, "not a whole number from 0 to " TEXT_OF(MAX_HZ));
+        return false;
+    }
+    int error;
+    if (!resolve_directory(output) ||
+        (!launcher_path && syscall(SYS_mkdirat, AT_FDCWD, directory, 0700) && errno != EEXIST))
+        error = errno;
+    else
+        error = create_journal(0, launcher);
+    if (error && !launcher_path)
+        complain(output, libc.strerror(error));
+    return !error;
+}
+
+static void start(char **arguments, char **environment)
+{
+    const char *output = environment_get(environment, VARIABLE_OUTPUT);
+    if (!output || !*output)
+        return;
+    agent.page_size = getauxval(AT_PAGESZ);
+    if (!open_recording(environment, output)) {
+        /* Once is enough: children stay quiet. */
+        static char no_output[] = VARIABLE_OUTPUT "=";
+        if (!environment_get(environment, VARIABLE_LAUNCHER))
+            environment_replace(environment, no_output);
+        return;
+    }
+    environment_replace(environment, output_variable);
+    command_size = journal_join_command(command, sizeof command, arguments);
+    agent.context_entry = arch_context_entry();
+    memory_start();
+    modules_start();
+    struct agent_thread *thread = threads_start(arguments);
+    if (!thread) {
+        journal_count_loss(&agent.journal, 1);
+        return;
+    }
+    journal_declare_image(&thread->writer, command, command_size, NULL);
+    agent.started = true;
+    dispositions_start();
+    life_start();
+    libc_register_fork_handlers(before_fork, after_fork_in_parent, after_fork_in_child);
+    agent_start_builtin_probes(environment);
+    thread_begin(thread);
+}
+
+__attribute__((constructor)) static void on_load(int count, char **arguments, char **environment)
+{
+    (void)count;
+    int saved_errno = errno;
+    libc_resolve();
+    start(arguments, environment);
+    errno = saved_errno;
+}

@@ -1,0 +1,36 @@
+/* The agent's state for the whole process. */
+#pragma once
+
+#include "agent/probe.h"
+#include "journal/file.h"
+
+struct agent {
+    bool started; /* the hooks are in place; this outlives a failure to record */
+    int pid;
+    size_t page_size;
+    uint64_t period_ns; /* of CPU sampling, or 0 */
+    uint64_t context_entry;
+    struct journal journal; /* its header is NULL if this image is not recorded */
+};
+
+extern struct agent agent;
+
+/* Defined among the probes: starts those that are linked into the agent. */
+void agent_start_builtin_probes(char **environment);
+
+/* The rest is signal-safe. */
+
+/* False in a vfork child, which shares this memory and must not change it, and in the child of
+ * a bare fork system call, which has none of the journal's mappings. */
+bool agent_owns_process(void);
+
+static inline bool agent_is_recording(void)
+{
+    return agent.journal.header && !journal_stopped(&agent.journal);
+}
+
+uint64_t agent_now(void);
+
+void agent_add_probe(const struct agent_probe *probe);
+void agent_notify_probes(size_t hook_offset);
+#define AGENT_NOTIFY_PROBES(hook) agent_notify_probes(offsetof(struct agent_probe, hook))

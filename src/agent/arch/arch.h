@@ -1,0 +1,25 @@
+/* What the agent needs from the CPU that it runs on. Every function here is signal-safe unless
+ * it says otherwise. */
+#pragma once
+
+#include "unwind/machine.h"
+
+/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask
+ * and arch_capture_registers(). */
+#if defined(__x86_64__)
+#include "agent/arch/x86_64.h"
+#else
+#error "The agent has no port to this CPU."
+#endif
+
+/* Reads the registers out of a signal handler's third argument. */
+void arch_context_registers(const void *context, struct unwind_registers *registers);
+
+/* Calls `function` on the stack that ends at `top`. */
+void arch_call_on_stack(void *argument, void (*function)(void *), void *top);
+
+/* Completes an action of the agent's own with what the kernel needs to return from it. */
+void arch_complete_action(struct kernel_action *action);
+
+/* The return address of the first function on a makecontext() stack, or 0. Not signal-safe. */
+uint64_t arch_context_entry(void);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "unwind/arch/x86_64.h"
+#include "unwind/machine.h"
+
+#define ARCH_UNWINDER unwind_x86_64
+#define ARCH_GLIBC_BASE "GLIBC_2.2.5"
+
+struct kernel_mask {
+    unsigned long words[1];
+};
+
+struct kernel_action {
+    void *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    struct kernel_mask mask;
+};
+
+/* The registers of the calling function, which must not return before they have been used. */
+static inline __attribute__((always_inline)) void
+arch_capture_registers(struct unwind_registers *registers)
+{
+    uint64_t *values = registers->values;
+    __asm__ volatile("mov %%rbx, %1\n\tmov %%rbp, %2\n\tmov %%rsp, %3\n\tmov %%r12, %4\n\t"
+                     "mov %%r13, %5\n\tmov %%r14, %6\n\tmov %%r15, %7\n\tlea 0(%%rip), %0"
+                     : "=r"(registers->pc), "=m"(values[X86_RBX]), "=m"(values[X86_RBP]),
+                       "=m"(values[X86_RSP]), "=m"(values[X86_R12]), "=m"(values[X86_R13]),
+                       "=m"(values[X86_R14]), "=m"(values[X86_R15]));
+    registers->known = unwind_x86_64.preserved | 1U << X86_RSP;
+}

@@ -1,0 +1,158 @@
+#include "agent/definitions.h"
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "unwind/walk.h"
+
+#include <string.h>
+
+/* Marks of truncation are cached as frames at addresses that no code has. */
+#define TRUNCATION_FRAME(reason) (UNWIND_SIGNAL_FRAME - (reason))
+
+uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
+                            const char *text)
+{
+    size_t size = text ? strlen(text) : 0;
+    if (!size)
+        return 0;
+    uint64_t hash = hash_bytes(text, size);
+    __typeof__(*known->strings) *slot = &known->strings[hash % STRING_SLOTS];
+    if (slot->hash != hash || !slot->number) {
+        slot->hash = hash;
+        slot->number = journal_define_string(writer, text, size);
+    }
+    return slot->number;
+}
+
+static bool is_stackfall(const struct module *module)
+{
+    static const char prefix[] = "libstackfall";
+    size_t i = 0;
+    while (prefix[i] && module->name[i] == prefix[i])
+        i++;
+    return !prefix[i] && (module->name[i] == '.' || module->name[i] == '-');
+}
+
+static uint32_t define_module(struct journal_writer *writer, const struct module *module)
+{
+    uint64_t fields[MODULE_FIELDS] = {
+        [MODULE_FLAGS] = is_stackfall(module) ? MODULE_IS_STACKFALL : 0,
+        [MODULE_FILE_SIZE] = module->file_size,
+        [MODULE_FILE_TIME] = module->file_time,
+    };
+    fields[MODULE_PATH] = journal_define_text(writer, module->path);
+    fields[MODULE_BUILD_ID] =
+        journal_define_string(writer, module->build_id, module->build_id_size);
+    fields[MODULE_CONTENT] =
+        journal_define_string(writer, (const void *)module->header, module->content_size);
+    return journal_define(writer, RECORD_MODULE, fields, MODULE_FIELDS);
+}
+
+uint32_t definitions_place(struct definitions *known, struct journal_writer *writer,
+                           uint64_t *address)
+{
+    const struct module *module = modules_find((uintptr_t)*address);
+    if (!module)
+        return 0;
+    __typeof__(*known->modules) *slot = &known->modules[modules_index(module)];
+    if (slot->serial != module->serial || !slot->number) {
+        slot->serial = module->serial;
+        slot->number = define_module(writer, module);
+    }
+    *address -= module->bias;
+    return slot->number;
+}
+
+static uint32_t define_node(struct definitions *known, struct journal_writer *writer,
+                            uint32_t parent, uint64_t frame)
+{
+    uint64_t fields[NODE_FIELDS] = {[NODE_PARENT] = writer->defined[RECORD_NODE] + 1 - parent};
+    if (frame == UNWIND_SIGNAL_FRAME) {
+        fields[NODE_KIND] = FRAME_SIGNAL;
+    } else if (frame > TRUNCATION_FRAME(TRUNCATION_KINDS)) {
+        fields[NODE_KIND] = FRAME_TRUNCATED;
+        fields[NODE_ADDRESS] = UNWIND_SIGNAL_FRAME - frame;
+    } else {
+        fields[NODE_ADDRESS] = frame;
+        fields[NODE_MODULE] = definitions_place(known, writer, &fields[NODE_ADDRESS]);
+    }
+    return journal_define(writer, RECORD_NODE, fields, NODE_FIELDS);
+}
+
+static size_t set_count(const struct definitions *known)
+{
+    return (size_t)MIN_NODE_SETS << known->doublings;
+}
+
+static size_t set_of(const struct definitions *known, uint32_t parent, uint64_t frame)
+{
+    return hash_pair(frame, parent) & (set_count(known) - 1);
+}
+
+static void double_cache(struct definitions *known)
+{
+    size_t old_count = set_count(known);
+    known->doublings++;
+    known->defined_since_doubling = 0;
+    for (size_t set = 0; set < old_count; set++) {
+        for (size_t way = 0; way < NODE_WAYS; way++) {
+            struct node_entry entry = known->nodes[set][way];
+            known->nodes[set][way] = (struct node_entry){0};
+            if (entry.node)
+                known->nodes[set_of(known, entry.parent, entry.frame)][way] = entry;
+        }
+    }
+}
+
+/* Each set is kept in order of last use. */
+static uint32_t intern(struct definitions *known, struct journal_writer *writer, uint32_t parent,
+                       uint64_t frame)
+{
+    struct node_entry *set = known->nodes[set_of(known, parent, frame)];
+    struct node_entry moving = set[0];
+    for (size_t way = 1; moving.frame != frame || moving.parent != parent || !moving.node; way++) {
+        if (way == NODE_WAYS) {
+            moving = (struct node_entry){frame, parent, define_node(known, writer, parent, frame)};
+            known->defined_since_doubling++;
+            break;
+        }
+        struct node_entry next = set[way];
+        set[way] = moving;
+        moving = next;
+    }
+    set[0] = moving;
+    if (known->defined_since_doubling > set_count(known) && set_count(known) < MAX_NODE_SETS)
+        double_cache(known);
+    return moving.node;
+}
+
+uint32_t definitions_stack(struct definitions *known, struct journal_writer *writer,
+                           const uint64_t *frames, size_t depth, enum truncation truncation)
+{
+    uint32_t generation = __atomic_load_n(&modules_generation, __ATOMIC_ACQUIRE);
+    if (known->generation != generation) {
+        known->generation = generation;
+        known->last_depth = 0;
+        memset(known->nodes, 0, set_count(known) * sizeof *known->nodes);
+    }
+    uint32_t node = truncation ? intern(known, writer, 0, TRUNCATION_FRAME(truncation)) : 0;
+    if (truncation && !node)
+        return 0;
+
+    size_t level = 0;
+    size_t shared = node == known->last_root ? LESSER(depth, known->last_depth) : 0;
+    known->last_root = node;
+    while (level < shared && known->last[level].frame == frames[depth - 1 - level])
+        level++;
+    if (level)
+        node = known->last[level - 1].node;
+    for (; level < depth; level++) {
+        node = intern(known, writer, node, frames[depth - 1 - level]);
+        if (!node)
+            break;
+        known->last[level].frame = frames[depth - 1 - level];
+        known->last[level].node = node;
+    }
+    known->last_depth = level;
+    return node;
+}

@@ -1,0 +1,75 @@
+/* The agent's way to the C library.
+ *
+ * NEXT(name) is the function that a wrapper of that name stands in front of. `libc.name` is the
+ * C library's own function, past sanitizers and fake clocks. All are looked up at start-up, so
+ * using them is signal-safe. */
+#pragma once
+
+#include "agent/arch/arch.h"
+#include "base/macros.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+/* glibc 2.34 gave these new versions. Binding the old ones lets the agent load on older systems. */
+#ifdef __GLIBC__
+#define BIND_OLDEST(name) __asm__(".symver " #name ", " #name "@" ARCH_GLIBC_BASE)
+BIND_OLDEST(dlsym);
+BIND_OLDEST(dlvsym);
+BIND_OLDEST(dlerror);
+BIND_OLDEST(pthread_key_create);
+BIND_OLDEST(pthread_setspecific);
+BIND_OLDEST(pthread_attr_getstacksize);
+#endif
+
+/* Wrapped functions that the headers of some C libraries do not declare. */
+int __libc_start_main(void *main, long count, void *arguments, void *init, void *fini,
+                      void *loader_fini, void *stack_end);
+const char *__asan_default_options(void);
+int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
+sighandler_t bsd_signal(int number, sighandler_t handler);
+int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
+             int flags);
+int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
+
+/* The functions with the signature of signal(). */
+#define SIGNAL_SETTERS(X) \
+    X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
+
+/* clang-format off */
+#define WRAPPED_FUNCTIONS(X)                                                 \
+    X(__libc_start_main) X(dlclose) X(_exit)                                 \
+    X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)       \
+    X(sigaction) X(sigaltstack) SIGNAL_SETTERS(X)                            \
+    X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
+
+#define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(on_exit) X(strerror)
+/* clang-format on */
+
+#define DECLARE_POINTER(name) __typeof__(name) *(name);
+
+extern struct next_functions {
+    WRAPPED_FUNCTIONS(DECLARE_POINTER)
+} libc_next;
+
+extern struct direct_functions {
+    DIRECT_FUNCTIONS(DECLARE_POINTER)
+    void *find_object; /* _dl_find_object, or NULL before glibc 2.35 */
+} libc;
+
+/* Does nothing after its first call. */
+void libc_resolve(void);
+
+void libc_register_fork_handlers(void (*before)(void), void (*in_parent)(void),
+                                 void (*in_child)(void));
+
+/* A wrapper can be called before the agent's constructor, by a sanitizer's set-up. */
+#define NEXT(name) (libc_resolve(), libc_next.name)

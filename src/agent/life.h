@@ -1,0 +1,17 @@
+/* Records how an image ends: by exit, by exec or by a signal. Every function here is signal-safe,
+ * apart from life_start(). */
+#pragma once
+
+#include "journal/format.h"
+
+#include <stdbool.h>
+
+void life_start(void);
+void life_forked(void);
+
+/* Returns whether the calling thread is to record the death. Only the first does: any other is
+ * held back until that one has killed the process, which without the agent would be dead by now. */
+bool life_begin_dying(int number);
+
+/* Flushes the probes, and puts the ending in the journal's header. */
+void life_end(enum journal_ending ending, int value);

@@ -1,0 +1,36 @@
+#include "agent/memory.h"
+
+#include "agent/agent.h"
+#include "agent/arch/arch.h"
+#include "base/sys.h"
+
+#include <errno.h>
+
+#define NO_SUCH_OPERATION (-1)
+
+static bool probe_works;
+
+/* sigprocmask copies its mask in before it looks at the operation, so with a meaningless
+ * operation it does nothing but tell EFAULT from EINVAL. Unlike process_vm_readv, every sandbox
+ * and emulator allows it. */
+static bool probe(uintptr_t address)
+{
+    syscall(SYS_rt_sigprocmask, NO_SUCH_OPERATION, address, NULL, sizeof(struct kernel_mask));
+    return errno == EINVAL;
+}
+
+void memory_start(void)
+{
+    probe_works = !probe(sizeof(struct kernel_mask));
+}
+
+bool memory_is_readable(uintptr_t address, size_t size)
+{
+    uintptr_t page = address & -agent.page_size;
+    if (!probe_works || !page || address + size < address)
+        return false;
+    for (; page < address + size; page += agent.page_size)
+        if (!probe(page))
+            return false;
+    return true;
+}

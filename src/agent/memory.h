@@ -1,0 +1,11 @@
+/* Tells whether memory can be read, without risking a fault. Signal-safe; changes errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+void memory_start(void);
+
+/* Costs a system call for each page. */
+bool memory_is_readable(uintptr_t address, size_t size);

@@ -1,0 +1,164 @@
+#include "agent/module.h"
+
+#include "agent/agent.h"
+#include "agent/memory.h"
+#include "base/builder.h"
+#include "base/hash.h"
+#include "base/sys.h"
+#include "unwind/fde.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+/* Enough for the program headers and the build ID, which follow the ELF header. */
+#define FINGERPRINT_SIZE 1024
+#define MAX_SEGMENTS 64
+
+struct layout {
+    uintptr_t bias;
+    const ElfW(Phdr) * segments;
+    size_t count;
+};
+
+/* The readable segment that holds `address`, or an empty view. */
+static struct unwind_view segment_at(const struct layout *layout, uint64_t address)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        const ElfW(Phdr) *segment = &layout->segments[i];
+        uintptr_t start = layout->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
+            address - start < segment->p_filesz && memory_is_readable((uintptr_t)address, 1))
+            return (struct unwind_view){(const uint8_t *)start, start, segment->p_filesz};
+    }
+    return (struct unwind_view){0};
+}
+
+static void read_build_id(struct module *module, const struct layout *layout,
+                          const ElfW(Phdr) * segment)
+{
+    uintptr_t start = layout->bias + segment->p_vaddr;
+    struct unwind_view view = segment_at(layout, start);
+    struct cursor rest = unwind_view_at(&view, start, HOST_IS_BIG_ENDIAN);
+    struct cursor notes = cursor_split(&rest, segment->p_filesz);
+    uint64_t alignment = segment->p_align == 8 ? 8 : 4;
+    while (cursor_left(&notes)) {
+        uint64_t name_size = cursor_unsigned(&notes, 4);
+        uint64_t size = cursor_unsigned(&notes, 4);
+        uint64_t type = cursor_unsigned(&notes, 4);
+        const uint8_t *name = cursor_take(&notes, name_size);
+        cursor_take(&notes, -(uintptr_t)notes.at % alignment);
+        const uint8_t *data = cursor_take(&notes, size);
+        if (name && data && type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU &&
+            name[0] == ELF_NOTE_GNU[0] && size <= sizeof module->build_id) {
+            memcpy(module->build_id, data, size);
+            module->build_id_size = size;
+        }
+        cursor_take(&notes, -(uintptr_t)notes.at % alignment);
+    }
+}
+
+static void read_segments(struct module *module, const struct layout *layout)
+{
+    struct cfi_tables *cfi = &module->unwind.cfi;
+    for (size_t i = 0; i < layout->count; i++) {
+        const ElfW(Phdr) *segment = &layout->segments[i];
+        uintptr_t start = layout->bias + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && !module->header)
+            module->header = start - segment->p_offset;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            module->code_start = module->code_end ? module->code_start : start;
+            module->code_end = start + segment->p_memsz;
+        } else if (segment->p_type == PT_NOTE) {
+            read_build_id(module, layout, segment);
+        } else if (segment->p_type == PT_GNU_EH_FRAME) {
+            cfi->index_address = start;
+            cfi->index = segment_at(layout, start);
+            cfi->frames = segment_at(layout, fde_section_address(cfi));
+        }
+    }
+}
+
+static void set_path(struct module *module, const char *text)
+{
+    bool is_long = strlen(text) >= sizeof module->short_path;
+    if (is_long && !module->long_path)
+        module->long_path = sys_map_private(PATH_MAX);
+    struct builder path = is_long && module->long_path
+                              ? builder_over(module->long_path, PATH_MAX)
+                              : builder_over(module->short_path, sizeof module->short_path);
+    builder_add(&path, text);
+    module->path = module->name = path.text;
+    for (const char *c = path.text; *c; c++)
+        if (*c == '/')
+            module->name = c + 1;
+}
+
+static uint64_t fingerprint(uintptr_t header)
+{
+    return memory_is_readable(header, FINGERPRINT_SIZE)
+               ? hash_bytes((const void *)header, FINGERPRINT_SIZE) | 1
+               : 0;
+}
+
+bool module_describe(struct module *module, const char *path, uintptr_t bias,
+                     const ElfW(Phdr) * segments, size_t count)
+{
+    *module = (struct module){
+        .unwind.cfi = {.word_size = sizeof(void *), .big_endian = HOST_IS_BIG_ENDIAN},
+        .bias = bias,
+        .long_path = module->long_path,
+    };
+    read_segments(module, &(struct layout){bias, segments, count});
+    if (!module->code_end)
+        return false;
+    set_path(module, path);
+    module->fingerprint = fingerprint(module->header);
+
+    struct stat status;
+    if (module->fingerprint && module->header == getauxval(AT_SYSINFO_EHDR)) {
+        const ElfW(Ehdr) *header = (const void *)module->header;
+        size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+        if (size <= JOURNAL_MAX_STRING && memory_is_readable(module->header, size))
+            module->content_size = size;
+    } else if (!module->build_id_size && sys_stat(path, &status)) {
+        module->file_size = (uint64_t)status.st_size;
+        module->file_time = timespec_ns(status.st_mtim);
+    }
+    return true;
+}
+
+/* Tools that edit a library may move its program headers to where only the file tells. */
+static bool copy_segments(const ElfW(Ehdr) * header, const char *path, ElfW(Phdr) * segments)
+{
+    size_t size = header->e_phnum * sizeof *segments;
+    if (header->e_phoff + size <= agent.page_size) {
+        memcpy(segments, (const char *)header + header->e_phoff, size);
+        return true;
+    }
+    int fd = sys_open(path, O_RDONLY, 0);
+    if (fd < 0)
+        return false;
+    bool copied = syscall(SYS_pread64, fd, segments, size, (uint64_t)header->e_phoff) == (long)size;
+    sys_close(fd);
+    return copied;
+}
+
+bool module_describe_at(struct module *module, const char *path, uintptr_t header)
+{
+    const ElfW(Ehdr) *elf = (const void *)header;
+    ElfW(Phdr) segments[MAX_SEGMENTS];
+    if (!memory_is_readable(header, agent.page_size) || elf->e_ident[EI_MAG0] != ELFMAG0 ||
+        elf->e_ident[EI_MAG1] != ELFMAG1 || elf->e_phentsize != sizeof *segments ||
+        elf->e_phnum > MAX_SEGMENTS || !copy_segments(elf, path, segments))
+        return false;
+    for (const ElfW(Phdr) *first = segments; first < segments + elf->e_phnum; first++)
+        if (first->p_type == PT_LOAD)
+            return module_describe(module, path, header - (first->p_vaddr - first->p_offset),
+                                   segments, elf->e_phnum);
+    return false;
+}
+
+bool module_is_still_loaded(const struct module *module)
+{
+    return fingerprint(module->header) == module->fingerprint;
+}

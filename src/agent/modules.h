@@ -1,0 +1,26 @@
+/* The table of loaded code. Signal-safe, apart from modules_start(); changes errno.
+ *
+ * dlopen is not wrapped, since that changes whose RUNPATH is searched, and dl_iterate_phdr takes
+ * a lock. So a library is entered in the table when a stack first leads into it. */
+#pragma once
+
+#include "agent/module.h"
+
+#define MAX_MODULES 4096
+
+/* Counts unloads. Whatever is remembered by address is stale once this has changed. */
+extern uint32_t modules_generation;
+
+void modules_start(void);
+
+/* Returns the module whose code holds `address`, from the table alone; or NULL. */
+const struct module *modules_find(uintptr_t address);
+
+/* The same, after making sure that the answer is current. */
+const struct module *modules_locate(uintptr_t address);
+
+/* Below MAX_MODULES. A later module may have the same index, but not the same serial. */
+size_t modules_index(const struct module *module);
+
+/* The unwind rules of all modules. */
+extern struct rule_cache modules_rules;

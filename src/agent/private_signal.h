@@ -1,0 +1,26 @@
+/* A signal that the program cannot see.
+ *
+ * The C library keeps signal 32 for cancelling threads, and hides it: sigaction and sigaddset
+ * refuse it, sigfillset leaves it out, and sigprocmask will not block it. So a program cannot take
+ * it over, block it or wait for it, and none of those calls needs a wrapper. Debuggers let it
+ * pass. The agent shares it with the library, whose own uses it passes on.
+ *
+ * Every function here is signal-safe. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+
+#define PRIVATE_SIGNAL 32
+
+/* `receiver` gets those signals that a timer or a file sent. */
+bool private_signal_start(void (*receiver)(const siginfo_t *info, void *context));
+
+/* glibc installs its own handler at the first pthread_cancel. This gets back in front of it. */
+void private_signal_reclaim(void);
+
+/* For the calling thread. Returns whether it was blocked before. Preserves errno. */
+bool private_signal_block(bool blocked);
+
+/* Drops what is pending for the calling thread: after an exec, it would kill the new image. */
+void private_signal_drain(void);

@@ -1,0 +1,156 @@
+#include "agent/stack.h"
+
+#include "agent/agent.h"
+#include "agent/arch/arch.h"
+#include "agent/memory.h"
+#include "unwind/walk.h"
+
+#include <string.h>
+
+/* On a stack of unknown extent, a read this near above the known part is taken to be stack too. */
+#define STACK_REACH (256 * 1024UL)
+
+struct local_target {
+    struct unwind_target target;
+    struct stack_extent *stack;
+    const struct module *module; /* the last one that was found */
+    uintptr_t readable_page;     /* the last one that was probed */
+};
+
+static void set_window(struct local_target *local, uintptr_t start, uintptr_t end)
+{
+    local->target.stack = (struct unwind_view){(const uint8_t *)start, start, end - start};
+}
+
+/* Each page of the thread's stack is probed once, when a walk first needs it. */
+static bool is_on_thread_stack(struct stack_extent *stack, uintptr_t address)
+{
+    if (address < stack->limit || address >= stack->top)
+        return false;
+    while (address < stack->readable) {
+        if (!memory_is_readable(stack->readable - agent.page_size, 1)) {
+            stack->limit = stack->readable;
+            return false;
+        }
+        stack->readable -= agent.page_size;
+    }
+    return true;
+}
+
+/* Makes sure that `address` can be read, and moves the window along with the walk. */
+static bool admit(struct local_target *local, uintptr_t address)
+{
+    const struct unwind_view *window = &local->target.stack;
+    uintptr_t page = address & -agent.page_size;
+    if (is_on_thread_stack(local->stack, address)) {
+        set_window(local, local->stack->readable, local->stack->top);
+        return true;
+    }
+    if ((!page || page != local->readable_page) && !memory_is_readable(page, 1))
+        return false;
+    local->readable_page = page;
+    uintptr_t end = (uintptr_t)(window->address + window->size);
+    if (page == end)
+        set_window(local, (uintptr_t)window->address, page + agent.page_size);
+    else if (!window->size || (page - end < STACK_REACH && end != local->stack->top))
+        set_window(local, page, page + agent.page_size);
+    return true;
+}
+
+static bool read_memory(struct unwind_target *target, uint64_t address, void *out, size_t size)
+{
+    struct local_target *local = (struct local_target *)target;
+    if (address + size < address || !admit(local, (uintptr_t)address) ||
+        !admit(local, (uintptr_t)(address + size - 1)))
+        return false;
+    memcpy(out, (const void *)(uintptr_t)address, size);
+    return true;
+}
+
+static const struct unwind_module *find_module(struct unwind_target *target, uint64_t address)
+{
+    struct local_target *local = (struct local_target *)target;
+    const struct module *module = local->module;
+    if (!module || address < module->code_start || address >= module->code_end)
+        module = local->module = modules_locate((uintptr_t)address);
+    return module ? &module->unwind : NULL;
+}
+
+/* Fills thread->frames. */
+static size_t walk(struct agent_thread *thread, const struct unwind_registers *registers,
+                   enum truncation *truncation)
+{
+    static const enum truncation reasons[] = {
+        [UNWIND_COMPLETE] = TRUNCATION_NONE,       [UNWIND_TOO_DEEP] = TRUNCATION_DEPTH,
+        [UNWIND_NO_RULE] = TRUNCATION_NO_RULE,     [UNWIND_UNKNOWN_CODE] = TRUNCATION_UNKNOWN_CODE,
+        [UNWIND_BAD_STACK] = TRUNCATION_BAD_STACK,
+    };
+    struct local_target local = {
+        .target = {.arch = &ARCH_UNWINDER,
+                   .cache = &modules_rules,
+                   .context_entry = agent.context_entry,
+                   .read = read_memory,
+                   .find_module = find_module},
+        .stack = &thread->stack,
+    };
+    admit(&local, (uintptr_t)registers->values[ARCH_UNWINDER.sp]);
+    struct unwind_result result =
+        unwind_walk(&local.target, registers, thread->frames, JOURNAL_MAX_DEPTH);
+    *truncation = reasons[result.end];
+    return result.depth;
+}
+
+static uint32_t define(struct agent_thread *thread, const struct unwind_registers *registers)
+{
+    enum truncation truncation;
+    size_t depth = walk(thread, registers, &truncation);
+    return definitions_stack(&thread->definitions, &thread->writer, thread->frames, depth,
+                             truncation);
+}
+
+uint32_t stack_define(struct agent_thread *thread, const void *context)
+{
+    struct unwind_registers registers;
+    arch_context_registers(context, &registers);
+    return define(thread, &registers);
+}
+
+uint32_t stack_define_here(struct agent_thread *thread)
+{
+    struct unwind_registers registers;
+    arch_capture_registers(&registers);
+    return define(thread, &registers);
+}
+
+/* The leaf goes in the sample itself: it varies far more than its callers. */
+static void record_sample(struct agent_thread *thread, const struct unwind_registers *registers,
+                          uint64_t time_ns, uint64_t weight_ns, uint32_t flags)
+{
+    enum truncation truncation;
+    size_t depth = walk(thread, registers, &truncation);
+    uint64_t fields[SAMPLE_FIELDS] = {
+        [SAMPLE_ADDRESS] = thread->frames[0],
+        [SAMPLE_FLAGS] = flags,
+        [SAMPLE_WEIGHT] = weight_ns == agent.period_ns ? 0 : weight_ns,
+    };
+    fields[SAMPLE_CALLERS] = definitions_stack(&thread->definitions, &thread->writer,
+                                               thread->frames + 1, depth - 1, truncation);
+    fields[SAMPLE_MODULE] =
+        definitions_place(&thread->definitions, &thread->writer, &fields[SAMPLE_ADDRESS]);
+    journal_event(&thread->writer, RECORD_SAMPLE, time_ns, fields, SAMPLE_FIELDS);
+}
+
+void stack_record_sample(struct agent_thread *thread, const void *context, uint64_t time_ns,
+                         uint64_t weight_ns, uint32_t flags)
+{
+    struct unwind_registers registers;
+    arch_context_registers(context, &registers);
+    record_sample(thread, &registers, time_ns, weight_ns, flags);
+}
+
+void stack_record_sample_here(struct agent_thread *thread, uint64_t weight_ns)
+{
+    struct unwind_registers registers;
+    arch_capture_registers(&registers);
+    record_sample(thread, &registers, agent_now(), weight_ns, SAMPLE_FROM_TIMER);
+}

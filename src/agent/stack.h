@@ -1,0 +1,14 @@
+/* Walks the calling thread's stack into its stream. Use between thread_enter() and
+ * thread_leave(). Every function here is signal-safe. */
+#pragma once
+
+#include "agent/thread.h"
+
+/* These return the stack's node, or 0 after a loss. `context` is a signal handler's third
+ * argument. The agent's own frames stay in: readers know them by their module. */
+uint32_t stack_define(struct agent_thread *thread, const void *context);
+uint32_t stack_define_here(struct agent_thread *thread);
+
+void stack_record_sample(struct agent_thread *thread, const void *context, uint64_t time_ns,
+                         uint64_t weight_ns, uint32_t flags);
+void stack_record_sample_here(struct agent_thread *thread, uint64_t weight_ns);

@@ -1,0 +1,71 @@
+/* What the agent keeps for a thread. A finished thread's state, with its stream and caches, goes
+ * to the next new thread. Every function here is signal-safe unless it says otherwise. */
+#pragma once
+
+#include "agent/definitions.h"
+
+#define THREAD_NAME_SIZE 16
+#define THREAD_STACK_SIZE (256 * 1024UL)
+
+/* Memory from `readable` up to `top` is the thread's stack. It may go on down to `limit`. */
+struct stack_extent {
+    uintptr_t limit;
+    uintptr_t readable;
+    uintptr_t top;
+};
+
+struct agent_thread {
+    uint32_t slot;
+    bool busy;      /* recording: a signal handler must leave this state alone */
+    bool borrowed;  /* until thread_leave(), by a thread that has none of its own */
+    bool announced; /* the stream knows whose records these are */
+    int saved_errno;
+    unsigned exit_rounds;
+    uint32_t deferred_cpu_ns; /* of samples that came while busy */
+    char name[THREAD_NAME_SIZE];
+    struct stack_extent stack;
+    /* From the creating thread to the new one. */
+    void *routine;
+    void *argument;
+    size_t stack_size;
+
+    struct journal_writer writer;
+    uint64_t frames[JOURNAL_MAX_DEPTH];
+    struct definitions definitions;
+};
+
+/* NULL on a thread that the agent did not see start. */
+extern __thread struct agent_thread *thread_current;
+
+/* Both return the state for the calling thread, to be passed to thread_begin(); or NULL.
+ * `arguments` is the process's argv, which lies above the main thread's frames. Not signal-safe. */
+struct agent_thread *threads_start(char **arguments);
+struct agent_thread *threads_forked(void);
+
+struct agent_thread *thread_claim(void);
+void thread_release(struct agent_thread *thread);
+
+/* Tells `thread` where its stack is: `size` bytes that end just above `top`. */
+void thread_set_stack(struct agent_thread *thread, uintptr_t top, uint64_t size);
+
+/* Makes `thread` the calling thread's state until that ends, and starts the probes on it.
+ * Not signal-safe. */
+void thread_begin(struct agent_thread *thread);
+
+/* Brackets any recording, and preserves errno. Returns NULL if nothing can be recorded. */
+struct agent_thread *thread_enter(void);
+void thread_leave(struct agent_thread *thread);
+
+/* Between enter and leave: records the thread's name, if it has changed. */
+void thread_update_name(struct agent_thread *thread);
+
+/* The agent's own stack for this thread, of THREAD_STACK_SIZE bytes. */
+static inline void *thread_own_stack(struct agent_thread *thread)
+{
+    return (char *)thread - THREAD_STACK_SIZE;
+}
+
+/* For signal handlers, which may have been given very little stack. Other signals must be
+ * blocked: the kernel would not know that an alternate stack of the program's is in use. */
+void thread_call_on_own_stack(struct agent_thread *thread, void (*function)(void *),
+                              void *argument);

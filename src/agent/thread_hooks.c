@@ -1,0 +1,138 @@
+/* Gets the agent onto each new thread. The start routines end in tail calls, so that they leave
+ * no frame in the program's stacks. */
+#include "agent/agent.h"
+#include "agent/libc.h"
+#include "agent/private_signal.h"
+#include "agent/thread.h"
+#include "base/sys.h"
+
+#include <errno.h>
+
+/* Room for the C library's frames above a start routine. Its thread descriptor lies above those,
+ * so this much is always mapped. */
+#define FRAMES_ABOVE 384
+
+static size_t stack_size_for(const pthread_attr_t *attributes)
+{
+    pthread_attr_t defaults;
+    size_t size = 0;
+    if (!attributes && pthread_attr_init(&defaults) == 0)
+        attributes = &defaults;
+    if (attributes)
+        pthread_attr_getstacksize(attributes, &size);
+    return size;
+}
+
+/* Returns the new thread's state, or NULL if it is to run without the agent. */
+static struct agent_thread *prepare(void *routine, void *argument, const pthread_attr_t *attributes)
+{
+    int saved_errno = errno;
+    struct agent_thread *thread =
+        agent_owns_process() && agent_is_recording() ? thread_claim() : NULL;
+    if (thread) {
+        thread->routine = routine;
+        thread->argument = argument;
+        thread->stack_size = stack_size_for(attributes);
+    }
+    errno = saved_errno;
+    return thread;
+}
+
+static __attribute__((noinline)) void begin(struct agent_thread *thread)
+{
+    thread_set_stack(thread, (uintptr_t)__builtin_frame_address(0) + FRAMES_ABOVE,
+                     thread->stack_size);
+    thread_begin(thread);
+}
+
+static void *start_posix_thread(void *state)
+{
+    struct agent_thread *thread = state;
+    begin(thread);
+    return ((void *(*)(void *))thread->routine)(thread->argument);
+}
+
+static int start_c11_thread(void *state)
+{
+    struct agent_thread *thread = state;
+    begin(thread);
+    return ((int (*)(void *))thread->routine)(thread->argument);
+}
+
+EXPORTED int pthread_create(pthread_t *restrict id, const pthread_attr_t *restrict attributes,
+                            void *(*routine)(void *), void *restrict argument)
+{
+    struct agent_thread *thread = prepare(routine, argument, attributes);
+    if (!thread)
+        return NEXT(pthread_create)(id, attributes, routine, argument);
+    int error = NEXT(pthread_create)(id, attributes, start_posix_thread, thread);
+    if (error)
+        thread_release(thread);
+    return error;
+}
+
+EXPORTED int thrd_create(pthread_t *id, int (*routine)(void *), void *argument)
+{
+    struct agent_thread *thread = prepare(routine, argument, NULL);
+    if (!thread)
+        return NEXT(thrd_create)(id, routine, argument);
+    int error = NEXT(thrd_create)(id, start_c11_thread, thread);
+    if (error)
+        thread_release(thread);
+    return error;
+}
+
+EXPORTED int pthread_cancel(pthread_t id)
+{
+    int error = NEXT(pthread_cancel)(id);
+    private_signal_reclaim();
+    return error;
+}
+
+/* The C library starts the threads of SIGEV_THREAD timers itself. A callback's one argument is
+ * the program's, so each distinct callback gets an entry function of its own. */
+typedef void timer_callback(union sigval value);
+
+#define TIMER_ENTRIES(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+#define COUNT_ENTRY(index) +1
+
+static timer_callback *timer_callbacks[0 TIMER_ENTRIES(COUNT_ENTRY)];
+
+static timer_callback *begin_timer_thread(size_t index)
+{
+    struct agent_thread *thread = thread_current ? NULL : prepare(NULL, NULL, NULL);
+    if (thread)
+        begin(thread);
+    return timer_callbacks[index];
+}
+
+#define DEFINE_ENTRY(index)                             \
+    static void timer_entry_##index(union sigval value) \
+    {                                                   \
+        begin_timer_thread(index)(value);               \
+    }
+TIMER_ENTRIES(DEFINE_ENTRY)
+
+static timer_callback *entry_for(timer_callback *callback)
+{
+#define NAME_ENTRY(index) timer_entry_##index,
+    static timer_callback *const entries[] = {TIMER_ENTRIES(NAME_ENTRY)};
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        timer_callback *present = NULL;
+        if (__atomic_compare_exchange_n(&timer_callbacks[i], &present, callback, false,
+                                        __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
+            present == callback)
+            return entries[i];
+    }
+    return callback;
+}
+
+EXPORTED int timer_create(clockid_t clock, struct sigevent *restrict event, timer_t *restrict id)
+{
+    if (!agent.started || !event || event->sigev_notify != SIGEV_THREAD ||
+        !event->sigev_notify_function)
+        return NEXT(timer_create)(clock, event, id);
+    struct sigevent redirected = *event;
+    redirected.sigev_notify_function = entry_for(event->sigev_notify_function);
+    return NEXT(timer_create)(clock, &redirected, id);
+}

@@ -1,0 +1,61 @@
+/* Builds a string in a fixed buffer, where snprintf is not allowed. Signal-safe.
+ * The buffer is always terminated; what does not fit sets `overflowed`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct builder {
+    char *text;
+    size_t capacity;
+    size_t size;
+    bool overflowed;
+};
+
+static inline struct builder builder_over(char *buffer, size_t capacity)
+{
+    buffer[0] = '\0';
+    return (struct builder){.text = buffer, .capacity = capacity};
+}
+
+static inline void builder_add_char(struct builder *builder, char character)
+{
+    if (builder->size + 1 >= builder->capacity) {
+        builder->overflowed = true;
+        return;
+    }
+    builder->text[builder->size++] = character;
+    builder->text[builder->size] = '\0';
+}
+
+static inline void builder_add(struct builder *builder, const char *text)
+{
+    while (*text && !builder->overflowed)
+        builder_add_char(builder, *text++);
+}
+
+static inline void builder_add_number(struct builder *builder, uint64_t number)
+{
+    char digits[20];
+    size_t count = 0;
+    do
+        digits[count++] = (char)('0' + number % 10);
+    while (number /= 10);
+    while (count)
+        builder_add_char(builder, digits[--count]);
+}
+
+/* The reverse: reads digits in base 10 or 16 (lower case), and steps past them. */
+static inline uint64_t scan_number(const char **text, unsigned base)
+{
+    for (uint64_t number = 0;; (*text)++) {
+        char c = **text;
+        if (c >= '0' && c <= '9')
+            number = number * base + (unsigned)(c - '0');
+        else if (base == 16 && c >= 'a' && c <= 'f')
+            number = number * base + (unsigned)(c - 'a' + 10);
+        else
+            return number;
+    }
+}

@@ -1,0 +1,104 @@
+/* System calls for code that runs inside a profiled program. Every function here is signal-safe,
+ * and sets errno on failure.
+ *
+ * The C library's own wrappers will not do there: some are cancellation points, and sanitizers
+ * and other preloaded libraries replace them. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static inline int sys_open(const char *path, int flags, int mode)
+{
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
+}
+
+static inline void sys_close(int fd)
+{
+    syscall(SYS_close, fd);
+}
+
+static inline long sys_read(int fd, void *buffer, size_t size)
+{
+    return syscall(SYS_read, fd, buffer, size);
+}
+
+static inline bool sys_stat(const char *path, struct stat *status)
+{
+    return syscall(SYS_newfstatat, AT_FDCWD, path, status, 0) == 0;
+}
+
+static inline bool sys_fstat(int fd, struct stat *status)
+{
+    return syscall(SYS_fstat, fd, status) == 0;
+}
+
+/* Reads the start of a file as a string, which is empty on failure. */
+static inline void sys_read_text(const char *path, char *buffer, size_t size)
+{
+    int fd = sys_open(path, O_RDONLY, 0);
+    long got = fd < 0 ? 0 : sys_read(fd, buffer, size - 1);
+    buffer[GREATER(got, 0)] = '\0';
+    if (fd >= 0)
+        sys_close(fd);
+}
+
+/* Maps readable and writable memory. Returns NULL on failure. */
+static inline void *sys_map(size_t size, int flags, int fd, uint64_t offset)
+{
+    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+    return address == -1 ? NULL : (void *)address;
+}
+
+static inline void *sys_map_private(size_t size)
+{
+    return sys_map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+static inline void sys_unmap(void *address, size_t size)
+{
+    syscall(SYS_munmap, address, size);
+}
+
+static inline int sys_pid(void)
+{
+    return (int)syscall(SYS_getpid);
+}
+
+static inline int sys_tid(void)
+{
+    return (int)syscall(SYS_gettid);
+}
+
+/* The soft limit, or UINT64_MAX. */
+static inline uint64_t sys_limit(int resource)
+{
+    uint64_t limits[2];
+    return syscall(SYS_prlimit64, 0, resource, NULL, limits) == 0 ? limits[0] : UINT64_MAX;
+}
+
+static inline uint64_t timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline struct timespec timespec_from_ns(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+}
+
+/* Returns 0 if there is no such clock. */
+static inline uint64_t sys_clock_ns(clockid_t clock)
+{
+    struct timespec time;
+    return syscall(SYS_clock_gettime, clock, &time) == 0 ? timespec_ns(time) : 0;
+}

@@ -1,0 +1,27 @@
+/* Names from a profiled program are arbitrary bytes. These functions keep them text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TEXT_INVALID UINT32_MAX
+
+/* Decodes one UTF-8 character and steps past it. A bad byte is stepped over as TEXT_INVALID. */
+uint32_t text_next(const char **text);
+
+/* Whether a terminal would act on the character instead of showing it. */
+bool text_is_control(uint32_t character);
+
+/* Returns a copy, to be freed, with control characters and bad bytes written as \xNN. */
+char *text_printable(const char *text);
+
+/* Terminal columns taken by printable text. */
+size_t text_width(const char *text);
+
+/* Returns a printable copy, to be freed, whose middle is cut out if it is wider than `width`. */
+char *text_fit(const char *text, size_t width);
+
+const char *text_basename(const char *path);
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);

@@ -1,0 +1,47 @@
+/* Growable arrays. A zeroed vector is empty. Growth moves the items: hold indices across it. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <string.h>
+
+#define VECTOR(type)     \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+/* Makes the vector at least `wanted` long; new items are zeroed. */
+#define VECTOR_EXTEND(vector, wanted)                                                    \
+    ((vector)->items = vector_extend((vector)->items, sizeof *(vector)->items, (wanted), \
+                                     &(vector)->count, &(vector)->capacity))
+
+/* Appends a zeroed item, and yields its address. */
+#define VECTOR_ADD(vector) \
+    (VECTOR_EXTEND(vector, (vector)->count + 1), &(vector)->items[(vector)->count - 1])
+
+#define VECTOR_EACH(item, vector)                              \
+    for (__typeof__(*(vector)->items) *item = (vector)->items; \
+         (item) && (item) < (vector)->items + (vector)->count; (item)++)
+
+#define VECTOR_SORT(vector, compare)                                                   \
+    ((vector)->count > 1                                                               \
+         ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, (compare)) \
+         : (void)0)
+
+#define VECTOR_FREE(vector) (free((vector)->items), (void)memset((vector), 0, sizeof *(vector)))
+
+static inline __attribute__((returns_nonnull)) void *
+vector_extend(void *items, size_t item_size, size_t wanted, size_t *count, size_t *capacity)
+{
+    if (wanted > *capacity || !items) {
+        *capacity = GREATER(wanted, *capacity * 2 + 8);
+        items = alloc_resize(items, *capacity, item_size);
+    }
+    if (wanted > *count) {
+        memset((char *)items + *count * item_size, 0, (wanted - *count) * item_size);
+        *count = wanted;
+    }
+    return items;
+}

@@ -1,0 +1,80 @@
+#include "cli/agent_environment.h"
+
+#include "base/text.h"
+#include "base/user_clock.h"
+#include "base/variables.h"
+#include "cli/installation.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+static void set(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        alloc_fail();
+}
+
+static void prepend(const char *name, const char *item)
+{
+    const char *rest = getenv(name);
+    AUTO_FREE char *list = alloc_printf("%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "");
+    set(name, list);
+}
+
+bool agent_environment_preload(struct error *error)
+{
+    AUTO_FREE char *agent = installation_library(AGENT_LIBRARY, error);
+    if (!agent)
+        return false;
+    if (strpbrk(agent, ":;$")) {
+        error_set(error, "the dynamic loader cannot preload %s: its path has a ':', ';' or '$'",
+                  agent);
+        error->advice = "Move the installation to a plainer path.";
+        return false;
+    }
+    /* LD_PRELOAD is split at spaces too, but the search path is not. */
+    const char *name = strchr(agent, ' ') ? text_basename(agent) : agent;
+    if (name != agent) {
+        AUTO_FREE char *directory = alloc_printf("%.*s", (int)(name - 1 - agent), agent);
+        prepend("LD_LIBRARY_PATH", directory);
+    }
+    prepend("LD_PRELOAD", name);
+    prepend("ASAN_OPTIONS", ASAN_ALLOW_PRELOAD);
+    return true;
+}
+
+/* The agent does not risk the call under a seccomp filter. A child that can be spared does. */
+static bool seccomp_lets_perf_be_tried(void)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+        user_clock_open(NS_PER_MS);
+        _exit(0);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
+}
+
+static void direct_cuda(bool wanted)
+{
+    struct error unused;
+    AUTO_FREE char *probe = installation_library(CUDA_PROBE_LIBRARY, &unused);
+    const char *present = getenv(VARIABLE_CUDA_INJECTION);
+    set(VARIABLE_CUDA, wanted ? "1" : "0");
+    /* Another tool's injection stays: CUPTI has room for one. */
+    if (wanted && probe && !(present && *present))
+        set(VARIABLE_CUDA_INJECTION, probe);
+}
+
+void agent_environment_direct(const struct launch *launch, const char *recording,
+                              const char *launcher_journal)
+{
+    AUTO_FREE char *hz = alloc_printf("%" PRIu64, launch->hz);
+    set(VARIABLE_OUTPUT, recording);
+    set(VARIABLE_LAUNCHER, launcher_journal);
+    set(VARIABLE_HZ, hz);
+    direct_cuda(launch->cuda);
+    if (launch->hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_lets_perf_be_tried())
+        set(VARIABLE_PERF, "1");
+}

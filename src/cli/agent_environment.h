@@ -1,0 +1,11 @@
+/* Sets this process's environment so that the programs that it starts load the agent. */
+#pragma once
+
+#include "cli/launch.h"
+
+/* Loads the agent; it stays idle until agent_environment_direct(). */
+bool agent_environment_preload(struct error *error);
+
+/* Both paths are absolute. */
+void agent_environment_direct(const struct launch *launch, const char *recording,
+                              const char *launcher_journal);

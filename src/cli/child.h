@@ -1,0 +1,14 @@
+/* Starts a program and waits for it, passing on the signals that are sent to this process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct child_end {
+    int pid;
+    int status;      /* as waitpid gives it */
+    uint64_t cpu_ns; /* with the descendants that it waited for */
+};
+
+/* Returns false, with errno set, if the program could not be started. */
+bool child_run(const char *path, char **arguments, struct child_end *end);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/options.h"
+
+extern const struct command command_run;
+extern const struct command command_record;
+extern const struct command command_report;
+extern const struct command command_export;
+extern const struct command command_seal;
+extern const struct command command_doctor;
+
+/* The busy loop that `doctor` records, in a second copy of this program. */
+#define DOCTOR_WORKLOAD "--doctor-workload"
+int doctor_workload(void);

@@ -1,0 +1,204 @@
+/* Tries things out, rather than guessing from settings: it records a copy of this program. */
+#include "base/sys.h"
+#include "base/variables.h"
+#include "cli/commands.h"
+#include "cli/installation.h"
+#include "cli/launch.h"
+#include "cli/reading.h"
+#include "journal/file.h"
+#include "symbols/debuginfod.h"
+#include "views/page.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+#define WORKLOAD_NS (200 * NS_PER_MS)
+#define STATUS_BROKEN 1
+
+enum verdict {
+    WORKS,
+    LIMITED,
+    BROKEN
+};
+
+struct checkup {
+    struct page page;
+    bool broken;
+};
+
+static PRINTF_LIKE(4) void tell(struct checkup *checkup, enum verdict verdict, const char *subject,
+                                const char *format, ...)
+{
+    static const char *const words[] = {"ok", "note", "FAIL"};
+    static const enum style styles[] = {STYLE_PLAIN, STYLE_WARNING, STYLE_BAD};
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *lead = alloc_printf("%-5s %-12s", words[verdict], subject);
+    page_paragraph(&checkup->page, styles[verdict], lead, "%s", text);
+    checkup->broken |= verdict == BROKEN;
+}
+
+int doctor_workload(void)
+{
+    volatile uint64_t state = 1;
+    while (sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) < WORKLOAD_NS)
+        for (int i = 0; i < 1000000; i++)
+            state = state * 3 + 1;
+    return 0;
+}
+
+static void judge_sampling(struct checkup *checkup, const struct profile *profile)
+{
+    const struct cpu_profile *cpu = &profile->cpu;
+    if (!cpu->samples) {
+        tell(checkup, BROKEN, "sampling", "A busy test program gave no samples. %s",
+             profile->findings.all.count ? profile->findings.all.items[0].text : "");
+        return;
+    }
+    const char *slow = NULL;
+    VECTOR_EACH(finding, &profile->findings.all)
+        slow = strcmp(finding->kind, "slow-clock") == 0 ? finding->text : slow;
+    tell(checkup, slow ? LIMITED : WORKS, "sampling", "%.0f Hz of %d asked, from the %s.%s%s%s",
+         cpu_rate(cpu), DEFAULT_HZ, cpu_source(cpu), slow ? " " : "", slow ? slow : "",
+         slow ? " Times and shares are still right." : "");
+    uint64_t complete = cpu->by_truncation[TRUNCATION_NONE];
+    tell(checkup, complete * 2 > cpu->samples ? WORKS : BROKEN, "stacks", "%s of %s complete.",
+         figure_share(complete, cpu->samples).text, figure_count(cpu->samples).text);
+}
+
+static int judge_recording(struct profile *profile, void *checkup)
+{
+    judge_sampling(checkup, profile);
+    bool has_lines = false;
+    for (uint32_t place = 1; place < profile->recording->places.count; place++) {
+        frame_list list = {0};
+        frames_at_place(&profile->frames, place, &list);
+        const char *module = frames_function(&profile->frames, list.items[0].function)->module;
+        has_lines |= list.items[0].file && module && strstr(module, "/libc.so");
+        VECTOR_FREE(&list);
+    }
+    if (has_lines)
+        tell(checkup, WORKS, "symbols", "The C library has debug information.");
+    else if (profile->cpu.samples)
+        tell(checkup, LIMITED, "symbols",
+             "Only the C library's exported functions have names. Install its debug package "
+             "(libc6-dbg), or set DEBUGINFOD_URLS.");
+    return 0;
+}
+
+static void check_recording(struct checkup *checkup)
+{
+    struct error error;
+    AUTO_FREE char *agent = installation_library(AGENT_LIBRARY, &error);
+    if (!agent) {
+        tell(checkup, BROKEN, "agent", "%s. %s", error.text, error.advice);
+        return;
+    }
+    tell(checkup, WORKS, "agent", "%s", agent);
+
+    const char *temporary = getenv("TMPDIR");
+    AUTO_FREE char *directory =
+        alloc_printf("%s/stackfall-doctor-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(directory)) {
+        tell(checkup, BROKEN, "sampling", "Cannot make %s: %s. Set TMPDIR to a writable directory.",
+             directory, strerror(errno));
+        return;
+    }
+    AUTO_FREE char *self = installation_command();
+    struct launch launch = {
+        .arguments = (char *[]){self, DOCTOR_WORKLOAD, NULL},
+        .output = directory,
+        .existing = EXISTING_REPLACE,
+        .hz = DEFAULT_HZ,
+    };
+    fflush(stdout);
+    struct launch_outcome outcome = launch_program(&launch);
+    if (!outcome.recorded || outcome.status ||
+        reading_show(directory, &(struct reading){0}, judge_recording, checkup))
+        tell(checkup, BROKEN, "sampling", "A test program could not be recorded (status %d).",
+             outcome.status);
+    directory_remove(directory, &error);
+}
+
+static void check_directory(struct checkup *checkup)
+{
+    char name[] = ".stackfall-doctor-XXXXXX";
+    struct journal journal;
+    struct journal_origin origin = {.flags = JOURNAL_LAUNCHER, .page_size = (size_t)getpagesize()};
+    int problem = mkdtemp(name) ? journal_create(&journal, name, &origin) : errno;
+    if (!problem) {
+        journal_close(&journal);
+        unlink(journal.path);
+    }
+    rmdir(name);
+    if (problem)
+        tell(checkup, LIMITED, "directory",
+             "Cannot record in the current directory: %s. Name another place with -o.",
+             strerror(problem));
+    else
+        tell(checkup, WORKS, "directory", "The current directory can hold recordings.");
+}
+
+static void check_debuginfod(struct checkup *checkup)
+{
+    if (!debuginfod_is_configured())
+        tell(checkup, WORKS, "debuginfod", "Off, since DEBUGINFOD_URLS is not set.");
+    else if (debuginfod_is_usable())
+        tell(checkup, WORKS, "debuginfod", "Missing debug files are asked for at %s",
+             getenv("DEBUGINFOD_URLS"));
+    else
+        tell(checkup, LIMITED, "debuginfod",
+             "DEBUGINFOD_URLS is set, but " DEBUGINFOD_LIBRARY
+             " did not start. Install libdebuginfod1.");
+}
+
+static void check_cuda(struct checkup *checkup)
+{
+    struct error error;
+    AUTO_FREE char *path = installation_library(CUDA_PROBE_LIBRARY, &error);
+    void *probe = path ? dlopen(path, RTLD_NOW) : NULL;
+    bool (*check)(char *text, size_t size) = probe ? dlsym(probe, CUDA_CHECK_SYMBOL) : NULL;
+    const char *injection = getenv(VARIABLE_CUDA_INJECTION);
+    char text[2 * PATH_MAX];
+    if (!path) {
+        tell(checkup, LIMITED, "CUDA",
+             "Left out of this build, which found no CUPTI headers. Install the CUDA toolkit, or "
+             "set CUDA_HOME, and build again.");
+    } else if (!check) {
+        tell(checkup, BROKEN, "CUDA", "The probe does not load: %s", dlerror());
+    } else if (injection && *injection && strcmp(injection, path) != 0) {
+        tell(checkup, LIMITED, "CUDA", "Left to another tool: unset " VARIABLE_CUDA_INJECTION ".");
+    } else {
+        bool works = check(text, sizeof text);
+        tell(checkup, works ? WORKS : LIMITED, "CUDA", "%s", text);
+    }
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct operands operands;
+    int status;
+    if (!options_parse(command, arguments, NULL, &operands, &status))
+        return status;
+    if (operands.count)
+        return options_complain(command, "doctor takes no arguments");
+    struct checkup checkup = {.page = page_for(stdout)};
+    check_recording(&checkup);
+    check_directory(&checkup);
+    check_debuginfod(&checkup);
+    check_cuda(&checkup);
+    return checkup.broken ? STATUS_BROKEN : 0;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .summary = "show what works on this machine, and how to fix the rest",
+    .operands = "",
+    .description = "Records a short test program, and says what works on this machine, what does "
+                   "not, and the fix. It changes no setting. Exits with 1 if Stackfall cannot "
+                   "profile here at all.",
+    .examples = "  stackfall doctor\n",
+    .run = run,
+};

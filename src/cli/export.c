@@ -1,0 +1,94 @@
+#include "base/message.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "views/views.h"
+
+#include <errno.h>
+
+static const struct format {
+    const char *name;
+    void (*write)(struct profile *profile, FILE *out);
+} formats[] = {
+    {"folded", view_folded},
+};
+
+struct export_settings {
+    struct reading reading;
+    const struct format *format;
+    const char *output;
+};
+
+static const char *set_format(void *settings, const char *value)
+{
+    for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        if (strcmp(format->name, value) == 0) {
+            ((struct export_settings *)settings)->format = format;
+            return NULL;
+        }
+    }
+    return "folded";
+}
+
+static const char *set_weight(void *settings, const char *value)
+{
+    (void)settings;
+    return strcmp(value, "cpu") == 0 ? NULL : "cpu";
+}
+
+static const char *set_output(void *settings, const char *value)
+{
+    ((struct export_settings *)settings)->output = strcmp(value, "-") == 0 ? NULL : value;
+    return NULL;
+}
+
+static int write_export(struct profile *profile, void *context)
+{
+    const struct export_settings *settings = context;
+    VECTOR_EACH(finding, &profile->findings.all)
+        message("%s", finding->text);
+    if (!settings->output) {
+        settings->format->write(profile, stdout);
+        return 0;
+    }
+    FILE *out = fopen(settings->output, "we");
+    if (out) {
+        settings->format->write(profile, out);
+        bool failed = ferror(out);
+        if (fclose(out) == 0 && !failed)
+            return 0;
+    }
+    message("cannot write %s: %s", settings->output, strerror(errno));
+    return STATUS_USAGE;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct export_settings settings = {0};
+    int status;
+    const char *path = reading_parse(command, arguments, &settings.reading, &status);
+    if (path && !settings.format)
+        status = options_complain(command, "export needs a format, such as --format folded");
+    else if (path)
+        status = reading_show(path, &settings.reading, write_export, &settings);
+    filter_deinit(&settings.reading.filter);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    {0, "format", "FORMAT", "folded: a line for each stack, for flame graphs", set_format},
+    {0, "weight", "WEIGHT", "cpu: count in sampling periods (the default)", set_weight},
+    {'o', "output", "FILE", "write here instead of to standard output", set_output},
+    {0},
+};
+
+const struct command command_export = {
+    .name = "export",
+    .summary = "write a recording in another tool's format",
+    .operands = "REC",
+    .description = "Writes a recording in another tool's format. Notes about what it lacks go to "
+                   "standard error.",
+    .examples = "  stackfall export --format folded app.sfall | flamegraph.pl > app.svg\n"
+                "  stackfall export --format folded --pid 4242 -o worker.folded app.sfall\n",
+    .options = {options, filter_options, symbol_options},
+    .run = run,
+};

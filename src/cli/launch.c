@@ -1,0 +1,122 @@
+/* The launcher keeps a small journal of its own. It holds the limits that all of the recording's
+ * processes share, and what only a parent can know, such as a death by SIGKILL. Nothing depends on
+ * the launcher staying alive. */
+#include "cli/launch.h"
+
+#include "base/message.h"
+#include "base/sys.h"
+#include "cli/agent_environment.h"
+#include "cli/child.h"
+#include "cli/options.h"
+#include "cli/program.h"
+#include "journal/writer.h"
+#include "profile/findings.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+/* Everything must fit in the page that comes with the header, in case the disk fills up. */
+#define MAX_COMMAND 1024
+#define SIGNAL_STATUS_BASE 128
+
+static bool is_out_of_space(int error)
+{
+    return error == ENOSPC || error == EDQUOT || error == EFBIG;
+}
+
+static bool open_journal(const struct launch *launch, struct journal *journal, struct error *error)
+{
+    if (!directory_create(launch->output, launch->existing, error))
+        return false;
+    AUTO_FREE char *directory = realpath(launch->output, NULL);
+    struct journal_origin origin = {.flags = JOURNAL_LAUNCHER, .page_size = (size_t)getpagesize()};
+    int problem = directory ? journal_create(journal, directory, &origin) : errno;
+    if (problem) {
+        rmdir(launch->output);
+        errno = problem;
+        error_from_errno(error, "cannot write the recording %s", launch->output);
+        error->advice = problem == ENODEV || problem == EINVAL
+                            ? "That file system cannot share a mapping. Try a tmpfs, with -o."
+                            : "Choose another place with -o.";
+        return false;
+    }
+    journal->header->max_bytes = launch->max_bytes;
+    if (launch->duration_ns)
+        journal->header->deadline_ns = journal->header->start_ns + launch->duration_ns;
+    agent_environment_direct(launch, directory, journal->path);
+    return true;
+}
+
+/* Says it now, and keeps it for the report. `writer` is NULL if nothing is being recorded. */
+static void announce(const struct launch *launch, const char *obstacle,
+                     struct journal_writer *writer)
+{
+    if (launch->misplaced_option) {
+        AUTO_FREE char *sentence = finding_misplaced_option(launch->misplaced_option);
+        message("%s", sentence);
+    }
+    if (!writer)
+        return;
+    char command[MAX_COMMAND];
+    journal_declare_image(writer, command,
+                          journal_join_command(command, sizeof command, launch->arguments), NULL);
+    if (launch->misplaced_option)
+        journal_note(writer, NOTE_MISPLACED_OPTION, 0, launch->misplaced_option);
+    if (obstacle) {
+        message("%s", obstacle);
+        journal_note(writer, NOTE_NOT_LOADABLE, 0, obstacle);
+    }
+}
+
+static int explain_failed_start(const char *name, int problem)
+{
+    if (problem == ENOENT) {
+        message("cannot run %s: its interpreter or loader is missing", name);
+        return STATUS_NOT_FOUND;
+    }
+    message("cannot run %s: %s", name, strerror(problem));
+    return problem == EAGAIN || problem == ENOMEM || problem == EMFILE ? STATUS_OWN_FAILURE
+                                                                       : STATUS_NOT_EXECUTABLE;
+}
+
+struct launch_outcome launch_program(const struct launch *launch)
+{
+    struct launch_outcome outcome = {.status = STATUS_OWN_FAILURE};
+    struct error error;
+    struct journal journal = {0};
+    AUTO_FREE char *path = program_find(launch->arguments[0], &outcome.status, &error);
+    outcome.recorded =
+        path && agent_environment_preload(&error) && open_journal(launch, &journal, &error);
+    if (!outcome.recorded) {
+        bool goes_on = is_out_of_space(error.code);
+        if (goes_on)
+            error.advice = "The program runs unrecorded. Free some space, or choose another place "
+                           "with -o.";
+        message_error(&error);
+        if (!goes_on)
+            return outcome;
+    }
+
+    struct journal_writer writer;
+    journal_writer_init(&writer, &journal);
+    AUTO_FREE char *obstacle = program_obstacle(path);
+    announce(launch, obstacle, outcome.recorded ? &writer : NULL);
+    struct child_end end;
+    bool started = child_run(path, launch->arguments, &end);
+    if (!started)
+        outcome.status = explain_failed_start(launch->arguments[0], errno);
+    else if (WIFSIGNALED(end.status))
+        outcome.status = SIGNAL_STATUS_BASE + WTERMSIG(end.status);
+    else
+        outcome.status = WEXITSTATUS(end.status);
+    if (!outcome.recorded)
+        return outcome;
+
+    if (started)
+        journal_child(&writer, end.pid, end.status, end.cpu_ns);
+    outcome.was_obstacle = obstacle;
+    journal_close(&journal);
+    if (!started)
+        outcome.recorded = !directory_remove(launch->output, &error);
+    return outcome;
+}

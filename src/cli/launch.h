@@ -1,0 +1,26 @@
+/* Runs a program under the agent, and records how it ends. */
+#pragma once
+
+#include "store/directory.h"
+
+#include <stdint.h>
+
+struct launch {
+    char **arguments; /* the program's, with its name first */
+    const char *output;
+    enum existing_recording existing;
+    uint64_t hz; /* 0: no CPU sampling */
+    uint64_t duration_ns;
+    uint64_t max_bytes;
+    bool cuda;
+    const char *misplaced_option; /* or NULL */
+};
+
+struct launch_outcome {
+    int status;        /* as a shell would give it */
+    bool recorded;     /* there is a recording, though perhaps of no process */
+    bool was_obstacle; /* the user has been told why the program itself is not in it */
+};
+
+/* Tells the user of any problem itself. */
+struct launch_outcome launch_program(const struct launch *launch);

@@ -1,0 +1,77 @@
+#include "base/alloc.h"
+#include "base/message.h"
+#include "cli/commands.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct command *const commands[] = {
+    &command_run, &command_record, &command_report, &command_export, &command_seal, &command_doctor,
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Stackfall profiles native and CUDA programs, and keeps the profile when they die.\n\n"
+          "Usage: stackfall COMMAND [OPTIONS] ...\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExamples:\n"
+          "  stackfall run ./app input.dat\n"
+          "  stackfall record -o build.sfall -- make -j8\n"
+          "  stackfall report build.sfall\n"
+          "  stackfall export --format folded build.sfall | flamegraph.pl > build.svg\n\n"
+          "`stackfall COMMAND --help` and `man stackfall` tell more.\n",
+          out);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0)
+            return commands[i];
+    message("there is no command '%s'", name);
+    message_more("`stackfall --help` lists them. To profile a program: stackfall run PROGRAM");
+    return NULL;
+}
+
+static int dispatch(char **arguments)
+{
+    const char *word = arguments[0];
+    if (strcmp(word, "--version") == 0) {
+        puts("stackfall " STACKFALL_VERSION);
+        return 0;
+    }
+    if (strcmp(word, DOCTOR_WORKLOAD) == 0)
+        return doctor_workload();
+    bool help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+    if (help && !arguments[1]) {
+        print_overview(stdout);
+        return 0;
+    }
+    const struct command *command = find_command(help ? arguments[1] : word);
+    if (!command)
+        return STATUS_USAGE;
+    if (help) {
+        options_print_help(command);
+        return 0;
+    }
+    alloc_failure_status = command->takes_program ? STATUS_OWN_FAILURE : STATUS_USAGE;
+    return command->run(command, arguments + 1);
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2) {
+        print_overview(stderr);
+        return STATUS_USAGE;
+    }
+    int status = dispatch(arguments + 1);
+    progress_end();
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !status) {
+        message("cannot write the output: %s", strerror(errno));
+        return STATUS_USAGE;
+    }
+    return status;
+}

@@ -1,0 +1,194 @@
+#include "cli/options.h"
+
+#include "base/message.h"
+#include "views/page.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <strings.h>
+
+#define HELP_WIDTH 80
+#define HELP_INDENT 26
+
+int options_complain(const struct command *command, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *problem = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    message("%s", problem);
+    message_more("See `stackfall %s --help`.", command->name);
+    /* A launcher's other statuses belong to the program. */
+    return command->takes_program ? STATUS_OWN_FAILURE : STATUS_USAGE;
+}
+
+static void print_option(const struct page *page, const struct option_spec *option)
+{
+    char letter[] = {'-', option->letter, option->name ? ',' : '\0', ' ', '\0'};
+    AUTO_FREE char *form =
+        alloc_printf("  %s%s%s %s", option->letter ? letter : "    ", option->name ? "--" : "",
+                     option->name ? option->name : "", option->value ? option->value : "");
+    bool fits = strlen(form) < HELP_INDENT;
+    if (!fits)
+        puts(form);
+    AUTO_FREE char *lead = alloc_printf("%-*s", HELP_INDENT, fits ? form : "");
+    page_paragraph(page, STYLE_PLAIN, lead, "%s", option->help);
+}
+
+void options_print_help(const struct command *command)
+{
+    struct page page = {.out = stdout, .width = HELP_WIDTH};
+    printf("Usage: stackfall %s%s%s%s\n\n", command->name, command->options[0] ? " [OPTIONS]" : "",
+           command->operands[0] ? " " : "", command->operands);
+    page_paragraph(&page, STYLE_PLAIN, "", "%s", command->description);
+    if (command->options[0])
+        puts("\nOptions:");
+    for (size_t i = 0; i < MAX_OPTION_LISTS; i++)
+        for (const struct option_spec *option = command->options[i]; option && option->apply;
+             option++)
+            print_option(&page, option);
+    printf("\nExamples:\n%s", command->examples);
+}
+
+/* By its letter if `size` is 0. Names must be whole: an abbreviation would break when an option
+ * is added. */
+static const struct option_spec *find_option(const struct command *command, const char *name,
+                                             size_t size)
+{
+    for (size_t i = 0; i < MAX_OPTION_LISTS; i++)
+        for (const struct option_spec *option = command->options[i]; option && option->apply;
+             option++)
+            if (size ? option->name && strlen(option->name) == size &&
+                           strncmp(option->name, name, size) == 0
+                     : option->letter == *name)
+                return option;
+    return NULL;
+}
+
+struct parser {
+    const struct command *command;
+    void *settings;
+    char **next;
+    int status;
+};
+
+/* `attached` is a value in the same argument, or NULL. */
+static bool apply(struct parser *parser, const struct option_spec *option, const char *spelling,
+                  const char *attached)
+{
+    const struct command *command = parser->command;
+    const char *value = option && option->value && !attached ? *parser->next : attached;
+    const char *expected = NULL;
+    if (!option)
+        parser->status = options_complain(command, "%s has no option %s", command->name, spelling);
+    else if (option->value && !value)
+        parser->status =
+            options_complain(command, "%s needs a value (%s)", spelling, option->value);
+    else if (!option->value && value)
+        parser->status = options_complain(command, "%s takes no value", spelling);
+    else if ((expected = option->apply(parser->settings, value)))
+        parser->status =
+            options_complain(command, "%s takes %s, not '%s'", spelling, expected, value);
+    parser->next += value && !attached;
+    return !parser->status;
+}
+
+static bool parse_long(struct parser *parser, const char *argument)
+{
+    size_t size = strcspn(argument, "=");
+    AUTO_FREE char *spelling = alloc_printf("%.*s", (int)size, argument);
+    return apply(parser, size > 2 ? find_option(parser->command, argument + 2, size - 2) : NULL,
+                 spelling, argument[size] ? argument + size + 1 : NULL);
+}
+
+static bool parse_letters(struct parser *parser, const char *letters)
+{
+    for (; *letters; letters++) {
+        const struct option_spec *option = find_option(parser->command, letters, 0);
+        char spelling[] = {'-', *letters, '\0'};
+        if (option && option->value)
+            return apply(parser, option, spelling, letters[1] ? letters + 1 : NULL);
+        if (!apply(parser, option, spelling, NULL))
+            return false;
+    }
+    return true;
+}
+
+bool options_parse(const struct command *command, char **arguments, void *settings,
+                   struct operands *operands, int *status)
+{
+    struct parser parser = {command, settings, arguments, 0};
+    *operands = (struct operands){.items = arguments};
+    bool going = true;
+    while (going && *parser.next) {
+        char *argument = *parser.next++;
+        if (operands->after_separator || (command->takes_program && operands->count) ||
+            argument[0] != '-' || !argument[1]) {
+            arguments[operands->count++] = argument;
+        } else if (strcmp(argument, "--") == 0) {
+            operands->after_separator = true;
+        } else if (strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0) {
+            options_print_help(command);
+            going = false;
+        } else {
+            going = argument[1] == '-' ? parse_long(&parser, argument)
+                                       : parse_letters(&parser, argument + 1);
+        }
+    }
+    arguments[operands->count] = NULL;
+    *status = parser.status;
+    return going;
+}
+
+bool parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value)
+{
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, 10);
+    return isdigit((unsigned char)text[0]) && !*end && !errno && *value >= least && *value <= most;
+}
+
+struct unit {
+    const char *suffix;
+    double factor;
+};
+
+static bool parse_quantity(const char *text, const struct unit *units, size_t count,
+                           uint64_t *value)
+{
+    size_t digits = strspn(text, "0123456789.");
+    AUTO_FREE char *number_text = alloc_printf("%.*s", (int)digits, text);
+    char *end;
+    double number = strtod(number_text, &end);
+    for (size_t i = 0; end != number_text && !*end && i < count; i++) {
+        if (strcasecmp(text + digits, units[i].suffix) == 0 && number * units[i].factor < 0x1p62) {
+            *value = (uint64_t)(number * units[i].factor + 0.5);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool parse_duration(const char *text, uint64_t *nanoseconds)
+{
+    static const struct unit units[] = {
+        {"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"h", 3600e9}};
+    return parse_quantity(text, units, COUNT_OF(units), nanoseconds);
+}
+
+#define BINARY_UNIT(letter, factor)         \
+    {letter, factor}, {letter "B", factor}, \
+    {                                       \
+        letter "iB", factor                 \
+    }
+
+bool parse_size(const char *text, uint64_t *bytes)
+{
+    static const struct unit units[] = {{"", 1},
+                                        {"B", 1},
+                                        BINARY_UNIT("K", 0x1p10),
+                                        BINARY_UNIT("M", 0x1p20),
+                                        BINARY_UNIT("G", 0x1p30),
+                                        BINARY_UNIT("T", 0x1p40)};
+    return parse_quantity(text, units, COUNT_OF(units), bytes);
+}

@@ -1,0 +1,56 @@
+/* Parses a command's options, and prints its help, from one table. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define STATUS_USAGE 2
+#define STATUS_OWN_FAILURE 125
+
+struct option_spec {
+    char letter;       /* or 0 */
+    const char *name;  /* without the dashes; or NULL */
+    const char *value; /* what the help calls its value; NULL if it takes none */
+    const char *help;
+    /* Returns NULL, or what the value should have been. */
+    const char *(*apply)(void *settings, const char *value);
+};
+
+/* Each list ends with an entry that has no `apply`. */
+#define MAX_OPTION_LISTS 3
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *operands;
+    const char *description;
+    const char *examples;
+    const struct option_spec *options[MAX_OPTION_LISTS];
+    bool takes_program; /* so options end at the first operand */
+    /* `arguments` follow the command's name, and end with NULL. Returns the exit status. */
+    int (*run)(const struct command *command, char **arguments);
+};
+
+struct operands {
+    char **items; /* ends with NULL */
+    size_t count;
+    bool after_separator; /* "--" came before them */
+};
+
+/* Returns false if the command should end now, with `*status`: after --help, or after a message
+ * about bad usage. Reorders `arguments`. */
+bool options_parse(const struct command *command, char **arguments, void *settings,
+                   struct operands *operands, int *status);
+
+/* Says what is wrong and where the help is. Returns the status for bad usage. */
+int options_complain(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
+
+void options_print_help(const struct command *command);
+
+bool parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value);
+/* Seconds, or a number with ms, s, m or h. */
+bool parse_duration(const char *text, uint64_t *nanoseconds);
+/* Bytes, or a number with K, M, G or T, which are binary. */
+bool parse_size(const char *text, uint64_t *bytes);

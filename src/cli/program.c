@@ -1,0 +1,185 @@
+#include "cli/program.h"
+
+#include "base/alloc.h"
+#include "cli/installation.h"
+#include "symbols/elf_file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define DEFAULT_PATH "/bin:/usr/bin"
+#define MOST_INTERPRETERS 4
+
+/* Returns 0, or why the file cannot be run. */
+static int check_runnable(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return errno;
+    if (S_ISDIR(status.st_mode))
+        return EISDIR;
+    return eaccess(path, X_OK) == 0 ? 0 : errno;
+}
+
+static char *search_path(const char *name, int *problem)
+{
+    const char *variable = getenv("PATH");
+    AUTO_FREE char *directories = alloc_printf("%s", variable ? variable : DEFAULT_PATH);
+    *problem = ENOENT;
+    for (char *rest = directories, *directory; *name && (directory = strsep(&rest, ":"));) {
+        char *path = alloc_printf("%s/%s", *directory ? directory : ".", name);
+        int error = check_runnable(path);
+        if (!error)
+            return path;
+        if (error == EACCES && access(path, F_OK) == 0)
+            *problem = error;
+        free(path);
+    }
+    return NULL;
+}
+
+char *program_find(const char *name, int *status, struct error *error)
+{
+    bool is_path = strchr(name, '/');
+    int problem = is_path ? check_runnable(name) : 0;
+    char *path = !is_path ? search_path(name, &problem) : problem ? NULL : alloc_printf("%s", name);
+    if (path)
+        return path;
+    *status = problem == ENOENT || problem == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
+    if (is_path || problem != ENOENT)
+        error_set(error, "cannot run %s: %s", name, strerror(problem));
+    else if (check_runnable(name) == 0)
+        error_set(error, "cannot run %s: command not found; for the one here, write ./%s", name,
+                  name);
+    else
+        error_set(error, "cannot run %s: command not found", name);
+    return NULL;
+}
+
+/* The loader ignores preloads for a program that gains privileges. */
+static const char *privilege_gained(const char *path)
+{
+    struct stat status;
+    struct statvfs mount;
+    if (stat(path, &status) != 0 || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0 ||
+        (statvfs(path, &mount) == 0 && mount.f_flag & ST_NOSUID))
+        return NULL;
+    if (status.st_mode & S_ISUID && status.st_uid != getuid())
+        return "is setuid";
+    if (status.st_mode & S_ISGID && status.st_mode & S_IXGRP && status.st_gid != getgid())
+        return "is setgid";
+    return getuid() && getxattr(path, "security.capability", NULL, 0) > 0 ? "has file capabilities"
+                                                                          : NULL;
+}
+
+/* The loader itself has no interpreter either, but it has a name as a library. */
+static bool is_static(Elf *elf)
+{
+    size_t count = 0;
+    elf_getphdrnum(elf, &count);
+    GElf_Phdr segment;
+    for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
+        if (segment.p_type == PT_INTERP)
+            return false;
+        Elf_Data *entries =
+            segment.p_type == PT_DYNAMIC
+                ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_DYN)
+                : NULL;
+        GElf_Dyn entry;
+        for (int n = 0; entries && gelf_getdyn(entries, n, &entry); n++)
+            if (entry.d_tag == DT_SONAME)
+                return false;
+    }
+    return true;
+}
+
+static bool is_for_this_machine(Elf *elf)
+{
+    AUTO_FREE char *command = installation_command();
+    struct elf_file self;
+    if (!command || !elf_file_open(&self, command))
+        return true;
+    GElf_Ehdr ours;
+    GElf_Ehdr theirs;
+    bool same = gelf_getehdr(self.elf, &ours) && gelf_getehdr(elf, &theirs) &&
+                ours.e_machine == theirs.e_machine && gelf_getclass(self.elf) == gelf_getclass(elf);
+    elf_file_close(&self);
+    return same;
+}
+
+/* Returns the program on a script's first line, to be freed; or NULL. */
+static char *interpreter_of(const char *path)
+{
+    char line[256] = "";
+    FILE *file = fopen(path, "re");
+    bool is_script = file && fgets(line, sizeof line, file) && line[0] == '#' && line[1] == '!';
+    if (file)
+        fclose(file);
+    const char *start = line + 2 + strspn(line + 2, " \t");
+    return is_script ? alloc_printf("%.*s", (int)strcspn(start, " \t\n"), start) : NULL;
+}
+
+char *program_obstacle(const char *path)
+{
+    AUTO_FREE char *binary = alloc_printf("%s", path);
+    char *interpreter;
+    for (int i = 0; i < MOST_INTERPRETERS && (interpreter = interpreter_of(binary)); i++) {
+        free(binary);
+        binary = interpreter;
+    }
+    const char *problem = privilege_gained(binary);
+    const char *advice = "profile a plain copy of it, or run Stackfall as its owner";
+    struct elf_file file;
+    if (!problem && elf_file_open(&file, binary)) {
+        if (!is_for_this_machine(file.elf)) {
+            problem = "is built for another architecture";
+            advice = "build it for this one";
+        } else if (is_static(file.elf)) {
+            problem = "is statically linked";
+            advice = "link it dynamically to profile it";
+        }
+        elf_file_close(&file);
+    }
+    return problem ? alloc_printf("%s %s, so Stackfall cannot enter it and it runs unrecorded; %s",
+                                  binary, problem, advice)
+                   : NULL;
+}
+
+const char *program_misplaced_option(char *const *arguments)
+{
+    /* Only names that hardly any program would have for options of its own. */
+    static const char *const distinctive[] = {
+        "--unified-memory-profiling",
+        "--no-opencl",
+        "--gpu-memory-limit",
+        "--print-gpu-trace",
+        "--print-api-trace",
+        "--print-gpu-summary",
+        "--print-api-summary",
+        "--print-summary-per-gpu",
+        "--profile-from-start",
+        "--profile-child-processes",
+        "--profile-all-processes",
+        "--profile-api-trace",
+        "--concurrent-kernels",
+        "--export-profile",
+        "--analysis-metrics",
+        "--cpu-profiling",
+        "--normalized-time-unit",
+        "--track-memory-allocations",
+        "--no-cuda",
+    };
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
+        size_t size = strcspn(*arguments, "=");
+        for (size_t i = 0; i < COUNT_OF(distinctive); i++)
+            if (strlen(distinctive[i]) == size && strncmp(distinctive[i], *arguments, size) == 0)
+                return distinctive[i];
+    }
+    return NULL;
+}

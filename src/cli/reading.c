@@ -1,0 +1,104 @@
+#include "cli/reading.h"
+
+#include "base/message.h"
+
+#include <sys/stat.h>
+
+static const char *set_pid(void *settings, const char *value)
+{
+    AUTO_FREE char *copy = alloc_printf("%s", value);
+    for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+        uint64_t pid;
+        if (!parse_integer(item, 1, UINT32_MAX, &pid))
+            return "process IDs, separated by commas";
+        *VECTOR_ADD(&((struct reading *)settings)->filter.pids) = (uint32_t)pid;
+    }
+    return NULL;
+}
+
+static const char *set_thread(void *settings, const char *value)
+{
+    *VECTOR_ADD(&((struct reading *)settings)->filter.threads) = value;
+    return NULL;
+}
+
+static const char *set_from(void *settings, const char *value)
+{
+    return parse_duration(value, &((struct reading *)settings)->filter.from_ns)
+               ? NULL
+               : "a time such as 1.5 or 200ms";
+}
+
+static const char *set_to(void *settings, const char *value)
+{
+    uint64_t *to_ns = &((struct reading *)settings)->filter.to_ns;
+    return parse_duration(value, to_ns) && *to_ns ? NULL : "a time above 0, such as 1.5 or 200ms";
+}
+
+static const char *set_directory(const char **setting, const char *value)
+{
+    struct stat status;
+    *setting = value;
+    return stat(value, &status) == 0 && S_ISDIR(status.st_mode) ? NULL : "a directory that exists";
+}
+
+static const char *set_sysroot(void *settings, const char *value)
+{
+    return set_directory(&((struct reading *)settings)->paths.sysroot, value);
+}
+
+static const char *set_symbols(void *settings, const char *value)
+{
+    return set_directory(&((struct reading *)settings)->paths.symbols, value);
+}
+
+const struct option_spec filter_options[] = {
+    {0, "pid", "PID[,PID]", "only these processes", set_pid},
+    {0, "thread", "ID|NAME", "only this thread, or those of this name; may be repeated",
+     set_thread},
+    {0, "from", "SECONDS", "only from this long after the recording's start", set_from},
+    {0, "to", "SECONDS", "only up to this long after it", set_to},
+    {0},
+};
+
+const struct option_spec symbol_options[] = {
+    {0, "symbols", "DIR", "look here for unstripped copies and debug files", set_symbols},
+    {0, "sysroot", "DIR", "look here for the recorded machine's files", set_sysroot},
+    {0},
+};
+
+const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
+                          int *status)
+{
+    struct operands operands;
+    if (!options_parse(command, arguments, reading, &operands, status))
+        return NULL;
+    if (operands.count != 1)
+        *status =
+            options_complain(command, "%s takes one recording, such as app.sfall", command->name);
+    else if (reading->filter.to_ns && reading->filter.to_ns <= reading->filter.from_ns)
+        *status = options_complain(command, "--to must be later than --from");
+    return *status ? NULL : operands.items[0];
+}
+
+int reading_show(const char *path, const struct reading *reading, profile_consumer *consume,
+                 void *context)
+{
+    struct error error;
+    struct recording recording;
+    if (!recording_open(&recording, path, &reading->paths, &error)) {
+        message_error(&error);
+        return STATUS_USAGE;
+    }
+    struct profile profile;
+    int status = STATUS_USAGE;
+    if (profile_build(&profile, &recording, &reading->filter, &error)) {
+        progress_end();
+        status = consume(&profile, context);
+    } else {
+        message_error(&error);
+    }
+    profile_deinit(&profile);
+    recording_close(&recording);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* What the commands that read a recording share. */
+#pragma once
+
+#include "cli/options.h"
+#include "profile/profile.h"
+
+/* The first member of such a command's settings. */
+struct reading {
+    struct filter filter;
+    struct symbol_paths paths;
+};
+
+extern const struct option_spec filter_options[];
+extern const struct option_spec symbol_options[];
+
+/* Shows a profile, and returns the exit status. */
+typedef int profile_consumer(struct profile *profile, void *context);
+
+/* Reads a recording and passes its profile to `consume`. Returns the exit status. */
+int reading_show(const char *path, const struct reading *reading, profile_consumer *consume,
+                 void *context);
+
+/* Parses the arguments of a command that takes one recording. Returns its path; or NULL if the
+ * command should end now, with `*status`. */
+const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
+                          int *status);

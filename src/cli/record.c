@@ -1,0 +1,183 @@
+/* `run` and `record`. */
+#include "base/message.h"
+#include "base/text.h"
+#include "base/variables.h"
+#include "cli/commands.h"
+#include "cli/launch.h"
+#include "cli/program.h"
+#include "cli/reading.h"
+#include "cli/sealing.h"
+#include "views/page.h"
+#include "views/views.h"
+
+#include <signal.h>
+
+#define LEAST_MAX_SIZE (16 * 1024UL)
+
+struct record_settings {
+    struct launch launch;
+    bool force;
+    bool sampler_off;
+};
+
+static const char *set_output(void *settings, const char *value)
+{
+    ((struct record_settings *)settings)->launch.output = value;
+    return *value ? NULL : "a name";
+}
+
+static const char *set_force(void *settings, const char *value)
+{
+    (void)value;
+    ((struct record_settings *)settings)->force = true;
+    return NULL;
+}
+
+static const char *set_rate(void *settings, const char *value)
+{
+    return parse_integer(value, 1, MAX_HZ, &((struct record_settings *)settings)->launch.hz)
+               ? NULL
+               : "a whole number from 1 to " TEXT_OF(MAX_HZ);
+}
+
+static const char *set_duration(void *settings, const char *value)
+{
+    uint64_t *duration = &((struct record_settings *)settings)->launch.duration_ns;
+    return parse_duration(value, duration) && *duration ? NULL
+                                                        : "a time above 0, such as 10 or 500ms";
+}
+
+static const char *set_max_size(void *settings, const char *value)
+{
+    uint64_t *size = &((struct record_settings *)settings)->launch.max_bytes;
+    return parse_size(value, size) && *size >= LEAST_MAX_SIZE
+               ? NULL
+               : "a size of 16K or more, such as 256M";
+}
+
+static const char *set_sampler(void *settings, const char *value)
+{
+    bool off = strcmp(value, "off") == 0;
+    ((struct record_settings *)settings)->sampler_off = off;
+    return off || strcmp(value, "auto") == 0 || strcmp(value, "signal") == 0
+               ? NULL
+               : "auto, signal or off";
+}
+
+static const char *set_no_cuda(void *settings, const char *value)
+{
+    (void)value;
+    ((struct record_settings *)settings)->launch.cuda = false;
+    return NULL;
+}
+
+static const char *accept_off(void *settings, const char *value)
+{
+    (void)settings;
+    return !value || strcmp(value, "off") == 0 ? NULL : "off";
+}
+
+static const struct option_spec options[] = {
+    {'o', "output", "REC",
+     "where to record (default: PROGRAM.sfall, with the one before kept as PROGRAM.sfall.old)",
+     set_output},
+    {0, "force", NULL, "replace the recording named with -o", set_force},
+    {'F', "frequency", "HZ", "samples per second of CPU time (default: " TEXT_OF(DEFAULT_HZ) ")",
+     set_rate},
+    {'d', "duration", "SECONDS", "stop recording after this long; the program runs on",
+     set_duration},
+    {0, "max-size", "SIZE", "stop recording at this size, such as 256M", set_max_size},
+    {0, "sampler", "KIND", "auto or signal: sample from inside the program; off: do not",
+     set_sampler},
+    {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
+    {0, "unified-memory-profiling", "off", "accepted as in nvprof; migrations are not recorded",
+     accept_off},
+    {'g', NULL, NULL, "accepted as in perf; stacks are always recorded", accept_off},
+    {0},
+};
+
+static int show_report(struct profile *profile, void *path)
+{
+    fputc('\n', stderr);
+    view_text(profile, stderr, true);
+    struct page page = page_for(stderr);
+    page_gap(&page);
+    page_paragraph(&page, STYLE_DIM, "", "Recorded in %s", (const char *)path);
+    return 0;
+}
+
+/* Without a report, the user still hears of anything that went wrong with the recording. */
+static int show_summary(struct profile *profile, void *path)
+{
+    (void)path;
+    static const char *const urgent[] = {"profiler-crash", "lost", "stopped", "no-cuda",
+                                         "no-timer"};
+    VECTOR_EACH(finding, &profile->findings.all)
+        for (size_t i = 0; i < COUNT_OF(urgent); i++)
+            if (strcmp(finding->kind, urgent[i]) == 0)
+                message("%s", finding->text);
+    return 0;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .cuda = true}};
+    struct launch *launch = &settings.launch;
+    struct operands program;
+    int status;
+    if (!options_parse(command, arguments, &settings, &program, &status))
+        return status;
+    if (!program.count)
+        return options_complain(command, "%s needs a program to run", command->name);
+
+    AUTO_FREE char *default_output = alloc_printf("%s.sfall", text_basename(program.items[0]));
+    launch->arguments = program.items;
+    launch->existing = !launch->output  ? EXISTING_KEEP_AS_OLD
+                       : settings.force ? EXISTING_REPLACE
+                                        : EXISTING_REFUSE;
+    launch->output = launch->output ? launch->output : default_output;
+    launch->hz = settings.sampler_off ? 0 : launch->hz;
+    if (!program.after_separator)
+        launch->misplaced_option = program_misplaced_option(program.items + 1);
+    struct launch_outcome outcome = launch_program(launch);
+    if (!outcome.recorded)
+        return outcome.status;
+
+    /* From here on, nothing may take the place of the program's status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    const struct reading everything = {0};
+    struct sealing_outcome sealing = sealing_run(launch->output, &everything.paths);
+    if (sealing.programs || !outcome.was_obstacle)
+        reading_show(launch->output, &everything,
+                     command == &command_run ? show_report : show_summary, (void *)launch->output);
+    return outcome.status;
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "profile a program, then show the report",
+    .operands = "[--] PROGRAM ARGS...",
+    .description = "Records a program and all that it starts, then prints the report to standard "
+                   "error, also if the program crashes or is killed. Exits with the program's "
+                   "status, or 128 plus its signal.",
+    .examples = "  stackfall run ./app input.dat\n"
+                "  stackfall run -F 4000 -- python3 train.py --epochs 1\n"
+                "  stackfall run sh -c 'zcat log.gz | sort | uniq -c > counts'\n",
+    .options = {options},
+    .takes_program = true,
+    .run = run,
+};
+
+const struct command command_record = {
+    .name = "record",
+    .summary = "profile a program, for a later report",
+    .operands = "[--] PROGRAM ARGS...",
+    .description = "Records a program and all that it starts, and seals the recording when the "
+                   "program ends. Exits with the program's status, or 128 plus its signal.",
+    .examples = "  stackfall record ./app input.dat && stackfall report app.sfall\n"
+                "  stackfall record -o start.sfall -d 10 --max-size 64M -- ./server\n",
+    .options = {options},
+    .takes_program = true,
+    .run = run,
+};

@@ -1,0 +1,68 @@
+#include "store/seal.h"
+
+#include "base/message.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/sealing.h"
+
+#define MOST_NAMED 5
+
+static void name_leftovers(const struct recording *recording, const char *path,
+                           struct sealing_outcome *outcome)
+{
+    VECTOR_EACH(image, &recording->images) {
+        outcome->programs += !image_is_launcher(image);
+        if (image->damaged)
+            message("%s is cut short or damaged, and is left as it is", image->path);
+        if (image->live && !image_is_launcher(image) && ++outcome->live <= MOST_NAMED)
+            message("process %u (%s) is still running, and still being recorded", image->header.pid,
+                    recording_text(recording, image->command));
+    }
+    if (outcome->live > MOST_NAMED)
+        message_more("So are %zu more.", outcome->live - MOST_NAMED);
+    if (outcome->live)
+        message_more("Once it has ended: stackfall seal %s", path);
+}
+
+struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *paths)
+{
+    struct sealing_outcome outcome = {0};
+    struct error error;
+    struct recording recording;
+    if (!recording_open(&recording, path, paths, &error)) {
+        message_error(&error);
+        return (struct sealing_outcome){.failed = true};
+    }
+    outcome.failed = !seal_recording(&recording, &error);
+    if (outcome.failed && error.code)
+        message("%s is readable, but could not be sealed: %s", path, strerror(error.code));
+    else if (outcome.failed)
+        message_error(&error);
+    name_leftovers(&recording, path, &outcome);
+    recording_close(&recording);
+    progress_end();
+    return outcome;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct reading reading = {0};
+    int status;
+    const char *path = reading_parse(command, arguments, &reading, &status);
+    if (!path)
+        return status;
+    return sealing_run(path, &reading.paths).failed ? STATUS_USAGE : 0;
+}
+
+const struct command command_seal = {
+    .name = "seal",
+    .summary = "compress a recording and store its names",
+    .operands = "REC",
+    .description = "Compresses a recording and stores the names that it needs, so that it opens on "
+                   "another machine and after a rebuild. `record` does this itself; use `seal` for "
+                   "what outlived it, or after recording without it. Journals of running processes "
+                   "are left for later.",
+    .examples = "  stackfall seal daemon.sfall\n",
+    .options = {symbol_options},
+    .run = run,
+};

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "symbols/locate.h"
+
+struct sealing_outcome {
+    bool failed;
+    size_t programs; /* journals of programs, as opposed to launchers */
+    size_t live;
+};
+
+/* Seals what it can of a recording, and tells the user about what it could not. */
+struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *paths);

@@ -1,0 +1,297 @@
+#include "journal/file.h"
+
+#include "base/builder.h"
+#include "base/sys.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/utsname.h>
+
+#define STAT_FIELD_START_TIME 22
+
+static uint32_t blocks_in(size_t bytes)
+{
+    return (uint32_t)(bytes / JOURNAL_ALIGNMENT);
+}
+
+/* Gives the range real disk space: a store into a hole of a full disk would raise SIGBUS. */
+static bool reserve_space(int fd, uint64_t offset, size_t size)
+{
+    static const char zeros[JOURNAL_ALIGNMENT];
+    if (offset + size > sys_limit(RLIMIT_FSIZE)) {
+        errno = EFBIG; /* trying would raise SIGXFSZ */
+        return false;
+    }
+    long result;
+    do
+        result = syscall(SYS_fallocate, fd, 0, offset, (uint64_t)size);
+    while (result != 0 && errno == EINTR);
+    if (result == 0 || (errno != EOPNOTSUPP && errno != ENOSYS))
+        return result == 0;
+    for (size_t done = 0; done < size; done += sizeof zeros) {
+        errno = ENOSPC; /* what a short write means */
+        if (syscall(SYS_pwrite64, fd, zeros, sizeof zeros, offset + done) != sizeof zeros)
+            return false;
+    }
+    return true;
+}
+
+static void *map_space(int fd, uint64_t offset, size_t size)
+{
+    void *address = reserve_space(fd, offset, size) ? sys_map(size, MAP_SHARED, fd, offset) : NULL;
+    if (address)
+        syscall(SYS_madvise, address, size, MADV_DONTFORK);
+    return address;
+}
+
+/* Charges `size` to the recording's size limit. */
+static bool take_allowance(struct journal_header *launcher, size_t size)
+{
+    if (!launcher || !launcher->max_bytes)
+        return true;
+    uint64_t blocks = __atomic_add_fetch(&launcher->all_blocks, blocks_in(size), __ATOMIC_RELAXED);
+    return blocks * JOURNAL_ALIGNMENT <= launcher->max_bytes;
+}
+
+static void return_allowance(struct journal_header *launcher, size_t size)
+{
+    if (launcher && launcher->max_bytes)
+        __atomic_sub_fetch(&launcher->all_blocks, blocks_in(size), __ATOMIC_RELAXED);
+}
+
+static uint64_t process_birth(void)
+{
+    char text[512];
+    sys_read_text("/proc/self/stat", text, sizeof text);
+    /* The second field, the name, may hold any character, but it ends at the last ')'. */
+    const char *at = "";
+    for (const char *c = text; *c; c++)
+        if (*c == ')')
+            at = c;
+    for (int field = 2; *at && field < STAT_FIELD_START_TIME; at++)
+        field += *at == ' ';
+    return scan_number(&at, 10);
+}
+
+static void describe_process(struct journal_header *header, const struct journal_origin *origin)
+{
+    struct stat pid_namespace;
+    *header = (struct journal_header){
+        .byte_order = JOURNAL_BYTE_ORDER,
+        .version = JOURNAL_VERSION,
+        .flags = origin->flags | (HOST_IS_BIG_ENDIAN ? JOURNAL_BIG_ENDIAN : 0),
+        .machine = origin->machine,
+        .word_size = sizeof(void *),
+        .pid = (uint32_t)sys_pid(),
+        .parent_pid = (uint32_t)syscall(SYS_getppid),
+        .blocks = blocks_in(origin->page_size),
+        .sure_blocks = blocks_in(origin->page_size),
+        .all_blocks = origin->flags & JOURNAL_LAUNCHER ? blocks_in(origin->page_size) : 0,
+        .pid_namespace = sys_stat("/proc/self/ns/pid", &pid_namespace) ? pid_namespace.st_ino : 0,
+        .process_birth = process_birth(),
+        .start_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
+        .period_ns = origin->period_ns,
+        .deadline_ns = origin->launcher ? origin->launcher->deadline_ns : 0,
+    };
+    header->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    header->start_wall_ns = sys_clock_ns(CLOCK_REALTIME);
+    memcpy(header->magic, JOURNAL_MAGIC, sizeof header->magic);
+
+    struct utsname system = {0};
+    syscall(SYS_uname, &system);
+    struct builder host = builder_over(header->host, sizeof header->host);
+    builder_add(&host, system.nodename);
+}
+
+/* HOST.PID.TIME.journal. The time tells images of one process, and PID namespaces, apart. */
+static int create_file(struct journal *journal, const char *directory,
+                       const struct journal_header *header)
+{
+    for (uint64_t time = header->start_ns;; time++) {
+        struct builder path = builder_over(journal->path, sizeof journal->path);
+        builder_add(&path, directory);
+        builder_add_char(&path, '/');
+        journal->name = journal->path + path.size;
+        for (const char *c = header->host; *c; c++) {
+            bool plain = (*c >= '0' && *c <= '9') || ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z');
+            builder_add_char(&path, (char)(plain ? *c : '_'));
+        }
+        builder_add_char(&path, '.');
+        builder_add_number(&path, header->pid);
+        builder_add_char(&path, '.');
+        builder_add_number(&path, time);
+        builder_add(&path, JOURNAL_SUFFIX);
+        if (path.overflowed) {
+            errno = ENAMETOOLONG;
+            return -1;
+        }
+        int fd = sys_open(journal->path, O_RDWR | O_CREAT | O_EXCL, 0600);
+        if (fd >= 0 || errno != EEXIST)
+            return fd;
+    }
+}
+
+/* Whether the launcher's limits leave room for another journal. */
+static bool admitted(const struct journal_header *header, const struct journal_origin *origin)
+{
+    if (header->deadline_ns && header->start_ns > header->deadline_ns)
+        origin->launcher->stop = STOP_DURATION;
+    else if (!take_allowance(origin->launcher, origin->page_size))
+        origin->launcher->stop = STOP_SIZE;
+    else
+        return true;
+    return false;
+}
+
+int journal_create(struct journal *journal, const char *directory,
+                   const struct journal_origin *origin)
+{
+    struct journal_header header;
+    describe_process(&header, origin);
+    journal->header = NULL;
+    journal->launcher = origin->launcher;
+    journal->page_size = origin->page_size;
+    journal->first_chunk_taken = 0;
+    if (origin->launcher && !admitted(&header, origin))
+        return ECANCELED;
+
+    int error = 0;
+    int fd = create_file(journal, directory, &header);
+    if (fd < 0) {
+        error = errno;
+    } else {
+        /* The lock comes before the magic, and only a journal with the magic is ever sealed. */
+        while (syscall(SYS_flock, fd, LOCK_EX) != 0 && errno == EINTR)
+            continue;
+        struct stat status;
+        if (sys_fstat(fd, &status))
+            journal->header = map_space(fd, 0, origin->page_size);
+        if (journal->header) {
+            *journal->header = header;
+            journal->inode = status.st_ino;
+        } else {
+            error = errno;
+            syscall(SYS_unlinkat, AT_FDCWD, journal->path, 0);
+        }
+        sys_close(fd);
+    }
+    if (error && origin->launcher) {
+        return_allowance(origin->launcher, origin->page_size);
+        __atomic_add_fetch(&origin->launcher->lost_images, 1, __ATOMIC_RELAXED);
+        origin->launcher->lost_errno = (uint32_t)error;
+    }
+    return error;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (journal->header)
+        sys_unmap(journal->header, journal->page_size);
+    journal->header = NULL;
+}
+
+struct journal_header *journal_map_launcher(const char *path, size_t page_size)
+{
+    int fd = sys_open(path, O_RDWR, 0);
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    struct journal_header *header = NULL;
+    if (sys_fstat(fd, &status) && (size_t)status.st_size >= sizeof *header)
+        header = sys_map(page_size, MAP_SHARED, fd, 0);
+    sys_close(fd);
+    if (header && !(header->byte_order == JOURNAL_BYTE_ORDER && header->flags & JOURNAL_LAUNCHER)) {
+        sys_unmap(header, page_size);
+        return NULL;
+    }
+    return header;
+}
+
+static struct journal_chunk *first_chunk(const struct journal *journal)
+{
+    return (struct journal_chunk *)(journal->header + 1);
+}
+
+/* Returns new space at the end of the file, or NULL with errno set. */
+static void *extend(struct journal *journal, size_t size)
+{
+    int fd = sys_open(journal->path, O_RDWR, 0);
+    if (fd < 0)
+        return NULL;
+    void *space = NULL;
+    struct stat status;
+    errno = ESTALE;
+    if (sys_fstat(fd, &status) && status.st_ino == journal->inode) {
+        uint32_t *length = &journal->header->blocks;
+        uint32_t start = __atomic_fetch_add(length, blocks_in(size), __ATOMIC_RELAXED);
+        uint32_t end = start + blocks_in(size);
+        space = map_space(fd, (uint64_t)start * JOURNAL_ALIGNMENT, size);
+        if (space)
+            __atomic_store_n(&journal->header->sure_blocks, end, __ATOMIC_RELAXED);
+        else /* If another thread has claimed more since, a hole stays, which readers skip. */
+            __atomic_compare_exchange_n(length, &end, start, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED);
+    }
+    int error = errno;
+    sys_close(fd);
+    errno = error;
+    return space;
+}
+
+struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, size_t wanted)
+{
+    size_t page = journal->page_size;
+    if (least <= page - JOURNAL_FIRST_CHUNK &&
+        !__atomic_exchange_n(&journal->first_chunk_taken, 1, __ATOMIC_RELAXED)) {
+        first_chunk(journal)->size = (uint32_t)(page - JOURNAL_FIRST_CHUNK);
+        return first_chunk(journal);
+    }
+
+    size_t smallest = (least + page - 1) / page * page;
+    size_t size = GREATER(smallest, LESSER(wanted, JOURNAL_MAX_CHUNK) / page * page);
+    for (;; size = smallest) {
+        bool allowed = take_allowance(journal->launcher, size);
+        struct journal_chunk *chunk = allowed ? extend(journal, size) : NULL;
+        if (chunk) {
+            chunk->size = (uint32_t)size;
+            return chunk;
+        }
+        return_allowance(journal->launcher, size);
+        if (size > smallest)
+            continue;
+        if (allowed)
+            journal->header->lost_errno = (uint32_t)errno;
+        else
+            journal_stop(journal, STOP_SIZE);
+        return NULL;
+    }
+}
+
+void journal_return_chunk(struct journal *journal, struct journal_chunk *chunk)
+{
+    if (chunk != first_chunk(journal))
+        sys_unmap(chunk, chunk->size);
+}
+
+void journal_stop(struct journal *journal, enum journal_stop reason)
+{
+    __atomic_store_n(&journal->header->stop, reason, __ATOMIC_RELAXED);
+}
+
+void journal_count_loss(struct journal *journal, uint32_t events)
+{
+    uint32_t *lost = &journal->header->lost;
+    if (__atomic_add_fetch(lost, events, __ATOMIC_RELAXED) < events)
+        __atomic_store_n(lost, UINT32_MAX, __ATOMIC_RELAXED);
+}
+
+void journal_set_ending(struct journal *journal, enum journal_ending ending, int value)
+{
+    struct journal_header *header = journal->header;
+    bool known = ending != ENDING_UNKNOWN;
+    header->end_ns = known ? sys_clock_ns(CLOCK_MONOTONIC) : 0;
+    header->end_cpu_ns = known ? sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID) : 0;
+    header->ending_value = (uint32_t)value;
+    __atomic_store_n(&header->ending, ending, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,59 @@
+/* A journal that is being written: its header, and room for chunks. Every function here is
+ * signal-safe, and may change errno.
+ *
+ * No descriptor stays open, since programs close, count and inherit descriptors. The mapping of
+ * the header alone holds the file, and with it the flock that marks the journal as live. Forked
+ * children inherit none of the mappings. */
+#pragma once
+
+#include "journal/format.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+struct journal {
+    struct journal_header *header;
+    struct journal_header *launcher; /* holds the limits shared by a recording; may be NULL */
+    size_t page_size;
+    uint32_t first_chunk_taken;
+    uint64_t inode;
+    const char *name; /* within path */
+    char path[PATH_MAX];
+};
+
+/* What a journal's creator says of itself. */
+struct journal_origin {
+    uint32_t flags;
+    uint32_t machine;
+    uint64_t period_ns;
+    size_t page_size;
+    struct journal_header *launcher;
+};
+
+/* Creates a journal for the calling process in `directory`. Returns 0, or an
+ * errno value. A recording that has stopped gives ECANCELED. */
+int journal_create(struct journal *journal, const char *directory,
+                   const struct journal_origin *origin);
+
+/* Drops the lock. The journal's streams must not be used afterwards. */
+void journal_close(struct journal *journal);
+
+/* Maps the header of the launcher's journal, or returns NULL. */
+struct journal_header *journal_map_launcher(const char *path, size_t page_size);
+
+/* Returns a zeroed chunk with `size` set, for at least `least` bytes and if possible `wanted`.
+ * Its disk space is reserved. Returns NULL if there is none, or if the recording has stopped. */
+struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, size_t wanted);
+void journal_return_chunk(struct journal *journal, struct journal_chunk *chunk);
+
+void journal_stop(struct journal *journal, enum journal_stop reason);
+void journal_count_loss(struct journal *journal, uint32_t events);
+
+/* Notes how and when the image ends. ENDING_UNKNOWN takes that back, after a failed exec. */
+void journal_set_ending(struct journal *journal, enum journal_ending ending, int value);
+
+static inline bool journal_stopped(const struct journal *journal)
+{
+    return __atomic_load_n(&journal->header->stop, __ATOMIC_RELAXED) != STOP_NONE;
+}

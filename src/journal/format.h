@@ -1,0 +1,338 @@
+/* The one definition of the journal format. docs/format.md explains it.
+ *
+ * Every number here is stored in recordings: add to the ends of lists, and never renumber. */
+#pragma once
+
+#include <stdint.h>
+
+#define JOURNAL_MAGIC "STKFALL\n"
+#define JOURNAL_VERSION 1
+#define JOURNAL_BYTE_ORDER 0x01020304U
+#define JOURNAL_SUFFIX ".journal"
+
+#define JOURNAL_FIRST_CHUNK 256  /* the offset of the first chunk */
+#define JOURNAL_ALIGNMENT 4096   /* later chunks of an unsealed journal start at multiples */
+#define JOURNAL_MAX_CHUNK 65536  /* bytes, with the chunk's header */
+#define JOURNAL_MAX_STRING 32768 /* bytes */
+#define JOURNAL_MAX_FIELDS 16    /* of one record; readers ignore further ones */
+#define JOURNAL_MAX_DEPTH 4096   /* frames of one stack, apart from a truncation mark */
+#define JOURNAL_CHUNK_MAGIC 0x4b4e4843U
+#define JOURNAL_SYMBOL_STREAM UINT32_MAX
+
+enum journal_flag {
+    JOURNAL_SEALED = 1 << 0,
+    JOURNAL_LAUNCHER = 1 << 1,   /* written by `stackfall record`, not by a profiled image */
+    JOURNAL_FORKED = 1 << 2,     /* the image began with fork, not exec */
+    JOURNAL_BIG_ENDIAN = 1 << 3, /* of the profiled program */
+};
+
+enum journal_ending {
+    ENDING_UNKNOWN,
+    ENDING_EXIT,   /* ending_value is the status */
+    ENDING_SIGNAL, /* ending_value is the signal */
+    ENDING_EXEC,
+};
+
+enum journal_stop {
+    STOP_NONE,
+    STOP_DURATION,
+    STOP_SIZE,
+};
+
+/* Integers are in the byte order that `byte_order` reveals. Those that change while several
+ * threads run are 32 bits wide, for CPUs with no wider atomics. */
+struct journal_header {
+    char magic[8];
+
+    uint32_t byte_order;
+    uint32_t version;
+    uint32_t flags;
+    uint32_t machine;   /* ELF's e_machine */
+    uint32_t word_size; /* bytes */
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t blocks;      /* space claimed so far, in units of JOURNAL_ALIGNMENT */
+    uint32_t sure_blocks; /* a length that the file is known to have reached */
+    uint32_t streams;     /* begun so far */
+    uint32_t threads;     /* seen so far */
+    uint32_t lost;        /* events that could not be written */
+    uint32_t lost_errno;  /* why */
+    uint32_t stop;
+    uint32_t ending;
+    uint32_t ending_value;
+    uint32_t all_blocks;  /* launcher: the length of all its journals together */
+    uint32_t lost_images; /* launcher: images that could not create a journal */
+    uint32_t spare[2];
+
+    uint64_t start_ns;      /* CLOCK_MONOTONIC, like every time in the journal */
+    uint64_t start_wall_ns; /* CLOCK_REALTIME at the same moment */
+    uint64_t end_ns;
+    uint64_t pid_namespace; /* its inode, or 0 */
+    uint64_t process_birth; /* clock ticks after boot, or 0; exec keeps it */
+    uint64_t start_cpu_ns;  /* the process's CPU clock, which exec does not reset */
+    uint64_t end_cpu_ns;
+    uint64_t period_ns;   /* the sampling period asked for; 0 if sampling is off */
+    uint64_t deadline_ns; /* when recording stops, or 0 */
+    uint64_t max_bytes;   /* launcher: the limit on all_blocks, or 0 */
+    uint64_t sealed_bytes;
+
+    char host[80];
+};
+
+struct journal_chunk {
+    uint32_t magic; /* written last */
+    uint32_t size;  /* bytes in the file, with this header */
+    uint32_t used;  /* committed bytes of records; uncompressed, in a sealed journal */
+    uint32_t stream;
+    uint32_t index; /* within the stream, from 0 */
+    uint32_t spare;
+    uint64_t time_ns;  /* what the first record's time is relative to */
+    uint64_t sequence; /* what the first resource event's number is relative to */
+};
+
+_Static_assert(sizeof(struct journal_header) == JOURNAL_FIRST_CHUNK, "header layout");
+_Static_assert(sizeof(struct journal_chunk) == 40, "chunk layout");
+
+/* A record is a tag, the time since the last timed record if the tag has RECORD_TIMED, the
+ * payload's length, and the payload. Numbers are ULEB128. The payload of a string is its bytes;
+ * any other is a list of fields, and fields left off its end are 0. */
+#define RECORD_TIMED 0x80
+
+enum record_kind {
+    /* Definitions. A stream numbers its strings, modules and nodes from 1; 0 means none. */
+    RECORD_STRING = 1,
+    RECORD_MODULE = 2,
+    RECORD_NODE = 3,
+    RECORD_THREAD = 4,
+    RECORD_IMAGE = 5,
+    RECORD_SYMBOL = 6,
+    /* Events. */
+    RECORD_SAMPLE = 16,
+    RECORD_SIGNAL = 17,
+    RECORD_EXIT = 18,
+    RECORD_EXEC = 19,
+    RECORD_CHILD = 20,
+    RECORD_NOTE = 21,
+    RECORD_SPAN_BEGIN = 32,
+    RECORD_SPAN_END = 33,
+    RECORD_LAUNCH = 34,
+    RECORD_ACTIVITY = 35,
+    RECORD_ACQUIRE = 48,
+    RECORD_RETAIN = 49,
+    RECORD_RELEASE = 50,
+};
+
+enum module_field {
+    MODULE_PATH,     /* string */
+    MODULE_BUILD_ID, /* string */
+    MODULE_FLAGS,
+    MODULE_FILE_SIZE, /* these two identify a file that has no build ID */
+    MODULE_FILE_TIME,
+    MODULE_CONTENT, /* string: the ELF image of a module that has no file */
+    MODULE_FIELDS,
+};
+
+enum module_flag {
+    MODULE_IS_STACKFALL = 1 << 0,
+};
+
+enum node_field {
+    NODE_PARENT, /* this node's number less its caller's; its own number for a root */
+    NODE_ADDRESS,
+    NODE_MODULE,
+    NODE_KIND,
+    NODE_FIELDS,
+};
+
+enum frame_kind {
+    /* The address lies within the instruction: a return address less 1. It is an ELF virtual
+     * address of the module, or absolute if there is no module. */
+    FRAME_NATIVE,
+    FRAME_TRUNCATED, /* the root of an incomplete stack; the address is an enum truncation */
+    FRAME_SIGNAL,    /* between a signal's handler and the code that it interrupted */
+    FRAME_KERNEL,    /* for this and the next two, the module is a string: see docs/format.md */
+    FRAME_JAVA,
+    FRAME_PYTHON,
+};
+
+enum truncation {
+    TRUNCATION_NONE,
+    TRUNCATION_DEPTH,
+    TRUNCATION_NO_RULE,
+    TRUNCATION_UNKNOWN_CODE,
+    TRUNCATION_BAD_STACK,
+    TRUNCATION_KINDS,
+};
+
+/* The stream's records belong to this thread, until the next such record. */
+enum thread_field {
+    THREAD_ID,
+    THREAD_NAME, /* string */
+    THREAD_FIELDS,
+};
+
+enum image_field {
+    IMAGE_COMMAND, /* string: the arguments, with a NUL between each two */
+    IMAGE_PARENT,  /* string: the file name of the journal that this image was forked from */
+    IMAGE_FIELDS,
+};
+
+/* One function at an address. Inlined functions come before the one that holds them. */
+enum symbol_field {
+    SYMBOL_MODULE,
+    SYMBOL_ADDRESS,
+    SYMBOL_NAME, /* string: as the linker knows it */
+    SYMBOL_FILE, /* string */
+    SYMBOL_LINE,
+    SYMBOL_START, /* of a function that has no name */
+    SYMBOL_INLINED,
+    SYMBOL_FIELDS,
+};
+
+enum sample_field {
+    SAMPLE_CALLERS, /* node */
+    SAMPLE_ADDRESS, /* with the next, the leaf: a native frame */
+    SAMPLE_MODULE,
+    SAMPLE_FLAGS,
+    SAMPLE_WEIGHT, /* nanoseconds of CPU time; 0 means one period */
+    SAMPLE_FIELDS,
+};
+
+enum sample_flag {
+    SAMPLE_FROM_TIMER = 1 << 0, /* otherwise from a perf event */
+    SAMPLE_IN_KERNEL = 1 << 1,
+};
+
+enum signal_field {
+    SIGNAL_NUMBER,
+    SIGNAL_STACK, /* node */
+    SIGNAL_FLAGS,
+    SIGNAL_CODE,    /* zigzag */
+    SIGNAL_ADDRESS, /* of a fault */
+    SIGNAL_SENDER,  /* the process that sent it */
+    SIGNAL_FIELDS,
+};
+
+enum signal_flag {
+    SIGNAL_HANDLED = 1 << 0, /* passed to the program's own handler */
+    SIGNAL_STACK_OVERFLOW = 1 << 1,
+    SIGNAL_IN_AGENT = 1 << 2, /* a fault while the thread was recording */
+};
+
+enum exit_field {
+    EXIT_STATUS,
+    EXIT_STACK, /* node */
+    EXIT_FIELDS,
+};
+
+/* An attempt; the header's ending tells whether the last one succeeded. */
+enum exec_field {
+    EXEC_PATH, /* string */
+    EXEC_FIELDS,
+};
+
+/* How a child ended, as wait told its parent. */
+enum child_field {
+    CHILD_PID,
+    CHILD_ENDING,
+    CHILD_VALUE,
+    CHILD_CORE_DUMPED,
+    CHILD_CPU_NS, /* launcher: with all the descendants that it waited for */
+    CHILD_FIELDS,
+};
+
+enum note_field {
+    NOTE_CODE,
+    NOTE_VALUE,
+    NOTE_TEXT, /* string */
+    NOTE_FIELDS,
+};
+
+enum note_code {
+    NOTE_PERF_REFUSED = 1,     /* value: errno; text: the cause, if it is not the call itself */
+    NOTE_TIMER_REFUSED = 2,    /* value: errno */
+    NOTE_MISPLACED_OPTION = 3, /* text: the option */
+    NOTE_NOT_LOADABLE = 4,     /* text: why the agent cannot enter the program */
+    NOTE_CUDA_STARTED = 5,     /* value: CUPTI's API version; text: its path */
+    NOTE_CUDA_UNAVAILABLE = 6, /* text: why */
+    NOTE_CUDA_FLUSH_LATE = 7,
+};
+
+enum span_domain {
+    DOMAIN_CUDA = 1,
+    DOMAIN_OPENCL = 2,
+    DOMAIN_RANGE = 3,
+    DOMAIN_TEST = 4,
+};
+
+enum span_begin_field {
+    SPAN_DOMAIN,
+    SPAN_NAME,   /* string */
+    SPAN_STACK,  /* node */
+    SPAN_ID,     /* 0 for a span that nests within its thread */
+    SPAN_DETAIL, /* string: a test's parameters */
+    SPAN_FIELDS,
+};
+
+enum span_end_field {
+    SPAN_END_DOMAIN,
+    SPAN_END_RESULT, /* zigzag; 0 is success */
+    SPAN_END_ID,
+    SPAN_END_FLAGS,
+    SPAN_END_FIELDS,
+};
+
+enum span_flag {
+    SPAN_NOT_LAUNCHED = 1 << 0, /* its launch failed, or only went into a graph */
+};
+
+/* Work handed to a device by the thread's innermost open span of that domain. */
+enum launch_field {
+    LAUNCH_DOMAIN,
+    LAUNCH_NAME, /* string */
+    LAUNCH_CORRELATION,
+    LAUNCH_FIELDS,
+};
+
+/* Work that a device finished. The record's own time is when that became known. */
+enum activity_field {
+    ACTIVITY_DOMAIN,
+    ACTIVITY_KIND,
+    ACTIVITY_NAME, /* string */
+    ACTIVITY_CORRELATION,
+    ACTIVITY_AGE,      /* zigzag: the record's time less the work's start */
+    ACTIVITY_DURATION, /* 0 if the device gave no time */
+    ACTIVITY_DEVICE,
+    ACTIVITY_QUEUE,
+    ACTIVITY_BYTES,
+    ACTIVITY_FIELDS,
+};
+
+enum activity_kind {
+    ACTIVITY_KERNEL,
+    ACTIVITY_COPY,
+    ACTIVITY_FILL,
+};
+
+/* Acquire, retain and release share these. Differences are from the chunk's previous resource
+ * event; for its first, from the chunk's `sequence` and from handle 0. */
+enum resource_field {
+    RESOURCE_SEQUENCE, /* difference */
+    RESOURCE_HANDLE,   /* zigzag difference */
+    RESOURCE_STACK,    /* node */
+    RESOURCE_BYTES,
+    RESOURCE_KIND,   /* string; 0 for the host heap */
+    RESOURCE_PARENT, /* the handle that this one keeps alive */
+    RESOURCE_DEVICE,
+    RESOURCE_FIELDS,
+};
+
+static inline uint64_t zigzag_encode(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
+}
+
+static inline int64_t zigzag_decode(uint64_t value)
+{
+    return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+}

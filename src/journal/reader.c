@@ -1,0 +1,259 @@
+#include "journal/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+static size_t read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}
+
+/* Reverses each `width` bytes of the structure between two offsets. */
+static void swap_range(void *structure, size_t start, size_t end, size_t width)
+{
+    for (uint8_t *word = (uint8_t *)structure + start; start < end; start += width, word += width) {
+        for (size_t i = 0; i < width / 2; i++) {
+            uint8_t byte = word[i];
+            word[i] = word[width - 1 - i];
+            word[width - 1 - i] = byte;
+        }
+    }
+}
+
+static void swap_header(struct journal_header *header)
+{
+    size_t wide = offsetof(struct journal_header, start_ns);
+    swap_range(header, offsetof(struct journal_header, byte_order), wide, sizeof(uint32_t));
+    swap_range(header, wide, offsetof(struct journal_header, host), sizeof(uint64_t));
+}
+
+static void swap_chunk(struct journal_chunk *chunk)
+{
+    size_t wide = offsetof(struct journal_chunk, time_ns);
+    swap_range(chunk, 0, wide, sizeof(uint32_t));
+    swap_range(chunk, wide, sizeof *chunk, sizeof(uint64_t));
+}
+
+static bool is_sealed(const struct journal_reader *reader)
+{
+    return reader->header.flags & JOURNAL_SEALED;
+}
+
+static int compare_chunks(const void *left, const void *right)
+{
+    const struct journal_chunk *a = &((const struct chunk_place *)left)->header;
+    const struct journal_chunk *b = &((const struct chunk_place *)right)->header;
+    return a->stream != b->stream ? COMPARE(a->stream, b->stream) : COMPARE(a->index, b->index);
+}
+
+static bool chunk_is_sound(const struct journal_reader *reader, const struct journal_chunk *chunk)
+{
+    if (chunk->magic != JOURNAL_CHUNK_MAGIC || chunk->size < sizeof *chunk)
+        return false;
+    if (is_sealed(reader))
+        return chunk->used <= JOURNAL_MAX_CHUNK &&
+               chunk->size <= sizeof *chunk + ZSTD_compressBound(JOURNAL_MAX_CHUNK);
+    return chunk->size <= JOURNAL_MAX_CHUNK && chunk->used <= chunk->size - sizeof *chunk;
+}
+
+/* Where to look next, after space that was claimed and never written. */
+static uint64_t skip_hole(int fd, uint64_t offset, uint64_t file_size)
+{
+    offset = (offset / JOURNAL_ALIGNMENT + 1) * JOURNAL_ALIGNMENT;
+    off_t data = lseek(fd, (off_t)offset, SEEK_DATA);
+    if (data < 0)
+        return errno == ENXIO ? file_size : offset;
+    return GREATER(offset, (uint64_t)data / JOURNAL_ALIGNMENT * JOURNAL_ALIGNMENT);
+}
+
+/* `file_size` is taken before any chunk is looked at. A chunk within it was claimed by then, so
+ * its stream's earlier chunks were final: what is read of a stream has no gaps. */
+static void index_chunks(struct journal_reader *reader, uint64_t file_size, bool swapped)
+{
+    uint64_t offset = JOURNAL_FIRST_CHUNK;
+    struct journal_chunk chunk;
+    while (offset < file_size &&
+           read_at(reader->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
+        if (swapped)
+            swap_chunk(&chunk);
+        if (!chunk_is_sound(reader, &chunk)) {
+            reader->damaged |= is_sealed(reader) || (chunk.magic && !reader->live);
+            if (is_sealed(reader))
+                break;
+            offset = skip_hole(reader->fd, offset, file_size);
+            continue;
+        }
+        uint64_t present = file_size - LESSER(file_size, offset + sizeof chunk);
+        if (is_sealed(reader) && present < chunk.size - sizeof chunk)
+            break;
+        if (!is_sealed(reader))
+            chunk.used = (uint32_t)LESSER(chunk.used, present);
+        *VECTOR_ADD(&reader->chunks) = (struct chunk_place){chunk, offset};
+        offset += chunk.size;
+    }
+    VECTOR_SORT(&reader->chunks, compare_chunks);
+}
+
+static bool is_cut(const struct journal_reader *reader, uint64_t file_size)
+{
+    const struct journal_header *header = &reader->header;
+    if (is_sealed(reader))
+        return file_size < header->sealed_bytes;
+    return !reader->live && file_size < (uint64_t)header->sure_blocks * JOURNAL_ALIGNMENT;
+}
+
+static enum journal_status read_header(struct journal_reader *reader, const char *path,
+                                       bool *swapped, struct error *error)
+{
+    static const char unwritten[sizeof reader->header.magic];
+    struct journal_header *header = &reader->header;
+    size_t size = read_at(reader->fd, header, sizeof *header, 0);
+    bool ours = memcmp(header->magic, JOURNAL_MAGIC, LESSER(size, sizeof header->magic)) == 0;
+    if ((ours && (size < sizeof *header || !header->byte_order)) ||
+        memcmp(header->magic, unwritten, sizeof unwritten) == 0)
+        return JOURNAL_HEADLESS;
+    *swapped = header->byte_order != JOURNAL_BYTE_ORDER;
+    if (*swapped)
+        swap_header(header);
+    header->host[sizeof header->host - 1] = '\0';
+    if (!ours || header->byte_order != JOURNAL_BYTE_ORDER) {
+        error_set(error, "%s is not a Stackfall journal", path);
+        return JOURNAL_FOREIGN;
+    }
+    if (header->version > JOURNAL_VERSION) {
+        error_set(error, "%s has format version %u, and this Stackfall reads up to version %d",
+                  path, header->version, JOURNAL_VERSION);
+        error->advice = "Read it with the release that wrote it, or a later one.";
+        return JOURNAL_REFUSED;
+    }
+    return JOURNAL_OPENED;
+}
+
+enum journal_status journal_reader_open(struct journal_reader *reader, const char *path,
+                                        struct error *error)
+{
+    *reader = (struct journal_reader){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (reader->fd < 0) {
+        error_from_errno(error, "cannot read %s", path);
+        return JOURNAL_REFUSED;
+    }
+    int lock_error = flock(reader->fd, LOCK_SH | LOCK_NB) == 0 ? 0 : errno;
+    struct stat status;
+    bool swapped = false;
+    enum journal_status result = JOURNAL_FOREIGN;
+    if (fstat(reader->fd, &status) == 0 && S_ISREG(status.st_mode))
+        result = read_header(reader, path, &swapped, error);
+    else
+        error_set(error, "%s is not a Stackfall journal", path);
+    if (result != JOURNAL_OPENED) {
+        close(reader->fd);
+        return result;
+    }
+    /* Where the file system has no locks, only the header can tell that the writer is gone. */
+    reader->live = !is_sealed(reader) && lock_error &&
+                   (lock_error == EWOULDBLOCK || reader->header.ending == ENDING_UNKNOWN);
+    reader->damaged = is_cut(reader, (uint64_t)status.st_size);
+    index_chunks(reader, (uint64_t)status.st_size, swapped);
+    return JOURNAL_OPENED;
+}
+
+void journal_reader_close(struct journal_reader *reader)
+{
+    close(reader->fd);
+    VECTOR_FREE(&reader->chunks);
+    ZSTD_freeDCtx(reader->decompressor);
+}
+
+static bool decompress(struct journal_reader *reader, const struct chunk_place *chunk,
+                       uint8_t *records)
+{
+    size_t size = chunk->header.size - sizeof chunk->header;
+    AUTO_FREE uint8_t *packed = alloc_resize(NULL, size, 1);
+    if (!reader->decompressor)
+        reader->decompressor = ZSTD_createDCtx();
+    if (!reader->decompressor)
+        alloc_fail();
+    return read_at(reader->fd, packed, size, chunk->offset + sizeof chunk->header) == size &&
+           ZSTD_decompressDCtx(reader->decompressor, records, chunk->header.used, packed, size) ==
+               chunk->header.used;
+}
+
+bool journal_reader_load(struct journal_reader *reader, const struct chunk_place *chunk,
+                         uint8_t *records)
+{
+    size_t used = chunk->header.used;
+    bool loaded = is_sealed(reader) ? decompress(reader, chunk, records)
+                                    : read_at(reader->fd, records, used,
+                                              chunk->offset + sizeof chunk->header) == used;
+    reader->damaged |= !loaded;
+    return loaded;
+}
+
+static bool is_in_stream(const struct stream_reader *stream, size_t chunk)
+{
+    return chunk < stream->journal->chunks.count &&
+           stream->journal->chunks.items[chunk].header.stream == stream->stream;
+}
+
+size_t stream_reader_init(struct stream_reader *stream, struct journal_reader *journal,
+                          size_t first_chunk)
+{
+    *stream = (struct stream_reader){
+        .journal = journal,
+        .stream = journal->chunks.items[first_chunk].header.stream,
+        .first_chunk = first_chunk,
+        .next_chunk = first_chunk,
+    };
+    size_t end = first_chunk;
+    while (is_in_stream(stream, end))
+        end++;
+    return end;
+}
+
+void stream_reader_deinit(struct stream_reader *stream)
+{
+    free(stream->buffer);
+    stream->buffer = NULL;
+}
+
+/* Nothing after a gap can be used, since definitions are numbered by their order. */
+static bool load_next_chunk(struct stream_reader *stream)
+{
+    struct journal_reader *journal = stream->journal;
+    if (!is_in_stream(stream, stream->next_chunk))
+        return false;
+    const struct chunk_place *chunk = &journal->chunks.items[stream->next_chunk];
+    if (chunk->header.index != stream->next_chunk - stream->first_chunk) {
+        journal->damaged |= !journal->live;
+        return false;
+    }
+    stream->buffer = alloc_resize(stream->buffer, chunk->header.used, 1);
+    if (!journal_reader_load(journal, chunk, stream->buffer))
+        return false;
+    stream->next_chunk++;
+    stream->cursor = cursor_over(stream->buffer, chunk->header.used, false);
+    stream->record.time_ns = chunk->header.time_ns;
+    return true;
+}
+
+bool stream_reader_next(struct stream_reader *stream)
+{
+    while (!record_decode(&stream->cursor, &stream->record)) {
+        stream->journal->damaged |= stream->cursor.failed;
+        if (stream->cursor.failed || !load_next_chunk(stream))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,55 @@
+/* Reads a journal of either byte order: sealed, unsealed, still growing, or cut at any byte.
+ * It sees the journal as it was when opened. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "journal/record.h"
+
+struct chunk_place {
+    struct journal_chunk header; /* in the host's byte order; `used` stops at a cut */
+    uint64_t offset;
+};
+
+struct journal_reader {
+    int fd;
+    struct journal_header header;      /* in the host's byte order */
+    VECTOR(struct chunk_place) chunks; /* by stream, then by index */
+    bool live;                         /* a writer holds it */
+    bool damaged;                      /* cut short or corrupt: some records are missing */
+    struct ZSTD_DCtx_s *decompressor;
+};
+
+enum journal_status {
+    JOURNAL_OPENED,
+    JOURNAL_HEADLESS, /* only just created, or cut within its header: it holds nothing */
+    JOURNAL_FOREIGN,  /* no journal; sets the error */
+    JOURNAL_REFUSED,  /* unreadable, or from a later release; sets the error */
+};
+
+/* Only JOURNAL_OPENED needs journal_reader_close(). While an unsealed journal that is not live
+ * is open, no writer can hold it. */
+enum journal_status journal_reader_open(struct journal_reader *reader, const char *path,
+                                        struct error *error);
+void journal_reader_close(struct journal_reader *reader);
+
+/* Reads a chunk's `used` bytes of records. On failure, marks the reader as damaged. */
+bool journal_reader_load(struct journal_reader *reader, const struct chunk_place *chunk,
+                         uint8_t *records);
+
+/* Iterates over the records of one stream. */
+struct stream_reader {
+    struct journal_reader *journal;
+    uint32_t stream;
+    size_t first_chunk;
+    size_t next_chunk;
+    uint8_t *buffer;
+    struct cursor cursor;
+    struct record record; /* the current one; its payload lasts until the next */
+};
+
+/* Starts on the stream whose chunks begin at `first_chunk`. Returns where the next stream's do. */
+size_t stream_reader_init(struct stream_reader *stream, struct journal_reader *journal,
+                          size_t first_chunk);
+void stream_reader_deinit(struct stream_reader *stream);
+bool stream_reader_next(struct stream_reader *stream);

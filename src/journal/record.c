@@ -1,0 +1,51 @@
+#include "journal/record.h"
+
+static uint8_t *put_uleb(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+size_t record_encode_fields(uint8_t out[RECORD_MAX_PAYLOAD], const uint64_t *fields, size_t count)
+{
+    while (count && !fields[count - 1])
+        count--;
+    uint8_t *at = out;
+    for (size_t i = 0; i < count; i++)
+        at = put_uleb(at, fields[i]);
+    return (size_t)(at - out);
+}
+
+size_t record_encode_envelope(uint8_t out[RECORD_MAX_ENVELOPE], uint8_t tag, uint64_t elapsed_ns,
+                              size_t payload_size)
+{
+    uint8_t *at = out;
+    *at++ = tag;
+    if (tag & RECORD_TIMED)
+        at = put_uleb(at, elapsed_ns);
+    return (size_t)(put_uleb(at, payload_size) - out);
+}
+
+bool record_decode(struct cursor *cursor, struct record *record)
+{
+    if (!cursor_left(cursor))
+        return false;
+    uint8_t tag = cursor_byte(cursor);
+    record->kind = tag & (uint8_t)~RECORD_TIMED;
+    if (tag & RECORD_TIMED)
+        record->time_ns += cursor_uleb(cursor);
+    record->payload = cursor_split(cursor, cursor_uleb(cursor));
+    if (!record->kind)
+        cursor_fail(cursor);
+    if (cursor->failed)
+        return false;
+
+    struct cursor fields = record->payload;
+    __builtin_memset(record->fields, 0, sizeof record->fields);
+    if (record->kind != RECORD_STRING)
+        for (size_t i = 0; i < JOURNAL_MAX_FIELDS && cursor_left(&fields); i++)
+            record->fields[i] = cursor_uleb(&fields);
+    return true;
+}

@@ -1,0 +1,156 @@
+#include "journal/writer.h"
+
+#include "base/sys.h"
+#include "journal/record.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+#define RETRY_INTERVAL 256
+
+/* Chunks start small and double, so that idle threads and short processes cost one page. */
+static bool next_chunk(struct journal_writer *writer, size_t room)
+{
+    if (writer->retry_in) {
+        writer->retry_in--;
+        return false;
+    }
+    struct journal *journal = writer->journal;
+    struct journal_chunk *full = writer->chunk;
+    struct journal_chunk *chunk =
+        journal_take_chunk(journal, sizeof *chunk + room, full ? 2 * (size_t)full->size : 0);
+    if (!chunk) {
+        writer->retry_in = RETRY_INTERVAL;
+        return false;
+    }
+    if (!full)
+        writer->stream = __atomic_fetch_add(&journal->header->streams, 1, __ATOMIC_RELAXED);
+    chunk->stream = writer->stream;
+    chunk->index = writer->chunks++;
+    chunk->time_ns = writer->time_ns;
+    __atomic_store_n(&chunk->magic, JOURNAL_CHUNK_MAGIC, __ATOMIC_RELEASE);
+    writer->chunk = chunk;
+    if (full)
+        journal_return_chunk(journal, full);
+    return true;
+}
+
+static bool append(struct journal_writer *writer, uint8_t tag, uint64_t elapsed_ns,
+                   const void *payload, size_t size)
+{
+    struct journal_chunk *chunk = writer->chunk;
+    size_t room = RECORD_MAX_ENVELOPE + size;
+    if (UNLIKELY(writer->definition_lost || journal_stopped(writer->journal)))
+        return false;
+    if (UNLIKELY(!chunk || sizeof *chunk + chunk->used + room > chunk->size)) {
+        if (!next_chunk(writer, room))
+            return false;
+        chunk = writer->chunk;
+    }
+    uint8_t *out = (uint8_t *)(chunk + 1) + chunk->used;
+    size_t envelope = record_encode_envelope(out, tag, elapsed_ns, size);
+    memcpy(out + envelope, payload, size);
+    /* Pairs with the reader, which reads `used` before the bytes that it covers. */
+    __atomic_store_n(&chunk->used, chunk->used + (uint32_t)(envelope + size), __ATOMIC_RELEASE);
+    return true;
+}
+
+static bool append_fields(struct journal_writer *writer, uint8_t tag, uint64_t elapsed_ns,
+                          const uint64_t *fields, size_t count)
+{
+    uint8_t payload[RECORD_MAX_PAYLOAD];
+    size_t size = record_encode_fields(payload, fields, LESSER(count, JOURNAL_MAX_FIELDS));
+    return append(writer, tag, elapsed_ns, payload, size);
+}
+
+uint32_t journal_define_string(struct journal_writer *writer, const void *bytes, size_t size)
+{
+    if (!size)
+        return 0;
+    writer->definition_lost =
+        !append(writer, RECORD_STRING, 0, bytes, LESSER(size, JOURNAL_MAX_STRING));
+    return writer->definition_lost ? 0 : ++writer->defined[RECORD_STRING];
+}
+
+uint32_t journal_define_text(struct journal_writer *writer, const char *text)
+{
+    return text ? journal_define_string(writer, text, strlen(text)) : 0;
+}
+
+bool journal_declare(struct journal_writer *writer, enum record_kind kind, const uint64_t *fields,
+                     size_t count)
+{
+    writer->definition_lost = !append_fields(writer, (uint8_t)kind, 0, fields, count);
+    return !writer->definition_lost;
+}
+
+uint32_t journal_define(struct journal_writer *writer, enum record_kind kind,
+                        const uint64_t *fields, size_t count)
+{
+    return journal_declare(writer, kind, fields, count) ? ++writer->defined[kind] : 0;
+}
+
+void journal_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
+                   const uint64_t *fields, size_t count)
+{
+    struct journal *journal = writer->journal;
+    if (UNLIKELY(journal->header->deadline_ns && time_ns > journal->header->deadline_ns))
+        journal_stop(journal, STOP_DURATION);
+    time_ns = GREATER(time_ns, writer->time_ns);
+    if (append_fields(writer, (uint8_t)kind | RECORD_TIMED, time_ns - writer->time_ns, fields,
+                      count))
+        writer->time_ns = time_ns;
+    else if (!journal_stopped(journal))
+        journal_count_loss(journal, 1);
+    writer->definition_lost = false;
+}
+
+void journal_declare_image(struct journal_writer *writer, const char *command, size_t size,
+                           const char *parent)
+{
+    uint64_t fields[IMAGE_FIELDS];
+    fields[IMAGE_COMMAND] = journal_define_string(writer, command, size);
+    fields[IMAGE_PARENT] = journal_define_text(writer, parent);
+    journal_declare(writer, RECORD_IMAGE, fields, IMAGE_FIELDS);
+}
+
+size_t journal_join_command(char *buffer, size_t capacity, char *const *arguments)
+{
+    size_t size = 0;
+    for (; arguments && *arguments; arguments++) {
+        size_t length = strlen(*arguments) + 1;
+        size_t fitting = LESSER(length, capacity - size);
+        memcpy(buffer + size, *arguments, fitting);
+        size += fitting;
+        if (fitting < length) {
+            memset(buffer + capacity - 3, '.', 3);
+            return capacity;
+        }
+    }
+    return size ? size - 1 : 0;
+}
+
+void journal_note(struct journal_writer *writer, enum note_code code, uint64_t value,
+                  const char *text)
+{
+    uint64_t fields[NOTE_FIELDS] = {
+        [NOTE_CODE] = code,
+        [NOTE_VALUE] = value,
+        [NOTE_TEXT] = journal_define_text(writer, text),
+    };
+    journal_event(writer, RECORD_NOTE, sys_clock_ns(CLOCK_MONOTONIC), fields, NOTE_FIELDS);
+}
+
+void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns)
+{
+    if (!WIFEXITED(status) && !WIFSIGNALED(status))
+        return;
+    uint64_t fields[CHILD_FIELDS] = {
+        [CHILD_PID] = (uint64_t)pid,
+        [CHILD_ENDING] = WIFEXITED(status) ? ENDING_EXIT : ENDING_SIGNAL,
+        [CHILD_VALUE] = (uint64_t)(WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)),
+        [CHILD_CORE_DUMPED] = WIFSIGNALED(status) && WCOREDUMP(status),
+        [CHILD_CPU_NS] = cpu_ns,
+    };
+    journal_event(writer, RECORD_CHILD, sys_clock_ns(CLOCK_MONOTONIC), fields, CHILD_FIELDS);
+}

@@ -1,0 +1,85 @@
+# Signal-safe: built into the agent as well as the command.
+unwind_sources = files(
+  'unwind/arch/x86_64.c', 'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c',
+  'unwind/rule_cache.c', 'unwind/walk.c')
+journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/writer.c')
+
+reader_sources = files(
+  'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
+  'base/text.c',
+  'journal/reader.c',
+  'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
+  'symbols/locate.c', 'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
+  'store/directory.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
+  'store/sealed_file.c',
+  'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c', 'profile/frames.c',
+  'profile/gpu.c', 'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c',
+  'views/folded.c', 'views/json.c', 'views/json_writer.c', 'views/page.c', 'views/text.c',
+  'views/text_cpu.c', 'views/text_endings.c', 'views/text_gpu.c', 'views/text_tree.c')
+
+cli_sources = files(
+  'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/export.c', 'cli/installation.c',
+  'cli/launch.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c', 'cli/record.c',
+  'cli/report.c', 'cli/seal.c')
+
+account_sources = files('probes/cpu/account.c')
+agent_sources = account_sources + files(
+  'agent/arch/' + host_machine.cpu_family() + '.c',
+  'agent/agent.c', 'agent/bytes.c', 'agent/children.c', 'agent/crash.c', 'agent/definitions.c',
+  'agent/dispositions.c', 'agent/environment.c', 'agent/libc.c', 'agent/life.c', 'agent/maps.c',
+  'agent/memory.c', 'agent/module.c', 'agent/modules.c', 'agent/private_signal.c',
+  'agent/probe.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
+  'agent/thread_hooks.c',
+  'probes/builtin.c', 'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c')
+
+cuda_sources = files(
+  'probes/cuda/activities.c', 'probes/cuda/calls.c', 'probes/cuda/cupti_library.c',
+  'probes/cuda/flusher.c', 'probes/cuda/injection.c')
+
+dl = cc.find_library('dl')
+reader_dependencies = [
+  dependency('libdw'), dependency('libelf'), dependency('libzstd'), dl,
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
+reader = declare_dependency(
+  link_with: static_library('reader', reader_sources, unwind_sources, journal_writer_sources,
+                            include_directories: sources_root, dependencies: reader_dependencies),
+  include_directories: sources_root,
+  dependencies: reader_dependencies)
+
+executable('stackfall', cli_sources, dependencies: reader, install: true)
+
+library_directory = 'lib/stackfall'
+
+# The agent is always optimised, since its tail calls keep it out of the program's stacks, and
+# never instrumented. It names libdl and libpthread for C libraries older than glibc 2.34.
+agent = shared_library(
+  'stackfall', agent_sources, unwind_sources, journal_writer_sources,
+  include_directories: sources_root,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=2', 'b_sanitize=none'],
+  c_args: ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
+           '-Wno-deprecated-declarations'] +
+          cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
+  link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-Bsymbolic-functions',
+              '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map',
+              '-Wl,--no-as-needed', '-l:libdl.so.2', '-l:libpthread.so.0'],
+  link_depends: 'agent/exports.map',
+  install: true, install_dir: library_directory)
+
+cupti_arguments = []
+foreach directory : get_option('cupti_include')
+  cupti_arguments += ['-isystem', directory]
+endforeach
+if cc.check_header('cupti.h', args: cupti_arguments)
+  shared_library(
+    'stackfall-cuda', cuda_sources,
+    include_directories: sources_root,
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['b_sanitize=none'],
+    c_args: cupti_arguments,
+    link_args: ['-Wl,-z,now,-z,nodelete'],
+    dependencies: [dl, dependency('threads')],
+    install: true, install_dir: library_directory)
+else
+  message('No CUPTI headers were found, so the CUDA probe is left out.')
+endif

@@ -1,0 +1,48 @@
+#include "probes/cpu/account.h"
+
+#include "base/macros.h"
+
+/* How far samples may fall behind the exact clock, or run ahead of it, in steps. */
+#define MOST_DRIFT 2
+/* This far behind, with no tick in the kernel to explain it, the perf clock has stopped. */
+#define STALLED_BEHIND 16
+
+void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns)
+{
+    *account = (struct cpu_account){.step_ns = step_ns, .charged = now.exact, .last = now};
+}
+
+struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks now,
+                                  enum timer_role role)
+{
+    int64_t step = (int64_t)account->step_ns;
+    int64_t owed = (int64_t)(now.exact - account->charged);
+    int64_t ticked = (int64_t)(now.ticked - account->last.ticked);
+    int64_t user = (int64_t)(now.ticked_user - account->last.ticked_user);
+    int64_t system = ticked - user;
+    account->last = now;
+
+    struct timer_charge charge = {.in_kernel = system > 0 && system >= user};
+    int64_t weight = owed;
+    if (role == TIMER_BESIDE_PERF && !charge.in_kernel) {
+        charge.perf_stalled = owed > STALLED_BEHIND * step;
+        weight = charge.perf_stalled ? owed : 0;
+    } else if (role != TIMER_HANDING_OVER && now.ticked) {
+        weight = role == TIMER_ALONE ? ticked : system;
+        weight = GREATER(weight, owed - MOST_DRIFT * step);
+        weight = LESSER(weight, owed + MOST_DRIFT * step);
+    }
+    charge.weight_ns = (uint64_t)GREATER(weight, 0);
+    account->charged += charge.weight_ns;
+    /* The perf clock also counts time that a hypervisor gave to others. */
+    account->ahead = (int64_t)(account->charged - now.exact) > (MOST_DRIFT + 1) * step;
+    return charge;
+}
+
+uint64_t account_perf(struct cpu_account *account, uint64_t period_ns)
+{
+    if (account->ahead)
+        return 0;
+    account->charged += period_ns;
+    return period_ns;
+}

@@ -1,0 +1,43 @@
+/* Decides how much CPU time each sample of one thread stands for. Pure arithmetic.
+ *
+ * A CPU timer fires only at the kernel's tick, and from inside a system call its signal arrives
+ * when the call returns. Weighting it by the time since the last sample would favour whatever
+ * code delays signals. So a timer sample is worth the ticks that the kernel counted, which is
+ * unbiased, and the thread's exact clock only keeps the total from drifting. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A thread's CPU clocks, in nanoseconds. */
+struct cpu_clocks {
+    uint64_t exact;
+    uint64_t ticked;      /* user and system time, counted in ticks */
+    uint64_t ticked_user; /* the user part of that */
+};
+
+struct cpu_account {
+    uint64_t step_ns; /* the time between timer samples */
+    uint64_t charged; /* how much of the exact clock samples have covered */
+    struct cpu_clocks last;
+    bool ahead; /* perf samples have outrun the exact clock */
+};
+
+enum timer_role {
+    TIMER_ALONE,
+    TIMER_HANDING_OVER, /* the perf clock starts now */
+    TIMER_BESIDE_PERF,  /* the perf clock covers user time, and the timer system time */
+};
+
+struct timer_charge {
+    uint64_t weight_ns; /* 0: take no sample */
+    bool in_kernel;
+    bool perf_stalled;
+};
+
+void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns);
+struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks now,
+                                  enum timer_role role);
+
+/* Returns the weight of a perf sample: one period, or 0. */
+uint64_t account_perf(struct cpu_account *account, uint64_t period_ns);

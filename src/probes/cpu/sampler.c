@@ -1,0 +1,232 @@
+/* Every thread has a CPU timer, which works everywhere and harms nothing, but fires only at the
+ * kernel's tick. When more is asked for, a thread that has shown itself busy also gets a perf
+ * clock for its user time. Short threads and processes never pay for one: the first opened after
+ * a pause takes some milliseconds. */
+#include "probes/cpu/sampler.h"
+
+#include "agent/agent.h"
+#include "agent/environment.h"
+#include "agent/private_signal.h"
+#include "agent/stack.h"
+#include "base/user_clock.h"
+#include "base/variables.h"
+#include "probes/cpu/account.h"
+#include "probes/cpu/perf_clock.h"
+
+#include <errno.h>
+
+/* The kernel's names for the calling thread's tick-counted clocks. */
+#define THREAD_CLOCK(kind) ((clockid_t)(~0U << 3 | 4U | (kind)))
+#define CLOCK_THREAD_TICKED THREAD_CLOCK(0)
+#define CLOCK_THREAD_TICKED_USER THREAD_CLOCK(1)
+
+#define USUAL_TICK_NS (4 * NS_PER_MS)
+#define EVERY_TICK_NS 100000
+#define NAME_INTERVAL_NS (50 * NS_PER_MS)
+/* After a slow walk, the program runs for this many times as long before the next. */
+#define REST_FACTOR 4
+
+static struct {
+    uint64_t tick_ns;
+    bool perf_forbidden;
+    bool perf_despite_seccomp;
+    uint32_t noted; /* a bit for each note that this image has */
+} sampler;
+
+struct sampled_thread {
+    bool has_timer;
+    bool perf_refused;
+    int timer;
+    void *perf_clock;
+    uint64_t cpu_at_start;
+    struct cpu_account account;
+    uint64_t name_due_ns;
+    uint64_t last_walk_ns; /* how long it took */
+    uint64_t rest_until_ns;
+    uint64_t carried_ns; /* the weight of samples skipped while resting */
+};
+
+static __thread struct sampled_thread self;
+
+static void note_once(enum note_code code, int error, const char *cause)
+{
+    if (__atomic_fetch_or(&sampler.noted, 1U << code, __ATOMIC_RELAXED) & 1U << code)
+        return;
+    struct agent_thread *thread = thread_enter();
+    if (thread) {
+        journal_note(&thread->writer, code, (uint64_t)error, cause);
+        thread_leave(thread);
+    }
+}
+
+static struct cpu_clocks read_clocks(void)
+{
+    return (struct cpu_clocks){
+        .exact = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+        .ticked = sys_clock_ns(CLOCK_THREAD_TICKED),
+        .ticked_user = sys_clock_ns(CLOCK_THREAD_TICKED_USER),
+    };
+}
+
+static bool timer_is_too_slow(void)
+{
+    return agent.period_ns < sampler.tick_ns;
+}
+
+static void close_perf_clock(void)
+{
+    if (self.perf_clock)
+        perf_clock_close(self.perf_clock, agent.page_size);
+    self.perf_clock = NULL;
+}
+
+static const char *reason_to_avoid_perf(void)
+{
+    if (sampler.perf_forbidden)
+        return VARIABLE_PERF "=0 is set";
+    if (!sampler.perf_despite_seccomp && is_under_seccomp())
+        return "a seccomp filter is in force";
+    /* When the queue is full, the kernel sends SIGIO instead, which kills. */
+    if (sys_limit(RLIMIT_SIGPENDING) < 2ULL * PERF_CLOCK_SIGNALS)
+        return "the limit on pending signals (ulimit -i) is too low";
+    return NULL;
+}
+
+static void open_perf_clock(void)
+{
+    close_perf_clock();
+    const char *reason = reason_to_avoid_perf();
+    errno = 0;
+    if (!reason)
+        self.perf_clock = perf_clock_open(agent.period_ns, PRIVATE_SIGNAL, agent.page_size);
+    self.perf_refused = !self.perf_clock;
+    if (self.perf_refused)
+        note_once(NOTE_PERF_REFUSED, errno, reason);
+}
+
+static void stop_thread(void)
+{
+    bool had_timer = self.has_timer;
+    self.has_timer = false;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (had_timer)
+        syscall(SYS_timer_delete, self.timer);
+    close_perf_clock();
+}
+
+static void start_thread(void)
+{
+    struct cpu_clocks now = read_clocks();
+    self = (struct sampled_thread){.cpu_at_start = now.exact};
+    account_init(&self.account, now, GREATER(agent.period_ns, sampler.tick_ns));
+
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = PRIVATE_SIGNAL};
+    event._sigev_un._tid = sys_tid();
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) != 0) {
+        note_once(NOTE_TIMER_REFUSED, errno, NULL);
+        return;
+    }
+    self.has_timer = true;
+    struct timespec interval =
+        timespec_from_ns(timer_is_too_slow() ? EVERY_TICK_NS : agent.period_ns);
+    syscall(SYS_timer_settime, self.timer, 0, &(struct itimerspec){interval, interval}, NULL);
+    private_signal_block(false);
+}
+
+static void forget_parent(void)
+{
+    self = (struct sampled_thread){0};
+    sampler.noted = 0;
+}
+
+static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
+{
+    if (thread_current->busy) {
+        __atomic_add_fetch(&thread_current->deferred_cpu_ns, (uint32_t)LESSER(weight_ns, INT32_MAX),
+                           __ATOMIC_RELAXED);
+        return;
+    }
+    uint64_t start_ns = agent_now();
+    self.carried_ns += weight_ns;
+    if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER))
+        return;
+    struct agent_thread *thread = thread_enter();
+    if (!thread)
+        return;
+    if (start_ns > self.name_due_ns) {
+        thread_update_name(thread);
+        self.name_due_ns = start_ns + NAME_INTERVAL_NS;
+    }
+    stack_record_sample(thread, context, start_ns, self.carried_ns, flags);
+    thread_leave(thread);
+    self.carried_ns = 0;
+
+    /* One slow walk may only have been preempted; two in a row are really slow. */
+    uint64_t walk_ns = agent_now() - start_ns;
+    self.rest_until_ns = start_ns + (REST_FACTOR + 1) * LESSER(walk_ns, self.last_walk_ns);
+    self.last_walk_ns = walk_ns;
+}
+
+static void on_timer(const void *context)
+{
+    struct cpu_clocks now = read_clocks();
+    enum timer_role role = self.perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
+    bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
+                      now.exact - self.cpu_at_start >= sampler.tick_ns;
+    struct timer_charge charge =
+        account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
+    if (charge.weight_ns)
+        take_sample(context, charge.weight_ns,
+                    SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
+    if (wants_perf || charge.perf_stalled)
+        open_perf_clock();
+}
+
+struct arrival {
+    int code;
+    const void *context;
+};
+
+static void on_arrival(void *argument)
+{
+    const struct arrival *arrival = argument;
+    if (!agent_is_recording()) {
+        stop_thread();
+    } else if (arrival->code == SI_TIMER) {
+        on_timer(arrival->context);
+    } else if (self.perf_clock) {
+        uint64_t weight_ns = account_perf(&self.account, agent.period_ns);
+        if (weight_ns)
+            take_sample(arrival->context, weight_ns, 0);
+        if (arrival->code == POLL_HUP)
+            open_perf_clock();
+    }
+}
+
+static void on_signal(const siginfo_t *info, void *context)
+{
+    if (thread_current && self.has_timer)
+        thread_call_on_own_stack(thread_current, on_arrival,
+                                 &(struct arrival){info->si_code, context});
+}
+
+void sampler_start(char **environment)
+{
+    static const struct agent_probe probe = {
+        .thread_begin = start_thread,
+        .thread_end = stop_thread,
+        .forked = forget_parent,
+    };
+    if (!agent.period_ns)
+        return;
+    struct timespec tick = {0};
+    syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+    sampler.tick_ns = timespec_ns(tick) >= NS_PER_MS / 2 ? timespec_ns(tick) : USUAL_TICK_NS;
+    const char *perf = environment_get(environment, VARIABLE_PERF);
+    sampler.perf_forbidden = perf && *perf == '0';
+    sampler.perf_despite_seccomp = perf && *perf == '1' && is_under_seccomp();
+    if (private_signal_start(on_signal))
+        agent_add_probe(&probe);
+    else
+        note_once(NOTE_TIMER_REFUSED, errno, NULL);
+}

@@ -1,0 +1,23 @@
+/* The parts of the CUDA probe. */
+#pragma once
+
+#include "agent/probe.h"
+#include "probes/cuda/cupti_library.h"
+
+extern const struct agent_api *agent;
+
+/* Journals each API call and launch as it happens, with its stack. */
+CUptiResult calls_start(void);
+void calls_stop(void);
+
+/* Journals what the device has finished, as CUPTI hands it over. */
+CUptiResult activities_start(void);
+
+/* Runs the thread that asks CUPTI to hand it over. */
+bool flusher_start(void);
+
+/* Has that thread collect everything now, and waits for it up to a deadline. Signal-safe.
+ * Does nothing in a forked child, where a flush would hang. */
+void flusher_flush_all(void);
+
+void cuda_note(enum note_code code, uint64_t value, const char *text);

@@ -1,0 +1,47 @@
+/* Weighted stacks, merged by function. The weight's unit is the caller's business. */
+#pragma once
+
+#include "profile/frames.h"
+
+/* Node 0 is the root, above all stacks. A parent comes before its children. */
+struct call_node {
+    uint32_t parent;
+    uint32_t function;
+    uint32_t first_child; /* the heaviest; 0 if there is none */
+    uint32_t next_sibling;
+    uint64_t self;
+    uint64_t total;
+};
+
+struct function_cost {
+    uint32_t function;
+    uint64_t self;
+    uint64_t total; /* a stack counts once, however often the function is in it */
+    /* The line with the most self weight. */
+    const char *file;
+    uint32_t line;
+    uint64_t line_self;
+};
+
+struct call_tree {
+    struct frames *frames;
+    VECTOR(struct call_node) nodes;
+    VECTOR(struct function_cost) functions; /* after call_tree_finish(): by self weight */
+    struct map children;
+    VECTOR(uint32_t) node_of_stack;
+    struct map line_index;
+    VECTOR(uint64_t) line_weights;
+};
+
+void call_tree_init(struct call_tree *tree, struct frames *frames);
+void call_tree_deinit(struct call_tree *tree);
+
+/* Returns the function that gets the weight as its own. Stackfall's frames are left out, except
+ * that a stack which ends in them ends in NAME_STACKFALL. */
+uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t weight);
+
+/* Adds weight that has no stack, under a mark at the root. */
+void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weight);
+
+/* Works out totals and orders. Nothing can be added afterwards. */
+void call_tree_finish(struct call_tree *tree);

@@ -1,0 +1,104 @@
+#include "profile/cpu.h"
+
+/* A smaller share of the total is within the sampler's own rounding. */
+#define LEAST_UNSAMPLED_PERCENT 2
+
+void cpu_deinit(struct cpu_profile *cpu)
+{
+    VECTOR_FREE(&cpu->stacks);
+    VECTOR_FREE(&cpu->threads);
+    VECTOR_FREE(&cpu->function_system_ns);
+    call_tree_deinit(&cpu->tree);
+}
+
+void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
+                        const struct event *event)
+{
+    size_t stack = event->fields[SAMPLE_CALLERS];
+    uint64_t weight = event->fields[SAMPLE_WEIGHT];
+    uint64_t system = event->fields[SAMPLE_FLAGS] & SAMPLE_IN_KERNEL ? weight : 0;
+    cpu->samples++;
+    cpu->perf_samples += !(event->fields[SAMPLE_FLAGS] & SAMPLE_FROM_TIMER);
+    cpu->by_truncation[processes->recording->stacks.items[stack].truncation]++;
+    cpu->sampled_ns += weight;
+    cpu->system_ns += system;
+
+    VECTOR_EXTEND(&cpu->stacks, stack + 1);
+    cpu->stacks.items[stack].all_ns += weight;
+    cpu->stacks.items[stack].system_ns += system;
+    VECTOR_EXTEND(&cpu->threads, (size_t)event->thread + 1);
+    struct thread_time *thread = &cpu->threads.items[event->thread];
+    *thread = (struct thread_time){event->thread, thread->samples + 1, thread->ns + weight};
+    processes->all.items[event->image].samples++;
+    processes->all.items[event->image].sampled_ns += weight;
+}
+
+/* The process's clock runs on through exec: each image is charged from where the last one ended. */
+static uint64_t kernel_count(const struct processes *processes, const struct process *process)
+{
+    const struct journal_header *header = &process->image->header;
+    uint64_t start = 0;
+    if (process->image->previous) {
+        start = processes->all.items[process->image->previous - 1].image->header.end_cpu_ns;
+        start = start ? start : header->start_cpu_ns;
+    }
+    uint64_t end = header->end_cpu_ns && header->stop == STOP_NONE
+                       ? header->end_cpu_ns
+                       : header->start_cpu_ns + process->sampled_ns;
+    return end - LESSER(start, end);
+}
+
+void cpu_count_unsampled(struct cpu_profile *cpu, struct processes *processes, bool everything)
+{
+    uint64_t counted = 0;
+    VECTOR_EACH(process, &processes->all) {
+        everything &= process->image->header.stop == STOP_NONE && !process->image->damaged;
+        if (!process->selected || !process->image->header.period_ns || process->image->damaged)
+            continue;
+        uint64_t count = kernel_count(processes, process);
+        process->unsampled_ns = count - LESSER(count, process->sampled_ns);
+        counted += count;
+    }
+    if (everything && cpu->period_ns && !processes->recording->unreadable)
+        counted = GREATER(counted, processes->launched_cpu_ns);
+    uint64_t missed = counted - LESSER(counted, cpu->sampled_ns);
+    cpu->unsampled_ns = missed >= counted / 100 * LEAST_UNSAMPLED_PERCENT ? missed : 0;
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct thread_time *a = left;
+    const struct thread_time *b = right;
+    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->thread, b->thread);
+}
+
+void cpu_finish(struct cpu_profile *cpu, struct frames *frames)
+{
+    call_tree_init(&cpu->tree, frames);
+    for (uint32_t stack = 1; stack < cpu->stacks.count; stack++) {
+        const struct stack_time *time = &cpu->stacks.items[stack];
+        if (!time->all_ns)
+            continue;
+        uint32_t function = call_tree_add_stack(&cpu->tree, stack, time->all_ns);
+        VECTOR_EXTEND(&cpu->function_system_ns, (size_t)function + 1);
+        cpu->function_system_ns.items[function] += time->system_ns;
+    }
+    if (cpu->unsampled_ns)
+        call_tree_add_mark(&cpu->tree, NAME_UNSAMPLED, cpu->unsampled_ns);
+    call_tree_finish(&cpu->tree);
+    VECTOR_EXTEND(&cpu->function_system_ns, frames->functions.count);
+
+    VECTOR_SORT(&cpu->threads, compare_threads);
+    while (cpu->threads.count && !cpu->threads.items[cpu->threads.count - 1].ns)
+        cpu->threads.count--;
+}
+
+const char *cpu_source(const struct cpu_profile *cpu)
+{
+    return !cpu->samples ? NULL : cpu->perf_samples ? "perf clock and CPU timer" : "CPU timer";
+}
+
+double cpu_rate(const struct cpu_profile *cpu)
+{
+    return cpu->sampled_ns ? (double)cpu->samples * NS_PER_SECOND / (double)cpu->sampled_ns : 0;
+}

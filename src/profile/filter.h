@@ -1,0 +1,39 @@
+/* Which part of a recording a profile covers. A zeroed filter lets everything through. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct filter {
+    VECTOR(uint32_t) pids;
+    VECTOR(const char *) threads; /* IDs in decimal, or names */
+    uint64_t from_ns;             /* since the recording's start */
+    uint64_t to_ns;               /* 0: to its end */
+};
+
+static inline void filter_deinit(struct filter *filter)
+{
+    VECTOR_FREE(&filter->pids);
+    VECTOR_FREE(&filter->threads);
+}
+
+/* Whether it leaves out part of a process. */
+static inline bool filter_splits_processes(const struct filter *filter)
+{
+    return filter->threads.count || filter->from_ns || filter->to_ns;
+}
+
+static inline bool filter_has_time(const struct filter *filter, uint64_t time_ns)
+{
+    return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
+}
+
+static inline bool filter_has_pid(const struct filter *filter, uint32_t pid)
+{
+    VECTOR_EACH(wanted, &filter->pids)
+        if (*wanted == pid)
+            return true;
+    return !filter->pids.count;
+}

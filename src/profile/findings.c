@@ -1,0 +1,264 @@
+#include "profile/findings.h"
+
+#include "profile/profile.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define MOST_MODULES_NAMED 5
+#define NOTABLE_UNSAMPLED_PERCENT 10
+#define NOTABLE_UNSAMPLED_NS (50 * NS_PER_MS)
+
+static PRINTF_LIKE(3) void add(struct findings *findings, const char *kind, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    *VECTOR_ADD(&findings->all) = (struct finding){kind, alloc_vprintf(format, arguments)};
+    va_end(arguments);
+}
+
+static const char *plural(uint64_t count, const char *one, const char *many)
+{
+    return count == 1 ? one : many;
+}
+
+void findings_deinit(struct findings *findings)
+{
+    VECTOR_EACH(finding, &findings->all)
+        free(finding->text);
+    VECTOR_FREE(&findings->all);
+    VECTOR_FREE(&findings->notes);
+    map_deinit(&findings->note_index);
+}
+
+void findings_observe_note(struct findings *findings, const struct event *event)
+{
+    size_t known = findings->notes.count;
+    if (map_intern(&findings->note_index, event->fields[NOTE_CODE], event->fields[NOTE_TEXT],
+                   known + 1) > known)
+        *VECTOR_ADD(&findings->notes) = *event;
+}
+
+char *finding_misplaced_option(const char *option)
+{
+    return alloc_printf("%s stands after the program's name, so it went to the program, not to "
+                        "Stackfall",
+                        option);
+}
+
+char *finding_perf_refused(int error, const char *cause)
+{
+    if (cause && cause[0])
+        return alloc_printf("perf events were not used: %s", cause);
+    if (error == EACCES || error == EPERM)
+        return alloc_printf("perf events are not permitted here (%s); they need "
+                            "kernel.perf_event_paranoid at 2 or lower, and in a container "
+                            "CAP_PERFMON",
+                            strerror(error));
+    return alloc_printf("perf events are not available here (%s)", strerror(error));
+}
+
+static void explain_note(struct findings *findings, const struct profile *profile,
+                         const struct event *note)
+{
+    const char *text = recording_text(profile->recording, note->fields[NOTE_TEXT]);
+    int error = (int)(note->fields[NOTE_VALUE] & INT16_MAX);
+    AUTO_FREE char *sentence = NULL;
+    switch (note->fields[NOTE_CODE]) {
+    case NOTE_PERF_REFUSED:
+        sentence = finding_perf_refused(error, text);
+        add(findings, "slow-clock", "%s sampled at the kernel's tick rate, since %s.",
+            profile->cpu.perf_samples ? "Some threads were" : "The program was", sentence);
+        break;
+    case NOTE_TIMER_REFUSED:
+        add(findings, "no-timer", "Some threads were not sampled: no CPU timer could be made (%s).",
+            strerror(error));
+        break;
+    case NOTE_MISPLACED_OPTION:
+        sentence = finding_misplaced_option(text);
+        add(findings, FINDING_MISPLACED_OPTION, "%s.", sentence);
+        break;
+    case NOTE_NOT_LOADABLE:
+        add(findings, FINDING_NOT_LOADABLE, "%s.", text);
+        break;
+    case NOTE_CUDA_UNAVAILABLE:
+        add(findings, "no-cuda", "CUDA was used but not recorded: %s", text);
+        break;
+    case NOTE_CUDA_FLUSH_LATE:
+        add(findings, "late-flush",
+            "CUPTI did not hand over its last GPU timings in time, so some launches have none.");
+        break;
+    default:
+        break;
+    }
+}
+
+static void explain_culprits(struct findings *findings, const struct profile *profile)
+{
+    static const char *const explanations[] = {
+        [CULPRIT_AGENT] = "The crash is inside Stackfall, not in the program. Try --sampler off, "
+                          "and please report it with this recording.",
+        [CULPRIT_CUDA_PROBE] = "The crash is inside Stackfall's CUDA probe, not in the program. "
+                               "Try --no-cuda, and please report it with this recording.",
+        [CULPRIT_CUPTI] = "The crash is inside CUPTI, NVIDIA's profiling library, which Stackfall "
+                          "loaded. Try --no-cuda, or name another libcupti in STACKFALL_CUPTI.",
+    };
+    unsigned said = 1U << CULPRIT_PROGRAM;
+    VECTOR_EACH(process, &profile->processes.all) {
+        if (!process->selected || said & 1U << process->culprit)
+            continue;
+        said |= 1U << process->culprit;
+        add(findings, "profiler-crash", "%s", explanations[process->culprit]);
+    }
+}
+
+static const char *loss_advice(int error)
+{
+    if (error == ENOSPC || error == EDQUOT || error == EFBIG)
+        return " Free some space, or record elsewhere with -o.";
+    if (error == ENODEV || error == EINVAL)
+        return " This file system cannot share a mapping; record to another, such as a tmpfs.";
+    if (error == EACCES || error == ENOENT)
+        return " A program that changes its user or root directory cannot reach its recording.";
+    return "";
+}
+
+static void explain_journals(struct findings *findings, const struct profile *profile)
+{
+    size_t damaged = profile->recording->unreadable;
+    size_t live = 0;
+    int error = 0;
+    uint32_t stop = STOP_NONE;
+    VECTOR_EACH(process, &profile->processes.all) {
+        const struct image *image = process->image;
+        damaged += image->damaged;
+        live += image->live && process->selected;
+        error = image->header.lost_errno ? (int)(image->header.lost_errno & INT16_MAX) : error;
+        stop = image->header.stop ? image->header.stop : stop;
+    }
+    if (profile->lost) {
+        AUTO_FREE char *images =
+            alloc_printf(", counting %" PRIu64 " whole %s", profile->lost_images,
+                         plural(profile->lost_images, "process", "processes"));
+        add(findings, "lost", "%" PRIu64 " %s lost%s: %s.%s", profile->lost,
+            plural(profile->lost, "event was", "events were"), profile->lost_images ? images : "",
+            error ? strerror(error) : "they came faster than they could be collected",
+            loss_advice(error));
+    }
+    if (damaged)
+        add(findings, "damaged", "%zu %s cut short or damaged. This is what could be read.",
+            damaged, plural(damaged, "journal is", "journals are"));
+    if (stop)
+        add(findings, "stopped", "Recording stopped at the limit set with %s; the program ran on.",
+            stop == STOP_DURATION ? "-d" : "--max-size");
+    if (live)
+        add(findings, "live", "%zu %s still running. This is the recording so far.", live,
+            plural(live, "process is", "processes are"));
+}
+
+static void explain_modules(struct findings *findings, const struct recording *recording)
+{
+    size_t count = 0;
+    VECTOR_EACH(module, &recording->modules) {
+        if (!module->lacks_names || module->flags & MODULE_IS_STACKFALL ||
+            ++count > MOST_MODULES_NAMED)
+            continue;
+        bool changed = module->status == MODULE_CHANGED;
+        add(findings, changed ? "changed-file" : "missing-file",
+            "%s %s, so its frames have no names. Point --symbols at a directory with the build "
+            "that ran.",
+            recording_text(recording, module->path),
+            changed ? "has changed since it was recorded" : "cannot be found");
+    }
+    if (count > MOST_MODULES_NAMED)
+        add(findings, "missing-file", "%zu more files are missing or have changed.",
+            count - MOST_MODULES_NAMED);
+}
+
+static void explain_unrecorded(struct findings *findings, const struct profile *profile)
+{
+    size_t count = profile->filter->pids.count ? 0 : profile->processes.unrecorded_children;
+    const char *example = NULL;
+    VECTOR_EACH(process, &profile->processes.all) {
+        if (process->image->header.stop || profile->lost_images)
+            return;
+        if (process->selected && process->unrecorded_exec) {
+            count++;
+            example = process->unrecorded_exec[0] ? process->unrecorded_exec : example;
+        }
+    }
+    if (count)
+        add(findings, "unrecorded",
+            "%zu %s not recorded%s%s%s. Stackfall cannot enter one that is static or setuid, or "
+            "is started without LD_PRELOAD and STACKFALL_OUTPUT.",
+            count, plural(count, "program that it started was", "programs that it started were"),
+            example ? " (" : "", example ? example : "", example ? ")" : "");
+}
+
+static void explain_truncation(struct findings *findings, const struct cpu_profile *cpu)
+{
+    static const char *const causes[TRUNCATION_KINDS] = {
+        [TRUNCATION_DEPTH] = "are deeper than " TEXT_OF(JOURNAL_MAX_DEPTH) " frames",
+        [TRUNCATION_NO_RULE] = "stop in code with neither unwind tables nor frame pointers; build "
+                               "it with -fasynchronous-unwind-tables",
+        [TRUNCATION_UNKNOWN_CODE] = "stop in code that belongs to no file, as from a JIT compiler",
+        [TRUNCATION_BAD_STACK] = "lead to no valid caller, as on a hand-made or overwritten stack",
+    };
+    for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
+        if (cpu->by_truncation[kind] > cpu->samples / 1000)
+            add(findings, "truncated", "%.1f%% of stacks are marked " NAME_TRUNCATED ": they %s.",
+                100.0 * (double)cpu->by_truncation[kind] / (double)cpu->samples, causes[kind]);
+}
+
+static void explain_cpu(struct findings *findings, const struct profile *profile)
+{
+    const struct cpu_profile *cpu = &profile->cpu;
+    bool any = false;
+    VECTOR_EACH(process, &profile->processes.all)
+        any |= process->selected;
+    if (!any) {
+        if (!findings->all.count)
+            add(findings, "empty",
+                "No process was recorded. The program may be static or setuid, or was ended before "
+                "it began.");
+    } else if (!cpu->period_ns) {
+        add(findings, "empty", "There are no CPU samples: sampling was turned off.");
+    } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
+        add(findings, "empty", "No CPU sample passes the filters. Widen --from, --to or --thread.");
+    } else if (!cpu->samples && !profile->lost) {
+        add(findings, "empty",
+            "There are no CPU samples: a thread is first sampled after a few milliseconds of CPU "
+            "time, and waiting is not sampled. Give the program more work.");
+    } else if (cpu->unsampled_ns > NOTABLE_UNSAMPLED_NS && !profile->lost &&
+               cpu->unsampled_ns > cpu_total_ns(cpu) / 100 * NOTABLE_UNSAMPLED_PERCENT) {
+        add(findings, "unsampled",
+            "%.0f%% of the CPU time is " NAME_UNSAMPLED ": loading and tearing down processes, "
+            "programs that were not recorded, or threads not made by pthread_create.",
+            100.0 * (double)cpu->unsampled_ns / (double)cpu_total_ns(cpu));
+    }
+    explain_truncation(findings, cpu);
+}
+
+static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu)
+{
+    uint64_t untimed = 0;
+    VECTOR_EACH(row, &gpu->activities.rows)
+        untimed += row->calls - row->timed;
+    if (untimed)
+        add(findings, "untimed",
+            "%" PRIu64 " GPU %s no time: the GPU had not reported %s when the recording ended.",
+            untimed, plural(untimed, "activity has", "activities have"),
+            plural(untimed, "it", "them"));
+}
+
+void findings_finish(struct findings *findings, const struct profile *profile)
+{
+    explain_culprits(findings, profile);
+    explain_journals(findings, profile);
+    explain_modules(findings, profile->recording);
+    VECTOR_EACH(note, &findings->notes)
+        explain_note(findings, profile, note);
+    explain_unrecorded(findings, profile);
+    explain_gpu(findings, &profile->gpu);
+    explain_cpu(findings, profile);
+}

@@ -1,0 +1,124 @@
+/* A C++ function is named without its parameters, since an inlined copy may be known by no more
+ * than that. Only overloads that meet in one recording keep them. */
+#include "profile/frames.h"
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+#include <inttypes.h>
+
+#define OVERLOADED UINT32_MAX
+
+static uint32_t add_demangled(struct recording *recording, uint32_t symbol, bool with_parameters)
+{
+    AUTO_FREE char *name = demangle(recording_text(recording, symbol), with_parameters);
+    return string_pool_add(&recording->strings, name);
+}
+
+static void learn_name(struct frames *frames, uint32_t symbol)
+{
+    VECTOR_EXTEND(&frames->short_names, (size_t)symbol + 1);
+    if (!symbol || frames->short_names.items[symbol])
+        return;
+    uint32_t name = add_demangled(frames->recording, symbol, false);
+    uint32_t signature = add_demangled(frames->recording, symbol, true);
+    frames->short_names.items[symbol] = name;
+    VECTOR_EXTEND(&frames->signatures, (size_t)name + 1);
+    uint32_t *known = &frames->signatures.items[name];
+    if (signature != name)
+        *known = !*known || *known == signature ? signature : OVERLOADED;
+}
+
+void frames_init(struct frames *frames, struct recording *recording)
+{
+    *frames = (struct frames){.recording = recording};
+    VECTOR_EXTEND(&frames->functions, 1);
+    for (uint32_t place = 1; place < recording->places.count; place++) {
+        if (recording->places.items[place].kind != FRAME_NATIVE)
+            continue;
+        size_t count;
+        const struct symbol *symbols = recording_symbols(recording, place, &count);
+        for (size_t i = 0; i < count; i++)
+            learn_name(frames, symbols[i].name);
+    }
+}
+
+void frames_deinit(struct frames *frames)
+{
+    VECTOR_FREE(&frames->functions);
+    VECTOR_FREE(&frames->short_names);
+    VECTOR_FREE(&frames->signatures);
+    map_deinit(&frames->function_index);
+}
+
+static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t module_path)
+{
+    uint32_t id = map_intern(&frames->function_index, name, module_path, frames->functions.count);
+    if (id == frames->functions.count)
+        *VECTOR_ADD(&frames->functions) = (struct function){
+            .name = recording_text(frames->recording, name),
+            .module = module_path ? recording_text(frames->recording, module_path) : NULL,
+        };
+    return id;
+}
+
+uint32_t frames_mark(struct frames *frames, const char *name)
+{
+    return add_function(frames, string_pool_add(&frames->recording->strings, name), 0);
+}
+
+static uint32_t display_name(struct frames *frames, const struct symbol *symbol,
+                             uint32_t module_path)
+{
+    struct recording *recording = frames->recording;
+    if (symbol->name) {
+        uint32_t name = frames->short_names.items[symbol->name];
+        return frames->signatures.items[name] == OVERLOADED
+                   ? add_demangled(recording, symbol->name, true)
+                   : name;
+    }
+    if (symbol->inlined)
+        return string_pool_add(&recording->strings, "[inlined]");
+    AUTO_FREE char *name = alloc_printf(
+        "%s+0x%" PRIx64, text_basename(recording_text(recording, module_path)), symbol->start);
+    return string_pool_add(&recording->strings, name);
+}
+
+static const char *mark_for(enum frame_kind kind)
+{
+    return kind == FRAME_TRUNCATED ? NAME_TRUNCATED
+           : kind == FRAME_SIGNAL  ? "[signal]"
+                                   : "[unknown]";
+}
+
+void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
+{
+    struct recording *recording = frames->recording;
+    const struct place *where = &recording->places.items[place];
+    if (!where->module) {
+        *VECTOR_ADD(list) = (struct frame){.function = frames_mark(frames, mark_for(where->kind))};
+        return;
+    }
+    const struct recorded_module *module = &recording->modules.items[where->module];
+    size_t count;
+    const struct symbol *symbols = recording_symbols(recording, place, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        *VECTOR_ADD(list) = (struct frame){
+            .function =
+                add_function(frames, display_name(frames, symbol, module->path), module->path),
+            .file = symbol->file ? recording_text(recording, symbol->file) : NULL,
+            .line = symbol->line,
+            .inlined = symbol->inlined,
+            .in_stackfall = module->flags & MODULE_IS_STACKFALL,
+        };
+}
+
+void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list)
+{
+    for (; stack; stack = frames->recording->stacks.items[stack].callers) {
+        size_t before = list->count;
+        frames_at_place(frames, frames->recording->stacks.items[stack].place, list);
+        if (!keep_own && list->items[before].in_stackfall)
+            list->count = before;
+    }
+}

@@ -1,0 +1,49 @@
+/* Gives recorded stacks their functions, as every view names them. */
+#pragma once
+
+#include "store/recording.h"
+
+#define NAME_TRUNCATED "[truncated]"
+#define NAME_UNSAMPLED "[unsampled]"
+#define NAME_STACKFALL "[stackfall]"
+
+struct function {
+    const char *name;
+    const char *module; /* a path; NULL for a mark such as NAME_TRUNCATED */
+};
+
+struct frame {
+    uint32_t function;
+    uint32_t line;    /* or 0 */
+    const char *file; /* or NULL */
+    bool inlined;
+    bool in_stackfall;
+};
+
+typedef VECTOR(struct frame) frame_list;
+
+struct frames {
+    struct recording *recording;
+    VECTOR(struct function) functions; /* entry 0 is unused */
+    struct map function_index;
+    VECTOR(uint32_t) short_names; /* by the string of a symbol */
+    VECTOR(uint32_t) signatures;  /* by the string of a short name */
+};
+
+/* Call this after the recording has been replayed: it looks up every place. */
+void frames_init(struct frames *frames, struct recording *recording);
+void frames_deinit(struct frames *frames);
+
+/* Returns the function that stands for a mark. */
+uint32_t frames_mark(struct frames *frames, const char *name);
+
+/* Appends the frames at one place, innermost first. */
+void frames_at_place(struct frames *frames, uint32_t place, frame_list *list);
+
+/* Appends a stack's frames, leaf first. Stackfall's own are left out unless `keep_own`. */
+void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list);
+
+static inline const struct function *frames_function(const struct frames *frames, uint32_t id)
+{
+    return &frames->functions.items[id];
+}

@@ -1,0 +1,55 @@
+/* The tables of device activities and API calls, for any GPU runtime. */
+#pragma once
+
+#include "profile/filter.h"
+#include "profile/frames.h"
+#include "store/replay.h"
+
+struct gpu_row {
+    uint32_t symbol; /* string: the name as recorded */
+    char *name;      /* after gpu_finish() */
+    uint64_t calls;
+    uint64_t timed; /* the calls whose duration is known; the times cover these alone */
+    uint64_t failed;
+    uint64_t total_ns;
+    uint64_t min_ns;
+    uint64_t max_ns;
+    uint64_t bytes;
+    /* The first call, or the first launch. */
+    uint32_t stack;
+    uint32_t api; /* string */
+};
+
+struct gpu_table {
+    VECTOR(struct gpu_row) rows; /* after gpu_finish(): the longest first */
+    struct map index;
+    uint64_t total_ns;
+};
+
+/* A thread's API call that has not returned. */
+struct open_call {
+    bool open;
+    bool selected;
+    bool launched;
+    uint32_t name;
+    uint32_t stack;
+    uint64_t start_ns;
+    uint64_t correlation;
+};
+
+struct gpu_profile {
+    const struct filter *filter;
+    struct gpu_table activities;
+    struct gpu_table api;
+    VECTOR(struct open_call) calls; /* by thread */
+    struct map launches;            /* those whose activity has not come */
+};
+
+void gpu_deinit(struct gpu_profile *gpu);
+
+/* `selected` says that the event's thread and time are within the filter. */
+void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool selected);
+void gpu_finish(struct gpu_profile *gpu, const struct recording *recording);
+
+/* Appends the frames of the row's first call, from the API's caller outwards. */
+void gpu_row_frames(const struct gpu_row *row, struct frames *frames, frame_list *list);

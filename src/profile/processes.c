@@ -1,0 +1,243 @@
+#include "profile/processes.h"
+
+#include "base/text.h"
+#include "base/variables.h"
+#include "profile/signal_names.h"
+
+void processes_init(struct processes *processes, struct recording *recording)
+{
+    *processes = (struct processes){.recording = recording};
+    VECTOR_EACH(image, &recording->images)
+        *VECTOR_ADD(&processes->all) = (struct process){.image = image};
+}
+
+void processes_deinit(struct processes *processes)
+{
+    VECTOR_EACH(process, &processes->all)
+        free(process->command);
+    VECTOR_FREE(&processes->all);
+    VECTOR_FREE(&processes->children);
+}
+
+static void observe_signal(struct process *process, const struct event *event)
+{
+    const uint64_t *fields = event->fields;
+    struct signal_report report = {
+        .number = (int)(fields[SIGNAL_NUMBER] & UINT8_MAX),
+        .code = (int)zigzag_decode(fields[SIGNAL_CODE]),
+        .flags = (uint32_t)fields[SIGNAL_FLAGS],
+        .thread = event->thread,
+        .stack = (uint32_t)fields[SIGNAL_STACK],
+        .sender = (uint32_t)fields[SIGNAL_SENDER],
+        .address = fields[SIGNAL_ADDRESS],
+    };
+    if (report.flags & SIGNAL_HANDLED) {
+        memmove(process->faults + 1, process->faults, sizeof process->faults - sizeof report);
+        process->faults[0] = report;
+    } else {
+        process->crash = report;
+    }
+}
+
+void processes_observe(struct processes *processes, const struct event *event)
+{
+    struct process *process = &processes->all.items[event->image];
+    process->end_ns = event->time_ns;
+    if (event->kind == RECORD_SIGNAL)
+        observe_signal(process, event);
+    else if (event->kind == RECORD_EXIT)
+        process->exit_stack = (uint32_t)event->fields[EXIT_STACK];
+    else if (event->kind == RECORD_EXEC)
+        process->exec_path = (uint32_t)event->fields[EXEC_PATH];
+    else if (event->kind == RECORD_CHILD)
+        *VECTOR_ADD(&processes->children) = *event;
+    else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_CUDA_STARTED)
+        process->uses_cupti = true;
+}
+
+static char *join_command(const struct recording *recording, uint32_t string)
+{
+    size_t size = string_pool_size(&recording->strings, string);
+    char *command = memcpy(alloc_zeroed(size + 1, 1), recording_text(recording, string), size);
+    for (size_t i = 0; i < size; i++)
+        if (!command[i])
+            command[i] = ' ';
+    return command;
+}
+
+static void read_header(struct processes *processes, struct process *process)
+{
+    const struct image *image = process->image;
+    const struct journal_header *header = &image->header;
+    process->command = join_command(processes->recording, image->command);
+    process->start_ns = image_elapsed(image, header->start_ns);
+    process->end_ns = GREATER(process->end_ns, process->start_ns);
+    if (image->live || header->ending == ENDING_UNKNOWN || header->ending > ENDING_EXEC)
+        return;
+    process->ending = header->ending;
+    process->ending_value = (int)(header->ending_value & UINT8_MAX);
+    process->end_ns = GREATER(process->end_ns, image_elapsed(image, header->end_ns));
+    if (process->ending == ENDING_EXEC)
+        process->unrecorded_exec = recording_text(processes->recording, process->exec_path);
+}
+
+static void link_exec(struct processes *processes, const struct process *process)
+{
+    struct process *before = &processes->all.items[process->image->previous - 1];
+    before->replaced = true;
+    before->ending = ENDING_EXEC;
+    before->end_ns = process->start_ns;
+    before->unrecorded_exec = NULL;
+}
+
+static const struct process *first_image(const struct processes *processes,
+                                         const struct process *process)
+{
+    while (process->image->previous)
+        process = &processes->all.items[process->image->previous - 1];
+    return process;
+}
+
+/* What wait told the parent is the last word. */
+static void apply_child(struct processes *processes, const struct event *event)
+{
+    struct process *parent = &processes->all.items[event->image];
+    size_t number = recording_find_image(processes->recording, parent->image,
+                                         (uint32_t)event->fields[CHILD_PID]);
+    while (number && processes->all.items[number - 1].start_ns > event->time_ns)
+        number = processes->all.items[number - 1].image->same_pid;
+    struct process *child = number ? &processes->all.items[number - 1] : NULL;
+    bool by_launcher = image_is_launcher(parent->image);
+    if (by_launcher)
+        processes->launched_cpu_ns += event->fields[CHILD_CPU_NS];
+    if (!child) {
+        processes->unrecorded_children += !by_launcher;
+        return;
+    }
+    if (first_image(processes, child)->image->header.parent_pid != parent->image->header.pid)
+        return;
+    if (child->ending == ENDING_UNKNOWN || child->unrecorded_exec)
+        child->end_ns = event->time_ns;
+    child->ending = event->fields[CHILD_ENDING] == ENDING_EXIT ? ENDING_EXIT : ENDING_SIGNAL;
+    child->ending_value = (int)(event->fields[CHILD_VALUE] & UINT8_MAX);
+    child->core_dumped = event->fields[CHILD_CORE_DUMPED];
+}
+
+static bool is_signal_frame(const struct recording *recording, uint32_t stack)
+{
+    return recording->places.items[recording->stacks.items[stack].place].kind == FRAME_SIGNAL;
+}
+
+/* If `stack` is inside the handler of a recorded fault, returns the first such fault. */
+static const struct signal_report *fault_beneath(const struct recording *recording,
+                                                 const struct process *process, uint32_t stack)
+{
+    const struct stack *stacks = recording->stacks.items;
+    const struct signal_report *found = NULL;
+    for (; stack; stack = stacks[stack].callers) {
+        for (size_t i = 0; is_signal_frame(recording, stack) && i < REMEMBERED_FAULTS; i++) {
+            const struct signal_report *fault = &process->faults[i];
+            if (fault->number &&
+                stacks[fault->stack].place == stacks[stacks[stack].callers].place) {
+                found = fault;
+                break;
+            }
+        }
+    }
+    return found;
+}
+
+static void find_crash(const struct recording *recording, struct process *process)
+{
+    bool by_signal = process->ending == ENDING_SIGNAL;
+    if (!process->image->live && process->ending == ENDING_UNKNOWN && process->crash.number) {
+        process->ending = ENDING_SIGNAL;
+        process->ending_value = process->crash.number;
+        by_signal = true;
+    }
+    const struct signal_report *fault = fault_beneath(
+        recording, process, process->crash.number ? process->crash.stack : process->exit_stack);
+    if (!fault && !process->crash.number && by_signal &&
+        process->faults[0].number == process->ending_value)
+        fault = &process->faults[0];
+    if (fault)
+        process->crash = *fault;
+}
+
+static enum culprit owner_of(const struct recording *recording, const struct process *process,
+                             const struct recorded_module *module)
+{
+    const char *name = text_basename(recording_text(recording, module->path));
+    if (module->flags & MODULE_IS_STACKFALL)
+        return strcmp(name, CUDA_PROBE_LIBRARY) == 0 ? CULPRIT_CUDA_PROBE : CULPRIT_AGENT;
+    return process->uses_cupti && text_starts_with(name, "libcupti") ? CULPRIT_CUPTI
+                                                                     : CULPRIT_PROGRAM;
+}
+
+static bool is_runtime_library(const char *path)
+{
+    static const char *const prefixes[] = {"libc.so",  "libc-",    "libpthread", "libstdc++",
+                                           "libgcc_s", "ld-linux", "[vdso]"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(text_basename(path), prefixes[i]))
+            return true;
+    return false;
+}
+
+/* The blame goes to the first frame outside the system's libraries. The agent's wrappers only
+ * pass the program's arguments on, so it is blamed just for what it does itself. */
+static enum culprit find_culprit(const struct recording *recording, const struct process *process)
+{
+    bool recording_then = process->crash.flags & SIGNAL_IN_AGENT;
+    enum culprit culprit = recording_then ? CULPRIT_AGENT : CULPRIT_PROGRAM;
+    if (process->crash.flags & SIGNAL_STACK_OVERFLOW || !process_crashed(process))
+        return CULPRIT_PROGRAM;
+    const struct stack *stacks = recording->stacks.items;
+    for (uint32_t stack = process->crash.stack; stack && !is_signal_frame(recording, stack);
+         stack = stacks[stack].callers) {
+        const struct recorded_module *module =
+            &recording->modules.items[recording->places.items[stacks[stack].place].module];
+        enum culprit owner = owner_of(recording, process, module);
+        if (owner == CULPRIT_CUDA_PROBE || owner == CULPRIT_CUPTI)
+            return owner;
+        if (owner == CULPRIT_AGENT && stack == process->crash.stack)
+            culprit = CULPRIT_AGENT;
+        if (owner == CULPRIT_PROGRAM &&
+            !is_runtime_library(recording_text(recording, module->path)))
+            break;
+    }
+    return culprit;
+}
+
+void processes_finish(struct processes *processes)
+{
+    struct map launchers = {0};
+    VECTOR_EACH(process, &processes->all) {
+        const struct journal_header *header = &process->image->header;
+        read_header(processes, process);
+        if (image_is_launcher(process->image))
+            map_intern(&launchers, header->pid, header->pid_namespace, 1);
+        process->launched = map_get(&launchers, header->parent_pid, header->pid_namespace);
+        if (process->image->previous)
+            link_exec(processes, process);
+    }
+    map_deinit(&launchers);
+    VECTOR_EACH(event, &processes->children)
+        apply_child(processes, event);
+    VECTOR_EACH(process, &processes->all) {
+        find_crash(processes->recording, process);
+        process->culprit = find_culprit(processes->recording, process);
+    }
+}
+
+bool process_crashed(const struct process *process)
+{
+    return signal_is_crash(process->crash.number) ||
+           (process->ending == ENDING_SIGNAL && signal_is_crash(process->ending_value));
+}
+
+char *process_name(const struct processes *processes, const struct process *process)
+{
+    const char *program = recording_text(processes->recording, process->image->command);
+    return alloc_printf("%s", program[0] ? text_basename(program) : "[unknown]");
+}

@@ -1,0 +1,72 @@
+/* How each image ended, from what it, its parent and the launcher recorded. */
+#pragma once
+
+#include "profile/frames.h"
+#include "store/replay.h"
+
+#define REMEMBERED_FAULTS 4
+
+struct signal_report {
+    int number; /* 0: none */
+    int code;
+    uint32_t flags;
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t sender;
+    uint64_t address;
+};
+
+enum culprit {
+    CULPRIT_PROGRAM,
+    CULPRIT_AGENT,
+    CULPRIT_CUDA_PROBE,
+    CULPRIT_CUPTI,
+};
+
+struct process {
+    const struct image *image;
+    bool selected; /* an image of a program, and within the filter */
+    bool replaced; /* by an image that is in the recording */
+    bool launched; /* it is, or became, the program that the launcher started */
+    char *command;
+
+    enum journal_ending ending; /* ENDING_UNKNOWN while it runs, and after an unwitnessed SIGKILL */
+    int ending_value;
+    bool core_dumped;
+    uint64_t start_ns;           /* since the recording's start */
+    uint64_t end_ns;             /* or the time of its last event */
+    const char *unrecorded_exec; /* the program that it became, if that is not in the recording */
+
+    /* The signal that ended it, or the fault from whose handler it ended. */
+    struct signal_report crash;
+    enum culprit culprit;
+    bool uses_cupti;
+
+    uint64_t samples;
+    uint64_t sampled_ns;
+    uint64_t unsampled_ns;
+
+    /* Evidence. */
+    struct signal_report faults[REMEMBERED_FAULTS]; /* handled ones, the latest first */
+    uint32_t exit_stack;
+    uint32_t exec_path;
+};
+
+struct processes {
+    struct recording *recording;
+    VECTOR(struct process) all; /* one for each image, in the same order */
+    VECTOR(struct event) children;
+    size_t unrecorded_children;
+    uint64_t launched_cpu_ns; /* the kernel's count for all that launchers waited for */
+};
+
+void processes_init(struct processes *processes, struct recording *recording);
+void processes_deinit(struct processes *processes);
+void processes_observe(struct processes *processes, const struct event *event);
+void processes_finish(struct processes *processes);
+
+/* Whether it died in a way that a user would call a crash. */
+bool process_crashed(const struct process *process);
+
+/* The base name of its program, to be freed. */
+char *process_name(const struct processes *processes, const struct process *process);

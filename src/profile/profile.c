@@ -1,0 +1,119 @@
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* The kernel keeps this much of a thread's name. */
+#define THREAD_NAME_LENGTH 15
+
+static bool is_selected(const struct profile *profile, const struct event *event)
+{
+    return filter_has_time(profile->filter, event->time_ns) &&
+           (!profile->filter->threads.count || (event->thread < profile->wanted_threads.count &&
+                                                profile->wanted_threads.items[event->thread]));
+}
+
+static void observe(void *context, const struct event *event)
+{
+    struct profile *profile = context;
+    const struct process *process = &profile->processes.all.items[event->image];
+    processes_observe(&profile->processes, event);
+    if (event->kind == RECORD_NOTE && (process->selected || image_is_launcher(process->image)))
+        findings_observe_note(&profile->findings, event);
+    if (!process->selected)
+        return;
+    if (event->kind != RECORD_SAMPLE)
+        gpu_observe(&profile->gpu, event, is_selected(profile, event));
+    else if (is_selected(profile, event))
+        cpu_observe_sample(&profile->cpu, &profile->processes, event);
+}
+
+static bool select_processes(struct profile *profile, struct error *error)
+{
+    VECTOR_EACH(process, &profile->processes.all)
+        process->selected = !image_is_launcher(process->image) &&
+                            filter_has_pid(profile->filter, process->image->header.pid);
+    VECTOR_EACH(pid, &profile->filter->pids) {
+        bool found = false;
+        VECTOR_EACH(process, &profile->processes.all)
+            found |= process->selected && process->image->header.pid == *pid;
+        if (!found) {
+            error_set(error, "the recording has no process %u", *pid);
+            error->advice = "`stackfall report --json` lists its processes.";
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A thread may get its name late, so the names take a pass of their own. */
+static bool select_threads(struct profile *profile, struct error *error)
+{
+    struct recording *recording = profile->recording;
+    for (size_t i = 0; profile->filter->threads.count && i < recording->images.count; i++)
+        if (profile->processes.all.items[i].selected &&
+            !replay_image(recording, i, NULL, NULL, error))
+            return false;
+    VECTOR_EXTEND(&profile->wanted_threads, recording->threads.count);
+    VECTOR_EACH(wanted, &profile->filter->threads) {
+        bool found = false;
+        for (size_t i = 1; i < recording->threads.count; i++) {
+            const struct recorded_thread *thread = &recording->threads.items[i];
+            char id[sizeof "4294967295"];
+            snprintf(id, sizeof id, "%u", thread->id);
+            if (strcmp(*wanted, id) == 0 ||
+                strncmp(*wanted, recording_text(recording, thread->name), THREAD_NAME_LENGTH) == 0)
+                found = profile->wanted_threads.items[i] = true;
+        }
+        if (!found) {
+            error_set(error, "the recording has no events of a thread '%s'", *wanted);
+            error->advice = "`stackfall report --json` lists its threads' IDs and names.";
+            return false;
+        }
+    }
+    return true;
+}
+
+static void read_headers(struct profile *profile)
+{
+    VECTOR_EACH(process, &profile->processes.all) {
+        const struct journal_header *header = &process->image->header;
+        if (!process->selected && !image_is_launcher(process->image))
+            continue;
+        profile->lost += (uint64_t)header->lost + header->lost_images;
+        profile->lost_images += header->lost_images;
+        if (process->selected && !profile->cpu.period_ns)
+            profile->cpu.period_ns = header->period_ns;
+    }
+}
+
+bool profile_build(struct profile *profile, struct recording *recording,
+                   const struct filter *filter, struct error *error)
+{
+    *profile = (struct profile){.recording = recording, .filter = filter, .gpu.filter = filter};
+    processes_init(&profile->processes, recording);
+    if (!select_processes(profile, error) || !select_threads(profile, error))
+        return false;
+    for (size_t i = 0; i < recording->images.count; i++)
+        if (!replay_image(recording, i, observe, profile, error))
+            return false;
+
+    read_headers(profile);
+    processes_finish(&profile->processes);
+    frames_init(&profile->frames, recording);
+    if (!filter_splits_processes(filter))
+        cpu_count_unsampled(&profile->cpu, &profile->processes, !filter->pids.count);
+    cpu_finish(&profile->cpu, &profile->frames);
+    gpu_finish(&profile->gpu, recording);
+    findings_finish(&profile->findings, profile);
+    return true;
+}
+
+void profile_deinit(struct profile *profile)
+{
+    findings_deinit(&profile->findings);
+    gpu_deinit(&profile->gpu);
+    cpu_deinit(&profile->cpu);
+    processes_deinit(&profile->processes);
+    frames_deinit(&profile->frames);
+    VECTOR_FREE(&profile->wanted_threads);
+}

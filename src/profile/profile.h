@@ -1,0 +1,25 @@
+/* Everything that the views show, worked out in one pass over a recording. */
+#pragma once
+
+#include "profile/cpu.h"
+#include "profile/findings.h"
+#include "profile/gpu.h"
+
+struct profile {
+    struct recording *recording;
+    const struct filter *filter;
+    uint64_t lost;        /* events, counting each lost image as one */
+    uint64_t lost_images; /* those that could not create a journal */
+    struct frames frames;
+    struct processes processes;
+    struct cpu_profile cpu;
+    struct gpu_profile gpu;
+    struct findings findings;
+    VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
+};
+
+/* The profile refers to both arguments, and must not be moved. It needs profile_deinit() also
+ * after a failure. A filter that names a process or thread that was not recorded is an error. */
+bool profile_build(struct profile *profile, struct recording *recording,
+                   const struct filter *filter, struct error *error);
+void profile_deinit(struct profile *profile);

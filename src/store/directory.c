@@ -1,0 +1,161 @@
+#include "store/directory.h"
+
+#include "base/text.h"
+#include "journal/reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct contents {
+    path_list journals;
+    path_list leftovers; /* of a seal that was interrupted */
+    size_t foreign;
+};
+
+void path_list_deinit(path_list *paths)
+{
+    VECTOR_EACH(path, paths)
+        free(*path);
+    VECTOR_FREE(paths);
+}
+
+static void contents_deinit(struct contents *contents)
+{
+    path_list_deinit(&contents->journals);
+    path_list_deinit(&contents->leftovers);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+static bool read_contents(const char *path, struct contents *contents, struct error *error)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return error_from_errno(error, "cannot read the recording %s", path);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        if (text_ends_with(name, JOURNAL_SUFFIX))
+            *VECTOR_ADD(&contents->journals) = alloc_printf("%s/%s", path, name);
+        else if (text_ends_with(name, SEALING_SUFFIX))
+            *VECTOR_ADD(&contents->leftovers) = alloc_printf("%s/%s", path, name);
+        else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+            contents->foreign++;
+    }
+    closedir(directory);
+
+    /* A journal that is sealed meanwhile can be listed twice. */
+    path_list *journals = &contents->journals;
+    VECTOR_SORT(journals, compare_paths);
+    size_t kept = 0;
+    VECTOR_EACH(journal, journals) {
+        if (kept && strcmp(*journal, journals->items[kept - 1]) == 0)
+            free(*journal);
+        else
+            journals->items[kept++] = *journal;
+    }
+    journals->count = kept;
+    return true;
+}
+
+bool directory_list(const char *path, path_list *journals, struct error *error)
+{
+    struct contents contents = {0};
+    bool readable = read_contents(path, &contents, error);
+    if (!readable && error->code != ENOTDIR)
+        return false;
+    if (!readable && text_ends_with(path, JOURNAL_SUFFIX))
+        *VECTOR_ADD(&contents.journals) = alloc_printf("%s", path);
+    path_list_deinit(&contents.leftovers);
+    *journals = contents.journals;
+    if (journals->count)
+        return true;
+    error_set(error, "%s is not a Stackfall recording: %s", path,
+              readable ? "it holds no journal" : "it is not a directory");
+    error->advice =
+        "A recording is the directory that `stackfall record` makes, such as app.sfall.";
+    return false;
+}
+
+static bool is_idle_journal(const char *recording, const char *path, struct error *error)
+{
+    struct journal_reader reader;
+    enum journal_status status = journal_reader_open(&reader, path, error);
+    if (status != JOURNAL_OPENED)
+        return status == JOURNAL_HEADLESS;
+    bool live = reader.live;
+    if (live)
+        error_set(error, "%s is still being recorded, by process %u", recording, reader.header.pid);
+    journal_reader_close(&reader);
+    return !live;
+}
+
+/* Checks that `path` is a recording that no one writes. `contents` needs contents_deinit(). */
+static bool is_idle_recording(const char *path, struct contents *contents, struct error *error)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+        return error_set(error, "%s exists and is not a recording, so it is left alone", path);
+    if (!read_contents(path, contents, error))
+        return false;
+    if (contents->foreign)
+        return error_set(error, "%s holds files that are not a recording's, so it is left alone",
+                         path);
+    VECTOR_EACH(journal, &contents->journals)
+        if (!is_idle_journal(path, *journal, error))
+            return false;
+    return true;
+}
+
+bool directory_remove(const char *path, struct error *error)
+{
+    struct contents contents = {0};
+    bool idle = is_idle_recording(path, &contents, error);
+    if (idle) {
+        VECTOR_EACH(file, &contents.journals)
+            unlink(*file);
+        VECTOR_EACH(file, &contents.leftovers)
+            unlink(*file);
+    }
+    contents_deinit(&contents);
+    return idle && (rmdir(path) == 0 || error_from_errno(error, "cannot remove %s", path));
+}
+
+static bool exists(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+static bool keep_as_old(const char *path, struct error *error)
+{
+    AUTO_FREE char *old = alloc_printf("%s.old", path);
+    struct contents contents = {0};
+    bool idle = is_idle_recording(path, &contents, error);
+    contents_deinit(&contents);
+    if (!idle || (exists(old) && !directory_remove(old, error)))
+        return false;
+    return rename(path, old) == 0 || error_from_errno(error, "cannot rename %s to %s", path, old);
+}
+
+bool directory_create(const char *path, enum existing_recording existing, struct error *error)
+{
+    if (exists(path) && existing == EXISTING_REFUSE) {
+        error_set(error, "%s already exists", path);
+        error->advice = "Pass --force to replace it, or choose another name with -o.";
+        return false;
+    }
+    bool cleared = !exists(path) || (existing == EXISTING_REPLACE ? directory_remove(path, error)
+                                                                  : keep_as_old(path, error));
+    if (cleared && mkdir(path, S_IRWXU) == 0)
+        return true;
+    if (cleared)
+        error_from_errno(error, "cannot create the recording %s", path);
+    error->advice = "Choose another place with -o.";
+    return false;
+}

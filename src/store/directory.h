@@ -1,0 +1,27 @@
+/* A recording's directory: listing it, and making room for a new one. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+typedef VECTOR(char *) path_list;
+
+/* Lists the paths of a recording's journals. Fails if `path` is no recording. A single journal
+ * counts as one. */
+bool directory_list(const char *path, path_list *journals, struct error *error);
+void path_list_deinit(path_list *paths);
+
+enum existing_recording {
+    EXISTING_REFUSE,
+    EXISTING_REPLACE,
+    EXISTING_KEEP_AS_OLD,
+};
+
+/* Creates an empty recording. A live recording is never moved or replaced, and nothing but a
+ * recording ever is. */
+bool directory_create(const char *path, enum existing_recording existing, struct error *error);
+
+/* Removes a recording, unless it is live or holds anything else. */
+bool directory_remove(const char *path, struct error *error);
+
+#define SEALING_SUFFIX ".sealing"

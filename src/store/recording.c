@@ -1,0 +1,264 @@
+#include "store/recording.h"
+
+#include "base/hash.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "journal/reader.h"
+#include "store/directory.h"
+
+static uint64_t host_key(const struct image *image)
+{
+    return hash_bytes(image->header.host, strlen(image->header.host));
+}
+
+static uint64_t pid_space(const struct image *image)
+{
+    return hash_pair(host_key(image), image->header.pid_namespace);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct image *a = left;
+    const struct image *b = right;
+    uint64_t a_start = a->header.start_ns - a->origin_ns;
+    uint64_t b_start = b->header.start_ns - b->origin_ns;
+    return a_start != b_start ? COMPARE(a_start, b_start) : strcmp(a->path, b->path);
+}
+
+/* Hosts are lined up by their wall clocks. Images of one host share a monotonic clock, which is
+ * kept as it is, unless it is far off: after a reboot, or in a time namespace. */
+static void align_clocks(struct recording *recording)
+{
+    struct map first_of_host = {0};
+    uint64_t earliest = UINT64_MAX;
+    VECTOR_EACH(image, &recording->images) {
+        size_t number = (size_t)(image - recording->images.items) + 1;
+        const struct journal_header *first =
+            &recording->images.items[map_intern(&first_of_host, host_key(image), 0, number) - 1]
+                 .header;
+        uint64_t own = image->header.start_wall_ns - image->header.start_ns;
+        uint64_t shared = first->start_wall_ns - first->start_ns;
+        uint64_t to_wall = own - shared + NS_PER_SECOND < 2 * NS_PER_SECOND ? shared : own;
+        image->origin_ns = 0 - to_wall;
+        earliest = LESSER(earliest, image->header.start_ns + to_wall);
+    }
+    VECTOR_EACH(image, &recording->images)
+        image->origin_ns += earliest;
+    map_deinit(&first_of_host);
+}
+
+static bool is_exec_of(const struct image *image, const struct image *earlier)
+{
+    if (image->header.flags & JOURNAL_FORKED || image_is_launcher(image))
+        return false;
+    if (image->header.process_birth && earlier->header.process_birth)
+        return image->header.process_birth == earlier->header.process_birth &&
+               (earlier->header.ending == ENDING_EXEC || earlier->header.ending == ENDING_UNKNOWN);
+    return earlier->header.ending == ENDING_EXEC;
+}
+
+static void link_images(struct recording *recording)
+{
+    for (size_t i = 0; i < recording->images.count; i++) {
+        struct image *image = &recording->images.items[i];
+        if (image_is_launcher(image))
+            continue;
+        image->same_pid = map_remove(&recording->image_index, pid_space(image), image->header.pid);
+        map_intern(&recording->image_index, pid_space(image), image->header.pid, i + 1);
+        if (image->same_pid && is_exec_of(image, &recording->images.items[image->same_pid - 1]))
+            image->previous = image->same_pid;
+    }
+}
+
+size_t recording_find_image(const struct recording *recording, const struct image *neighbour,
+                            uint32_t pid)
+{
+    return map_get(&recording->image_index, pid_space(neighbour), pid);
+}
+
+/* One bad file does not hide the others. But a journal that is sound and only beyond this
+ * release or this user must not be passed over. */
+static bool add_images(struct recording *recording, const path_list *journals, struct error *error)
+{
+    size_t refused = 0;
+    VECTOR_EACH(path, journals) {
+        progress("opening journal %zu of %zu", (size_t)(path - journals->items) + 1,
+                 journals->count);
+        struct journal_reader reader;
+        enum journal_status status = journal_reader_open(&reader, *path, error);
+        if (status == JOURNAL_REFUSED)
+            return false;
+        if (status != JOURNAL_OPENED) {
+            recording->unreadable++;
+            refused += status == JOURNAL_FOREIGN;
+            continue;
+        }
+        *VECTOR_ADD(&recording->images) = (struct image){
+            .path = alloc_printf("%s", *path), .header = reader.header, .live = reader.live};
+        journal_reader_close(&reader);
+    }
+    return refused < journals->count;
+}
+
+bool recording_open(struct recording *recording, const char *path, const struct symbol_paths *paths,
+                    struct error *error)
+{
+    *recording = (struct recording){.paths = *paths};
+    path_list journals = {0};
+    bool opened = directory_list(path, &journals, error) && add_images(recording, &journals, error);
+    path_list_deinit(&journals);
+    if (!opened) {
+        recording_close(recording);
+        return false;
+    }
+    align_clocks(recording);
+    VECTOR_SORT(&recording->images, compare_starts);
+    link_images(recording);
+    VECTOR_EXTEND(&recording->threads, 1);
+    VECTOR_EXTEND(&recording->modules, 1);
+    VECTOR_EXTEND(&recording->places, 1);
+    VECTOR_EXTEND(&recording->stacks, 1);
+    return true;
+}
+
+void recording_close(struct recording *recording)
+{
+    VECTOR_EACH(image, &recording->images)
+        free(image->path);
+    VECTOR_EACH(module, &recording->modules)
+        symbolizer_close(module->symbolizer);
+    VECTOR_FREE(&recording->images);
+    VECTOR_FREE(&recording->threads);
+    VECTOR_FREE(&recording->modules);
+    VECTOR_FREE(&recording->places);
+    VECTOR_FREE(&recording->stacks);
+    VECTOR_FREE(&recording->symbols);
+    VECTOR_FREE(&recording->replayed_places);
+    string_pool_deinit(&recording->strings);
+    map_deinit(&recording->image_index);
+    map_deinit(&recording->thread_index);
+    map_deinit(&recording->module_index);
+    map_deinit(&recording->place_index);
+    map_deinit(&recording->stack_index);
+}
+
+uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id)
+{
+    uint32_t thread = map_intern(&recording->thread_index, image, id, recording->threads.count);
+    if (thread == recording->threads.count)
+        *VECTOR_ADD(&recording->threads) = (struct recorded_thread){.image = image, .id = id};
+    return thread;
+}
+
+uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module)
+{
+    uint32_t id =
+        map_intern(&recording->module_index, (uint64_t)module->path << 32 | module->build_id,
+                   hash_pair(module->file_size, module->file_time), recording->modules.count);
+    if (id == recording->modules.count)
+        *VECTOR_ADD(&recording->modules) = *module;
+    else if (module->content)
+        recording->modules.items[id].content = module->content;
+    return id;
+}
+
+uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t module,
+                             uint64_t address)
+{
+    uint32_t id = map_intern(&recording->place_index, (uint64_t)kind << 32 | module, address,
+                             recording->places.count);
+    if (id == recording->places.count)
+        *VECTOR_ADD(&recording->places) =
+            (struct place){.kind = kind, .module = module, .address = address};
+    if (recording->places.items[id].last_replay != recording->replays) {
+        recording->places.items[id].last_replay = recording->replays;
+        *VECTOR_ADD(&recording->replayed_places) = id;
+    }
+    return id;
+}
+
+uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place)
+{
+    struct stack stack = recording->stacks.items[callers];
+    if (stack.depth > JOURNAL_MAX_DEPTH)
+        return callers; /* deeper than any writer goes */
+    uint32_t id = map_intern(&recording->stack_index, callers, place, recording->stacks.count);
+    if (id < recording->stacks.count)
+        return id;
+    const struct place *frame = &recording->places.items[place];
+    if (frame->kind == FRAME_TRUNCATED)
+        stack.truncation =
+            (uint8_t)(frame->address - 1 < TRUNCATION_KINDS - 1 ? frame->address
+                                                                : TRUNCATION_BAD_STACK);
+    stack.callers = callers;
+    stack.place = place;
+    stack.depth++;
+    *VECTOR_ADD(&recording->stacks) = stack;
+    return id;
+}
+
+static void store_symbols(struct recording *recording, struct place *place,
+                          const struct symbol *symbols, size_t count)
+{
+    place->first_symbol = (uint32_t)recording->symbols.count;
+    place->symbol_count = (uint32_t)count;
+    for (size_t i = 0; i < count; i++)
+        *VECTOR_ADD(&recording->symbols) = symbols[i];
+}
+
+void recording_set_symbols(struct recording *recording, uint32_t place,
+                           const struct symbol *symbols, size_t count)
+{
+    if (!recording->places.items[place].symbol_count)
+        store_symbols(recording, &recording->places.items[place], symbols, count);
+}
+
+static struct symbolizer *symbolizer_for(struct recording *recording,
+                                         struct recorded_module *module)
+{
+    if (module->searched)
+        return module->symbolizer;
+    const struct string_pool *strings = &recording->strings;
+    struct module_identity identity = {
+        .path = string_pool_text(strings, module->path),
+        .build_id = string_pool_text(strings, module->build_id),
+        .build_id_size = string_pool_size(strings, module->build_id),
+        .file_size = module->file_size,
+        .modified_ns = module->file_time,
+        .content = string_pool_text(strings, module->content),
+        .content_size = string_pool_size(strings, module->content),
+    };
+    progress("reading symbols of %s", text_basename(identity.path));
+    module->searched = true;
+    module->symbolizer = symbolizer_open(&identity, &recording->paths, &module->status);
+    return module->symbolizer;
+}
+
+/* Stored symbols stand, unless the user has pointed to files, which may tell more. */
+static void resolve(struct recording *recording, struct place *place)
+{
+    struct recorded_module *module = &recording->modules.items[place->module];
+    bool stored = place->symbol_count;
+    place->resolved = true;
+    if (stored && !recording->paths.symbols && !recording->paths.sysroot)
+        return;
+    struct symbol symbols[MAX_INLINE_DEPTH];
+    symbols[0] = (struct symbol){.start = place->address};
+    size_t count = 1;
+    if (place->module && symbolizer_for(recording, module))
+        count = symbolizer_find(module->symbolizer, place->address, &recording->strings, symbols);
+    else
+        module->lacks_names |= place->module && !stored;
+    const struct symbol *old = stored ? &recording->symbols.items[place->first_symbol] : NULL;
+    if (!old || symbols[0].file || (symbols[0].name && !old->file))
+        store_symbols(recording, place, symbols, count);
+}
+
+const struct symbol *recording_symbols(struct recording *recording, uint32_t place, size_t *count)
+{
+    struct place *frame = &recording->places.items[place];
+    if (!frame->resolved)
+        resolve(recording, frame);
+    *count = frame->symbol_count;
+    return &recording->symbols.items[frame->first_symbol];
+}

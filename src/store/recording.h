@@ -1,0 +1,117 @@
+/* A whole recording. Each stream of each journal numbers things its own way; here, equal strings,
+ * modules, places and stacks have one ID throughout. The tables fill as images are replayed.
+ * In each table, entry 0 stands for none. */
+#pragma once
+
+#include "base/error.h"
+#include "journal/format.h"
+#include "symbols/symbolizer.h"
+
+/* One journal. */
+struct image {
+    char *path;
+    struct journal_header header;
+    bool live;
+    bool damaged;
+    uint32_t command;   /* string, known after a replay; see IMAGE_COMMAND */
+    uint64_t origin_ns; /* the recording's start, on this image's clock */
+    size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */
+    size_t same_pid;    /* likewise, the last earlier image with this process ID */
+};
+
+struct recorded_thread {
+    uint32_t image;
+    uint32_t id;
+    uint32_t name; /* string: the last that it had */
+};
+
+struct recorded_module {
+    uint32_t path; /* string, like the next two */
+    uint32_t build_id;
+    uint32_t content;
+    uint32_t flags;
+    uint64_t file_size;
+    uint64_t file_time;
+    bool searched;
+    enum module_status status; /* once searched */
+    bool lacks_names;          /* some place needed its file, which was not found */
+    struct symbolizer *symbolizer;
+};
+
+/* A frame, apart from the stacks that it occurs in. */
+struct place {
+    enum frame_kind kind;
+    uint32_t module;
+    uint64_t address;
+    uint32_t first_symbol;
+    uint32_t symbol_count;
+    bool resolved;
+    uint32_t last_replay;
+};
+
+/* A stack is a place and its callers' stack, which always has a lower ID. */
+struct stack {
+    uint32_t callers;
+    uint32_t place;
+    uint16_t depth;
+    uint8_t truncation;
+};
+
+struct recording {
+    struct symbol_paths paths;
+    VECTOR(struct image) images; /* in order of their start; launchers too */
+    size_t unreadable;           /* journals that are cut within their header, or are none */
+    struct string_pool strings;
+    VECTOR(struct recorded_thread) threads;
+    VECTOR(struct recorded_module) modules;
+    VECTOR(struct place) places;
+    VECTOR(struct stack) stacks;
+    VECTOR(struct symbol) symbols;
+    VECTOR(uint32_t) replayed_places; /* those that the last replay met */
+    uint32_t replays;
+    struct map image_index;
+    struct map thread_index;
+    struct map module_index;
+    struct map place_index;
+    struct map stack_index;
+};
+
+/* Needs recording_close() only after success. */
+bool recording_open(struct recording *recording, const char *path, const struct symbol_paths *paths,
+                    struct error *error);
+void recording_close(struct recording *recording);
+
+/* 1 + the index of the last image that has `pid` as `neighbour` sees process IDs; or 0. */
+size_t recording_find_image(const struct recording *recording, const struct image *neighbour,
+                            uint32_t pid);
+
+/* The functions at a native place, innermost first: at least one. They come from a sealed journal
+ * or else from the module's files. The pointer lasts until the next call. */
+const struct symbol *recording_symbols(struct recording *recording, uint32_t place, size_t *count);
+
+/* These return the ID, after adding what is new. */
+uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id);
+uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module);
+uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t module,
+                             uint64_t address);
+uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place);
+
+/* Gives a place its functions, unless it has them. */
+void recording_set_symbols(struct recording *recording, uint32_t place,
+                           const struct symbol *symbols, size_t count);
+
+static inline const char *recording_text(const struct recording *recording, uint64_t string)
+{
+    return string_pool_text(&recording->strings, (uint32_t)string);
+}
+
+static inline bool image_is_launcher(const struct image *image)
+{
+    return image->header.flags & JOURNAL_LAUNCHER;
+}
+
+/* Nanoseconds since the recording's start, for a time on the image's clock. */
+static inline uint64_t image_elapsed(const struct image *image, uint64_t time_ns)
+{
+    return (int64_t)(time_ns - image->origin_ns) > 0 ? time_ns - image->origin_ns : 0;
+}

@@ -1,0 +1,254 @@
+#include "store/replay.h"
+
+#include "base/message.h"
+#include "journal/reader.h"
+
+#define PROGRESS_EVENTS 65536
+#define BIT(field) (1U << (field))
+
+typedef VECTOR(uint32_t) id_list;
+
+/* Which fields of each record refer to definitions. Kinds that are not here are skipped. */
+static const struct references {
+    bool known;
+    uint16_t strings;
+    uint16_t modules;
+    uint16_t nodes;
+} references[RECORD_TIMED] = {
+    [RECORD_STRING] = {true, .strings = 0},
+    [RECORD_MODULE] = {true,
+                       .strings = BIT(MODULE_PATH) | BIT(MODULE_BUILD_ID) | BIT(MODULE_CONTENT)},
+    [RECORD_NODE] = {true, .strings = 0},
+    [RECORD_THREAD] = {true, .strings = BIT(THREAD_NAME)},
+    [RECORD_IMAGE] = {true, .strings = BIT(IMAGE_COMMAND) | BIT(IMAGE_PARENT)},
+    [RECORD_SYMBOL] = {true, .strings = BIT(SYMBOL_NAME) | BIT(SYMBOL_FILE),
+                       .modules = BIT(SYMBOL_MODULE)},
+    [RECORD_SAMPLE] = {true, .modules = BIT(SAMPLE_MODULE), .nodes = BIT(SAMPLE_CALLERS)},
+    [RECORD_SIGNAL] = {true, .nodes = BIT(SIGNAL_STACK)},
+    [RECORD_EXIT] = {true, .nodes = BIT(EXIT_STACK)},
+    [RECORD_EXEC] = {true, .strings = BIT(EXEC_PATH)},
+    [RECORD_CHILD] = {true, .strings = 0},
+    [RECORD_NOTE] = {true, .strings = BIT(NOTE_TEXT)},
+    [RECORD_SPAN_BEGIN] = {true, .strings = BIT(SPAN_NAME) | BIT(SPAN_DETAIL),
+                           .nodes = BIT(SPAN_STACK)},
+    [RECORD_SPAN_END] = {true, .strings = 0},
+    [RECORD_LAUNCH] = {true, .strings = BIT(LAUNCH_NAME)},
+    [RECORD_ACTIVITY] = {true, .strings = BIT(ACTIVITY_NAME)},
+};
+
+struct stream {
+    struct stream_reader reader;
+    id_list strings;
+    id_list modules;
+    id_list nodes;
+    struct event event; /* the next one */
+};
+
+struct replay {
+    struct recording *recording;
+    struct image *image;
+    struct journal_reader journal;
+    VECTOR(struct symbol) symbols; /* of the address that is being read */
+};
+
+static bool translate(const id_list *ids, unsigned which, uint64_t *fields)
+{
+    for (; which; which &= which - 1) {
+        uint64_t *field = &fields[__builtin_ctz(which)];
+        if (*field > ids->count)
+            return false;
+        if (*field)
+            *field = ids->items[*field - 1];
+    }
+    return true;
+}
+
+static bool define_node(struct replay *replay, struct stream *stream, uint64_t *fields)
+{
+    /* A frame of a kind that this release cannot name is kept, without its details. */
+    bool native = fields[NODE_KIND] == FRAME_NATIVE;
+    if (fields[NODE_PARENT] - 1 > stream->nodes.count)
+        return false;
+    fields[NODE_PARENT] = stream->nodes.count + 1 - fields[NODE_PARENT];
+    if (!translate(&stream->nodes, BIT(NODE_PARENT), fields) ||
+        (native && !translate(&stream->modules, BIT(NODE_MODULE), fields)))
+        return false;
+    uint32_t place = recording_add_place(
+        replay->recording, (enum frame_kind)LESSER(fields[NODE_KIND], UINT8_MAX),
+        native ? (uint32_t)fields[NODE_MODULE] : 0, fields[NODE_ADDRESS]);
+    uint32_t stack = recording_add_stack(replay->recording, (uint32_t)fields[NODE_PARENT], place);
+    *VECTOR_ADD(&stream->nodes) = stack;
+    return true;
+}
+
+static void define_module(struct replay *replay, struct stream *stream, const uint64_t *fields)
+{
+    struct recorded_module module = {
+        .path = (uint32_t)fields[MODULE_PATH],
+        .build_id = (uint32_t)fields[MODULE_BUILD_ID],
+        .content = (uint32_t)fields[MODULE_CONTENT],
+        .flags = (uint32_t)fields[MODULE_FLAGS],
+        .file_size = fields[MODULE_FILE_SIZE],
+        .file_time = fields[MODULE_FILE_TIME],
+    };
+    *VECTOR_ADD(&stream->modules) = recording_add_module(replay->recording, &module);
+}
+
+static bool define_symbol(struct replay *replay, const uint64_t *fields)
+{
+    if (replay->symbols.count == MAX_INLINE_DEPTH)
+        return false;
+    *VECTOR_ADD(&replay->symbols) = (struct symbol){
+        .name = (uint32_t)fields[SYMBOL_NAME],
+        .file = (uint32_t)fields[SYMBOL_FILE],
+        .line = (uint32_t)fields[SYMBOL_LINE],
+        .inlined = fields[SYMBOL_INLINED],
+        .start = fields[SYMBOL_START],
+    };
+    if (fields[SYMBOL_INLINED])
+        return true;
+    uint32_t place = recording_add_place(replay->recording, FRAME_NATIVE,
+                                         (uint32_t)fields[SYMBOL_MODULE], fields[SYMBOL_ADDRESS]);
+    recording_set_symbols(replay->recording, place, replay->symbols.items, replay->symbols.count);
+    replay->symbols.count = 0;
+    return true;
+}
+
+static bool define(struct replay *replay, struct stream *stream, struct record *record)
+{
+    struct recording *recording = replay->recording;
+    struct event *event = &stream->event;
+    uint64_t *fields = record->fields;
+    switch (record->kind) {
+    case RECORD_STRING:
+        *VECTOR_ADD(&stream->strings) = string_pool_add_bytes(
+            &recording->strings, record->payload.at, cursor_left(&record->payload));
+        return true;
+    case RECORD_MODULE:
+        define_module(replay, stream, fields);
+        return true;
+    case RECORD_NODE:
+        return define_node(replay, stream, fields);
+    case RECORD_THREAD:
+        event->thread = recording_add_thread(recording, event->image, (uint32_t)fields[THREAD_ID]);
+        recording->threads.items[event->thread].name = (uint32_t)fields[THREAD_NAME];
+        return true;
+    case RECORD_IMAGE:
+        replay->image->command = (uint32_t)fields[IMAGE_COMMAND];
+        return true;
+    default:
+        return define_symbol(replay, fields);
+    }
+}
+
+static void make_event(struct replay *replay, struct event *event, const struct record *record)
+{
+    uint64_t *fields = memcpy(event->fields, record->fields, sizeof event->fields);
+    event->kind = record->kind;
+    event->time_ns = image_elapsed(replay->image, record->time_ns);
+    if (event->kind != RECORD_SAMPLE)
+        return;
+    uint32_t leaf = recording_add_place(replay->recording, FRAME_NATIVE,
+                                        (uint32_t)fields[SAMPLE_MODULE], fields[SAMPLE_ADDRESS]);
+    fields[SAMPLE_CALLERS] =
+        recording_add_stack(replay->recording, (uint32_t)fields[SAMPLE_CALLERS], leaf);
+    if (!fields[SAMPLE_WEIGHT])
+        fields[SAMPLE_WEIGHT] = replay->image->header.period_ns;
+}
+
+/* Reads up to the stream's next event. Returns false at its end. */
+static bool advance(struct replay *replay, struct stream *stream)
+{
+    struct record *record = &stream->reader.record;
+    while (stream_reader_next(&stream->reader)) {
+        const struct references *refers = &references[record->kind];
+        if (!refers->known)
+            continue;
+        bool is_event = record->kind >= RECORD_SAMPLE;
+        if (!translate(&stream->strings, refers->strings, record->fields) ||
+            !translate(&stream->modules, refers->modules, record->fields) ||
+            !translate(&stream->nodes, refers->nodes, record->fields) ||
+            (!is_event && !define(replay, stream, record))) {
+            replay->journal.damaged = true;
+            break;
+        }
+        if (is_event) {
+            make_event(replay, &stream->event, record);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void stream_free(struct stream *stream)
+{
+    stream_reader_deinit(&stream->reader);
+    VECTOR_FREE(&stream->strings);
+    VECTOR_FREE(&stream->modules);
+    VECTOR_FREE(&stream->nodes);
+    free(stream);
+}
+
+/* The streams form a heap, with the earliest event on top. */
+static void sift_down(struct stream **heap, size_t count, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        if (child + 1 < count && heap[child + 1]->event.time_ns < heap[child]->event.time_ns)
+            child++;
+        if (heap[at]->event.time_ns <= heap[child]->event.time_ns)
+            return;
+        struct stream *lower = heap[child];
+        heap[child] = heap[at];
+        heap[at] = lower;
+    }
+}
+
+static void merge_streams(struct replay *replay, uint32_t image, event_visitor *visit,
+                          void *context)
+{
+    VECTOR(struct stream *) heap = {0};
+    for (size_t chunk = 0; chunk < replay->journal.chunks.count;) {
+        struct stream *stream = alloc_zeroed(1, sizeof *stream);
+        stream->event.image = image;
+        chunk = stream_reader_init(&stream->reader, &replay->journal, chunk);
+        if (advance(replay, stream))
+            *VECTOR_ADD(&heap) = stream;
+        else
+            stream_free(stream);
+    }
+    for (size_t at = heap.count / 2; at--;)
+        sift_down(heap.items, heap.count, at);
+    for (size_t events = 0; heap.count; events++) {
+        if (events % PROGRESS_EVENTS == 0)
+            progress("reading journal %u of %zu: %zu events", image + 1,
+                     replay->recording->images.count, events);
+        struct stream *first = heap.items[0];
+        if (visit)
+            visit(context, &first->event);
+        if (!advance(replay, first)) {
+            heap.items[0] = heap.items[--heap.count];
+            stream_free(first);
+        }
+        sift_down(heap.items, heap.count, 0);
+    }
+    VECTOR_FREE(&heap);
+}
+
+bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,
+                  struct error *error)
+{
+    struct replay replay = {.recording = recording, .image = &recording->images.items[image]};
+    enum journal_status status = journal_reader_open(&replay.journal, replay.image->path, error);
+    if (status != JOURNAL_OPENED)
+        return status == JOURNAL_HEADLESS &&
+               error_set(error, "%s changed while it was being read", replay.image->path);
+    recording->replays++;
+    recording->replayed_places.count = 0;
+    replay.image->header = replay.journal.header;
+    replay.image->live = replay.journal.live;
+    merge_streams(&replay, (uint32_t)image, visit, context);
+    replay.image->damaged = replay.journal.damaged;
+    journal_reader_close(&replay.journal);
+    VECTOR_FREE(&replay.symbols);
+    return true;
+}

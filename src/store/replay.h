@@ -1,0 +1,21 @@
+/* Reads the events of one image, with its streams merged in order of time. */
+#pragma once
+
+#include "store/recording.h"
+
+/* Fields are those of format.h, but strings and stacks are the recording's IDs. For a sample,
+ * SAMPLE_CALLERS is its whole stack, leaf included, and SAMPLE_WEIGHT is never left out. */
+struct event {
+    enum record_kind kind;
+    uint32_t image;
+    uint32_t thread;
+    uint64_t time_ns; /* since the recording's start */
+    uint64_t fields[JOURNAL_MAX_FIELDS];
+};
+
+typedef void event_visitor(void *context, const struct event *event);
+
+/* Also refreshes the image's entry. Damage ends a stream early and is noted there; it is no
+ * error. `visit` may be NULL. */
+bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,
+                  struct error *error);

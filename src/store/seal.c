@@ -1,0 +1,146 @@
+#include "store/seal.h"
+
+#include "base/message.h"
+#include "journal/reader.h"
+#include "store/replay.h"
+#include "store/sealed_file.h"
+
+/* Writes one journal's symbol stream, which numbers its definitions like any other. */
+struct symbol_stream {
+    struct recording *recording;
+    struct sealed_file *file;
+    struct map strings;
+    struct map modules;
+};
+
+static void add_fields(struct symbol_stream *stream, enum record_kind kind, const uint64_t *fields,
+                       size_t count)
+{
+    uint8_t payload[RECORD_MAX_PAYLOAD];
+    sealed_file_add_record(stream->file, kind, payload,
+                           record_encode_fields(payload, fields, count));
+}
+
+static uint32_t define_string(struct symbol_stream *stream, uint32_t id)
+{
+    const struct string_pool *pool = &stream->recording->strings;
+    size_t known = stream->strings.count;
+    uint32_t number = id ? map_intern(&stream->strings, id, 0, known + 1) : 0;
+    if (number > known)
+        sealed_file_add_record(stream->file, RECORD_STRING, string_pool_text(pool, id),
+                               LESSER(string_pool_size(pool, id), JOURNAL_MAX_STRING));
+    return number;
+}
+
+static uint32_t define_module(struct symbol_stream *stream, uint32_t id)
+{
+    const struct recorded_module *module = &stream->recording->modules.items[id];
+    size_t known = stream->modules.count;
+    uint32_t number = map_intern(&stream->modules, id, 0, known + 1);
+    if (number <= known)
+        return number;
+    uint64_t fields[MODULE_FIELDS] = {
+        [MODULE_FLAGS] = module->flags,
+        [MODULE_FILE_SIZE] = module->file_size,
+        [MODULE_FILE_TIME] = module->file_time,
+    };
+    fields[MODULE_PATH] = define_string(stream, module->path);
+    fields[MODULE_BUILD_ID] = define_string(stream, module->build_id);
+    add_fields(stream, RECORD_MODULE, fields, MODULE_FIELDS);
+    return number;
+}
+
+/* Nothing is stored for a module whose file is missing: a later reader may find it. */
+static void add_place(struct symbol_stream *stream, uint32_t id)
+{
+    struct recording *recording = stream->recording;
+    struct place place = recording->places.items[id];
+    if (place.kind != FRAME_NATIVE || !place.module)
+        return;
+    size_t count;
+    const struct symbol *symbols = recording_symbols(recording, id, &count);
+    if (recording->modules.items[place.module].lacks_names)
+        return;
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        uint64_t fields[SYMBOL_FIELDS] = {
+            [SYMBOL_ADDRESS] = place.address,
+            [SYMBOL_LINE] = symbol->line,
+            [SYMBOL_START] = symbol->start,
+            [SYMBOL_INLINED] = symbol->inlined,
+        };
+        fields[SYMBOL_MODULE] = define_module(stream, place.module);
+        fields[SYMBOL_NAME] = define_string(stream, symbol->name);
+        fields[SYMBOL_FILE] = define_string(stream, symbol->file);
+        add_fields(stream, RECORD_SYMBOL, fields, SYMBOL_FIELDS);
+    }
+}
+
+static void add_symbols(struct recording *recording, struct sealed_file *file)
+{
+    struct symbol_stream stream = {.recording = recording, .file = file};
+    VECTOR_EACH(place, &recording->replayed_places) {
+        size_t done = (size_t)(place - recording->replayed_places.items);
+        if (done % 256 == 0)
+            progress("naming address %zu of %zu", done, recording->replayed_places.count);
+        add_place(&stream, *place);
+    }
+    map_deinit(&stream.strings);
+    map_deinit(&stream.modules);
+}
+
+static bool write_sealed(struct recording *recording, struct image *image,
+                         struct journal_reader *reader, struct error *error)
+{
+    struct sealed_file file;
+    if (!sealed_file_create(&file, image->path, &reader->header, error))
+        return false;
+    add_symbols(recording, &file);
+    AUTO_FREE uint8_t *records = alloc_resize(NULL, JOURNAL_MAX_CHUNK, 1);
+    VECTOR_EACH(chunk, &reader->chunks) {
+        progress("compressing chunk %zu of %zu", (size_t)(chunk - reader->chunks.items) + 1,
+                 reader->chunks.count);
+        if (!journal_reader_load(reader, chunk, records)) {
+            sealed_file_discard(&file);
+            return error_set(error, "cannot seal %s: part of it cannot be read", image->path);
+        }
+        sealed_file_add_chunk(&file, &chunk->header, records);
+    }
+    if (!sealed_file_commit(&file, error))
+        return false;
+    image->header.flags |= JOURNAL_SEALED;
+    return true;
+}
+
+static bool seal_image(struct recording *recording, size_t index, struct error *error)
+{
+    struct image *image = &recording->images.items[index];
+    if (image->header.flags & JOURNAL_SEALED)
+        return true;
+    if (!replay_image(recording, index, NULL, NULL, error))
+        return false;
+    if (image->live || image->damaged)
+        return true;
+    struct journal_reader reader;
+    if (journal_reader_open(&reader, image->path, error) != JOURNAL_OPENED)
+        return error_set(error, "%s changed while it was being sealed", image->path);
+    /* Another sealer may have come first. */
+    bool sealed =
+        reader.header.flags & JOURNAL_SEALED || write_sealed(recording, image, &reader, error);
+    journal_reader_close(&reader);
+    return sealed;
+}
+
+bool seal_recording(struct recording *recording, struct error *error)
+{
+    bool any_live = false;
+    for (size_t i = 0; i < recording->images.count; i++) {
+        if (!image_is_launcher(&recording->images.items[i]) && !seal_image(recording, i, error))
+            return false;
+        any_live |= recording->images.items[i].live;
+    }
+    /* Running images share counters in their launcher's header. */
+    for (size_t i = 0; i < recording->images.count && !any_live; i++)
+        if (image_is_launcher(&recording->images.items[i]) && !seal_image(recording, i, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,134 @@
+#include "symbols/elf_file.h"
+
+#include "base/alloc.h"
+#include "base/sys.h"
+#include "unwind/fde.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+
+#define CRC_POLYNOMIAL 0xedb88320U
+
+static bool accept(struct elf_file *file)
+{
+    GElf_Ehdr header;
+    if (file->elf && gelf_getehdr(file->elf, &header))
+        return true;
+    elf_file_close(file);
+    return false;
+}
+
+bool elf_file_open(struct elf_file *file, const char *path)
+{
+    *file = (struct elf_file){0};
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    elf_version(EV_CURRENT);
+    file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    /* A recording can have more modules than a process may have descriptors. */
+    if (file->elf)
+        elf_cntl(file->elf, ELF_C_FDREAD);
+    close(fd);
+    file->path = realpath(path, NULL);
+    file->size = (uint64_t)status.st_size;
+    file->modified_ns = timespec_ns(status.st_mtim);
+    return accept(file);
+}
+
+bool elf_file_open_image(struct elf_file *file, const void *image, size_t size)
+{
+    *file = (struct elf_file){.image = memcpy(alloc_zeroed(size, 1), image, size), .size = size};
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory(file->image, size);
+    return accept(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    elf_end(file->elf);
+    free(file->path);
+    free(file->image);
+    *file = (struct elf_file){0};
+}
+
+bool elf_file_has_build_id(const struct elf_file *file, const void *id, size_t size)
+{
+    const void *own;
+    ssize_t own_size = dwelf_elf_gnu_build_id(file->elf, &own);
+    return size ? own_size == (ssize_t)size && memcmp(own, id, size) == 0 : own_size <= 0;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (!file->elf || elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+            continue;
+        const char *own = elf_strptr(file->elf, names, header->sh_name);
+        if (own && strcmp(own, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+/* Finds the first segment of a type that holds `address`; or any of that type, if that is 0. */
+static bool find_segment(Elf *elf, uint32_t type, uint64_t address, GElf_Phdr *segment)
+{
+    size_t count = 0;
+    elf_getphdrnum(elf, &count);
+    for (size_t i = 0; i < count; i++)
+        if (gelf_getphdr(elf, (int)i, segment) && segment->p_type == type &&
+            (!address || address - segment->p_vaddr < segment->p_filesz))
+            return true;
+    return false;
+}
+
+static struct unwind_view loaded_view(Elf *elf, uint64_t address)
+{
+    size_t size = 0;
+    const uint8_t *bytes = (const uint8_t *)elf_rawfile(elf, &size);
+    GElf_Phdr segment;
+    if (!bytes || !find_segment(elf, PT_LOAD, address, &segment) || segment.p_offset > size)
+        return (struct unwind_view){0};
+    return (struct unwind_view){bytes + segment.p_offset, segment.p_vaddr,
+                                LESSER(segment.p_filesz, size - segment.p_offset)};
+}
+
+struct cfi_tables elf_file_cfi(const struct elf_file *file)
+{
+    GElf_Ehdr header;
+    GElf_Phdr index;
+    if (!file->elf || !gelf_getehdr(file->elf, &header) ||
+        !find_segment(file->elf, PT_GNU_EH_FRAME, 0, &index))
+        return (struct cfi_tables){0};
+    struct cfi_tables tables = {
+        .index_address = index.p_vaddr,
+        .index = loaded_view(file->elf, index.p_vaddr),
+        .word_size = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8,
+        .big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB,
+    };
+    tables.frames = loaded_view(file->elf, fde_section_address(&tables));
+    return tables;
+}
+
+uint32_t elf_file_crc(const struct elf_file *file)
+{
+    uint32_t table[256];
+    for (uint32_t i = 0; i < COUNT_OF(table); i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 8; bit++)
+            table[i] = table[i] >> 1 ^ (table[i] & 1 ? CRC_POLYNOMIAL : 0);
+    }
+    size_t size = 0;
+    const uint8_t *bytes = (const uint8_t *)elf_rawfile(file->elf, &size);
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; bytes && i < size; i++)
+        crc = table[(crc ^ bytes[i]) & UINT8_MAX] ^ crc >> 8;
+    return ~crc;
+}

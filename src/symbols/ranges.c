@@ -1,0 +1,39 @@
+#include "symbols/ranges.h"
+
+void ranges_add(range_set *ranges, uint64_t start, uint64_t end, size_t value)
+{
+    if (start < end)
+        *VECTOR_ADD(ranges) = (struct range){.start = start, .end = end, .value = value};
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left;
+    const struct range *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->value, a->value);
+}
+
+void ranges_sort(range_set *ranges)
+{
+    VECTOR_SORT(ranges, compare_ranges);
+    uint64_t reach = 0;
+    VECTOR_EACH(range, ranges)
+        range->reach = reach = GREATER(reach, range->end);
+}
+
+const struct range *ranges_find(const range_set *ranges, uint64_t address)
+{
+    size_t low = 0;
+    size_t high = ranges->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (low-- && ranges->items[low].reach > address)
+        if (ranges->items[low].end > address)
+            return &ranges->items[low];
+    return NULL;
+}

@@ -1,0 +1,60 @@
+#include "symbols/symbolizer.h"
+
+#include "symbols/symbol_table.h"
+#include "unwind/fde.h"
+
+struct symbolizer {
+    struct elf_file binary;
+    struct elf_file debug;
+    struct symbol_table table;
+    struct debug_info *info;
+    struct cfi_tables cfi;
+};
+
+struct symbolizer *symbolizer_open(const struct module_identity *module,
+                                   const struct symbol_paths *paths, enum module_status *status)
+{
+    struct symbolizer *symbolizer = alloc_zeroed(1, sizeof *symbolizer);
+    *status = locate_binary(module, paths, &symbolizer->binary);
+    symbolizer->info = debug_info_open(&symbolizer->binary, paths);
+    if (!symbolizer->info &&
+        locate_debug_file(module, paths, &symbolizer->binary, &symbolizer->debug)) {
+        symbolizer->info = debug_info_open(&symbolizer->debug, paths);
+        *status = MODULE_FOUND;
+    }
+    if (*status != MODULE_FOUND) {
+        symbolizer_close(symbolizer);
+        return NULL;
+    }
+    symbol_table_init(&symbolizer->table, &symbolizer->binary, &symbolizer->debug);
+    symbolizer->cfi = elf_file_cfi(&symbolizer->binary);
+    return symbolizer;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    symbol_table_deinit(&symbolizer->table);
+    debug_info_close(symbolizer->info);
+    elf_file_close(&symbolizer->debug);
+    elf_file_close(&symbolizer->binary);
+    free(symbolizer);
+}
+
+size_t symbolizer_find(struct symbolizer *symbolizer, uint64_t address, struct string_pool *strings,
+                       struct symbol symbols[MAX_INLINE_DEPTH])
+{
+    size_t count = debug_info_find(symbolizer->info, address, strings, symbols);
+    if (!count)
+        symbols[count++] = (struct symbol){0};
+    /* The symbol table has the name that callers know, with or without debug information. */
+    struct symbol *outer = &symbols[count - 1];
+    const char *name = symbol_table_find(&symbolizer->table, address);
+    if (name)
+        outer->name = string_pool_add(strings, name);
+    struct fde fde;
+    if (!outer->name)
+        outer->start = fde_find(&symbolizer->cfi, address, &fde) ? fde.start : address;
+    return count;
+}

@@ -1,0 +1,127 @@
+/* What a stack walk reads: registers, memory and loaded code.
+ *
+ * Nothing under unwind/ does I/O, allocates or locks, and nothing in it depends on the host's CPU.
+ * All of it is signal-safe if the callbacks are. */
+#pragma once
+
+#include "base/cursor.h"
+
+#define UNWIND_REGISTERS 32
+
+/* Registers go by their DWARF numbers. */
+struct unwind_registers {
+    uint64_t pc;
+    uint32_t known; /* a bit for each valid value */
+    uint64_t values[UNWIND_REGISTERS];
+};
+
+/* A range of the target's memory that can be read directly. */
+struct unwind_view {
+    const uint8_t *data;
+    uint64_t address;
+    uint64_t size;
+};
+
+/* A module's call frame information. Each view may be wider than the section that it holds. */
+struct cfi_tables {
+    uint64_t index_address;    /* of .eh_frame_hdr, or 0 */
+    struct unwind_view index;  /* holds .eh_frame_hdr */
+    struct unwind_view frames; /* holds .eh_frame */
+    unsigned word_size;
+    bool big_endian;
+};
+
+struct unwind_module {
+    struct cfi_tables cfi;
+    uint64_t entry; /* where a process starts, if this module can start one; or 0 */
+};
+
+struct unwind_target {
+    const struct unwind_arch *arch;
+    struct rule_cache *cache;
+    /* The part of the stack that is known to be readable. Reads elsewhere go through `read`. */
+    struct unwind_view stack;
+    /* The return address of the first function on a makecontext() stack, or 0. */
+    uint64_t context_entry;
+    bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
+    /* Returns the module whose code holds `address`, or NULL. */
+    const struct unwind_module *(*find_module)(struct unwind_target *target, uint64_t address);
+};
+
+enum unwind_step {
+    STEP_FAILED,
+    STEP_CALLER,        /* the registers are now the caller's */
+    STEP_FRAME_POINTER, /* the same, by a rule that holds whenever this address is on a stack */
+    STEP_SIGNAL,        /* they are now those of the code that a signal interrupted */
+};
+
+/* All that the walk knows of a CPU. To port it: describe the CPU in a file under arch/, and give
+ * the agent its counterpart under agent/arch/. */
+struct unwind_arch {
+    uint32_t elf_machine;
+    unsigned word_size;
+    bool big_endian;
+    unsigned sp;
+    unsigned fp;
+    uint32_t preserved; /* the registers that survive a call */
+
+    /* Whether `address` can be where a call or a signal handler returns to. */
+    bool (*is_return_address)(struct unwind_target *target, uint64_t address);
+
+    /* Steps out of code that has no CFI, or fails if it is not sure. `interrupted` says that the
+     * pc is not a return address. */
+    enum unwind_step (*step_without_cfi)(struct unwind_target *target,
+                                         struct unwind_registers *registers, bool interrupted);
+
+    /* If `code`, which lies at `address`, jumps through a fixed slot as a PLT entry does, returns
+     * the slot's address. Otherwise 0. */
+    uint64_t (*stub_slot)(struct cursor code, uint64_t address);
+};
+
+extern const struct unwind_arch unwind_x86_64;
+
+static inline const struct unwind_arch *unwind_arch_for(uint32_t elf_machine)
+{
+    return elf_machine == unwind_x86_64.elf_machine ? &unwind_x86_64 : NULL;
+}
+
+static inline bool registers_have(const struct unwind_registers *registers, uint64_t number)
+{
+    return number < UNWIND_REGISTERS && (registers->known >> number & 1);
+}
+
+static inline void registers_set(struct unwind_registers *registers, unsigned number,
+                                 uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= 1U << number;
+}
+
+/* Returns a cursor from `address` to the view's end; it has failed if the address is outside. */
+static inline struct cursor unwind_view_at(const struct unwind_view *view, uint64_t address,
+                                           bool big_endian)
+{
+    struct cursor cursor = cursor_over(view->data, view->size, big_endian);
+    cursor_take(&cursor, address - view->address);
+    return cursor;
+}
+
+/* Reads an integer of 1 to 8 bytes. */
+static inline bool unwind_read(struct unwind_target *target, uint64_t address, unsigned size,
+                               uint64_t *value)
+{
+    uint8_t bytes[sizeof *value];
+    struct cursor cursor = unwind_view_at(&target->stack, address, target->arch->big_endian);
+    if (cursor_left(&cursor) < size) {
+        if (!target->read(target, address, bytes, size))
+            return false;
+        cursor = cursor_over(bytes, size, target->arch->big_endian);
+    }
+    *value = cursor_unsigned(&cursor, size);
+    return true;
+}
+
+static inline bool unwind_read_word(struct unwind_target *target, uint64_t address, uint64_t *value)
+{
+    return unwind_read(target, address, target->arch->word_size, value);
+}

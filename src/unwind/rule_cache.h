@@ -1,0 +1,73 @@
+/* Remembers, by code address, the simple rule that steps out of a frame. All threads and their
+ * signal handlers share one cache without a lock: each entry has a version, which is odd while it
+ * is written, and whoever finds it so treats that as a miss. A zeroed cache is empty. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum frame_base {
+    FRAME_UNCACHED,
+    FRAME_FROM_SP, /* the CFA is the stack pointer plus `cfa_words` */
+    FRAME_FROM_FP,
+    FRAME_OUTERMOST,
+};
+
+/* Slots are counted in words down from the CFA. */
+struct frame_rule {
+    uint32_t base : 2;
+    uint32_t return_slot : 6;
+    uint32_t fp_slot : 8; /* 0 if the frame pointer is untouched */
+    uint32_t cfa_words : 16;
+};
+
+#define FRAME_MAX_RETURN_SLOT 63
+#define FRAME_MAX_FP_SLOT 255
+#define FRAME_MAX_CFA_WORDS 65535
+
+#define RULE_CACHE_BITS 13
+#define RULE_CACHE_WAYS 2
+
+struct rule_entry {
+    uint32_t version;
+    uint32_t rule;
+    uint32_t address_low;
+    uint32_t address_high;
+};
+
+struct rule_cache {
+    _Alignas(64) struct rule_entry sets[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS];
+};
+
+void rule_cache_put(struct rule_cache *cache, uint64_t address, struct frame_rule rule);
+
+/* Forgets the addresses from `start` up to `end`, when their code is unloaded. */
+void rule_cache_forget(struct rule_cache *cache, uint64_t start, uint64_t end);
+
+static inline struct rule_entry *rule_cache_set(struct rule_cache *cache, uint64_t address)
+{
+    return cache->sets[(address ^ address >> RULE_CACHE_BITS) & ((1 << RULE_CACHE_BITS) - 1)];
+}
+
+static inline struct frame_rule rule_cache_get(struct rule_cache *cache, uint64_t address)
+{
+    const struct rule_entry *entry = rule_cache_set(cache, address);
+    for (unsigned way = 0; way < RULE_CACHE_WAYS; way++, entry++) {
+        uint32_t version = __atomic_load_n(&entry->version, __ATOMIC_ACQUIRE);
+        uint32_t low = __atomic_load_n(&entry->address_low, __ATOMIC_RELAXED);
+        uint32_t high = __atomic_load_n(&entry->address_high, __ATOMIC_RELAXED);
+        uint32_t bits = __atomic_load_n(&entry->rule, __ATOMIC_RELAXED);
+        /* Pairs with the fence and the release in write_entry(). */
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (LIKELY(low == (uint32_t)address && high == address >> 32 &&
+                   (version & ~1U) == __atomic_load_n(&entry->version, __ATOMIC_RELAXED))) {
+            struct frame_rule rule;
+            __builtin_memcpy(&rule, &bits, sizeof rule);
+            return rule;
+        }
+    }
+    return (struct frame_rule){.base = FRAME_UNCACHED};
+}

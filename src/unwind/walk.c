@@ -1,0 +1,283 @@
+/* Nearly every frame follows one simple rule, which needs only the stack and frame pointers, so
+ * the walk runs on cached rules and tracks just those two. The rest go through the full CFI. When
+ * one of them needs a register that the quick steps dropped, the walk starts again without them. */
+#include "unwind/walk.h"
+
+#include "unwind/expression.h"
+#include "unwind/rule_cache.h"
+
+/* A process's entry code may have no CFI; the dynamic loader's runs constructors from there. */
+#define ENTRY_CODE_SIZE 96
+
+struct walk {
+    struct unwind_target *target;
+    struct unwind_registers registers;
+    bool interrupted; /* the pc is not a return address */
+    bool wants_dropped_register;
+    uint64_t *frames;
+    size_t depth;
+    size_t capacity;
+    enum unwind_end end;
+};
+
+static uint64_t frame_address(const struct walk *walk)
+{
+    return walk->registers.pc - !walk->interrupted;
+}
+
+static inline uint64_t load_word(const uint8_t *bytes, uint64_t word_size)
+{
+    uint64_t wide;
+    uint32_t narrow;
+    if (word_size == sizeof wide) {
+        __builtin_memcpy(&wide, bytes, sizeof wide);
+        return wide;
+    }
+    __builtin_memcpy(&narrow, bytes, sizeof narrow);
+    return narrow;
+}
+
+/* Takes steps for as long as the cache has them and they stay within the known stack. Returns
+ * whether the stack is complete. Inlined, so that `word` is a constant. */
+static inline __attribute__((always_inline)) bool run_cached(struct walk *walk, uint64_t word)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    struct rule_cache *cache = walk->target->cache;
+    const struct unwind_view stack = walk->target->stack;
+    uint64_t *frame = walk->frames + walk->depth;
+    uint64_t *const first = frame;
+    uint64_t *const end = walk->frames + walk->capacity;
+    uint64_t address = frame_address(walk);
+    uint64_t sp = walk->registers.values[arch->sp];
+    uint64_t fp = walk->registers.values[arch->fp];
+    if (stack.size < word)
+        return false;
+    const uint64_t last_slot = stack.size - word;
+
+    while (frame < end) {
+        struct frame_rule rule = rule_cache_get(cache, address);
+        uint64_t cfa = rule.cfa_words * word;
+        if (LIKELY(rule.base == FRAME_FROM_SP)) {
+            cfa += sp;
+        } else if (rule.base == FRAME_FROM_FP && cfa + fp > sp) {
+            cfa += fp;
+        } else if (rule.base == FRAME_OUTERMOST) {
+            *frame++ = address;
+            walk->depth = (size_t)(frame - walk->frames);
+            return true;
+        } else {
+            break;
+        }
+        uint64_t return_slot = cfa - stack.address - rule.return_slot * word;
+        if (UNLIKELY(return_slot > last_slot))
+            break;
+        if (rule.fp_slot) {
+            uint64_t fp_slot = cfa - stack.address - rule.fp_slot * word;
+            if (UNLIKELY(fp_slot > last_slot))
+                break;
+            fp = load_word(stack.data + fp_slot, word);
+        }
+        *frame++ = address;
+        address = load_word(stack.data + return_slot, word) - 1;
+        sp = cfa;
+    }
+    if (frame > first) {
+        walk->depth = (size_t)(frame - walk->frames);
+        walk->interrupted = false;
+        walk->registers.pc = address + 1;
+        walk->registers.known = 0;
+        registers_set(&walk->registers, arch->sp, sp);
+        registers_set(&walk->registers, arch->fp, fp);
+    }
+    return false;
+}
+
+/* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */
+static unsigned slot_of(const struct cfi_rule *rule, int64_t word, int64_t most)
+{
+    bool fits = rule->kind == CFI_AT_OFFSET && rule->offset < 0 && rule->offset >= -most * word;
+    return fits && rule->offset % word == 0 ? (unsigned)(-rule->offset / word) : 0;
+}
+
+static void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *row)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    const struct cfi_rule *cfa = &row->cfa;
+    int64_t word = arch->word_size;
+    unsigned return_slot =
+        slot_of(&row->registers[fde->return_column], word, FRAME_MAX_RETURN_SLOT);
+    unsigned fp_slot = slot_of(&row->registers[arch->fp], word, FRAME_MAX_FP_SLOT);
+    if (fde->is_signal_frame || cfa->kind != CFI_REGISTER ||
+        (cfa->number != arch->sp && cfa->number != arch->fp) || cfa->offset <= 0 ||
+        cfa->offset % word || cfa->offset / word > FRAME_MAX_CFA_WORDS || !return_slot ||
+        (!fp_slot && row->registers[arch->fp].kind != CFI_SAME_VALUE) ||
+        row->registers[arch->sp].kind != CFI_SAME_VALUE)
+        return;
+    rule_cache_put(walk->target->cache, frame_address(walk),
+                   (struct frame_rule){
+                       .base = cfa->number == arch->sp ? FRAME_FROM_SP : FRAME_FROM_FP,
+                       .return_slot = return_slot,
+                       .fp_slot = fp_slot,
+                       .cfa_words = (uint32_t)(cfa->offset / word),
+                   });
+}
+
+/* `cfa` is NULL when the rule is the CFA's own. */
+static bool apply_rule(struct walk *walk, const struct cfi_rule *rule, const uint64_t *cfa,
+                       uint64_t *value)
+{
+    struct unwind_target *target = walk->target;
+    const struct unwind_registers *registers = &walk->registers;
+    if (rule->kind == CFI_REGISTER && registers_have(registers, rule->number)) {
+        *value = registers->values[rule->number] + (uint64_t)rule->offset;
+    } else if (cfa && (rule->kind == CFI_AT_OFFSET || rule->kind == CFI_IS_OFFSET)) {
+        *value = *cfa + (uint64_t)rule->offset;
+    } else if ((rule->kind != CFI_AT_EXPRESSION && rule->kind != CFI_IS_EXPRESSION) ||
+               !expression_evaluate(target, registers, rule, cfa, value)) {
+        walk->wants_dropped_register = true;
+        return false;
+    }
+    return (rule->kind != CFI_AT_OFFSET && rule->kind != CFI_AT_EXPRESSION) ||
+           unwind_read_word(target, *value, value);
+}
+
+/* In a function that realigns the stack, GCC describes the saved frame pointer relative to the
+ * frame pointer itself, and keeps that rule after the epilogue has restored it. The restored one
+ * no longer points into the frame. */
+static bool fp_already_restored(const struct walk *walk, const struct fde *fde,
+                                const struct cfi_row *row, uint64_t cfa)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    uint64_t sp = walk->registers.values[arch->sp];
+    return walk->interrupted && !fde->is_signal_frame && row->cfa.kind == CFI_REGISTER &&
+           row->registers[arch->fp].kind == CFI_AT_EXPRESSION &&
+           walk->registers.values[arch->fp] - sp >= cfa - sp;
+}
+
+static enum unwind_step apply_row(struct walk *walk, const struct fde *fde, struct cfi_row *row)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    struct unwind_registers *current = &walk->registers;
+    uint64_t cfa;
+    if (!apply_rule(walk, &row->cfa, NULL, &cfa))
+        return STEP_FAILED;
+    if (fp_already_restored(walk, fde, row, cfa))
+        row->registers[arch->fp].kind = CFI_SAME_VALUE;
+
+    struct unwind_registers caller = *current;
+    caller.known &= arch->preserved;
+    registers_set(&caller, arch->sp, cfa);
+    for (unsigned number = 0; number < UNWIND_REGISTERS; number++) {
+        const struct cfi_rule *rule = &row->registers[number];
+        uint64_t value;
+        if (rule->kind == CFI_SAME_VALUE)
+            continue;
+        if (rule->kind != CFI_UNDEFINED && apply_rule(walk, rule, &cfa, &value))
+            registers_set(&caller, number, value);
+        else
+            caller.known &= ~(1U << number);
+    }
+    if (!registers_have(&caller, fde->return_column) || !registers_have(&caller, arch->sp))
+        return STEP_FAILED;
+    caller.pc = caller.values[fde->return_column];
+    if (caller.pc == current->pc && caller.values[arch->sp] == current->values[arch->sp])
+        return STEP_FAILED;
+    *current = caller;
+    return fde->is_signal_frame ? STEP_SIGNAL : STEP_CALLER;
+}
+
+static bool finish(struct walk *walk, enum unwind_end end)
+{
+    walk->end = end;
+    return false;
+}
+
+static bool reach_outermost(struct walk *walk)
+{
+    rule_cache_put(walk->target->cache, frame_address(walk),
+                   (struct frame_rule){.base = FRAME_OUTERMOST});
+    return finish(walk, UNWIND_COMPLETE);
+}
+
+static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_module *module)
+{
+    struct unwind_target *target = walk->target;
+    uint64_t address = frame_address(walk);
+    enum unwind_step step =
+        target->arch->step_without_cfi(target, &walk->registers, walk->interrupted);
+    /* Code outside modules can be replaced without notice, so its rules are never kept. */
+    if (step == STEP_FRAME_POINTER && module)
+        rule_cache_put(target->cache, address,
+                       (struct frame_rule){
+                           .base = FRAME_FROM_FP, .return_slot = 1, .fp_slot = 2, .cfa_words = 2});
+    return step;
+}
+
+/* Adds the current frame and moves to its caller. Returns false at the end of the walk. */
+static bool step_slowly(struct walk *walk)
+{
+    struct unwind_target *target = walk->target;
+    uint64_t address = frame_address(walk);
+    if (!walk->interrupted && target->context_entry && address + 1 == target->context_entry) {
+        walk->frames[walk->depth++] = target->context_entry;
+        return finish(walk, UNWIND_COMPLETE);
+    }
+    const struct unwind_module *module = target->find_module(target, address);
+    struct fde fde;
+    struct cfi_row row;
+    bool has_cfi = module && fde_find(&module->cfi, address, &fde) &&
+                   cfi_row_at(&module->cfi, &fde, address, &row);
+    if (!has_cfi && !walk->interrupted && !target->arch->is_return_address(target, address + 1))
+        return finish(walk, UNWIND_BAD_STACK);
+    walk->frames[walk->depth++] = address;
+
+    enum unwind_step step;
+    if (has_cfi) {
+        if (row.registers[fde.return_column].kind == CFI_UNDEFINED)
+            return reach_outermost(walk);
+        cache_row(walk, &fde, &row);
+        step = apply_row(walk, &fde, &row);
+    } else {
+        if (!walk->interrupted && module && module->entry &&
+            address - module->entry < ENTRY_CODE_SIZE)
+            return reach_outermost(walk);
+        step = step_without_cfi(walk, module);
+    }
+    if (step == STEP_FAILED)
+        return finish(walk, has_cfi  ? UNWIND_BAD_STACK
+                            : module ? UNWIND_NO_RULE
+                                     : UNWIND_UNKNOWN_CODE);
+    walk->interrupted = step == STEP_SIGNAL;
+    if (walk->interrupted && walk->depth > 1)
+        walk->frames[walk->depth - 1] = UNWIND_SIGNAL_FRAME;
+    return true;
+}
+
+static void run(struct walk *walk, const struct unwind_registers *start, bool use_cache)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    walk->registers = *start;
+    walk->interrupted = true;
+    walk->wants_dropped_register = false;
+    walk->depth = 0;
+    walk->end = UNWIND_COMPLETE;
+    do {
+        if (use_cache && registers_have(&walk->registers, arch->fp) &&
+            (arch->word_size == 8 ? run_cached(walk, 8) : run_cached(walk, 4)))
+            return;
+    } while (walk->depth < walk->capacity ? step_slowly(walk) : finish(walk, UNWIND_TOO_DEEP));
+}
+
+struct unwind_result unwind_walk(struct unwind_target *target, const struct unwind_registers *start,
+                                 uint64_t *frames, size_t capacity)
+{
+    struct walk walk;
+    walk.target = target;
+    walk.frames = frames;
+    walk.capacity = capacity;
+    bool use_cache = target->arch->big_endian == HOST_IS_BIG_ENDIAN;
+    run(&walk, start, use_cache);
+    if (use_cache && walk.end == UNWIND_BAD_STACK && walk.wants_dropped_register)
+        run(&walk, start, false);
+    return (struct unwind_result){walk.depth, walk.end};
+}

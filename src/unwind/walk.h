@@ -1,0 +1,26 @@
+/* Walks a stack. */
+#pragma once
+
+#include "unwind/machine.h"
+
+/* Stands in a stack between a signal's handler and the code that the signal interrupted. */
+#define UNWIND_SIGNAL_FRAME UINT64_MAX
+
+enum unwind_end {
+    UNWIND_COMPLETE,
+    UNWIND_TOO_DEEP,
+    UNWIND_NO_RULE,      /* code in a module, with neither CFI nor a usable frame pointer */
+    UNWIND_UNKNOWN_CODE, /* the same outside any module, as from a JIT compiler */
+    UNWIND_BAD_STACK,    /* the rule led to unreadable memory, or to no return address */
+};
+
+struct unwind_result {
+    size_t depth;
+    enum unwind_end end;
+};
+
+/* Fills `frames`, leaf first, with an address inside each frame's current instruction: the pc
+ * where a frame was interrupted, and otherwise its return address less 1. The leaf is always
+ * there. `capacity` is at least 1. */
+struct unwind_result unwind_walk(struct unwind_target *target, const struct unwind_registers *start,
+                                 uint64_t *frames, size_t capacity);

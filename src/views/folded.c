@@ -1,0 +1,71 @@
+/* A line for each stack, "root;...;leaf COUNT", as flame graph tools read it. */
+#include "base/text.h"
+#include "views/views.h"
+
+#include <inttypes.h>
+
+struct line {
+    uint32_t parent;
+    uint32_t name;
+    uint64_t weight;
+};
+
+typedef VECTOR(struct line) line_list;
+
+/* A name must not break the line or add a frame. */
+static uint32_t add_name(struct string_pool *names, const char *name)
+{
+    AUTO_FREE char *printable = text_printable(name);
+    for (char *c = printable; (c = strchr(c, ';'));)
+        *c = ':';
+    return string_pool_add(names, printable);
+}
+
+/* Functions of the same name in different modules are one here. Line 0 is the root. */
+static void merge_by_name(const struct call_tree *tree, struct string_pool *names, line_list *lines)
+{
+    AUTO_FREE uint32_t *name_of = alloc_zeroed(tree->frames->functions.count, sizeof *name_of);
+    AUTO_FREE uint32_t *line_of = alloc_zeroed(tree->nodes.count, sizeof *line_of);
+    struct map index = {0};
+    VECTOR_EXTEND(lines, 1);
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        if (!name_of[node->function])
+            name_of[node->function] =
+                add_name(names, frames_function(tree->frames, node->function)->name);
+        struct line line = {line_of[node->parent], name_of[node->function]};
+        line_of[i] = map_intern(&index, line.parent, line.name, lines->count);
+        if (line_of[i] == lines->count)
+            *VECTOR_ADD(lines) = line;
+        lines->items[line_of[i]].weight += node->self;
+    }
+    map_deinit(&index);
+}
+
+void view_folded(struct profile *profile, FILE *out)
+{
+    struct string_pool names = {0};
+    line_list lines = {0};
+    merge_by_name(&profile->cpu.tree, &names, &lines);
+
+    VECTOR(uint32_t) path = {0};
+    uint64_t period = GREATER(profile->cpu.period_ns, 1);
+    /* What rounding takes from one line it gives to the next, so that the counts add up. */
+    uint64_t carried = period / 2;
+    for (uint32_t leaf = 1; leaf < lines.count; leaf++) {
+        uint64_t count = (lines.items[leaf].weight + carried) / period;
+        carried = (lines.items[leaf].weight + carried) % period;
+        if (!count)
+            continue;
+        for (uint32_t line = leaf; line; line = lines.items[line].parent)
+            *VECTOR_ADD(&path) = lines.items[line].name;
+        while (path.count) {
+            fputs(string_pool_text(&names, path.items[--path.count]), out);
+            fputc(path.count ? ';' : ' ', out);
+        }
+        fprintf(out, "%" PRIu64 "\n", count);
+    }
+    VECTOR_FREE(&path);
+    VECTOR_FREE(&lines);
+    string_pool_deinit(&names);
+}

@@ -1,0 +1,185 @@
+/* The report for scripts. docs/reference.md describes each key; none may ever be taken away. */
+#include "views/json_writer.h"
+#include "views/views.h"
+
+#include <inttypes.h>
+
+#define REPORT_VERSION 1
+
+static void write_place(struct json *json, const struct function *function, const char *file,
+                        uint32_t line)
+{
+    json_string(json, "function", function->name);
+    json_string(json, "file", file);
+    json_integer_or_null(json, "line", line, line);
+    json_string(json, "module", function->module);
+}
+
+/* Frees the list. */
+static void write_stack(struct json *json, const struct frames *frames, frame_list *list)
+{
+    json_begin_array(json, "stack");
+    VECTOR_EACH(frame, list) {
+        json_begin_row(json, NULL);
+        write_place(json, frames_function(frames, frame->function), frame->file, frame->line);
+        json_boolean(json, "inlined", frame->inlined);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    VECTOR_FREE(list);
+}
+
+static void write_crash(struct json *json, struct profile *profile, const struct process *process)
+{
+    static const char *const culprits[] = {[CULPRIT_AGENT] = "stackfall",
+                                           [CULPRIT_CUDA_PROBE] = "stackfall",
+                                           [CULPRIT_CUPTI] = "cupti"};
+    const struct signal_report *crash = &process->crash;
+    if (!crash->number) {
+        json_null(json, "crash");
+        return;
+    }
+    AUTO_FREE char *address = alloc_printf("0x%" PRIx64, crash->address);
+    json_begin_object(json, "crash");
+    json_integer(json, "signal", (uint64_t)crash->number);
+    json_integer(json, "thread", profile->recording->threads.items[crash->thread].id);
+    json_string(json, "address", crash->code > 0 ? address : NULL);
+    json_boolean(json, "stack_overflow", crash->flags & SIGNAL_STACK_OVERFLOW);
+    json_boolean(json, "handled", crash->flags & SIGNAL_HANDLED);
+    json_string(json, "inside", culprits[process->culprit]);
+    frame_list list = {0};
+    frames_of_stack(&profile->frames, crash->stack, process->culprit != CULPRIT_PROGRAM, &list);
+    write_stack(json, &profile->frames, &list);
+    json_end_object(json);
+}
+
+static void write_process(struct json *json, struct profile *profile, const struct process *process)
+{
+    static const char *const endings[] = {
+        [ENDING_EXIT] = "exit", [ENDING_SIGNAL] = "signal", [ENDING_EXEC] = "exec"};
+    const struct journal_header *header = &process->image->header;
+    uint64_t value = (uint64_t)process->ending_value;
+    json_begin_object(json, NULL);
+    json_integer(json, "pid", header->pid);
+    json_string(json, "command", process->command[0] ? process->command : NULL);
+    json_integer_or_null(json, "exit", process->ending == ENDING_EXIT, value);
+    json_integer_or_null(json, "signal", process->ending == ENDING_SIGNAL, value);
+    json_string(json, "ending", process->image->live ? "running" : endings[process->ending]);
+    json_integer(json, "parent", header->parent_pid);
+    json_string(json, "host", header->host);
+    json_seconds(json, "start", process->start_ns);
+    json_seconds(json, "end", process->end_ns);
+    json_integer(json, "threads", header->threads);
+    json_integer(json, "samples", process->samples);
+    json_seconds(json, "cpu_seconds", process->sampled_ns + process->unsampled_ns);
+    json_boolean(json, "sealed", header->flags & JOURNAL_SEALED);
+    write_crash(json, profile, process);
+    json_end_object(json);
+}
+
+static void write_threads(struct json *json, const struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    json_begin_array(json, "threads");
+    VECTOR_EACH(time, &profile->cpu.threads) {
+        const struct recorded_thread *thread = &recording->threads.items[time->thread];
+        json_begin_row(json, NULL);
+        json_integer(json, "pid", recording->images.items[thread->image].header.pid);
+        json_integer(json, "thread", thread->id);
+        json_string(json, "name", recording_text(recording, thread->name));
+        json_integer(json, "samples", time->samples);
+        json_seconds(json, "seconds", time->ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_cpu(struct json *json, const struct profile *profile)
+{
+    static const char *const reasons[TRUNCATION_KINDS] = {
+        [TRUNCATION_DEPTH] = "too_deep",
+        [TRUNCATION_NO_RULE] = "no_unwind_rule",
+        [TRUNCATION_UNKNOWN_CODE] = "unknown_code",
+        [TRUNCATION_BAD_STACK] = "bad_stack",
+    };
+    const struct cpu_profile *cpu = &profile->cpu;
+    json_begin_object(json, "cpu");
+    json_integer(json, "samples", cpu->samples);
+    json_integer(json, "complete", cpu->by_truncation[TRUNCATION_NONE]);
+    json_seconds(json, "seconds", cpu_total_ns(cpu));
+    json_seconds(json, "system_seconds", cpu->system_ns);
+    json_seconds(json, "unsampled_seconds", cpu->unsampled_ns);
+    json_string(json, "source", cpu_source(cpu));
+    json_integer_or_null(json, "hz", cpu->samples,
+                         (uint64_t)LESSER(cpu_rate(cpu) + 0.5, UINT32_MAX));
+    json_integer(json, "requested_hz", cpu_requested_hz(cpu));
+    json_begin_row(json, "truncated");
+    for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
+        json_integer(json, reasons[kind], cpu->by_truncation[kind]);
+    json_end_object(json);
+    write_threads(json, profile);
+
+    json_begin_array(json, "functions");
+    VECTOR_EACH(cost, &cpu->tree.functions) {
+        json_begin_row(json, NULL);
+        write_place(json, frames_function(&profile->frames, cost->function), cost->file,
+                    cost->line);
+        json_seconds(json, "self_seconds", cost->self);
+        json_seconds(json, "system_seconds", cpu->function_system_ns.items[cost->function]);
+        json_seconds(json, "total_seconds", cost->total);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_gpu_table(struct json *json, struct profile *profile, const char *key,
+                            const struct gpu_table *table)
+{
+    json_begin_array(json, key);
+    VECTOR_EACH(row, &table->rows) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", row->name);
+        json_integer(json, "calls", row->calls);
+        json_integer(json, "timed", row->timed);
+        json_seconds_or_null(json, "seconds", row->timed, row->total_ns);
+        json_seconds_or_null(json, "min_seconds", row->timed, row->min_ns);
+        json_seconds_or_null(json, "max_seconds", row->timed, row->max_ns);
+        if (table == &profile->gpu.api)
+            json_integer(json, "failed", row->failed);
+        else
+            json_integer(json, "bytes", row->bytes);
+        frame_list list = {0};
+        gpu_row_frames(row, &profile->frames, &list);
+        write_stack(json, &profile->frames, &list);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void view_json(struct profile *profile, FILE *out)
+{
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_integer(&json, "version", REPORT_VERSION);
+    json_integer(&json, "lost", profile->lost);
+    json_begin_array(&json, "notes");
+    VECTOR_EACH(finding, &profile->findings.all) {
+        json_begin_row(&json, NULL);
+        json_string(&json, "kind", finding->kind);
+        json_string(&json, "text", finding->text);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_begin_array(&json, "processes");
+    VECTOR_EACH(process, &profile->processes.all)
+        if (process->selected)
+            write_process(&json, profile, process);
+    json_end_array(&json);
+    write_cpu(&json, profile);
+    json_begin_object(&json, "gpu");
+    write_gpu_table(&json, profile, "activities", &profile->gpu.activities);
+    write_gpu_table(&json, profile, "api", &profile->gpu.api);
+    json_end_object(&json);
+    json_end_object(&json);
+}

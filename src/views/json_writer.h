@@ -1,0 +1,29 @@
+/* Writes indented JSON as a stream. `key` is NULL for the elements of an array. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct json {
+    FILE *out;
+    unsigned depth;
+    unsigned flat_depth; /* from this depth on, values stay on one line; 0 if none */
+    bool has_sibling;
+};
+
+void json_begin_object(struct json *json, const char *key);
+/* The same, for a small object that is written on one line. */
+void json_begin_row(struct json *json, const char *key);
+void json_end_object(struct json *json);
+void json_begin_array(struct json *json, const char *key);
+void json_end_array(struct json *json);
+
+/* NULL is null. Bytes that are not UTF-8 become U+FFFD. */
+void json_string(struct json *json, const char *key, const char *text);
+void json_integer(struct json *json, const char *key, uint64_t value);
+void json_integer_or_null(struct json *json, const char *key, bool known, uint64_t value);
+void json_seconds(struct json *json, const char *key, uint64_t nanoseconds);
+void json_seconds_or_null(struct json *json, const char *key, bool known, uint64_t nanoseconds);
+void json_boolean(struct json *json, const char *key, bool value);
+void json_null(struct json *json, const char *key);

@@ -1,0 +1,223 @@
+/* How the program ended, and where it was if it crashed. */
+#include "base/text.h"
+#include "profile/signal_names.h"
+#include "views/text_sections.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#define MOST_CRASHES 3
+#define INNER_FRAMES 16
+#define OUTER_FRAMES 8
+#define LONGEST_CYCLE 8
+#define LEAST_REPEATS 4
+
+static struct figure name_signal(int number)
+{
+    struct figure name;
+    if (signal_name(number))
+        snprintf(name.text, sizeof name.text, "%s", signal_name(number));
+    else
+        snprintf(name.text, sizeof name.text, "signal %d", number);
+    return name;
+}
+
+struct figure text_ending_word(const struct process *process)
+{
+    struct figure word;
+    if (process->ending == ENDING_SIGNAL)
+        return name_signal(process->ending_value);
+    if (process->ending == ENDING_EXIT)
+        snprintf(word.text, sizeof word.text, "exit %d", process->ending_value);
+    else
+        snprintf(word.text, sizeof word.text, "%s",
+                 process->ending == ENDING_EXEC ? "exec"
+                 : process->image->live         ? "running"
+                                                : "unknown");
+    return word;
+}
+
+static uint64_t lifetime(const struct profile *profile, const struct process *process)
+{
+    const struct process *first = process;
+    while (first->image->previous)
+        first = &profile->processes.all.items[first->image->previous - 1];
+    return process->end_ns - LESSER(first->start_ns, process->end_ns);
+}
+
+static void print_headline(const struct page *page, const struct profile *profile,
+                           const struct process *process)
+{
+    AUTO_FREE char *command = text_fit(process->command, page->width / 3);
+    AUTO_FREE char *who = alloc_printf("%s (pid %u)", command, process->image->header.pid);
+    struct figure time = figure_time(lifetime(profile, process));
+    struct figure signal = name_signal(process->ending_value);
+    if (process->ending == ENDING_EXIT)
+        page_paragraph(page, process->ending_value ? STYLE_BAD : STYLE_GOOD, "",
+                       "%s exited with status %d after %s", who, process->ending_value, time.text);
+    else if (process->ending == ENDING_SIGNAL)
+        page_paragraph(page, STYLE_BAD, "", "%s %s %s (signal %d) after %s%s", who,
+                       process_crashed(process) ? "crashed with" : "was killed by",
+                       signal_name(process->ending_value) ? signal.text : "a signal",
+                       process->ending_value, time.text,
+                       process->core_dumped ? ", core dumped" : "");
+    else if (process->ending == ENDING_EXEC)
+        page_paragraph(page, STYLE_BOLD, "", "%s became another program after %s", who, time.text);
+    else if (process->image->live)
+        page_paragraph(page, STYLE_BOLD, "", "%s is still running; %s recorded so far", who,
+                       time.text);
+    else
+        page_paragraph(page, STYLE_BAD, "",
+                       "%s ended after %s or more, leaving no word of how: most likely SIGKILL",
+                       who, time.text);
+}
+
+static bool same_frames(const struct frame *a, const struct frame *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (a[i].function != b[i].function || a[i].line != b[i].line)
+            return false;
+    return true;
+}
+
+/* If the frames from `at` repeat in a cycle, returns how many frames the repeats after the first
+ * take, and sets the cycle's length. */
+static size_t repeats_from(const frame_list *list, size_t at, size_t *cycle)
+{
+    for (*cycle = 1; *cycle <= LONGEST_CYCLE; (*cycle)++) {
+        size_t end = at + *cycle;
+        while (end + *cycle <= list->count &&
+               same_frames(list->items + at, list->items + end, *cycle))
+            end += *cycle;
+        if (end - at >= *cycle * LEAST_REPEATS)
+            return end - at - *cycle;
+    }
+    *cycle = 1;
+    return 0;
+}
+
+static void add_frame(struct table *table, const struct frames *frames, const frame_list *list,
+                      size_t at)
+{
+    const struct frame *frame = &list->items[at];
+    const struct function *function = frames_function(frames, frame->function);
+    AUTO_FREE char *location = text_location(frame->file, frame->line, function->module);
+    table_cell(table, "#%zu", at);
+    table_cell(table, "%s%s", function->name, frame->inlined ? " (inlined)" : "");
+    table_cell(table, "%s", location);
+}
+
+static void add_omission(struct table *table, size_t count, const char *what)
+{
+    table_cell(table, "%s", "");
+    table_cell(table, "... %s more frames%s", figure_count(count).text, what);
+    table_cell(table, "%s", "");
+}
+
+static void print_stack(const struct page *page, const struct frames *frames,
+                        const frame_list *list)
+{
+    static const struct column columns[] = {
+        {.is_dim = true}, {.is_text = true}, {.is_text = true, .is_dim = true}};
+    struct table table = TABLE_OF(columns);
+    for (size_t at = 0, shown = 0; at < list->count;) {
+        size_t left = list->count - at;
+        if (shown >= INNER_FRAMES && left > 2 * (size_t)OUTER_FRAMES) {
+            add_omission(&table, left - OUTER_FRAMES, "");
+            at += left - OUTER_FRAMES;
+        }
+        size_t cycle;
+        size_t repeated = repeats_from(list, at, &cycle);
+        for (size_t i = 0; i < cycle; i++, shown++)
+            add_frame(&table, frames, list, at++);
+        if (repeated)
+            add_omission(&table, repeated, " of the same recursion");
+        at += repeated;
+    }
+    table_finish(&table, page);
+}
+
+/* To be freed. */
+static char *describe_signal(const struct process *process)
+{
+    const struct signal_report *crash = &process->crash;
+    const char *cause = crash->flags & SIGNAL_STACK_OVERFLOW
+                            ? "stack overflow"
+                            : signal_cause(crash->number, crash->code);
+    struct figure name = name_signal(crash->number);
+    if (cause && crash->code != SI_KERNEL && (crash->number == SIGSEGV || crash->number == SIGBUS))
+        return alloc_printf("%s at address 0x%" PRIx64 " (%s)", name.text, crash->address, cause);
+    if (cause)
+        return alloc_printf("%s (%s)", name.text, cause);
+    if (crash->sender && crash->sender != process->image->header.pid)
+        return alloc_printf("%s from process %u", name.text, crash->sender);
+    return alloc_printf("%s", name.text);
+}
+
+static void print_crash(const struct page *page, struct profile *profile,
+                        const struct process *process)
+{
+    const struct signal_report *crash = &process->crash;
+    const struct recorded_thread *thread = &profile->recording->threads.items[crash->thread];
+    AUTO_FREE char *what = describe_signal(process);
+    page_paragraph(page, STYLE_PLAIN, "", "%s in thread %u \"%s\"%s:", what, thread->id,
+                   recording_text(profile->recording, thread->name),
+                   crash->flags & SIGNAL_HANDLED ? ", taken by the program's own handler" : "");
+    frame_list list = {0};
+    frames_of_stack(&profile->frames, crash->stack, process->culprit != CULPRIT_PROGRAM, &list);
+    print_stack(page, &profile->frames, &list);
+    VECTOR_FREE(&list);
+}
+
+static void print_ending(const struct page *page, struct profile *profile,
+                         const struct process *process)
+{
+    print_headline(page, profile, process);
+    if (process->crash.stack)
+        print_crash(page, profile, process);
+    else if (process_crashed(process))
+        page_paragraph(page, STYLE_PLAIN, "",
+                       "The crash left no stack. The kernel kills a thread outright if it has the "
+                       "signal blocked or no stack left for the program's own handler.");
+}
+
+/* The program that the user asked about: the launched one, or else the first. */
+static const struct process *main_process(const struct profile *profile)
+{
+    const struct process *first = NULL;
+    VECTOR_EACH(process, &profile->processes.all) {
+        if (!process->selected)
+            continue;
+        first = first ? first : process;
+        if (process->launched && !process->replaced)
+            return process;
+    }
+    VECTOR_EACH(process, &profile->processes.all)
+        if (first && process->selected && !process->replaced &&
+            process->image->header.pid == first->image->header.pid)
+            return process;
+    return first;
+}
+
+void text_endings(const struct page *page, struct profile *profile)
+{
+    const struct process *main = main_process(profile);
+    if (!main) {
+        page_paragraph(page, STYLE_BOLD, "", "This recording holds no process.");
+        return;
+    }
+    print_ending(page, profile, main);
+    size_t others = 0;
+    VECTOR_EACH(process, &profile->processes.all) {
+        bool killed = process->ending == ENDING_SIGNAL && process->ending_value == SIGKILL;
+        if (process == main || !process->selected || !(process_crashed(process) || killed) ||
+            ++others > MOST_CRASHES)
+            continue;
+        page_gap(page);
+        print_ending(page, profile, process);
+    }
+    if (others > MOST_CRASHES)
+        page_paragraph(page, STYLE_BAD, "",
+                       "%zu more processes crashed or were killed; --json lists them.",
+                       others - MOST_CRASHES);
+}

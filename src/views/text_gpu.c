@@ -1,0 +1,72 @@
+/* The tables of GPU activities and API calls. */
+#include "views/text_sections.h"
+
+#define MOST_ROWS 20
+
+static void add_site(struct table *table, struct profile *profile, const struct gpu_row *row)
+{
+    frame_list list = {0};
+    gpu_row_frames(row, &profile->frames, &list);
+    const struct frame *caller = list.count ? list.items : NULL;
+    AUTO_FREE char *line =
+        caller && caller->file ? text_location(caller->file, caller->line, NULL) : NULL;
+    table_cell(table, "%s",
+               line     ? line
+               : caller ? frames_function(&profile->frames, caller->function)->name
+                        : "");
+    VECTOR_FREE(&list);
+}
+
+static void add_row(struct table *table, struct profile *profile, const struct gpu_table *rows,
+                    const struct gpu_row *row)
+{
+    const char *none = "-";
+    table_cell(table, "%s", row->timed ? figure_share(row->total_ns, rows->total_ns).text : none);
+    table_cell(table, "%s", row->timed ? figure_time(row->total_ns).text : none);
+    table_cell(table, "%s", figure_count(row->calls).text);
+    table_cell(table, "%s", row->timed ? figure_time(row->total_ns / row->timed).text : none);
+    table_cell(table, "%s", row->timed ? figure_time(row->min_ns).text : none);
+    table_cell(table, "%s", row->timed ? figure_time(row->max_ns).text : none);
+
+    const char *untimed = rows == &profile->gpu.api ? "unfinished" : "untimed";
+    AUTO_FREE char *missing =
+        alloc_printf(" [%s %s]", figure_count(row->calls - row->timed).text, untimed);
+    AUTO_FREE char *failed = alloc_printf(" [%s failed]", figure_count(row->failed).text);
+    table_cell(table, "%s%s%s", row->name, row->calls > row->timed ? missing : "",
+               row->failed ? failed : "");
+    add_site(table, profile, row);
+}
+
+static void print_table(const struct page *page, struct profile *profile, const char *title,
+                        const struct gpu_table *rows)
+{
+    static const struct column columns[] = {
+        {.heading = "share"},
+        {.heading = "time"},
+        {.heading = "calls"},
+        {.heading = "avg"},
+        {.heading = "min", .is_optional = true},
+        {.heading = "max", .is_optional = true},
+        {.heading = "name", .is_text = true},
+        {.heading = "first from", .is_text = true, .is_dim = true},
+    };
+    if (!rows->rows.count)
+        return;
+    struct table table = TABLE_OF(columns);
+    size_t shown = LESSER(rows->rows.count, MOST_ROWS);
+    for (size_t i = 0; i < shown; i++)
+        add_row(&table, profile, rows, &rows->rows.items[i]);
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "%s: %s", title,
+                   rows->total_ns ? figure_time(rows->total_ns).text : "none timed");
+    table_finish(&table, page);
+    if (shown < rows->rows.count)
+        page_paragraph(page, STYLE_DIM, "  ", "%zu more; --json lists them all.",
+                       rows->rows.count - shown);
+}
+
+void text_gpu(const struct page *page, struct profile *profile)
+{
+    print_table(page, profile, "GPU activities", &profile->gpu.activities);
+    print_table(page, profile, "API calls", &profile->gpu.api);
+}

@@ -1,0 +1,11 @@
+/* The ways to show a profile. Write errors are left in the stream's error flag. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+/* `after_launch` leaves out what the launcher has just said itself. */
+void view_text(struct profile *profile, FILE *out, bool after_launch);
+void view_json(struct profile *profile, FILE *out);
+void view_folded(struct profile *profile, FILE *out);

@@ -1,0 +1,53 @@
+import os
+import resource
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Compiler, Stackfall  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    """Unlike pytest's own directories, this one is open to an unprivileged user."""
+    for name in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR"):
+        os.environ.pop(name, None)
+    os.umask(0o022)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    with tempfile.TemporaryDirectory(prefix="stackfall-tests-") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+
+
+@pytest.fixture(autouse=True)
+def workspace(scratch, monkeypatch):
+    directory = Path(tempfile.mkdtemp(dir=scratch))
+    directory.chmod(0o777)
+    monkeypatch.chdir(directory)
+    return directory
+
+
+@pytest.fixture(scope="session")
+def stackfall(scratch):
+    """A copy of the installed tree, so that every test also shows that it can be moved."""
+    prefix = scratch / "prefix"
+    shutil.copytree(os.environ["STACKFALL_PREFIX"], prefix)
+    return Stackfall(prefix)
+
+
+@pytest.fixture(scope="session")
+def build(scratch):
+    directory = scratch / "programs"
+    directory.mkdir()
+    return Compiler(directory)
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    count = {key: len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error")}
+    summary = f"{count['passed']} passed, {count['failed'] + count['error']} failed"
+    reporter.write_line(summary)

@@ -1,0 +1,144 @@
+"""Runs the installed stackfall, and builds the programs that the tests profile."""
+
+import hashlib
+import json
+import os
+import re
+import resource
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests" / "programs"
+NOBODY = 65534
+
+
+def execute(command, env=None, unprivileged=False, timeout=120, **options):
+    """Runs a command and captures its output. `unprivileged` leaves root behind."""
+    if unprivileged and os.geteuid() == 0:
+        options.update(user=NOBODY, group=NOBODY, extra_groups=[])
+    return subprocess.run(
+        [os.fspath(word) if not isinstance(word, int) else str(word) for word in command],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
+        timeout=timeout,
+        **options,
+    )
+
+
+def succeed(command, **options):
+    result = execute(command, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def line_of(source, marker):
+    """The number of the one line of `source` that holds `marker`."""
+    lines = Path(PROGRAMS, source).read_text().splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if marker in line]
+    return number
+
+
+def unwrapped(text):
+    return re.sub(r"\s+", " ", text)
+
+
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Compiler:
+    """Builds each program once for each set of flags."""
+
+    def __init__(self, directory):
+        self.directory = directory
+
+    def __call__(self, source, *flags, cc=None, output=None):
+        source = Path(PROGRAMS, source)
+        cc = cc or {".c": "gcc", ".cpp": "g++", ".rs": "rustc", ".cu": "nvcc"}[source.suffix]
+        if not output:
+            key = hashlib.sha1(repr((source, flags, cc)).encode()).hexdigest()[:10]
+            output = self.directory / key / source.stem
+            if output.exists():
+                return output
+            output.parent.mkdir(exist_ok=True)
+        usual = {"rustc": ["-O", "-g"], "nvcc": ["-O2", "-g"]}.get(
+            cc, ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"]
+        )
+        succeed([cc, *usual, source, *flags, "-o", output], timeout=300)
+        return output
+
+
+class Recording:
+    def __init__(self, stackfall, path, result=None):
+        self.stackfall = stackfall
+        self.path = Path(path)
+        self.result = result
+
+    def read(self, *arguments):
+        return succeed([self.stackfall.command, *arguments, self.path]).stdout
+
+    def json(self, *options):
+        return json.loads(self.read("report", "--json", *options))
+
+    def text(self, *options):
+        return self.read("report", *options)
+
+    def folded(self, *options):
+        """Maps each stack, a tuple with the root first, to its count."""
+        lines = self.read("export", "--format", "folded", *options).splitlines()
+        pairs = [line.rsplit(" ", 1) for line in lines]
+        stacks = {tuple(stack.split(";")): int(count) for stack, count in pairs}
+        assert len(stacks) == len(lines)
+        return stacks
+
+    def seconds_under(self, function, *options):
+        functions = self.json(*options)["cpu"]["functions"]
+        return sum(f["total_seconds"] for f in functions if f["function"] == function)
+
+    def notes(self):
+        return {note["kind"]: note["text"] for note in self.json()["notes"]}
+
+    def journals(self):
+        return sorted(self.path.glob("*.journal"))
+
+
+class Stackfall:
+    def __init__(self, prefix):
+        self.prefix = prefix
+        self.command = prefix / "bin" / "stackfall"
+        self.agent = prefix / "lib" / "stackfall" / "libstackfall.so"
+        self.count = 0
+
+    def __call__(self, *arguments, **options):
+        return execute([self.command, *arguments], **options)
+
+    def fresh_name(self):
+        self.count += 1
+        return Path.cwd() / f"r{self.count}.sfall"
+
+    def open(self, path):
+        return Recording(self, path)
+
+    def record(self, *program, options=(), status=0, verb="record", **process_options):
+        path = self.fresh_name()
+        result = self(verb, "-o", path, *options, "--", *program, **process_options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return Recording(self, path, result)
+
+    def preload(self, *program, env=None, **options):
+        """Records without the launcher."""
+        path = self.fresh_name()
+        env = {"LD_PRELOAD": str(self.agent), "STACKFALL_OUTPUT": path.name, **(env or {})}
+        return Recording(self, path, execute(program, env=env, **options))
