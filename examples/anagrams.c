@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORDS 120000
+#define WORDS 50000
 #define LETTERS 7
 #define BUCKETS 65536
 

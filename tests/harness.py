@@ -19,7 +19,7 @@ def execute(command, env=None, unprivileged=False, timeout=120, **options):
     if unprivileged and os.geteuid() == 0:
         options.update(user=NOBODY, group=NOBODY, extra_groups=[])
     return subprocess.run(
-        [os.fspath(word) if not isinstance(word, int) else str(word) for word in command],
+        [str(word) for word in command],
         env={**os.environ, **(env or {})},
         capture_output=True,
         text=True,

@@ -5,6 +5,7 @@
 #include "base/sys.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 
 #define NO_SUCH_OPERATION (-1)
 
@@ -33,4 +34,12 @@ bool memory_is_readable(uintptr_t address, size_t size)
         if (!probe(page))
             return false;
     return true;
+}
+
+/* Asks to move no waiters from one futex to another, on condition that the first has that value. */
+bool memory_holds(const uint32_t *word, uint32_t value)
+{
+    static uint32_t unused;
+    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused, value) == 0 ||
+           (errno != EAGAIN && errno != EFAULT);
 }

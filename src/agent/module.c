@@ -3,15 +3,12 @@
 #include "agent/agent.h"
 #include "agent/memory.h"
 #include "base/builder.h"
-#include "base/hash.h"
 #include "base/sys.h"
 #include "unwind/fde.h"
 
 #include <string.h>
 #include <sys/auxv.h>
 
-/* Enough for the program headers and the build ID, which follow the ELF header. */
-#define FINGERPRINT_SIZE 1024
 #define MAX_SEGMENTS 64
 
 struct layout {
@@ -33,6 +30,13 @@ static struct unwind_view segment_at(const struct layout *layout, uint64_t addre
     return (struct unwind_view){0};
 }
 
+static void add_witness(struct module *module, uintptr_t address)
+{
+    const uint32_t *word = (const uint32_t *)(address - address % sizeof *word);
+    if (module->witness_count < MODULE_MAX_WITNESSES && memory_is_readable((uintptr_t)word, 1))
+        module->witnesses[module->witness_count++] = (struct witness){word, *word};
+}
+
 static void read_build_id(struct module *module, const struct layout *layout,
                           const ElfW(Phdr) * segment)
 {
@@ -52,6 +56,7 @@ static void read_build_id(struct module *module, const struct layout *layout,
             name[0] == ELF_NOTE_GNU[0] && size <= sizeof module->build_id) {
             memcpy(module->build_id, data, size);
             module->build_id_size = size;
+            add_witness(module, (uintptr_t)data);
         }
         cursor_take(&notes, -(uintptr_t)notes.at % alignment);
     }
@@ -93,11 +98,13 @@ static void set_path(struct module *module, const char *text)
             module->name = c + 1;
 }
 
-static uint64_t fingerprint(uintptr_t header)
+/* Without a build ID, the file's length and a spread of its code must do. */
+static void add_other_witnesses(struct module *module)
 {
-    return memory_is_readable(header, FINGERPRINT_SIZE)
-               ? hash_bytes((const void *)header, FINGERPRINT_SIZE) | 1
-               : 0;
+    uintptr_t stride = (module->code_end - module->code_start) / MODULE_MAX_WITNESSES;
+    add_witness(module, module->header + offsetof(ElfW(Ehdr), e_shoff));
+    for (uintptr_t i = 1; i < MODULE_MAX_WITNESSES; i++)
+        add_witness(module, module->code_start + i * stride);
 }
 
 bool module_describe(struct module *module, const char *path, uintptr_t bias,
@@ -112,10 +119,11 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
     if (!module->code_end)
         return false;
     set_path(module, path);
-    module->fingerprint = fingerprint(module->header);
+    if (!module->build_id_size)
+        add_other_witnesses(module);
 
     struct stat status;
-    if (module->fingerprint && module->header == getauxval(AT_SYSINFO_EHDR)) {
+    if (module->header && module->header == getauxval(AT_SYSINFO_EHDR)) {
         const ElfW(Ehdr) *header = (const void *)module->header;
         size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
         if (size <= JOURNAL_MAX_STRING && memory_is_readable(module->header, size))
@@ -160,5 +168,8 @@ bool module_describe_at(struct module *module, const char *path, uintptr_t heade
 
 bool module_is_still_loaded(const struct module *module)
 {
-    return fingerprint(module->header) == module->fingerprint;
+    for (size_t i = 0; i < module->witness_count; i++)
+        if (!memory_holds(module->witnesses[i].address, module->witnesses[i].value))
+            return false;
+    return true;
 }

@@ -6,6 +6,7 @@
 #include <link.h>
 
 #define MODULE_MAX_BUILD_ID 64
+#define MODULE_MAX_WITNESSES 6
 
 struct module {
     struct unwind_module unwind;
@@ -13,9 +14,13 @@ struct module {
     uintptr_t code_end;
     uintptr_t bias;   /* run-time addresses less ELF's virtual ones */
     uintptr_t header; /* the address of the ELF header */
-    uint64_t fingerprint;
-    uint32_t serial;      /* never the same for two loads */
-    bool loaded_at_start; /* so not unloaded behind the agent's back */
+    /* Words of the image that another file at the same address is unlikely to share. */
+    size_t witness_count;
+    struct witness {
+        const uint32_t *address;
+        uint32_t value;
+    } witnesses[MODULE_MAX_WITNESSES];
+    uint32_t serial; /* never the same for two loads */
     uint64_t file_size;
     uint64_t file_time;
     size_t content_size; /* of the image at `header`, for the vDSO, which has no file */
@@ -32,5 +37,6 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
                      const ElfW(Phdr) * segments, size_t count);
 bool module_describe_at(struct module *module, const char *path, uintptr_t header);
 
-/* Whether the same file is still mapped at the same place. Costs a system call. */
+/* Whether the same file is still mapped at the same place. Safe while another thread
+ * unloads it. Costs a system call, or a few for a file with no build ID. */
 bool module_is_still_loaded(const struct module *module);

@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/libc.h"
 #include "agent/maps.h"
+#include "agent/memory.h"
 #include "base/builder.h"
 #include "base/sys.h"
 #include "unwind/rule_cache.h"
@@ -28,6 +29,7 @@ static struct slot {
 
 static struct module modules[MAX_MODULES];
 static uint32_t slots_used;
+static uint32_t slots_at_start; /* the modules in these are never unloaded */
 static uint32_t last_serial;
 static uint32_t next_search_ms;
 
@@ -144,15 +146,31 @@ static __attribute__((noinline)) const struct module *discover(uintptr_t address
     return described ? module : NULL;
 }
 
-/* The C library unloads some libraries itself, without a call to dlclose that the agent sees. */
 const struct module *modules_locate(uintptr_t address)
 {
     const struct module *module = modules_find(address);
-    if (module && (module->loaded_at_start || module_is_still_loaded(module)))
+    if (module && (modules_index(module) < slots_at_start || module_is_still_loaded(module)))
         return module;
     if (module)
         retire(module);
     return discover(address);
+}
+
+static void check(size_t index)
+{
+    if (is_live(index) && !module_is_still_loaded(&modules[index]))
+        retire(&modules[index]);
+}
+
+void modules_patrol(uintptr_t address)
+{
+    static uint32_t turn;
+    const struct module *module = modules_find(address);
+    uint32_t later = __atomic_load_n(&slots_used, __ATOMIC_RELAXED) - slots_at_start;
+    if (module && modules_index(module) >= slots_at_start)
+        check(modules_index(module));
+    if (later)
+        check(slots_at_start + __atomic_add_fetch(&turn, 1, __ATOMIC_RELAXED) % later);
 }
 
 static const char *path_at_start(const struct dl_phdr_info *info, struct mapped_file *file)
@@ -182,8 +200,7 @@ static int add_at_start(struct dl_phdr_info *info, size_t size, void *unused)
         return 1;
     bool described = module_describe(module, path_at_start(info, &file), info->dlpi_addr,
                                      info->dlpi_phdr, info->dlpi_phnum);
-    module->loaded_at_start = true;
-    if (described && module->fingerprint &&
+    if (described && memory_is_readable(module->header, 1) &&
         (!info->dlpi_name[0] || info->dlpi_addr == _r_debug.r_ldbase))
         module->unwind.entry = module->bias + ((const ElfW(Ehdr) *)module->header)->e_entry;
     publish(module, described);
@@ -193,6 +210,7 @@ static int add_at_start(struct dl_phdr_info *info, size_t size, void *unused)
 void modules_start(void)
 {
     libc.dl_iterate_phdr(add_at_start, NULL);
+    slots_at_start = slots_used;
 }
 
 EXPORTED int dlclose(void *handle)
@@ -200,9 +218,8 @@ EXPORTED int dlclose(void *handle)
     int result = NEXT(dlclose)(handle);
     int saved_errno = errno;
     uint32_t used = __atomic_load_n(&slots_used, __ATOMIC_RELAXED);
-    for (size_t index = 0; index < used; index++)
-        if (is_live(index) && !module_is_still_loaded(&modules[index]))
-            retire(&modules[index]);
+    for (size_t index = slots_at_start; index < used; index++)
+        check(index);
     errno = saved_errno;
     return result;
 }

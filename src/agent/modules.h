@@ -19,6 +19,11 @@ const struct module *modules_find(uintptr_t address);
 /* The same, after making sure that the answer is current. */
 const struct module *modules_locate(uintptr_t address);
 
+/* Some libraries are unloaded without a dlclose that the agent sees: by the C library itself, or
+ * from code loaded with RTLD_DEEPBIND. Cached rules would hide that, so each sample checks the
+ * module at its pc, and one other in turn. */
+void modules_patrol(uintptr_t address);
+
 /* Below MAX_MODULES. A later module may have the same index, but not the same serial. */
 size_t modules_index(const struct module *module);
 

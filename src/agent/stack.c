@@ -145,6 +145,7 @@ void stack_record_sample(struct agent_thread *thread, const void *context, uint6
 {
     struct unwind_registers registers;
     arch_context_registers(context, &registers);
+    modules_patrol((uintptr_t)registers.pc);
     record_sample(thread, &registers, time_ns, weight_ns, flags);
 }
 

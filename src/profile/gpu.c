@@ -140,31 +140,42 @@ void gpu_finish(struct gpu_profile *gpu, const struct recording *recording)
     finish_table(&gpu->api, recording);
 }
 
-/* The runtime may be linked into the program, and the compiler adds a stub for each kernel, with
- * the kernel's own name. Those frames are known by name. */
-static bool is_beneath_caller(const struct function *function, const char *api, const char *kernel)
+#define STUB_MARK "__device_stub_"
+
+/* The runtime may be linked into the program, so its frames are also known by name. */
+static bool is_runtime(const struct function *function, const char *api)
 {
     static const char *const libraries[] = {"libcupti", "libcuda.so", "libcudart"};
     const char *module = text_basename(function->module ? function->module : "");
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (text_starts_with(module, libraries[i]))
             return true;
-    size_t size = strlen(kernel);
-    return strcmp(function->name, api) == 0 || text_starts_with(function->name, "__device_stub_") ||
-           text_starts_with(function->name, "__wrapper__device_stub_") ||
-           (text_starts_with(function->name, api) && function->name[strlen(api)] == '<') ||
-           (strncmp(function->name, kernel, size) == 0 &&
-            (!function->name[size] || function->name[size] == '('));
+    return strcmp(function->name, api) == 0 || strstr(function->name, STUB_MARK) ||
+           text_starts_with(function->name, "libcudart_static_") ||
+           text_starts_with(function->name, "__cudart");
+}
+
+/* The runtime's entry points and their C++ wrappers, and the host function that the compiler makes
+ * for a kernel, which calls a stub named after it. */
+static bool is_entry(const struct frames *frames, const struct frame *frame)
+{
+    const char *name = frames_function(frames, frame->function)->name;
+    const char *callee = frames_function(frames, frame[-1].function)->name;
+    if (text_starts_with(name + strspn(name, "_"), "cuda"))
+        return !frame->file || text_ends_with(frame->file, ".h");
+    AUTO_FREE char *plain = alloc_printf("%.*s", (int)strcspn(name, "<"), name);
+    const char *scope_end = strrchr(plain, ':');
+    return strstr(callee, STUB_MARK) && strstr(callee, scope_end ? scope_end + 1 : plain);
 }
 
 void gpu_row_frames(const struct gpu_row *row, struct frames *frames, frame_list *list)
 {
     const char *api = recording_text(frames->recording, row->api);
-    AUTO_FREE char *kernel = demangle(recording_text(frames->recording, row->symbol), false);
     frames_of_stack(frames, row->stack, false, list);
     size_t caller = 0;
     for (size_t i = 0; i < list->count; i++)
-        if (is_beneath_caller(frames_function(frames, list->items[i].function), api, kernel))
+        if (is_runtime(frames_function(frames, list->items[i].function), api) ||
+            (i && i == caller && is_entry(frames, &list->items[i])))
             caller = i + 1;
     if (!caller)
         return;

@@ -28,9 +28,10 @@ void view_text(struct profile *profile, FILE *out, bool after_launch)
 {
     struct page page = page_for(out);
     text_endings(&page, profile);
+    text_gpu_summary(&page, profile);
     text_cpu_summary(&page, profile);
     print_findings(&page, profile, after_launch);
-    text_gpu(&page, profile);
+    text_gpu_tables(&page, profile);
     text_cpu_tables(&page, profile);
     if (profile->cpu.samples)
         text_call_tree(&page, &profile->cpu.tree);

@@ -38,13 +38,12 @@ void text_cpu_summary(const struct page *page, struct profile *profile)
                                           figure_share(cpu->system_ns, cpu->sampled_ns).text);
     page_gap(page);
     print_hottest(page, profile);
-    page_paragraph(page, STYLE_PLAIN, "CPU: ", "%s%s", figure_time(cpu_total_ns(cpu)).text,
-                   system_time_is_notable(cpu) ? system : "");
-    page_paragraph(page, STYLE_DIM, "     ",
-                   "%s samples at %.0f Hz (%s asked) from the %s; %s of stacks complete",
-                   figure_count(cpu->samples).text, cpu_rate(cpu),
-                   figure_count(cpu_requested_hz(cpu)).text, cpu_source(cpu),
+    page_paragraph(page, STYLE_PLAIN, "CPU: ", "%s%s; %s of stacks complete",
+                   figure_time(cpu_total_ns(cpu)).text, system_time_is_notable(cpu) ? system : "",
                    figure_share(cpu->by_truncation[TRUNCATION_NONE], cpu->samples).text);
+    page_paragraph(page, STYLE_DIM, "     ", "%s samples at %.0f Hz (%s asked) from the %s",
+                   figure_count(cpu->samples).text, cpu_rate(cpu),
+                   figure_count(cpu_requested_hz(cpu)).text, cpu_source(cpu));
 }
 
 static void print_heading(const struct page *page, const char *what, size_t shown, size_t all)

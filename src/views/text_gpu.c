@@ -1,7 +1,8 @@
 /* The tables of GPU activities and API calls. */
+#include "base/text.h"
 #include "views/text_sections.h"
 
-#define MOST_ROWS 20
+#define MOST_ROWS 15
 
 static void add_site(struct table *table, struct profile *profile, const struct gpu_row *row)
 {
@@ -65,7 +66,20 @@ static void print_table(const struct page *page, struct profile *profile, const 
                        rows->rows.count - shown);
 }
 
-void text_gpu(const struct page *page, struct profile *profile)
+void text_gpu_summary(const struct page *page, struct profile *profile)
+{
+    const struct gpu_table *activities = &profile->gpu.activities;
+    if (!activities->total_ns)
+        return;
+    const struct gpu_row *longest = activities->rows.items;
+    AUTO_FREE char *name = text_fit(longest->name, page->width / 2);
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "Longest on the GPU: %s, %s of %s", name,
+                   figure_share(longest->total_ns, activities->total_ns).text,
+                   figure_time(activities->total_ns).text);
+}
+
+void text_gpu_tables(const struct page *page, struct profile *profile)
 {
     print_table(page, profile, "GPU activities", &profile->gpu.activities);
     print_table(page, profile, "API calls", &profile->gpu.api);

@@ -5,7 +5,8 @@
 #include "views/page.h"
 
 void text_endings(const struct page *page, struct profile *profile);
-void text_gpu(const struct page *page, struct profile *profile);
+void text_gpu_summary(const struct page *page, struct profile *profile);
+void text_gpu_tables(const struct page *page, struct profile *profile);
 void text_cpu_summary(const struct page *page, struct profile *profile);
 void text_cpu_tables(const struct page *page, struct profile *profile);
 void text_call_tree(const struct page *page, const struct call_tree *tree);

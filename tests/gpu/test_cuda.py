@@ -45,7 +45,8 @@ def test_vector_add_has_its_tables(stackfall, build, ending, runtime):
     assert activities[ADD]["stack"][-1]["function"] == "_start"
     assert launch_calls(api) == 10
     assert [api[name]["calls"] for name in ("cudaMallocManaged", "cudaFree")] == [2, 2]
-    assert "cuLaunchKernel" not in api
+    assert api["cudaLaunchKernel"]["stack"][0] == caller
+    assert not {"cuLaunchKernel", "cuKernelGetName"} & set(api)
     if ending == "crash":
         crash = recording.json()["processes"][0]["crash"]
         assert crash["stack"][0]["line"] == line_of(VECTOR_ADD, "// freed")

@@ -103,8 +103,15 @@ CUptiResult calls_start(void)
     result = cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     if (result == CUPTI_SUCCESS)
         result = cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
-    if (result != CUPTI_SUCCESS)
+    if (result != CUPTI_SUCCESS) {
         calls_stop();
+        return result;
+    }
+#if CUDA_VERSION >= 12030
+    /* The runtime calls this before each launch, but only because it is being watched. */
+    cupti.EnableCallback(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                         CUPTI_DRIVER_TRACE_CBID_cuKernelGetName);
+#endif
     return result;
 }
 

@@ -12,10 +12,13 @@
 
 enum opcode {
     OPCODE_PUSH_RBP = 0x55,
+    OPCODE_POP_RBP = 0x5d,
     OPCODE_PUSH_IMM32 = 0x68,
     OPCODE_RET = 0xc3,
+    OPCODE_LEAVE = 0xc9,
     OPCODE_CALL_REL32 = 0xe8,
     OPCODE_JMP_REL32 = 0xe9,
+    OPCODE_JMP_REL8 = 0xeb,
     OPCODE_GROUP5 = 0xff,
     PREFIX_BND = 0xf2,
 };
@@ -237,18 +240,58 @@ static void return_through(struct unwind_registers *registers, const struct cand
     registers_set(registers, X86_RSP, candidate->slot + WORD);
 }
 
-/* Whether the function was called to the top of the stack, and has pushed nothing since. */
+/* Compilers schedule a few instructions between taking the frame down and the return. */
+static bool is_about_to_return(struct unwind_target *target, uint64_t pc)
+{
+    uint8_t buffer[CODE_WINDOW];
+    struct cursor code = read_code(target, pc, buffer);
+    uint8_t byte = 0;
+    while (cursor_left(&code) && byte != OPCODE_RET && byte != OPCODE_POP_RBP &&
+           byte != OPCODE_LEAVE)
+        byte = cursor_byte(&code);
+    return byte == OPCODE_RET;
+}
+
+/* Where a short function ends in a jump to another, returns that one. */
+static uint64_t past_tail_call(struct unwind_target *target, uint64_t function)
+{
+    uint8_t buffer[CODE_WINDOW];
+    for (struct cursor code = read_code(target, function, buffer); cursor_left(&code);) {
+        uint8_t byte = cursor_byte(&code);
+        if (byte != OPCODE_JMP_REL32 && byte != OPCODE_JMP_REL8)
+            continue;
+        uint64_t distance = (uint64_t)cursor_signed(&code, byte == OPCODE_JMP_REL32 ? 4 : 1);
+        return code.failed ? function : function + (uint64_t)(code.at - buffer) + distance;
+    }
+    return function;
+}
+
+/* Whether `top` is this function's return address, and not a stale one in a slot of its frame. */
 static bool is_frameless(struct unwind_target *target, uint64_t pc, const struct candidate *top,
                          const struct candidate *framed)
 {
     if (!top->plausible)
         return false;
     if (!top->callee)
-        return !framed->plausible;
-    bool framed_is_nearer = framed->plausible && framed->callee && framed->callee <= pc &&
-                            framed->callee >= top->callee;
-    return top->callee <= pc && !framed_is_nearer && can_lead_to(target, top->callee, pc) &&
-           !sets_frame_pointer(target, top->callee);
+        return !framed->plausible || is_about_to_return(target, pc);
+    if (sets_frame_pointer(target, top->callee))
+        return top->callee <= pc && is_about_to_return(target, pc);
+    /* The function that holds the pc is the one that starts nearest before it. */
+    uint64_t distance = pc - top->callee;
+    uint64_t after_jump = pc - past_tail_call(target, top->callee);
+    distance = LESSER(distance, after_jump);
+    bool framed_is_nearer = framed->plausible && framed->callee && pc - framed->callee <= distance;
+    return distance <= pc && !framed_is_nearer && can_lead_to(target, pc - distance, pc);
+}
+
+/* Between pushing the frame pointer and setting it, the register equals the top of the stack. */
+static bool has_only_pushed_fp(struct unwind_target *target,
+                               const struct unwind_registers *registers)
+{
+    uint64_t top;
+    return registers_have(registers, X86_RBP) &&
+           unwind_read_word(target, registers->values[X86_RSP], &top) &&
+           top == registers->values[X86_RBP];
 }
 
 static enum unwind_step step_without_cfi(struct unwind_target *target,
@@ -268,6 +311,8 @@ static enum unwind_step step_without_cfi(struct unwind_target *target,
 
     if (interrupted) {
         int pushed = words_pushed(target, pc);
+        if (pushed < 0 && has_only_pushed_fp(target, registers))
+            pushed = 1;
         struct candidate top = examine(target, sp + (uint64_t)GREATER(pushed, 0) * WORD);
         if (pushed >= 0 ? top.plausible : is_frameless(target, pc, &top, &framed)) {
             return_through(registers, &top);

@@ -1,0 +1,42 @@
+/* phases MEGABYTES MILLISECONDS: alternates a read of that size with that much arithmetic, and
+ * prints the CPU time of each. A short read is an error. */
+#include "spin.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+NOINLINE void read_phase(int fd, char *buffer, size_t size)
+{
+    if (read(fd, buffer, size) != (ssize_t)size)
+        exit(1);
+}
+
+NOINLINE void arithmetic_phase(double seconds)
+{
+    SPIN(seconds);
+}
+
+int main(int count, char **arguments)
+{
+    if (count != 3)
+        return 2;
+    size_t size = strtoul(arguments[1], NULL, 10) << 20;
+    double seconds = strtod(arguments[2], NULL) / 1000;
+    char *buffer = malloc(size);
+    int fd = open("/dev/zero", O_RDONLY);
+    double reading = 0;
+    double computing = 0;
+    while (reading + computing < 3) {
+        double start = thread_seconds();
+        read_phase(fd, buffer, size);
+        double middle = thread_seconds();
+        arithmetic_phase(seconds);
+        reading += middle - start;
+        computing += thread_seconds() - middle;
+    }
+    printf("%f %f\n", reading, computing);
+    free(buffer);
+    return 0;
+}

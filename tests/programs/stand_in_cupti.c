@@ -1,0 +1,141 @@
+/* A stand-in for CUPTI and the CUDA runtime in one library, to test the probe's own logic without
+ * a GPU. It proves nothing about CUDA: tests/gpu does that. STAND_IN names a way to misbehave. */
+#include <cupti.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MOST_KERNELS 1000
+#define KERNEL_NS 2000
+
+static CUpti_CallbackFunc callback;
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static CUpti_ActivityKernel4 kernels[MOST_KERNELS];
+static size_t launched;
+static size_t delivered;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int misbehaves(const char *way)
+{
+    const char *chosen = getenv("STAND_IN");
+    return chosen && strcmp(chosen, way) == 0;
+}
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define SUCCEEDS(name, ...)       \
+    CUptiResult name(__VA_ARGS__) \
+    {                             \
+        return CUPTI_SUCCESS;     \
+    }
+
+SUCCEEDS(cuptiGetVersion, uint32_t *version)
+SUCCEEDS(cuptiUnsubscribe, CUpti_SubscriberHandle subscriber)
+SUCCEEDS(cuptiEnableDomain, uint32_t enable, CUpti_SubscriberHandle subscriber,
+         CUpti_CallbackDomain domain)
+SUCCEEDS(cuptiEnableCallback, uint32_t enable, CUpti_SubscriberHandle subscriber,
+         CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+SUCCEEDS(cuptiActivityEnable, CUpti_ActivityKind kind)
+SUCCEEDS(cuptiActivitySetAttribute, CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+    *timestamp = 1;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    *str = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc function,
+                           void *userdata)
+{
+    if (misbehaves("busy"))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (misbehaves("crash"))
+        abort();
+    callback = function;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete)
+{
+    request_buffer = request;
+    complete_buffer = complete;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
+{
+    *dropped = misbehaves("drop") ? 7 : 0;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + sizeof *kernels : buffer;
+    *record = (CUpti_Activity *)next;
+    return next < buffer + size ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+
+/* Unless told otherwise, it holds everything back until the flush is forced. */
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    while (misbehaves("hang"))
+        pause();
+    pthread_mutex_lock(&lock);
+    if (delivered < launched && (flag || misbehaves("prompt"))) {
+        uint8_t *buffer;
+        size_t size;
+        size_t most;
+        size_t used = (launched - delivered) * sizeof *kernels;
+        request_buffer(&buffer, &size, &most);
+        memcpy(buffer, kernels + delivered, used);
+        delivered = launched;
+        complete_buffer(NULL, 0, buffer, size, used);
+    }
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+static void announce(CUpti_CallbackDomain domain, CUpti_CallbackData *call,
+                     CUpti_ApiCallbackSite site)
+{
+    call->callbackSite = site;
+    if (callback)
+        callback(NULL, domain, 0, call);
+}
+
+/* A launch, with the driver call beneath it. It fails if `status` is not 0. */
+void stand_in_launch(const char *kernel, int status)
+{
+    static uint32_t correlation;
+    if (!correlation++ && getenv("CUDA_INJECTION64_PATH")) {
+        void *probe = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+        ((int (*)(void))dlsym(probe, "InitializeInjection"))();
+    }
+    CUpti_CallbackData runtime = {.functionName = "cudaLaunchKernel",
+                                  .symbolName = kernel,
+                                  .functionReturnValue = &status,
+                                  .correlationId = correlation};
+    CUpti_CallbackData driver = runtime;
+    driver.functionName = "cuLaunchKernel";
+    announce(CUPTI_CB_DOMAIN_RUNTIME_API, &runtime, CUPTI_API_ENTER);
+    announce(CUPTI_CB_DOMAIN_DRIVER_API, &driver, CUPTI_API_ENTER);
+    pthread_mutex_lock(&lock);
+    if (!status && launched < MOST_KERNELS)
+        kernels[launched++] = (CUpti_ActivityKernel4){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                                      .name = kernel,
+                                                      .start = 1,
+                                                      .end = 1 + KERNEL_NS,
+                                                      .correlationId = correlation};
+    pthread_mutex_unlock(&lock);
+    announce(CUPTI_CB_DOMAIN_DRIVER_API, &driver, CUPTI_API_EXIT);
+    announce(CUPTI_CB_DOMAIN_RUNTIME_API, &runtime, CUPTI_API_EXIT);
+}

@@ -1,0 +1,91 @@
+"""The CUDA probe's own logic against a stand-in for CUPTI, and recordings from a real GPU."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from harness import ROOT, line_of
+
+KERNEL = "step(int*)"
+
+
+@pytest.fixture
+def launch(stackfall, build):
+    if not stackfall.agent.with_name("libstackfall-cuda.so").exists():
+        assert not os.environ.get("CI"), "CI must build the CUDA probe"
+        pytest.skip("this build found no CUPTI headers")
+    options = Path(os.environ["STACKFALL_BUILD"], "meson-info", "intro-buildoptions.json")
+    (directories,) = [o["value"] for o in json.loads(options.read_text()) if o["name"] == "cupti_include"]
+    flags = ["-shared", "-fPIC", *[f"-I{directory}" for directory in directories]]
+    library = build("stand_in_cupti.c", *flags)
+    cupti = library.with_name("libcupti.so.13")
+    if not cupti.exists():
+        cupti.hardlink_to(library)
+    client = build("stand_in_client.c", cupti)
+
+    def run(number=0, behaviour="", **options):
+        options.setdefault("status", 128 + number if number else 0)
+        return stackfall.record(client, "_Z4stepPi", int(number), env={"STAND_IN": behaviour}, **options)
+
+    return run
+
+
+def only_row(recording, table):
+    (row,) = recording.json()["gpu"][table]
+    return row
+
+
+@pytest.mark.parametrize("number", [0, signal.SIGSEGV, signal.SIGTERM])
+def test_the_last_flush_times_every_kernel(launch, number):
+    recording = launch(number)
+    kernel = only_row(recording, "activities")
+    assert (kernel["name"], kernel["calls"], kernel["timed"]) == (KERNEL, 100, 100)
+    assert kernel["seconds"] == pytest.approx(100 * 2e-6)
+    assert kernel["stack"][0]["line"] == line_of("stand_in_client.c", "the launch")
+    call = only_row(recording, "api")
+    assert (call["name"], call["calls"], call["failed"]) == ("cudaLaunchKernel", 101, 1)
+
+
+def test_sigkill_keeps_launches_and_does_not_show_them_as_zero(launch):
+    recording = launch(signal.SIGKILL)
+    kernel = only_row(recording, "activities")
+    assert (kernel["calls"], kernel["timed"], kernel["seconds"]) == (100, 0, None)
+    assert "[100 untimed]" in recording.text()
+
+
+def test_timings_are_collected_while_the_program_runs(launch):
+    assert only_row(launch(signal.SIGKILL, "prompt"), "activities")["timed"] == 100
+
+
+def test_a_flush_that_hangs_does_not_keep_the_program_alive(launch):
+    assert "late-flush" in launch(signal.SIGSEGV, "hang").notes()
+
+
+def test_dropped_records_are_counted(launch):
+    assert launch(behaviour="drop").json()["lost"] == 7
+
+
+def test_another_subscriber_is_explained(launch):
+    assert "MULTIPLE_SUBSCRIBERS" in launch(behaviour="busy").result.stderr
+
+
+def test_a_crash_inside_cupti_is_reported_with_the_switch(launch):
+    recording = launch(behaviour="crash", status=128 + signal.SIGABRT)
+    assert recording.json()["processes"][0]["crash"]["inside"] == "cupti"
+    assert "--no-cuda" in recording.notes()["profiler-crash"]
+    assert launch(behaviour="crash", options=["--no-cuda"]).json()["gpu"]["api"] == []
+
+
+@pytest.mark.parametrize("ending", ["exit", "crash"])
+def test_a_real_vector_add_opens_without_its_machine(stackfall, ending):
+    recording = stackfall.open(ROOT / "tests" / "fixtures" / f"vector_add_{ending}.sfall")
+    kernel = only_row(recording, "activities")
+    assert (kernel["name"], kernel["timed"]) == ("add(int, float const*, float*)", 10)
+    assert kernel["stack"][0]["function"] == "main"
+    api = {row["name"]: row for row in recording.json()["gpu"]["api"]}
+    assert [api[name]["calls"] for name in ("cudaMallocManaged", "cudaLaunchKernel")] == [2, 10]
+    assert {row["stack"][0]["function"] for row in api.values()} == {"main"}
+    assert recording.json()["processes"][0]["signal"] == (11 if ending == "crash" else None)
+    assert not recording.notes().keys() & {"missing-file", "changed-file", "damaged"}

@@ -1,0 +1,212 @@
+"""Recordings open while they grow, when cut or damaged, and when the disk is full."""
+
+import os
+import random
+import resource
+import stat
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import execute, unwrapped, wait_until
+
+
+def largest_journal(recording):
+    return max(recording.journals(), key=lambda path: path.stat().st_size)
+
+
+def test_sealing_changes_no_answer(stackfall, build):
+    recording = stackfall.preload(build("family.c"), "processes")
+    before = recording.json(), recording.folded()
+    size = sum(path.stat().st_size for path in recording.journals())
+    recording.read("seal")
+    for process in before[0]["processes"]:
+        assert not process["sealed"]
+        process["sealed"] = True
+    assert (recording.json(), recording.folded()) == before
+    assert sum(path.stat().st_size for path in recording.journals()) < size
+    assert stat.S_IMODE(recording.path.stat().st_mode) == 0o700
+
+
+def test_the_environment_is_not_recorded(stackfall, build):
+    recording = stackfall.preload(build("deep.c"), 1, 0.05, env={"TOKEN": "hunter2"})
+    assert b"hunter2" not in largest_journal(recording).read_bytes()
+
+
+def test_a_recording_opens_while_it_grows(stackfall, build):
+    recording = stackfall.open("deep.sfall")
+    with subprocess.Popen([stackfall.command, "record", build("deep.c"), "1", "60"]) as launcher:
+        try:
+            wait_until(lambda: len(recording.journals()) == 2)
+            wait_until(lambda: recording.json()["cpu"]["samples"] > 10)
+            first = recording.json()
+            wait_until(lambda: recording.json()["cpu"]["samples"] > first["cpu"]["samples"])
+            assert first["processes"][0]["ending"] == "running"
+            assert "is still running" in recording.text()
+            assert "still running" in stackfall("seal", recording.path).stderr
+            assert stackfall("record", build("deep.c")).returncode == 125
+        finally:
+            launcher.terminate()
+    assert recording.json()["processes"][0]["signal"] == 15
+
+
+@pytest.fixture
+def sanitized():
+    """Reads a recording under AddressSanitizer and UBSan."""
+
+    def read(*arguments):
+        command = Path(os.environ["STACKFALL_SANITIZED"], "src", "stackfall")
+        result = execute([command, *arguments], env={"UBSAN_OPTIONS": "halt_on_error=1"})
+        assert result.returncode in (0, 2), result.stderr
+        return result
+
+    return read
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_a_cut_recording_gives_part_of_the_truth(stackfall, build, sanitized, sealed):
+    start = stackfall.record if sealed else stackfall.preload
+    recording = start(build("call_graph.c"))
+    names = {function["function"] for function in recording.json()["cpu"]["functions"]}
+    samples = recording.json()["cpu"]["samples"]
+    journal = largest_journal(recording)
+    sizes = random.Random(1).sample(range(journal.stat().st_size), 12) + [256, 255, 8, 7, 0]
+    for size in sorted(sizes, reverse=True):
+        os.truncate(journal, size)
+        report = recording.json()
+        assert "damaged" in {note["kind"] for note in report["notes"]}
+        assert report["cpu"]["samples"] <= samples
+        assert {function["function"] for function in report["cpu"]["functions"]} <= names
+        assert sanitized("report", recording.path).returncode == 0
+        samples = report["cpu"]["samples"]
+
+
+def test_corruption_never_crashes_the_reader(stackfall, build, sanitized):
+    recording = stackfall.preload(build("endings.c", "-s"), "handler_raises")
+    journal = largest_journal(recording)
+    original = journal.read_bytes()
+    generator = random.Random(2)
+    verbs = [["report"], ["report", "--json"], ["export", "--format=folded"], ["seal"]]
+    for attempt in range(80):
+        damaged = bytearray(original)
+        for _ in range(generator.choice([1, 3, 20])):
+            reach = generator.choice([300, 1500, len(original.rstrip(b"\0"))])
+            damaged[generator.randrange(8, reach)] = generator.randrange(256)
+        journal.write_bytes(damaged)
+        result = sanitized(*verbs[attempt % len(verbs)], recording.path)
+        assert result.returncode == 0 or result.stderr.startswith("stackfall: ")
+
+
+def number(value):
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + number(value >> 7)
+
+
+def record(kind, *fields, elapsed=None, payload=None):
+    payload = payload or b"".join(map(number, fields))
+    tag = bytes([kind]) if elapsed is None else bytes([kind | 128]) + number(elapsed)
+    return tag + number(len(payload)) + payload
+
+
+def handwritten_journal(order, version=1):
+    """Follows docs/format.md, with a record kind and a field from some later release."""
+    records = b"".join(
+        [
+            record(1, payload=b"board\0--fast"),
+            record(5, 1),
+            record(1, payload=b"/opt/board"),
+            record(2, 2),
+            record(4, 42),
+            record(3, 1, 0x1000, 1),
+            record(99, 1, 2, 3, elapsed=2 * 10**9),
+            record(16, 1, 0x2000, 1, 0, 0, 77, elapsed=1),
+            record(16, 1, 0x2000, 1, 3, 30 * 10**6, elapsed=10**9),
+        ]
+    )
+    words = [0x01020304, version, 0, 8, 4, 42, 1, 1, 1, 1, 1, 5, 28, 0, 1, 3, 0, 0, 0, 0]
+    times = [0, 0, 0, 0, 0, 0, 0, 10**7, 0, 0, 0]
+    header = struct.pack(order + "8s20I11Q80s", b"STKFALL\n", *words, *times, b"router")
+    chunk = struct.pack(order + "6I2Q", 0x4B4E4843, 3840, len(records), 0, 0, 0, 0, 0)
+    return (header + chunk + records).ljust(4096, b"\0")
+
+
+@pytest.mark.parametrize("order", ["<", ">"])
+def test_the_format_reads_as_specified_in_both_byte_orders(stackfall, order):
+    recording = stackfall.open("board.sfall")
+    recording.path.mkdir()
+    (recording.path / "router.journal").write_bytes(handwritten_journal(order))
+    for _ in ("unsealed", "sealed"):
+        report = recording.json()
+        (process,) = report["processes"]
+        assert (process["pid"], process["command"], process["exit"]) == (42, "board --fast", 3)
+        assert (report["lost"], report["cpu"]["system_seconds"]) == (5, 0.03)
+        assert recording.folded() == {("board+0x1000", "board+0x2000"): 4}
+        assert recording.json("--from", "2", "--to", "3")["cpu"]["seconds"] == 0.01
+        recording.read("seal")
+
+
+def test_a_later_format_is_refused_by_name(stackfall):
+    Path("later.journal").write_bytes(handwritten_journal("<", version=2))
+    result = stackfall("report", ".")
+    assert result.returncode == 2 and "format version 2" in result.stderr
+
+
+def on_small_disk(script, stackfall, program):
+    """Runs a script with a 64 KB file system at ./small that no other process sees."""
+    Path("small").mkdir()
+    isolate = ["unshare", "-m"] if os.geteuid() == 0 else ["unshare", "-rm"]
+    script = "mount -t tmpfs -o size=64k none small || exit 99\n" + script
+    return execute([*isolate, "sh", "-c", script, stackfall.command, program])
+
+
+def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
+    script = """head -c 56k /dev/zero > small/filler
+        "$0" run -F 5000 -o small/r.sfall sh -c "$1 1 0.2; $1 1 0.2; echo finished; exit 5"
+        echo $?; cp -r small/r.sfall ."""
+    result = on_small_disk(script, stackfall, build("deep.c"))
+    assert result.stdout == "finished\n5\n"
+    assert "lost, counting 2 whole processes: No space left" in unwrapped(result.stderr)
+    assert stackfall.open("r.sfall").json()["lost"] == 2
+
+
+def test_kept_and_lost_samples_add_up(stackfall, build):
+    script = """head -c 56k /dev/zero > small/filler
+        "$0" run -o small/r.sfall $1 1 2.5; echo $?; cp -r small/r.sfall ."""
+    result = on_small_disk(script, stackfall, build("deep.c"))
+    report = stackfall.open("r.sfall").json()
+    assert result.stdout == "0\n" and report["lost"] > 0
+    assert f"{report['lost']} events were lost: No space left" in unwrapped(result.stderr)
+    assert report["cpu"]["samples"] + report["lost"] == pytest.approx(
+        2.5 * report["cpu"]["hz"], rel=0.1
+    )
+    assert report["processes"][0]["exit"] == 0
+
+
+def test_a_disk_that_is_full_already_lets_the_program_run(stackfall):
+    script = 'head -c 64k /dev/zero > small/filler; "$0" run -o small/r $1 finished; echo $?'
+    result = on_small_disk(script, stackfall, "echo")
+    assert result.stdout == "finished\n0\n"
+    assert result.stderr.count("stackfall:") == 1 and "No space left" in result.stderr
+
+
+def test_a_file_size_limit_does_not_kill_the_program(stackfall, build):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    recording = stackfall.record(build("deep.c"), 3000, 0.2, preexec_fn=limit)
+    assert "File too large" in recording.notes()["lost"]
+
+
+def test_a_duration_ends_the_recording_but_not_the_program(stackfall, build):
+    script = f"{build('deep.c')} 1 0.8; /bin/echo finished"
+    recording = stackfall.record("sh", "-c", script, options=["-d", "300ms"])
+    assert recording.result.stdout == "finished\n"
+    assert 0 < recording.json()["cpu"]["seconds"] < 0.33
+    assert recording.json()["lost"] == 0 and "-d" in recording.notes()["stopped"]
+
+
+def test_a_size_limit_covers_all_processes_together(stackfall, build):
+    script = f"for i in 1 2 3 4; do {build('deep.c')} 3000 0.05; done; du -sk $STACKFALL_OUTPUT"
+    recording = stackfall.record("sh", "-c", script, options=["--max-size", "64K"])
+    assert 32 <= int(recording.result.stdout.split()[0]) <= 64 + 4
+    assert "--max-size" in recording.notes()["stopped"]

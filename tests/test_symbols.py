@@ -1,0 +1,159 @@
+"""Names, lines and inlined frames: right, or left out with a message."""
+
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import execute, line_of, succeed, wait_until
+
+
+def hottest(recording, *options):
+    return recording.json(*options)["cpu"]["functions"][0]
+
+
+def assert_named_with_line(function):
+    assert (function["function"], function["line"]) == ("bottom", line_of("deep.c", "hot line"))
+    assert Path(function["file"]).exists()
+
+
+def split_debug(program, debug_file):
+    Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
+    succeed(["objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug_file])
+    succeed(["strip", program])
+
+
+@pytest.mark.parametrize(
+    "cc, flags",
+    [
+        ("gcc", ["-gdwarf-4", "-no-pie"]),
+        ("gcc", ["-gdwarf-5", "-flto"]),
+        ("gcc", ["-gsplit-dwarf"]),
+        ("gcc", ["-Wl,--build-id=none"]),
+        ("clang", ["-gdwarf-4"]),
+        ("clang", ["-gdwarf-5", "-fuse-ld=lld", "-ffunction-sections", "-Wl,--gc-sections"]),
+    ],
+)
+def test_lines_and_inlined_frames(stackfall, build, cc, flags):
+    assert_named_with_line(hottest(stackfall.record(build("deep.c", *flags, cc=cc), 1, 0.1)))
+    crashed = stackfall.record(build("endings.c", *flags, cc=cc), "segfault", status=139)
+    stack = crashed.json()["processes"][0]["crash"]["stack"]
+    assert [(f["function"], Path(f["file"]).name, f["line"], f["inlined"]) for f in stack[:3]] == [
+        ("segfault", "endings.c", line_of("endings.c", "faulting"), False),
+        ("run_mode", "modes.h", line_of("modes.h", "modes->run()"), True),
+        ("main", "endings.c", line_of("endings.c", "= run_mode"), False),
+    ]
+
+
+@pytest.mark.parametrize("cc", ["g++", "clang++"])
+def test_cplusplus_names(stackfall, build, cc):
+    recording = stackfall.record(build("names.cpp", cc=cc))
+    stacks = recording.folded()
+    assert {stack[stack.index("main") + 1] for stack in stacks if "main" in stack[:-1]} >= {
+        "geometry::Mesh<double>::refine",
+        "geometry::scale(int)",
+        "geometry::scale(double)",
+        "geometry::(anonymous namespace)::smooth",
+        "geometry::throw_often",
+    }
+    cpu = recording.json()["cpu"]
+    assert cpu["complete"] >= 0.99 * cpu["samples"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_names(stackfall, build, flags):
+    recording = stackfall.record(build("names.rs", *flags))
+    stacks = recording.folded()
+    steps = {"names::physics::World::step", "<names::physics::World>::step"}
+    assert steps & set(max(stacks, key=stacks.get))
+    assert recording.json()["cpu"]["complete"] == recording.json()["cpu"]["samples"]
+
+
+def test_stripped_code_is_grouped_by_function(stackfall, build):
+    program = build("deep.c", "-O0", output="deep")
+    symbols = [line.split() for line in succeed(["nm", program]).stdout.splitlines()]
+    start = {words[-1]: int(words[0], 16) for words in symbols if len(words) == 3}
+    succeed(["strip", program])
+    stacks = stackfall.record("./deep", 2, 0.2).folded()
+    stack = max(stacks, key=stacks.get)
+    names = [f"deep+{start[name]:#x}" for name in ("main", "descend", "descend", "bottom")]
+    assert (stack[0], *stack[-4:]) == ("_start", *names)
+    assert stacks[stack] > 0.85 * sum(stacks.values())
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
+def test_a_debug_link_is_followed_only_to_the_same_build(stackfall, build, flags):
+    split_debug(build("deep.c", *flags, output="deep"), ".debug/deep.debug")
+    succeed(["objcopy", "--add-gnu-debuglink=.debug/deep.debug", "deep"])
+    assert_named_with_line(hottest(stackfall.record("./deep", 1, 0.1)))
+    split_debug(build("phases.c", *flags, output="other"), ".debug/deep.debug")
+    assert hottest(stackfall.record("./deep", 1, 0.1))["function"].startswith("deep+0x")
+
+
+def test_symbols_can_be_supplied_after_sealing(stackfall, build):
+    build("deep.c", output="deep")
+    build_id = succeed(["readelf", "-n", "deep"]).stdout.split("Build ID: ")[1].split()[0]
+    split_debug("deep", f"debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+    recording = stackfall.record("./deep", 1, 0.1)
+    assert hottest(recording)["file"] is None
+    assert_named_with_line(hottest(recording, "--symbols", "debug"))
+
+
+def test_dwarf_shared_by_dwz_is_found(stackfall, build):
+    for name in ("one", "two"):
+        build("endings.c", output=name)
+    succeed(["dwz", "-m", "shared.debug", "one", "two"])
+    crash = stackfall.record("./one", "segfault", status=139).json()["processes"][0]["crash"]
+    assert [frame["function"] for frame in crash["stack"][:3]] == ["segfault", "run_mode", "main"]
+
+
+def test_debuginfod_is_asked_when_it_is_set_up(stackfall, build):
+    split_debug(build("deep.c", output="deep"), "served/deep.debug")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1"}
+    command = ["debuginfod", "-d", ":memory:", "-p", str(port), "-F", "served"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+
+        def served():
+            cache = {"DEBUGINFOD_CACHE_PATH": str(stackfall.fresh_name())}
+            return not execute(["debuginfod-find", "debuginfo", "./deep"], {**env, **cache}).returncode
+
+        try:
+            wait_until(served)
+            env["DEBUGINFOD_CACHE_PATH"] = os.path.abspath("cache")
+            recording = stackfall.record("./deep", 1, 0.1, env=env)
+        finally:
+            server.kill()
+    assert_named_with_line(hottest(recording))
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
+def test_a_rebuild_never_gives_wrong_names(stackfall, build, flags):
+    build("deep.c", *flags, output="deep")
+    sealed = stackfall.record("./deep", 1, 0.1)
+    unsealed = stackfall.preload("./deep", 1, 0.1)
+    assert_named_with_line(hottest(unsealed))
+    Path("kept").mkdir()
+    shutil.copy2("deep", "kept")
+
+    build("deep.c", *flags, "-Dbottom=bittom", output="deep")
+    assert_named_with_line(hottest(sealed))
+    assert not sealed.notes().keys() & {"changed-file", "missing-file"}
+    assert hottest(unsealed)["function"].startswith("deep+0x")
+    assert "deep has changed" in unsealed.notes()["changed-file"]
+
+    Path("deep").unlink()
+    assert_named_with_line(hottest(sealed))
+    assert "cannot be found" in unsealed.notes()["missing-file"]
+    assert_named_with_line(hottest(unsealed, "--symbols", "kept"))
+
+
+def test_stacks_lead_out_of_the_vdso(stackfall):
+    script = "import time\nfor _ in range(8000000): time.monotonic()"
+    cpu = stackfall.record("/usr/bin/python3", "-c", script, options=["-F", 5000]).json()["cpu"]
+    assert "[vdso]" in {function["module"] for function in cpu["functions"]}
+    assert cpu["complete"] == cpu["samples"]

@@ -1,0 +1,77 @@
+/* Runs the account against a model of the kernel: ticks that count whatever they land in, and
+ * timer signals that wait for a system call to return. */
+#include "probes/cpu/account.h"
+#include "unit.h"
+
+#include <stdlib.h>
+
+#define STEP_NS 10000ULL
+#define TICK_NS 4000000ULL
+#define PERIOD_NS 1000000ULL
+
+struct phase {
+    uint64_t ns; /* on average */
+    bool in_kernel;
+    uint64_t spent;
+    uint64_t charged;
+};
+
+static void simulate(struct phase *phases, size_t count, enum timer_role role)
+{
+    struct cpu_clocks now = {0};
+    struct cpu_account account;
+    account_init(&account, now, TICK_NS);
+    unsigned seed = 1;
+    for (size_t i = 0; now.exact < 15000 * TICK_NS; i++) {
+        struct phase *phase = &phases[i % count];
+        uint64_t end = now.exact + phase->ns / 2 + (uint64_t)rand_r(&seed) % phase->ns;
+        for (bool pending = false; now.exact < end;) {
+            now.exact += STEP_NS;
+            phase->spent += STEP_NS;
+            if (role == TIMER_BESIDE_PERF && !phase->in_kernel && now.exact % PERIOD_NS == 0)
+                phase->charged += account_perf(&account, PERIOD_NS);
+            if (now.exact % TICK_NS == 0) {
+                now.ticked += TICK_NS;
+                now.ticked_user += phase->in_kernel ? 0 : TICK_NS;
+                pending = true;
+            }
+            if (pending && (!phase->in_kernel || now.exact >= end)) {
+                phase->charged += account_timer(&account, now, role).weight_ns;
+                pending = false;
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        assert_in_range(phases[i].charged, phases[i].spent - now.exact / 50,
+                        phases[i].spent + now.exact / 50);
+}
+
+TEST(calls_about_as_long_as_a_tick_are_not_favoured)
+{
+    for (int role = TIMER_ALONE; role <= TIMER_BESIDE_PERF; role += TIMER_BESIDE_PERF)
+        simulate((struct phase[]){{3000000, true}, {3000000, false}}, 2, role);
+}
+
+TEST(a_short_call_keeps_its_time_beside_a_long_one)
+{
+    for (int role = TIMER_ALONE; role <= TIMER_BESIDE_PERF; role += TIMER_BESIDE_PERF)
+        simulate((struct phase[]){{12000000, true}, {1000000, true}, {500000, false}}, 3, role);
+}
+
+TEST(a_silent_perf_clock_is_noticed_and_its_time_kept)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    struct timer_charge charge = {0};
+    uint64_t time = 0;
+    while (!charge.perf_stalled && time < 100 * TICK_NS) {
+        time += TICK_NS;
+        charge = account_timer(&account, (struct cpu_clocks){time, time, time}, TIMER_BESIDE_PERF);
+    }
+    assert_true(charge.perf_stalled);
+    assert_int_equal(charge.weight_ns, time);
+}
+
+RUN_TESTS(cmocka_unit_test(calls_about_as_long_as_a_tick_are_not_favoured),
+          cmocka_unit_test(a_short_call_keeps_its_time_beside_a_long_one),
+          cmocka_unit_test(a_silent_perf_clock_is_noticed_and_its_time_kept))

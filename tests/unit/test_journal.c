@@ -1,0 +1,166 @@
+#include "journal/reader.h"
+#include "journal/writer.h"
+#include "store/seal.h"
+#include "unit.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WRITERS 4
+
+static struct journal journal;
+
+static void create(void)
+{
+    char directory[] = "journal-XXXXXX";
+    assert_non_null(mkdtemp(directory));
+    struct journal_origin origin = {.page_size = (size_t)getpagesize()};
+    assert_int_equal(journal_create(&journal, directory, &origin), 0);
+}
+
+/* Event number n has time n, and names a string that says n. */
+static void write_event(struct journal_writer *writer, uint64_t number)
+{
+    uint64_t fields[NOTE_FIELDS] = {[NOTE_VALUE] = number};
+    fields[NOTE_TEXT] = journal_define_string(writer, &number, sizeof number);
+    journal_event(writer, RECORD_NOTE, number, fields, NOTE_FIELDS);
+}
+
+static void *write_events(void *count)
+{
+    struct journal_writer writer;
+    journal_writer_init(&writer, &journal);
+    for (uint64_t number = 1; number <= (uintptr_t)count; number++)
+        write_event(&writer, number);
+    return NULL;
+}
+
+struct contents {
+    uint64_t events;
+    bool live;
+    bool damaged;
+};
+
+/* Checks that each stream is an unbroken run of events from the first. */
+static struct contents read_back(void)
+{
+    struct journal_reader reader;
+    struct error error;
+    enum journal_status status = journal_reader_open(&reader, journal.path, &error);
+    if (status == JOURNAL_HEADLESS)
+        return (struct contents){.damaged = true};
+    assert_int_equal(status, JOURNAL_OPENED);
+    uint64_t events = 0;
+    for (size_t chunk = 0; chunk < reader.chunks.count;) {
+        struct stream_reader stream;
+        chunk = stream_reader_init(&stream, &reader, chunk);
+        for (uint64_t number = 1; stream_reader_next(&stream);) {
+            if (stream.record.kind == RECORD_STRING) {
+                assert_memory_equal(stream.record.payload.at, &number, sizeof number);
+                continue;
+            }
+            assert_int_equal(stream.record.time_ns, number);
+            assert_int_equal(stream.record.fields[NOTE_TEXT], number);
+            assert_int_equal(stream.record.fields[NOTE_VALUE], number++);
+            events++;
+        }
+        stream_reader_deinit(&stream);
+    }
+    struct contents contents = {events, reader.live, reader.damaged};
+    journal_reader_close(&reader);
+    return contents;
+}
+
+static void seal(void)
+{
+    struct recording recording;
+    struct error error;
+    assert_true(recording_open(&recording, journal.path, &(struct symbol_paths){0}, &error));
+    assert_true(seal_recording(&recording, &error));
+    assert_true(recording.images.items[0].header.flags & JOURNAL_SEALED);
+    recording_close(&recording);
+}
+
+TEST(a_growing_journal_always_reads_without_gaps)
+{
+    create();
+    pthread_t writers[WRITERS];
+    for (int i = 0; i < WRITERS; i++)
+        pthread_create(&writers[i], NULL, write_events, (void *)100000);
+    for (uint64_t seen = 0; seen < WRITERS * 100000ULL;) {
+        struct contents contents = read_back();
+        assert_true(contents.live && !contents.damaged && contents.events >= seen);
+        seen = contents.events;
+    }
+    for (int i = 0; i < WRITERS; i++)
+        pthread_join(writers[i], NULL);
+    journal_close(&journal);
+    assert_false(read_back().live);
+    seal();
+    assert_int_equal(read_back().events, WRITERS * 100000);
+}
+
+static void cut_at_every_byte(uint64_t events)
+{
+    struct stat status;
+    assert_int_equal(stat(journal.path, &status), 0);
+    assert_int_equal(read_back().events, events);
+    assert_false(read_back().damaged);
+    for (off_t size = status.st_size; size--;) {
+        assert_int_equal(truncate(journal.path, size), 0);
+        struct contents contents = read_back();
+        assert_true(contents.damaged && contents.events <= events);
+        events = contents.events;
+    }
+    assert_int_equal(events, 0);
+}
+
+TEST(a_journal_cut_at_any_byte_keeps_a_prefix_and_says_so)
+{
+    for (int sealed = 0; sealed <= 1; sealed++) {
+        create();
+        write_events((void *)400);
+        write_events((void *)20);
+        journal_close(&journal);
+        if (sealed)
+            seal();
+        cut_at_every_byte(420);
+    }
+}
+
+TEST(a_killed_writer_loses_no_committed_event)
+{
+    struct {
+        char path[PATH_MAX];
+        volatile uint64_t committed;
+    } *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    for (unsigned round = 0; round < 30; round++) {
+        shared->committed = 0;
+        pid_t child = fork();
+        if (child == 0) {
+            struct journal_writer writer;
+            create();
+            memcpy(shared->path, journal.path, PATH_MAX);
+            for (journal_writer_init(&writer, &journal);; shared->committed++)
+                write_event(&writer, shared->committed + 1);
+        }
+        while (shared->committed <= round * 997ULL)
+            continue;
+        kill(child, SIGKILL);
+        waitpid(child, NULL, 0);
+        memcpy(journal.path, shared->path, PATH_MAX);
+        uint64_t committed = shared->committed;
+        struct contents contents = read_back();
+        assert_in_range(contents.events, committed, committed + 1);
+        assert_false(contents.live || contents.damaged);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(a_growing_journal_always_reads_without_gaps),
+          cmocka_unit_test(a_journal_cut_at_any_byte_keeps_a_prefix_and_says_so),
+          cmocka_unit_test(a_killed_writer_loses_no_committed_event))
