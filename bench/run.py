@@ -1,7 +1,7 @@
 """Measures Stackfall against its targets. Every figure is a comparison within this one run."""
 
 import os
-import shutil
+import random
 import statistics
 import subprocess
 import sys
@@ -13,24 +13,23 @@ from typing import Callable, Iterator, Optional, Sequence
 PREFIX = Path(os.environ["STACKFALL_PREFIX"])
 BUILD = Path(os.environ["STACKFALL_BUILD"])
 STACKFALL = str(PREFIX / "bin" / "stackfall")
-RECORDING = "bench.sfall"
 AGENT = {
     "LD_PRELOAD": str(PREFIX / "lib" / "stackfall" / "libstackfall.so"),
-    "STACKFALL_OUTPUT": RECORDING,
+    "STACKFALL_OUTPUT": "bench.sfall",
 }
 EMPTY_HANDLER = {"LD_PRELOAD": str(BUILD / "bench" / "libempty_handler.so")}
 ROUNDS = 30
 
 # One pass builds, indexes, queries and drops a table, so more passes need no more memory.
 SQL_PASS = """
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 60000)
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 15000)
   select i, printf('%x', i * 2654435761 % 1000003) as word from n;
 create index words on t(word);
 select count(*), sum(length(a.word)) from t a join t b on a.word = b.word where a.i % 3 = 0;
 select count(*) from (select substr(word, 1, 3), avg(i) from t group by 1 order by 2);
 drop table t;
 """
-PASSES = 20
+PASSES = 100
 
 
 @dataclass
@@ -53,45 +52,53 @@ class Row:
         return text.rstrip()
 
 
-def start_sqlite(passes: int, env: dict[str, str], *launcher: str) -> "subprocess.Popen[str]":
-    shutil.rmtree(RECORDING, ignore_errors=True)
-    child = subprocess.Popen(
-        [*launcher, "/usr/bin/sqlite3"],
-        env={**os.environ, **env},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    assert child.stdin and child.stdout
-    child.stdin.write(SQL_PASS * passes + "select 'done';\n")
-    child.stdin.flush()
-    if "done\n" not in iter(child.stdout.readline, ""):
-        sys.exit("sqlite3 did not finish its work")
-    return child
+class Sqlite:
+    """A running sqlite3, which works one pass at a time."""
 
+    def __init__(self, env: dict[str, str], *launcher: str) -> None:
+        self.child = subprocess.Popen(
+            [*launcher, "/usr/bin/sqlite3"],
+            env={**os.environ, **env},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
 
-def finish(child: "subprocess.Popen[str]") -> float:
-    """Returns the CPU seconds of the child and its descendants."""
-    assert child.stdin
-    child.stdin.close()
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    if child.returncode:
-        sys.exit(f"{child.args!r} failed")
-    return usage.ru_utime + usage.ru_stime
+    def work(self) -> None:
+        assert self.child.stdin and self.child.stdout
+        self.child.stdin.write(SQL_PASS + "select 'done';\n")
+        self.child.stdin.flush()
+        if "done\n" not in iter(self.child.stdout.readline, ""):
+            sys.exit("sqlite3 did not finish its work")
+
+    def finish(self) -> float:
+        """Returns the CPU seconds of the whole process and its descendants."""
+        assert self.child.stdin
+        self.child.stdin.close()
+        _, self.child.returncode, usage = os.wait4(self.child.pid, 0)
+        if self.child.returncode:
+            sys.exit(f"{self.child.args!r} failed")
+        return float(usage.ru_utime + usage.ru_stime)
 
 
 def overhead() -> Iterator[Row]:
-    variants: dict[str, tuple[dict[str, str], list[str]]] = {
-        "bare": ({}, []),
-        "empty": (EMPTY_HANDLER, []),
-        "agent": (AGENT, []),
-        "record": ({}, [STACKFALL, "record", "-o", RECORDING]),
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in variants}
-    for number in range(ROUNDS):
-        for name in list(variants)[:: -1 if number % 2 else 1]:
-            env, launcher = variants[name]
-            seconds[name].append(finish(start_sqlite(PASSES, env, *launcher)))
+    """A shared machine's speed drifts by tens of percent within seconds. So the variants of a round
+    take turns on one core, a pass each, and all meet the same drift."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    seconds: dict[str, list[float]] = {"bare": [], "empty": [], "agent": [], "record": []}
+    generator = random.Random(1)
+    for _ in range(ROUNDS):
+        running = {
+            "bare": Sqlite({}),
+            "empty": Sqlite(EMPTY_HANDLER),
+            "agent": Sqlite(AGENT),
+            "record": Sqlite({}, STACKFALL, "record", "--force", "-o", "launched.sfall"),
+        }
+        for _ in range(PASSES):
+            for name in generator.sample(list(running), len(running)):
+                running[name].work()
+        for name, sqlite in running.items():
+            seconds[name].append(sqlite.finish())
 
     def ratios(name: str) -> list[float]:
         return [ours / bare for ours, bare in zip(seconds[name], seconds["bare"])]
@@ -118,9 +125,11 @@ def unwinding() -> Iterator[Row]:
 
 def peak_megabytes(passes: int, env: dict[str, str]) -> float:
     """Read from /proc, since the figure from wait4 includes this script's own memory."""
-    child = start_sqlite(passes, env)
-    status = Path(f"/proc/{child.pid}/status").read_text()
-    finish(child)
+    sqlite = Sqlite(env)
+    for _ in range(passes):
+        sqlite.work()
+    status = Path(f"/proc/{sqlite.child.pid}/status").read_text()
+    sqlite.finish()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 

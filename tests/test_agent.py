@@ -9,7 +9,7 @@ from harness import execute, succeed, wait_until
 
 OBSERVATIONS = """untouched handlers waits exec_blocked exec_blocked_by_system_call own_profiler
     sleeps keeps_errno descriptors cancels small_stack small_signal_stacks recovers_from_faults
-    vfork_child_resets""".split()
+    vfork_child_resets kills_new_children""".split()
 
 
 @pytest.mark.parametrize("mode", OBSERVATIONS)
@@ -72,7 +72,11 @@ def test_libraries_that_share_an_address_keep_their_own_names(stackfall, build, 
     assert len(set(recording.result.stdout.split())) < 6, "no address was used twice"
     for name in ("in_first", "in_other"):
         assert recording.seconds_under(name) == pytest.approx(0.15, rel=0.2)
-        callers = {stack[stack.index(name) - 2 : stack.index(name)] for stack in recording.folded() if name in stack}
+        callers = {
+            stack[stack.index(name) - 2 : stack.index(name)]
+            for stack in recording.folded()
+            if name in stack
+        }
         assert callers == {("main", "entry")}
 
 
@@ -81,7 +85,9 @@ def test_threads_load_and_unload_at_once(stackfall, build):
     recording = stackfall.record(build("loader.c"), "-churn", *paths, options=["-F", 10000])
     cpu = recording.json()["cpu"]
     assert cpu["complete"] >= 0.99 * cpu["samples"]
-    assert {f["module"] for f in cpu["functions"] if f["function"] == "brief"} == set(map(str, paths))
+    assert {f["module"] for f in cpu["functions"] if f["function"] == "brief"} == set(
+        map(str, paths)
+    )
 
 
 def test_dlopen_still_searches_the_callers_runpath(stackfall, build):

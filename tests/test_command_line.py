@@ -148,7 +148,11 @@ def test_the_report_fits_the_terminal(stackfall, build, columns):
     report = stackfall("run", "sh", "-c", script, env={"COLUMNS": str(columns)}).stderr
     assert max(map(len, report.splitlines())) <= columns
     assert len(report.splitlines()) < 110
-    assert report.index("exited with status 0") < report.index("Hot functions") < report.index("Call tree")
+    assert (
+        report.index("exited with status 0")
+        < report.index("Hot functions")
+        < report.index("Call tree")
+    )
 
 
 def test_colour_is_for_terminals_only(stackfall, build):

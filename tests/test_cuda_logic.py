@@ -17,7 +17,9 @@ def launch(stackfall, build):
         assert not os.environ.get("CI"), "CI must build the CUDA probe"
         pytest.skip("this build found no CUPTI headers")
     options = Path(os.environ["STACKFALL_BUILD"], "meson-info", "intro-buildoptions.json")
-    (directories,) = [o["value"] for o in json.loads(options.read_text()) if o["name"] == "cupti_include"]
+    (directories,) = [
+        o["value"] for o in json.loads(options.read_text()) if o["name"] == "cupti_include"
+    ]
     flags = ["-shared", "-fPIC", *[f"-I{directory}" for directory in directories]]
     library = build("stand_in_cupti.c", *flags)
     cupti = library.with_name("libcupti.so.13")
@@ -27,7 +29,9 @@ def launch(stackfall, build):
 
     def run(number=0, behaviour="", **options):
         options.setdefault("status", 128 + number if number else 0)
-        return stackfall.record(client, "_Z4stepPi", int(number), env={"STAND_IN": behaviour}, **options)
+        return stackfall.record(
+            client, "_Z4stepPi", int(number), env={"STAND_IN": behaviour}, **options
+        )
 
     return run
 

@@ -120,7 +120,9 @@ def test_debuginfod_is_asked_when_it_is_set_up(stackfall, build):
 
         def served():
             cache = {"DEBUGINFOD_CACHE_PATH": str(stackfall.fresh_name())}
-            return not execute(["debuginfod-find", "debuginfo", "./deep"], {**env, **cache}).returncode
+            return not execute(
+                ["debuginfod-find", "debuginfo", "./deep"], {**env, **cache}
+            ).returncode
 
         try:
             wait_until(served)
@@ -152,8 +154,11 @@ def test_a_rebuild_never_gives_wrong_names(stackfall, build, flags):
     assert_named_with_line(hottest(unsealed, "--symbols", "kept"))
 
 
-def test_stacks_lead_out_of_the_vdso(stackfall):
-    script = "import time\nfor _ in range(8000000): time.monotonic()"
-    cpu = stackfall.record("/usr/bin/python3", "-c", script, options=["-F", 5000]).json()["cpu"]
+@pytest.mark.parametrize("linking", ["-Wl,-z,lazy", "-Wl,-z,ibtplt", "-fuse-ld=lld"])
+def test_stacks_lead_out_of_the_plt_and_the_vdso(stackfall, build, linking):
+    program = build("library_calls.c", "-fno-builtin", linking)
+    recording = stackfall.record(program, options=["-F", 5000])
+    cpu = recording.json()["cpu"]
+    assert ("main", "labs@plt") in {stack[-2:] for stack in recording.folded()}
     assert "[vdso]" in {function["module"] for function in cpu["functions"]}
     assert cpu["complete"] == cpu["samples"]

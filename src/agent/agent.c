@@ -12,6 +12,7 @@
 #include "agent/memory.h"
 #include "agent/modules.h"
 #include "agent/private_signal.h"
+#include "agent/signals.h"
 #include "agent/thread.h"
 #include "base/builder.h"
 #include "base/sys.h"
@@ -69,6 +70,8 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
+    /* Until the new journal is in place, a handler would find the parent's, which is not mapped. */
+    struct kernel_mask mask = kernel_change_mask(SIG_SETMASK, mask_full());
     int saved_errno = errno;
     char parent[NAME_MAX + 1];
     struct builder name = builder_over(parent, sizeof parent);
@@ -82,8 +85,9 @@ static void after_fork_in_child(void)
         journal_declare_image(&thread->writer, command, command_size, parent);
         thread_begin(thread);
     }
-    private_signal_block(was_blocked_before_fork);
+    mask_set(&mask, PRIVATE_SIGNAL, was_blocked_before_fork);
     errno = saved_errno;
+    kernel_change_mask(SIG_SETMASK, mask);
 }
 
 static void complain(const char *subject, const char *problem)

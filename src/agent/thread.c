@@ -68,6 +68,7 @@ struct agent_thread *thread_claim(void)
 
 void thread_release(struct agent_thread *thread)
 {
+    thread->busy = false;
     thread->borrowed = false;
     thread->announced = false;
     thread->stack = (struct stack_extent){0};

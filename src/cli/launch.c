@@ -31,7 +31,7 @@ static bool open_journal(const struct launch *launch, struct journal *journal, s
     AUTO_FREE char *directory = realpath(launch->output, NULL);
     struct journal_origin origin = {.flags = JOURNAL_LAUNCHER, .page_size = (size_t)getpagesize()};
     int problem = directory ? journal_create(journal, directory, &origin) : errno;
-    if (problem) {
+    if (!journal->header) {
         rmdir(launch->output);
         errno = problem;
         error_from_errno(error, "cannot write the recording %s", launch->output);

@@ -128,21 +128,18 @@ static bool is_signal_frame(const struct recording *recording, uint32_t stack)
     return recording->places.items[recording->stacks.items[stack].place].kind == FRAME_SIGNAL;
 }
 
-/* If `stack` is inside the handler of a recorded fault, returns the first such fault. */
+/* Returns the first recorded fault whose handler `stack` is in, or has just returned to. */
 static const struct signal_report *fault_beneath(const struct recording *recording,
                                                  const struct process *process, uint32_t stack)
 {
     const struct stack *stacks = recording->stacks.items;
     const struct signal_report *found = NULL;
-    for (; stack; stack = stacks[stack].callers) {
-        for (size_t i = 0; is_signal_frame(recording, stack) && i < REMEMBERED_FAULTS; i++) {
-            const struct signal_report *fault = &process->faults[i];
-            if (fault->number &&
-                stacks[fault->stack].place == stacks[stacks[stack].callers].place) {
-                found = fault;
-                break;
-            }
-        }
+    for (bool interrupted = true; stack; stack = stacks[stack].callers) {
+        for (size_t i = REMEMBERED_FAULTS; interrupted && i--;)
+            if (process->faults[i].number &&
+                stacks[process->faults[i].stack].place == stacks[stack].place)
+                found = &process->faults[i];
+        interrupted = is_signal_frame(recording, stack);
     }
     return found;
 }

@@ -11,22 +11,23 @@
 
 enum frame_base {
     FRAME_UNCACHED,
-    FRAME_FROM_SP, /* the CFA is the stack pointer plus `cfa_words` */
+    FRAME_FROM_SP,
     FRAME_FROM_FP,
     FRAME_OUTERMOST,
 };
 
-/* Slots are counted in words down from the CFA. */
+/* Distances are in words. Each step of a walk waits for the return address, so the rule gives its
+ * place directly, and the rest from there. */
 struct frame_rule {
     uint32_t base : 2;
-    uint32_t return_slot : 6;
-    uint32_t fp_slot : 8; /* 0 if the frame pointer is untouched */
-    uint32_t cfa_words : 16;
+    uint32_t cfa_above : 6;    /* the return address */
+    uint32_t fp_slot : 8;      /* below the CFA; 0 if the frame pointer is untouched */
+    uint32_t return_slot : 16; /* above the base register */
 };
 
-#define FRAME_MAX_RETURN_SLOT 63
+#define FRAME_MAX_CFA_ABOVE 63
 #define FRAME_MAX_FP_SLOT 255
-#define FRAME_MAX_CFA_WORDS 65535
+#define FRAME_MAX_RETURN_SLOT 65535
 
 #define RULE_CACHE_BITS 13
 #define RULE_CACHE_WAYS 2
@@ -47,14 +48,16 @@ void rule_cache_put(struct rule_cache *cache, uint64_t address, struct frame_rul
 /* Forgets the addresses from `start` up to `end`, when their code is unloaded. */
 void rule_cache_forget(struct rule_cache *cache, uint64_t start, uint64_t end);
 
+/* The 1 gives back the return address that the walk has just read. */
 static inline struct rule_entry *rule_cache_set(struct rule_cache *cache, uint64_t address)
 {
-    return cache->sets[(address ^ address >> RULE_CACHE_BITS) & ((1 << RULE_CACHE_BITS) - 1)];
+    return cache->sets[(address + 1) % COUNT_OF(cache->sets)];
 }
 
 static inline struct frame_rule rule_cache_get(struct rule_cache *cache, uint64_t address)
 {
     const struct rule_entry *entry = rule_cache_set(cache, address);
+#pragma GCC unroll 2
     for (unsigned way = 0; way < RULE_CACHE_WAYS; way++, entry++) {
         uint32_t version = __atomic_load_n(&entry->version, __ATOMIC_ACQUIRE);
         uint32_t low = __atomic_load_n(&entry->address_low, __ATOMIC_RELAXED);

@@ -47,49 +47,55 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk, 
     uint64_t *frame = walk->frames + walk->depth;
     uint64_t *const first = frame;
     uint64_t *const end = walk->frames + walk->capacity;
-    uint64_t address = frame_address(walk);
-    uint64_t sp = walk->registers.values[arch->sp];
-    uint64_t fp = walk->registers.values[arch->fp];
+    /* Both pointers are kept as offsets into the known stack. */
+    uint64_t sp = walk->registers.values[arch->sp] - stack.address;
+    uint64_t fp = walk->registers.values[arch->fp] - stack.address;
+    uint64_t after = frame_address(walk) + 1;
     if (stack.size < word)
         return false;
     const uint64_t last_slot = stack.size - word;
 
     while (frame < end) {
-        struct frame_rule rule = rule_cache_get(cache, address);
-        uint64_t cfa = rule.cfa_words * word;
-        if (LIKELY(rule.base == FRAME_FROM_SP)) {
-            cfa += sp;
-        } else if (rule.base == FRAME_FROM_FP && cfa + fp > sp) {
-            cfa += fp;
-        } else if (rule.base == FRAME_OUTERMOST) {
-            *frame++ = address;
-            walk->depth = (size_t)(frame - walk->frames);
-            return true;
-        } else {
-            break;
+        struct frame_rule rule = rule_cache_get(cache, after - 1);
+        uint64_t base = sp;
+        if (UNLIKELY(rule.base != FRAME_FROM_SP)) {
+            if (rule.base == FRAME_OUTERMOST) {
+                *frame++ = after - 1;
+                walk->depth = (size_t)(frame - walk->frames);
+                return true;
+            }
+            if (rule.base != FRAME_FROM_FP || fp < sp)
+                break;
+            base = fp;
         }
-        uint64_t return_slot = cfa - stack.address - rule.return_slot * word;
+        uint64_t return_slot = base + rule.return_slot * word;
+        uint64_t cfa = return_slot + rule.cfa_above * word;
         if (UNLIKELY(return_slot > last_slot))
             break;
         if (rule.fp_slot) {
-            uint64_t fp_slot = cfa - stack.address - rule.fp_slot * word;
+            uint64_t fp_slot = cfa - rule.fp_slot * word;
             if (UNLIKELY(fp_slot > last_slot))
                 break;
-            fp = load_word(stack.data + fp_slot, word);
+            fp = load_word(stack.data + fp_slot, word) - stack.address;
         }
-        *frame++ = address;
-        address = load_word(stack.data + return_slot, word) - 1;
+        *frame++ = after - 1;
+        after = load_word(stack.data + return_slot, word);
         sp = cfa;
     }
     if (frame > first) {
         walk->depth = (size_t)(frame - walk->frames);
         walk->interrupted = false;
-        walk->registers.pc = address + 1;
+        walk->registers.pc = after;
         walk->registers.known = 0;
-        registers_set(&walk->registers, arch->sp, sp);
-        registers_set(&walk->registers, arch->fp, fp);
+        registers_set(&walk->registers, arch->sp, sp + stack.address);
+        registers_set(&walk->registers, arch->fp, fp + stack.address);
     }
     return false;
+}
+
+static __attribute__((noinline)) bool take_cached_steps(struct walk *walk)
+{
+    return walk->target->arch->word_size == 8 ? run_cached(walk, 8) : run_cached(walk, 4);
 }
 
 /* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */
@@ -104,21 +110,21 @@ static void cache_row(struct walk *walk, const struct fde *fde, const struct cfi
     const struct unwind_arch *arch = walk->target->arch;
     const struct cfi_rule *cfa = &row->cfa;
     int64_t word = arch->word_size;
-    unsigned return_slot =
-        slot_of(&row->registers[fde->return_column], word, FRAME_MAX_RETURN_SLOT);
+    unsigned cfa_above = slot_of(&row->registers[fde->return_column], word, FRAME_MAX_CFA_ABOVE);
+    uint64_t return_slot = (uint64_t)(cfa->offset / word - cfa_above);
     unsigned fp_slot = slot_of(&row->registers[arch->fp], word, FRAME_MAX_FP_SLOT);
     if (fde->is_signal_frame || cfa->kind != CFI_REGISTER ||
-        (cfa->number != arch->sp && cfa->number != arch->fp) || cfa->offset <= 0 ||
-        cfa->offset % word || cfa->offset / word > FRAME_MAX_CFA_WORDS || !return_slot ||
+        (cfa->number != arch->sp && cfa->number != arch->fp) || cfa->offset % word || !cfa_above ||
+        return_slot > FRAME_MAX_RETURN_SLOT ||
         (!fp_slot && row->registers[arch->fp].kind != CFI_SAME_VALUE) ||
         row->registers[arch->sp].kind != CFI_SAME_VALUE)
         return;
     rule_cache_put(walk->target->cache, frame_address(walk),
                    (struct frame_rule){
                        .base = cfa->number == arch->sp ? FRAME_FROM_SP : FRAME_FROM_FP,
-                       .return_slot = return_slot,
+                       .cfa_above = cfa_above,
                        .fp_slot = fp_slot,
-                       .cfa_words = (uint32_t)(cfa->offset / word),
+                       .return_slot = (uint32_t)return_slot,
                    });
 }
 
@@ -209,7 +215,7 @@ static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_
     if (step == STEP_FRAME_POINTER && module)
         rule_cache_put(target->cache, address,
                        (struct frame_rule){
-                           .base = FRAME_FROM_FP, .return_slot = 1, .fp_slot = 2, .cfa_words = 2});
+                           .base = FRAME_FROM_FP, .cfa_above = 1, .fp_slot = 2, .return_slot = 1});
     return step;
 }
 
@@ -256,15 +262,20 @@ static bool step_slowly(struct walk *walk)
 static void run(struct walk *walk, const struct unwind_registers *start, bool use_cache)
 {
     const struct unwind_arch *arch = walk->target->arch;
-    walk->registers = *start;
+    walk->registers.pc = start->pc;
+    walk->registers.known = start->known;
+    walk->registers.values[arch->sp] = start->values[arch->sp];
+    walk->registers.values[arch->fp] = start->values[arch->fp];
     walk->interrupted = true;
     walk->wants_dropped_register = false;
     walk->depth = 0;
     walk->end = UNWIND_COMPLETE;
     do {
-        if (use_cache && registers_have(&walk->registers, arch->fp) &&
-            (arch->word_size == 8 ? run_cached(walk, 8) : run_cached(walk, 4)))
+        if (use_cache && registers_have(&walk->registers, arch->fp) && take_cached_steps(walk))
             return;
+        /* Copying the other registers takes as long as several cached steps. */
+        if (!walk->depth)
+            walk->registers = *start;
     } while (walk->depth < walk->capacity ? step_slowly(walk) : finish(walk, UNWIND_TOO_DEEP));
 }
 

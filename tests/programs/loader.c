@@ -38,7 +38,8 @@ int main(int count, char **arguments)
     if (count > 2 && strcmp(arguments[1], "-churn") == 0)
         return churn_at_once(count - 2, arguments + 2);
     int unseen = count > 1 && strcmp(arguments[1], "-unseen") == 0;
-    int (*unload)(void *) = unseen ? dlsym(dlopen("libc.so.6", RTLD_NOW), "dlclose") : dlclose;
+    int (*unload)(void *) =
+        unseen ? dlsym(dlopen("libc.so.6", RTLD_NOW), "dlclose") : (void *)dlclose;
     char home[4096];
     for (int i = 1 + unseen; i < count; i++) {
         void *library = dlopen(arguments[i], RTLD_NOW);

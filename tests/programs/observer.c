@@ -282,6 +282,24 @@ static void vfork_child_resets(void)
     print_state();
 }
 
+static void kills_new_children(void)
+{
+    int terminated = 0;
+    for (int i = 0; i < 300; i++) {
+        int status;
+        pid_t child = fork();
+        if (child == 0)
+            for (;;)
+                pause();
+        usleep((useconds_t)i);
+        kill(child, SIGTERM);
+        waitpid(child, &status, 0);
+        terminated += WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM;
+    }
+    busy();
+    printf("%d\n", terminated);
+}
+
 int main(int count, char **arguments)
 {
     static const struct mode modes[] = {MODE(untouched),
@@ -299,6 +317,7 @@ int main(int count, char **arguments)
                                         MODE(small_signal_stacks),
                                         MODE(recovers_from_faults),
                                         MODE(vfork_child_resets),
+                                        MODE(kills_new_children),
                                         {0}};
     (void)count;
     return run_mode(modes, arguments);

@@ -284,14 +284,21 @@ static bool is_frameless(struct unwind_target *target, uint64_t pc, const struct
     return distance <= pc && !framed_is_nearer && can_lead_to(target, pc - distance, pc);
 }
 
-/* Between pushing the frame pointer and setting it, the register equals the top of the stack. */
+/* Compilers also schedule instructions between pushing the frame pointer and setting it. */
 static bool has_only_pushed_fp(struct unwind_target *target,
                                const struct unwind_registers *registers)
 {
     uint64_t top;
-    return registers_have(registers, X86_RBP) &&
-           unwind_read_word(target, registers->values[X86_RSP], &top) &&
-           top == registers->values[X86_RBP];
+    if (!registers_have(registers, X86_RBP) ||
+        !unwind_read_word(target, registers->values[X86_RSP], &top) ||
+        top != registers->values[X86_RBP])
+        return false;
+    uint8_t buffer[CODE_WINDOW];
+    for (struct cursor code = read_code(target, registers->pc, buffer); cursor_left(&code);
+         cursor_byte(&code))
+        if (SKIP(&code, mov_rsp_rbp))
+            return true;
+    return false;
 }
 
 static enum unwind_step step_without_cfi(struct unwind_target *target,

@@ -1,0 +1,101 @@
+"""Runs every formatter's check, linter and type checker. Takes a configured build directory."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator, Sequence
+
+# What each part of src/ may include, besides itself.
+BELOW_STORE = {"symbols", "unwind", "journal", "base"}
+MAY_INCLUDE: dict[str, set[str]] = {
+    "base": set(),
+    "journal": {"base"},
+    "unwind": {"base"},
+    "symbols": {"unwind", "journal", "base"},
+    "store": BELOW_STORE,
+    "profile": {"store", *BELOW_STORE},
+    "views": {"profile", "store", *BELOW_STORE},
+    "cli": {"views", "profile", "store", *BELOW_STORE},
+    "agent": {"unwind", "journal", "base"},
+    "probes": {"agent", "unwind", "journal", "base"},
+}
+GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
+
+
+def sources(*suffixes: str) -> list[str]:
+    roots = map(Path, ["bench", "examples", "src", "tests", "tools"])
+    return sorted(str(p) for root in roots for p in root.rglob("*") if p.suffix in suffixes)
+
+
+def wrong_includes() -> Iterator[str]:
+    for path in map(Path, sources(".c", ".h")):
+        if path.parts[0] != "src":
+            continue
+        layer = path.parts[1]
+        for name in re.findall(r'#include "(.+)"', path.read_text()):
+            parts = Path(name).parts
+            in_a_probe = layer == parts[0] == "probes" and len(path.parts) > 3
+            if parts[0] not in MAY_INCLUDE[layer] | {layer} or (
+                in_a_probe and parts[1] != path.parts[2]
+            ):
+                yield f"{path} may not include {name}"
+
+
+def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
+    """Files that the build does not compile, such as test programs, get plain flags."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    unique = {os.path.relpath(Path(e["directory"], e["file"])): e for e in entries}
+    system = []
+    for entry in unique.values():
+        for flag in GCC_ONLY_FLAGS:
+            entry["command"] = entry["command"].replace(flag, "")
+        system += re.findall(r"-isystem ?(\S+)", entry["command"])
+    (scratch / "compile_commands.json").write_text(json.dumps(list(unique.values())))
+    has_cupti = any("probes/cuda" in path for path in unique)
+    plain = ["-D_GNU_SOURCE", *[f"-isystem{directory}" for directory in set(system)]]
+    for path in sources(".c", ".cpp"):
+        if path in unique:
+            yield ["clang-tidy", "--quiet", "-p", str(scratch), path]
+        elif has_cupti or not re.search("cuda|cupti", path):
+            yield ["clang-tidy", "--quiet", path, "--", *plain]
+
+
+def passes(command: Sequence[str]) -> bool:
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        print(f"{command[0]}:\n{result.stdout}{result.stderr}", flush=True)
+    return not result.returncode
+
+
+def main() -> int:
+    python = sources(".py")
+    typed = [path for path in python if not path.startswith("tests")]
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+        commands = [
+            ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cpp", ".cu")],
+            ["shellcheck", "dev", ".ci/run"],
+            [sys.executable, "-m", "black", "--check", "--quiet", "--diff", *python],
+            [sys.executable, "-m", "flake8", *python],
+            [sys.executable, "-m", "mypy", "--strict", "--cache-dir", scratch, *typed],
+            *[
+                ["rustc", "-Dwarnings", "--emit=metadata", "--out-dir", scratch, path]
+                for path in sources(".rs")
+            ],
+            *tidy_commands(Path(sys.argv[1]), Path(scratch)),
+        ]
+        results = list(pool.map(passes, commands))
+    problems = list(wrong_includes())
+    for problem in problems:
+        print(problem)
+    results.append(not problems)
+    print(f"{sum(results)} passed, {results.count(False)} failed")
+    return int(not all(results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
