@@ -54,7 +54,7 @@ uint32_t definitions_place(struct definitions *known, struct journal_writer *wri
     const struct module *module = modules_find((uintptr_t)*address);
     if (!module)
         return 0;
-    __typeof__(*known->modules) *slot = &known->modules[modules_index(module)];
+    __typeof__(*known->modules) *slot = &known->modules[module->index];
     if (slot->serial != module->serial || !slot->number) {
         slot->serial = module->serial;
         slot->number = define_module(writer, module);

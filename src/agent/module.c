@@ -113,6 +113,7 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
     *module = (struct module){
         .unwind.cfi = {.word_size = sizeof(void *), .big_endian = HOST_IS_BIG_ENDIAN},
         .bias = bias,
+        .index = module->index,
         .long_path = module->long_path,
     };
     read_segments(module, &(struct layout){bias, segments, count});

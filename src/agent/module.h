@@ -20,6 +20,7 @@ struct module {
         const uint32_t *address;
         uint32_t value;
     } witnesses[MODULE_MAX_WITNESSES];
+    uint32_t index;  /* in the table; a later module may have the same */
     uint32_t serial; /* never the same for two loads */
     uint64_t file_size;
     uint64_t file_time;

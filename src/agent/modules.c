@@ -13,6 +13,7 @@
 
 /* A search of the maps that finds nothing is not repeated for this many times its cost. */
 #define SEARCH_PATIENCE 100
+#define MODULES_PER_BLOCK 64
 
 enum slot_state {
     SLOT_FREE,
@@ -25,9 +26,9 @@ static struct slot {
     uint32_t state;
     uintptr_t start;
     uintptr_t size;
+    struct module *module; /* made when the slot is first claimed */
 } slots[MAX_MODULES];
 
-static struct module modules[MAX_MODULES];
 static uint32_t slots_used;
 static uint32_t slots_at_start; /* the modules in these are never unloaded */
 static uint32_t last_serial;
@@ -36,16 +37,32 @@ static uint32_t next_search_ms;
 uint32_t modules_generation;
 struct rule_cache modules_rules;
 
-size_t modules_index(const struct module *module)
-{
-    return (size_t)(module - modules);
-}
-
 static bool change_state(size_t index, uint32_t from)
 {
     return __atomic_load_n(&slots[index].state, __ATOMIC_RELAXED) == from &&
            __atomic_compare_exchange_n(&slots[index].state, &from, SLOT_CHANGING, false,
                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+/* Modules are mapped in blocks, as needed. A table of megabytes within the library would push the
+ * program's other libraries apart, which alone slows sqlite3 by over 1%. */
+static struct module *storage_for(uint32_t index)
+{
+    static struct module *blocks[MAX_MODULES / MODULES_PER_BLOCK];
+    struct module **place = &blocks[index / MODULES_PER_BLOCK];
+    struct module *block = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+    if (!block) {
+        struct module *fresh = sys_map_private(MODULES_PER_BLOCK * sizeof *fresh);
+        if (!fresh)
+            return NULL;
+        if (__atomic_compare_exchange_n(place, &block, fresh, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE))
+            block = fresh;
+        else
+            sys_unmap(fresh, MODULES_PER_BLOCK * sizeof *fresh);
+    }
+    block[index % MODULES_PER_BLOCK].index = index;
+    return &block[index % MODULES_PER_BLOCK];
 }
 
 static struct module *claim(void)
@@ -57,7 +74,10 @@ static struct module *claim(void)
         while (used <= index && !__atomic_compare_exchange_n(&slots_used, &used, index + 1, false,
                                                              __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             continue;
-        return &modules[index];
+        slots[index].module = storage_for(index);
+        if (!slots[index].module)
+            __atomic_store_n(&slots[index].state, SLOT_FREE, __ATOMIC_RELEASE);
+        return slots[index].module;
     }
     return NULL;
 }
@@ -65,7 +85,7 @@ static struct module *claim(void)
 /* Pairs with the acquire in is_live(). */
 static void publish(struct module *module, bool described)
 {
-    struct slot *slot = &slots[modules_index(module)];
+    struct slot *slot = &slots[module->index];
     module->serial = __atomic_add_fetch(&last_serial, 1, __ATOMIC_RELAXED);
     slot->start = module->code_start;
     slot->size = module->code_end - module->code_start;
@@ -79,7 +99,7 @@ static bool is_live(size_t index)
 
 static void retire(const struct module *module)
 {
-    size_t index = modules_index(module);
+    size_t index = module->index;
     if (!change_state(index, SLOT_LIVE))
         return;
     rule_cache_forget(&modules_rules, module->code_start, module->code_end);
@@ -92,7 +112,7 @@ const struct module *modules_find(uintptr_t address)
     uint32_t used = __atomic_load_n(&slots_used, __ATOMIC_RELAXED);
     for (size_t index = 0; index < used; index++)
         if (is_live(index) && address - slots[index].start < slots[index].size)
-            return &modules[index];
+            return slots[index].module;
     return NULL;
 }
 
@@ -149,7 +169,7 @@ static __attribute__((noinline)) const struct module *discover(uintptr_t address
 const struct module *modules_locate(uintptr_t address)
 {
     const struct module *module = modules_find(address);
-    if (module && (modules_index(module) < slots_at_start || module_is_still_loaded(module)))
+    if (module && (module->index < slots_at_start || module_is_still_loaded(module)))
         return module;
     if (module)
         retire(module);
@@ -158,8 +178,8 @@ const struct module *modules_locate(uintptr_t address)
 
 static void check(size_t index)
 {
-    if (is_live(index) && !module_is_still_loaded(&modules[index]))
-        retire(&modules[index]);
+    if (is_live(index) && !module_is_still_loaded(slots[index].module))
+        retire(slots[index].module);
 }
 
 void modules_patrol(uintptr_t address)
@@ -167,8 +187,8 @@ void modules_patrol(uintptr_t address)
     static uint32_t turn;
     const struct module *module = modules_find(address);
     uint32_t later = __atomic_load_n(&slots_used, __ATOMIC_RELAXED) - slots_at_start;
-    if (module && modules_index(module) >= slots_at_start)
-        check(modules_index(module));
+    if (module && module->index >= slots_at_start)
+        check(module->index);
     if (later)
         check(slots_at_start + __atomic_add_fetch(&turn, 1, __ATOMIC_RELAXED) % later);
 }

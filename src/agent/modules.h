@@ -24,8 +24,5 @@ const struct module *modules_locate(uintptr_t address);
  * module at its pc, and one other in turn. */
 void modules_patrol(uintptr_t address);
 
-/* Below MAX_MODULES. A later module may have the same index, but not the same serial. */
-size_t modules_index(const struct module *module);
-
 /* The unwind rules of all modules. */
 extern struct rule_cache modules_rules;

@@ -17,7 +17,7 @@
 __thread struct agent_thread *thread_current;
 
 static uint32_t taken[MAX_THREADS / SLOTS_PER_WORD];
-static struct agent_thread *states[MAX_THREADS];
+static struct agent_thread **states; /* by slot */
 static uint32_t state_count;
 static pthread_key_t exit_key;
 
@@ -119,8 +119,9 @@ static void on_thread_exit(void *state)
 
 struct agent_thread *threads_start(char **arguments)
 {
+    states = sys_map_private(MAX_THREADS * sizeof *states);
     struct agent_thread *thread =
-        pthread_key_create(&exit_key, on_thread_exit) == 0 ? thread_claim() : NULL;
+        states && pthread_key_create(&exit_key, on_thread_exit) == 0 ? thread_claim() : NULL;
     if (thread)
         thread_set_stack(thread, (uintptr_t)arguments, sys_limit(RLIMIT_STACK));
     return thread;
