@@ -149,10 +149,19 @@ static bool open_recording(char **environment, const char *output)
     return !error;
 }
 
+/* Valgrind would report the agent's probing of memory as the program's errors. */
+static bool is_under_valgrind(char **environment)
+{
+    for (const char *at = environment_get(environment, "LD_PRELOAD"); at && *at; at++)
+        if (scan_starts_with(at, "/vgpreload_core"))
+            return true;
+    return false;
+}
+
 static void start(char **arguments, char **environment)
 {
     const char *output = environment_get(environment, VARIABLE_OUTPUT);
-    if (!output || !*output)
+    if (!output || !*output || is_under_valgrind(environment))
         return;
     agent.page_size = getauxval(AT_PAGESZ);
     if (!open_recording(environment, output)) {

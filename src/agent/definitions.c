@@ -1,5 +1,6 @@
 #include "agent/definitions.h"
 
+#include "base/builder.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "unwind/walk.h"
@@ -26,11 +27,8 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
 
 static bool is_stackfall(const struct module *module)
 {
-    static const char prefix[] = "libstackfall";
-    size_t i = 0;
-    while (prefix[i] && module->name[i] == prefix[i])
-        i++;
-    return !prefix[i] && (module->name[i] == '.' || module->name[i] == '-');
+    return scan_starts_with(module->name, "libstackfall.") ||
+           scan_starts_with(module->name, "libstackfall-");
 }
 
 static uint32_t define_module(struct journal_writer *writer, const struct module *module)

@@ -28,13 +28,9 @@ static void copy_path(struct mapped_file *file, const char *text)
 {
     struct builder path = builder_over(file->path, sizeof file->path);
     builder_add(&path, text);
-    if (path.size < strlen(DELETED))
-        return;
-    char *suffix = file->path + path.size - strlen(DELETED);
-    for (size_t i = 0; DELETED[i]; i++)
-        if (suffix[i] != DELETED[i])
-            return;
-    *suffix = '\0';
+    char *suffix = file->path + path.size - LESSER(path.size, strlen(DELETED));
+    if (scan_starts_with(suffix, DELETED))
+        *suffix = '\0';
 }
 
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */

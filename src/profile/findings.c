@@ -189,8 +189,8 @@ static void explain_unrecorded(struct findings *findings, const struct profile *
     }
     if (count)
         add(findings, "unrecorded",
-            "%zu %s not recorded%s%s%s. Stackfall cannot enter one that is static or setuid, or "
-            "is started without LD_PRELOAD and STACKFALL_OUTPUT.",
+            "%zu %s not recorded%s%s%s. Stackfall cannot enter one that is static or setuid, "
+            "runs under Valgrind, or is started without LD_PRELOAD and STACKFALL_OUTPUT.",
             count, plural(count, "program that it started was", "programs that it started were"),
             example ? " (" : "", example ? example : "", example ? ")" : "");
 }
@@ -225,7 +225,7 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
         add(findings, "empty", "There are no CPU samples: sampling was turned off.");
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
         add(findings, "empty", "No CPU sample passes the filters. Widen --from, --to or --thread.");
-    } else if (!cpu->samples && !profile->lost) {
+    } else if (!cpu->samples && !profile->lost && cpu->unsampled_ns < NOTABLE_UNSAMPLED_NS) {
         add(findings, "empty",
             "There are no CPU samples: a thread is first sampled after a few milliseconds of CPU "
             "time, and waiting is not sampled. Give the program more work.");

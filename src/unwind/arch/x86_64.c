@@ -177,9 +177,12 @@ static struct candidate examine(struct unwind_target *target, uint64_t slot)
 static bool can_lead_to(struct unwind_target *target, uint64_t callee, uint64_t pc)
 {
     const struct unwind_module *module = target->find_module(target, callee);
+    const struct unwind_module *here = target->find_module(target, pc);
     struct fde fde;
-    return module == target->find_module(target, pc) &&
-           (!module || !fde_find(&module->cfi, callee, &fde) || pc - callee < CFI_GAP_REACH);
+    if (module && fde_find(&module->cfi, callee, &fde))
+        return module == here && pc - callee < CFI_GAP_REACH;
+    /* Generated code and its runtime's stubs jump to each other freely. */
+    return module == here || !module || !here;
 }
 
 static bool sets_frame_pointer(struct unwind_target *target, uint64_t function)
