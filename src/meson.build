@@ -50,8 +50,16 @@ executable('stackfall', cli_sources, dependencies: reader, install: true)
 
 library_directory = 'lib/stackfall'
 
+link_names = []
+foreach name : ['libdl.so.2', 'libpthread.so.0']
+  link_names += shared_library(name.underscorify() + '_names', 'agent/link_names.c',
+                               c_args: '-D' + name.underscorify(),
+                               link_args: '-Wl,-soname,' + name,
+                               override_options: ['b_sanitize=none'])
+endforeach
+
 # The agent is always optimised, since its tail calls keep it out of the program's stacks, and
-# never instrumented. It names libdl and libpthread for C libraries older than glibc 2.34.
+# never instrumented.
 agent = shared_library(
   'stackfall', agent_sources, unwind_sources, journal_writer_sources,
   include_directories: sources_root,
@@ -61,8 +69,8 @@ agent = shared_library(
            '-Wno-deprecated-declarations'] +
           cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-Bsymbolic-functions',
-              '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map',
-              '-Wl,--no-as-needed', '-l:libdl.so.2', '-l:libpthread.so.0'],
+              '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map'],
+  link_with: link_names,
   link_depends: 'agent/exports.map',
   install: true, install_dir: library_directory)
 

@@ -147,10 +147,10 @@ def test_an_installation_path_may_have_spaces(stackfall, build):
 
 def test_the_agent_needs_only_glibc_2_17(stackfall):
     headers = succeed(["objdump", "-p", stackfall.agent]).stdout
-    assert set(re.findall(r"NEEDED +(\S+)", headers)) <= {
+    assert set(re.findall(r"NEEDED +(\S+)", headers)) - {"ld-linux-x86-64.so.2"} == {
         "libc.so.6",
         "libdl.so.2",
         "libpthread.so.0",
-        "ld-linux-x86-64.so.2",
     }
+    assert "PATH" not in headers
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", headers)) <= 17

@@ -37,6 +37,13 @@ def test_a_program_that_cannot_start_is_as_in_a_shell(stackfall):
     assert not list(Path().glob("*.sfall*"))
 
 
+def test_a_program_that_the_loader_rejects_is_explained(stackfall, build):
+    build("plugin.c", "-shared", "-fPIC", output="libgone.so")
+    build("deep.c", "-Wl,--no-as-needed", "-L.", "-lgone", output="needy")
+    report = stackfall.record("./needy", verb="run", status=127).result.stderr
+    assert "./needy ended (exit 127)" in report and "before it was fully loaded" in report
+
+
 def test_an_unwritable_place_is_refused_before_the_program_runs(stackfall):
     Path("locked").mkdir(mode=0o555)
     result = stackfall("run", "-o", "locked/r.sfall", "echo", "ran", unprivileged=True)

@@ -18,17 +18,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* glibc 2.34 gave these new versions. Binding the old ones lets the agent load on older systems. */
-#ifdef __GLIBC__
-#define BIND_OLDEST(name) __asm__(".symver " #name ", " #name "@" ARCH_GLIBC_BASE)
-BIND_OLDEST(dlsym);
-BIND_OLDEST(dlvsym);
-BIND_OLDEST(dlerror);
-BIND_OLDEST(pthread_key_create);
-BIND_OLDEST(pthread_setspecific);
-BIND_OLDEST(pthread_attr_getstacksize);
-#endif
-
 /* Wrapped functions that the headers of some C libraries do not declare. */
 int __libc_start_main(void *main, long count, void *arguments, void *init, void *fini,
                       void *loader_fini, void *stack_end);

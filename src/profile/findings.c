@@ -219,8 +219,8 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
     if (!any) {
         if (!findings->all.count)
             add(findings, "empty",
-                "No process was recorded. The program may be static or setuid, or was ended before "
-                "it began.");
+                "No process was recorded: the program ended before it was fully loaded, as when a "
+                "library is missing, or its loader ignores LD_PRELOAD.");
     } else if (!cpu->period_ns) {
         add(findings, "empty", "There are no CPU samples: sampling was turned off.");
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {

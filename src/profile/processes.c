@@ -98,7 +98,8 @@ static const struct process *first_image(const struct processes *processes,
     return process;
 }
 
-/* What wait told the parent is the last word. */
+/* What wait told the parent is the last word. A launcher stands in for a program that left no
+ * journal. */
 static void apply_child(struct processes *processes, const struct event *event)
 {
     struct process *parent = &processes->all.items[event->image];
@@ -110,11 +111,13 @@ static void apply_child(struct processes *processes, const struct event *event)
     bool by_launcher = image_is_launcher(parent->image);
     if (by_launcher)
         processes->launched_cpu_ns += event->fields[CHILD_CPU_NS];
-    if (!child) {
-        processes->unrecorded_children += !by_launcher;
+    if (!child && !by_launcher) {
+        processes->unrecorded_children++;
         return;
     }
-    if (first_image(processes, child)->image->header.parent_pid != parent->image->header.pid)
+    if (!child)
+        child = parent;
+    else if (first_image(processes, child)->image->header.parent_pid != parent->image->header.pid)
         return;
     if (child->ending == ENDING_UNKNOWN || child->unrecorded_exec)
         child->end_ns = event->time_ns;

@@ -203,7 +203,12 @@ void text_endings(const struct page *page, struct profile *profile)
 {
     const struct process *main = main_process(profile);
     if (!main) {
-        page_paragraph(page, STYLE_BOLD, "", "This recording holds no process.");
+        const struct process *launcher = profile->processes.all.items;
+        if (launcher && launcher->ending)
+            page_paragraph(page, STYLE_BOLD, "", "%s ended (%s) without being recorded",
+                           launcher->command, text_ending_word(launcher).text);
+        else
+            page_paragraph(page, STYLE_BOLD, "", "This recording holds no process.");
         return;
     }
     print_ending(page, profile, main);
