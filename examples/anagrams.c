@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORDS 50000
+#define WORDS 80000
 #define LETTERS 7
 #define BUCKETS 65536
 
@@ -32,7 +32,7 @@ static unsigned weak_hash(const char *key)
 __attribute__((noinline)) static struct group *find_group(const char *key)
 {
     struct group *group = buckets[weak_hash(key)];
-    while (group && strcmp(group->key, key) != 0)
+    while (group && memcmp(group->key, key, sizeof group->key) != 0)
         group = group->next;
     return group;
 }
