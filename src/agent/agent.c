@@ -173,7 +173,7 @@ static void start(char **arguments, char **environment)
     }
     environment_replace(environment, output_variable);
     command_size = journal_join_command(command, sizeof command, arguments);
-    agent.context_entry = arch_context_entry();
+    agent.context_entry = libc.makecontext ? arch_context_entry(libc.makecontext) : 0;
     memory_start();
     modules_start();
     struct agent_thread *thread = threads_start(arguments);

@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 /* Wrapped functions that the headers of some C libraries do not declare. */
@@ -40,7 +41,7 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
 
-#define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(on_exit) X(strerror)
+#define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(on_exit) X(strerror)
 /* clang-format on */
 
 #define DECLARE_POINTER(name) __typeof__(name) *(name);

@@ -68,6 +68,9 @@ struct unwind_arch {
     /* Whether `address` can be where a call or a signal handler returns to. */
     bool (*is_return_address)(struct unwind_target *target, uint64_t address);
 
+    /* The address of the first instruction from `pc` on that does anything. */
+    uint64_t (*skip_padding)(struct unwind_target *target, uint64_t pc);
+
     /* Steps out of code that has no CFI, or fails if it is not sure. `interrupted` says that the
      * pc is not a return address. */
     enum unwind_step (*step_without_cfi)(struct unwind_target *target,

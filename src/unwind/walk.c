@@ -219,6 +219,20 @@ static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_
     return step;
 }
 
+/* Assembly may fall through alignment padding into the next function, as glibc's __memmove_chk
+ * does. No entry covers the padding, but the state there is that of its end. */
+static bool find_row(struct walk *walk, const struct unwind_module *module, struct fde *fde,
+                     struct cfi_row *row)
+{
+    uint64_t address = frame_address(walk);
+    bool found = fde_find(&module->cfi, address, fde);
+    if (!found && walk->interrupted) {
+        address = walk->target->arch->skip_padding(walk->target, address);
+        found = fde_find(&module->cfi, address, fde);
+    }
+    return found && cfi_row_at(&module->cfi, fde, address, row);
+}
+
 /* Adds the current frame and moves to its caller. Returns false at the end of the walk. */
 static bool step_slowly(struct walk *walk)
 {
@@ -231,8 +245,7 @@ static bool step_slowly(struct walk *walk)
     const struct unwind_module *module = target->find_module(target, address);
     struct fde fde;
     struct cfi_row row;
-    bool has_cfi = module && fde_find(&module->cfi, address, &fde) &&
-                   cfi_row_at(&module->cfi, &fde, address, &row);
+    bool has_cfi = module && find_row(walk, module, &fde, &row);
     if (!has_cfi && !walk->interrupted && !target->arch->is_return_address(target, address + 1))
         return finish(walk, UNWIND_BAD_STACK);
     walk->frames[walk->depth++] = address;

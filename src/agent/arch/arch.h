@@ -4,6 +4,8 @@
 
 #include "unwind/machine.h"
 
+#include <ucontext.h>
+
 /* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask
  * and arch_capture_registers(). */
 #if defined(__x86_64__)
@@ -21,5 +23,5 @@ void arch_call_on_stack(void *argument, void (*function)(void *), void *top);
 /* Completes an action of the agent's own with what the kernel needs to return from it. */
 void arch_complete_action(struct kernel_action *action);
 
-/* The return address of the first function on a makecontext() stack, or 0. Not signal-safe. */
-uint64_t arch_context_entry(void);
+/* The return address of the first function on a makecontext() stack. Not signal-safe. */
+uint64_t arch_context_entry(__typeof__(makecontext) *make_context);

@@ -2,8 +2,6 @@
 
 #include "base/macros.h"
 
-#include <ucontext.h>
-
 #define KERNEL_SA_RESTORER 0x04000000
 
 void arch_return_from_signal(void);
@@ -55,14 +53,10 @@ void arch_complete_action(struct kernel_action *action)
     action->restorer = arch_return_from_signal;
 }
 
-uint64_t arch_context_entry(void)
+uint64_t arch_context_entry(__typeof__(makecontext) *make_context)
 {
-#ifdef __GLIBC__
     uint64_t stack[32] = {0};
     ucontext_t context = {.uc_stack = {.ss_sp = stack, .ss_size = sizeof stack}};
-    makecontext(&context, arch_return_from_signal, 0);
+    make_context(&context, arch_return_from_signal, 0);
     return *(const uint64_t *)context.uc_mcontext.gregs[REG_RSP];
-#else
-    return 0;
-#endif
 }

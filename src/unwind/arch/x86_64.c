@@ -20,7 +20,10 @@ enum opcode {
     OPCODE_JMP_REL32 = 0xe9,
     OPCODE_JMP_REL8 = 0xeb,
     OPCODE_GROUP5 = 0xff,
+    OPCODE_NOP = 0x90,
     PREFIX_BND = 0xf2,
+    PREFIX_CS = 0x2e,
+    PREFIX_OPERAND_SIZE = 0x66,
 };
 
 /* The parts of a ModRM byte. Within group 5, `reg` selects the operation. */
@@ -46,6 +49,7 @@ enum {
 
 static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
 static const uint8_t bnd[] = {PREFIX_BND};
+static const uint8_t long_nop[] = {0x0f, 0x1f};
 static const uint8_t ret[] = {OPCODE_RET};
 static const uint8_t push_rbp[] = {OPCODE_PUSH_RBP};
 static const uint8_t mov_rsp_rbp[] = {0x48, 0x89, 0xe5};
@@ -58,6 +62,7 @@ static const uint8_t rt_sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x
 #define SLOT_SIZE 6  /* of a call, jump or push through a slot */
 #define LONGEST_CALL 7
 #define CODE_WINDOW 16
+#define MOST_PADDING 64
 #define SIGNAL_CONTEXT_OFFSET 40 /* of the registers in a ucontext_t */
 #define LARGEST_FRAME (1U << 20)
 /* glibc ends the CFI of clone() before its system call, a little way into the function. */
@@ -107,13 +112,34 @@ static bool is_signal_trampoline(struct unwind_target *target, uint64_t address)
     return SKIP(&code, rt_sigreturn);
 }
 
-/* The length of a group 5 instruction, from its ModRM byte and the byte after. */
-static unsigned group5_size(uint8_t modrm, uint8_t sib)
+/* The length of an operand, from its ModRM byte and the byte after. */
+static unsigned operand_size(uint8_t modrm, uint8_t sib)
 {
     unsigned mod = MODRM_MOD(modrm);
     bool has_sib = mod != MOD_REGISTER && MODRM_RM(modrm) == RM_SIB;
     bool bare_disp32 = mod == MOD_MEMORY && MODRM_RM(has_sib ? sib : modrm) == RM_DISP32;
-    return 2 + has_sib + (mod == MOD_DISP8 ? 1 : mod == MOD_DISP32 || bare_disp32 ? 4 : 0);
+    return 1 + has_sib + (mod == MOD_DISP8 ? 1 : mod == MOD_DISP32 || bare_disp32 ? 4 : 0);
+}
+
+/* Returns 0 if the instruction is no nop. */
+static size_t nop_size(struct cursor code)
+{
+    const uint8_t *start = code.at;
+    while (cursor_left(&code) && (*code.at == PREFIX_OPERAND_SIZE || *code.at == PREFIX_CS))
+        cursor_byte(&code);
+    if (SKIP(&code, long_nop) && cursor_left(&code) >= 2)
+        return (size_t)(code.at - start) + operand_size(code.at[0], code.at[1]);
+    return cursor_byte(&code) == OPCODE_NOP ? (size_t)(code.at - start) : 0;
+}
+
+static uint64_t skip_padding(struct unwind_target *target, uint64_t pc)
+{
+    uint8_t buffer[CODE_WINDOW];
+    for (size_t size, skipped = 0;
+         skipped < MOST_PADDING && (size = nop_size(read_code(target, pc, buffer)));
+         skipped += size)
+        pc += size;
+    return pc;
 }
 
 /* Whether a call ends at `address`. `callee` is where it goes, past any PLT, or 0 if unknown. */
@@ -143,7 +169,7 @@ static bool follows_call(struct unwind_target *target, uint64_t address, uint64_
     for (unsigned size = 2; size <= LONGEST_CALL; size++) {
         const uint8_t *call = end - size;
         if (call[0] == OPCODE_GROUP5 && MODRM_REG(call[1]) == GROUP5_CALL &&
-            group5_size(call[1], call[2]) == size)
+            1 + operand_size(call[1], call[2]) == size)
             return true;
     }
     return false;
@@ -345,6 +371,7 @@ const struct unwind_arch unwind_x86_64 = {
     .preserved = 1U << X86_RBX | 1U << X86_RBP | 1U << X86_R12 | 1U << X86_R13 | 1U << X86_R14 |
                  1U << X86_R15,
     .is_return_address = is_return_address,
+    .skip_padding = skip_padding,
     .step_without_cfi = step_without_cfi,
     .stub_slot = stub_slot,
 };
