@@ -9,7 +9,7 @@ from harness import execute, succeed, wait_until
 
 OBSERVATIONS = """untouched handlers waits exec_blocked exec_blocked_by_system_call own_profiler
     sleeps keeps_errno descriptors cancels small_stack small_signal_stacks recovers_from_faults
-    vfork_child_resets kills_new_children""".split()
+    vfork_child_resets kills_new_children cancels_itself threads_kill_their_process""".split()
 
 
 @pytest.mark.parametrize("mode", OBSERVATIONS)
@@ -21,6 +21,11 @@ def test_the_program_sees_nothing_and_is_still_sampled(stackfall, build, mode):
     rounds = 2 if mode in ("handlers", "waits", "descriptors", "small_signal_stacks") else 1
     assert recording.seconds_under("busy") == pytest.approx(0.15 * rounds, rel=0.25)
     assert recording.json()["processes"][0]["crash"] is None
+
+
+def test_the_bare_agent_keeps_the_environments_layout(stackfall, build):
+    command = [build("observer.c"), "environment_layout"]
+    assert stackfall.preload(*command).result.stdout == succeed(command).stdout
 
 
 def test_every_kind_of_thread_is_sampled(stackfall, build):
@@ -111,6 +116,7 @@ def test_address_sanitizer_still_reports(stackfall, build):
     program = build("endings.c", "-fsanitize=address")
     recording = stackfall.record(program, "segfault", status=1)
     assert "AddressSanitizer: SEGV" in recording.result.stderr
+    assert recording.json()["processes"][0]["crash"]["stack"][0]["function"] == "segfault"
 
 
 def test_a_debugger_is_not_stopped_by_samples(stackfall, build):

@@ -109,6 +109,9 @@ def test_only_a_recording_is_replaced_and_only_by_force(stackfall):
     assert stackfall("record", "-gF99", "-o", path, "--force", "false").returncode == 1
     assert [process["exit"] for process in stackfall.open(path).json()["processes"]] == [1]
 
+    assert stackfall("record", "-o", ".", "--force", "true", cwd=path).returncode == 0
+    assert [process["exit"] for process in stackfall.open(path).json()["processes"]] == [0]
+
     (path / "thesis.txt").write_text("precious")
     Path("true.sfall").write_text("precious")
     assert_one_message(stackfall("record", "-o", path, "--force", "true"), 125, "left alone")
@@ -237,7 +240,7 @@ def test_doctor_tries_things_out(stackfall, build):
     assert re.search(r"^ok +stacks", text, re.MULTILINE)
     assert "CUDA" in text and not os.listdir()
     confined = succeed([build("sandbox.c"), "deny", stackfall.command, "doctor"]).stdout
-    assert "perf_event_paranoid" in confined
+    assert "CAP_PERFMON" in confined
 
 
 def test_a_missing_agent_is_named(stackfall):

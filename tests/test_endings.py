@@ -80,6 +80,15 @@ def test_an_abrupt_end_keeps_everything(stackfall, build, mode, ending):
     assert_all_work_is_there(recording)
 
 
+def test_a_crash_without_a_stack_says_why(stackfall, build):
+    program = build("endings.c")
+    late = stackfall.record(program, "segfault", options=["-d", "20ms"], status=139)
+    assert "recording had stopped" in late.text()
+    assert (
+        "was not recorded" in stackfall.record("env", "-i", program, "segfault", status=139).text()
+    )
+
+
 def test_killing_the_launcher_too_keeps_everything(stackfall, build):
     program = build("endings.c")
     recording = stackfall.record(program, "kill_group", status=-9, start_new_session=True)

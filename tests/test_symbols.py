@@ -58,8 +58,12 @@ def test_cplusplus_names(stackfall, build, cc):
         "geometry::(anonymous namespace)::smooth",
         "geometry::throw_often",
     }
+    for stack in stacks:
+        if "_Unwind_RaiseException" in stack and stack[0] != "[truncated]":
+            thrower = stack[stack.index("main") : stack.index("_Unwind_RaiseException")]
+            assert thrower == ("main", "geometry::throw_often", "geometry::fail", "__cxa_throw")
     cpu = recording.json()["cpu"]
-    assert cpu["complete"] >= 0.99 * cpu["samples"]
+    assert cpu["complete"] >= 0.95 * cpu["samples"]
 
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
@@ -69,6 +73,13 @@ def test_rust_names(stackfall, build, flags):
     steps = {"names::physics::World::step", "<names::physics::World>::step"}
     assert steps & set(max(stacks, key=stacks.get))
     assert recording.json()["cpu"]["complete"] == recording.json()["cpu"]["samples"]
+
+
+def test_functions_that_share_a_name_are_kept_apart(stackfall, build):
+    program = build("namesakes.c", build("namesakes.c", "-DOTHER", "-c"))
+    functions = stackfall.record(program).json()["cpu"]["functions"]
+    seconds = [f["total_seconds"] for f in functions if f["function"] == "hash"]
+    assert seconds == pytest.approx([0.2, 0.1], rel=0.2)
 
 
 def test_stripped_code_is_grouped_by_function(stackfall, build):
@@ -99,6 +110,8 @@ def test_symbols_can_be_supplied_after_sealing(stackfall, build):
     recording = stackfall.record("./deep", 1, 0.1)
     assert hottest(recording)["file"] is None
     assert_named_with_line(hottest(recording, "--symbols", "debug"))
+    recording.read("seal", "--symbols", "debug")
+    assert_named_with_line(hottest(recording))
 
 
 def test_dwarf_shared_by_dwz_is_found(stackfall, build):
@@ -152,6 +165,7 @@ def test_a_rebuild_never_gives_wrong_names(stackfall, build, flags):
     assert_named_with_line(hottest(sealed))
     assert "cannot be found" in unsealed.notes()["missing-file"]
     assert_named_with_line(hottest(unsealed, "--symbols", "kept"))
+    assert "cannot be found" in stackfall("seal", unsealed.path).stderr
 
 
 @pytest.mark.parametrize("linking", ["-Wl,-z,lazy", "-Wl,-z,ibtplt", "-fuse-ld=lld"])

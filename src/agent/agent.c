@@ -34,7 +34,14 @@ static __thread bool was_blocked_before_fork;
 
 bool agent_owns_process(void)
 {
-    return agent.started && sys_pid() == agent.pid;
+    if (!agent.started || sys_pid() != agent.pid)
+        return false;
+    /* The first process of a new PID namespace can have the ID of its parent. */
+    int saved_errno = errno;
+    bool owns = agent.pid != 1 || !agent.journal.header ||
+                memory_is_readable((uintptr_t)agent.journal.header, 1);
+    errno = saved_errno;
+    return owns;
 }
 
 uint64_t agent_now(void)
@@ -61,6 +68,7 @@ static int create_journal(uint32_t flags, struct journal_header *launcher)
 static void before_fork(void)
 {
     was_blocked_before_fork = private_signal_block(true);
+    journal_expect_image(agent.journal.launcher, true);
 }
 
 static void after_fork_in_parent(void)
@@ -79,6 +87,7 @@ static void after_fork_in_child(void)
         builder_add(&name, agent.journal.name);
     create_journal(JOURNAL_FORKED, agent.journal.launcher);
     life_forked();
+    dispositions_forked();
     AGENT_NOTIFY_PROBES(forked);
     struct agent_thread *thread = threads_forked();
     if (thread && agent.journal.header) {
@@ -171,7 +180,8 @@ static void start(char **arguments, char **environment)
             environment_replace(environment, no_output);
         return;
     }
-    environment_replace(environment, output_variable);
+    if (output[0] != '/')
+        environment_replace(environment, output_variable);
     command_size = journal_join_command(command, sizeof command, arguments);
     agent.context_entry = libc.makecontext ? arch_context_entry(libc.makecontext) : 0;
     memory_start();
@@ -197,4 +207,18 @@ __attribute__((constructor)) static void on_load(int count, char **arguments, ch
     libc_resolve();
     start(arguments, environment);
     errno = saved_errno;
+}
+
+/* The first moment at which `environ` can be replaced. By now a sanitizer has also installed its
+ * fault handlers, which it does past the agent's wrappers. */
+EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
+                               void *loader_fini, void *stack_end)
+{
+    if (agent.started) {
+        int saved_errno = errno;
+        environment_offer_cuda_probe(arguments + count + 1);
+        dispositions_start();
+        errno = saved_errno;
+    }
+    return NEXT(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
 }

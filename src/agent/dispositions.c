@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 #include "agent/crash.h"
 #include "agent/libc.h"
+#include "agent/life.h"
 #include "agent/private_signal.h"
 #include "agent/signals.h"
 
@@ -92,6 +93,19 @@ void dispositions_start(void)
             adopt(number);
 }
 
+static bool is_caught_for_crash(int number)
+{
+    struct kernel_action action;
+    return kernel_sigaction(number, NULL, &action) && action.handler == crash_on_fatal_signal;
+}
+
+void dispositions_forked(void)
+{
+    for (int number = 1; agent.pid == 1 && number <= LAST_SIGNAL; number++)
+        if (!is_watched(number) && is_caught_for_crash(number))
+            kernel_sigaction(number, &dispositions[number].hidden, NULL);
+}
+
 void dispositions_keep_samples_off_handlers(void)
 {
     if (samples_kept_off_handlers)
@@ -158,3 +172,18 @@ static sighandler_t after_setter(int number, sighandler_t old)
         return after_setter(number, NEXT(name)(number, handler)); \
     }
 SIGNAL_SETTERS(WRAP_SETTER)
+
+/* A fatal signal to one's own process kills before kill() returns. Caught, it may go to another
+ * thread, while this one runs on to an exit with another status. */
+EXPORTED int kill(pid_t target, int number)
+{
+    int result = NEXT(kill)(target, number);
+    if (result == 0 && is_watched(number) && agent_owns_process() &&
+        (target == agent.pid || target == 0 || target == -syscall(SYS_getpgid, 0)) &&
+        is_caught_for_crash(number)) {
+        struct kernel_mask blocked = kernel_change_mask(SIG_BLOCK, (struct kernel_mask){0});
+        if (!mask_has(&blocked, number))
+            life_wait_for_death();
+    }
+    return result;
+}

@@ -5,7 +5,9 @@
  * jumps to it. Every function here is signal-safe. */
 #pragma once
 
+/* May be called again, to take in what has been installed past the wrappers. */
 void dispositions_start(void);
+void dispositions_forked(void);
 
 /* From now on no sample interrupts a handler that runs on an alternate stack: the program has
  * installed one that would not hold both. */

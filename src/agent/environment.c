@@ -1,12 +1,12 @@
 #include "agent/environment.h"
 
-#include "agent/agent.h"
 #include "agent/libc.h"
 #include "agent/modules.h"
 #include "base/builder.h"
 #include "base/sys.h"
 #include "base/variables.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* `name` ends at its NUL or its '='. Returns the variable's position, or -1. */
@@ -29,33 +29,41 @@ const char *environment_get(char *const *environment, const char *name)
     return position < 0 ? NULL : environment[position] + strlen(name) + 1;
 }
 
+/* Programs that set their title take the last string for the end of the kernel's area. So the
+ * agent's strings go in front. */
 void environment_replace(char **environment, char *assignment)
 {
     long position = position_of(environment, assignment);
-    if (position >= 0)
-        environment[position] = assignment;
+    if (position < 0)
+        return;
+    for (; position > 0; position--)
+        environment[position] = environment[position - 1];
+    environment[0] = assignment;
 }
 
-static void environment_add(char *assignment)
+/* Some programs look for the auxiliary vector behind the initial environment. */
+static void environment_add(char *assignment, char *const *initial)
 {
     size_t count = 0;
     while (environ && environ[count])
         count++;
-    char **larger = sys_map_private((count + 2) * sizeof *larger);
+    size_t words = count + 1;
+    for (bool more = environ && environ == initial; more; words += 2)
+        more = (uintptr_t)environ[words] != AT_NULL;
+    char **larger = sys_map_private((words + 1) * sizeof *larger);
     if (!larger)
         return;
-    for (size_t i = 0; i < count; i++)
-        larger[i] = environ[i];
-    larger[count] = assignment;
+    larger[0] = assignment;
+    for (size_t i = 0; environ && i < words; i++)
+        larger[i + 1] = environ[i];
     environ = larger;
 }
 
-/* The launcher names the CUDA probe to the driver. Without a launcher, the agent does. */
-static void offer_cuda_probe(void)
+void environment_offer_cuda_probe(char *const *initial)
 {
     static char assignment[sizeof VARIABLE_CUDA_INJECTION + PATH_MAX];
     const char *wanted = environment_get(environ, VARIABLE_CUDA);
-    const struct module *self = modules_find((uintptr_t)offer_cuda_probe);
+    const struct module *self = modules_find((uintptr_t)environment_offer_cuda_probe);
     if (!self || (wanted && *wanted == '0') || environment_get(environ, VARIABLE_LAUNCHER) ||
         environment_get(environ, VARIABLE_CUDA_INJECTION))
         return;
@@ -66,16 +74,7 @@ static void offer_cuda_probe(void)
     builder_add(&text, CUDA_PROBE_LIBRARY);
     struct stat status;
     if (sys_stat(assignment + sizeof VARIABLE_CUDA_INJECTION, &status))
-        environment_add(assignment);
-}
-
-/* The first moment at which `environ` is set and can be replaced. */
-EXPORTED int __libc_start_main(void *main, long count, void *arguments, void *init, void *fini,
-                               void *loader_fini, void *stack_end)
-{
-    if (agent.started)
-        offer_cuda_probe();
-    return NEXT(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
+        environment_add(assignment, initial);
 }
 
 /* Lets an AddressSanitizer build start when ASAN_OPTIONS does not say so. */

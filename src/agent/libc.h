@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 /* Wrapped functions that the headers of some C libraries do not declare. */
-int __libc_start_main(void *main, long count, void *arguments, void *init, void *fini,
+int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
                       void *loader_fini, void *stack_end);
 const char *__asan_default_options(void);
 int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
@@ -37,7 +37,7 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 #define WRAPPED_FUNCTIONS(X)                                                 \
     X(__libc_start_main) X(dlclose) X(_exit)                                 \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)       \
-    X(sigaction) X(sigaltstack) SIGNAL_SETTERS(X)                            \
+    X(kill) X(sigaction) X(sigaltstack) SIGNAL_SETTERS(X)                            \
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
 

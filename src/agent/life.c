@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/libc.h"
+#include "agent/memory.h"
 #include "agent/private_signal.h"
 #include "agent/stack.h"
 #include "base/sys.h"
@@ -19,12 +20,18 @@ static bool has_journal(void)
     return agent_owns_process() && agent.journal.header;
 }
 
+void life_wait_for_death(void)
+{
+    struct timespec pause = timespec_from_ns(NS_PER_MS);
+    for (int i = 0; i < WAIT_FOR_DEATH_MS; i++)
+        syscall(SYS_nanosleep, &pause, NULL);
+}
+
 static void wait_if_another_is_dying(void)
 {
     uint32_t dying = __atomic_load_n(&dying_thread, __ATOMIC_RELAXED);
-    struct timespec pause = timespec_from_ns(NS_PER_MS);
-    for (int i = 0; dying && dying != (uint32_t)sys_tid() && i < WAIT_FOR_DEATH_MS; i++)
-        syscall(SYS_nanosleep, &pause, NULL);
+    if (dying && dying != (uint32_t)sys_tid())
+        life_wait_for_death();
 }
 
 bool life_begin_dying(int number)
@@ -101,19 +108,23 @@ static bool before_exec(const char *path)
     private_signal_drain();
     struct agent_thread *thread = thread_enter();
     if (thread) {
-        uint64_t name = definitions_string(&thread->definitions, &thread->writer, path);
+        uint64_t name = definitions_string(&thread->definitions, &thread->writer,
+                                           memory_is_readable((uintptr_t)path, 1) ? path : NULL);
         journal_event(&thread->writer, RECORD_EXEC, agent_now(), &name, EXEC_FIELDS);
         thread_leave(thread);
     }
     life_end(ENDING_EXEC, 0);
+    journal_expect_image(agent.journal.launcher, true);
     return true;
 }
 
 static int after_failed_exec(bool prepared, int result)
 {
     int saved_errno = errno;
-    if (prepared)
+    if (prepared) {
         journal_set_ending(&agent.journal, ENDING_UNKNOWN, 0);
+        journal_expect_image(agent.journal.launcher, false);
+    }
     if (prepared && thread_current)
         AGENT_NOTIFY_PROBES(thread_begin);
     errno = saved_errno;

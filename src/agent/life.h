@@ -13,5 +13,8 @@ void life_forked(void);
  * held back until that one has killed the process, which without the agent would be dead by now. */
 bool life_begin_dying(int number);
 
+/* Returns only if the process is still alive after some seconds. */
+void life_wait_for_death(void);
+
 /* Flushes the probes, and puts the ending in the journal's header. */
 void life_end(enum journal_ending ending, int value);

@@ -82,10 +82,14 @@ EXPORTED int thrd_create(pthread_t *id, int (*routine)(void *), void *argument)
     return error;
 }
 
+/* A thread that cancels itself must not go before the signal is taken back. */
 EXPORTED int pthread_cancel(pthread_t id)
 {
+    int type;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
     int error = NEXT(pthread_cancel)(id);
     private_signal_reclaim();
+    pthread_setcanceltype(type, &type);
     return error;
 }
 

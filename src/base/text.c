@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -70,10 +71,32 @@ size_t text_width(const char *text)
     return width;
 }
 
+/* Replaces what is between a name's angle brackets, where that makes it shorter. */
+static void collapse_templates(char *text)
+{
+    static const char collapsed[] = "<...>";
+    for (char *open = text; (open = strchr(open, '<')); open++) {
+        if (open == text || !(isalnum((unsigned char)open[-1]) || open[-1] == '_'))
+            continue;
+        char *end = open + 1;
+        size_t depth = 1;
+        for (; *end && depth; end++)
+            depth = depth + (*end == '<') - (*end == '>');
+        if (depth)
+            return;
+        if ((size_t)(end - open) > strlen(collapsed)) {
+            memmove(open + strlen(collapsed), end, strlen(end) + 1);
+            memcpy(open, collapsed, sizeof collapsed - 1);
+        }
+    }
+}
+
 char *text_fit(const char *text, size_t width)
 {
     static const char gap[] = "...";
     char *whole = text_printable(text);
+    if (text_width(whole) > width)
+        collapse_templates(whole);
     size_t left = text_width(whole);
     if (left <= width)
         return whole;

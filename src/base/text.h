@@ -19,7 +19,8 @@ char *text_printable(const char *text);
 /* Terminal columns taken by printable text. */
 size_t text_width(const char *text);
 
-/* Returns a printable copy, to be freed, whose middle is cut out if it is wider than `width`. */
+/* Returns a printable copy, to be freed, that is at most `width` wide. Template arguments go
+ * first, and then the middle. */
 char *text_fit(const char *text, size_t width);
 
 const char *text_basename(const char *path);

@@ -3,6 +3,7 @@
 
 #include "base/sys.h"
 
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/prctl.h>
 
@@ -18,7 +19,13 @@ static inline int user_clock_open(uint64_t period_ns)
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
-    return (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    /* A fork in another thread can keep the event alive, and it must not signal a new image. Before
+     * Linux 5.13 the kernel does not know this flag. */
+    for (attributes.remove_on_exec = 1;; attributes.remove_on_exec = 0) {
+        int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 || errno != EINVAL || !attributes.remove_on_exec)
+            return fd;
+    }
 }
 
 /* A seccomp filter may answer that call by killing the process. */

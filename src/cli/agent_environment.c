@@ -44,16 +44,15 @@ bool agent_environment_preload(struct error *error)
 }
 
 /* The agent does not risk the call under a seccomp filter. A child that can be spared does. */
-static bool seccomp_lets_perf_be_tried(void)
+static bool seccomp_allows_perf(void)
 {
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-        user_clock_open(NS_PER_MS);
-        _exit(0);
+        _exit(user_clock_open(NS_PER_MS) < 0);
     }
     int status;
-    return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 static void direct_cuda(bool wanted)
@@ -75,6 +74,6 @@ void agent_environment_direct(const struct launch *launch, const char *recording
     set(VARIABLE_LAUNCHER, launcher_journal);
     set(VARIABLE_HZ, hz);
     direct_cuda(launch->cuda);
-    if (launch->hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_lets_perf_be_tried())
+    if (launch->hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())
         set(VARIABLE_PERF, "1");
 }

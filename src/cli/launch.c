@@ -18,6 +18,7 @@
 /* Everything must fit in the page that comes with the header, in case the disk fills up. */
 #define MAX_COMMAND 1024
 #define SIGNAL_STATUS_BASE 128
+#define MOST_WAIT_MS 50
 
 static bool is_out_of_space(int error)
 {
@@ -68,10 +69,18 @@ static void announce(const struct launch *launch, const char *obstacle,
     }
 }
 
+/* A daemon's parent often ends before the daemon has its journal. */
+static void wait_for_starting_images(const struct journal *journal)
+{
+    for (int i = 0;
+         i < MOST_WAIT_MS && __atomic_load_n(&journal->header->starting, __ATOMIC_RELAXED); i++)
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+}
+
 static int explain_failed_start(const char *name, int problem)
 {
     if (problem == ENOENT) {
-        message("cannot run %s: its interpreter or loader is missing", name);
+        message("cannot run %s: the dynamic loader that it names is missing", name);
         return STATUS_NOT_FOUND;
     }
     message("cannot run %s: %s", name, strerror(problem));
@@ -115,6 +124,7 @@ struct launch_outcome launch_program(const struct launch *launch)
     if (started)
         journal_child(&writer, end.pid, end.status, end.cpu_ns);
     outcome.was_obstacle = obstacle;
+    wait_for_starting_images(&journal);
     journal_close(&journal);
     if (!started)
         outcome.recorded = !directory_remove(launch->output, &error);

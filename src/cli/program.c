@@ -44,11 +44,30 @@ static char *search_path(const char *name, int *problem)
     return NULL;
 }
 
+/* Returns the program on a script's first line, to be freed; or NULL. */
+static char *interpreter_of(const char *path)
+{
+    char line[256] = "";
+    FILE *file = fopen(path, "re");
+    bool is_script = file && fgets(line, sizeof line, file) && line[0] == '#' && line[1] == '!';
+    if (file)
+        fclose(file);
+    const char *start = line + 2 + strspn(line + 2, " \t");
+    return is_script ? alloc_printf("%.*s", (int)strcspn(start, " \t\n"), start) : NULL;
+}
+
 char *program_find(const char *name, int *status, struct error *error)
 {
     bool is_path = strchr(name, '/');
     int problem = is_path ? check_runnable(name) : 0;
     char *path = !is_path ? search_path(name, &problem) : problem ? NULL : alloc_printf("%s", name);
+    AUTO_FREE char *interpreter = path ? interpreter_of(path) : NULL;
+    if (interpreter && *interpreter && check_runnable(interpreter) == ENOENT) {
+        free(path);
+        *status = STATUS_NOT_FOUND;
+        error_set(error, "cannot run %s: its interpreter, %s, is missing", name, interpreter);
+        return NULL;
+    }
     if (path)
         return path;
     *status = problem == ENOENT || problem == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
@@ -111,18 +130,6 @@ static bool is_for_this_machine(Elf *elf)
                 ours.e_machine == theirs.e_machine && gelf_getclass(self.elf) == gelf_getclass(elf);
     elf_file_close(&self);
     return same;
-}
-
-/* Returns the program on a script's first line, to be freed; or NULL. */
-static char *interpreter_of(const char *path)
-{
-    char line[256] = "";
-    FILE *file = fopen(path, "re");
-    bool is_script = file && fgets(line, sizeof line, file) && line[0] == '#' && line[1] == '!';
-    if (file)
-        fclose(file);
-    const char *start = line + 2 + strspn(line + 2, " \t");
-    return is_script ? alloc_printf("%.*s", (int)strcspn(start, " \t\n"), start) : NULL;
 }
 
 char *program_obstacle(const char *path)

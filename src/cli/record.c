@@ -1,5 +1,4 @@
 /* `run` and `record`. */
-#include "base/message.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "cli/commands.h"
@@ -106,19 +105,6 @@ static int show_report(struct profile *profile, void *path)
     return 0;
 }
 
-/* Without a report, the user still hears of anything that went wrong with the recording. */
-static int show_summary(struct profile *profile, void *path)
-{
-    (void)path;
-    static const char *const urgent[] = {"profiler-crash", "lost", "stopped", "no-cuda",
-                                         "no-timer"};
-    VECTOR_EACH(finding, &profile->findings.all)
-        for (size_t i = 0; i < COUNT_OF(urgent); i++)
-            if (strcmp(finding->kind, urgent[i]) == 0)
-                message("%s", finding->text);
-    return 0;
-}
-
 static int run(const struct command *command, char **arguments)
 {
     struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .cuda = true}};
@@ -148,9 +134,9 @@ static int run(const struct command *command, char **arguments)
     signal(SIGXFSZ, SIG_IGN);
     const struct reading everything = {0};
     struct sealing_outcome sealing = sealing_run(launch->output, &everything.paths);
-    if (sealing.programs || !outcome.was_obstacle)
+    if (sealing.opened && (sealing.programs || !outcome.was_obstacle))
         reading_show(launch->output, &everything,
-                     command == &command_run ? show_report : show_summary, (void *)launch->output);
+                     command == &command_run ? show_report : sealing_warn, (void *)launch->output);
     return outcome.status;
 }
 

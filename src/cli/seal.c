@@ -26,7 +26,7 @@ static void name_leftovers(const struct recording *recording, const char *path,
 
 struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *paths)
 {
-    struct sealing_outcome outcome = {0};
+    struct sealing_outcome outcome = {.opened = true};
     struct error error;
     struct recording recording;
     if (!recording_open(&recording, path, paths, &error)) {
@@ -44,6 +44,18 @@ struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *
     return outcome;
 }
 
+int sealing_warn(struct profile *profile, void *unused)
+{
+    static const char *const urgent[] = {"profiler-crash", "lost",    "stopped", "changed-file",
+                                         "missing-file",   "no-cuda", "no-timer"};
+    (void)unused;
+    VECTOR_EACH(finding, &profile->findings.all)
+        for (size_t i = 0; i < COUNT_OF(urgent); i++)
+            if (strcmp(finding->kind, urgent[i]) == 0)
+                message("%s", finding->text);
+    return 0;
+}
+
 static int run(const struct command *command, char **arguments)
 {
     struct reading reading = {0};
@@ -51,7 +63,9 @@ static int run(const struct command *command, char **arguments)
     const char *path = reading_parse(command, arguments, &reading, &status);
     if (!path)
         return status;
-    return sealing_run(path, &reading.paths).failed ? STATUS_USAGE : 0;
+    return sealing_run(path, &reading.paths).failed
+               ? STATUS_USAGE
+               : reading_show(path, &reading, sealing_warn, NULL);
 }
 
 const struct command command_seal = {

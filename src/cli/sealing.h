@@ -1,8 +1,9 @@
 #pragma once
 
-#include "symbols/locate.h"
+#include "profile/profile.h"
 
 struct sealing_outcome {
+    bool opened;
     bool failed;
     size_t programs; /* journals of programs, as opposed to launchers */
     size_t live;
@@ -10,3 +11,7 @@ struct sealing_outcome {
 
 /* Seals what it can of a recording, and tells the user about what it could not. */
 struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *paths);
+
+/* A profile_consumer for when there is no report: tells of whatever went wrong with the recording.
+ */
+int sealing_warn(struct profile *profile, void *unused);

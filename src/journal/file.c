@@ -144,8 +144,8 @@ static bool admitted(const struct journal_header *header, const struct journal_o
     return false;
 }
 
-int journal_create(struct journal *journal, const char *directory,
-                   const struct journal_origin *origin)
+static int create(struct journal *journal, const char *directory,
+                  const struct journal_origin *origin)
 {
     struct journal_header header;
     describe_process(&header, origin);
@@ -182,6 +182,26 @@ int journal_create(struct journal *journal, const char *directory,
         origin->launcher->lost_errno = (uint32_t)error;
     }
     return error;
+}
+
+int journal_create(struct journal *journal, const char *directory,
+                   const struct journal_origin *origin)
+{
+    int error = create(journal, directory, origin);
+    journal_expect_image(origin->launcher, false);
+    return error;
+}
+
+/* An image from posix_spawn comes unannounced, so the count stops at 0. */
+void journal_expect_image(struct journal_header *launcher, bool expected)
+{
+    if (!launcher)
+        return;
+    uint32_t count = __atomic_load_n(&launcher->starting, __ATOMIC_RELAXED);
+    while ((expected || count) && !__atomic_compare_exchange_n(
+                                      &launcher->starting, &count, expected ? count + 1 : count - 1,
+                                      false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
 }
 
 void journal_close(struct journal *journal)

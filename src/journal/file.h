@@ -47,6 +47,10 @@ struct journal_header *journal_map_launcher(const char *path, size_t page_size);
 struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, size_t wanted);
 void journal_return_chunk(struct journal *journal, struct journal_chunk *chunk);
 
+/* Tells the launcher that another image is about to create its journal, or no longer is. Creating
+ * one says the latter. `launcher` may be NULL. */
+void journal_expect_image(struct journal_header *launcher, bool expected);
+
 void journal_stop(struct journal *journal, enum journal_stop reason);
 void journal_count_loss(struct journal *journal, uint32_t events);
 

@@ -62,7 +62,8 @@ struct journal_header {
     uint32_t ending_value;
     uint32_t all_blocks;  /* launcher: the length of all its journals together */
     uint32_t lost_images; /* launcher: images that could not create a journal */
-    uint32_t spare[2];
+    uint32_t starting;    /* launcher: forks and execs under way, roughly */
+    uint32_t spare;
 
     uint64_t start_ns;      /* CLOCK_MONOTONIC, like every time in the journal */
     uint64_t start_wall_ns; /* CLOCK_REALTIME at the same moment */
@@ -186,6 +187,8 @@ enum symbol_field {
     SYMBOL_LINE,
     SYMBOL_START, /* of a function that has no name */
     SYMBOL_INLINED,
+    SYMBOL_HOME, /* string: with the next, where the function is defined */
+    SYMBOL_HOME_LINE,
     SYMBOL_FIELDS,
 };
 

@@ -45,7 +45,7 @@ static uint32_t node_for(struct call_tree *tree, uint32_t stack, frame_list *scr
 }
 
 static void add_self(struct call_tree *tree, uint32_t node, const struct frame *leaf,
-                     uint64_t weight)
+                     uint32_t inlined_in, uint64_t weight)
 {
     tree->nodes.items[node].self += weight;
     VECTOR_EXTEND(&tree->functions, (size_t)leaf->function + 1);
@@ -61,6 +61,7 @@ static void add_self(struct call_tree *tree, uint32_t node, const struct frame *
         cost->line_self = line_self;
         cost->file = leaf->file;
         cost->line = leaf->line;
+        cost->inlined_in = inlined_in;
     }
 }
 
@@ -71,19 +72,20 @@ uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t we
     scratch.count = 0;
     frames_at_place(tree->frames, tree->frames->recording->stacks.items[stack].place, &scratch);
     struct frame leaf = scratch.items[0];
+    uint32_t inlined_in = leaf.inlined ? scratch.items[scratch.count - 1].function : 0;
     VECTOR_FREE(&scratch);
     if (leaf.in_stackfall) {
         leaf = (struct frame){.function = frames_mark(tree->frames, NAME_STACKFALL)};
         node = child_of(tree, node, leaf.function);
     }
-    add_self(tree, node, &leaf, weight);
+    add_self(tree, node, &leaf, inlined_in, weight);
     return leaf.function;
 }
 
 void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weight)
 {
     struct frame leaf = {.function = frames_mark(tree->frames, name)};
-    add_self(tree, child_of(tree, 0, leaf.function), &leaf, weight);
+    add_self(tree, child_of(tree, 0, leaf.function), &leaf, 0, weight);
 }
 
 struct ranked {
@@ -98,9 +100,14 @@ static int compare_lightest_first(const void *left, const void *right)
     return a->total != b->total ? COMPARE(a->total, b->total) : COMPARE(b->node, a->node);
 }
 
-static void link_children(struct call_tree *tree)
+static void total_and_link(struct call_tree *tree)
 {
     struct call_node *nodes = tree->nodes.items;
+    for (size_t node = tree->nodes.count; node--;) {
+        nodes[node].total += nodes[node].self;
+        if (node)
+            nodes[nodes[node].parent].total += nodes[node].total;
+    }
     VECTOR(struct ranked) order = {0};
     for (uint32_t node = 1; node < tree->nodes.count; node++)
         *VECTOR_ADD(&order) = (struct ranked){nodes[node].total, node};
@@ -141,13 +148,7 @@ static int compare_costs(const void *left, const void *right)
 
 void call_tree_finish(struct call_tree *tree)
 {
-    struct call_node *nodes = tree->nodes.items;
-    for (size_t node = tree->nodes.count; node--;) {
-        nodes[node].total += nodes[node].self;
-        if (node)
-            nodes[nodes[node].parent].total += nodes[node].total;
-    }
-    link_children(tree);
+    total_and_link(tree);
     VECTOR_EXTEND(&tree->functions, tree->frames->functions.count);
     total_functions(tree);
     size_t kept = 0;
@@ -158,4 +159,20 @@ void call_tree_finish(struct call_tree *tree)
     }
     tree->functions.count = kept;
     VECTOR_SORT(&tree->functions, compare_costs);
+}
+
+void call_tree_fold_recursion(const struct call_tree *tree, struct call_tree *folded)
+{
+    *folded = (struct call_tree){.frames = tree->frames};
+    VECTOR_EXTEND(&folded->nodes, 1);
+    AUTO_FREE uint32_t *merged_into = alloc_zeroed(tree->nodes.count, sizeof *merged_into);
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct call_node *node = &tree->nodes.items[i];
+        bool recursive = node->function == tree->nodes.items[node->parent].function;
+        uint32_t parent = merged_into[node->parent];
+        merged_into[i] = recursive ? parent : child_of(folded, parent, node->function);
+        folded->nodes.items[merged_into[i]].recursive |= recursive;
+        folded->nodes.items[merged_into[i]].self += node->self;
+    }
+    total_and_link(folded);
 }

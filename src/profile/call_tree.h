@@ -9,6 +9,7 @@ struct call_node {
     uint32_t function;
     uint32_t first_child; /* the heaviest; 0 if there is none */
     uint32_t next_sibling;
+    bool recursive; /* only in a folded tree */
     uint64_t self;
     uint64_t total;
 };
@@ -21,6 +22,7 @@ struct function_cost {
     const char *file;
     uint32_t line;
     uint64_t line_self;
+    uint32_t inlined_in; /* the function that holds that line, if it is another */
 };
 
 struct call_tree {
@@ -45,3 +47,7 @@ void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weigh
 
 /* Works out totals and orders. Nothing can be added afterwards. */
 void call_tree_finish(struct call_tree *tree);
+
+/* Makes a finished tree's nodes again, with a function's direct calls to itself merged into it.
+ * The result has no function costs, and needs call_tree_deinit(). */
+void call_tree_fold_recursion(const struct call_tree *tree, struct call_tree *folded);

@@ -189,8 +189,9 @@ static void explain_unrecorded(struct findings *findings, const struct profile *
     }
     if (count)
         add(findings, "unrecorded",
-            "%zu %s not recorded%s%s%s. Stackfall cannot enter one that is static or setuid, "
-            "runs under Valgrind, or is started without LD_PRELOAD and STACKFALL_OUTPUT.",
+            "%zu %s not recorded%s%s%s. Stackfall cannot follow one that is static or setuid, runs "
+            "as another user or under Valgrind, or does not inherit LD_PRELOAD and "
+            "STACKFALL_OUTPUT.",
             count, plural(count, "program that it started was", "programs that it started were"),
             example ? " (" : "", example ? example : "", example ? ")" : "");
 }
@@ -202,7 +203,8 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
         [TRUNCATION_NO_RULE] = "stop in code with neither unwind tables nor frame pointers; build "
                                "it with -fasynchronous-unwind-tables",
         [TRUNCATION_UNKNOWN_CODE] = "stop in code that belongs to no file, as from a JIT compiler",
-        [TRUNCATION_BAD_STACK] = "lead to no valid caller, as on a hand-made or overwritten stack",
+        [TRUNCATION_BAD_STACK] = "lead to no valid caller, as while a C++ exception lands, or on a "
+                                 "hand-made or overwritten stack",
     };
     for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
         if (cpu->by_truncation[kind] > cpu->samples / 1000)
@@ -225,15 +227,16 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
         add(findings, "empty", "There are no CPU samples: sampling was turned off.");
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
         add(findings, "empty", "No CPU sample passes the filters. Widen --from, --to or --thread.");
-    } else if (!cpu->samples && !profile->lost && cpu->unsampled_ns < NOTABLE_UNSAMPLED_NS) {
+    } else if (!cpu->samples && !profile->lost &&
+               cpu->unsampled_ns < NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns) {
         add(findings, "empty",
-            "There are no CPU samples: a thread is first sampled after a few milliseconds of CPU "
-            "time, and waiting is not sampled. Give the program more work.");
-    } else if (cpu->unsampled_ns > NOTABLE_UNSAMPLED_NS && !profile->lost &&
+            "There are no CPU samples: a thread is first sampled after a sampling period, or a few "
+            "milliseconds, of CPU time, and waiting is not sampled. Give the program more work.");
+    } else if (cpu->unsampled_ns > NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns && !profile->lost &&
                cpu->unsampled_ns > cpu_total_ns(cpu) / 100 * NOTABLE_UNSAMPLED_PERCENT) {
         add(findings, "unsampled",
             "%.0f%% of the CPU time is " NAME_UNSAMPLED ": loading and tearing down processes, "
-            "programs that were not recorded, or threads not made by pthread_create.",
+            "the last moments of short threads, or programs and threads that were not recorded.",
             100.0 * (double)cpu->unsampled_ns / (double)cpu_total_ns(cpu));
     }
     explain_truncation(findings, cpu);

@@ -51,9 +51,11 @@ void frames_deinit(struct frames *frames)
     map_deinit(&frames->function_index);
 }
 
-static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t module_path)
+static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t module_path,
+                             uint64_t home)
 {
-    uint32_t id = map_intern(&frames->function_index, name, module_path, frames->functions.count);
+    uint32_t id = map_intern(&frames->function_index, (uint64_t)name << 32 | module_path, home,
+                             frames->functions.count);
     if (id == frames->functions.count)
         *VECTOR_ADD(&frames->functions) = (struct function){
             .name = recording_text(frames->recording, name),
@@ -64,7 +66,7 @@ static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t modu
 
 uint32_t frames_mark(struct frames *frames, const char *name)
 {
-    return add_function(frames, string_pool_add(&frames->recording->strings, name), 0);
+    return add_function(frames, string_pool_add(&frames->recording->strings, name), 0, 0);
 }
 
 static uint32_t display_name(struct frames *frames, const struct symbol *symbol,
@@ -105,7 +107,8 @@ void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
         *VECTOR_ADD(list) = (struct frame){
             .function =
-                add_function(frames, display_name(frames, symbol, module->path), module->path),
+                add_function(frames, display_name(frames, symbol, module->path), module->path,
+                             (uint64_t)symbol->home << 32 | symbol->home_line),
             .file = symbol->file ? recording_text(recording, symbol->file) : NULL,
             .line = symbol->line,
             .inlined = symbol->inlined,

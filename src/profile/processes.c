@@ -4,6 +4,8 @@
 #include "base/variables.h"
 #include "profile/signal_names.h"
 
+#define LONGEST_HANDLER_NS (5 * NS_PER_SECOND)
+
 void processes_init(struct processes *processes, struct recording *recording)
 {
     *processes = (struct processes){.recording = recording};
@@ -30,6 +32,7 @@ static void observe_signal(struct process *process, const struct event *event)
         .stack = (uint32_t)fields[SIGNAL_STACK],
         .sender = (uint32_t)fields[SIGNAL_SENDER],
         .address = fields[SIGNAL_ADDRESS],
+        .time_ns = event->time_ns,
     };
     if (report.flags & SIGNAL_HANDLED) {
         memmove(process->faults + 1, process->faults, sizeof process->faults - sizeof report);
@@ -157,9 +160,14 @@ static void find_crash(const struct recording *recording, struct process *proces
     }
     const struct signal_report *fault = fault_beneath(
         recording, process, process->crash.number ? process->crash.stack : process->exit_stack);
-    if (!fault && !process->crash.number && by_signal &&
-        process->faults[0].number == process->ending_value)
-        fault = &process->faults[0];
+    /* A handler can end the process unseen: a sanitizer's exits by a raw system call. */
+    const struct signal_report *last = &process->faults[0];
+    bool failed_unseen = process->ending == ENDING_EXIT && process->ending_value &&
+                         process->image->header.ending == ENDING_UNKNOWN &&
+                         process->end_ns - last->time_ns < LONGEST_HANDLER_NS;
+    if (!fault && !process->crash.number &&
+        (by_signal ? last->number == process->ending_value : failed_unseen))
+        fault = last;
     if (fault)
         process->crash = *fault;
 }

@@ -14,6 +14,7 @@ struct signal_report {
     uint32_t stack;
     uint32_t sender;
     uint64_t address;
+    uint64_t time_ns;
 };
 
 enum culprit {

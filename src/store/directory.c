@@ -112,7 +112,7 @@ static bool is_idle_recording(const char *path, struct contents *contents, struc
     return true;
 }
 
-bool directory_remove(const char *path, struct error *error)
+static bool remove_journals(const char *path, struct error *error)
 {
     struct contents contents = {0};
     bool idle = is_idle_recording(path, &contents, error);
@@ -123,7 +123,13 @@ bool directory_remove(const char *path, struct error *error)
             unlink(*file);
     }
     contents_deinit(&contents);
-    return idle && (rmdir(path) == 0 || error_from_errno(error, "cannot remove %s", path));
+    return idle;
+}
+
+bool directory_remove(const char *path, struct error *error)
+{
+    return remove_journals(path, error) &&
+           (rmdir(path) == 0 || error_from_errno(error, "cannot remove %s", path));
 }
 
 static bool exists(const char *path)
@@ -147,12 +153,14 @@ bool directory_create(const char *path, enum existing_recording existing, struct
 {
     if (exists(path) && existing == EXISTING_REFUSE) {
         error_set(error, "%s already exists", path);
-        error->advice = "Pass --force to replace it, or choose another name with -o.";
+        error->advice = "Pass --force to replace a recording, or choose another name with -o.";
         return false;
     }
-    bool cleared = !exists(path) || (existing == EXISTING_REPLACE ? directory_remove(path, error)
-                                                                  : keep_as_old(path, error));
-    if (cleared && mkdir(path, S_IRWXU) == 0)
+    /* A directory that is replaced stays in place: it may be a mount point, or the current one. */
+    bool reused = exists(path) && existing == EXISTING_REPLACE;
+    bool cleared =
+        reused ? remove_journals(path, error) : !exists(path) || keep_as_old(path, error);
+    if (cleared && (reused ? chmod(path, S_IRWXU) : mkdir(path, S_IRWXU)) == 0)
         return true;
     if (cleared)
         error_from_errno(error, "cannot create the recording %s", path);

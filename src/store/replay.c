@@ -21,7 +21,7 @@ static const struct references {
     [RECORD_NODE] = {true, .strings = 0},
     [RECORD_THREAD] = {true, .strings = BIT(THREAD_NAME)},
     [RECORD_IMAGE] = {true, .strings = BIT(IMAGE_COMMAND) | BIT(IMAGE_PARENT)},
-    [RECORD_SYMBOL] = {true, .strings = BIT(SYMBOL_NAME) | BIT(SYMBOL_FILE),
+    [RECORD_SYMBOL] = {true, .strings = BIT(SYMBOL_NAME) | BIT(SYMBOL_FILE) | BIT(SYMBOL_HOME),
                        .modules = BIT(SYMBOL_MODULE)},
     [RECORD_SAMPLE] = {true, .modules = BIT(SAMPLE_MODULE), .nodes = BIT(SAMPLE_CALLERS)},
     [RECORD_SIGNAL] = {true, .nodes = BIT(SIGNAL_STACK)},
@@ -102,6 +102,8 @@ static bool define_symbol(struct replay *replay, const uint64_t *fields)
         .name = (uint32_t)fields[SYMBOL_NAME],
         .file = (uint32_t)fields[SYMBOL_FILE],
         .line = (uint32_t)fields[SYMBOL_LINE],
+        .home = (uint32_t)fields[SYMBOL_HOME],
+        .home_line = (uint32_t)fields[SYMBOL_HOME_LINE],
         .inlined = fields[SYMBOL_INLINED],
         .start = fields[SYMBOL_START],
     };

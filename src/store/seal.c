@@ -63,14 +63,14 @@ static void add_place(struct symbol_stream *stream, uint32_t id)
         return;
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         uint64_t fields[SYMBOL_FIELDS] = {
-            [SYMBOL_ADDRESS] = place.address,
-            [SYMBOL_LINE] = symbol->line,
-            [SYMBOL_START] = symbol->start,
-            [SYMBOL_INLINED] = symbol->inlined,
+            [SYMBOL_ADDRESS] = place.address,       [SYMBOL_LINE] = symbol->line,
+            [SYMBOL_START] = symbol->start,         [SYMBOL_INLINED] = symbol->inlined,
+            [SYMBOL_HOME_LINE] = symbol->home_line,
         };
         fields[SYMBOL_MODULE] = define_module(stream, place.module);
         fields[SYMBOL_NAME] = define_string(stream, symbol->name);
         fields[SYMBOL_FILE] = define_string(stream, symbol->file);
+        fields[SYMBOL_HOME] = define_string(stream, symbol->home);
         add_fields(stream, RECORD_SYMBOL, fields, SYMBOL_FIELDS);
     }
 }
@@ -99,6 +99,8 @@ static bool write_sealed(struct recording *recording, struct image *image,
     VECTOR_EACH(chunk, &reader->chunks) {
         progress("compressing chunk %zu of %zu", (size_t)(chunk - reader->chunks.items) + 1,
                  reader->chunks.count);
+        if (chunk->header.stream == JOURNAL_SYMBOL_STREAM)
+            continue;
         if (!journal_reader_load(reader, chunk, records)) {
             sealed_file_discard(&file);
             return error_set(error, "cannot seal %s: part of it cannot be read", image->path);
@@ -114,7 +116,8 @@ static bool write_sealed(struct recording *recording, struct image *image,
 static bool seal_image(struct recording *recording, size_t index, struct error *error)
 {
     struct image *image = &recording->images.items[index];
-    if (image->header.flags & JOURNAL_SEALED)
+    if (image->header.flags & JOURNAL_SEALED && !recording->paths.symbols &&
+        !recording->paths.sysroot)
         return true;
     if (!replay_image(recording, index, NULL, NULL, error))
         return false;
@@ -123,9 +126,7 @@ static bool seal_image(struct recording *recording, size_t index, struct error *
     struct journal_reader reader;
     if (journal_reader_open(&reader, image->path, error) != JOURNAL_OPENED)
         return error_set(error, "%s changed while it was being sealed", image->path);
-    /* Another sealer may have come first. */
-    bool sealed =
-        reader.header.flags & JOURNAL_SEALED || write_sealed(recording, image, &reader, error);
+    bool sealed = write_sealed(recording, image, &reader, error);
     journal_reader_close(&reader);
     return sealed;
 }

@@ -3,6 +3,7 @@
  * needed. */
 #include "symbols/debug_info.h"
 
+#include "base/text.h"
 #include "symbols/ranges.h"
 
 #include <dwarf.h>
@@ -128,7 +129,7 @@ static uint64_t number_attribute(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : 0;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) == 0 ? value : 0;
 }
 
 static Dwarf_Die declaration_of(Dwarf_Die die)
@@ -167,10 +168,13 @@ static uint32_t qualified_name(Dwarf_Die *declaration, const char *name,
         const char *part = dwarf_diename(&scope);
         if (!is_named_scope(tag))
             continue;
-        if (!part)
-            part = tag == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed}";
         AUTO_FREE char *outer = prefix;
-        prefix = alloc_printf("%s%s::", outer, part);
+        if (part || tag == DW_TAG_namespace)
+            prefix = alloc_printf("%s%s::", outer, part ? part : "(anonymous namespace)");
+        else /* The entry's offset is all that tells one lambda of a function from the next. */
+            prefix = alloc_printf("%s{%s:%x}::", outer,
+                                  text_starts_with(name, "operator()") ? "lambda" : "unnamed",
+                                  (unsigned)dwarf_cuoffset(&scope));
     }
     AUTO_FREE char *whole = alloc_printf("%s%s", prefix, name);
     return string_pool_add(strings, whole);
@@ -209,6 +213,22 @@ static uint32_t source_path(struct unit *unit, const char *path, struct string_p
         return string_pool_add(strings, path);
     AUTO_FREE char *whole = alloc_printf("%s/%s", directory, path);
     return string_pool_add(strings, whole);
+}
+
+/* The file's number belongs to the unit that has the attribute, which may be another. */
+static uint32_t home_of(Dwarf_Die *function, struct string_pool *strings)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &number) !=
+            0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return 0;
+    const char *path = dwarf_filesrc(files, number, NULL, NULL);
+    return path ? string_pool_add(strings, text_basename(path)) : 0;
 }
 
 /* Moves `scope` to the inlined call within it that holds `address`. */
@@ -261,6 +281,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t address, struct string_
     for (size_t i = 0; i < count; i++) {
         Dwarf_Die *scope = &scopes[count - 1 - i];
         symbols[i].name = function_name(info, unit, scope, strings);
+        symbols[i].home = home_of(scope, strings);
+        symbols[i].home_line = (uint32_t)number_attribute(scope, DW_AT_decl_line);
         symbols[i].inlined = i + 1 < count;
         if (!symbols[i].inlined)
             break;

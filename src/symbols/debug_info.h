@@ -11,6 +11,9 @@ struct symbol {
     uint32_t name; /* as the linker knows it, where it has such a name */
     uint32_t file;
     uint32_t line;
+    /* Where the function is defined, which tells it from others of its name. */
+    uint32_t home; /* the file's base name */
+    uint32_t home_line;
     bool inlined;
     uint64_t start; /* of a function that has no name */
 };

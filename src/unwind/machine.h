@@ -63,10 +63,12 @@ struct unwind_arch {
     bool big_endian;
     unsigned sp;
     unsigned fp;
-    uint32_t preserved; /* the registers that survive a call */
+    uint32_t preserved;      /* the registers that survive a call */
+    uint32_t exception_data; /* those that carry an exception to its handler */
 
-    /* Whether `address` can be where a call or a signal handler returns to. */
-    bool (*is_return_address)(struct unwind_target *target, uint64_t address);
+    /* Whether `address` can be where a call or a signal handler returns to. `callee` is set to
+     * where that call goes, or to 0 if that is not known. */
+    bool (*is_return_address)(struct unwind_target *target, uint64_t address, uint64_t *callee);
 
     /* The address of the first instruction from `pc` on that does anything. */
     uint64_t (*skip_padding)(struct unwind_target *target, uint64_t pc);

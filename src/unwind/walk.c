@@ -205,6 +205,31 @@ static bool reach_outermost(struct walk *walk)
     return finish(walk, UNWIND_COMPLETE);
 }
 
+static bool saves_all(const struct cfi_row *row, uint32_t registers)
+{
+    for (; registers; registers &= registers - 1)
+        if (row->registers[__builtin_ctz(registers)].kind != CFI_AT_OFFSET)
+            return false;
+    return true;
+}
+
+/* The function that hands an exception to its handler, known by the registers that it saves, first
+ * overwrites its own return address with one from further up. Its rule is right only until then. */
+static enum unwind_step step_with_cfi(struct walk *walk, const struct fde *fde, struct cfi_row *row)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    bool lands_exceptions = !fde->is_signal_frame && saves_all(row, arch->exception_data);
+    if (!lands_exceptions)
+        cache_row(walk, fde, row);
+    enum unwind_step step = apply_row(walk, fde, row);
+    uint64_t callee;
+    if (lands_exceptions && step == STEP_CALLER &&
+        (!arch->is_return_address(walk->target, walk->registers.pc, &callee) ||
+         (callee && callee != fde->start)))
+        return STEP_FAILED;
+    return step;
+}
+
 static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_module *module)
 {
     struct unwind_target *target = walk->target;
@@ -245,8 +270,10 @@ static bool step_slowly(struct walk *walk)
     const struct unwind_module *module = target->find_module(target, address);
     struct fde fde;
     struct cfi_row row;
+    uint64_t callee;
     bool has_cfi = module && find_row(walk, module, &fde, &row);
-    if (!has_cfi && !walk->interrupted && !target->arch->is_return_address(target, address + 1))
+    if (!has_cfi && !walk->interrupted &&
+        !target->arch->is_return_address(target, address + 1, &callee))
         return finish(walk, UNWIND_BAD_STACK);
     walk->frames[walk->depth++] = address;
 
@@ -254,8 +281,7 @@ static bool step_slowly(struct walk *walk)
     if (has_cfi) {
         if (row.registers[fde.return_column].kind == CFI_UNDEFINED)
             return reach_outermost(walk);
-        cache_row(walk, &fde, &row);
-        step = apply_row(walk, &fde, &row);
+        step = step_with_cfi(walk, &fde, &row);
     } else {
         if (!walk->interrupted && module && module->entry &&
             address - module->entry < ENTRY_CODE_SIZE)

@@ -10,7 +10,17 @@
 
 static bool system_time_is_notable(const struct cpu_profile *cpu)
 {
-    return cpu->system_ns > cpu->sampled_ns / 100 * NOTABLE_SYSTEM_PERCENT;
+    return cpu->system_ns > cpu_total_ns(cpu) / 100 * NOTABLE_SYSTEM_PERCENT;
+}
+
+/* To be freed. */
+static char *describe(const struct profile *profile, const struct function_cost *cost)
+{
+    const char *name = frames_function(&profile->frames, cost->function)->name;
+    return cost->inlined_in
+               ? alloc_printf("%s, inlined in %s", name,
+                              frames_function(&profile->frames, cost->inlined_in)->name)
+               : alloc_printf("%s", name);
 }
 
 static void print_hottest(const struct page *page, const struct profile *profile)
@@ -20,7 +30,8 @@ static void print_hottest(const struct page *page, const struct profile *profile
         const struct function *function = frames_function(&profile->frames, cost->function);
         if (!function->module)
             continue;
-        AUTO_FREE char *name = text_fit(function->name, page->width / 2);
+        AUTO_FREE char *whole = describe(profile, cost);
+        AUTO_FREE char *name = text_fit(whole, page->width * 2 / 3);
         AUTO_FREE char *location = text_location(cost->file, cost->line, function->module);
         if (cost->self)
             page_paragraph(page, STYLE_BOLD, "", "Hottest: %s (%s), %s of CPU time", name, location,
@@ -34,8 +45,9 @@ void text_cpu_summary(const struct page *page, struct profile *profile)
     const struct cpu_profile *cpu = &profile->cpu;
     if (!cpu->samples)
         return;
-    AUTO_FREE char *system = alloc_printf(", %s of it in the kernel",
-                                          figure_share(cpu->system_ns, cpu->sampled_ns).text);
+    AUTO_FREE char *system =
+        alloc_printf(", %s%s of it in the kernel", cpu->unsampled_ns ? "at least " : "",
+                     figure_share(cpu->system_ns, cpu_total_ns(cpu)).text);
     page_gap(page);
     print_hottest(page, profile);
     page_paragraph(page, STYLE_PLAIN, "CPU: ", "%s%s; %s of stacks complete",
@@ -82,10 +94,12 @@ static void print_processes(const struct page *page, const struct profile *profi
     VECTOR_SORT(&order, compare_processes);
     if (order.count > 1) {
         size_t shown = LESSER(order.count, MOST_PROCESSES);
+        uint64_t all = 0;
+        VECTOR_EACH(process, &order)
+            all += process_ns(*process);
         struct table table = TABLE_OF(columns);
         for (size_t i = 0; i < shown; i++) {
             const struct process *process = order.items[i];
-            uint64_t all = GREATER(cpu_total_ns(&profile->cpu), process_ns(process));
             table_cell(&table, "%s", figure_share(process_ns(process), all).text);
             table_cell(&table, "%s", figure_time(process_ns(process)).text);
             table_cell(&table, "%u", process->image->header.pid);
@@ -154,7 +168,8 @@ static void print_functions(const struct page *page, const struct profile *profi
         table_cell(&table, "%s",
                    system && system_time_is_notable(cpu) ? figure_share(system, all).text : "");
         table_cell(&table, "%s", figure_share(cost->total, all).text);
-        table_cell(&table, "%s", function->name);
+        AUTO_FREE char *name = describe(profile, cost);
+        table_cell(&table, "%s", name);
         table_cell(&table, "%s", location);
         shown++;
     }

@@ -169,6 +169,19 @@ static void print_crash(const struct page *page, struct profile *profile,
     VECTOR_FREE(&list);
 }
 
+static const char *why_no_stack(const struct process *process)
+{
+    const struct image *image = process->image;
+    if (process->unrecorded_exec)
+        return "it had become a program that was not recorded";
+    if (image->header.stop)
+        return "recording had stopped by then";
+    if (image->damaged || image->header.lost)
+        return "that part of the recording is lost";
+    return "the kernel kills a thread outright if it has the signal blocked, or no stack left for "
+           "the program's own handler";
+}
+
 static void print_ending(const struct page *page, struct profile *profile,
                          const struct process *process)
 {
@@ -176,9 +189,8 @@ static void print_ending(const struct page *page, struct profile *profile,
     if (process->crash.stack)
         print_crash(page, profile, process);
     else if (process_crashed(process))
-        page_paragraph(page, STYLE_PLAIN, "",
-                       "The crash left no stack. The kernel kills a thread outright if it has the "
-                       "signal blocked or no stack left for the program's own handler.");
+        page_paragraph(page, STYLE_PLAIN, "", "The crash left no stack: %s.",
+                       why_no_stack(process));
 }
 
 /* The program that the user asked about: the launched one, or else the first. */

@@ -29,7 +29,7 @@ static uint32_t only_child(const struct pruned_tree *pruned, uint32_t node)
     return child && !if_shown(pruned, pruned->nodes[child].next_sibling) ? child : 0;
 }
 
-static void add_node(struct pruned_tree *pruned, uint32_t index, const char *lead, size_t times)
+static void add_node(struct pruned_tree *pruned, uint32_t index, const char *lead)
 {
     pruned->lines++;
     if (!pruned->table)
@@ -39,14 +39,11 @@ static void add_node(struct pruned_tree *pruned, uint32_t index, const char *lea
     const struct frames *frames = pruned->tree->frames;
     const struct function *function = frames_function(frames, node->function);
     const char *outer = frames_function(frames, pruned->nodes[node->parent].function)->module;
-    const char *name = function->name;
     table_cell(pruned->table, "%s", figure_share(node->total, all).text);
     table_cell(pruned->table, "%s",
                node->self >= all / 1000 && node->self ? figure_share(node->self, all).text : "");
-    if (times > 1)
-        table_cell(pruned->table, "%s%s (%zu deep)", lead, name, times);
-    else
-        table_cell(pruned->table, "%s%s", lead, name);
+    table_cell(pruned->table, "%s%s%s", lead, function->name,
+               node->recursive ? " (recursive)" : "");
     table_cell(pruned->table, "%s",
                function->module && function->module != outer ? text_basename(function->module)
                                                              : "");
@@ -65,7 +62,6 @@ static void add_omission(struct pruned_tree *pruned, const char *lead, size_t co
 
 struct step {
     uint32_t node;
-    size_t times; /* of direct recursion */
     bool shown;
 };
 
@@ -76,13 +72,8 @@ static uint32_t add_run(struct pruned_tree *pruned, uint32_t node, const char *f
     const struct call_node *nodes = pruned->nodes;
     VECTOR(struct step) run = {0};
     uint32_t last = node;
-    for (; node; last = node, node = only_child(pruned, node)) {
-        if (run.count && nodes[node].function == nodes[last].function &&
-            nodes[node].self < pruned->least)
-            run.items[run.count - 1].times++;
-        else
-            *VECTOR_ADD(&run) = (struct step){.node = node, .times = 1};
-    }
+    for (; node; last = node, node = only_child(pruned, node))
+        VECTOR_ADD(&run)->node = node;
     size_t busy = 0;
     for (size_t i = 0; i < run.count; i++)
         run.items[i].shown =
@@ -93,13 +84,13 @@ static uint32_t add_run(struct pruned_tree *pruned, uint32_t node, const char *f
     for (size_t i = 0; i < run.count; i++) {
         const struct step *step = &run.items[i];
         if (!step->shown && (omitted || !step[1].shown)) {
-            omitted += step->times;
+            omitted++;
             continue;
         }
         if (omitted)
             add_omission(pruned, lead, omitted);
         omitted = 0;
-        add_node(pruned, step->node, i ? lead : first_lead, step->times);
+        add_node(pruned, step->node, i ? lead : first_lead);
     }
     VECTOR_FREE(&run);
     return last;
@@ -131,7 +122,9 @@ void text_call_tree(const struct page *page, const struct call_tree *tree)
         {.heading = "function", .is_text = true},
         {.heading = "enters", .is_text = true, .is_dim = true, .is_optional = true},
     };
-    struct pruned_tree pruned = {.tree = tree, .nodes = tree->nodes.items, .lines = SIZE_MAX};
+    struct call_tree folded;
+    call_tree_fold_recursion(tree, &folded);
+    struct pruned_tree pruned = {.tree = &folded, .nodes = folded.nodes.items, .lines = SIZE_MAX};
     unsigned percent = 0;
     for (size_t i = 0; i < COUNT_OF(percents) && pruned.lines > MOST_LINES; i++) {
         percent = percents[i];
@@ -146,4 +139,5 @@ void text_call_tree(const struct page *page, const struct call_tree *tree)
     page_paragraph(page, STYLE_BOLD, "", "Call tree (callers first; branches of %u%% or more)",
                    percent);
     table_finish(&table, page);
+    call_tree_deinit(&folded);
 }

@@ -127,10 +127,8 @@ static void processes(void)
 /* The child outlives its parent, until the file "stop" appears. */
 static void daemonise(void)
 {
-    if (fork() != 0) {
-        usleep(100000);
-        return;
-    }
+    if (fork() != 0)
+        _exit(0);
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
     for (int i = 0; i < 3000 && access("stop", F_OK) != 0; i++)

@@ -11,6 +11,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -117,7 +118,10 @@ static void exec_blocked(void)
     signal(SIGTERM, SIG_IGN);
     signal(SIGSEGV, count_signal);
     block_everything();
-    printf("%d\n", execl("/no/such/program", "none", NULL) + errno);
+    execl("/no/such/program", "none", NULL);
+    printf("%d\n", errno);
+    execl((const char *)8, "none", NULL);
+    printf("%d\n", errno);
     busy();
     exec_without_profiler();
 }
@@ -300,6 +304,55 @@ static void kills_new_children(void)
     printf("%d\n", terminated);
 }
 
+static void *cancel_self(void *unused)
+{
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    pthread_cancel(pthread_self());
+    return unused;
+}
+
+static void cancels_itself(void)
+{
+    pthread_t thread;
+    void *result;
+    pthread_create(&thread, NULL, cancel_self, NULL);
+    pthread_join(thread, &result);
+    printf("%d\n", result == PTHREAD_CANCELED);
+    busy();
+}
+
+static void *kill_own_process(void *unused)
+{
+    (void)unused;
+    kill(getpid(), SIGTERM);
+    _exit(1);
+}
+
+static void threads_kill_their_process(void)
+{
+    for (int i = 0; i < 30; i++) {
+        int status;
+        pthread_t thread;
+        if (fork() == 0 && pthread_create(&thread, NULL, kill_own_process, NULL) == 0)
+            pthread_join(thread, NULL);
+        wait(&status);
+        printf("%d\n", status);
+    }
+    busy();
+}
+
+/* What code that sets a process title, or looks for the auxiliary vector, relies on. */
+static void environment_layout(void)
+{
+    char **end = environ;
+    while (*end)
+        end++;
+    printf("%d\n", end[-1] > program_arguments[0] && end[-1] < (char *)getauxval(AT_EXECFN));
+    for (unsigned long *entry = (unsigned long *)(end + 1); entry[0] != AT_NULL; entry += 2)
+        if (entry[0] == AT_PAGESZ)
+            printf("%lu\n", entry[1]);
+}
+
 int main(int count, char **arguments)
 {
     static const struct mode modes[] = {MODE(untouched),
@@ -318,6 +371,9 @@ int main(int count, char **arguments)
                                         MODE(recovers_from_faults),
                                         MODE(vfork_child_resets),
                                         MODE(kills_new_children),
+                                        MODE(cancels_itself),
+                                        MODE(threads_kill_their_process),
+                                        MODE(environment_layout),
                                         {0}};
     (void)count;
     return run_mode(modes, arguments);

@@ -71,6 +71,7 @@ TEST(controls_and_bad_utf8_become_visible)
 TEST(fitted_text_keeps_both_ends_and_whole_characters)
 {
     assert_owned_equal(text_fit("abcdefghijklmnop", 11), "abc...lmnop");
+    assert_owned_equal(text_fit("map<int, less<int>>::find", 20), "map<...>::find");
     assert_owned_equal(text_fit("abc", 3), "abc");
     assert_owned_equal(text_fit("日本語日本語日本語", 11), "日本...本語");
 }

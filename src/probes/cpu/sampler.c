@@ -1,5 +1,5 @@
-/* Every thread has a CPU timer, which works everywhere and harms nothing, but fires only at the
- * kernel's tick. When more is asked for, a thread that has shown itself busy also gets a perf
+/* Every thread has a CPU timer, which works everywhere and cuts no read short, but fires only at
+ * the kernel's tick. When more is asked for, a thread that has shown itself busy also gets a perf
  * clock for its user time. Short threads and processes never pay for one: the first opened after
  * a pause takes some milliseconds. */
 #include "probes/cpu/sampler.h"
@@ -85,7 +85,7 @@ static const char *reason_to_avoid_perf(void)
     if (sampler.perf_forbidden)
         return VARIABLE_PERF "=0 is set";
     if (!sampler.perf_despite_seccomp && is_under_seccomp())
-        return "a seccomp filter is in force";
+        return "a seccomp filter is in force (a container needs CAP_PERFMON)";
     /* When the queue is full, the kernel sends SIGIO instead, which kills. */
     if (sys_limit(RLIMIT_SIGPENDING) < 2ULL * PERF_CLOCK_SIGNALS)
         return "the limit on pending signals (ulimit -i) is too low";

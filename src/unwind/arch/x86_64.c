@@ -175,10 +175,10 @@ static bool follows_call(struct unwind_target *target, uint64_t address, uint64_
     return false;
 }
 
-static bool is_return_address(struct unwind_target *target, uint64_t address)
+static bool is_return_address(struct unwind_target *target, uint64_t address, uint64_t *callee)
 {
-    uint64_t callee;
-    return follows_call(target, address, &callee) || is_signal_trampoline(target, address);
+    *callee = 0;
+    return follows_call(target, address, callee) || is_signal_trampoline(target, address);
 }
 
 /* A stack slot that may hold the frame's return address. */
@@ -193,8 +193,7 @@ static struct candidate examine(struct unwind_target *target, uint64_t slot)
 {
     struct candidate found = {.slot = slot};
     found.plausible = unwind_read_word(target, slot, &found.return_address) &&
-                      (follows_call(target, found.return_address, &found.callee) ||
-                       is_signal_trampoline(target, found.return_address) ||
+                      (is_return_address(target, found.return_address, &found.callee) ||
                        (found.return_address && found.return_address == target->context_entry));
     return found;
 }
@@ -370,6 +369,7 @@ const struct unwind_arch unwind_x86_64 = {
     .fp = X86_RBP,
     .preserved = 1U << X86_RBX | 1U << X86_RBP | 1U << X86_R12 | 1U << X86_R13 | 1U << X86_R14 |
                  1U << X86_R15,
+    .exception_data = 1U << X86_RAX | 1U << X86_RDX,
     .is_return_address = is_return_address,
     .skip_padding = skip_padding,
     .step_without_cfi = step_without_cfi,
