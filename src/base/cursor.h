@@ -79,7 +79,7 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor_left(cursor); shift += 7) {
-        uint8_t byte = *cursor->at++;
+        uint8_t byte = cursor_byte(cursor);
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte & 0x80)
             continue;
