@@ -41,8 +41,10 @@ def test_real_programs_give_whole_stacks_and_the_kernels_time(stackfall, name):
 
     assert recording.result.returncode == 0
     cpu = recording.json()["cpu"]
+    sampled_seconds = cpu["seconds"] - cpu["unsampled_seconds"]
+    print(name, cpu["complete"], "of", cpu["samples"], f"{sampled_seconds / kernel_seconds:.3f}")
     assert cpu["complete"] >= 0.999 * cpu["samples"] > 100
-    assert cpu["seconds"] - cpu["unsampled_seconds"] == pytest.approx(kernel_seconds, rel=0.05)
+    assert sampled_seconds == pytest.approx(kernel_seconds, rel=0.05)
     stacks = recording.folded()
     assert sum(stacks.values()) == pytest.approx(cpu["seconds"] * 999, abs=2)
     if name == "deep-python":
@@ -68,6 +70,7 @@ def test_system_time_is_charged_to_the_call_that_spent_it(
     reading, computing = map(float, recording.result.stdout.split())
     for function, seconds in (("read_phase", reading), ("arithmetic_phase", computing)):
         share = recording.seconds_under(function) / (reading + computing)
+        print(who, megabytes, function, f"{share:.3f} {seconds / (reading + computing):.3f}")
         assert share == pytest.approx(seconds / (reading + computing), abs=0.05)
 
 

@@ -57,6 +57,7 @@ def test_each_instruction_agrees_with_a_shadow_stack(build, cc, flags):
     library = build("stepped.c", *flags, "-shared", "-fPIC", "-Wl,-z,lazy", cc=cc)
     result = succeed([Path(os.environ["STACKFALL_BUILD"], "tests", "unit", "stepper"), library])
     right, truncated, wrong = map(int, result.stdout.split())
+    print(cc, *flags, right, truncated, wrong)
     assert right > 5000
     # Without tables, nothing tells where the frame is while a prologue realigns the stack.
     assert wrong + truncated <= (right // 1000 if NO_TABLES[0] in flags else 0), result.stderr
