@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PERF_CLOCK_SIGNALS 1024
+#define PERF_CLOCK_SIGNALS 256
 
 /* Returns the mapping, or NULL with errno set. */
 void *perf_clock_open(uint64_t period_ns, int signal_number, size_t page_size);

@@ -8,6 +8,7 @@
 #include "agent/environment.h"
 #include "agent/private_signal.h"
 #include "agent/stack.h"
+#include "base/hash.h"
 #include "base/user_clock.h"
 #include "base/variables.h"
 #include "probes/cpu/account.h"
@@ -25,6 +26,7 @@
 #define NAME_INTERVAL_NS (50 * NS_PER_MS)
 /* After a slow walk, the program runs for this many times as long before the next. */
 #define REST_FACTOR 4
+#define PERIOD_SPREAD 12 /* a period varies by up to this fraction */
 
 static struct {
     uint64_t tick_ns;
@@ -38,6 +40,8 @@ struct sampled_thread {
     bool perf_refused;
     int timer;
     void *perf_clock;
+    uint64_t perf_period_ns;
+    uint32_t clocks_opened;
     uint64_t cpu_at_start;
     struct cpu_account account;
     uint64_t name_due_ns;
@@ -87,18 +91,31 @@ static const char *reason_to_avoid_perf(void)
     if (!sampler.perf_despite_seccomp && is_under_seccomp())
         return "a seccomp filter is in force (a container needs CAP_PERFMON)";
     /* When the queue is full, the kernel sends SIGIO instead, which kills. */
-    if (sys_limit(RLIMIT_SIGPENDING) < 2ULL * PERF_CLOCK_SIGNALS)
+    if (sys_limit(RLIMIT_SIGPENDING) < 8ULL * PERF_CLOCK_SIGNALS)
         return "the limit on pending signals (ulimit -i) is too low";
     return NULL;
+}
+
+/* Each signal delays the program a little, which can pull a loop into step with a fixed period. So
+ * after a thread's first clock, they come in pairs: one slower than asked, one as much faster. */
+static uint64_t next_period(void)
+{
+    uint32_t number = self.clocks_opened++;
+    uint64_t change =
+        hash_pair((number + 1) / 2, self.cpu_at_start) % (agent.period_ns / PERIOD_SPREAD);
+    return !number      ? agent.period_ns
+           : number % 2 ? agent.period_ns + change
+                        : agent.period_ns - change;
 }
 
 static void open_perf_clock(void)
 {
     close_perf_clock();
+    self.perf_period_ns = next_period();
     const char *reason = reason_to_avoid_perf();
     errno = 0;
     if (!reason)
-        self.perf_clock = perf_clock_open(agent.period_ns, PRIVATE_SIGNAL, agent.page_size);
+        self.perf_clock = perf_clock_open(self.perf_period_ns, PRIVATE_SIGNAL, agent.page_size);
     self.perf_refused = !self.perf_clock;
     if (self.perf_refused)
         note_once(NOTE_PERF_REFUSED, errno, reason);
@@ -195,7 +212,7 @@ static void on_arrival(void *argument)
     } else if (arrival->code == SI_TIMER) {
         on_timer(arrival->context);
     } else if (self.perf_clock) {
-        uint64_t weight_ns = account_perf(&self.account, agent.period_ns);
+        uint64_t weight_ns = account_perf(&self.account, self.perf_period_ns);
         if (weight_ns)
             take_sample(arrival->context, weight_ns, 0);
         if (arrival->code == POLL_HUP)
