@@ -62,7 +62,7 @@ static void judge_sampling(struct checkup *checkup, const struct profile *profil
         slow = strcmp(finding->kind, "slow-clock") == 0 ? finding->text : slow;
     tell(checkup, slow ? LIMITED : WORKS, "sampling", "%.0f Hz of %d asked, from the %s.%s%s%s",
          cpu_rate(cpu), DEFAULT_HZ, cpu_source(cpu), slow ? " " : "", slow ? slow : "",
-         slow ? " Times and shares are still right." : "");
+         slow ? " System time is still counted." : "");
     uint64_t complete = cpu->by_truncation[TRUNCATION_NONE];
     tell(checkup, complete * 2 > cpu->samples ? WORKS : BROKEN, "stacks", "%s of %s complete.",
          figure_share(complete, cpu->samples).text, figure_count(cpu->samples).text);

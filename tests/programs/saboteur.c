@@ -6,10 +6,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
-int main(void)
+/* The first chunk is spared: it shares a page with the journal's header. */
+static void protect_chunks(void)
 {
-    /* Long enough to fill the first chunk, which shares a page with the journal's header. */
-    SPIN(1.6);
     char line[8192];
     FILE *maps = fopen("/proc/self/maps", "r");
     while (maps && fgets(line, sizeof line, maps)) {
@@ -19,6 +18,15 @@ int main(void)
         if (strstr(rest, ".journal") && strtoul(rest + strlen(" rw-s "), NULL, 16))
             mprotect((void *)start, end - start, PROT_READ);
     }
-    SPIN(1);
+    if (maps)
+        fclose(maps);
+}
+
+int main(void)
+{
+    for (int i = 0; i < 400; i++) {
+        SPIN(0.05);
+        protect_chunks();
+    }
     return 0;
 }

@@ -72,6 +72,23 @@ TEST(a_silent_perf_clock_is_noticed_and_its_time_kept)
     assert_int_equal(charge.weight_ns, time);
 }
 
-RUN_TESTS(cmocka_unit_test(calls_about_as_long_as_a_tick_are_not_favoured),
+/* On a busy machine a thread can run in step with the tick, so that none lands in its calls. */
+TEST(system_time_that_ticks_miss_is_not_given_to_user_code)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    uint64_t time = 0;
+    while (time < 100 * TICK_NS) {
+        time += TICK_NS;
+        account_perf(&account, TICK_NS / 2);
+        struct cpu_clocks now = {time, time, time};
+        assert_int_equal(account_timer(&account, now, TIMER_BESIDE_PERF).weight_ns, 0);
+    }
+    struct cpu_clocks now = {time + TICK_NS, time + TICK_NS, time};
+    assert_true(account_timer(&account, now, TIMER_BESIDE_PERF).weight_ns > 45 * TICK_NS);
+}
+
+RUN_TESTS(cmocka_unit_test(system_time_that_ticks_miss_is_not_given_to_user_code),
+          cmocka_unit_test(calls_about_as_long_as_a_tick_are_not_favoured),
           cmocka_unit_test(a_short_call_keeps_its_time_beside_a_long_one),
           cmocka_unit_test(a_silent_perf_clock_is_noticed_and_its_time_kept))

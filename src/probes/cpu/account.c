@@ -4,8 +4,8 @@
 
 /* How far samples may fall behind the exact clock, or run ahead of it, in steps. */
 #define MOST_DRIFT 2
-/* This far behind, with no tick in the kernel to explain it, the perf clock has stopped. */
-#define STALLED_BEHIND 16
+/* After this many steps of user time without a signal, the perf clock has stopped. */
+#define MOST_SILENCE 16
 
 void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns)
 {
@@ -25,7 +25,10 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
     struct timer_charge charge = {.in_kernel = system > 0 && system >= user};
     int64_t weight = owed;
     if (role == TIMER_BESIDE_PERF && !charge.in_kernel) {
-        charge.perf_stalled = owed > STALLED_BEHIND * step;
+        account->silent_ns += (uint64_t)GREATER(user, 0);
+        charge.perf_stalled = account->silent_ns > MOST_SILENCE * account->step_ns;
+        if (charge.perf_stalled)
+            account->silent_ns = 0;
         weight = charge.perf_stalled ? owed : 0;
     } else if (role != TIMER_HANDING_OVER && now.ticked) {
         weight = role == TIMER_ALONE ? ticked : system;
@@ -41,6 +44,7 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
 
 uint64_t account_perf(struct cpu_account *account, uint64_t period_ns)
 {
+    account->silent_ns = 0;
     if (account->ahead)
         return 0;
     account->charged += period_ns;

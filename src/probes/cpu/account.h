@@ -17,8 +17,9 @@ struct cpu_clocks {
 };
 
 struct cpu_account {
-    uint64_t step_ns; /* the time between timer samples */
-    uint64_t charged; /* how much of the exact clock samples have covered */
+    uint64_t step_ns;   /* the time between timer samples */
+    uint64_t charged;   /* how much of the exact clock samples have covered */
+    uint64_t silent_ns; /* user time since the last perf signal */
     struct cpu_clocks last;
     bool ahead; /* perf samples have outrun the exact clock */
 };
