@@ -97,8 +97,9 @@ static bool write_sealed(struct recording *recording, struct image *image,
     add_symbols(recording, &file);
     AUTO_FREE uint8_t *records = alloc_resize(NULL, JOURNAL_MAX_CHUNK, 1);
     VECTOR_EACH(chunk, &reader->chunks) {
-        progress("compressing chunk %zu of %zu", (size_t)(chunk - reader->chunks.items) + 1,
-                 reader->chunks.count);
+        progress("sealing journal %zu of %zu: chunk %zu of %zu",
+                 (size_t)(image - recording->images.items) + 1, recording->images.count,
+                 (size_t)(chunk - reader->chunks.items) + 1, reader->chunks.count);
         if (chunk->header.stream == JOURNAL_SYMBOL_STREAM)
             continue;
         if (!journal_reader_load(reader, chunk, records)) {
