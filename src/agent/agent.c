@@ -16,6 +16,7 @@
 #include "agent/thread.h"
 #include "base/builder.h"
 #include "base/sys.h"
+#include "base/text.h"
 #include "base/variables.h"
 
 #include <errno.h>
@@ -162,7 +163,7 @@ static bool open_recording(char **environment, const char *output)
 static bool is_under_valgrind(char **environment)
 {
     for (const char *at = environment_get(environment, "LD_PRELOAD"); at && *at; at++)
-        if (scan_starts_with(at, "/vgpreload_core"))
+        if (text_starts_with(at, "/vgpreload_core"))
             return true;
     return false;
 }

@@ -1,8 +1,8 @@
 #include "agent/definitions.h"
 
-#include "base/builder.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "unwind/walk.h"
 
 #include <string.h>
@@ -27,8 +27,8 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
 
 static bool is_stackfall(const struct module *module)
 {
-    return scan_starts_with(module->name, "libstackfall.") ||
-           scan_starts_with(module->name, "libstackfall-");
+    return text_starts_with(module->name, "libstackfall.") ||
+           text_starts_with(module->name, "libstackfall-");
 }
 
 static uint32_t define_module(struct journal_writer *writer, const struct module *module)

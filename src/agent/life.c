@@ -120,12 +120,12 @@ static bool before_exec(const char *path)
 
 static int after_failed_exec(bool prepared, int result)
 {
+    if (!prepared)
+        return result;
     int saved_errno = errno;
-    if (prepared) {
-        journal_set_ending(&agent.journal, ENDING_UNKNOWN, 0);
-        journal_expect_image(agent.journal.launcher, false);
-    }
-    if (prepared && thread_current)
+    journal_set_ending(&agent.journal, ENDING_UNKNOWN, 0);
+    journal_expect_image(agent.journal.launcher, false);
+    if (thread_current)
         AGENT_NOTIFY_PROBES(thread_begin);
     errno = saved_errno;
     return result;

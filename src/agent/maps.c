@@ -2,6 +2,7 @@
 
 #include "base/builder.h"
 #include "base/sys.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -29,7 +30,7 @@ static void copy_path(struct mapped_file *file, const char *text)
     struct builder path = builder_over(file->path, sizeof file->path);
     builder_add(&path, text);
     char *suffix = file->path + path.size - LESSER(path.size, strlen(DELETED));
-    if (scan_starts_with(suffix, DELETED))
+    if (text_starts_with(suffix, DELETED))
         *suffix = '\0';
 }
 

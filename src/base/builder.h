@@ -59,12 +59,3 @@ static inline uint64_t scan_number(const char **text, unsigned base)
             return number;
     }
 }
-
-static inline bool scan_starts_with(const char *text, const char *prefix)
-{
-    while (*prefix && *text == *prefix) {
-        text++;
-        prefix++;
-    }
-    return !*prefix;
-}

@@ -120,11 +120,6 @@ const char *text_basename(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool text_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool text_ends_with(const char *text, const char *suffix)
 {
     size_t size = strlen(text);

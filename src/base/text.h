@@ -24,5 +24,14 @@ size_t text_width(const char *text);
 char *text_fit(const char *text, size_t width);
 
 const char *text_basename(const char *path);
-bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* Signal-safe, unlike the rest: the agent uses it too. */
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    while (*prefix && *text == *prefix) {
+        text++;
+        prefix++;
+    }
+    return !*prefix;
+}

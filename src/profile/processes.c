@@ -243,9 +243,3 @@ bool process_crashed(const struct process *process)
     return signal_is_crash(process->crash.number) ||
            (process->ending == ENDING_SIGNAL && signal_is_crash(process->ending_value));
 }
-
-char *process_name(const struct processes *processes, const struct process *process)
-{
-    const char *program = recording_text(processes->recording, process->image->command);
-    return alloc_printf("%s", program[0] ? text_basename(program) : "[unknown]");
-}

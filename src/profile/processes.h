@@ -68,6 +68,3 @@ void processes_finish(struct processes *processes);
 
 /* Whether it died in a way that a user would call a crash. */
 bool process_crashed(const struct process *process);
-
-/* The base name of its program, to be freed. */
-char *process_name(const struct processes *processes, const struct process *process);
