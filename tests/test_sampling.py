@@ -74,6 +74,15 @@ def test_system_time_is_charged_to_the_call_that_spent_it(
         assert share == pytest.approx(seconds / (reading + computing), abs=0.05)
 
 
+def test_reads_that_keep_missing_the_tick_keep_their_time(stackfall, build):
+    recording = stackfall.record(build("phases.c"), 16, -1)
+    reading, computing = map(float, recording.result.stdout.split())
+    if "slow-clock" in recording.notes():
+        pytest.skip("timers alone cannot see between ticks")
+    error = (recording.seconds_under("read_phase") - reading) / (reading + computing)
+    assert abs(error) < 0.05
+
+
 def perf_is_allowed(stackfall, build):
     return "slow-clock" not in stackfall.record(build("deep.c"), 1, 0.05).notes()
 

@@ -137,6 +137,9 @@ static void record_sample(struct agent_thread *thread, const struct unwind_regis
                                                thread->frames + 1, depth - 1, truncation);
     fields[SAMPLE_MODULE] =
         definitions_place(&thread->definitions, &thread->writer, &fields[SAMPLE_ADDRESS]);
+    memcpy(thread->last_sample, fields, sizeof fields);
+    if (thread->writer.definition_lost)
+        thread->last_sample[SAMPLE_FLAGS] = 0;
     journal_event(&thread->writer, RECORD_SAMPLE, time_ns, fields, SAMPLE_FIELDS);
 }
 

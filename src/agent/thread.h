@@ -29,6 +29,7 @@ struct agent_thread {
     void *argument;
     size_t stack_size;
 
+    uint64_t last_sample[SAMPLE_FIELDS]; /* its flags are 0 if it was lost */
     struct journal_writer writer;
     uint64_t frames[JOURNAL_MAX_DEPTH];
     struct definitions definitions;

@@ -1,5 +1,6 @@
 /* phases MEGABYTES MILLISECONDS: alternates a read of that size with that much arithmetic, and
- * prints the CPU time of each. A short read is an error. */
+ * prints the CPU time of each. A short read is an error. With a negative time, it falls into step
+ * with the kernel's tick after half a second, so that no later tick lands in a read. */
 #include "spin.h"
 
 #include <fcntl.h>
@@ -13,9 +14,18 @@ NOINLINE void read_phase(int fd, char *buffer, size_t size)
         exit(1);
 }
 
-NOINLINE void arithmetic_phase(double seconds)
+static long last_tick(void)
 {
-    SPIN(seconds);
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_nsec;
+}
+
+NOINLINE void arithmetic_phase(double seconds, int until_tick)
+{
+    SPIN(until_tick ? 0 : seconds < 0 ? -seconds : seconds);
+    for (long tick = last_tick(); until_tick && last_tick() == tick;)
+        continue;
 }
 
 int main(int count, char **arguments)
@@ -32,7 +42,7 @@ int main(int count, char **arguments)
         double start = thread_seconds();
         read_phase(fd, buffer, size);
         double middle = thread_seconds();
-        arithmetic_phase(seconds);
+        arithmetic_phase(seconds, seconds < 0 && reading + computing > 0.5);
         reading += middle - start;
         computing += thread_seconds() - middle;
     }

@@ -6,6 +6,8 @@
 #define MOST_DRIFT 2
 /* After this many steps of user time without a signal, the perf clock has stopped. */
 #define MOST_SILENCE 16
+/* By chance, this many steps of system time go without a tick once in thousands of times. */
+#define MOST_OWED 8
 
 void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns)
 {
@@ -32,7 +34,8 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
         weight = charge.perf_stalled ? owed : 0;
     } else if (role != TIMER_HANDING_OVER && now.ticked) {
         weight = role == TIMER_ALONE ? ticked : system;
-        weight = GREATER(weight, owed - MOST_DRIFT * step);
+        if (!account->brief)
+            weight = GREATER(weight, owed - MOST_DRIFT * step);
         weight = LESSER(weight, owed + MOST_DRIFT * step);
     }
     charge.weight_ns = (uint64_t)GREATER(weight, 0);
@@ -40,6 +43,15 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
     /* The perf clock also counts time that a hypervisor gave to others. */
     account->ahead = (int64_t)(account->charged - now.exact) > (MOST_DRIFT + 1) * step;
     return charge;
+}
+
+uint64_t account_overdue(struct cpu_account *account)
+{
+    int64_t owed = (int64_t)(account->last.exact - account->charged);
+    if (owed <= MOST_OWED * (int64_t)account->step_ns || account->silent_ns > 2 * account->step_ns)
+        return 0;
+    account->charged = account->last.exact;
+    return (uint64_t)owed;
 }
 
 uint64_t account_perf(struct cpu_account *account, uint64_t period_ns)

@@ -21,6 +21,8 @@ struct cpu_account {
     uint64_t charged;   /* how much of the exact clock samples have covered */
     uint64_t silent_ns; /* user time since the last perf signal */
     struct cpu_clocks last;
+    bool brief; /* set by the caller: this tick's stay in the kernel is too short to explain a debt
+                 */
     bool ahead; /* perf samples have outrun the exact clock */
 };
 
@@ -39,6 +41,10 @@ struct timer_charge {
 void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns);
 struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks now,
                                   enum timer_role role);
+
+/* A loop can fall into step with the tick, so that none lands in its system calls. Returns the
+ * system time that has piled up so, as charged; or 0 while a tick may still come for it. */
+uint64_t account_overdue(struct cpu_account *account);
 
 /* Returns the weight of a perf sample: one period, or 0. */
 uint64_t account_perf(struct cpu_account *account, uint64_t period_ns);

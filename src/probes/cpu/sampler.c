@@ -15,6 +15,7 @@
 #include "probes/cpu/perf_clock.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* The kernel's names for the calling thread's tick-counted clocks. */
 #define THREAD_CLOCK(kind) ((clockid_t)(~0U << 3 | 4U | (kind)))
@@ -42,6 +43,8 @@ struct sampled_thread {
     void *perf_clock;
     uint64_t perf_period_ns;
     uint32_t clocks_opened;
+    uint64_t last_perf_ns;
+    uint64_t system_sample[SAMPLE_FIELDS]; /* from the last long stay in the kernel */
     uint64_t cpu_at_start;
     struct cpu_account account;
     uint64_t name_due_ns;
@@ -184,17 +187,37 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     self.last_walk_ns = walk_ns;
 }
 
+/* The best that is known of where that time went is where the thread last spent some. */
+static void charge_overdue_system_time(void)
+{
+    if (thread_current->busy || !self.system_sample[SAMPLE_FLAGS])
+        return;
+    uint64_t weight_ns = account_overdue(&self.account);
+    struct agent_thread *thread = weight_ns ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    self.system_sample[SAMPLE_WEIGHT] = weight_ns;
+    journal_event(&thread->writer, RECORD_SAMPLE, agent_now(), self.system_sample, SAMPLE_FIELDS);
+    thread_leave(thread);
+}
+
 static void on_timer(const void *context)
 {
     struct cpu_clocks now = read_clocks();
     enum timer_role role = self.perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
+    /* A long stay in the kernel swallows a perf signal. The delivery of that signal does not. */
+    self.account.brief = self.perf_clock && agent_now() - self.last_perf_ns < self.perf_period_ns;
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
     if (charge.weight_ns)
         take_sample(context, charge.weight_ns,
                     SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
+    if (charge.weight_ns && charge.in_kernel && !self.account.brief && !thread_current->busy)
+        memcpy(self.system_sample, thread_current->last_sample, sizeof self.system_sample);
+    else if (role == TIMER_BESIDE_PERF)
+        charge_overdue_system_time();
     if (wants_perf || charge.perf_stalled)
         open_perf_clock();
 }
@@ -212,6 +235,7 @@ static void on_arrival(void *argument)
     } else if (arrival->code == SI_TIMER) {
         on_timer(arrival->context);
     } else if (self.perf_clock) {
+        self.last_perf_ns = agent_now();
         uint64_t weight_ns = account_perf(&self.account, self.perf_period_ns);
         if (weight_ns)
             take_sample(arrival->context, weight_ns, 0);
