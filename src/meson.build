@@ -6,35 +6,52 @@ journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/wr
 
 reader_sources = files(
   'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
-  'base/text.c',
+  'base/text.c', 'base/text_file.c',
   'journal/reader.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
   'symbols/locate.c', 'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
   'store/directory.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
   'store/sealed_file.c',
-  'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c', 'profile/frames.c',
-  'profile/gpu.c', 'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c',
-  'views/folded.c', 'views/json.c', 'views/json_writer.c', 'views/page.c', 'views/text.c',
-  'views/text_cpu.c', 'views/text_endings.c', 'views/text_gpu.c', 'views/text_tree.c')
+  'profile/api_errors.c', 'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c',
+  'profile/frames.c', 'profile/gpu.c', 'profile/growth.c', 'profile/holdings.c', 'profile/leaks.c',
+  'profile/ledger.c', 'profile/ledger_leaks.c', 'profile/ledger_shortages.c',
+  'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
+  'profile/suppressions.c', 'profile/tests.c', 'profile/verdicts.c',
+  'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
+  'views/json_writer.c', 'views/junit.c', 'views/page.c', 'views/text.c', 'views/text_cpu.c',
+  'views/text_endings.c', 'views/text_gpu.c', 'views/text_leaks.c', 'views/text_memory.c',
+  'views/text_stack.c', 'views/text_tree.c')
 
 cli_sources = files(
   'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/export.c', 'cli/installation.c',
-  'cli/launch.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c', 'cli/record.c',
-  'cli/report.c', 'cli/seal.c')
+  'cli/launch.c', 'cli/leaks.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c',
+  'cli/record.c', 'cli/report.c', 'cli/seal.c')
 
 account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
   'agent/arch/' + host_machine.cpu_family() + '.c',
   'agent/agent.c', 'agent/bytes.c', 'agent/children.c', 'agent/crash.c', 'agent/definitions.c',
   'agent/dispositions.c', 'agent/environment.c', 'agent/libc.c', 'agent/life.c', 'agent/maps.c',
-  'agent/memory.c', 'agent/module.c', 'agent/modules.c', 'agent/private_signal.c',
-  'agent/probe.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
+  'agent/memory.c', 'agent/module.c', 'agent/modules.c', 'agent/order.c', 'agent/private_signal.c',
+  'agent/probe.c', 'agent/runtimes.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
   'agent/thread_hooks.c',
-  'probes/builtin.c', 'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c')
+  'probes/builtin.c', 'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
+  'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',
+  'probes/opencl/watch.c')
 
 cuda_sources = files(
   'probes/cuda/activities.c', 'probes/cuda/calls.c', 'probes/cuda/cupti_library.c',
   'probes/cuda/flusher.c', 'probes/cuda/injection.c')
+
+opencl_sources = files(
+  'probes/opencl/call.c', 'probes/opencl/commands.c', 'probes/opencl/devices.c',
+  'probes/opencl/entry.c', 'probes/opencl/kernels.c', 'probes/opencl/lifetime.c',
+  'probes/opencl/memory.c', 'probes/opencl/objects.c', 'probes/opencl/queues.c',
+  'probes/opencl/routes.c', 'probes/opencl/timing.c', 'probes/opencl/wrappers.c')
+
+java_sources = files(
+  'probes/java/class_file.c', 'probes/java/entry.c', 'probes/java/frames.c',
+  'probes/java/junit.c')
 
 dl = cc.find_library('dl')
 reader_dependencies = [
@@ -74,20 +91,30 @@ agent = shared_library(
   link_depends: 'agent/exports.map',
   install: true, install_dir: library_directory)
 
-cupti_arguments = []
-foreach directory : get_option('cupti_include')
-  cupti_arguments += ['-isystem', directory]
+# Each probe is left out where its headers are missing.
+foreach probe : [
+  {'name': 'cuda', 'title': 'CUDA', 'sources': cuda_sources, 'header': 'cupti.h',
+   'include': get_option('cupti_include')},
+  {'name': 'opencl', 'title': 'OpenCL', 'sources': opencl_sources, 'header': 'CL/cl_icd.h',
+   'include': [], 'arguments': ['-DCL_TARGET_OPENCL_VERSION=300', '-ftls-model=initial-exec']},
+  {'name': 'java', 'title': 'Java', 'sources': java_sources, 'header': 'jvmti.h',
+   'include': get_option('jvmti_include')},
+]
+  arguments = probe.get('arguments', [])
+  foreach directory : probe['include']
+    arguments += ['-isystem', directory]
+  endforeach
+  if cc.check_header(probe['header'], args: arguments)
+    shared_library(
+      'stackfall-' + probe['name'], probe['sources'],
+      include_directories: sources_root,
+      gnu_symbol_visibility: 'hidden',
+      override_options: ['optimization=2', 'b_sanitize=none'],
+      c_args: arguments,
+      link_args: ['-Wl,-z,now,-z,nodelete'],
+      dependencies: [dl, dependency('threads')],
+      install: true, install_dir: library_directory)
+  else
+    message('@0@ was not found, so the @1@ probe is left out.'.format(probe['header'], probe['title']))
+  endif
 endforeach
-if cc.check_header('cupti.h', args: cupti_arguments)
-  shared_library(
-    'stackfall-cuda', cuda_sources,
-    include_directories: sources_root,
-    gnu_symbol_visibility: 'hidden',
-    override_options: ['b_sanitize=none'],
-    c_args: cupti_arguments,
-    link_args: ['-Wl,-z,now,-z,nodelete'],
-    dependencies: [dl, dependency('threads')],
-    install: true, install_dir: library_directory)
-else
-  message('No CUPTI headers were found, so the CUDA probe is left out.')
-endif

@@ -11,6 +11,7 @@
 #include "agent/life.h"
 #include "agent/memory.h"
 #include "agent/modules.h"
+#include "agent/order.h"
 #include "agent/private_signal.h"
 #include "agent/signals.h"
 #include "agent/thread.h"
@@ -88,6 +89,7 @@ static void after_fork_in_child(void)
         builder_add(&name, agent.journal.name);
     create_journal(JOURNAL_FORKED, agent.journal.launcher);
     life_forked();
+    order_forked();
     dispositions_forked();
     AGENT_NOTIFY_PROBES(forked);
     struct agent_thread *thread = threads_forked();
@@ -217,7 +219,7 @@ EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *in
 {
     if (agent.started) {
         int saved_errno = errno;
-        environment_offer_cuda_probe(arguments + count + 1);
+        environment_offer_probes(arguments + count + 1);
         dispositions_start();
         errno = saved_errno;
     }

@@ -31,6 +31,9 @@ static inline bool agent_is_recording(void)
 
 uint64_t agent_now(void);
 
+/* Records a note from outside thread_enter(). `text` may be NULL. */
+void agent_note(enum note_code code, uint64_t value, const char *text);
+
 void agent_add_probe(const struct agent_probe *probe);
 void agent_notify_probes(size_t hook_offset);
 #define AGENT_NOTIFY_PROBES(hook) agent_notify_probes(offsetof(struct agent_probe, hook))

@@ -10,10 +10,9 @@
 /* Marks of truncation are cached as frames at addresses that no code has. */
 #define TRUNCATION_FRAME(reason) (UNWIND_SIGNAL_FRAME - (reason))
 
-uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
-                            const char *text)
+static uint32_t define_bytes(struct definitions *known, struct journal_writer *writer,
+                             const char *text, size_t size)
 {
-    size_t size = text ? strlen(text) : 0;
     if (!size)
         return 0;
     uint64_t hash = hash_bytes(text, size);
@@ -23,6 +22,12 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
         slot->number = journal_define_string(writer, text, size);
     }
     return slot->number;
+}
+
+uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
+                            const char *text)
+{
+    return define_bytes(known, writer, text, text ? strlen(text) : 0);
 }
 
 static bool is_stackfall(const struct module *module)
@@ -70,6 +75,11 @@ static uint32_t define_node(struct definitions *known, struct journal_writer *wr
     } else if (frame > TRUNCATION_FRAME(TRUNCATION_KINDS)) {
         fields[NODE_KIND] = FRAME_TRUNCATED;
         fields[NODE_ADDRESS] = UNWIND_SIGNAL_FRAME - frame;
+    } else if (frame_is_tagged(frame)) {
+        const struct named_frame *named = (const void *)(uintptr_t)(frame - NAMED_FRAME_BIT);
+        fields[NODE_KIND] = named->kind;
+        fields[NODE_ADDRESS] = named->line;
+        fields[NODE_MODULE] = define_bytes(known, writer, named->text, named->size);
     } else {
         fields[NODE_ADDRESS] = frame;
         fields[NODE_MODULE] = definitions_place(known, writer, &fields[NODE_ADDRESS]);

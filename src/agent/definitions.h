@@ -4,6 +4,7 @@
 #pragma once
 
 #include "agent/modules.h"
+#include "agent/probe.h"
 #include "journal/writer.h"
 
 #define NODE_WAYS 4
@@ -40,6 +41,12 @@ struct definitions {
     _Alignas(64) struct node_entry nodes[MAX_NODE_SETS][NODE_WAYS];
 };
 
+/* Whether a frame is from frame_of(). */
+static inline bool frame_is_tagged(uint64_t frame)
+{
+    return frame / NAMED_FRAME_BIT == 1;
+}
+
 uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
                             const char *text);
 
@@ -47,6 +54,7 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
 uint32_t definitions_place(struct definitions *known, struct journal_writer *writer,
                            uint64_t *address);
 
-/* Returns the node of a stack whose frames are given leaf first, as unwind_walk() leaves them. */
+/* Returns the node of a stack whose frames are given leaf first: as unwind_walk() leaves them, or
+ * from frame_of(). */
 uint32_t definitions_stack(struct definitions *known, struct journal_writer *writer,
                            const uint64_t *frames, size_t depth, enum truncation truncation);

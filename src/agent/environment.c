@@ -1,7 +1,7 @@
 #include "agent/environment.h"
 
 #include "agent/libc.h"
-#include "agent/modules.h"
+#include "agent/runtimes.h"
 #include "base/builder.h"
 #include "base/sys.h"
 #include "base/variables.h"
@@ -48,7 +48,9 @@ static void environment_add(char *assignment, char *const *initial)
     while (environ && environ[count])
         count++;
     size_t words = count + 1;
-    for (bool more = environ && environ == initial; more; words += 2)
+    static bool has_vector;
+    has_vector |= environ == initial;
+    for (bool more = environ && has_vector; more; words += 2)
         more = (uintptr_t)environ[words] != AT_NULL;
     char **larger = sys_map_private((words + 1) * sizeof *larger);
     if (!larger)
@@ -59,22 +61,34 @@ static void environment_add(char *assignment, char *const *initial)
     environ = larger;
 }
 
-void environment_offer_cuda_probe(char *const *initial)
+bool environment_allows(char *const *environment, const char *name)
 {
-    static char assignment[sizeof VARIABLE_CUDA_INJECTION + PATH_MAX];
-    const char *wanted = environment_get(environ, VARIABLE_CUDA);
-    const struct module *self = modules_find((uintptr_t)environment_offer_cuda_probe);
-    if (!self || (wanted && *wanted == '0') || environment_get(environ, VARIABLE_LAUNCHER) ||
-        environment_get(environ, VARIABLE_CUDA_INJECTION))
+    const char *value = environment_get(environment, name);
+    return !value || *value != '0';
+}
+
+/* Another tool's value stays. */
+static void offer(struct builder assignment, const char *name, const char *library,
+                  char *const *initial)
+{
+    builder_add(&assignment, name);
+    builder_add_char(&assignment, '=');
+    if (position_of(environ, name) < 0 && runtimes_locate_probe(&assignment, library))
+        environment_add(assignment.text, initial);
+}
+
+void environment_offer_probes(char *const *initial)
+{
+    static char cuda[sizeof VARIABLE_CUDA_INJECTION + PATH_MAX];
+    static char opencl[sizeof VARIABLE_OPENCL_LAYERS + PATH_MAX];
+    if (environment_get(environ, VARIABLE_LAUNCHER))
         return;
-    struct builder text = builder_over(assignment, sizeof assignment);
-    builder_add(&text, VARIABLE_CUDA_INJECTION "=");
-    for (const char *c = self->path; c < self->name; c++)
-        builder_add_char(&text, *c);
-    builder_add(&text, CUDA_PROBE_LIBRARY);
-    struct stat status;
-    if (sys_stat(assignment + sizeof VARIABLE_CUDA_INJECTION, &status))
-        environment_add(assignment, initial);
+    if (environment_allows(environ, VARIABLE_CUDA))
+        offer(builder_over(cuda, sizeof cuda), VARIABLE_CUDA_INJECTION, CUDA_PROBE_LIBRARY,
+              initial);
+    if (environment_allows(environ, VARIABLE_OPENCL))
+        offer(builder_over(opencl, sizeof opencl), VARIABLE_OPENCL_LAYERS, OPENCL_PROBE_LIBRARY,
+              initial);
 }
 
 /* Lets an AddressSanitizer build start when ASAN_OPTIONS does not say so. */

@@ -10,7 +10,20 @@ static void *find_direct(const char *name)
 #ifdef __GLIBC__
     function = dlvsym(RTLD_NEXT, name, ARCH_GLIBC_BASE);
 #endif
-    return function ? function : dlsym(RTLD_NEXT, name);
+    return function ? function : libc.dlsym(RTLD_NEXT, name);
+}
+
+/* Apart from the rest, since an allocator's set-up may call dlsym from within dlvsym. */
+void libc_resolve_dlsym(void)
+{
+    if (LIKELY(libc_next.dlsym))
+        return;
+#ifdef __GLIBC__
+    libc.dlsym = dlvsym(RTLD_NEXT, "dlsym", ARCH_GLIBC_BASE);
+#else
+    libc.dlsym = dlsym;
+#endif
+    libc_next.dlsym = libc.dlsym(RTLD_NEXT, "dlsym");
 }
 
 void libc_resolve(void)
@@ -19,11 +32,12 @@ void libc_resolve(void)
     if (LIKELY(resolved))
         return;
     resolved = true;
-#define FIND_NEXT(name) libc_next.name = dlsym(RTLD_NEXT, #name);
+    libc_resolve_dlsym();
+#define FIND_NEXT(name) libc_next.name = libc.dlsym(RTLD_NEXT, #name);
 #define FIND_DIRECT(name) libc.name = find_direct(#name);
     WRAPPED_FUNCTIONS(FIND_NEXT)
     DIRECT_FUNCTIONS(FIND_DIRECT)
-    libc.find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+    libc.find_object = libc.dlsym(RTLD_NEXT, "_dl_find_object");
     dlerror(); /* a missing function must not become the program's error */
 }
 

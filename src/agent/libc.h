@@ -41,22 +41,26 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
 
-#define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(on_exit) X(strerror)
+#define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(memmem) \
+    X(on_exit) X(strerror)
 /* clang-format on */
 
 #define DECLARE_POINTER(name) __typeof__(name) *(name);
 
 extern struct next_functions {
     WRAPPED_FUNCTIONS(DECLARE_POINTER)
+    DECLARE_POINTER(dlsym)
 } libc_next;
 
 extern struct direct_functions {
     DIRECT_FUNCTIONS(DECLARE_POINTER)
+    DECLARE_POINTER(dlsym)
     void *find_object; /* _dl_find_object, or NULL before glibc 2.35 */
 } libc;
 
-/* Does nothing after its first call. */
+/* These do nothing after their first call. The second finds dlsym alone. */
 void libc_resolve(void);
+void libc_resolve_dlsym(void);
 
 void libc_register_fork_handlers(void (*before)(void), void (*in_parent)(void),
                                  void (*in_child)(void));

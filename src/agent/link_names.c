@@ -10,6 +10,7 @@
 
 #ifdef libdl_so_2
 NAME(dlerror)
+NAME(dlopen)
 NAME(dlsym)
 NAME(dlvsym)
 #else

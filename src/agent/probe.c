@@ -1,4 +1,5 @@
 #include "agent/agent.h"
+#include "agent/order.h"
 #include "agent/stack.h"
 #include "base/macros.h"
 
@@ -16,7 +17,8 @@ void agent_add_probe(const struct agent_probe *probe)
 
 void agent_notify_probes(size_t hook_offset)
 {
-    for (size_t i = 0; i < MAX_PROBES; i++) {
+    size_t count = LESSER(__atomic_load_n(&probe_count, __ATOMIC_RELAXED), MAX_PROBES);
+    for (size_t i = 0; i < count; i++) {
         const char *probe = (const char *)__atomic_load_n(&probes[i], __ATOMIC_ACQUIRE);
         void (*hook)(void) = probe ? *(void (*const *)(void))(probe + hook_offset) : NULL;
         if (hook)
@@ -41,9 +43,23 @@ static void write_note(struct agent_thread *thread, enum note_code code, uint64_
     journal_note(&thread->writer, code, value, text);
 }
 
+void agent_note(enum note_code code, uint64_t value, const char *text)
+{
+    struct agent_thread *thread = thread_enter();
+    if (thread) {
+        write_note(thread, code, value, text);
+        thread_leave(thread);
+    }
+}
+
 static void count_loss(struct agent_thread *thread, uint32_t events)
 {
     journal_count_loss(thread->writer.journal, events);
+}
+
+static void look_around(void)
+{
+    AGENT_NOTIFY_PROBES(look_around);
 }
 
 EXPORTED const struct agent_api stackfall_agent_v1 = {
@@ -52,9 +68,15 @@ EXPORTED const struct agent_api stackfall_agent_v1 = {
     .now = agent_now,
     .enter = thread_enter,
     .leave = thread_leave,
-    .stack = stack_define_here,
+    .stack = stack_define_joined,
     .string = define_string,
     .event = write_event,
     .note = write_note,
     .count_loss = count_loss,
+    .resource = order_resource,
+    .set_frame_source = stack_set_source,
+    .test_begin = order_test_begin,
+    .test_end = order_test_end,
+    .look_around = look_around,
+    .tell = agent_note,
 };

@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
 #include "agent/memory.h"
+#include "base/macros.h"
 #include "unwind/walk.h"
 
 #include <string.h>
@@ -15,7 +16,10 @@ struct local_target {
     struct stack_extent *stack;
     const struct module *module; /* the last one that was found */
     uintptr_t readable_page;     /* the last one that was probed */
+    bool left_modules;
 };
+
+static const struct frame_source *source;
 
 static void set_window(struct local_target *local, uintptr_t start, uintptr_t end)
 {
@@ -73,12 +77,21 @@ static const struct unwind_module *find_module(struct unwind_target *target, uin
     const struct module *module = local->module;
     if (!module || address < module->code_start || address >= module->code_end)
         module = local->module = modules_locate((uintptr_t)address);
+    local->left_modules |= !module;
     return module ? &module->unwind : NULL;
+}
+
+/* A wild jump can leave any value in the pc. It must not pass for a named frame. */
+static void disarm_wild_addresses(uint64_t *frames, size_t depth)
+{
+    for (size_t i = 0; i < depth; i++)
+        if (frame_is_tagged(frames[i]))
+            frames[i] = 0;
 }
 
 /* Fills thread->frames. */
 static size_t walk(struct agent_thread *thread, const struct unwind_registers *registers,
-                   enum truncation *truncation)
+                   bool only_modules, enum truncation *truncation)
 {
     static const enum truncation reasons[] = {
         [UNWIND_COMPLETE] = TRUNCATION_NONE,       [UNWIND_TOO_DEEP] = TRUNCATION_DEPTH,
@@ -89,6 +102,7 @@ static size_t walk(struct agent_thread *thread, const struct unwind_registers *r
         .target = {.arch = &ARCH_UNWINDER,
                    .cache = &modules_rules,
                    .context_entry = agent.context_entry,
+                   .only_modules = only_modules,
                    .read = read_memory,
                    .find_module = find_module},
         .stack = &thread->stack,
@@ -97,13 +111,36 @@ static size_t walk(struct agent_thread *thread, const struct unwind_registers *r
     struct unwind_result result =
         unwind_walk(&local.target, registers, thread->frames, JOURNAL_MAX_DEPTH);
     *truncation = reasons[result.end];
+    if (UNLIKELY(local.left_modules))
+        disarm_wild_addresses(thread->frames, result.depth);
     return result.depth;
+}
+
+/* The same, with one mark for each run of the frame source's generated code. */
+static size_t walk_and_mark(struct agent_thread *thread, const struct unwind_registers *registers,
+                            enum truncation *truncation)
+{
+    size_t depth = walk(thread, registers, false, truncation);
+    const struct frame_source *runtime = __atomic_load_n(&source, __ATOMIC_ACQUIRE);
+    if (!runtime)
+        return depth;
+    uint64_t *frames = thread->frames;
+    uint64_t mark = frame_of(runtime->generated);
+    size_t kept = 0;
+    for (size_t i = 0; i < depth; i++) {
+        bool generated = frames[i] != UNWIND_SIGNAL_FRAME && !modules_find((uintptr_t)frames[i]);
+        if (!generated || !kept || frames[kept - 1] != mark)
+            frames[kept++] = generated ? mark : frames[i];
+    }
+    if (*truncation && *truncation != TRUNCATION_DEPTH && frames[kept - 1] == mark)
+        *truncation = runtime->truncation;
+    return kept;
 }
 
 static uint32_t define(struct agent_thread *thread, const struct unwind_registers *registers)
 {
     enum truncation truncation;
-    size_t depth = walk(thread, registers, &truncation);
+    size_t depth = walk_and_mark(thread, registers, &truncation);
     return definitions_stack(&thread->definitions, &thread->writer, thread->frames, depth,
                              truncation);
 }
@@ -122,19 +159,45 @@ uint32_t stack_define_here(struct agent_thread *thread)
     return define(thread, &registers);
 }
 
-/* The leaf goes in the sample itself: it varies far more than its callers. */
+void stack_set_source(const struct frame_source *frames)
+{
+    __atomic_store_n(&source, frames, __ATOMIC_RELEASE);
+}
+
+uint32_t stack_define_joined(struct agent_thread *thread)
+{
+    struct unwind_registers registers;
+    arch_capture_registers(&registers);
+    const struct frame_source *runtime = __atomic_load_n(&source, __ATOMIC_ACQUIRE);
+    enum truncation truncation;
+    size_t depth = walk(thread, &registers, runtime, &truncation);
+    if (runtime && truncation) {
+        size_t native = depth - (truncation == TRUNCATION_UNKNOWN_CODE);
+        size_t named = runtime->capture(thread->frames + native, JOURNAL_MAX_DEPTH - native);
+        if (!named)
+            return define(thread, &registers);
+        depth = native + named;
+        truncation = depth == JOURNAL_MAX_DEPTH ? TRUNCATION_DEPTH : TRUNCATION_NONE;
+    }
+    return definitions_stack(&thread->definitions, &thread->writer, thread->frames, depth,
+                             truncation);
+}
+
+/* A native leaf goes in the sample itself: it varies far more than its callers. */
 static void record_sample(struct agent_thread *thread, const struct unwind_registers *registers,
                           uint64_t time_ns, uint64_t weight_ns, uint32_t flags)
 {
     enum truncation truncation;
-    size_t depth = walk(thread, registers, &truncation);
+    size_t depth = walk_and_mark(thread, registers, &truncation);
+    bool has_leaf = !frame_is_tagged(thread->frames[0]);
     uint64_t fields[SAMPLE_FIELDS] = {
-        [SAMPLE_ADDRESS] = thread->frames[0],
-        [SAMPLE_FLAGS] = flags,
+        [SAMPLE_ADDRESS] = has_leaf ? thread->frames[0] : 0,
+        [SAMPLE_FLAGS] = flags | (has_leaf ? 0 : SAMPLE_WITHOUT_LEAF),
         [SAMPLE_WEIGHT] = weight_ns == agent.period_ns ? 0 : weight_ns,
     };
-    fields[SAMPLE_CALLERS] = definitions_stack(&thread->definitions, &thread->writer,
-                                               thread->frames + 1, depth - 1, truncation);
+    fields[SAMPLE_CALLERS] =
+        definitions_stack(&thread->definitions, &thread->writer, thread->frames + has_leaf,
+                          depth - has_leaf, truncation);
     fields[SAMPLE_MODULE] =
         definitions_place(&thread->definitions, &thread->writer, &fields[SAMPLE_ADDRESS]);
     memcpy(thread->last_sample, fields, sizeof fields);

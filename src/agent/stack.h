@@ -1,5 +1,5 @@
 /* Walks the calling thread's stack into its stream. Use between thread_enter() and
- * thread_leave(). Every function here is signal-safe. */
+ * thread_leave(). Every function here is signal-safe unless it says otherwise. */
 #pragma once
 
 #include "agent/thread.h"
@@ -8,6 +8,11 @@
  * argument. The agent's own frames stay in: readers know them by their module. */
 uint32_t stack_define(struct agent_thread *thread, const void *context);
 uint32_t stack_define_here(struct agent_thread *thread);
+
+/* The same as the last, with the frame source's frames in place of its generated code and all
+ * that is beyond. Not signal-safe. */
+uint32_t stack_define_joined(struct agent_thread *thread);
+void stack_set_source(const struct frame_source *frames);
 
 void stack_record_sample(struct agent_thread *thread, const void *context, uint64_t time_ns,
                          uint64_t weight_ns, uint32_t flags);

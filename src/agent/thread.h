@@ -28,6 +28,7 @@ struct agent_thread {
     void *routine;
     void *argument;
     size_t stack_size;
+    uint32_t test;
 
     uint64_t last_sample[SAMPLE_FIELDS]; /* its flags are 0 if it was lost */
     struct journal_writer writer;

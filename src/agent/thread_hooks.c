@@ -2,6 +2,7 @@
  * no frame in the program's stacks. */
 #include "agent/agent.h"
 #include "agent/libc.h"
+#include "agent/order.h"
 #include "agent/private_signal.h"
 #include "agent/thread.h"
 #include "base/sys.h"
@@ -33,6 +34,7 @@ static struct agent_thread *prepare(void *routine, void *argument, const pthread
         thread->routine = routine;
         thread->argument = argument;
         thread->stack_size = stack_size_for(attributes);
+        thread->test = order_test;
     }
     errno = saved_errno;
     return thread;
@@ -42,6 +44,7 @@ static __attribute__((noinline)) void begin(struct agent_thread *thread)
 {
     thread_set_stack(thread, (uintptr_t)__builtin_frame_address(0) + FRAMES_ABOVE,
                      thread->stack_size);
+    order_test = thread->test;
     thread_begin(thread);
 }
 

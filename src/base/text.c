@@ -125,3 +125,12 @@ bool text_ends_with(const char *text, const char *suffix)
     size_t size = strlen(text);
     return size >= strlen(suffix) && strcmp(text + size - strlen(suffix), suffix) == 0;
 }
+
+char *text_trim(char *text)
+{
+    static const char space[] = " \t\n\v\f\r";
+    text += strspn(text, space);
+    for (size_t size = strlen(text); size && strchr(space, text[size - 1]);)
+        text[--size] = '\0';
+    return text;
+}

@@ -23,10 +23,22 @@ size_t text_width(const char *text);
  * first, and then the middle. */
 char *text_fit(const char *text, size_t width);
 
+/* Cuts white space off the end, and returns where the rest starts. */
+char *text_trim(char *text);
+
 const char *text_basename(const char *path);
 bool text_ends_with(const char *text, const char *suffix);
 
-/* Signal-safe, unlike the rest: the agent uses it too. */
+/* Signal-safe, unlike the rest: the agent uses them too. */
+static inline bool text_equals(const char *a, const char *b)
+{
+    while (*a && *a == *b) {
+        a++;
+        b++;
+    }
+    return *a == *b;
+}
+
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
     while (*prefix && *text == *prefix) {

@@ -1,13 +1,17 @@
 /* The environment variables through which the launcher, or a user, sets up the agent. */
 #pragma once
 
-#define VARIABLE_OUTPUT "STACKFALL_OUTPUT"     /* the recording's directory */
-#define VARIABLE_HZ "STACKFALL_HZ"             /* samples per CPU second; 0 is off */
-#define VARIABLE_PERF "STACKFALL_PERF"         /* 0: no perf events; 1: even under seccomp */
-#define VARIABLE_CUDA "STACKFALL_CUDA"         /* 0 is off */
-#define VARIABLE_CUPTI "STACKFALL_CUPTI"       /* the path of libcupti */
-#define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER" /* the path of the launcher's journal */
+#define VARIABLE_OUTPUT "STACKFALL_OUTPUT" /* the recording's directory */
+#define VARIABLE_HZ "STACKFALL_HZ"         /* samples per CPU second; 0 is off */
+#define VARIABLE_PERF "STACKFALL_PERF"     /* 0: no perf events; 1: even under seccomp */
+#define VARIABLE_CUDA "STACKFALL_CUDA"     /* 0 is off */
+#define VARIABLE_CUPTI "STACKFALL_CUPTI"   /* the path of libcupti */
+#define VARIABLE_OPENCL "STACKFALL_OPENCL" /* 0 is off */
+#define VARIABLE_GPU_LIMIT "STACKFALL_GPU_MEMORY_LIMIT" /* bytes */
+#define VARIABLE_JAVA "STACKFALL_JAVA"                  /* 0 is off */
+#define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER"          /* the path of the launcher's journal */
 #define VARIABLE_CUDA_INJECTION "CUDA_INJECTION64_PATH"
+#define VARIABLE_OPENCL_LAYERS "OPENCL_LAYERS"
 
 #define DEFAULT_HZ 999
 #define MAX_HZ 20000
@@ -16,6 +20,8 @@
 #define CUDA_PROBE_LIBRARY "libstackfall-cuda.so"
 /* bool (char *text, size_t size): whether CUDA can be recorded here, and a sentence on it. */
 #define CUDA_CHECK_SYMBOL "stackfall_cuda_check"
+#define OPENCL_PROBE_LIBRARY "libstackfall-opencl.so"
+#define JAVA_PROBE_LIBRARY "libstackfall-java.so"
 
 /* GCC's AddressSanitizer otherwise refuses to start behind any preloaded library. */
 #define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"

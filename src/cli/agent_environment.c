@@ -66,6 +66,23 @@ static void direct_cuda(bool wanted)
         set(VARIABLE_CUDA_INJECTION, probe);
 }
 
+/* The last layer is the nearest to the program. */
+static void direct_opencl(const struct launch *launch)
+{
+    struct error unused;
+    AUTO_FREE char *probe = installation_library(OPENCL_PROBE_LIBRARY, &unused);
+    AUTO_FREE char *limit = alloc_printf("%" PRIu64, launch->gpu_memory_limit);
+    const char *others = getenv(VARIABLE_OPENCL_LAYERS);
+    others = others ? others : "";
+    set(VARIABLE_OPENCL, launch->opencl ? "1" : "0");
+    if (launch->gpu_memory_limit)
+        set(VARIABLE_GPU_LIMIT, limit);
+    if (!launch->opencl || !probe || strstr(others, OPENCL_PROBE_LIBRARY))
+        return;
+    AUTO_FREE char *layers = alloc_printf("%s%s%s", others, *others ? ":" : "", probe);
+    set(VARIABLE_OPENCL_LAYERS, layers);
+}
+
 void agent_environment_direct(const struct launch *launch, const char *recording,
                               const char *launcher_journal)
 {
@@ -74,6 +91,7 @@ void agent_environment_direct(const struct launch *launch, const char *recording
     set(VARIABLE_LAUNCHER, launcher_journal);
     set(VARIABLE_HZ, hz);
     direct_cuda(launch->cuda);
+    direct_opencl(launch);
     if (launch->hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())
         set(VARIABLE_PERF, "1");
 }

@@ -5,6 +5,7 @@
 extern const struct command command_run;
 extern const struct command command_record;
 extern const struct command command_report;
+extern const struct command command_leaks;
 extern const struct command command_export;
 extern const struct command command_seal;
 extern const struct command command_doctor;

@@ -8,8 +8,10 @@
 static const struct format {
     const char *name;
     void (*write)(struct profile *profile, FILE *out);
+    bool is_about_leaks;
 } formats[] = {
     {"folded", view_folded},
+    {"junit", view_junit, true},
 };
 
 struct export_settings {
@@ -26,7 +28,7 @@ static const char *set_format(void *settings, const char *value)
             return NULL;
         }
     }
-    return "folded";
+    return "folded or junit";
 }
 
 static const char *set_weight(void *settings, const char *value)
@@ -45,7 +47,8 @@ static int write_export(struct profile *profile, void *context)
 {
     const struct export_settings *settings = context;
     VECTOR_EACH(finding, &profile->findings.all)
-        message("%s", finding->text);
+        if (!settings->format->is_about_leaks || finding_concerns_leaks(finding))
+            message("%s", finding->text);
     if (!settings->output) {
         settings->format->write(profile, stdout);
         return 0;
@@ -70,12 +73,14 @@ static int run(const struct command *command, char **arguments)
         status = options_complain(command, "export needs a format, such as --format folded");
     else if (path)
         status = reading_show(path, &settings.reading, write_export, &settings);
-    filter_deinit(&settings.reading.filter);
+    reading_deinit(&settings.reading);
     return status;
 }
 
 static const struct option_spec options[] = {
-    {0, "format", "FORMAT", "folded: a line for each stack, for flame graphs", set_format},
+    {0, "format", "FORMAT",
+     "folded: a line for each stack, for flame graphs; junit: a test report of leaks, for CI",
+     set_format},
     {0, "weight", "WEIGHT", "cpu: count in sampling periods (the default)", set_weight},
     {'o', "output", "FILE", "write here instead of to standard output", set_output},
     {0},
@@ -88,7 +93,8 @@ const struct command command_export = {
     .description = "Writes a recording in another tool's format. Notes about what it lacks go to "
                    "standard error.",
     .examples = "  stackfall export --format folded app.sfall | flamegraph.pl > app.svg\n"
-                "  stackfall export --format folded --pid 4242 -o worker.folded app.sfall\n",
+                "  stackfall export --format folded --pid 4242 -o worker.folded app.sfall\n"
+                "  stackfall export --format junit -o leaks.xml mvn.sfall\n",
     .options = {options, filter_options, symbol_options},
     .run = run,
 };

@@ -13,6 +13,8 @@ struct launch {
     uint64_t duration_ns;
     uint64_t max_bytes;
     bool cuda;
+    bool opencl;
+    uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */
 };
 

@@ -7,18 +7,21 @@
 #include <string.h>
 
 static const struct command *const commands[] = {
-    &command_run, &command_record, &command_report, &command_export, &command_seal, &command_doctor,
+    &command_run,    &command_record, &command_report, &command_leaks,
+    &command_export, &command_seal,   &command_doctor,
 };
 
 static void print_overview(FILE *out)
 {
-    fputs("Stackfall profiles native and CUDA programs, and keeps the profile when they die.\n\n"
+    fputs("Stackfall profiles native, CUDA and OpenCL programs and finds their GPU leaks,\n"
+          "also when they die.\n\n"
           "Usage: stackfall COMMAND [OPTIONS] ...\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExamples:\n"
           "  stackfall run ./app input.dat\n"
+          "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
           "  stackfall record -o build.sfall -- make -j8\n"
           "  stackfall report build.sfall\n"
           "  stackfall export --format folded build.sfall | flamegraph.pl > build.svg\n\n"

@@ -4,6 +4,25 @@
 
 #include <sys/stat.h>
 
+void reading_deinit(struct reading *reading)
+{
+    filter_deinit(&reading->filter);
+    VECTOR_FREE(&reading->suppression_files);
+}
+
+const char *reading_set_json(void *settings, const char *value)
+{
+    (void)value;
+    ((struct reading *)settings)->json = true;
+    return NULL;
+}
+
+static const char *set_suppress(void *settings, const char *value)
+{
+    *VECTOR_ADD(&((struct reading *)settings)->suppression_files) = value;
+    return NULL;
+}
+
 static const char *set_pid(void *settings, const char *value)
 {
     AUTO_FREE char *copy = alloc_printf("%s", value);
@@ -58,6 +77,8 @@ const struct option_spec filter_options[] = {
      set_thread},
     {0, "from", "SECONDS", "only from this long after the recording's start", set_from},
     {0, "to", "SECONDS", "only up to this long after it", set_to},
+    {0, "suppress", "FILE", "hide the leaks that match its leak:PATTERN lines; may be repeated",
+     set_suppress},
     {0},
 };
 
@@ -78,6 +99,13 @@ const char *reading_parse(const struct command *command, char **arguments, struc
             options_complain(command, "%s takes one recording, such as app.sfall", command->name);
     else if (reading->filter.to_ns && reading->filter.to_ns <= reading->filter.from_ns)
         *status = options_complain(command, "--to must be later than --from");
+    VECTOR_EACH(path, &reading->suppression_files) {
+        struct error error;
+        if (!*status && !suppressions_read(&reading->filter.suppressions, *path, &error)) {
+            message_error(&error);
+            *status = STATUS_USAGE;
+        }
+    }
     return *status ? NULL : operands.items[0];
 }
 

@@ -8,7 +8,17 @@
 struct reading {
     struct filter filter;
     struct symbol_paths paths;
+    VECTOR(const char *) suppression_files;
+    bool json;
 };
+
+void reading_deinit(struct reading *reading);
+
+const char *reading_set_json(void *settings, const char *value);
+#define OPTION_JSON                                                        \
+    {                                                                      \
+        0, "json", NULL, "print everything, for scripts", reading_set_json \
+    }
 
 extern const struct option_spec filter_options[];
 extern const struct option_spec symbol_options[];

@@ -70,6 +70,19 @@ static const char *set_no_cuda(void *settings, const char *value)
     return NULL;
 }
 
+static const char *set_no_opencl(void *settings, const char *value)
+{
+    (void)value;
+    ((struct record_settings *)settings)->launch.opencl = false;
+    return NULL;
+}
+
+static const char *set_gpu_limit(void *settings, const char *value)
+{
+    uint64_t *size = &((struct record_settings *)settings)->launch.gpu_memory_limit;
+    return parse_size(value, size) && *size ? NULL : "a size above 0, such as 256M";
+}
+
 static const char *accept_off(void *settings, const char *value)
 {
     (void)settings;
@@ -89,6 +102,9 @@ static const struct option_spec options[] = {
     {0, "sampler", "KIND", "auto or signal: sample from inside the program; off: do not",
      set_sampler},
     {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
+    {0, "no-opencl", NULL, "leave OpenCL alone", set_no_opencl},
+    {0, "gpu-memory-limit", "SIZE",
+     "make each OpenCL device run out of memory at this size, such as 256M", set_gpu_limit},
     {0, "unified-memory-profiling", "off", "accepted as in nvprof; migrations are not recorded",
      accept_off},
     {'g', NULL, NULL, "accepted as in perf; stacks are always recorded", accept_off},
@@ -101,13 +117,19 @@ static int show_report(struct profile *profile, void *path)
     view_text(profile, stderr, true);
     struct page page = page_for(stderr);
     page_gap(&page);
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    if (leaks_failing(verdicts) || verdicts->shortages.count)
+        page_paragraph(
+            &page, STYLE_BAD, "",
+            "GPU memory has problems: see the top of this report, or `stackfall leaks %s`",
+            (const char *)path);
     page_paragraph(&page, STYLE_DIM, "", "Recorded in %s", (const char *)path);
     return 0;
 }
 
 static int run(const struct command *command, char **arguments)
 {
-    struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .cuda = true}};
+    struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .cuda = true, .opencl = true}};
     struct launch *launch = &settings.launch;
     struct operands program;
     int status;
@@ -115,6 +137,9 @@ static int run(const struct command *command, char **arguments)
         return status;
     if (!program.count)
         return options_complain(command, "%s needs a program to run", command->name);
+    if (launch->gpu_memory_limit && !launch->opencl)
+        return options_complain(command,
+                                "--gpu-memory-limit is for OpenCL, which --no-opencl turns off");
 
     AUTO_FREE char *default_output = alloc_printf("%s.sfall", text_basename(program.items[0]));
     launch->arguments = program.items;
@@ -149,6 +174,7 @@ const struct command command_run = {
                    "status, or 128 plus its signal.",
     .examples = "  stackfall run ./app input.dat\n"
                 "  stackfall run -F 4000 -- python3 train.py --epochs 1\n"
+                "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
                 "  stackfall run sh -c 'zcat log.gz | sort | uniq -c > counts'\n",
     .options = {options},
     .takes_program = true,

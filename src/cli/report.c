@@ -2,21 +2,9 @@
 #include "cli/reading.h"
 #include "views/views.h"
 
-struct report_settings {
-    struct reading reading;
-    bool json;
-};
-
-static const char *set_json(void *settings, const char *value)
-{
-    (void)value;
-    ((struct report_settings *)settings)->json = true;
-    return NULL;
-}
-
 static int show(struct profile *profile, void *settings)
 {
-    if (((struct report_settings *)settings)->json)
+    if (((struct reading *)settings)->json)
         view_json(profile, stdout);
     else
         view_text(profile, stdout, false);
@@ -25,17 +13,17 @@ static int show(struct profile *profile, void *settings)
 
 static int run(const struct command *command, char **arguments)
 {
-    struct report_settings settings = {0};
+    struct reading settings = {0};
     int status;
-    const char *path = reading_parse(command, arguments, &settings.reading, &status);
+    const char *path = reading_parse(command, arguments, &settings, &status);
     if (path)
-        status = reading_show(path, &settings.reading, show, &settings);
-    filter_deinit(&settings.reading.filter);
+        status = reading_show(path, &settings, show, &settings);
+    reading_deinit(&settings);
     return status;
 }
 
 static const struct option_spec options[] = {
-    {0, "json", NULL, "print everything, for scripts", set_json},
+    OPTION_JSON,
     {0},
 };
 
@@ -43,7 +31,8 @@ const struct command command_report = {
     .name = "report",
     .summary = "show how a recorded program ended, and where its time went",
     .operands = "REC",
-    .description = "Shows how the program ended, its GPU tables, its hot functions and its call "
+    .description = "Shows how the program ended, its worst leaks, its GPU tables, its hot "
+                   "functions and its call "
                    "tree. The recording may be unsealed, or still growing.",
     .examples = "  stackfall report app.sfall\n"
                 "  stackfall report --thread worker --from 2 --to 3.5 app.sfall\n"

@@ -3,6 +3,7 @@
  * Every number here is stored in recordings: add to the ends of lists, and never renumber. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define JOURNAL_MAGIC "STKFALL\n"
@@ -118,10 +119,25 @@ enum record_kind {
     RECORD_SPAN_END = 33,
     RECORD_LAUNCH = 34,
     RECORD_ACTIVITY = 35,
+    RECORD_CALL = 36,
+    /* Ordered events, which begin with RESOURCE_SEQUENCE and RESOURCE_HANDLE. */
     RECORD_ACQUIRE = 48,
     RECORD_RETAIN = 49,
     RECORD_RELEASE = 50,
+    RECORD_STALE_USE = 51, /* of an object that the program had released */
+    RECORD_MAP = 52,
+    RECORD_UNMAP = 53,
+    RECORD_RESIDE = 54,   /* the object now takes up a device's memory */
+    RECORD_PIN = 55,      /* the object keeps one more alive, besides its parent */
+    RECORD_SHORTAGE = 56, /* a call failed for lack of memory */
+    RECORD_TEST_BEGIN = 62,
+    RECORD_TEST_END = 63,
 };
+
+static inline bool record_is_ordered(unsigned kind)
+{
+    return kind >= RECORD_ACQUIRE && kind <= RECORD_TEST_END;
+}
 
 enum module_field {
     MODULE_PATH,     /* string */
@@ -156,12 +172,19 @@ enum frame_kind {
     FRAME_PYTHON,
 };
 
+/* Whether the frame carries its own name and line, in place of a module and an address. */
+static inline bool frame_is_named(uint64_t kind)
+{
+    return kind >= FRAME_KERNEL && kind <= FRAME_PYTHON;
+}
+
 enum truncation {
     TRUNCATION_NONE,
     TRUNCATION_DEPTH,
     TRUNCATION_NO_RULE,
     TRUNCATION_UNKNOWN_CODE,
     TRUNCATION_BAD_STACK,
+    TRUNCATION_JAVA,
     TRUNCATION_KINDS,
 };
 
@@ -204,6 +227,7 @@ enum sample_field {
 enum sample_flag {
     SAMPLE_FROM_TIMER = 1 << 0, /* otherwise from a perf event */
     SAMPLE_IN_KERNEL = 1 << 1,
+    SAMPLE_WITHOUT_LEAF = 1 << 2, /* SAMPLE_CALLERS is the whole stack */
 };
 
 enum signal_field {
@@ -259,13 +283,17 @@ enum note_code {
     NOTE_CUDA_STARTED = 5,     /* value: CUPTI's API version; text: its path */
     NOTE_CUDA_UNAVAILABLE = 6, /* text: why */
     NOTE_CUDA_FLUSH_LATE = 7,
+    NOTE_OPENCL_LOADED = 8,       /* the process has a loader, and may not be using it */
+    NOTE_OPENCL_STARTED = 9,      /* its first call was seen */
+    NOTE_OPENCL_UNAVAILABLE = 10, /* text: why */
+    NOTE_JAVA_UNAVAILABLE = 11,   /* text: why */
+    NOTE_DEVICE = 12,             /* value: its number in resource events; text: its name */
 };
 
 enum span_domain {
     DOMAIN_CUDA = 1,
     DOMAIN_OPENCL = 2,
     DOMAIN_RANGE = 3,
-    DOMAIN_TEST = 4,
 };
 
 enum span_begin_field {
@@ -273,7 +301,7 @@ enum span_begin_field {
     SPAN_NAME,   /* string */
     SPAN_STACK,  /* node */
     SPAN_ID,     /* 0 for a span that nests within its thread */
-    SPAN_DETAIL, /* string: a test's parameters */
+    SPAN_DETAIL, /* string */
     SPAN_FIELDS,
 };
 
@@ -287,6 +315,16 @@ enum span_end_field {
 
 enum span_flag {
     SPAN_NOT_LAUNCHED = 1 << 0, /* its launch failed, or only went into a graph */
+};
+
+/* A whole API call that cannot block. The record's own time is its end. */
+enum call_field {
+    CALL_DOMAIN,
+    CALL_NAME, /* string */
+    CALL_DURATION,
+    CALL_STACK,  /* node; may be left out, unless the call failed */
+    CALL_RESULT, /* zigzag; 0 is success */
+    CALL_FIELDS,
 };
 
 /* Work handed to a device by the thread's innermost open span of that domain. */
@@ -317,17 +355,33 @@ enum activity_kind {
     ACTIVITY_FILL,
 };
 
-/* Acquire, retain and release share these. Differences are from the chunk's previous resource
- * event; for its first, from the chunk's `sequence` and from handle 0. */
+/* Ordered events other than a test's share these. In the file, the first two are differences from
+ * the chunk's previous ordered event; for its first, from the chunk's `sequence` and from 0. */
 enum resource_field {
-    RESOURCE_SEQUENCE, /* difference */
-    RESOURCE_HANDLE,   /* zigzag difference */
+    RESOURCE_SEQUENCE, /* within the image, from 1 */
+    RESOURCE_HANDLE,   /* the difference is zigzag */
     RESOURCE_STACK,    /* node */
     RESOURCE_BYTES,
-    RESOURCE_KIND,   /* string; 0 for the host heap */
-    RESOURCE_PARENT, /* the handle that this one keeps alive */
-    RESOURCE_DEVICE,
+    RESOURCE_KIND,   /* string */
+    RESOURCE_PARENT, /* the handle that this one keeps alive; for a mapping, its address */
+    RESOURCE_DEVICE, /* from 1 */
+    RESOURCE_TEST,   /* the ID of the test that the thread runs, or that created the thread */
+    /* Acquire: tells apart what one loop makes on purpose, such as kernels of different names.
+     * Stale use: the sequence number of the object's acquire. Shortage: the error, zigzag. */
+    RESOURCE_DETAIL,
+    RESOURCE_CALL,  /* string: the function, for a stale use and a shortage */
+    RESOURCE_LIMIT, /* the emulated size of the device, if that caused the shortage */
     RESOURCE_FIELDS,
+};
+
+/* A test's end has only the first two. */
+enum test_field {
+    TEST_SEQUENCE,
+    TEST_ID,
+    TEST_CLASS,  /* string */
+    TEST_METHOD, /* string; 0 for the class as a whole, with its set-up and tear-down */
+    TEST_CASE,   /* string: its parameters */
+    TEST_FIELDS,
 };
 
 static inline uint64_t zigzag_encode(int64_t value)

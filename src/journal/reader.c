@@ -245,6 +245,8 @@ static bool load_next_chunk(struct stream_reader *stream)
     stream->next_chunk++;
     stream->cursor = cursor_over(stream->buffer, chunk->header.used, false);
     stream->record.time_ns = chunk->header.time_ns;
+    stream->sequence = chunk->header.sequence;
+    stream->handle = 0;
     return true;
 }
 
@@ -254,6 +256,12 @@ bool stream_reader_next(struct stream_reader *stream)
         stream->journal->damaged |= stream->cursor.failed;
         if (stream->cursor.failed || !load_next_chunk(stream))
             return false;
+    }
+    uint64_t *fields = stream->record.fields;
+    if (record_is_ordered(stream->record.kind)) {
+        fields[RESOURCE_SEQUENCE] = stream->sequence += fields[RESOURCE_SEQUENCE];
+        fields[RESOURCE_HANDLE] = stream->handle +=
+            (uint64_t)zigzag_decode(fields[RESOURCE_HANDLE]);
     }
     return true;
 }

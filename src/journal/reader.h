@@ -45,7 +45,11 @@ struct stream_reader {
     size_t next_chunk;
     uint8_t *buffer;
     struct cursor cursor;
-    struct record record; /* the current one; its payload lasts until the next */
+    /* The current record. Its payload lasts until the next. An ordered event's sequence number and
+     * handle are whole. */
+    struct record record;
+    uint64_t sequence;
+    uint64_t handle;
 };
 
 /* Starts on the stream whose chunks begin at `first_chunk`. Returns where the next stream's do. */

@@ -8,7 +8,7 @@ static uint8_t *put_uleb(uint8_t *out, uint64_t value)
     return out;
 }
 
-size_t record_encode_fields(uint8_t out[RECORD_MAX_PAYLOAD], const uint64_t *fields, size_t count)
+size_t record_encode_fields(uint8_t *out, const uint64_t *fields, size_t count)
 {
     while (count && !fields[count - 1])
         count--;
@@ -26,6 +26,21 @@ size_t record_encode_envelope(uint8_t out[RECORD_MAX_ENVELOPE], uint8_t tag, uin
     if (tag & RECORD_TIMED)
         at = put_uleb(at, elapsed_ns);
     return (size_t)(put_uleb(at, payload_size) - out);
+}
+
+/* The fields are put in place on the guess that their length takes one byte. */
+size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint64_t *fields,
+                     size_t count)
+{
+    uint8_t *payload = out + record_encode_envelope(out, tag, elapsed_ns, 0);
+    size_t size = record_encode_fields(payload, fields, count);
+    if (size < 0x80) {
+        payload[-1] = (uint8_t)size;
+    } else {
+        payload = put_uleb(payload - 1, size);
+        record_encode_fields(payload, fields, count);
+    }
+    return (size_t)(payload - out) + size;
 }
 
 bool record_decode(struct cursor *cursor, struct record *record)

@@ -16,9 +16,12 @@ struct record {
 };
 
 /* The encoders return the number of bytes written. */
-size_t record_encode_fields(uint8_t out[RECORD_MAX_PAYLOAD], const uint64_t *fields, size_t count);
+size_t record_encode_fields(uint8_t *out, const uint64_t *fields, size_t count);
 size_t record_encode_envelope(uint8_t out[RECORD_MAX_ENVELOPE], uint8_t tag, uint64_t elapsed_ns,
                               size_t payload_size);
+/* Both at once. `out` has room for the envelope, and ULEB_MAX_BYTES for each field. */
+size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint64_t *fields,
+                     size_t count);
 
 /* Advances `record->time_ns` by the record's elapsed time. Returns false at the end, and also
  * sets `cursor->failed` if what is left is not a whole record. */

@@ -28,6 +28,8 @@ static bool next_chunk(struct journal_writer *writer, size_t room)
     chunk->stream = writer->stream;
     chunk->index = writer->chunks++;
     chunk->time_ns = writer->time_ns;
+    chunk->sequence = writer->sequence;
+    writer->handle = 0;
     __atomic_store_n(&chunk->magic, JOURNAL_CHUNK_MAGIC, __ATOMIC_RELEASE);
     writer->chunk = chunk;
     if (full)
@@ -35,40 +37,43 @@ static bool next_chunk(struct journal_writer *writer, size_t room)
     return true;
 }
 
-static bool append(struct journal_writer *writer, uint8_t tag, uint64_t elapsed_ns,
-                   const void *payload, size_t size)
+/* Returns where a record with a payload of up to `size` bytes goes, or NULL. */
+static inline uint8_t *reserve(struct journal_writer *writer, size_t size)
 {
     struct journal_chunk *chunk = writer->chunk;
     size_t room = RECORD_MAX_ENVELOPE + size;
     if (UNLIKELY(writer->definition_lost || journal_stopped(writer->journal)))
-        return false;
+        return NULL;
     if (UNLIKELY(!chunk || sizeof *chunk + chunk->used + room > chunk->size)) {
         if (!next_chunk(writer, room))
-            return false;
+            return NULL;
         chunk = writer->chunk;
     }
-    uint8_t *out = (uint8_t *)(chunk + 1) + chunk->used;
-    size_t envelope = record_encode_envelope(out, tag, elapsed_ns, size);
-    memcpy(out + envelope, payload, size);
-    /* Pairs with the reader, which reads `used` before the bytes that it covers. */
-    __atomic_store_n(&chunk->used, chunk->used + (uint32_t)(envelope + size), __ATOMIC_RELEASE);
-    return true;
+    return (uint8_t *)(chunk + 1) + chunk->used;
 }
 
-static bool append_fields(struct journal_writer *writer, uint8_t tag, uint64_t elapsed_ns,
-                          const uint64_t *fields, size_t count)
+static void commit(struct journal_writer *writer, size_t size)
 {
-    uint8_t payload[RECORD_MAX_PAYLOAD];
-    size_t size = record_encode_fields(payload, fields, LESSER(count, JOURNAL_MAX_FIELDS));
-    return append(writer, tag, elapsed_ns, payload, size);
+    /* Pairs with the reader, which reads `used` before the bytes that it covers. */
+    __atomic_store_n(&writer->chunk->used, writer->chunk->used + (uint32_t)size, __ATOMIC_RELEASE);
+}
+
+static bool append_string(struct journal_writer *writer, const void *bytes, size_t size)
+{
+    uint8_t *out = reserve(writer, size);
+    if (!out)
+        return false;
+    size_t envelope = record_encode_envelope(out, RECORD_STRING, 0, size);
+    memcpy(out + envelope, bytes, size);
+    commit(writer, envelope + size);
+    return true;
 }
 
 uint32_t journal_define_string(struct journal_writer *writer, const void *bytes, size_t size)
 {
     if (!size)
         return 0;
-    writer->definition_lost =
-        !append(writer, RECORD_STRING, 0, bytes, LESSER(size, JOURNAL_MAX_STRING));
+    writer->definition_lost = !append_string(writer, bytes, LESSER(size, JOURNAL_MAX_STRING));
     return writer->definition_lost ? 0 : ++writer->defined[RECORD_STRING];
 }
 
@@ -80,8 +85,11 @@ uint32_t journal_define_text(struct journal_writer *writer, const char *text)
 bool journal_declare(struct journal_writer *writer, enum record_kind kind, const uint64_t *fields,
                      size_t count)
 {
-    writer->definition_lost = !append_fields(writer, (uint8_t)kind, 0, fields, count);
-    return !writer->definition_lost;
+    uint8_t *out = reserve(writer, count * ULEB_MAX_BYTES);
+    if (out)
+        commit(writer, record_encode(out, (uint8_t)kind, 0, fields, count));
+    writer->definition_lost = !out;
+    return out;
 }
 
 uint32_t journal_define(struct journal_writer *writer, enum record_kind kind,
@@ -90,19 +98,48 @@ uint32_t journal_define(struct journal_writer *writer, enum record_kind kind,
     return journal_declare(writer, kind, fields, count) ? ++writer->defined[kind] : 0;
 }
 
-void journal_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
-                   const uint64_t *fields, size_t count)
+/* Counts the event as lost if there is no room for it. */
+static inline uint8_t *reserve_event(struct journal_writer *writer, uint64_t time_ns, size_t count)
 {
     struct journal *journal = writer->journal;
     if (UNLIKELY(journal->header->deadline_ns && time_ns > journal->header->deadline_ns))
         journal_stop(journal, STOP_DURATION);
-    time_ns = GREATER(time_ns, writer->time_ns);
-    if (append_fields(writer, (uint8_t)kind | RECORD_TIMED, time_ns - writer->time_ns, fields,
-                      count))
-        writer->time_ns = time_ns;
-    else if (!journal_stopped(journal))
+    uint8_t *out = reserve(writer, count * ULEB_MAX_BYTES);
+    if (UNLIKELY(!out && !journal_stopped(journal)))
         journal_count_loss(journal, 1);
     writer->definition_lost = false;
+    return out;
+}
+
+static inline void commit_event(struct journal_writer *writer, uint8_t *out, uint8_t tag,
+                                uint64_t time_ns, const uint64_t *fields, size_t count)
+{
+    time_ns = GREATER(time_ns, writer->time_ns);
+    commit(writer, record_encode(out, tag, time_ns - writer->time_ns, fields, count));
+    writer->time_ns = time_ns;
+}
+
+void journal_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
+                   const uint64_t *fields, size_t count)
+{
+    uint8_t *out = reserve_event(writer, time_ns, count);
+    if (out)
+        commit_event(writer, out, (uint8_t)kind | RECORD_TIMED, time_ns, fields, count);
+}
+
+void journal_ordered_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
+                           uint64_t *fields, size_t count)
+{
+    uint8_t *out = reserve_event(writer, time_ns, count);
+    if (!out)
+        return;
+    uint64_t handle = fields[RESOURCE_HANDLE];
+    fields[RESOURCE_SEQUENCE] -= writer->sequence;
+    fields[RESOURCE_HANDLE] = zigzag_encode((int64_t)(handle - writer->handle));
+    writer->sequence += fields[RESOURCE_SEQUENCE];
+    writer->handle = handle;
+    commit_event(writer, out, (uint8_t)kind | (time_ns > writer->time_ns ? RECORD_TIMED : 0),
+                 time_ns, fields, count);
 }
 
 void journal_declare_image(struct journal_writer *writer, const char *command, size_t size,

@@ -16,6 +16,8 @@ struct journal_writer {
     uint32_t retry_in;                 /* records until the disk is tried again */
     bool definition_lost;
     uint64_t time_ns;
+    uint64_t sequence; /* with the next, of the chunk's last ordered event */
+    uint64_t handle;
 };
 
 static inline void journal_writer_init(struct journal_writer *writer, struct journal *journal)
@@ -35,6 +37,11 @@ bool journal_declare(struct journal_writer *writer, enum record_kind kind, const
 
 void journal_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
                    const uint64_t *fields, size_t count);
+
+/* The same for an ordered event. Its sequence number and handle are given whole, and are
+ * overwritten. It has a time of its own only if `time_ns` is later than the stream's. */
+void journal_ordered_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
+                           uint64_t *fields, size_t count);
 
 /* `parent` may be NULL. */
 void journal_declare_image(struct journal_writer *writer, const char *command, size_t size,

@@ -1,8 +1,21 @@
-/* The probes that are linked into the agent itself. */
+/* The probes, and the parts of probes, that are linked into the agent itself. */
 #include "agent/agent.h"
+#include "agent/runtimes.h"
 #include "probes/cpu/sampler.h"
+#include "probes/gtest/gtest.h"
+#include "probes/java/watch.h"
+#include "probes/opencl/watch.h"
 
 void agent_start_builtin_probes(char **environment)
 {
     sampler_start(environment);
+    opencl_watch_start(environment);
+    java_watch_start(environment);
+    gtest_start();
+}
+
+void *runtimes_watch_lookup(void *library, const char *name, const void *caller)
+{
+    opencl_watch_lookup(library, name, caller);
+    return java_watch_lookup(library, name);
 }

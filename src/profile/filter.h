@@ -1,7 +1,7 @@
 /* Which part of a recording a profile covers. A zeroed filter lets everything through. */
 #pragma once
 
-#include "base/vector.h"
+#include "profile/suppressions.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,12 +11,14 @@ struct filter {
     VECTOR(const char *) threads; /* IDs in decimal, or names */
     uint64_t from_ns;             /* since the recording's start */
     uint64_t to_ns;               /* 0: to its end */
+    suppression_list suppressions;
 };
 
 static inline void filter_deinit(struct filter *filter)
 {
     VECTOR_FREE(&filter->pids);
     VECTOR_FREE(&filter->threads);
+    suppressions_deinit(&filter->suppressions);
 }
 
 /* Whether it leaves out part of a process. */

@@ -39,6 +39,16 @@ void findings_observe_note(struct findings *findings, const struct event *event)
         *VECTOR_ADD(&findings->notes) = *event;
 }
 
+bool finding_concerns_leaks(const struct finding *finding)
+{
+    static const char *const others[] = {"slow-clock", "no-timer", "truncated", "empty",
+                                         "unsampled",  "untimed",  "late-flush"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strcmp(finding->kind, others[i]) == 0)
+            return false;
+    return true;
+}
+
 char *finding_misplaced_option(const char *option)
 {
     return alloc_printf("%s stands after the program's name, so it went to the program, not to "
@@ -83,6 +93,12 @@ static void explain_note(struct findings *findings, const struct profile *profil
         break;
     case NOTE_CUDA_UNAVAILABLE:
         add(findings, "no-cuda", "CUDA was used but not recorded: %s", text);
+        break;
+    case NOTE_OPENCL_UNAVAILABLE:
+        add(findings, "no-opencl", "OpenCL was used but not recorded: %s", text);
+        break;
+    case NOTE_JAVA_UNAVAILABLE:
+        add(findings, "no-java", "Java frames or the names of tests are missing: %s", text);
         break;
     case NOTE_CUDA_FLUSH_LATE:
         add(findings, "late-flush",
@@ -205,6 +221,7 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
         [TRUNCATION_UNKNOWN_CODE] = "stop in code that belongs to no file, as from a JIT compiler",
         [TRUNCATION_BAD_STACK] = "lead to no valid caller, as while a C++ exception lands, or on a "
                                  "hand-made or overwritten stack",
+        [TRUNCATION_JAVA] = "stop in compiled Java code, which a CPU sample cannot see past",
     };
     for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
         if (cpu->by_truncation[kind] > cpu->samples / 1000)
@@ -254,6 +271,28 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
             plural(untimed, "it", "them"));
 }
 
+static void explain_opencl(struct findings *findings, const struct profile *profile)
+{
+    size_t count = 0;
+    const struct process *first = NULL;
+    VECTOR_EACH(process, &profile->processes.all) {
+        if (!process->selected || !process->has_opencl || process->uses_opencl ||
+            process->image->header.stop || process->image->live)
+            continue;
+        first = first ? first : process;
+        count++;
+    }
+    if (!count)
+        return;
+    AUTO_FREE char *others = alloc_printf(" and %zu more", count - 1);
+    add(findings, "opencl-unseen",
+        "OpenCL was loaded in process %u%s, but no call of it was seen. Either the program made "
+        "none, "
+        "or found no driver (try clinfo), or it does not go through an ICD loader, or loads one "
+        "that knows no layers with RTLD_DEEPBIND.",
+        first->image->header.pid, count > 1 ? others : "");
+}
+
 void findings_finish(struct findings *findings, const struct profile *profile)
 {
     explain_culprits(findings, profile);
@@ -262,6 +301,7 @@ void findings_finish(struct findings *findings, const struct profile *profile)
     VECTOR_EACH(note, &findings->notes)
         explain_note(findings, profile, note);
     explain_unrecorded(findings, profile);
+    explain_opencl(findings, profile);
     explain_gpu(findings, &profile->gpu);
     explain_cpu(findings, profile);
 }

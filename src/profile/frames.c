@@ -93,12 +93,27 @@ static const char *mark_for(enum frame_kind kind)
                                    : "[unknown]";
 }
 
+static struct frame named_frame(struct frames *frames, const struct place *where)
+{
+    const char *name = recording_text(frames->recording, where->name);
+    bool has_file = strlen(name) + 1 < string_pool_size(&frames->recording->strings, where->name);
+    return (struct frame){
+        .function = frames_mark(frames, name),
+        .file = has_file ? name + strlen(name) + 1 : NULL,
+        .line = (uint32_t)where->address,
+        .kind = where->kind,
+    };
+}
+
 void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
 {
     struct recording *recording = frames->recording;
     const struct place *where = &recording->places.items[place];
     if (!where->module) {
-        *VECTOR_ADD(list) = (struct frame){.function = frames_mark(frames, mark_for(where->kind))};
+        *VECTOR_ADD(list) =
+            where->name ? named_frame(frames, where)
+                        : (struct frame){.function = frames_mark(frames, mark_for(where->kind)),
+                                         .kind = where->kind};
         return;
     }
     const struct recorded_module *module = &recording->modules.items[where->module];

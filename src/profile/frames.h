@@ -9,13 +9,14 @@
 
 struct function {
     const char *name;
-    const char *module; /* a path; NULL for a mark such as NAME_TRUNCATED */
+    const char *module; /* a path; NULL for a Java method, and a mark such as NAME_TRUNCATED */
 };
 
 struct frame {
     uint32_t function;
     uint32_t line;    /* or 0 */
     const char *file; /* or NULL */
+    enum frame_kind kind;
     bool inlined;
     bool in_stackfall;
 };

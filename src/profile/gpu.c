@@ -2,10 +2,11 @@
  * SIGKILL the last ones are known but have no time. */
 #include "profile/gpu.h"
 
-#include "base/text.h"
+#include "profile/sites.h"
 #include "symbols/demangle.h"
 
 #define FILTERED_OUT UINT32_MAX
+#define MOST_NESTED_CALLS 16
 
 static void table_deinit(struct gpu_table *table)
 {
@@ -19,7 +20,11 @@ void gpu_deinit(struct gpu_profile *gpu)
 {
     table_deinit(&gpu->activities);
     table_deinit(&gpu->api);
+    VECTOR_EACH(calls, &gpu->calls)
+        VECTOR_FREE(calls);
     VECTOR_FREE(&gpu->calls);
+    VECTOR_FREE(&gpu->failures);
+    map_deinit(&gpu->failure_index);
     map_deinit(&gpu->launches);
 }
 
@@ -48,26 +53,79 @@ static struct gpu_row *add_time(struct gpu_table *table, uint32_t number, uint64
     return row;
 }
 
-static void end_call(struct gpu_profile *gpu, struct open_call *call, const struct event *event)
+/* Each runtime of each image numbers its launches itself. */
+static uint64_t launch_space(const struct event *event)
+{
+    return (uint64_t)event->image << 32 | (uint32_t)event->fields[SPAN_DOMAIN];
+}
+
+static void finish_call(struct gpu_profile *gpu, const struct open_call *call,
+                        const struct event *event, uint64_t result)
+{
+    if (!call->selected)
+        return;
+    add_time(&gpu->api, call->row, event->time_ns - call->start_ns)->failed += result != 0;
+    if (!result)
+        return;
+    uint32_t number =
+        map_intern(&gpu->failure_index, (uint64_t)event->image << 32 | call->stack,
+                   (uint64_t)call->name << 32 | (uint32_t)result, gpu->failures.count + 1);
+    VECTOR_EXTEND(&gpu->failures, number);
+    struct failed_call *failure = &gpu->failures.items[number - 1];
+    *failure = (struct failed_call){
+        .image = event->image,
+        .name = call->name,
+        .stack = call->stack,
+        .domain = (enum span_domain)event->fields[SPAN_DOMAIN],
+        .error = (int32_t)zigzag_decode(result),
+        .count = failure->count + 1,
+    };
+}
+
+static struct open_call start_call(struct gpu_profile *gpu, uint64_t name, uint64_t stack,
+                                   uint64_t start_ns, bool selected)
+{
+    struct open_call call = {.selected = selected,
+                             .name = (uint32_t)name,
+                             .stack = (uint32_t)stack,
+                             .start_ns = start_ns};
+    if (selected)
+        call.row = count_call(&gpu->api, name, &call);
+    return call;
+}
+
+static void end_span(struct gpu_profile *gpu, const struct open_call *call,
+                     const struct event *event)
 {
     if (call->launched && event->fields[SPAN_END_FLAGS] & SPAN_NOT_LAUNCHED) {
-        uint32_t number = map_remove(&gpu->launches, event->image, call->correlation);
+        uint32_t number = map_remove(&gpu->launches, launch_space(event), call->correlation);
         if (number && number != FILTERED_OUT)
             gpu->activities.rows.items[number - 1].calls--;
     }
-    if (call->open && call->selected)
-        add_time(&gpu->api, map_get(&gpu->api.index, call->name, 0),
-                 event->time_ns - call->start_ns)
-            ->failed += event->fields[SPAN_END_RESULT] != 0;
-    *call = (struct open_call){0};
+    finish_call(gpu, call, event, event->fields[SPAN_END_RESULT]);
 }
 
+static void observe_launch(struct gpu_profile *gpu, struct open_call *call,
+                           const struct event *event, bool selected)
+{
+    uint64_t correlation = event->fields[LAUNCH_CORRELATION];
+    if (call) {
+        call->launched = true;
+        call->correlation = correlation;
+    }
+    map_intern(&gpu->launches, launch_space(event), correlation,
+               selected ? count_call(&gpu->activities, event->fields[LAUNCH_NAME], call)
+                        : FILTERED_OUT);
+}
+
+/* CUDA's copies have no launch, and may share a kernel's correlation. */
 static void observe_activity(struct gpu_profile *gpu, const struct event *event)
 {
     const uint64_t *fields = event->fields;
-    uint32_t number = fields[ACTIVITY_KIND] == ACTIVITY_KERNEL
-                          ? map_remove(&gpu->launches, event->image, fields[ACTIVITY_CORRELATION])
-                          : 0;
+    uint32_t number =
+        fields[ACTIVITY_KIND] == ACTIVITY_KERNEL || !fields[ACTIVITY_NAME]
+            ? map_remove(&gpu->launches, launch_space(event), fields[ACTIVITY_CORRELATION])
+            : 0;
     uint64_t start_ns = event->time_ns - (uint64_t)zigzag_decode(fields[ACTIVITY_AGE]);
     if (!number && !gpu->filter->threads.count && filter_has_time(gpu->filter, start_ns))
         number = count_call(&gpu->activities, fields[ACTIVITY_NAME], NULL);
@@ -78,36 +136,39 @@ static void observe_activity(struct gpu_profile *gpu, const struct event *event)
         add_time(&gpu->activities, number, fields[ACTIVITY_DURATION]);
 }
 
-static bool is_gpu_domain(uint64_t domain)
-{
-    return domain == DOMAIN_CUDA || domain == DOMAIN_OPENCL;
-}
-
+/* All of these events have their domain first. */
 void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool selected)
 {
     const uint64_t *fields = event->fields;
+    if (fields[SPAN_DOMAIN] != DOMAIN_CUDA && fields[SPAN_DOMAIN] != DOMAIN_OPENCL)
+        return;
     VECTOR_EXTEND(&gpu->calls, (size_t)event->thread + 1);
-    struct open_call *call = &gpu->calls.items[event->thread];
-    if (event->kind == RECORD_SPAN_BEGIN && is_gpu_domain(fields[SPAN_DOMAIN])) {
-        *call = (struct open_call){
-            .open = true,
-            .selected = selected,
-            .name = (uint32_t)fields[SPAN_NAME],
-            .stack = (uint32_t)fields[SPAN_STACK],
-            .start_ns = event->time_ns,
-        };
-        if (selected)
-            count_call(&gpu->api, call->name, call);
-    } else if (event->kind == RECORD_SPAN_END && is_gpu_domain(fields[SPAN_END_DOMAIN])) {
-        end_call(gpu, call, event);
-    } else if (event->kind == RECORD_LAUNCH) {
-        call->launched = true;
-        call->correlation = fields[LAUNCH_CORRELATION];
-        map_intern(&gpu->launches, event->image, call->correlation,
-                   selected ? count_call(&gpu->activities, fields[LAUNCH_NAME], call)
-                            : FILTERED_OUT);
-    } else if (event->kind == RECORD_ACTIVITY) {
+    open_calls *calls = &gpu->calls.items[event->thread];
+    struct open_call call;
+    switch (event->kind) {
+    case RECORD_SPAN_BEGIN:
+        /* More than this many are calls whose ends were lost. */
+        calls->count = calls->count % MOST_NESTED_CALLS;
+        *VECTOR_ADD(calls) =
+            start_call(gpu, fields[SPAN_NAME], fields[SPAN_STACK], event->time_ns, selected);
+        break;
+    case RECORD_SPAN_END:
+        if (calls->count)
+            end_span(gpu, &calls->items[--calls->count], event);
+        break;
+    case RECORD_CALL:
+        call = start_call(gpu, fields[CALL_NAME], fields[CALL_STACK],
+                          event->time_ns - fields[CALL_DURATION], selected);
+        finish_call(gpu, &call, event, fields[CALL_RESULT]);
+        break;
+    case RECORD_LAUNCH:
+        observe_launch(gpu, calls->count ? &calls->items[calls->count - 1] : NULL, event, selected);
+        break;
+    case RECORD_ACTIVITY:
         observe_activity(gpu, event);
+        break;
+    default:
+        break;
     }
 }
 
@@ -134,51 +195,21 @@ static void finish_table(struct gpu_table *table, const struct recording *record
     VECTOR_SORT(&table->rows, compare_rows);
 }
 
+static int compare_failures(const void *left, const void *right)
+{
+    const struct failed_call *a = left;
+    const struct failed_call *b = right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->stack, b->stack);
+}
+
 void gpu_finish(struct gpu_profile *gpu, const struct recording *recording)
 {
     finish_table(&gpu->activities, recording);
     finish_table(&gpu->api, recording);
-}
-
-#define STUB_MARK "__device_stub_"
-
-/* The runtime may be linked into the program, so its frames are also known by name. */
-static bool is_runtime(const struct function *function, const char *api)
-{
-    static const char *const libraries[] = {"libcupti", "libcuda.so", "libcudart"};
-    const char *module = text_basename(function->module ? function->module : "");
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        if (text_starts_with(module, libraries[i]))
-            return true;
-    return strcmp(function->name, api) == 0 || strstr(function->name, STUB_MARK) ||
-           text_starts_with(function->name, "libcudart_static_") ||
-           text_starts_with(function->name, "__cudart");
-}
-
-/* The runtime's entry points and their C++ wrappers, and the host function that the compiler makes
- * for a kernel, which calls a stub named after it. */
-static bool is_entry(const struct frames *frames, const struct frame *frame)
-{
-    const char *name = frames_function(frames, frame->function)->name;
-    const char *callee = frames_function(frames, frame[-1].function)->name;
-    if (text_starts_with(name + strspn(name, "_"), "cuda"))
-        return !frame->file || text_ends_with(frame->file, ".h");
-    AUTO_FREE char *plain = alloc_printf("%.*s", (int)strcspn(name, "<"), name);
-    const char *scope_end = strrchr(plain, ':');
-    return strstr(callee, STUB_MARK) && strstr(callee, scope_end ? scope_end + 1 : plain);
+    VECTOR_SORT(&gpu->failures, compare_failures);
 }
 
 void gpu_row_frames(const struct gpu_row *row, struct frames *frames, frame_list *list)
 {
-    const char *api = recording_text(frames->recording, row->api);
-    frames_of_stack(frames, row->stack, false, list);
-    size_t caller = 0;
-    for (size_t i = 0; i < list->count; i++)
-        if (is_runtime(frames_function(frames, list->items[i].function), api) ||
-            (i && i == caller && is_entry(frames, &list->items[i])))
-            caller = i + 1;
-    if (!caller)
-        return;
-    list->count -= caller;
-    memmove(list->items, list->items + caller, list->count * sizeof *list->items);
+    site_frames(frames, row->stack, recording_text(frames->recording, row->api), list);
 }

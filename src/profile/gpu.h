@@ -28,21 +28,36 @@ struct gpu_table {
 
 /* A thread's API call that has not returned. */
 struct open_call {
-    bool open;
     bool selected;
     bool launched;
+    uint32_t row; /* 1 + its index, if selected */
     uint32_t name;
     uint32_t stack;
     uint64_t start_ns;
     uint64_t correlation;
 };
 
+/* The calls of one function that failed in one way, at one place. */
+struct failed_call {
+    uint32_t image;
+    uint32_t name; /* string */
+    uint32_t stack;
+    enum span_domain domain;
+    int32_t error;
+    uint64_t count;
+};
+
+/* A callback can make calls within a call. */
+typedef VECTOR(struct open_call) open_calls;
+
 struct gpu_profile {
     const struct filter *filter;
     struct gpu_table activities;
     struct gpu_table api;
-    VECTOR(struct open_call) calls; /* by thread */
-    struct map launches;            /* those whose activity has not come */
+    VECTOR(struct failed_call) failures; /* after gpu_finish(): the most frequent first */
+    struct map failure_index;
+    VECTOR(open_calls) calls; /* by thread, the innermost last */
+    struct map launches;      /* those whose activity has not come */
 };
 
 void gpu_deinit(struct gpu_profile *gpu);

@@ -56,6 +56,10 @@ void processes_observe(struct processes *processes, const struct event *event)
         *VECTOR_ADD(&processes->children) = *event;
     else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_CUDA_STARTED)
         process->uses_cupti = true;
+    else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_OPENCL_LOADED)
+        process->has_opencl = true;
+    else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_OPENCL_STARTED)
+        process->uses_opencl = true;
 }
 
 static char *join_command(const struct recording *recording, uint32_t string)

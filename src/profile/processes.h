@@ -42,6 +42,8 @@ struct process {
     struct signal_report crash;
     enum culprit culprit;
     bool uses_cupti;
+    bool has_opencl; /* a loader was in it */
+    bool uses_opencl;
 
     uint64_t samples;
     uint64_t sampled_ns;

@@ -21,10 +21,13 @@ static void observe(void *context, const struct event *event)
         findings_observe_note(&profile->findings, event);
     if (!process->selected)
         return;
-    if (event->kind != RECORD_SAMPLE)
-        gpu_observe(&profile->gpu, event, is_selected(profile, event));
-    else if (is_selected(profile, event))
+    bool selected = is_selected(profile, event);
+    if (event->kind != RECORD_SAMPLE) {
+        gpu_observe(&profile->gpu, event, selected);
+        ledger_observe(&profile->ledger, event, selected);
+    } else if (selected) {
         cpu_observe_sample(&profile->cpu, &profile->processes, event);
+    }
 }
 
 static bool select_processes(struct profile *profile, struct error *error)
@@ -91,11 +94,14 @@ bool profile_build(struct profile *profile, struct recording *recording,
 {
     *profile = (struct profile){.recording = recording, .filter = filter, .gpu.filter = filter};
     processes_init(&profile->processes, recording);
+    ledger_init(&profile->ledger, recording);
     if (!select_processes(profile, error) || !select_threads(profile, error))
         return false;
-    for (size_t i = 0; i < recording->images.count; i++)
+    for (size_t i = 0; i < recording->images.count; i++) {
         if (!replay_image(recording, i, observe, profile, error))
             return false;
+        ledger_end_image(&profile->ledger);
+    }
 
     read_headers(profile);
     processes_finish(&profile->processes);
@@ -104,6 +110,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
         cpu_count_unsampled(&profile->cpu, &profile->processes, !filter->pids.count);
     cpu_finish(&profile->cpu, &profile->frames);
     gpu_finish(&profile->gpu, recording);
+    leaks_judge(profile);
     findings_finish(&profile->findings, profile);
     return true;
 }
@@ -111,6 +118,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
 void profile_deinit(struct profile *profile)
 {
     findings_deinit(&profile->findings);
+    ledger_deinit(&profile->ledger);
     gpu_deinit(&profile->gpu);
     cpu_deinit(&profile->cpu);
     processes_deinit(&profile->processes);

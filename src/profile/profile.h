@@ -4,6 +4,8 @@
 #include "profile/cpu.h"
 #include "profile/findings.h"
 #include "profile/gpu.h"
+#include "profile/leaks.h"
+#include "profile/ledger.h"
 
 struct profile {
     struct recording *recording;
@@ -14,6 +16,7 @@ struct profile {
     struct processes processes;
     struct cpu_profile cpu;
     struct gpu_profile gpu;
+    struct ledger ledger;
     struct findings findings;
     VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
 };

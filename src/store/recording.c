@@ -162,14 +162,16 @@ uint32_t recording_add_module(struct recording *recording, const struct recorded
     return id;
 }
 
-uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t module,
+uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t owner,
                              uint64_t address)
 {
-    uint32_t id = map_intern(&recording->place_index, (uint64_t)kind << 32 | module, address,
+    uint32_t id = map_intern(&recording->place_index, (uint64_t)kind << 32 | owner, address,
                              recording->places.count);
     if (id == recording->places.count)
-        *VECTOR_ADD(&recording->places) =
-            (struct place){.kind = kind, .module = module, .address = address};
+        *VECTOR_ADD(&recording->places) = (struct place){.kind = kind,
+                                                         .module = frame_is_named(kind) ? 0 : owner,
+                                                         .name = frame_is_named(kind) ? owner : 0,
+                                                         .address = address};
     if (recording->places.items[id].last_replay != recording->replays) {
         recording->places.items[id].last_replay = recording->replays;
         *VECTOR_ADD(&recording->replayed_places) = id;

@@ -41,8 +41,9 @@ struct recorded_module {
 /* A frame, apart from the stacks that it occurs in. */
 struct place {
     enum frame_kind kind;
-    uint32_t module;
-    uint64_t address;
+    uint32_t module;  /* of a native frame */
+    uint32_t name;    /* string, of a named frame: its function, a NUL and its file */
+    uint64_t address; /* or a named frame's line */
     uint32_t first_symbol;
     uint32_t symbol_count;
     bool resolved;
@@ -89,10 +90,10 @@ size_t recording_find_image(const struct recording *recording, const struct imag
  * or else from the module's files. The pointer lasts until the next call. */
 const struct symbol *recording_symbols(struct recording *recording, uint32_t place, size_t *count);
 
-/* These return the ID, after adding what is new. */
+/* These return the ID, after adding what is new. A place's `owner` is its module or its name. */
 uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id);
 uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module);
-uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t module,
+uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t owner,
                              uint64_t address);
 uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place);
 

@@ -34,6 +34,11 @@ static const struct references {
     [RECORD_SPAN_END] = {true, .strings = 0},
     [RECORD_LAUNCH] = {true, .strings = BIT(LAUNCH_NAME)},
     [RECORD_ACTIVITY] = {true, .strings = BIT(ACTIVITY_NAME)},
+    [RECORD_CALL] = {true, .strings = BIT(CALL_NAME), .nodes = BIT(CALL_STACK)},
+    [RECORD_ACQUIRE... RECORD_SHORTAGE] = {true, .strings = BIT(RESOURCE_KIND) | BIT(RESOURCE_CALL),
+                                           .nodes = BIT(RESOURCE_STACK)},
+    [RECORD_TEST_BEGIN] = {true, .strings = BIT(TEST_CLASS) | BIT(TEST_METHOD) | BIT(TEST_CASE)},
+    [RECORD_TEST_END] = {true, .strings = 0},
 };
 
 struct stream {
@@ -43,6 +48,14 @@ struct stream {
     id_list nodes;
     struct event event; /* the next one */
 };
+
+/* The stream with the least key is on top. */
+struct queued_stream {
+    uint64_t key;
+    struct stream *stream;
+};
+
+typedef VECTOR(struct queued_stream) stream_heap;
 
 struct replay {
     struct recording *recording;
@@ -66,16 +79,18 @@ static bool translate(const id_list *ids, unsigned which, uint64_t *fields)
 static bool define_node(struct replay *replay, struct stream *stream, uint64_t *fields)
 {
     /* A frame of a kind that this release cannot name is kept, without its details. */
-    bool native = fields[NODE_KIND] == FRAME_NATIVE;
+    const id_list *owners = fields[NODE_KIND] == FRAME_NATIVE   ? &stream->modules
+                            : frame_is_named(fields[NODE_KIND]) ? &stream->strings
+                                                                : NULL;
     if (fields[NODE_PARENT] - 1 > stream->nodes.count)
         return false;
     fields[NODE_PARENT] = stream->nodes.count + 1 - fields[NODE_PARENT];
     if (!translate(&stream->nodes, BIT(NODE_PARENT), fields) ||
-        (native && !translate(&stream->modules, BIT(NODE_MODULE), fields)))
+        (owners && !translate(owners, BIT(NODE_MODULE), fields)))
         return false;
     uint32_t place = recording_add_place(
         replay->recording, (enum frame_kind)LESSER(fields[NODE_KIND], UINT8_MAX),
-        native ? (uint32_t)fields[NODE_MODULE] : 0, fields[NODE_ADDRESS]);
+        owners ? (uint32_t)fields[NODE_MODULE] : 0, fields[NODE_ADDRESS]);
     uint32_t stack = recording_add_stack(replay->recording, (uint32_t)fields[NODE_PARENT], place);
     *VECTOR_ADD(&stream->nodes) = stack;
     return true;
@@ -150,10 +165,13 @@ static void make_event(struct replay *replay, struct event *event, const struct 
     event->time_ns = image_elapsed(replay->image, record->time_ns);
     if (event->kind != RECORD_SAMPLE)
         return;
-    uint32_t leaf = recording_add_place(replay->recording, FRAME_NATIVE,
-                                        (uint32_t)fields[SAMPLE_MODULE], fields[SAMPLE_ADDRESS]);
-    fields[SAMPLE_CALLERS] =
-        recording_add_stack(replay->recording, (uint32_t)fields[SAMPLE_CALLERS], leaf);
+    if (!(fields[SAMPLE_FLAGS] & SAMPLE_WITHOUT_LEAF) || !fields[SAMPLE_CALLERS]) {
+        uint32_t leaf =
+            recording_add_place(replay->recording, FRAME_NATIVE, (uint32_t)fields[SAMPLE_MODULE],
+                                fields[SAMPLE_ADDRESS]);
+        fields[SAMPLE_CALLERS] =
+            recording_add_stack(replay->recording, (uint32_t)fields[SAMPLE_CALLERS], leaf);
+    }
     if (!fields[SAMPLE_WEIGHT])
         fields[SAMPLE_WEIGHT] = replay->image->header.period_ns;
 }
@@ -191,49 +209,89 @@ static void stream_free(struct stream *stream)
     free(stream);
 }
 
-/* The streams form a heap, with the earliest event on top. */
-static void sift_down(struct stream **heap, size_t count, size_t at)
+static void sift_down(stream_heap *heap)
 {
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        if (child + 1 < count && heap[child + 1]->event.time_ns < heap[child]->event.time_ns)
+    struct queued_stream *items = heap->items;
+    for (size_t at = 0, child; (child = 2 * at + 1) < heap->count; at = child) {
+        if (child + 1 < heap->count && items[child + 1].key < items[child].key)
             child++;
-        if (heap[at]->event.time_ns <= heap[child]->event.time_ns)
+        if (items[at].key <= items[child].key)
             return;
-        struct stream *lower = heap[child];
-        heap[child] = heap[at];
-        heap[at] = lower;
+        struct queued_stream lower = items[child];
+        items[child] = items[at];
+        items[at] = lower;
     }
+}
+
+static void push(stream_heap *heap, uint64_t key, struct stream *stream)
+{
+    size_t at = heap->count;
+    VECTOR_EXTEND(heap, at + 1);
+    for (; at && heap->items[(at - 1) / 2].key > key; at = (at - 1) / 2)
+        heap->items[at] = heap->items[(at - 1) / 2];
+    heap->items[at] = (struct queued_stream){key, stream};
+}
+
+static struct stream *pop(stream_heap *heap)
+{
+    struct stream *first = heap->items[0].stream;
+    heap->items[0] = heap->items[--heap->count];
+    sift_down(heap);
+    return first;
+}
+
+/* Streams take turns by time. One whose ordered event is not yet due waits aside, until the event
+ * before it has come or, if that was lost, until no other stream can go on. */
+struct merge {
+    stream_heap by_time;
+    stream_heap waiting; /* by sequence number */
+    uint64_t sequence;   /* the last one that came */
+};
+
+static struct stream *next_stream(struct merge *merge)
+{
+    while (merge->by_time.count &&
+           !(merge->waiting.count && merge->waiting.items[0].key <= merge->sequence + 1)) {
+        struct stream *first = pop(&merge->by_time);
+        uint64_t sequence = first->event.fields[RESOURCE_SEQUENCE];
+        if (!record_is_ordered(first->event.kind) || sequence <= merge->sequence + 1)
+            return first;
+        push(&merge->waiting, sequence, first);
+    }
+    return merge->waiting.count ? pop(&merge->waiting) : NULL;
+}
+
+static void queue_next_event(struct replay *replay, struct merge *merge, struct stream *stream)
+{
+    if (advance(replay, stream))
+        push(&merge->by_time, stream->event.time_ns, stream);
+    else
+        stream_free(stream);
 }
 
 static void merge_streams(struct replay *replay, uint32_t image, event_visitor *visit,
                           void *context)
 {
-    VECTOR(struct stream *) heap = {0};
+    struct merge merge = {0};
     for (size_t chunk = 0; chunk < replay->journal.chunks.count;) {
         struct stream *stream = alloc_zeroed(1, sizeof *stream);
         stream->event.image = image;
         chunk = stream_reader_init(&stream->reader, &replay->journal, chunk);
-        if (advance(replay, stream))
-            *VECTOR_ADD(&heap) = stream;
-        else
-            stream_free(stream);
+        queue_next_event(replay, &merge, stream);
     }
-    for (size_t at = heap.count / 2; at--;)
-        sift_down(heap.items, heap.count, at);
-    for (size_t events = 0; heap.count; events++) {
+    struct stream *stream;
+    for (size_t events = 0; (stream = next_stream(&merge)); events++) {
         if (events % PROGRESS_EVENTS == 0)
             progress("reading journal %u of %zu: %zu events", image + 1,
                      replay->recording->images.count, events);
-        struct stream *first = heap.items[0];
+        if (record_is_ordered(stream->event.kind))
+            merge.sequence = stream->event.fields[RESOURCE_SEQUENCE];
         if (visit)
-            visit(context, &first->event);
-        if (!advance(replay, first)) {
-            heap.items[0] = heap.items[--heap.count];
-            stream_free(first);
-        }
-        sift_down(heap.items, heap.count, 0);
+            visit(context, &stream->event);
+        queue_next_event(replay, &merge, stream);
     }
-    VECTOR_FREE(&heap);
+    VECTOR_FREE(&merge.by_time);
+    VECTOR_FREE(&merge.waiting);
 }
 
 bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,

@@ -1,4 +1,5 @@
-/* Reads the events of one image, with its streams merged in order of time. */
+/* Reads the events of one image, with its streams merged in order of time. Ordered events come
+ * strictly by their sequence numbers. */
 #pragma once
 
 #include "store/recording.h"

@@ -43,6 +43,7 @@ struct unwind_target {
     struct unwind_view stack;
     /* The return address of the first function on a makecontext() stack, or 0. */
     uint64_t context_entry;
+    bool only_modules; /* the first frame outside any module is the last */
     bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
     /* Returns the module whose code holds `address`, or NULL. */
     const struct unwind_module *(*find_module)(struct unwind_target *target, uint64_t address);

@@ -268,6 +268,10 @@ static bool step_slowly(struct walk *walk)
         return finish(walk, UNWIND_COMPLETE);
     }
     const struct unwind_module *module = target->find_module(target, address);
+    if (!module && target->only_modules) {
+        walk->frames[walk->depth++] = address;
+        return finish(walk, UNWIND_UNKNOWN_CODE);
+    }
     struct fde fde;
     struct cfi_row row;
     uint64_t callee;

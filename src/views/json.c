@@ -1,33 +1,10 @@
 /* The report for scripts. docs/reference.md describes each key; none may ever be taken away. */
-#include "views/json_writer.h"
+#include "views/json_parts.h"
 #include "views/views.h"
 
 #include <inttypes.h>
 
 #define REPORT_VERSION 1
-
-static void write_place(struct json *json, const struct function *function, const char *file,
-                        uint32_t line)
-{
-    json_string(json, "function", function->name);
-    json_string(json, "file", file);
-    json_integer_or_null(json, "line", line, line);
-    json_string(json, "module", function->module);
-}
-
-/* Frees the list. */
-static void write_stack(struct json *json, const struct frames *frames, frame_list *list)
-{
-    json_begin_array(json, "stack");
-    VECTOR_EACH(frame, list) {
-        json_begin_row(json, NULL);
-        write_place(json, frames_function(frames, frame->function), frame->file, frame->line);
-        json_boolean(json, "inlined", frame->inlined);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    VECTOR_FREE(list);
-}
 
 static void write_crash(struct json *json, struct profile *profile, const struct process *process)
 {
@@ -49,7 +26,7 @@ static void write_crash(struct json *json, struct profile *profile, const struct
     json_string(json, "inside", culprits[process->culprit]);
     frame_list list = {0};
     frames_of_stack(&profile->frames, crash->stack, process->culprit != CULPRIT_PROGRAM, &list);
-    write_stack(json, &profile->frames, &list);
+    json_stack(json, "stack", &profile->frames, &list);
     json_end_object(json);
 }
 
@@ -101,6 +78,7 @@ static void write_cpu(struct json *json, const struct profile *profile)
         [TRUNCATION_NO_RULE] = "no_unwind_rule",
         [TRUNCATION_UNKNOWN_CODE] = "unknown_code",
         [TRUNCATION_BAD_STACK] = "bad_stack",
+        [TRUNCATION_JAVA] = "java_code",
     };
     const struct cpu_profile *cpu = &profile->cpu;
     json_begin_object(json, "cpu");
@@ -122,8 +100,7 @@ static void write_cpu(struct json *json, const struct profile *profile)
     json_begin_array(json, "functions");
     VECTOR_EACH(cost, &cpu->tree.functions) {
         json_begin_row(json, NULL);
-        write_place(json, frames_function(&profile->frames, cost->function), cost->file,
-                    cost->line);
+        json_place(json, frames_function(&profile->frames, cost->function), cost->file, cost->line);
         json_seconds(json, "self_seconds", cost->self);
         json_seconds(json, "system_seconds", cpu->function_system_ns.items[cost->function]);
         json_seconds(json, "total_seconds", cost->total);
@@ -151,7 +128,7 @@ static void write_gpu_table(struct json *json, struct profile *profile, const ch
             json_integer(json, "bytes", row->bytes);
         frame_list list = {0};
         gpu_row_frames(row, &profile->frames, &list);
-        write_stack(json, &profile->frames, &list);
+        json_stack(json, "stack", &profile->frames, &list);
         json_end_object(json);
     }
     json_end_array(json);
@@ -163,14 +140,7 @@ void view_json(struct profile *profile, FILE *out)
     json_begin_object(&json, NULL);
     json_integer(&json, "version", REPORT_VERSION);
     json_integer(&json, "lost", profile->lost);
-    json_begin_array(&json, "notes");
-    VECTOR_EACH(finding, &profile->findings.all) {
-        json_begin_row(&json, NULL);
-        json_string(&json, "kind", finding->kind);
-        json_string(&json, "text", finding->text);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
+    json_notes(&json, profile, NULL);
     json_begin_array(&json, "processes");
     VECTOR_EACH(process, &profile->processes.all)
         if (process->selected)

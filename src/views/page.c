@@ -112,6 +112,18 @@ struct figure figure_time(uint64_t nanoseconds)
     return figure;
 }
 
+struct figure figure_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = (double)bytes;
+    size_t unit = 0;
+    for (; value >= 1024; unit++)
+        value /= 1024;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*g %s", value < 999.5 ? 3 : 4, value, units[unit]);
+    return figure;
+}
+
 struct figure figure_share(uint64_t part, uint64_t whole)
 {
     double percent = whole ? 100.0 * (double)part / (double)whole : 0;

@@ -38,6 +38,7 @@ struct figure {
 
 struct figure figure_count(uint64_t count);                /* 1,234 */
 struct figure figure_time(uint64_t nanoseconds);           /* 1.23 ms */
+struct figure figure_bytes(uint64_t bytes);                /* 1.5 MiB */
 struct figure figure_share(uint64_t part, uint64_t whole); /* 12.3% */
 
 #define TABLE_MAX_COLUMNS 8

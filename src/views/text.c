@@ -1,21 +1,12 @@
-#include "base/text.h"
 #include "views/text_sections.h"
 #include "views/views.h"
 
-char *text_location(const char *file, uint32_t line, const char *module)
-{
-    if (file && line)
-        return alloc_printf("%s:%u", text_basename(file), line);
-    return alloc_printf("%s", text_basename(file ? file : module ? module : ""));
-}
-
 static void print_findings(const struct page *page, const struct profile *profile,
-                           bool after_launch)
+                           bool (*is_wanted)(const struct finding *finding))
 {
     bool first = true;
     VECTOR_EACH(finding, &profile->findings.all) {
-        if (after_launch && (strcmp(finding->kind, FINDING_MISPLACED_OPTION) == 0 ||
-                             strcmp(finding->kind, FINDING_NOT_LOADABLE) == 0))
+        if (is_wanted && !is_wanted(finding))
             continue;
         if (first)
             page_gap(page);
@@ -24,15 +15,32 @@ static void print_findings(const struct page *page, const struct profile *profil
     }
 }
 
+static bool is_news_after_launch(const struct finding *finding)
+{
+    return strcmp(finding->kind, FINDING_MISPLACED_OPTION) != 0 &&
+           strcmp(finding->kind, FINDING_NOT_LOADABLE) != 0;
+}
+
 void view_text(struct profile *profile, FILE *out, bool after_launch)
 {
     struct page page = page_for(out);
     text_endings(&page, profile);
+    text_leaks(&page, profile, true);
     text_gpu_summary(&page, profile);
     text_cpu_summary(&page, profile);
-    print_findings(&page, profile, after_launch);
+    print_findings(&page, profile, after_launch ? is_news_after_launch : NULL);
     text_gpu_tables(&page, profile);
+    text_memory(&page, profile, true);
     text_cpu_tables(&page, profile);
     if (profile->cpu.samples)
         text_call_tree(&page, &profile->cpu.tree);
+}
+
+void view_leaks_text(struct profile *profile, FILE *out)
+{
+    struct page page = page_for(out);
+    text_endings(&page, profile);
+    print_findings(&page, profile, finding_concerns_leaks);
+    text_leaks(&page, profile, false);
+    text_memory(&page, profile, false);
 }

@@ -6,16 +6,9 @@
 
 static void add_site(struct table *table, struct profile *profile, const struct gpu_row *row)
 {
-    frame_list list = {0};
-    gpu_row_frames(row, &profile->frames, &list);
-    const struct frame *caller = list.count ? list.items : NULL;
-    AUTO_FREE char *line =
-        caller && caller->file ? text_location(caller->file, caller->line, NULL) : NULL;
-    table_cell(table, "%s",
-               line     ? line
-               : caller ? frames_function(&profile->frames, caller->function)->name
-                        : "");
-    VECTOR_FREE(&list);
+    AUTO_FREE char *site =
+        text_site(profile, row->stack, recording_text(profile->recording, row->api), false);
+    table_cell(table, "%s", site);
 }
 
 static void add_row(struct table *table, struct profile *profile, const struct gpu_table *rows,

@@ -11,7 +11,35 @@ void text_cpu_summary(const struct page *page, struct profile *profile);
 void text_cpu_tables(const struct page *page, struct profile *profile);
 void text_call_tree(const struct page *page, const struct call_tree *tree);
 
-/* "app.c:12", or else the module's name. To be freed. */
+/* The shortages, leaks and misuse; and then all else that the ledger knows. `brief` shows fewer. */
+void text_leaks(const struct page *page, struct profile *profile, bool brief);
+void text_shortages(const struct page *page, struct profile *profile);
+void text_memory(const struct page *page, struct profile *profile, bool brief);
+
+/* One finding in full. */
+void text_leak(const struct page *page, struct profile *profile, const struct leak *leak);
+void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse);
+
+void text_stack(const struct page *page, const struct frames *frames, const frame_list *list);
+
+/* The frames of a GPU call that are the program's own, up to a few. */
+void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack);
+
+/* These are to be freed. */
+
+/* "app.c:12", or with the function "main (app.c:12)". `api` is as for site_frames(). */
+char *text_site(struct profile *profile, uint32_t stack, const char *api, bool with_function);
+
+/* "Class.method [case]", "Class (class set-up or tear-down)" or "". */
+char *text_test(const struct profile *profile, uint32_t test);
+
+/* " in test Class.method, process 7", as far as there is anything to tell apart. */
+char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t test);
+
+/* "3 cl_mem, 192 MiB". */
+char *text_amount(const struct profile *profile, const struct share *share);
+
+/* "app.c:12", or else the module's name. */
 char *text_location(const char *file, uint32_t line, const char *module);
 
 /* "exit 0", "SIGKILL", "running" and so on. */

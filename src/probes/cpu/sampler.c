@@ -57,13 +57,8 @@ static __thread struct sampled_thread self;
 
 static void note_once(enum note_code code, int error, const char *cause)
 {
-    if (__atomic_fetch_or(&sampler.noted, 1U << code, __ATOMIC_RELAXED) & 1U << code)
-        return;
-    struct agent_thread *thread = thread_enter();
-    if (thread) {
-        journal_note(&thread->writer, code, (uint64_t)error, cause);
-        thread_leave(thread);
-    }
+    if (!(__atomic_fetch_or(&sampler.noted, 1U << code, __ATOMIC_RELAXED) & 1U << code))
+        agent_note(code, (uint64_t)error, cause);
 }
 
 static struct cpu_clocks read_clocks(void)

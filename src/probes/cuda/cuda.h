@@ -19,5 +19,3 @@ bool flusher_start(void);
 /* Has that thread collect everything now, and waits for it up to a deadline. Signal-safe.
  * Does nothing in a forked child, where a flush would hang. */
 void flusher_flush_all(void);
-
-void cuda_note(enum note_code code, uint64_t value, const char *text);

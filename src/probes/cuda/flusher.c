@@ -64,7 +64,7 @@ void flusher_flush_all(void)
     while ((int32_t)((seen = __atomic_load_n(&completed, __ATOMIC_ACQUIRE)) - ticket) < 0) {
         uint64_t now = agent->now();
         if (now >= deadline) {
-            cuda_note(NOTE_CUDA_FLUSH_LATE, 0, NULL);
+            agent->tell(NOTE_CUDA_FLUSH_LATE, 0, NULL);
             break;
         }
         wait_for_change(&completed, seen, deadline - now);

@@ -10,21 +10,12 @@
 
 const struct agent_api *agent;
 
-void cuda_note(enum note_code code, uint64_t value, const char *text)
-{
-    struct agent_thread *thread = agent->enter();
-    if (thread) {
-        agent->note(thread, code, value, text);
-        agent->leave(thread);
-    }
-}
-
 static bool start(char *problem, size_t size)
 {
     static const struct agent_probe probe = {.flush = flusher_flush_all};
     if (!cupti_library_load(cupti_library_driver_version(), problem, size))
         return false;
-    cuda_note(NOTE_CUDA_STARTED, cupti.version, cupti.path);
+    agent->tell(NOTE_CUDA_STARTED, cupti.version, cupti.path);
     CUptiResult result = calls_start();
     if (result == CUPTI_SUCCESS && (result = activities_start()) != CUPTI_SUCCESS)
         calls_stop();
@@ -55,6 +46,6 @@ EXPORTED int InitializeInjection(void)
     agent->leave(thread);
     char problem[2 * PATH_MAX];
     if (!start(problem, sizeof problem))
-        cuda_note(NOTE_CUDA_UNAVAILABLE, 0, problem);
+        agent->tell(NOTE_CUDA_UNAVAILABLE, 0, problem);
     return 1;
 }

@@ -1,0 +1,58 @@
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "views/views.h"
+
+#define STATUS_FOUND 1
+
+struct leaks_settings {
+    struct reading reading;
+    bool fail;
+};
+
+static const char *set_fail(void *settings, const char *value)
+{
+    (void)value;
+    ((struct leaks_settings *)settings)->fail = true;
+    return NULL;
+}
+
+static int show(struct profile *profile, void *context)
+{
+    const struct leaks_settings *settings = context;
+    if (settings->reading.json)
+        view_leaks_json(profile, stdout);
+    else
+        view_leaks_text(profile, stdout);
+    return settings->fail && leaks_failing(&profile->ledger.verdicts) ? STATUS_FOUND : 0;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct leaks_settings settings = {0};
+    int status;
+    const char *path = reading_parse(command, arguments, &settings.reading, &status);
+    if (path)
+        status = reading_show(path, &settings.reading, show, &settings);
+    reading_deinit(&settings.reading);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    OPTION_JSON,
+    {0, "fail", NULL, "exit with 1 if there is a leak or a misuse", set_fail},
+    {0},
+};
+
+const struct command command_leaks = {
+    .name = "leaks",
+    .summary = "show what a recorded program leaked, by test and line",
+    .operands = "REC",
+    .description = "Shows the OpenCL objects that a program never released, the test and the line "
+                   "that made each, misuse such as an over-release, and who held the memory at "
+                   "its peak and when it ran out.",
+    .examples = "  stackfall record -o tests.sfall --gpu-memory-limit 256M -- mvn test\n"
+                "  stackfall leaks tests.sfall\n"
+                "  stackfall leaks --fail --suppress known.supp tests.sfall\n",
+    .options = {options, filter_options, symbol_options},
+    .run = run,
+};

@@ -1,0 +1,63 @@
+#include "probes/gtest/program_symbols.h"
+
+#include "agent/libc.h"
+#include "agent/modules.h"
+#include "base/sys.h"
+#include "base/text.h"
+
+#include <sys/auxv.h>
+
+struct elf_image {
+    const char *bytes;
+    size_t size;
+};
+
+/* Returns NULL unless the part lies within the file. */
+static const void *part_of(const struct elf_image *image, uint64_t offset, uint64_t size)
+{
+    return offset <= image->size && size <= image->size - offset ? image->bytes + offset : NULL;
+}
+
+static uintptr_t search_table(const struct elf_image *image, const ElfW(Shdr) * table,
+                              const ElfW(Shdr) * strings, const char *name)
+{
+    const ElfW(Sym) *symbols = part_of(image, table->sh_offset, table->sh_size);
+    const char *names = part_of(image, strings->sh_offset, strings->sh_size);
+    if (!symbols || !names || !strings->sh_size || names[strings->sh_size - 1])
+        return 0;
+    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++)
+        if (ELF32_ST_TYPE(symbols[i].st_info) == STT_FUNC && symbols[i].st_shndx != SHN_UNDEF &&
+            symbols[i].st_name < strings->sh_size && text_equals(names + symbols[i].st_name, name))
+            return symbols[i].st_value;
+    return 0;
+}
+
+static uintptr_t search(const struct elf_image *image, const char *name)
+{
+    const ElfW(Ehdr) *header = part_of(image, 0, sizeof *header);
+    const ElfW(Shdr) *sections =
+        header ? part_of(image, header->e_shoff, header->e_shnum * sizeof *sections) : NULL;
+    for (size_t i = 0; sections && i < header->e_shnum; i++)
+        if (sections[i].sh_type == SHT_SYMTAB && sections[i].sh_link < header->e_shnum)
+            return search_table(image, &sections[i], &sections[sections[i].sh_link], name);
+    return 0;
+}
+
+void *program_symbols_find(const char *name)
+{
+    /* AT_BASE is 0 if the loader was run as the program. */
+    const struct module *program = modules_find(getauxval(AT_ENTRY));
+    int fd = program && getauxval(AT_BASE) ? sys_open("/proc/self/exe", O_RDONLY, 0) : -1;
+    if (fd < 0)
+        return NULL;
+    struct stat status;
+    void *bytes = sys_fstat(fd, &status)
+                      ? sys_map((size_t)status.st_size, MAP_PRIVATE | MAP_NORESERVE, fd, 0)
+                      : NULL;
+    sys_close(fd);
+    if (!bytes)
+        return NULL;
+    uintptr_t value = search(&(struct elf_image){bytes, (size_t)status.st_size}, name);
+    sys_unmap(bytes, (size_t)status.st_size);
+    return value ? (void *)(program->bias + value) : NULL;
+}

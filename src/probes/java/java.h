@@ -1,0 +1,21 @@
+/* The parts of the Java probe. */
+#pragma once
+
+#include "agent/probe.h"
+#include "base/macros.h"
+
+#include <jvmti.h>
+
+extern const struct agent_api *agent;
+extern JavaVM *java_vm;
+extern jvmtiEnv *jvmti;
+
+extern const struct frame_source java_frames;
+
+/* Has JUnit's classes, as they are loaded, tell the agent when each test begins and ends. */
+bool junit_start(void);
+
+static inline void java_free(void *from_jvmti)
+{
+    (*jvmti)->Deallocate(jvmti, from_jvmti);
+}

@@ -1,0 +1,157 @@
+#include "probes/opencl/call.h"
+
+#include "probes/opencl/devices.h"
+#include "probes/opencl/objects.h"
+
+__thread struct call_thread call_thread;
+
+static uint32_t stack_in(struct call *call, struct agent_thread *thread)
+{
+    if (call->stack_thread != thread || !call->stack) {
+        call->stack = agent->stack(thread);
+        call->stack_thread = thread;
+    }
+    return call->stack;
+}
+
+static void begin_span(struct call *call)
+{
+    struct agent_thread *thread = agent->enter();
+    uint64_t fields[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_OPENCL};
+    if (thread) {
+        fields[SPAN_STACK] = stack_in(call, thread);
+        fields[SPAN_NAME] = agent->string(thread, call->name);
+    }
+    call->time_ns = agent->now();
+    if (thread) {
+        agent->event(thread, RECORD_SPAN_BEGIN, call->time_ns, fields, SPAN_FIELDS);
+        agent->leave(thread);
+    }
+}
+
+bool call_begin(struct call *call, const char *name, unsigned traits)
+{
+    static bool announced;
+    const struct route *route = call_thread.route;
+    call->route = route;
+    call->next = &route->next;
+    if (UNLIKELY(call_thread.layer_depth && !route->is_layer))
+        return false;
+    call_thread.layer_depth += route->is_layer;
+    call->name = name;
+    call->traits = traits;
+    call->status = CL_SUCCESS;
+    call->answered = false;
+    call->launched = false;
+    call->stack_thread = NULL;
+    call->stack = 0;
+    call->wanted_bytes = 0;
+    call->device = 0;
+    if (UNLIKELY(!__atomic_load_n(&announced, __ATOMIC_RELAXED)) &&
+        !__atomic_exchange_n(&announced, true, __ATOMIC_RELAXED))
+        agent->tell(NOTE_OPENCL_STARTED, 0, NULL);
+    if (UNLIKELY(traits & LENDS_UNSEEN))
+        objects_expect_unseen(true);
+    if (traits & BLOCKS)
+        begin_span(call);
+    else
+        call->time_ns = agent->now();
+    return true;
+}
+
+static void end_span(struct call *call, struct agent_thread *thread)
+{
+    uint64_t fields[SPAN_END_FIELDS] = {
+        [SPAN_END_DOMAIN] = DOMAIN_OPENCL,
+        [SPAN_END_RESULT] = zigzag_encode(call->status),
+        [SPAN_END_FLAGS] = call->launched && call->status ? SPAN_NOT_LAUNCHED : 0,
+    };
+    agent->event(thread, RECORD_SPAN_END, call->time_ns, fields, SPAN_END_FIELDS);
+}
+
+/* A stack would cost more than most of these calls, so only the first and the failed have one. */
+static void record_brief(struct call *call, struct agent_thread *thread, uint64_t start_ns,
+                         bool *named)
+{
+    uint64_t fields[CALL_FIELDS] = {
+        [CALL_DOMAIN] = DOMAIN_OPENCL,
+        [CALL_DURATION] = call->time_ns - start_ns,
+        [CALL_RESULT] = zigzag_encode(call->status),
+    };
+    if (UNLIKELY(call->status || !__atomic_load_n(named, __ATOMIC_RELAXED))) {
+        __atomic_store_n(named, true, __ATOMIC_RELAXED);
+        fields[CALL_STACK] = stack_in(call, thread);
+    }
+    fields[CALL_NAME] = agent->string(thread, call->name);
+    agent->event(thread, RECORD_CALL, call->time_ns, fields, CALL_FIELDS);
+}
+
+void call_returned(struct call *call, cl_int status, bool *named)
+{
+    uint64_t start_ns = call->time_ns;
+    call->time_ns = agent->now();
+    call->saved_errno = errno;
+    call->status = status;
+    struct agent_thread *thread = agent->enter();
+    if (!thread)
+        return;
+    if (call->traits & BLOCKS)
+        end_span(call, thread);
+    else
+        record_brief(call, thread, start_ns, named);
+    agent->leave(thread);
+}
+
+void call_end(struct call *call)
+{
+    cl_int status = call->status;
+    if (UNLIKELY(status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_RESOURCES ||
+                 status == CL_OUT_OF_HOST_MEMORY))
+        call_record_shortage(call, status);
+    if (UNLIKELY(call->traits & LENDS_UNSEEN))
+        objects_expect_unseen(false);
+    call_thread.layer_depth -= call->route->is_layer;
+    errno = call->saved_errno;
+}
+
+/* The stack comes first: asking a JVM for it can wait for a collection. */
+void call_lock(struct call *call)
+{
+    agent->look_around();
+    call->thread = agent->enter();
+    if (call->thread)
+        stack_in(call, call->thread);
+    objects_lock();
+}
+
+void call_unlock(struct call *call)
+{
+    objects_unlock();
+    if (call->thread)
+        agent->leave(call->thread);
+}
+
+uint32_t call_string(struct call *call, const char *text)
+{
+    return call->thread ? agent->string(call->thread, text) : 0;
+}
+
+uint64_t call_record(struct call *call, enum record_kind kind, uint64_t fields[RESOURCE_FIELDS])
+{
+    fields[RESOURCE_STACK] = call->stack;
+    return call->thread ? agent->resource(call->thread, kind, call->time_ns, fields) : 0;
+}
+
+void call_record_shortage(struct call *call, cl_int status)
+{
+    call_lock(call);
+    call_record(call, RECORD_SHORTAGE,
+                (uint64_t[RESOURCE_FIELDS]){
+                    [RESOURCE_BYTES] = call->wanted_bytes,
+                    [RESOURCE_DEVICE] = call->device,
+                    [RESOURCE_DETAIL] = zigzag_encode(status),
+                    [RESOURCE_CALL] = call_string(call, call->name),
+                    [RESOURCE_LIMIT] = call->answered ? devices_limit : 0,
+                });
+    call_unlock(call);
+}

@@ -1,0 +1,28 @@
+/* Device times. The probe keeps a reference to each command's event, and reads it during one of the
+ * program's later calls. A driver's callbacks would come too late for a program that exits right
+ * after clFinish. None of these may be called with the lock on the objects. */
+#pragma once
+
+#include "probes/opencl/call.h"
+
+typedef void event_callback(cl_event event, cl_int state, void *data);
+
+void timing_start(void);
+
+/* Follows the event of the call's command. */
+void timing_watch(const struct call *call, cl_event event, uint64_t bytes);
+
+/* Records the commands that have finished. `thorough` also looks past some that have not. */
+void timing_collect(bool thorough);
+
+/* The program is releasing the probe's reference to the event. */
+void timing_give_up(cl_event event);
+
+/* Around queries: keeps the probe's references out of reference counts. */
+void timing_settle_count(cl_uint what);
+void timing_event_answered(struct call *call, cl_event event, cl_uint what, void *value);
+
+/* Around clSetEventCallback. A driver may hold the event's lock during a callback, so nothing is
+ * collected from within one. */
+void timing_wrap_callback(cl_event event, event_callback **callback, void **data);
+void timing_drop_failed_callback(const struct call *call, event_callback *callback, void *data);

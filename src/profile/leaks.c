@@ -1,0 +1,206 @@
+#include "profile/leaks.h"
+
+#include "base/hash.h"
+#include "profile/profile.h"
+
+/* One of these, held from start to end, does no harm. */
+static bool is_fixture(const char *kind)
+{
+    static const char *const kinds[] = {"cl_context", "cl_command_queue", "cl_program", "cl_kernel",
+                                        "cl_device_id"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcmp(kind, kinds[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool ran_to_its_end(const struct process *process)
+{
+    return (process->ending == ENDING_EXIT || process->ending == ENDING_EXEC) &&
+           !process->image->live && !process->image->header.stop && !process->crash.number;
+}
+
+static uint64_t site_key(struct profile *profile, const struct leak *leak)
+{
+    frame_list list = {0};
+    site_frames(&profile->frames, leak->held.stack, "", &list);
+    const struct frame *site = list.count ? &list.items[site_index(&profile->frames, &list)] : NULL;
+    uint64_t key =
+        site && site->line ? (uint64_t)site->function << 32 | site->line : leak->held.stack;
+    VECTOR_FREE(&list);
+    return hash_pair(hash_pair(key, leak->image), leak->held.kind);
+}
+
+/* A helper that makes the same thing for each test has a different stack each time. */
+static void find_repeats_across_tests(struct profile *profile)
+{
+    struct verdicts *verdicts = &profile->ledger.verdicts;
+    struct map first_at_site = {0};
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        if (!profile->ledger.tests.all.items[leak->held.test].method ||
+            !is_fixture(recording_text(profile->recording, leak->held.kind)))
+            continue;
+        size_t number = (size_t)(leak - verdicts->leaks.items) + 1;
+        struct leak *first =
+            &verdicts->leaks
+                 .items[map_intern(&first_at_site, site_key(profile, leak), leak->detail, number) -
+                        1];
+        if (first->held.test != leak->held.test)
+            first->made_once = leak->made_once = false;
+    }
+    map_deinit(&first_at_site);
+}
+
+static bool matches(struct profile *profile, const struct suppression *rule, const frame_list *list,
+                    uint32_t test)
+{
+    const struct test *named = &profile->ledger.tests.all.items[test];
+    VECTOR_EACH(frame, list) {
+        const struct function *function = frames_function(&profile->frames, frame->function);
+        if (suppression_matches(rule, function->name) || suppression_matches(rule, frame->file) ||
+            suppression_matches(rule, function->module))
+            return true;
+    }
+    return suppression_matches(
+        rule, recording_text(profile->recording, named->name ? named->name : named->class_name));
+}
+
+static bool is_suppressed(struct profile *profile, bool is_misuse, uint32_t stack, uint32_t test)
+{
+    const suppression_list *rules = &profile->filter->suppressions;
+    struct verdicts *verdicts = &profile->ledger.verdicts;
+    frame_list list = {0};
+    bool suppressed = false;
+    if (rules->count)
+        site_frames(&profile->frames, stack, "", &list);
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].for_misuse != is_misuse ||
+            !matches(profile, &rules->items[i], &list, test))
+            continue;
+        verdicts->suppression_uses.items[i]++;
+        suppressed = true;
+    }
+    VECTOR_FREE(&list);
+    verdicts->suppressed += suppressed;
+    return suppressed;
+}
+
+static void suppress(struct profile *profile)
+{
+    struct verdicts *verdicts = &profile->ledger.verdicts;
+    size_t leaks = 0;
+    size_t misuses = 0;
+    size_t growths = 0;
+    VECTOR_EXTEND(&verdicts->suppression_uses, profile->filter->suppressions.count);
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        if (is_suppressed(profile, false, leak->held.stack, leak->held.test))
+            leak_deinit(leak);
+        else
+            verdicts->leaks.items[leaks++] = *leak;
+    }
+    VECTOR_EACH(misuse, &verdicts->misuse)
+        if (!is_suppressed(profile, true, misuse->stack, misuse->test))
+            verdicts->misuse.items[misuses++] = *misuse;
+    VECTOR_EACH(growth, &verdicts->growth)
+        if (!is_suppressed(profile, false, growth->most.stack, 0))
+            verdicts->growth.items[growths++] = *growth;
+    verdicts->leaks.count = leaks;
+    verdicts->misuse.count = misuses;
+    verdicts->growth.count = growths;
+}
+
+static int compare_leaks(const void *left, const void *right)
+{
+    const struct leak *a = left;
+    const struct leak *b = right;
+    uint64_t a_bytes = a->held.bytes + a->kept_bytes;
+    uint64_t b_bytes = b->held.bytes + b->kept_bytes;
+    if (a->severity != b->severity)
+        return COMPARE(a->severity, b->severity);
+    if (a_bytes != b_bytes)
+        return COMPARE(b_bytes, a_bytes);
+    if (a->held.count != b->held.count)
+        return COMPARE(b->held.count, a->held.count);
+    return a->held.stack != b->held.stack ? COMPARE(a->held.stack, b->held.stack)
+                                          : COMPARE(a->held.test, b->held.test);
+}
+
+static int compare_growth(const void *left, const void *right)
+{
+    const struct share *a = &((const struct growth *)left)->most;
+    const struct share *b = &((const struct growth *)right)->most;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(b->count, a->count);
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    return COMPARE(((const struct peak *)right)->bytes, ((const struct peak *)left)->bytes);
+}
+
+static void sum_by_test(struct verdicts *verdicts)
+{
+    struct map index = {0};
+    VECTOR_EACH(leak, &verdicts->leaks)
+        if (leak->held.test && leak->severity != SEVERITY_NOTE)
+            shares_add(&verdicts->left_by_tests, &index, 0,
+                       &(struct share){.test = leak->held.test,
+                                       .count = leak->held.count,
+                                       .bytes = leak->held.bytes + leak->kept_bytes});
+    map_deinit(&index);
+    shares_sort(&verdicts->left_by_tests);
+}
+
+void leaks_judge(struct profile *profile)
+{
+    struct verdicts *verdicts = &profile->ledger.verdicts;
+    find_repeats_across_tests(profile);
+    suppress(profile);
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        bool harmless = leak->made_once && !leak->kept_bytes &&
+                        is_fixture(recording_text(profile->recording, leak->held.kind));
+        leak->severity = !ran_to_its_end(&profile->processes.all.items[leak->image])
+                             ? SEVERITY_HELD_AT_DEATH
+                         : harmless ? SEVERITY_NOTE
+                                    : SEVERITY_LEAK;
+    }
+    VECTOR_SORT(&verdicts->leaks, compare_leaks);
+    VECTOR_SORT(&verdicts->growth, compare_growth);
+    VECTOR_SORT(&verdicts->peaks, compare_peaks);
+    sum_by_test(verdicts);
+    verdicts->uncertain = profile->lost_images || profile->recording->unreadable;
+    VECTOR_EACH(process, &profile->processes.all) {
+        const struct image *image = process->image;
+        verdicts->uncertain |=
+            process->selected && (image->header.lost || image->damaged || image->live);
+    }
+}
+
+size_t leaks_failing(const struct verdicts *verdicts)
+{
+    size_t count = verdicts->misuse.count;
+    VECTOR_EACH(leak, &verdicts->leaks)
+        count += leak->severity == SEVERITY_LEAK;
+    return count;
+}
+
+struct share leaks_total(const struct verdicts *verdicts, enum severity severity)
+{
+    struct share total = {0};
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        if (leak->severity != severity)
+            continue;
+        total.count += leak->held.count;
+        total.bytes += leak->held.bytes + leak->kept_bytes;
+    }
+    return total;
+}
+
+const struct share *leaks_culprit(const struct profile *profile, const struct shortage *shortage)
+{
+    const struct share *culprit = NULL;
+    VECTOR_EACH(holder, &shortage->tests)
+        if (profile->ledger.tests.all.items[holder->test].method &&
+            holder->unreleased_bytes > (culprit ? culprit->unreleased_bytes : 0))
+            culprit = holder;
+    return culprit;
+}

@@ -1,0 +1,18 @@
+/* Weighs what the ledger found, once the processes' endings and the frames' names are known. */
+#pragma once
+
+#include "profile/verdicts.h"
+
+struct profile;
+
+/* Applies the filter's suppressions, gives each leak its severity, and ranks everything. */
+void leaks_judge(struct profile *profile);
+
+/* How many findings fail a build: leaks of that severity, and misuse. */
+size_t leaks_failing(const struct verdicts *verdicts);
+
+/* The sum of the leaks of one severity, with the bytes that they keep alive. */
+struct share leaks_total(const struct verdicts *verdicts, enum severity severity);
+
+/* The test that held the most that was never released, or NULL. */
+const struct share *leaks_culprit(const struct profile *profile, const struct shortage *shortage);

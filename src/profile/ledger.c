@@ -1,0 +1,371 @@
+#include "profile/ledger.h"
+
+#include "base/hash.h"
+
+void ledger_init(struct ledger *ledger, struct recording *recording)
+{
+    *ledger = (struct ledger){.recording = recording, .sites.recording = recording};
+    tests_init(&ledger->tests, recording);
+}
+
+static void forget_image(struct ledger *ledger)
+{
+    holdings_deinit(&ledger->holdings);
+    VECTOR_FREE(&ledger->origins);
+    map_deinit(&ledger->origin_index);
+    map_deinit(&ledger->device_names);
+    growth_deinit(&ledger->growth);
+    tests_end_image(&ledger->tests);
+    ledger->first_shortage = ledger->verdicts.shortages.count;
+    ledger->bytes = ledger->peak_bytes = ledger->peak_number = 0;
+}
+
+void ledger_deinit(struct ledger *ledger)
+{
+    forget_image(ledger);
+    sites_deinit(&ledger->sites);
+    tests_deinit(&ledger->tests);
+    verdicts_deinit(&ledger->verdicts);
+    map_deinit(&ledger->misuse_index);
+}
+
+static struct holding *object_at(const struct ledger *ledger, uint32_t object)
+{
+    return &ledger->holdings.objects.items[object];
+}
+
+static uint32_t stack_of(struct ledger *ledger, const struct event *event)
+{
+    return sites_stack(&ledger->sites, (uint32_t)event->fields[RESOURCE_STACK]);
+}
+
+void ledger_add_misuse(struct ledger *ledger, struct misuse misuse)
+{
+    struct verdicts *verdicts = &ledger->verdicts;
+    uint64_t sort = hash_pair((uint64_t)ledger->image << 32 | misuse.kind, misuse.object_kind);
+    uint32_t number =
+        map_intern(&ledger->misuse_index, sort, (uint64_t)misuse.stack << 32 | misuse.test,
+                   verdicts->misuse.count + 1);
+    misuse.image = ledger->image;
+    if (number > verdicts->misuse.count)
+        *VECTOR_ADD(&verdicts->misuse) = misuse;
+    else
+        verdicts->misuse.items[number - 1].count += misuse.count;
+}
+
+/* `origin` is 0 for an object that is not known. */
+static void report(struct ledger *ledger, const struct event *event, enum misuse_kind kind,
+                   uint32_t origin, uint32_t release_stack)
+{
+    const struct share *made = origin ? &ledger->origins.items[origin].existing : NULL;
+    ledger_add_misuse(ledger,
+                      (struct misuse){
+                          .kind = kind,
+                          .object_kind = made ? made->kind : (uint32_t)event->fields[RESOURCE_KIND],
+                          .call = (uint32_t)event->fields[RESOURCE_CALL],
+                          .test = tests_attribute(&ledger->tests, event),
+                          .stack = stack_of(ledger, event),
+                          .made_stack = made ? made->stack : 0,
+                          .release_stack = release_stack,
+                          .count = 1,
+                      });
+}
+
+static struct origin *change_origin(struct ledger *ledger, uint32_t index)
+{
+    struct origin *origin = &ledger->origins.items[index];
+    if (origin->peak_number != ledger->peak_number) {
+        origin->peak_number = ledger->peak_number;
+        origin->count_at_peak = origin->existing.count;
+        origin->bytes_at_peak = origin->existing.bytes;
+    }
+    return origin;
+}
+
+static void count_in(struct ledger *ledger, const struct holding *object, uint64_t time_ns)
+{
+    struct origin *origin = change_origin(ledger, object->origin);
+    origin->existing.count++;
+    origin->existing.bytes += object->bytes;
+    growth_acquire(&ledger->growth, origin->site, object->bytes);
+    ledger->bytes += object->bytes;
+    if (ledger->bytes > ledger->peak_bytes) {
+        ledger->peak_bytes = ledger->bytes;
+        ledger->peak_ns = time_ns;
+        ledger->peak_number++;
+    }
+}
+
+static void count_out(struct ledger *ledger, const struct holding *object)
+{
+    struct origin *origin = change_origin(ledger, object->origin);
+    origin->existing.count--;
+    origin->existing.bytes -= object->bytes;
+    growth_release(&ledger->growth, origin->site, object->bytes);
+    ledger->bytes -= object->bytes;
+}
+
+static void report_mapping(struct ledger *ledger, const struct holding *object,
+                           const struct link *mapping)
+{
+    const struct origin *origin = ledger_origin(ledger, object);
+    if (origin->selected)
+        ledger_add_misuse(ledger, (struct misuse){
+                                      .kind = MISUSE_STILL_MAPPED,
+                                      .object_kind = origin->existing.kind,
+                                      .test = mapping->test,
+                                      .stack = mapping->stack,
+                                      .made_stack = origin->existing.stack,
+                                      .release_stack = object->references ? 0 : object->release,
+                                      .count = mapping->count,
+                                  });
+}
+
+static void let_go(struct ledger *ledger, uint32_t held, object_list *ending)
+{
+    if (held && !--object_at(ledger, held)->dependents && !object_at(ledger, held)->references)
+        *VECTOR_ADD(ending) = held;
+}
+
+/* Ends an object that nothing holds, and then whatever only it held. */
+static void end_object(struct ledger *ledger, uint32_t index)
+{
+    object_list ending = {0};
+    for (; index; index = ending.count ? ending.items[--ending.count] : 0) {
+        struct holding *object = object_at(ledger, index);
+        while (object->links) {
+            const struct link *link = &ledger->holdings.links.items[object->links];
+            if (link->kind == LINK_MAPPING)
+                report_mapping(ledger, object, link);
+            if (link->kind == LINK_PIN)
+                let_go(ledger, (uint32_t)link->key, &ending);
+            holdings_unlink(&ledger->holdings, index, object->links);
+        }
+        let_go(ledger, object->parent, &ending);
+        object->parent = 0;
+        object->resident = 0;
+        count_out(ledger, object);
+        holdings_bury(&ledger->holdings, index);
+    }
+    VECTOR_FREE(&ending);
+}
+
+static uint32_t origin_for(struct ledger *ledger, const struct event *event, bool selected)
+{
+    struct share made = {
+        .kind = (uint32_t)event->fields[RESOURCE_KIND],
+        .stack = stack_of(ledger, event),
+        .test = tests_attribute(&ledger->tests, event),
+    };
+    VECTOR_EXTEND(&ledger->origins, 1);
+    uint32_t index = map_intern(&ledger->origin_index, (uint64_t)selected << 32 | made.kind,
+                                (uint64_t)made.stack << 32 | made.test, ledger->origins.count);
+    if (index == ledger->origins.count)
+        *VECTOR_ADD(&ledger->origins) = (struct origin){
+            .existing = made,
+            .selected = selected,
+            .site = growth_site(&ledger->growth, made.kind, made.stack),
+        };
+    return index;
+}
+
+/* Returns the object with that handle, now kept alive by one more; or 0. */
+static uint32_t hold(struct ledger *ledger, uint64_t handle)
+{
+    uint32_t held = handle ? holdings_find(&ledger->holdings, handle) : 0;
+    if (!held || !holding_exists(object_at(ledger, held)))
+        return 0;
+    object_at(ledger, held)->dependents++;
+    return held;
+}
+
+/* `old` had the same handle. If it seems to exist, it was released unseen or once too often. */
+static void acquire(struct ledger *ledger, uint32_t old, const struct event *event, bool selected)
+{
+    const uint64_t *fields = event->fields;
+    if (old && holding_exists(object_at(ledger, old))) {
+        holdings_displace(&ledger->holdings, old);
+        object_at(ledger, old)->references = 0;
+        if (!object_at(ledger, old)->dependents)
+            end_object(ledger, old);
+    }
+    uint32_t parent = hold(ledger, fields[RESOURCE_PARENT]);
+    struct holding *object =
+        object_at(ledger, holdings_add(&ledger->holdings, fields[RESOURCE_HANDLE]));
+    object->bytes = fields[RESOURCE_BYTES];
+    object->sequence = fields[RESOURCE_SEQUENCE];
+    object->origin = origin_for(ledger, event, selected);
+    object->detail = (uint32_t)fields[RESOURCE_DETAIL];
+    object->parent = parent;
+    object->references = 1;
+    count_in(ledger, object, event->time_ns);
+    ledger->verdicts.objects += selected;
+}
+
+static void link_event(struct ledger *ledger, uint32_t index, enum link_kind kind,
+                       const struct event *event)
+{
+    uint32_t stack = stack_of(ledger, event);
+    uint32_t test = tests_attribute(&ledger->tests, event);
+    struct link *link = holdings_link(&ledger->holdings, index, kind,
+                                      kind == LINK_MAPPING ? event->fields[RESOURCE_PARENT]
+                                                           : (uint64_t)stack << 32 | test);
+    link->stack = stack;
+    link->test = test;
+}
+
+/* The driver may have kept an object that the ledger took to be gone. */
+static void retain(struct ledger *ledger, uint32_t index, const struct event *event)
+{
+    struct holding *object = object_at(ledger, index);
+    if (!holding_exists(object)) {
+        holdings_revive(&ledger->holdings, index);
+        count_in(ledger, object, event->time_ns);
+    }
+    object->revived |= !object->references;
+    object->references++;
+    object->retained = true;
+    link_event(ledger, index, LINK_RETAIN, event);
+}
+
+static void forget_retains(struct ledger *ledger, uint32_t index)
+{
+    for (uint32_t link = object_at(ledger, index)->links, next; link; link = next) {
+        const struct link *entry = &ledger->holdings.links.items[link];
+        next = entry->next;
+        if (entry->kind == LINK_RETAIN || entry->kind == LINK_RELEASE)
+            holdings_unlink(&ledger->holdings, index, link);
+    }
+    object_at(ledger, index)->retained = false;
+}
+
+static void drop_reference(struct ledger *ledger, uint32_t index, const struct event *event)
+{
+    struct holding *object = object_at(ledger, index);
+    if (--object->references) {
+        link_event(ledger, index, LINK_RELEASE, event);
+        return;
+    }
+    object->release = (uint32_t)event->fields[RESOURCE_STACK];
+    if (object->retained)
+        forget_retains(ledger, index);
+    if (!object->dependents)
+        end_object(ledger, index);
+}
+
+/* A release names a kind only if its probe sees every acquire of that kind. A forked child may free
+ * what it has inherited. */
+static void release(struct ledger *ledger, uint32_t index, const struct event *event, bool selected)
+{
+    uint64_t kind = event->fields[RESOURCE_KIND];
+    const struct holding *object = index ? object_at(ledger, index) : NULL;
+    if (!object || (kind && kind != ledger_origin(ledger, object)->existing.kind)) {
+        if (selected && kind &&
+            !(ledger->recording->images.items[ledger->image].header.flags & JOURNAL_FORKED))
+            report(ledger, event, MISUSE_INVALID_FREE, 0, 0);
+    } else if (object->references) {
+        drop_reference(ledger, index, event);
+    } else if (selected) {
+        report(ledger, event, MISUSE_OVER_RELEASE, object->origin, object->release);
+    }
+}
+
+static void report_stale_use(struct ledger *ledger, uint32_t index, const struct event *event)
+{
+    uint64_t sequence = event->fields[RESOURCE_DETAIL];
+    const struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
+    if (object->sequence == sequence)
+        report(ledger, event, MISUSE_USE_AFTER_RELEASE, object->origin, object->release);
+    else if (object->earlier_sequence == sequence)
+        report(ledger, event, MISUSE_USE_AFTER_RELEASE, object->earlier_origin,
+               object->earlier_release);
+    else
+        report(ledger, event, MISUSE_USE_AFTER_RELEASE, 0, 0);
+}
+
+static void observe_existing(struct ledger *ledger, uint32_t index, const struct event *event)
+{
+    struct holdings *holdings = &ledger->holdings;
+    uint64_t other = event->fields[RESOURCE_PARENT];
+    if (event->kind == RECORD_MAP) {
+        link_event(ledger, index, LINK_MAPPING, event);
+    } else if (event->kind == RECORD_UNMAP) {
+        uint32_t link = holdings_find_link(holdings, index, LINK_MAPPING, other);
+        if (link && !--holdings->links.items[link].count)
+            holdings_unlink(holdings, index, link);
+    } else if (event->kind == RECORD_RESIDE) {
+        object_at(ledger, index)->resident |= 1U << event->fields[RESOURCE_DEVICE] % MOST_DEVICES;
+    } else if (event->kind == RECORD_PIN &&
+               !holdings_find_link(holdings, index, LINK_PIN, holdings_find(holdings, other))) {
+        uint32_t held = hold(ledger, other);
+        if (held)
+            holdings_link(holdings, index, LINK_PIN, held);
+    }
+}
+
+void ledger_observe(struct ledger *ledger, const struct event *event, bool selected)
+{
+    const uint64_t *fields = event->fields;
+    ledger->image = event->image;
+    ledger->growth.work += event->kind == RECORD_LAUNCH;
+    if (event->kind == RECORD_NOTE && fields[NOTE_CODE] == NOTE_DEVICE && fields[NOTE_TEXT])
+        map_intern(&ledger->device_names, fields[NOTE_VALUE], 0, fields[NOTE_TEXT]);
+    if (!record_is_ordered(event->kind))
+        return;
+    uint32_t index = holdings_find(&ledger->holdings, fields[RESOURCE_HANDLE]);
+    if (event->kind == RECORD_TEST_BEGIN || event->kind == RECORD_TEST_END)
+        tests_observe(&ledger->tests, event);
+    else if (event->kind == RECORD_ACQUIRE)
+        acquire(ledger, index, event, selected);
+    else if (event->kind == RECORD_RELEASE)
+        release(ledger, index, event, selected);
+    else if (event->kind == RECORD_RETAIN && index)
+        retain(ledger, index, event);
+    else if (event->kind == RECORD_STALE_USE && selected)
+        report_stale_use(ledger, index, event);
+    else if (event->kind == RECORD_SHORTAGE && selected)
+        ledger_record_shortage(ledger, event);
+    else if (index && holding_exists(object_at(ledger, index)))
+        observe_existing(ledger, index, event);
+}
+
+static void conclude_peak(struct ledger *ledger)
+{
+    struct peak peak = {ledger->image, ledger->peak_bytes, ledger->peak_ns};
+    struct map index = {0};
+    for (uint32_t i = 1; i < ledger->origins.count; i++) {
+        const struct origin *origin = change_origin(ledger, i);
+        struct share share = origin->existing;
+        share.count = origin->count_at_peak;
+        share.bytes = origin->bytes_at_peak;
+        if (share.bytes)
+            shares_add(&peak.holders, &index, 0, &share);
+    }
+    map_deinit(&index);
+    shares_sort(&peak.holders);
+    *VECTOR_ADD(&ledger->verdicts.peaks) = peak;
+}
+
+/* A program that was killed had no chance to unmap. */
+static void conclude_mappings(struct ledger *ledger)
+{
+    const struct journal_header *header = &ledger->recording->images.items[ledger->image].header;
+    if (header->ending != ENDING_EXIT || header->stop)
+        return;
+    const struct link *links = ledger->holdings.links.items;
+    VECTOR_EACH(object, &ledger->holdings.objects)
+        for (uint32_t link = object->links; link; link = links[link].next)
+            if (links[link].kind == LINK_MAPPING)
+                report_mapping(ledger, object, &links[link]);
+}
+
+void ledger_end_image(struct ledger *ledger)
+{
+    ledger_conclude_leaks(ledger);
+    ledger_conclude_shortages(ledger);
+    conclude_mappings(ledger);
+    if (ledger->peak_bytes)
+        conclude_peak(ledger);
+    growth_conclude(&ledger->growth, ledger->image, &ledger->verdicts);
+    forget_image(ledger);
+}

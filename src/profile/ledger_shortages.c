@@ -1,0 +1,85 @@
+/* Who held the memory when a call failed for lack of it. */
+#include "profile/ledger.h"
+
+/* In one image. Each has a bit in the objects that held memory then. */
+#define MOST_SHORTAGES 32
+
+/* A buffer takes a device's memory only from its first use there. */
+static bool is_holder(const struct holding *object, const struct shortage *shortage)
+{
+    return holding_exists(object) && object->bytes &&
+           (!shortage->device || object->resident >> shortage->device % MOST_DEVICES & 1);
+}
+
+void ledger_record_shortage(struct ledger *ledger, const struct event *event)
+{
+    const uint64_t *fields = event->fields;
+    struct verdicts *verdicts = &ledger->verdicts;
+    struct shortage shortage = {
+        .image = event->image,
+        .call = (uint32_t)fields[RESOURCE_CALL],
+        .stack = sites_stack(&ledger->sites, (uint32_t)fields[RESOURCE_STACK]),
+        .test = tests_attribute(&ledger->tests, event),
+        .error = (int32_t)zigzag_decode(fields[RESOURCE_DETAIL]),
+        .device = (uint32_t)fields[RESOURCE_DEVICE],
+        .device_name = map_get(&ledger->device_names, fields[RESOURCE_DEVICE], 0),
+        .time_ns = event->time_ns,
+        .count = 1,
+        .wanted_bytes = fields[RESOURCE_BYTES],
+        .limit = fields[RESOURCE_LIMIT],
+    };
+    for (size_t i = ledger->first_shortage; i < verdicts->shortages.count; i++) {
+        struct shortage *earlier = &verdicts->shortages.items[i];
+        if (earlier->stack == shortage.stack && earlier->test == shortage.test) {
+            earlier->count++;
+            return;
+        }
+    }
+    if (verdicts->shortages.count - ledger->first_shortage == MOST_SHORTAGES)
+        return;
+    struct map index = {0};
+    VECTOR_EACH(object, &ledger->holdings.objects) {
+        if (!is_holder(object, &shortage))
+            continue;
+        struct share share = ledger_share(ledger, object);
+        shares_add(&shortage.holders, &index, 0, &share);
+        object->shortages |= 1U << (verdicts->shortages.count - ledger->first_shortage);
+        shortage.held_bytes += object->bytes;
+    }
+    map_deinit(&index);
+    *VECTOR_ADD(&verdicts->shortages) = shortage;
+}
+
+static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t bit)
+{
+    struct map holders = {0};
+    struct map tests = {0};
+    share_list at_the_time = shortage->holders;
+    shortage->holders = (share_list){0};
+    VECTOR_EACH(holder, &at_the_time)
+        shares_add(&shortage->holders, &holders, 0, holder);
+    VECTOR_EACH(object, &ledger->holdings.objects) {
+        if (!holding_exists(object) || !(object->shortages & bit))
+            continue;
+        struct share share = ledger_share(ledger, object);
+        share.unreleased_bytes = share.bytes;
+        share.count = share.bytes = 0;
+        shares_add(&shortage->holders, &holders, 0, &share);
+    }
+    VECTOR_EACH(holder, &shortage->holders) {
+        struct share by_test = *holder;
+        by_test.kind = by_test.stack = 0;
+        shares_add(&shortage->tests, &tests, 0, &by_test);
+    }
+    shares_sort(&shortage->holders);
+    shares_sort(&shortage->tests);
+    VECTOR_FREE(&at_the_time);
+    map_deinit(&holders);
+    map_deinit(&tests);
+}
+
+void ledger_conclude_shortages(struct ledger *ledger)
+{
+    for (size_t i = ledger->first_shortage; i < ledger->verdicts.shortages.count; i++)
+        conclude(ledger, &ledger->verdicts.shortages.items[i], 1U << (i - ledger->first_shortage));
+}

@@ -1,0 +1,183 @@
+#include "profile/sites.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/variables.h"
+
+#include <ctype.h>
+
+#define STARTS_WITH_ANY(text, prefixes) starts_with_any(text, prefixes, COUNT_OF(prefixes))
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; text && i < count; i++)
+        if (text_starts_with(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+void sites_deinit(struct sites *sites)
+{
+    VECTOR_FREE(&sites->same);
+    map_deinit(&sites->index);
+}
+
+/* Without a line, only the address tells two calls apart. */
+static uint64_t likeness_of(struct recording *recording, uint32_t place)
+{
+    uint32_t module = recording->places.items[place].module;
+    size_t count = 0;
+    const struct symbol *symbols = module ? recording_symbols(recording, place, &count) : NULL;
+    if (!count || !symbols->line)
+        return place;
+    uint64_t likeness = module;
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        likeness = hash_pair(hash_pair(likeness, symbol->name),
+                             (uint64_t)symbol->file << 32 | symbol->line);
+    return likeness;
+}
+
+uint32_t sites_stack(struct sites *sites, uint32_t stack)
+{
+    VECTOR_EXTEND(&sites->same, (size_t)stack + 1);
+    if (stack && !sites->same.items[stack]) {
+        struct stack frame = sites->recording->stacks.items[stack];
+        uint32_t callers = sites_stack(sites, frame.callers);
+        sites->same.items[stack] =
+            map_intern(&sites->index, callers, likeness_of(sites->recording, frame.place), stack);
+    }
+    return sites->same.items[stack];
+}
+
+static const char *module_of(const struct function *function)
+{
+    return text_basename(function->module ? function->module : "");
+}
+
+#define STUB_MARK "__device_stub_"
+
+/* The runtime may be linked into the program, so its frames are also known by name. */
+static bool is_cuda_runtime(const struct function *function, const char *api)
+{
+    static const char *const libraries[] = {"libcupti", "libcuda.so", "libcudart"};
+    return STARTS_WITH_ANY(module_of(function), libraries) || strcmp(function->name, api) == 0 ||
+           strstr(function->name, STUB_MARK) ||
+           text_starts_with(function->name, "libcudart_static_") ||
+           text_starts_with(function->name, "__cudart");
+}
+
+/* The runtime's entry points and their C++ wrappers, and the host function that the compiler makes
+ * for a kernel, which calls a stub named after it. */
+static bool is_cuda_entry(const struct frames *frames, const struct frame *frame)
+{
+    const char *name = frames_function(frames, frame->function)->name;
+    const char *callee = frames_function(frames, frame[-1].function)->name;
+    if (text_starts_with(name + strspn(name, "_"), "cuda"))
+        return !frame->file || text_ends_with(frame->file, ".h");
+    AUTO_FREE char *plain = alloc_printf("%.*s", (int)strcspn(name, "<"), name);
+    const char *scope_end = strrchr(plain, ':');
+    return strstr(callee, STUB_MARK) && strstr(callee, scope_end ? scope_end + 1 : plain);
+}
+
+static size_t cuda_caller(const struct frames *frames, const frame_list *list, const char *api)
+{
+    size_t caller = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (is_cuda_runtime(frames_function(frames, list->items[i].function), api) ||
+            (i && i == caller && is_cuda_entry(frames, &list->items[i])))
+            caller = i + 1;
+    return caller;
+}
+
+/* The loader may be linked into the program. Further out, it can be calling the program back. */
+static size_t opencl_caller(const struct frames *frames, const frame_list *list)
+{
+    size_t caller = 0;
+    for (; caller < list->count; caller++) {
+        const struct function *function = frames_function(frames, list->items[caller].function);
+        static const char *const entries[] = {"clCreate", "clEnqueue", "clRelease", "clRetain"};
+        if (!text_starts_with(module_of(function), "libOpenCL") &&
+            (caller || !STARTS_WITH_ANY(function->name, entries)))
+            break;
+    }
+    return caller;
+}
+
+static bool is_from_opencl_probe(const struct recording *recording, uint32_t stack)
+{
+    for (; stack; stack = recording->stacks.items[stack].callers) {
+        const struct place *place = &recording->places.items[recording->stacks.items[stack].place];
+        const struct recorded_module *module = &recording->modules.items[place->module];
+        if (!(module->flags & MODULE_IS_STACKFALL))
+            return false;
+        if (text_ends_with(recording_text(recording, module->path), OPENCL_PROBE_LIBRARY))
+            return true;
+    }
+    return false;
+}
+
+void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list)
+{
+    frames_of_stack(frames, stack, false, list);
+    size_t caller = is_from_opencl_probe(frames->recording, stack) ? opencl_caller(frames, list)
+                                                                   : cuda_caller(frames, list, api);
+    if (!caller)
+        return;
+    list->count -= caller;
+    memmove(list->items, list->items + caller, list->count * sizeof *list->items);
+}
+
+/* JOCL's own samples and tests are in packages below its own. */
+static bool is_java_binding(const char *name)
+{
+    static const char *const packages[] = {"org.lwjgl.",    "com.jogamp.",  "com.nativelibs4java.",
+                                           "org.bridj.",    "com.sun.jna.", "com.aparapi.",
+                                           "org.bytedeco.", "jcuda.",       "org.jocl.blas",
+                                           "java.",         "jdk.",         "sun."};
+    return STARTS_WITH_ANY(name, packages) || (text_starts_with(name, "org.jocl.") &&
+                                               isupper((unsigned char)name[strlen("org.jocl.")]));
+}
+
+static bool is_native_binding(const struct function *function, const char *file)
+{
+    static const char *const names[] = {
+        "cl::",       "boost::compute::", "std::", "__gnu_cxx::", "pyopencl::", "pybind11::",
+        "nanobind::", "opencl3::",        "cl3::", "ocl::",       "ocl_core::"};
+    static const char *const modules[] = {"libJOCL", "libjocl", "liblwjgl", "libjnidispatch",
+                                          "jna",     "libffi.", "_ctypes.", "_cffi_backend.",
+                                          "_cl.",    "libjvm."};
+    static const char *const headers[] = {"opencl.hpp", "cl2.hpp", "cl.hpp"};
+    return STARTS_WITH_ANY(function->name, names) ||
+           STARTS_WITH_ANY(module_of(function), modules) ||
+           (file && STARTS_WITH_ANY(text_basename(file), headers));
+}
+
+/* Native code is part of a binding also if a binding's Java code has called it. */
+size_t site_index(const struct frames *frames, const frame_list *list)
+{
+    size_t first = 0;
+    while (first < list->count && list->items[first].kind != FRAME_JAVA)
+        first++;
+    if (first == list->count ||
+        !is_java_binding(frames_function(frames, list->items[first].function)->name) ||
+        site_is_scaffolding(frames, &list->items[first]))
+        first = 0;
+    for (size_t i = first; i < list->count; i++) {
+        const struct frame *frame = &list->items[i];
+        const struct function *function = frames_function(frames, frame->function);
+        if (frame->kind == FRAME_JAVA
+                ? !is_java_binding(function->name)
+                : function->module && !is_native_binding(function, frame->file))
+            return i;
+    }
+    return 0;
+}
+
+bool site_is_scaffolding(const struct frames *frames, const struct frame *frame)
+{
+    static const char *const names[] = {
+        "org.junit.",         "org.apache.maven.", "jdk.internal.reflect.",
+        "java.lang.reflect.", "sun.reflect.",      "java.lang.Thread.",
+        "testing::",          "__libc_start",      "start_thread"};
+    return STARTS_WITH_ANY(frames_function(frames, frame->function)->name, names);
+}

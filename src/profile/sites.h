@@ -1,0 +1,27 @@
+/* Where in the program something was done. */
+#pragma once
+
+#include "profile/frames.h"
+
+/* Finds the stacks that read the same, though a compiler has copied a line or unrolled a loop.
+ * A zeroed one, with its recording set, is ready. */
+struct sites {
+    struct recording *recording;
+    VECTOR(uint32_t) same; /* by stack; 0 if not yet known */
+    struct map index;
+};
+
+void sites_deinit(struct sites *sites);
+
+/* Returns the first stack that was seen with the same functions and lines. */
+uint32_t sites_stack(struct sites *sites, uint32_t stack);
+
+/* Appends the frames of a stack that ends in a GPU runtime, from the API's caller outwards. `api`
+ * is the function that was called, or "". */
+void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
+
+/* The index of the first of those frames that is outside language bindings, or else 0. */
+size_t site_index(const struct frames *frames, const frame_list *list);
+
+/* Whether the frame is a test framework's, or starts a thread or the process. */
+bool site_is_scaffolding(const struct frames *frames, const struct frame *frame);

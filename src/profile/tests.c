@@ -1,0 +1,185 @@
+/* A thread that runs a test says so. For any other thread the evidence is, from the strongest: a
+ * test's own method on its stack, the test that created it, and the only test that is running. */
+#include "profile/tests.h"
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+
+#define GTEST_BODY "_Test::TestBody"
+
+void tests_init(struct tests *tests, struct recording *recording)
+{
+    *tests = (struct tests){.recording = recording};
+    VECTOR_EXTEND(&tests->all, 1);
+}
+
+void tests_deinit(struct tests *tests)
+{
+    tests_end_image(tests);
+    VECTOR_FREE(&tests->all);
+    VECTOR_FREE(&tests->clues);
+    map_deinit(&tests->index);
+}
+
+void tests_end_image(struct tests *tests)
+{
+    VECTOR_FREE(&tests->runs);
+    VECTOR_FREE(&tests->open);
+    map_deinit(&tests->run_index);
+}
+
+static uint32_t add_test(struct tests *tests, uint32_t class_name, uint32_t method,
+                         uint32_t parameters)
+{
+    struct recording *recording = tests->recording;
+    uint32_t id = map_intern(&tests->index, (uint64_t)class_name << 32 | method, parameters,
+                             tests->all.count);
+    if (id == tests->all.count) {
+        AUTO_FREE char *name = alloc_printf("%s.%s", recording_text(recording, class_name),
+                                            recording_text(recording, method));
+        *VECTOR_ADD(&tests->all) =
+            (struct test){class_name, method, parameters,
+                          method ? string_pool_add(&recording->strings, name) : 0};
+    }
+    return id;
+}
+
+static struct test_run *find_run(const struct tests *tests, uint64_t id)
+{
+    uint32_t number = map_get(&tests->run_index, id, 0);
+    return number ? &tests->runs.items[number - 1] : NULL;
+}
+
+static void begin_run(struct tests *tests, const struct event *event)
+{
+    const uint64_t *fields = event->fields;
+    uint32_t test = add_test(tests, (uint32_t)fields[TEST_CLASS], (uint32_t)fields[TEST_METHOD],
+                             (uint32_t)fields[TEST_CASE]);
+    uint32_t group = map_get(&tests->index, fields[TEST_CLASS] << 32 | fields[TEST_METHOD], 0);
+    if (group && group != test)
+        tests->all.items[group].is_group = true;
+    if (find_run(tests, fields[TEST_ID]))
+        return;
+    *VECTOR_ADD(&tests->open) = (uint32_t)tests->runs.count;
+    *VECTOR_ADD(&tests->runs) = (struct test_run){test, event->thread, event->time_ns, true};
+    map_intern(&tests->run_index, fields[TEST_ID], 0, tests->runs.count);
+}
+
+void tests_observe(struct tests *tests, const struct event *event)
+{
+    if (event->kind == RECORD_TEST_BEGIN) {
+        begin_run(tests, event);
+        return;
+    }
+    struct test_run *run = find_run(tests, event->fields[TEST_ID]);
+    if (!run || !run->open)
+        return;
+    run->open = false;
+    tests->all.items[run->test].ns += event->time_ns - LESSER(run->start_ns, event->time_ns);
+    VECTOR_EACH(index, &tests->open)
+        if (&tests->runs.items[*index] == run)
+            *index = tests->open.items[--tests->open.count];
+}
+
+/* For a GoogleTest that could not be asked. Its class is SUITE_NAME_Test, in any namespace. */
+static uint32_t test_with_body(struct tests *tests, uint32_t symbol)
+{
+    const char *mangled = recording_text(tests->recording, symbol);
+    AUTO_FREE char *name = strstr(mangled, "8TestBodyEv") ? demangle(mangled, false) : NULL;
+    if (!name || !text_ends_with(name, GTEST_BODY))
+        return 0;
+    name[strlen(name) - strlen(GTEST_BODY)] = '\0';
+    char *suite = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+    char *method = strchr(suite, '_');
+    if (!method)
+        return 0;
+    *method++ = '\0';
+    struct string_pool *strings = &tests->recording->strings;
+    uint32_t class_name = string_pool_add(strings, suite);
+    return add_test(tests, class_name, string_pool_add(strings, method), 0);
+}
+
+static struct stack_clues clues_of(struct tests *tests, uint32_t stack)
+{
+    struct recording *recording = tests->recording;
+    VECTOR_EXTEND(&tests->clues, (size_t)stack + 1);
+    if (!stack || tests->clues.items[stack].known)
+        return tests->clues.items[stack];
+    struct stack frame = recording->stacks.items[stack];
+    struct place place = recording->places.items[frame.place];
+    struct stack_clues clues = clues_of(tests, frame.callers);
+    clues.known = true;
+    clues.has_java |= place.kind == FRAME_JAVA;
+    clues.initialises_class |= text_ends_with(recording_text(recording, place.name), ".<clinit>");
+    size_t count = 0;
+    const struct symbol *symbols =
+        place.module ? recording_symbols(recording, frame.place, &count) : NULL;
+    for (size_t i = 0; i < count && !clues.test; i++)
+        clues.test = test_with_body(tests, symbols[i].name);
+    return tests->clues.items[stack] = clues;
+}
+
+/* Whether the stack has the test's method, or a lambda that was written in it. */
+static bool is_in_method(const struct tests *tests, uint32_t stack, const struct test_run *run)
+{
+    const struct recording *recording = tests->recording;
+    const struct test *test = &tests->all.items[run->test];
+    const char *class_name = recording_text(recording, test->class_name);
+    const char *method = recording_text(recording, test->method);
+    for (; test->method && stack; stack = recording->stacks.items[stack].callers) {
+        const char *name = recording_text(
+            recording, recording->places.items[recording->stacks.items[stack].place].name);
+        if (!text_starts_with(name, class_name) || name[strlen(class_name)] != '.')
+            continue;
+        name += strlen(class_name) + 1;
+        name += text_starts_with(name, "lambda$") ? strlen("lambda$") : 0;
+        if (text_starts_with(name, method) &&
+            (!name[strlen(method)] || name[strlen(method)] == '$'))
+            return true;
+    }
+    return false;
+}
+
+/* The one open test, among those that are on `stack` if that is given. Where several cases of one
+ * test are open, the test without a case. */
+static uint32_t only_open_test(struct tests *tests, uint32_t stack)
+{
+    uint32_t found = 0;
+    bool several = false;
+    VECTOR_EACH(index, &tests->open) {
+        const struct test_run *run = &tests->runs.items[*index];
+        const struct test *test = &tests->all.items[run->test];
+        if (!test->method || test->is_group || (stack && !is_in_method(tests, stack, run)))
+            continue;
+        if (found && tests->all.items[found].name != test->name)
+            return 0;
+        several |= found && found != run->test;
+        found = run->test;
+    }
+    const struct test *test = &tests->all.items[found];
+    return several ? add_test(tests, test->class_name, test->method, 0) : found;
+}
+
+uint32_t tests_attribute(struct tests *tests, const struct event *event)
+{
+    uint32_t stack = (uint32_t)event->fields[RESOURCE_STACK];
+    struct stack_clues clues = clues_of(tests, stack);
+    if (clues.initialises_class || !tests->runs.count)
+        return clues.initialises_class ? 0 : clues.test;
+    const struct test_run *own = find_run(tests, event->fields[RESOURCE_TEST]);
+    if (own && own->open && own->thread == event->thread)
+        return own->test;
+
+    bool in_own = own && clues.has_java && !tests->all.items[own->test].is_group &&
+                  is_in_method(tests, stack, own);
+    uint32_t found = clues.has_java && !(in_own && own->open) ? only_open_test(tests, stack) : 0;
+    if (found || in_own)
+        return found ? found : own->test;
+    const struct test *creator = own && own->open ? &tests->all.items[own->test] : NULL;
+    if (creator && creator->method && !creator->is_group)
+        return own->test;
+    found = only_open_test(tests, 0);
+    if (found || creator)
+        return found ? found : own->test;
+    return tests->open.count == 1 ? tests->runs.items[tests->open.items[0]].test : 0;
+}

@@ -1,0 +1,75 @@
+#include "profile/verdicts.h"
+
+void leak_deinit(struct leak *leak)
+{
+    VECTOR_FREE(&leak->retains);
+    VECTOR_FREE(&leak->kept);
+}
+
+void verdicts_deinit(struct verdicts *verdicts)
+{
+    VECTOR_EACH(leak, &verdicts->leaks)
+        leak_deinit(leak);
+    VECTOR_EACH(shortage, &verdicts->shortages) {
+        VECTOR_FREE(&shortage->holders);
+        VECTOR_FREE(&shortage->tests);
+    }
+    VECTOR_EACH(peak, &verdicts->peaks)
+        VECTOR_FREE(&peak->holders);
+    VECTOR_FREE(&verdicts->leaks);
+    VECTOR_FREE(&verdicts->misuse);
+    VECTOR_FREE(&verdicts->shortages);
+    VECTOR_FREE(&verdicts->peaks);
+    VECTOR_FREE(&verdicts->growth);
+    VECTOR_FREE(&verdicts->left_by_tests);
+    VECTOR_FREE(&verdicts->suppression_uses);
+}
+
+void shares_add(share_list *list, struct map *index, uint32_t owner, const struct share *share)
+{
+    uint32_t number = map_intern(index, (uint64_t)owner << 32 | share->kind,
+                                 (uint64_t)share->stack << 32 | share->test, list->count + 1);
+    if (number > list->count) {
+        *VECTOR_ADD(list) = *share;
+        return;
+    }
+    struct share *sum = &list->items[number - 1];
+    sum->count += share->count;
+    sum->bytes += share->bytes;
+    sum->unreleased_bytes += share->unreleased_bytes;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    const struct share *a = left;
+    const struct share *b = right;
+    if (a->bytes != b->bytes)
+        return COMPARE(b->bytes, a->bytes);
+    if (a->count != b->count)
+        return COMPARE(b->count, a->count);
+    return a->test != b->test ? COMPARE(a->test, b->test) : COMPARE(a->stack, b->stack);
+}
+
+void shares_sort(share_list *list)
+{
+    VECTOR_SORT(list, compare_shares);
+}
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {[SEVERITY_LEAK] = "leak",
+                                        [SEVERITY_HELD_AT_DEATH] = "held_at_death",
+                                        [SEVERITY_NOTE] = "note"};
+    return names[severity];
+}
+
+const char *misuse_name(enum misuse_kind kind)
+{
+    static const char *const names[] = {
+        [MISUSE_OVER_RELEASE] = "over-release",
+        [MISUSE_USE_AFTER_RELEASE] = "use-after-release",
+        [MISUSE_INVALID_FREE] = "invalid-free",
+        [MISUSE_STILL_MAPPED] = "still-mapped",
+    };
+    return names[kind];
+}

@@ -1,0 +1,116 @@
+/* What the ledger concludes. Kinds and names are strings of the recording. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The objects of one kind that one stack made in one test; or, for retains, the references. */
+struct share {
+    uint32_t kind;
+    uint32_t stack;
+    uint32_t test;
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t unreleased_bytes; /* at a shortage: of those, what was still there at the end */
+};
+
+/* The largest first. */
+typedef VECTOR(struct share) share_list;
+
+/* In order of harm. */
+enum severity {
+    SEVERITY_LEAK,
+    SEVERITY_HELD_AT_DEATH,
+    SEVERITY_NOTE,
+};
+
+/* What the program still had references to at the end. */
+struct leak {
+    uint32_t image;
+    struct share held;
+    enum severity severity;
+    bool made_once;      /* its stack made nothing else, and no two of these are alike */
+    uint32_t detail;     /* of the first */
+    share_list retains;  /* that no release matches */
+    share_list kept;     /* released objects that only leaks keep alive */
+    uint64_t kept_bytes; /* of those, less what another leak has claimed */
+};
+
+enum misuse_kind {
+    MISUSE_OVER_RELEASE,
+    MISUSE_USE_AFTER_RELEASE,
+    MISUSE_INVALID_FREE,
+    MISUSE_STILL_MAPPED,
+};
+
+struct misuse {
+    uint32_t image;
+    enum misuse_kind kind;
+    uint32_t object_kind;
+    uint32_t call; /* for a use after release */
+    uint32_t test;
+    uint32_t stack;
+    uint32_t made_stack; /* 0 if it is not known, like the next */
+    uint32_t release_stack;
+    uint64_t count;
+};
+
+/* A call that failed for lack of memory, and who held the memory when it first did. */
+struct shortage {
+    uint32_t image;
+    uint32_t call;
+    uint32_t stack;
+    uint32_t test;
+    int32_t error;
+    uint32_t device; /* its number, or 0 */
+    uint32_t device_name;
+    uint64_t time_ns;
+    uint64_t count;
+    uint64_t wanted_bytes;
+    uint64_t limit; /* if that caused it */
+    uint64_t held_bytes;
+    share_list holders;
+    share_list tests; /* the holders again, by test alone */
+};
+
+struct peak {
+    uint32_t image;
+    uint64_t bytes;
+    uint64_t time_ns;
+    share_list holders;
+};
+
+/* A site that held more and more, and let go only at the end. */
+struct growth {
+    uint32_t image;
+    struct share most; /* its test is 0 */
+};
+
+struct verdicts {
+    VECTOR(struct leak) leaks; /* after leaks_judge(): the most harmful first */
+    VECTOR(struct misuse) misuse;
+    VECTOR(struct shortage) shortages; /* in order */
+    VECTOR(struct peak) peaks;
+    VECTOR(struct growth) growth;
+    uint64_t objects; /* that were followed */
+    /* From leaks_judge(). */
+    share_list left_by_tests;
+    uint64_t suppressed;
+    VECTOR(uint64_t) suppression_uses; /* by rule */
+    bool uncertain;                    /* events are missing */
+};
+
+void verdicts_deinit(struct verdicts *verdicts);
+void leak_deinit(struct leak *leak);
+
+/* Adds to the entry with the same kind, stack and test. `index` is for this list alone, or for
+ * many lists with different `owner`s. */
+void shares_add(share_list *list, struct map *index, uint32_t owner, const struct share *share);
+void shares_sort(share_list *list);
+
+/* The words of the JSON contract. */
+const char *severity_name(enum severity severity);
+const char *misuse_name(enum misuse_kind kind);

@@ -1,0 +1,189 @@
+/* All that the ledger found, for scripts. docs/reference.md lists the keys. */
+#include "profile/api_errors.h"
+#include "views/json_parts.h"
+#include "views/views.h"
+
+#define LEAKS_VERSION 1
+
+struct writer {
+    struct json *json;
+    struct profile *profile;
+};
+
+static void write_text(const struct writer *out, const char *key, uint32_t string)
+{
+    json_string(out->json, key, string ? recording_text(out->profile->recording, string) : NULL);
+}
+
+static void write_pid(const struct writer *out, uint32_t image)
+{
+    json_integer(out->json, "pid", out->profile->recording->images.items[image].header.pid);
+}
+
+static void write_test(const struct writer *out, uint32_t test)
+{
+    const struct test *named = &out->profile->ledger.tests.all.items[test];
+    write_text(out, "test", named->name);
+    write_text(out, "case", named->parameters);
+    write_text(out, "class", named->class_name);
+}
+
+static void write_site(const struct writer *out, uint32_t stack, const char *api)
+{
+    struct frames *frames = &out->profile->frames;
+    frame_list list = {0};
+    site_frames(frames, stack, api, &list);
+    if (list.count)
+        json_frame(out->json, "site", frames, &list.items[site_index(frames, &list)]);
+    else
+        json_null(out->json, "site");
+    json_stack(out->json, "stack", frames, &list);
+}
+
+static void write_place(const struct writer *out, const char *key, uint32_t stack)
+{
+    if (!stack) {
+        json_null(out->json, key);
+        return;
+    }
+    json_begin_object(out->json, key);
+    write_site(out, stack, "");
+    json_end_object(out->json);
+}
+
+enum share_part {
+    WITH_KIND = 1 << 0,
+    WITH_BYTES = 1 << 1,
+    WITH_UNRELEASED = 1 << 2,
+    WITH_SITE = 1 << 3,
+    WITH_OBJECTS = WITH_KIND | WITH_BYTES | WITH_SITE,
+};
+
+static void write_share(const struct writer *out, const struct share *share, unsigned parts)
+{
+    if (parts & WITH_KIND)
+        write_text(out, "kind", share->kind);
+    json_integer(out->json, "count", share->count);
+    if (parts & WITH_BYTES)
+        json_integer(out->json, "bytes", share->bytes);
+    if (parts & WITH_UNRELEASED)
+        json_integer(out->json, "never_freed_bytes", share->unreleased_bytes);
+    write_test(out, share->test);
+    if (parts & WITH_SITE)
+        write_site(out, share->stack, "");
+}
+
+static void write_shares(const struct writer *out, const char *key, const share_list *shares,
+                         unsigned parts)
+{
+    json_begin_array(out->json, key);
+    VECTOR_EACH(share, shares) {
+        json_begin_object(out->json, NULL);
+        write_share(out, share, parts);
+        json_end_object(out->json);
+    }
+    json_end_array(out->json);
+}
+
+static void write_leak(const struct writer *out, const struct leak *leak)
+{
+    json_string(out->json, "severity", severity_name(leak->severity));
+    write_pid(out, leak->image);
+    write_share(out, &leak->held, WITH_OBJECTS);
+    write_shares(out, "retains", &leak->retains, WITH_SITE);
+    write_shares(out, "keeps_alive", &leak->kept, WITH_OBJECTS);
+}
+
+static void write_misuse(const struct writer *out, const struct misuse *misuse)
+{
+    json_string(out->json, "kind", misuse_name(misuse->kind));
+    write_pid(out, misuse->image);
+    json_integer(out->json, "count", misuse->count);
+    write_text(out, "object", misuse->object_kind);
+    write_text(out, "call", misuse->call);
+    write_test(out, misuse->test);
+    write_site(out, misuse->stack, "");
+    write_place(out, "released", misuse->release_stack);
+    write_place(out, "made", misuse->made_stack);
+}
+
+static void write_error(const struct writer *out, enum span_domain domain, int32_t error)
+{
+    AUTO_FREE char *name = api_error_name(domain, error);
+    json_string(out->json, "error", error ? name : NULL);
+}
+
+static void write_shortage(const struct writer *out, const struct shortage *shortage)
+{
+    const struct share *culprit = leaks_culprit(out->profile, shortage);
+    write_pid(out, shortage->image);
+    write_text(out, "call", shortage->call);
+    write_error(out, DOMAIN_OPENCL, shortage->error);
+    json_integer(out->json, "count", shortage->count);
+    json_seconds(out->json, "time", shortage->time_ns);
+    write_text(out, "device", shortage->device_name);
+    json_integer_or_null(out->json, "wanted_bytes", shortage->wanted_bytes, shortage->wanted_bytes);
+    json_integer(out->json, "held_bytes", shortage->held_bytes);
+    json_integer_or_null(out->json, "limit", shortage->limit, shortage->limit);
+    write_text(out, "culprit",
+               culprit ? out->profile->ledger.tests.all.items[culprit->test].name : 0);
+    write_test(out, shortage->test);
+    write_site(out, shortage->stack, "");
+    write_shares(out, "tests", &shortage->tests, WITH_BYTES | WITH_UNRELEASED);
+    write_shares(out, "holders", &shortage->holders, WITH_OBJECTS | WITH_UNRELEASED);
+}
+
+static void write_peak(const struct writer *out, const struct peak *peak)
+{
+    write_pid(out, peak->image);
+    json_integer(out->json, "bytes", peak->bytes);
+    json_seconds(out->json, "time", peak->time_ns);
+    write_shares(out, "holders", &peak->holders, WITH_OBJECTS);
+}
+
+static void write_growth(const struct writer *out, const struct growth *growth)
+{
+    write_pid(out, growth->image);
+    write_share(out, &growth->most, WITH_OBJECTS);
+}
+
+static void write_failure(const struct writer *out, const struct failed_call *failure)
+{
+    write_pid(out, failure->image);
+    write_text(out, "call", failure->name);
+    write_error(out, failure->domain, failure->error);
+    json_integer(out->json, "count", failure->count);
+    write_site(out, failure->stack, recording_text(out->profile->recording, failure->name));
+}
+
+#define WRITE_ALL(out, key, vector, write)        \
+    do {                                          \
+        json_begin_array((out)->json, key);       \
+        VECTOR_EACH(item, vector) {               \
+            json_begin_object((out)->json, NULL); \
+            write(out, item);                     \
+            json_end_object((out)->json);         \
+        }                                         \
+        json_end_array((out)->json);              \
+    } while (0)
+
+void view_leaks_json(struct profile *profile, FILE *out)
+{
+    struct json json = {.out = out};
+    const struct writer writer = {&json, profile};
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    json_begin_object(&json, NULL);
+    json_integer(&json, "version", LEAKS_VERSION);
+    json_integer(&json, "objects", verdicts->objects);
+    json_integer(&json, "suppressed", verdicts->suppressed);
+    json_boolean(&json, "uncertain", verdicts->uncertain);
+    json_notes(&json, profile, finding_concerns_leaks);
+    WRITE_ALL(&writer, "leaks", &verdicts->leaks, write_leak);
+    WRITE_ALL(&writer, "misuse", &verdicts->misuse, write_misuse);
+    write_shares(&writer, "tests", &verdicts->left_by_tests, WITH_BYTES);
+    WRITE_ALL(&writer, "allocation_failures", &verdicts->shortages, write_shortage);
+    WRITE_ALL(&writer, "peaks", &verdicts->peaks, write_peak);
+    WRITE_ALL(&writer, "growth", &verdicts->growth, write_growth);
+    WRITE_ALL(&writer, "failed_calls", &profile->gpu.failures, write_failure);
+    json_end_object(&json);
+}

@@ -1,0 +1,42 @@
+#include "views/json_parts.h"
+
+void json_place(struct json *json, const struct function *function, const char *file, uint32_t line)
+{
+    json_string(json, "function", function->name);
+    json_string(json, "file", file);
+    json_integer_or_null(json, "line", line, line);
+    json_string(json, "module", function->module);
+}
+
+void json_frame(struct json *json, const char *key, const struct frames *frames,
+                const struct frame *frame)
+{
+    json_begin_row(json, key);
+    json_place(json, frames_function(frames, frame->function), frame->file, frame->line);
+    json_boolean(json, "inlined", frame->inlined);
+    json_end_object(json);
+}
+
+void json_stack(struct json *json, const char *key, const struct frames *frames, frame_list *list)
+{
+    json_begin_array(json, key);
+    VECTOR_EACH(frame, list)
+        json_frame(json, NULL, frames, frame);
+    json_end_array(json);
+    VECTOR_FREE(list);
+}
+
+void json_notes(struct json *json, const struct profile *profile,
+                bool (*is_wanted)(const struct finding *finding))
+{
+    json_begin_array(json, "notes");
+    VECTOR_EACH(finding, &profile->findings.all) {
+        if (is_wanted && !is_wanted(finding))
+            continue;
+        json_begin_row(json, NULL);
+        json_string(json, "kind", finding->kind);
+        json_string(json, "text", finding->text);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}

@@ -1,0 +1,18 @@
+/* What the JSON of a report and of leaks have in common. */
+#pragma once
+
+#include "profile/profile.h"
+#include "views/json_writer.h"
+
+/* The keys of a frame. */
+void json_place(struct json *json, const struct function *function, const char *file,
+                uint32_t line);
+void json_frame(struct json *json, const char *key, const struct frames *frames,
+                const struct frame *frame);
+
+/* Frees the list. */
+void json_stack(struct json *json, const char *key, const struct frames *frames, frame_list *list);
+
+/* `is_wanted` may be NULL. */
+void json_notes(struct json *json, const struct profile *profile,
+                bool (*is_wanted)(const struct finding *finding));

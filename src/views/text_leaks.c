@@ -1,0 +1,243 @@
+/* Leaks and misuse, the most harmful first. */
+#include "views/text_sections.h"
+
+#define FEW 5
+#define MANY 50
+#define MOST_DETAILS 3
+
+char *text_test(const struct profile *profile, uint32_t test)
+{
+    const struct recording *recording = profile->recording;
+    const struct test *named = &profile->ledger.tests.all.items[test];
+    const char *parameters = recording_text(recording, named->parameters);
+    if (test && !named->method)
+        return alloc_printf("%s (class set-up or tear-down)",
+                            recording_text(recording, named->class_name));
+    bool brackets = *parameters && *parameters != '[';
+    return alloc_printf("%s%s%s%s%s", recording_text(recording, named->name),
+                        *parameters ? " " : "", brackets ? "[" : "", parameters,
+                        brackets ? "]" : "");
+}
+
+char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t test)
+{
+    size_t users = 0;
+    VECTOR_EACH(process, &profile->processes.all)
+        users += process->selected && process->uses_opencl;
+    AUTO_FREE char *name = text_test(profile, test);
+    AUTO_FREE char *process = alloc_printf("%s process %u", test ? "," : " in",
+                                           profile->recording->images.items[image].header.pid);
+    return alloc_printf("%s%s%s",
+                        !test                                          ? ""
+                        : profile->ledger.tests.all.items[test].method ? " in test "
+                                                                       : " in ",
+                        name, users > 1 ? process : "");
+}
+
+char *text_amount(const struct profile *profile, const struct share *share)
+{
+    const char *kind = share->kind         ? recording_text(profile->recording, share->kind)
+                       : share->count == 1 ? "object"
+                                           : "objects";
+    return alloc_printf("%s %s%s%s", figure_count(share->count).text, kind,
+                        share->bytes ? ", " : "",
+                        share->bytes ? figure_bytes(share->bytes).text : "");
+}
+
+/* What it means that an image's objects are left. */
+static const char *word_for_held(const struct profile *profile, uint32_t image)
+{
+    const struct image *held_in = &profile->recording->images.items[image];
+    return held_in->header.stop ? "Held when recording stopped"
+           : held_in->live      ? "Held so far"
+                                : "Held when it died";
+}
+
+static void print_remainder(const struct page *page, size_t count, size_t shown, const char *where)
+{
+    if (count > shown)
+        page_paragraph(page, STYLE_DIM, "  ", "%zu more; %s lists them.", count - shown, where);
+}
+
+void text_leak(const struct page *page, struct profile *profile, const struct leak *leak)
+{
+    AUTO_FREE char *amount = text_amount(profile, &leak->held);
+    AUTO_FREE char *where = text_whereabouts(profile, leak->image, leak->held.test);
+    bool outside = !leak->held.test && profile->ledger.tests.all.count > 1;
+    page_paragraph(page, STYLE_BOLD, "", "%s: %s, made%s%s",
+                   leak->severity == SEVERITY_LEAK ? "Leak" : word_for_held(profile, leak->image),
+                   amount, outside ? " outside any test" : "", outside || *where ? where : " at");
+    text_stack_from_site(page, profile, leak->held.stack);
+    for (size_t i = 0; i < LESSER(leak->retains.count, MOST_DETAILS); i++) {
+        const struct share *retain = &leak->retains.items[i];
+        AUTO_FREE char *test =
+            text_test(profile, retain->test == leak->held.test ? 0 : retain->test);
+        page_paragraph(
+            page, STYLE_PLAIN, "  ", "%s %s no release%s%s:", figure_count(retain->count).text,
+            retain->count == 1 ? "retain has" : "retains have", *test ? ", in " : "", test);
+        text_stack_from_site(page, profile, retain->stack);
+    }
+    print_remainder(page, leak->retains.count, MOST_DETAILS, "--json");
+    for (size_t i = 0; i < LESSER(leak->kept.count, MOST_DETAILS); i++) {
+        AUTO_FREE char *kept = text_amount(profile, &leak->kept.items[i]);
+        AUTO_FREE char *site = text_site(profile, leak->kept.items[i].stack, "", true);
+        page_paragraph(page, STYLE_PLAIN, "  ", "Keeps alive %s, from %s", kept, site);
+    }
+    print_remainder(page, leak->kept.count, MOST_DETAILS, "--json");
+}
+
+void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse)
+{
+    static const char *const forms[][2] = {
+        [MISUSE_OVER_RELEASE] = {"Over-release", "was released with no reference left"},
+        [MISUSE_USE_AFTER_RELEASE] = {"Use after release", "was used after its last release, by "},
+        [MISUSE_INVALID_FREE] = {"Invalid free", "that was never allocated was freed"},
+        [MISUSE_STILL_MAPPED] = {"Still mapped", "was mapped and never unmapped"},
+    };
+    AUTO_FREE char *where = text_whereabouts(profile, misuse->image, misuse->test);
+    AUTO_FREE char *times = alloc_printf(", %s times", figure_count(misuse->count).text);
+    page_paragraph(page, STYLE_BOLD, "", "%s: a %s %s%s%s%s", forms[misuse->kind][0],
+                   recording_text(profile->recording, misuse->object_kind), forms[misuse->kind][1],
+                   recording_text(profile->recording, misuse->call), misuse->count > 1 ? times : "",
+                   where);
+    text_stack_from_site(page, profile, misuse->stack);
+    if (misuse->release_stack) {
+        page_paragraph(page, STYLE_PLAIN, "  ", "Its last reference was released at:");
+        text_stack_from_site(page, profile, misuse->release_stack);
+    }
+    if (misuse->made_stack) {
+        AUTO_FREE char *site = text_site(profile, misuse->made_stack, "", true);
+        page_paragraph(page, STYLE_PLAIN, "  ", "It was made in %s", site);
+    }
+}
+
+static void print_headline(const struct page *page, const struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    struct share leaked = leaks_total(verdicts, SEVERITY_LEAK);
+    struct share held = leaks_total(verdicts, SEVERITY_HELD_AT_DEATH);
+    AUTO_FREE char *leaked_amount = text_amount(profile, &leaked);
+    AUTO_FREE char *held_amount = text_amount(profile, &held);
+    page_gap(page);
+    if (leaked.count)
+        page_paragraph(page, STYLE_BAD, "", "Leaked: %s", leaked_amount);
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        if (leak->severity != SEVERITY_HELD_AT_DEATH)
+            continue;
+        page_paragraph(page, STYLE_WARNING, "", "%s: %s. These need not be leaks.",
+                       word_for_held(profile, leak->image), held_amount);
+        break;
+    }
+    if (!verdicts->objects)
+        page_paragraph(page, STYLE_BOLD, "",
+                       "Nothing to check for leaks: the recording has no OpenCL objects.");
+    else if (!leaked.count && !held.count)
+        page_paragraph(page, verdicts->misuse.count ? STYLE_BOLD : STYLE_GOOD, "",
+                       "No leaks among %s OpenCL %s", figure_count(verdicts->objects).text,
+                       verdicts->objects == 1 ? "object" : "objects");
+    if (verdicts->misuse.count)
+        page_paragraph(page, STYLE_BAD, "", "Misuse at %zu %s", verdicts->misuse.count,
+                       verdicts->misuse.count == 1 ? "place" : "places");
+    if (verdicts->uncertain && verdicts->objects)
+        page_paragraph(page, STYLE_WARNING, "", "Events are missing, so all of this is uncertain.");
+}
+
+static void print_tests(const struct page *page, struct profile *profile, size_t most)
+{
+    static const struct column columns[] = {
+        {.heading = "bytes"},
+        {.heading = "objects"},
+        {.heading = "test", .is_text = true},
+        {.heading = "most from", .is_text = true, .is_dim = true},
+    };
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    const share_list *tests = &verdicts->left_by_tests;
+    struct table table = TABLE_OF(columns);
+    if (!tests->count)
+        return;
+    for (const struct share *left = tests->items; left < tests->items + LESSER(tests->count, most);
+         left++) {
+        const struct leak *worst = verdicts->leaks.items;
+        while (worst->held.test != left->test)
+            worst++;
+        AUTO_FREE char *name = text_test(profile, left->test);
+        AUTO_FREE char *site = text_site(profile, worst->held.stack, "", false);
+        table_cell(&table, "%s", figure_bytes(left->bytes).text);
+        table_cell(&table, "%s", figure_count(left->count).text);
+        table_cell(&table, "%s", name);
+        table_cell(&table, "%s", site);
+    }
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "What each test left behind");
+    table_finish(&table, page);
+    print_remainder(page, tests->count, most, "`stackfall leaks --json`");
+}
+
+static void print_notes(const struct page *page, struct profile *profile, size_t first, size_t most)
+{
+    static const struct column columns[] = {{.is_text = true, .is_dim = true},
+                                            {.is_text = true, .is_dim = true}};
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    struct table table = TABLE_OF(columns);
+    size_t count = verdicts->leaks.count - first;
+    if (!count)
+        return;
+    for (size_t i = first; i < first + LESSER(count, most); i++) {
+        AUTO_FREE char *amount = text_amount(profile, &verdicts->leaks.items[i].held);
+        AUTO_FREE char *site = text_site(profile, verdicts->leaks.items[i].held.stack, "", true);
+        table_cell(&table, "%s", amount);
+        table_cell(&table, "%s", site);
+    }
+    page_gap(page);
+    page_paragraph(page, STYLE_DIM, "", "Made once and held to the end, which does no harm:");
+    table_finish(&table, page);
+    print_remainder(page, count, most, "`stackfall leaks --json`");
+}
+
+static void print_suppressions(const struct page *page, const struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    const suppression_list *rules = &profile->filter->suppressions;
+    size_t unused = 0;
+    const char *example = NULL;
+    if (!rules->count)
+        return;
+    for (size_t i = rules->count; i--;) {
+        unused += !verdicts->suppression_uses.items[i];
+        example = verdicts->suppression_uses.items[i] ? example : rules->items[i].pattern;
+    }
+    page_gap(page);
+    page_paragraph(page, STYLE_DIM, "", "Suppressed: %s.", figure_count(verdicts->suppressed).text);
+    if (unused)
+        page_paragraph(page, STYLE_DIM, "", "%zu of %zu patterns matched nothing, such as: %s",
+                       unused, rules->count, example);
+}
+
+void text_leaks(const struct page *page, struct profile *profile, bool brief)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    size_t most = brief ? FEW : MANY;
+    const char *rest = brief ? "`stackfall leaks`" : "--json";
+    size_t serious = 0;
+    if (brief && !verdicts->objects && !verdicts->misuse.count && !verdicts->shortages.count)
+        return;
+    text_shortages(page, profile);
+    print_headline(page, profile);
+    print_tests(page, profile, 2 * most);
+    for (size_t i = 0; i < LESSER(verdicts->misuse.count, most); i++) {
+        page_gap(page);
+        text_misuse(page, profile, &verdicts->misuse.items[i]);
+    }
+    print_remainder(page, verdicts->misuse.count, most, rest);
+    for (; serious < verdicts->leaks.count &&
+           verdicts->leaks.items[serious].severity != SEVERITY_NOTE;
+         serious++) {
+        if (serious >= most)
+            continue;
+        page_gap(page);
+        text_leak(page, profile, &verdicts->leaks.items[serious]);
+    }
+    print_remainder(page, serious, most, rest);
+    print_notes(page, profile, serious, most);
+    print_suppressions(page, profile);
+}

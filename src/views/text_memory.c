@@ -1,0 +1,166 @@
+/* Who held the device's memory: when it ran out, and at its peak. Also growth and failed calls. */
+#include "profile/api_errors.h"
+#include "views/text_sections.h"
+
+#define FEW_ROWS 5
+#define MANY_ROWS 15
+
+/* A holder has a stack, a test or both. */
+static void print_holders(const struct page *page, struct profile *profile,
+                          const share_list *holders, bool at_shortage, size_t most)
+{
+    static const struct column columns[] = {
+        {.heading = "held"},
+        {.heading = "never freed"},
+        {.heading = "objects", .is_optional = true},
+        {.heading = "made at", .is_text = true},
+        {.heading = "test", .is_text = true},
+    };
+    struct table table = TABLE_OF(columns);
+    bool has_tests = profile->ledger.tests.all.count > 1;
+    for (size_t i = 0; i < LESSER(holders->count, most); i++) {
+        const struct share *holder = &holders->items[i];
+        AUTO_FREE char *site = text_site(profile, holder->stack, "", !has_tests);
+        AUTO_FREE char *test = text_test(profile, holder->test);
+        table_cell(&table, "%s", figure_bytes(holder->bytes).text);
+        table_cell(&table, "%s",
+                   !at_shortage               ? ""
+                   : holder->unreleased_bytes ? figure_bytes(holder->unreleased_bytes).text
+                                              : "-");
+        table_cell(&table, "%s", figure_count(holder->count).text);
+        table_cell(&table, "%s", site);
+        table_cell(&table, "%s", has_tests && !*test ? "(none)" : test);
+    }
+    table_finish(&table, page);
+    if (holders->count > most)
+        page_paragraph(page, STYLE_DIM, "  ", "%zu more; `stackfall leaks --json` lists them.",
+                       holders->count - most);
+}
+
+/* To be freed. */
+static char *describe_shortage(const struct profile *profile, const struct shortage *shortage)
+{
+    AUTO_FREE char *error = api_error_name(DOMAIN_OPENCL, shortage->error);
+    AUTO_FREE char *where = text_whereabouts(profile, shortage->image, shortage->test);
+    AUTO_FREE char *times = alloc_printf(", %s times", figure_count(shortage->count).text);
+    return alloc_printf("%s returned %s%s%s", recording_text(profile->recording, shortage->call),
+                        shortage->error ? error : "NULL", shortage->count > 1 ? times : "", where);
+}
+
+static void print_culprit(const struct page *page, struct profile *profile,
+                          const struct shortage *shortage)
+{
+    const struct share *culprit = leaks_culprit(profile, shortage);
+    const struct share *worst = NULL;
+    VECTOR_EACH(holder, &shortage->holders)
+        if (culprit && holder->test == culprit->test &&
+            (!worst || holder->unreleased_bytes > worst->unreleased_bytes))
+            worst = holder;
+    if (!worst)
+        return;
+    AUTO_FREE char *test = text_test(profile, culprit->test);
+    AUTO_FREE char *site = text_site(profile, worst->stack, "", false);
+    page_paragraph(page, STYLE_BAD, "", "Look at %s: it never freed %s of that, made at %s", test,
+                   figure_bytes(culprit->unreleased_bytes).text, site);
+}
+
+static void print_shortage(const struct page *page, struct profile *profile,
+                           const struct shortage *shortage)
+{
+    AUTO_FREE char *what = describe_shortage(profile, shortage);
+    AUTO_FREE char *wanted =
+        alloc_printf("It needed %s more. ", figure_bytes(shortage->wanted_bytes).text);
+    AUTO_FREE char *limit = alloc_printf(" of the %s limit", figure_bytes(shortage->limit).text);
+    page_gap(page);
+    page_paragraph(page, STYLE_BAD, "", "Allocation failure: %s", what);
+    text_stack_from_site(page, profile, shortage->stack);
+    page_paragraph(page, STYLE_PLAIN, "", "%sThis process held %s%s%s%s.",
+                   shortage->wanted_bytes ? wanted : "", figure_bytes(shortage->held_bytes).text,
+                   shortage->limit ? limit : "", shortage->device_name ? " on " : "",
+                   recording_text(profile->recording, shortage->device_name));
+    print_culprit(page, profile, shortage);
+    if (shortage->tests.count > 1 && shortage->tests.count < shortage->holders.count) {
+        print_holders(page, profile, &shortage->tests, true, FEW_ROWS);
+        page_gap(page);
+    }
+    print_holders(page, profile, &shortage->holders, true, MANY_ROWS);
+}
+
+/* A process's later failures mostly follow from its first. */
+void text_shortages(const struct page *page, struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    size_t later = 0;
+    VECTOR_EACH(shortage, &verdicts->shortages) {
+        later = shortage > verdicts->shortages.items && shortage[-1].image == shortage->image
+                    ? later + 1
+                    : 0;
+        AUTO_FREE char *what = describe_shortage(profile, shortage);
+        if (!later)
+            print_shortage(page, profile, shortage);
+        else if (later <= FEW_ROWS)
+            page_paragraph(page, STYLE_DIM, "  ", "Later, %s", what);
+        else if (later == FEW_ROWS + 1)
+            page_paragraph(page, STYLE_DIM, "  ",
+                           "More followed; `stackfall leaks --json` lists them.");
+    }
+}
+
+static void print_growth(const struct page *page, struct profile *profile, size_t most)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    for (size_t i = 0; i < LESSER(verdicts->growth.count, most); i++) {
+        const struct growth *growth = &verdicts->growth.items[i];
+        AUTO_FREE char *amount = text_amount(profile, &growth->most);
+        AUTO_FREE char *where = text_whereabouts(profile, growth->image, 0);
+        page_gap(page);
+        page_paragraph(page, STYLE_WARNING, "",
+                       "Grew steadily to %s%s, and was freed only at the end:", amount, where);
+        text_stack_from_site(page, profile, growth->most.stack);
+    }
+}
+
+static void print_failures(const struct page *page, struct profile *profile, size_t most)
+{
+    static const struct column columns[] = {
+        {.heading = "calls"},
+        {.heading = "function", .is_text = true},
+        {.heading = "error", .is_text = true},
+        {.heading = "from", .is_text = true, .is_dim = true},
+    };
+    size_t count = profile->gpu.failures.count;
+    struct table table = TABLE_OF(columns);
+    if (!count)
+        return;
+    for (size_t i = 0; i < LESSER(count, most); i++) {
+        const struct failed_call *failure = &profile->gpu.failures.items[i];
+        const char *name = recording_text(profile->recording, failure->name);
+        AUTO_FREE char *error = api_error_name(failure->domain, failure->error);
+        AUTO_FREE char *site = text_site(profile, failure->stack, name, false);
+        table_cell(&table, "%s", figure_count(failure->count).text);
+        table_cell(&table, "%s", name);
+        table_cell(&table, "%s", error);
+        table_cell(&table, "%s", site);
+    }
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "Failed calls");
+    table_finish(&table, page);
+    if (count > most)
+        page_paragraph(page, STYLE_DIM, "  ", "%zu more; `stackfall leaks --json` lists them.",
+                       count - most);
+}
+
+void text_memory(const struct page *page, struct profile *profile, bool brief)
+{
+    size_t most = brief ? FEW_ROWS : MANY_ROWS;
+    print_growth(page, profile, most);
+    if (profile->ledger.verdicts.peaks.count) {
+        const struct peak *peak = profile->ledger.verdicts.peaks.items;
+        AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
+        page_gap(page);
+        page_paragraph(page, STYLE_BOLD, "", "Peak of GPU memory: %s%s, after %s",
+                       figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
+        print_holders(page, profile, &peak->holders, false, most);
+    }
+    print_failures(page, profile, most);
+}
