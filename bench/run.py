@@ -1,5 +1,6 @@
 """Measures Stackfall against its targets. Every figure is a comparison within this one run."""
 
+import json
 import os
 import random
 import statistics
@@ -48,7 +49,7 @@ class Row:
             low, _, high = statistics.quantiles(self.values)
             text += f"({low:.3f} to {high:.3f})"
         if self.most is not None:
-            text = f"{text:<94}at most {self.most:g}: {'MISSED' if self.missed() else 'met'}"
+            text = f"{text:<95} at most {self.most:g}: {'MISSED' if self.missed() else 'met'}"
         return text.rstrip()
 
 
@@ -143,9 +144,55 @@ def memory() -> Iterator[Row]:
     yield Row("  growth", [statistics.median(long) - statistics.median(short)], "MB", 0.5)
 
 
+RECORD_OPENCL = [STACKFALL, "record", "--force", "-o", "opencl.sfall"]
+OPENCL_CALLS = str(BUILD / "bench" / "opencl_calls")
+
+
+def opencl() -> Iterator[Row]:
+    """The sampler is off, since it would slow the bare calls as well."""
+    output = subprocess.check_output([*RECORD_OPENCL, "--sampler=off", OPENCL_CALLS], text=True)
+    rounds = [[float(word) for word in line.split()] for line in output.splitlines()]
+    report = json.loads(subprocess.check_output([STACKFALL, "report", "--json", "opencl.sfall"]))
+    calls = {row["name"]: row["calls"] for row in report["gpu"]["api"]}
+    if calls.get("clSetKernelArg") != len(rounds) * 20000:
+        sys.exit(f"the bare calls are not bare, or the others were not recorded: {calls}")
+    for name, column, most in [
+        ("clCreateBuffer and clReleaseMemObject", 0, 700),
+        ("clSetKernelArg", 2, 200),
+    ]:
+        pairs = [(times[column], times[column + 1]) for times in rounds]
+        yield Row(f"{name}, bare", [bare for bare, _ in pairs], "ns")
+        yield Row("  recording adds", [ours - bare for bare, ours in pairs], "ns", most)
+        yield Row("  recorded, to bare", [ours / bare for bare, ours in pairs], "x")
+
+
+def timed_megabytes(*command: str) -> float:
+    subprocess.run(
+        ["/usr/bin/time", "-f%M", "-okilobytes", *command], check=True, stdout=subprocess.DEVNULL
+    )
+    return int(Path("kilobytes").read_text()) / 1024
+
+
+def ledger() -> Iterator[Row]:
+    """Each buffer is two events, and 1,000 exist at a time."""
+    megabytes = []
+    for events in (1_000_000, 10_000_000):
+        program = ["/usr/bin/time", "-f%M", "-oprogram", OPENCL_CALLS, str(events // 2)]
+        subprocess.run([*RECORD_OPENCL, *program], check=True)
+        added = int(Path("program").read_text()) / 1024 - timed_megabytes(*program[3:])
+        megabytes.append(timed_megabytes(STACKFALL, "leaks", "--fail", "opencl.sfall"))
+        size = sum(path.stat().st_size for path in Path("opencl.sfall").iterdir())
+        yield Row(f"peak resident memory of `leaks`, {events:,} events", megabytes[-1:], "MB")
+        yield Row("  what recording adds to the program", [added], "MB", 8)
+        yield Row("  the sealed recording, for each event", [size / events], "bytes")
+    yield Row("  `leaks` on ten times the events", [megabytes[1] / megabytes[0]], "x", 1.25)
+
+
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "unwinding": unwinding,
     "memory": memory,
+    "opencl": opencl,
+    "ledger": ledger,
     "overhead": overhead,
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "opencl_checks")
 
 from harness import Compiler, Stackfall  # noqa: E402
 
@@ -20,6 +20,7 @@ def scratch():
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     with tempfile.TemporaryDirectory(prefix="stackfall-tests-") as directory:
         os.chmod(directory, 0o755)
+        os.environ["POCL_CACHE_DIR"] = directory + "/pocl"
         yield Path(directory)
 
 

@@ -92,6 +92,9 @@ class Recording:
     def json(self, *options):
         return json.loads(self.read("report", "--json", *options))
 
+    def leaks(self, *options):
+        return json.loads(self.read("leaks", "--json", *options))
+
     def text(self, *options):
         return self.read("report", *options)
 

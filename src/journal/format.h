@@ -128,8 +128,7 @@ enum record_kind {
     RECORD_MAP = 52,
     RECORD_UNMAP = 53,
     RECORD_RESIDE = 54,   /* the object now takes up a device's memory */
-    RECORD_PIN = 55,      /* the object keeps one more alive, besides its parent */
-    RECORD_SHORTAGE = 56, /* a call failed for lack of memory */
+    RECORD_SHORTAGE = 55, /* a call failed for lack of memory */
     RECORD_TEST_BEGIN = 62,
     RECORD_TEST_END = 63,
 };

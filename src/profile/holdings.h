@@ -39,7 +39,6 @@ enum link_kind {
     LINK_RETAIN,  /* key: a stack and a test */
     LINK_RELEASE, /* likewise */
     LINK_MAPPING, /* key: an address */
-    LINK_PIN,     /* key: an object */
 };
 
 struct link {
@@ -51,8 +50,6 @@ struct link {
     uint64_t key;
     uint64_t count;
 };
-
-typedef VECTOR(uint32_t) object_list;
 
 struct holdings {
     VECTOR(struct holding) objects; /* entry 0 heads the ring of those that are gone */

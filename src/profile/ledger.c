@@ -121,33 +121,25 @@ static void report_mapping(struct ledger *ledger, const struct holding *object,
                                   });
 }
 
-static void let_go(struct ledger *ledger, uint32_t held, object_list *ending)
+/* Ends the object if nothing holds it, and then whatever only it held. */
+static void settle(struct ledger *ledger, uint32_t index)
 {
-    if (held && !--object_at(ledger, held)->dependents && !object_at(ledger, held)->references)
-        *VECTOR_ADD(ending) = held;
-}
-
-/* Ends an object that nothing holds, and then whatever only it held. */
-static void end_object(struct ledger *ledger, uint32_t index)
-{
-    object_list ending = {0};
-    for (; index; index = ending.count ? ending.items[--ending.count] : 0) {
+    while (index && !holding_exists(object_at(ledger, index))) {
         struct holding *object = object_at(ledger, index);
         while (object->links) {
             const struct link *link = &ledger->holdings.links.items[object->links];
             if (link->kind == LINK_MAPPING)
                 report_mapping(ledger, object, link);
-            if (link->kind == LINK_PIN)
-                let_go(ledger, (uint32_t)link->key, &ending);
             holdings_unlink(&ledger->holdings, index, object->links);
         }
-        let_go(ledger, object->parent, &ending);
-        object->parent = 0;
-        object->resident = 0;
+        uint32_t parent = object->parent;
+        object->parent = object->resident = 0;
         count_out(ledger, object);
         holdings_bury(&ledger->holdings, index);
+        if (parent)
+            object_at(ledger, parent)->dependents--;
+        index = parent;
     }
-    VECTOR_FREE(&ending);
 }
 
 static uint32_t origin_for(struct ledger *ledger, const struct event *event, bool selected)
@@ -186,8 +178,7 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
     if (old && holding_exists(object_at(ledger, old))) {
         holdings_displace(&ledger->holdings, old);
         object_at(ledger, old)->references = 0;
-        if (!object_at(ledger, old)->dependents)
-            end_object(ledger, old);
+        settle(ledger, old);
     }
     uint32_t parent = hold(ledger, fields[RESOURCE_PARENT]);
     struct holding *object =
@@ -249,8 +240,7 @@ static void drop_reference(struct ledger *ledger, uint32_t index, const struct e
     object->release = (uint32_t)event->fields[RESOURCE_STACK];
     if (object->retained)
         forget_retains(ledger, index);
-    if (!object->dependents)
-        end_object(ledger, index);
+    settle(ledger, index);
 }
 
 /* A release names a kind only if its probe sees every acquire of that kind. A forked child may free
@@ -286,20 +276,15 @@ static void report_stale_use(struct ledger *ledger, uint32_t index, const struct
 static void observe_existing(struct ledger *ledger, uint32_t index, const struct event *event)
 {
     struct holdings *holdings = &ledger->holdings;
-    uint64_t other = event->fields[RESOURCE_PARENT];
     if (event->kind == RECORD_MAP) {
         link_event(ledger, index, LINK_MAPPING, event);
     } else if (event->kind == RECORD_UNMAP) {
-        uint32_t link = holdings_find_link(holdings, index, LINK_MAPPING, other);
+        uint32_t link =
+            holdings_find_link(holdings, index, LINK_MAPPING, event->fields[RESOURCE_PARENT]);
         if (link && !--holdings->links.items[link].count)
             holdings_unlink(holdings, index, link);
     } else if (event->kind == RECORD_RESIDE) {
         object_at(ledger, index)->resident |= 1U << event->fields[RESOURCE_DEVICE] % MOST_DEVICES;
-    } else if (event->kind == RECORD_PIN &&
-               !holdings_find_link(holdings, index, LINK_PIN, holdings_find(holdings, other))) {
-        uint32_t held = hold(ledger, other);
-        if (held)
-            holdings_link(holdings, index, LINK_PIN, held);
     }
 }
 

@@ -88,34 +88,18 @@ static bool is_first(struct map *set, uint64_t a, uint64_t b)
     return set->count > before;
 }
 
-static void push_held(const struct holdings *holdings, const struct holding *object,
-                      object_list *list)
-{
-    if (object->parent)
-        *VECTOR_ADD(list) = object->parent;
-    for (uint32_t link = object->links; link; link = holdings->links.items[link].next)
-        if (holdings->links.items[link].kind == LINK_PIN)
-            *VECTOR_ADD(list) = (uint32_t)holdings->links.items[link].key;
-}
-
 static void add_kept(struct conclusion *work, uint32_t number, const struct holding *object)
 {
-    const struct holdings *holdings = &work->ledger->holdings;
+    const struct holding *objects = work->ledger->holdings.objects.items;
     struct leak *leak = &work->ledger->verdicts.leaks.items[number - 1];
-    object_list pending = {0};
-    push_held(holdings, object, &pending);
-    while (pending.count) {
-        uint32_t index = pending.items[--pending.count];
-        const struct holding *kept = &holdings->objects.items[index];
-        if (kept->references || !is_first(&work->seen, number, index))
-            continue;
-        struct share share = ledger_share(work->ledger, kept);
+    for (uint32_t index = object->parent;
+         index && !objects[index].references && is_first(&work->seen, number, index);
+         index = objects[index].parent) {
+        struct share share = ledger_share(work->ledger, &objects[index]);
         shares_add(&leak->kept, &work->kept_index, number, &share);
         if (is_first(&work->claimed, index, 0))
-            leak->kept_bytes += kept->bytes;
-        push_held(holdings, kept, &pending);
+            leak->kept_bytes += share.bytes;
     }
-    VECTOR_FREE(&pending);
 }
 
 static void add_object(struct conclusion *work, const struct holding *object)

@@ -37,14 +37,26 @@ static uint64_t likeness_of(struct recording *recording, uint32_t place)
     return likeness;
 }
 
+static bool ends_in_stackfall(const struct recording *recording, uint32_t stack)
+{
+    const struct place *place = &recording->places.items[recording->stacks.items[stack].place];
+    return recording->modules.items[place->module].flags & MODULE_IS_STACKFALL;
+}
+
+/* Of Stackfall's own frames only the outermost stays, and where it stands in a probe does not
+ * count. */
 uint32_t sites_stack(struct sites *sites, uint32_t stack)
 {
     VECTOR_EXTEND(&sites->same, (size_t)stack + 1);
     if (stack && !sites->same.items[stack]) {
         struct stack frame = sites->recording->stacks.items[stack];
         uint32_t callers = sites_stack(sites, frame.callers);
+        bool is_own = ends_in_stackfall(sites->recording, stack);
         sites->same.items[stack] =
-            map_intern(&sites->index, callers, likeness_of(sites->recording, frame.place), stack);
+            is_own && ends_in_stackfall(sites->recording, callers)
+                ? callers
+                : map_intern(&sites->index, callers,
+                             is_own ? 0 : likeness_of(sites->recording, frame.place), stack);
     }
     return sites->same.items[stack];
 }

@@ -10,20 +10,25 @@ jvmtiEnv *jvmti;
 
 static jint (*real_create)(JavaVM **vm, void **env, void *arguments);
 
+static bool meet_agent(void)
+{
+    agent = dlsym(RTLD_DEFAULT, AGENT_API_SYMBOL);
+    if (!agent || agent->size < sizeof *agent)
+        return false;
+    agent->set_frame_source(&java_frames);
+    return true;
+}
+
 static void join(JavaVM *vm)
 {
     static const jvmtiCapabilities wanted = {.can_get_source_file_name = 1,
                                              .can_get_line_numbers = 1};
-    agent = dlsym(RTLD_DEFAULT, AGENT_API_SYMBOL);
-    if (!agent || agent->size < sizeof *agent)
-        return;
     java_vm = vm;
     if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK) {
         agent->tell(NOTE_JAVA_UNAVAILABLE, 0, "this JVM has no JVMTI.");
         return;
     }
     (*jvmti)->AddCapabilities(jvmti, &wanted);
-    agent->set_frame_source(&java_frames);
     if (!junit_start())
         agent->tell(NOTE_JAVA_UNAVAILABLE, 0,
                     "this JVM does not report the classes that it loads.");
@@ -43,7 +48,7 @@ EXPORTED java_join_hook stackfall_java_join;
 void *stackfall_java_wrap(void *create)
 {
     real_create = create;
-    return create_java_vm;
+    return meet_agent() ? create_java_vm : create;
 }
 
 bool stackfall_java_join(void *list)
@@ -53,7 +58,7 @@ bool stackfall_java_join(void *list)
     jsize count = 0;
     void *env;
     if (!java_vm && list_vms(&vm, 1, &count) == JNI_OK && count &&
-        (*vm)->GetEnv(vm, &env, JNI_VERSION_1_6) == JNI_OK)
+        (*vm)->GetEnv(vm, &env, JNI_VERSION_1_6) == JNI_OK && meet_agent())
         join(vm);
     return java_vm;
 }

@@ -106,7 +106,7 @@ static const struct place *find_place(JNIEnv *env, const jvmtiFrameInfo *where)
 static size_t capture(uint64_t *frames, size_t capacity)
 {
     JNIEnv *env;
-    if ((*java_vm)->GetEnv(java_vm, (void **)&env, JNI_VERSION_1_6) != JNI_OK)
+    if (!jvmti || (*java_vm)->GetEnv(java_vm, (void **)&env, JNI_VERSION_1_6) != JNI_OK)
         return 0;
     size_t depth = 0;
     jvmtiFrameInfo batch[USUAL_DEPTH];

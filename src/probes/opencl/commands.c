@@ -59,13 +59,6 @@ static void confirm_or_refund(struct call *call, struct object *memory)
                 [RESOURCE_HANDLE] = (uintptr_t)memory->handle, [RESOURCE_DEVICE] = call->device});
 }
 
-static void pin(struct call *call, struct object *memory)
-{
-    call_record(call, RECORD_PIN,
-                (uint64_t[RESOURCE_FIELDS]){[RESOURCE_HANDLE] = (uintptr_t)*call->command.event,
-                                            [RESOURCE_PARENT] = (uintptr_t)memory->handle});
-}
-
 static void check_arguments(struct call *call, const struct object *kernel)
 {
     const struct argument *arguments = kernel->list;
@@ -99,7 +92,7 @@ cl_event *command_begin(struct call *call, cl_command_queue queue, cl_uint wait_
     lifetime_check_events(call, wait_count, wait_list);
     for (size_t i = 0; work->list && i < work->count; i++)
         lifetime_check(call, work->list[i], KIND_MEMORY);
-    timing_collect(false);
+    timing_collect_if_due(call->time_ns);
 
     call_lock(call);
     const struct object *owner = objects_find(queue, KIND_QUEUE);
@@ -146,8 +139,6 @@ void command_end(struct call *call)
             is_programs ? lifetime_add(call, event, KIND_EVENT, command->queue, 0, 0) : NULL;
         if (object)
             object->unprofiled = command->unprofiled;
-        if (object && devices_events_pin_memory((uint8_t)call->device))
-            visit_memory(call, pin);
         call_unlock(call);
     }
     if (event && command->correlation)

@@ -13,7 +13,6 @@ uint64_t devices_limit;
 static struct device {
     cl_device_id handle;
     uint64_t used;
-    bool events_pin_memory;
 } devices[MAX_DEVICES + 1];
 
 bool devices_read_limit(void)
@@ -37,27 +36,16 @@ static cl_device_id root_of(const struct call *call, cl_device_id device)
     return device;
 }
 
-static bool is_nvidias(const struct call *call, cl_device_id device)
-{
-    cl_platform_id platform = NULL;
-    char name[64] = "";
-    call->next->clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL);
-    if (platform)
-        call->next->clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name - 1, name, NULL);
-    return strcmp(name, "NVIDIA CUDA") == 0;
-}
-
 uint8_t devices_number(struct call *call, cl_device_id device)
 {
     device = root_of(call, device);
-    bool pins = is_nvidias(call, device);
     objects_lock();
     uint8_t number = 1;
     while (number < MAX_DEVICES && devices[number].handle && devices[number].handle != device)
         number++;
     bool is_new = !devices[number].handle;
     if (is_new)
-        devices[number] = (struct device){.handle = device, .events_pin_memory = pins};
+        devices[number].handle = device;
     objects_unlock();
     if (is_new) {
         char name[256] = "";
@@ -84,11 +72,6 @@ void devices_shrink_answer(const struct call *call, cl_uint what, void *value)
     memcpy(&bytes, value, sizeof bytes);
     bytes = LESSER(bytes, devices_limit);
     memcpy(value, &bytes, sizeof bytes);
-}
-
-bool devices_events_pin_memory(uint8_t device)
-{
-    return devices[device].events_pin_memory;
 }
 
 bool devices_over_limit(uint8_t device, uint64_t more_bytes)

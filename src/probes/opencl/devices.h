@@ -22,9 +22,6 @@ void devices_shrink_answer(const struct call *call, cl_uint what, void *value);
 
 /* The rest need the lock. */
 
-/* Whether the device's driver keeps a command's memory for as long as its event exists. */
-bool devices_events_pin_memory(uint8_t device);
-
 bool devices_over_limit(uint8_t device, uint64_t more_bytes);
 void devices_charge(struct object *object, uint8_t device);
 /* `which` has a bit for each device. */

@@ -85,26 +85,45 @@ void queue_made(struct call *call, cl_command_queue queue, cl_context context, c
     free(call->queue.given);
 }
 
+/* To be freed; or NULL if the driver got the list as it was. */
+static cl_ulong *copy_asked_list(cl_command_queue handle, bool *had_list)
+{
+    objects_lock();
+    const struct object *queue = objects_find(handle, KIND_QUEUE);
+    cl_ulong *list = queue && queue->list ? calloc(queue->list_count + 1, sizeof *list) : NULL;
+    if (list) {
+        memcpy(list, queue->list, queue->list_count * sizeof *list);
+        *had_list = queue->list_count;
+    }
+    objects_unlock();
+    return list;
+}
+
+/* Drivers differ in how they repeat a list of properties. So the answer comes from a second queue,
+ * made with the program's own list. */
 void queue_answer(struct call *call, cl_command_queue queue, cl_uint what, size_t size, void *value,
                   size_t *size_out)
 {
+    const cl_icd_dispatch *next = call->next;
+    bool had_list = false;
     size_t real_size = 0;
     timing_settle_count(what);
     if (what != CL_QUEUE_PROPERTIES_ARRAY ||
-        call->next->clGetCommandQueueInfo(queue, what, 0, NULL, &real_size) != CL_SUCCESS ||
-        !real_size)
+        next->clGetCommandQueueInfo(queue, what, 0, NULL, &real_size) != CL_SUCCESS || !real_size)
         return;
-    objects_lock();
-    const struct object *object = objects_find(queue, KIND_QUEUE);
-    if (object && object->list) {
-        size_t needed = object->list_count * sizeof(cl_ulong);
-        call_answer(call, value && size < needed ? CL_INVALID_VALUE : CL_SUCCESS);
-        if (value && !call->status)
-            memcpy(value, object->list, needed);
-        if (size_out && !call->status)
-            *size_out = needed;
+    cl_ulong *list = copy_asked_list(queue, &had_list);
+    cl_context context = NULL;
+    cl_device_id device = NULL;
+    next->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL);
+    next->clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL);
+    cl_command_queue twin = list ? next->clCreateCommandQueueWithProperties(
+                                       context, device, had_list ? list : NULL, NULL)
+                                 : NULL;
+    if (twin) {
+        call_answer(call, next->clGetCommandQueueInfo(twin, what, size, value, size_out));
+        next->clReleaseCommandQueue(twin);
     }
-    objects_unlock();
+    free(list);
 }
 
 static bool is_unprofiled(const void *handle, enum object_kind kind)

@@ -194,6 +194,14 @@ void timing_collect(bool thorough)
     __atomic_store_n(&collecting, false, __ATOMIC_RELEASE);
 }
 
+void timing_collect_if_due(uint64_t now_ns)
+{
+    static uint32_t last_ms;
+    uint32_t now_ms = (uint32_t)(now_ns / NS_PER_MS);
+    if (__atomic_exchange_n(&last_ms, now_ms, __ATOMIC_RELAXED) != now_ms)
+        timing_collect(false);
+}
+
 /* Returns whether the probe had a reference to the event. */
 static bool look_up(cl_event event, bool give_up)
 {

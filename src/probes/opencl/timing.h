@@ -15,6 +15,9 @@ void timing_watch(const struct call *call, cl_event event, uint64_t bytes);
 /* Records the commands that have finished. `thorough` also looks past some that have not. */
 void timing_collect(bool thorough);
 
+/* The same, now and then: asking a driver about a command in flight costs more than a launch. */
+void timing_collect_if_due(uint64_t now_ns);
+
 /* The program is releasing the probe's reference to the event. */
 void timing_give_up(cl_event event);
 

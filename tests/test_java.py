@@ -1,0 +1,211 @@
+"""Java frames and JUnit's tests, over LWJGL on PoCL."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import PROGRAMS, ROOT, execute, line_of, succeed, unwrapped
+from opencl_checks import LIBRARY, MIB, serious
+
+SUITE = ROOT / "examples" / "leaking-suite"
+SOURCES = SUITE / "src" / "main" / "java" / "example"
+LIMIT = ["--gpu-memory-limit", "256M"]
+JARS = (
+    "lwjgl junit4 hamcrest junit-jupiter-api junit-jupiter-engine junit-jupiter-params "
+    "junit-platform-commons junit-platform-console junit-platform-engine junit-platform-launcher "
+    "junit-platform-reporting opentest4j opentest4j-reporting-events opentest4j-reporting-schema "
+    "apiguardian-api picocli univocity-parsers"
+)
+JUNIT4 = ["org.junit.runner.JUnitCore"]
+JUNIT5 = ["org.junit.platform.console.ConsoleLauncher", "--disable-banner", "--disable-ansi-colors"]
+
+
+@pytest.fixture(scope="module")
+def java(scratch):
+    path = ":".join([str(scratch / "classes")] + [f"/usr/share/java/{j}.jar" for j in JARS.split()])
+    sources = [*SUITE.rglob("*.java"), *PROGRAMS.rglob("*.java")]
+    succeed(["javac", "-cp", path, "-d", scratch / "classes", *sources])
+    return ["java", "-cp", path, "-Djava.library.path=/usr/lib/jni", "-Djava.awt.headless=true"]
+
+
+def check_blame(recording, suite):
+    leaks = recording.leaks()
+    (leak,) = serious(leaks)
+    guilty = f"example.{suite}.rejectsABadRadius"
+    assert (leak["test"], leak["case"], leak["count"], leak["bytes"]) == (
+        guilty,
+        None,
+        3,
+        192 * MIB,
+    )
+    site = leak["stack"].index(leak["site"])
+    assert [(f["function"], f["file"], f["line"]) for f in leak["stack"][site : site + 2]] == [
+        ("example.Gpu.allocate", "Gpu.java", line_of(SOURCES / "Gpu.java", "clCreateBuffer")),
+        ("example.Images.blur", "Images.java", line_of(SOURCES / "Images.java", "64L")),
+    ]
+    assert leak["stack"][0]["function"] == "org.lwjgl.opencl.CL10.nclCreateBuffer"
+    assert guilty in [frame["function"] for frame in leak["stack"]]
+    (failure,) = leaks["allocation_failures"]
+    assert (failure["test"], failure["culprit"]) == (
+        f"example.{suite}.sharpenDoublesAPixel",
+        guilty,
+    )
+    assert [(t["test"], t["bytes"]) for t in failure["tests"]] == [(guilty, 192 * MIB)]
+    assert [(t["test"], t["bytes"]) for t in leaks["tests"]] == [(guilty, 192 * MIB)]
+    assert f"Look at {guilty}: it never freed 192 MiB" in unwrapped(recording.text())
+
+
+TESTS = ["blurSpreadsAPixel", "rejectsABadRadius", "sharpenDoublesAPixel"]
+
+
+def test_maven_fails_in_an_innocent_test_and_the_guilty_one_is_blamed(stackfall):
+    shutil.copytree(SUITE, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("target"))
+    recording = stackfall.record("mvn", "-B", "test", options=LIMIT, status=1, verb="run")
+    assert "Tests run: 3, Failures: 0, Errors: 1" in recording.result.stdout
+    assert re.search("sharpenDoublesAPixel.*CL_MEM_OBJECT", recording.result.stdout)
+    assert "Look at example.ImagesTest.rejectsABadRadius" in recording.result.stderr
+    check_blame(recording, "ImagesTest")
+    commands = {process["pid"]: process["command"] for process in recording.json()["processes"]}
+    assert "surefire" in commands[recording.leaks()["leaks"][0]["pid"]]
+    for test in TESTS:
+        alone = stackfall.record(
+            "mvn", "-B", "surefire:test", f"-Dtest=ImagesTest#{test}", options=LIMIT
+        )
+        assert "Tests run: 1, Failures: 0, Errors: 0" in alone.result.stdout
+
+
+def test_junit_5_does_the_same(stackfall, java):
+    succeed([*java, *JUNIT5, "-c", "example.Images5Test"])
+    recording = stackfall.record(
+        *java, *JUNIT5, "-c", "example.Images5Test", options=LIMIT, status=1
+    )
+    check_blame(recording, "Images5Test")
+    for test in TESTS:
+        alone = stackfall.record(*java, *JUNIT5, "-m", f"example.Images5Test#{test}", options=LIMIT)
+        assert "1 tests successful" in alone.result.stdout
+
+    root = ElementTree.fromstring(recording.read("export", "--format", "junit"))
+    cases = {case.get("name"): case.find("failure") for case in root.iter("testcase")}
+    assert [name for name, failure in cases.items() if failure is not None] == [TESTS[1]]
+    assert set(TESTS) < set(cases) and "Images.java" in cases[TESTS[1]].text
+    Path("rules").write_text("leak:Images5Test.rejectsABadRadius\n")
+    assert stackfall("leaks", "--fail", "--suppress", "rules", recording.path).returncode == 0
+
+
+def owners(recording):
+    return {
+        leak["bytes"]: ((leak["test"] or f"{leak['class']}:").replace("example.", ""), leak["case"])
+        for leak in serious(recording.leaks())
+    }
+
+
+def test_each_way_of_junit_4_names_its_test(stackfall, java):
+    recording = stackfall.record(
+        *java, "-Xcheck:jni", *JUNIT4, "example.Ways4Test", "example.Ways4Test$Sized"
+    )
+    assert owners(recording) == {
+        101: ("None:", None),
+        102: ("Ways4Test:", None),
+        104: ("Ways4Test.inTearDown", None),
+        105: ("Ways4Test.poolIsStarted", None),
+        106: ("Ways4Test.poolIsUsedAgain", None),
+        107: ("Ways4Test.withTimeout", None),
+        108: ("Ways4Test$Sized.leaks", "size=108"),
+        109: ("Ways4Test$Sized.leaks", "size=109"),
+    }
+    assert "example.Ways4Test (class set-up or tear-down)" in recording.read("leaks")
+    assert "stackfall" not in recording.result.stdout
+
+
+PARALLEL = [
+    f"--config=junit.jupiter.execution.parallel.{setting}"
+    for setting in (
+        "enabled=true",
+        "mode.default=concurrent",
+        "config.strategy=fixed",
+        "config.fixed.parallelism=4",
+    )
+]
+
+
+@pytest.mark.parametrize("settings", [[], PARALLEL], ids=["in turn", "parallel"])
+def test_each_way_of_junit_5_names_its_test(stackfall, java, settings):
+    recording = stackfall.record(
+        *java, "-Xcheck:jni", *JUNIT5, *settings, "-c", "example.Ways5Test"
+    )
+    assert owners(recording) == {
+        201: ("Ways5Test:", None),
+        202: ("Ways5Test.sized", '<202> & "\x1b[31m😀'),
+        203: ("Ways5Test.sized", '<203> & "\x1b[31m😀'),
+        204: ("Ways5Test.preemptiveTimeout", None),
+        205: ("Ways5Test.sharedPool", None),
+        206: ("Ways5Test.factory", "made"),
+        207: ("Ways5Test$Inner.hasAField", None),
+        208: ("Ways5Test.deep", None),
+    }
+    assert "stackfall" not in recording.result.stdout
+    deep = recording.leaks()["leaks"][0]["stack"]
+    assert sum(frame["function"].endswith(".descend") for frame in deep) == 501
+    assert "\x1b" not in recording.read("leaks")
+    root = ElementTree.fromstring(recording.read("export", "--format", "junit"))
+    assert 'sized[<202> & "\ufffd[31m😀]' in [case.get("name") for case in root.iter("testcase")]
+
+
+def test_tests_that_run_at_once_are_told_apart(stackfall, java):
+    recording = stackfall.record(*java, *JUNIT5, *PARALLEL, "-c", "example.Ways5Test$Together")
+    assert owners(recording) == {
+        first + i: (f"Ways5Test$Together.{name}", None)
+        for first, name in [(300, "left"), (400, "right")]
+        for i in range(3)
+    }
+
+
+def test_the_users_options_and_compiled_code_are_unharmed(stackfall, java):
+    env = {"JAVA_TOOL_OPTIONS": "-Dgreeting=hello"}
+    bare = execute([*java, "example.Plain"], env=env)
+    recording = stackfall.record(*java, "example.Plain", env=env)
+    assert (recording.result.stdout, recording.result.stderr) == (bare.stdout, bare.stderr)
+    assert bare.stdout.startswith("hello ")
+    (leak,) = serious(recording.leaks())
+    assert leak["count"] == 3
+    assert [f["function"] for f in leak["stack"][-2:]] == [
+        "example.Plain.step",
+        "example.Plain.main",
+    ]
+    truncated = recording.json()["cpu"]["truncated"]
+    assert truncated["java_code"] > 20 and not truncated["unknown_code"]
+    assert ("[truncated]", "[Java code]") in recording.folded()
+
+
+def test_native_and_java_frames_are_joined_in_a_jvm_that_a_program_embeds(stackfall, build, java):
+    home = Path(shutil.which("java")).resolve().parent.parent
+    flags = [f"-I{home}/include", f"-I{home}/include/linux", f"-L{home}/lib/server", "-ljvm"]
+    program = build("java_host.c", *flags, f"-Wl,-rpath,{home}/lib/server", LIBRARY)
+    (leak,) = serious(stackfall.record(program, f"-Djava.class.path={java[2]}").leaks())
+    assert [(frame["function"], frame["line"]) for frame in leak["stack"]] == [
+        ("leak", line_of("java_host.c", "BUFFER(")),
+        ("example.Plain.leakNatively", None),
+        ("example.Plain.hosted", line_of("java/Plain.java", "leakNatively(777)")),
+    ]
+    assert leak["site"] == leak["stack"][0]
+
+
+def test_a_debugger_can_stop_in_a_test(stackfall, java):
+    """jdb starts the JVM itself, and talks to it on the loopback interface."""
+    command = [stackfall.command, "record", "-o", "r.sfall", "jdb", "-classpath", *java[2:]]
+    with subprocess.Popen(
+        [*command, *JUNIT4, "example.ImagesTest"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as jdb:
+        jdb.stdin.write("stop in example.Images.sharpen\nrun\n")
+        jdb.stdin.flush()
+        assert any("Breakpoint hit" in line for line in jdb.stdout)
+        jdb.stdin.write("cont\n")
+        jdb.stdin.flush()
+        assert any("The application exited" in line for line in jdb.stdout)
+    assert owners(stackfall.open("r.sfall")) == {192 * MIB: ("ImagesTest.rejectsABadRadius", None)}
