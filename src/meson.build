@@ -23,7 +23,8 @@ reader_sources = files(
   'views/text_stack.c', 'views/text_tree.c')
 
 cli_sources = files(
-  'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/export.c', 'cli/installation.c',
+  'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/doctor_workloads.c',
+  'cli/export.c', 'cli/installation.c',
   'cli/launch.c', 'cli/leaks.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c',
   'cli/record.c', 'cli/report.c', 'cli/seal.c')
 

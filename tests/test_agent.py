@@ -160,3 +160,9 @@ def test_the_agent_needs_only_glibc_2_17(stackfall):
     }
     assert "PATH" not in headers
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", headers)) <= 17
+
+
+def test_dlsym_still_answers_for_its_caller(stackfall, build):
+    library = build("next_symbol.c", "-DLIBRARY", "-shared", "-fPIC")
+    recording = stackfall.record(build("next_symbol.c"), env={"LD_PRELOAD": str(library)})
+    assert recording.result.stdout == "wrapped\ntext\n"

@@ -152,3 +152,9 @@ def test_clean_programs_give_no_finding(stackfall, command):
     assert leaks["objects"] > 100
     assert (serious(leaks), leaks["misuse"], leaks["growth"]) == ([], [], [])
     succeed([stackfall.command, "leaks", "--fail", recording.path])
+
+
+def test_doctor_tries_opencl(stackfall):
+    assert "as a layer" in stackfall("doctor").stdout
+    assert "knows no layers" in unwrapped(stackfall("doctor", env=with_loader("nvidia")).stdout)
+    assert "No driver answers" in stackfall("doctor", env={"OCL_ICD_VENDORS": "."}).stdout

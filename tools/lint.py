@@ -24,6 +24,17 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "agent": {"unwind", "journal", "base"},
     "probes": {"agent", "unwind", "journal", "base"},
 }
+JARS = ":".join(
+    f"/usr/share/java/{name}.jar"
+    for name in [
+        "lwjgl",
+        "junit4",
+        "junit-jupiter-api",
+        "junit-jupiter-params",
+        "junit-platform-commons",
+        "apiguardian-api",
+    ]
+)
 GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 
 
@@ -86,6 +97,8 @@ def main() -> int:
                 ["rustc", "-Dwarnings", "--emit=metadata", "--out-dir", scratch, path]
                 for path in sources(".rs")
             ],
+            ["checkstyle", "-c", "tools/checkstyle.xml", *sources(".java")],
+            ["javac", "-Xlint:all,-path", "-Werror", "-cp", JARS, "-d", scratch, *sources(".java")],
             *tidy_commands(Path(sys.argv[1]), Path(scratch)),
         ]
         results = list(pool.map(passes, commands))

@@ -9,7 +9,3 @@ extern const struct command command_leaks;
 extern const struct command command_export;
 extern const struct command command_seal;
 extern const struct command command_doctor;
-
-/* The busy loop that `doctor` records, in a second copy of this program. */
-#define DOCTOR_WORKLOAD "--doctor-workload"
-int doctor_workload(void);

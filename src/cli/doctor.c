@@ -1,7 +1,7 @@
 /* Tries things out, rather than guessing from settings: it records a copy of this program. */
-#include "base/sys.h"
 #include "base/variables.h"
 #include "cli/commands.h"
+#include "cli/doctor_workloads.h"
 #include "cli/installation.h"
 #include "cli/launch.h"
 #include "cli/reading.h"
@@ -11,8 +11,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <unistd.h>
 
-#define WORKLOAD_NS (200 * NS_PER_MS)
 #define STATUS_BROKEN 1
 
 enum verdict {
@@ -38,15 +38,6 @@ static PRINTF_LIKE(4) void tell(struct checkup *checkup, enum verdict verdict, c
     AUTO_FREE char *lead = alloc_printf("%-5s %-12s", words[verdict], subject);
     page_paragraph(&checkup->page, styles[verdict], lead, "%s", text);
     checkup->broken |= verdict == BROKEN;
-}
-
-int doctor_workload(void)
-{
-    volatile uint64_t state = 1;
-    while (sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) < WORKLOAD_NS)
-        for (int i = 0; i < 1000000; i++)
-            state = state * 3 + 1;
-    return 0;
 }
 
 static void judge_sampling(struct checkup *checkup, const struct profile *profile)
@@ -88,6 +79,35 @@ static int judge_recording(struct profile *profile, void *checkup)
     return 0;
 }
 
+/* Records a workload, and judges it if it succeeds. Returns its status, or -1 after a complaint. */
+static int try_workload(struct checkup *checkup, char *workload, profile_consumer *judge)
+{
+    const char *temporary = getenv("TMPDIR");
+    AUTO_FREE char *directory =
+        alloc_printf("%s/stackfall-doctor-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (!mkdtemp(directory)) {
+        tell(checkup, BROKEN, "recording",
+             "Cannot make %s: %s. Set TMPDIR to a writable directory.", directory, strerror(errno));
+        return -1;
+    }
+    AUTO_FREE char *self = installation_command();
+    struct launch launch = {
+        .arguments = (char *[]){self, DOCTOR_WORKLOAD, workload, NULL},
+        .output = directory,
+        .existing = EXISTING_REPLACE,
+        .hz = DEFAULT_HZ,
+        .opencl = true,
+    };
+    fflush(stdout);
+    struct launch_outcome outcome = launch_program(&launch);
+    int status = outcome.status || outcome.recorded ? outcome.status : STATUS_OWN_FAILURE;
+    if (!status)
+        status = reading_show(directory, &(struct reading){0}, judge, checkup);
+    struct error error;
+    directory_remove(directory, &error);
+    return status;
+}
+
 static void check_recording(struct checkup *checkup)
 {
     struct error error;
@@ -97,29 +117,10 @@ static void check_recording(struct checkup *checkup)
         return;
     }
     tell(checkup, WORKS, "agent", "%s", agent);
-
-    const char *temporary = getenv("TMPDIR");
-    AUTO_FREE char *directory =
-        alloc_printf("%s/stackfall-doctor-XXXXXX", temporary && *temporary ? temporary : "/tmp");
-    if (!mkdtemp(directory)) {
-        tell(checkup, BROKEN, "sampling", "Cannot make %s: %s. Set TMPDIR to a writable directory.",
-             directory, strerror(errno));
-        return;
-    }
-    AUTO_FREE char *self = installation_command();
-    struct launch launch = {
-        .arguments = (char *[]){self, DOCTOR_WORKLOAD, NULL},
-        .output = directory,
-        .existing = EXISTING_REPLACE,
-        .hz = DEFAULT_HZ,
-    };
-    fflush(stdout);
-    struct launch_outcome outcome = launch_program(&launch);
-    if (!outcome.recorded || outcome.status ||
-        reading_show(directory, &(struct reading){0}, judge_recording, checkup))
+    int status = try_workload(checkup, DOCTOR_SPIN, judge_recording);
+    if (status > 0)
         tell(checkup, BROKEN, "sampling", "A test program could not be recorded (status %d).",
-             outcome.status);
-    directory_remove(directory, &error);
+             status);
 }
 
 static void check_directory(struct checkup *checkup)
@@ -176,6 +177,56 @@ static void check_cuda(struct checkup *checkup)
     }
 }
 
+static int judge_opencl(struct profile *profile, void *checkup)
+{
+    bool is_layer = false;
+    VECTOR_EACH(row, &profile->gpu.api.rows)
+        is_layer |= strcmp(row->name, "clGetPlatformIDs") == 0;
+    if (!profile->gpu.api.rows.count)
+        tell(
+            checkup, LIMITED, "OpenCL",
+            "A test program's calls were not seen. Please report this, with the output of clinfo.");
+    else
+        tell(checkup, WORKS, "OpenCL", "Calls are seen %s.",
+             is_layer ? "as a layer of the loader"
+                      : "in the driver, since the loader knows no layers");
+    return 0;
+}
+
+static void check_opencl(struct checkup *checkup)
+{
+    struct error error;
+    AUTO_FREE char *probe = installation_library(OPENCL_PROBE_LIBRARY, &error);
+    if (!probe) {
+        tell(checkup, LIMITED, "OpenCL",
+             "Left out of this build, which found no OpenCL headers. Install opencl-c-headers, and "
+             "build again.");
+        return;
+    }
+    int status = try_workload(checkup, DOCTOR_OPENCL, judge_opencl);
+    if (status == STATUS_NO_LOADER)
+        tell(
+            checkup, LIMITED, "OpenCL",
+            "This machine has no libOpenCL.so.1. A program that brings its own is still recorded.");
+    else if (status > 0)
+        tell(checkup, LIMITED, "OpenCL",
+             "No driver answers. Install your device's, or pocl-opencl-icd to run on the CPU.");
+}
+
+static void check_java(struct checkup *checkup)
+{
+    struct error error;
+    AUTO_FREE char *probe = installation_library(JAVA_PROBE_LIBRARY, &error);
+    if (!probe)
+        tell(checkup, LIMITED, "Java",
+             "Left out of this build, which found no JDK. Install one, or set JAVA_HOME, and build "
+             "again.");
+    else if (!dlopen(probe, RTLD_NOW))
+        tell(checkup, BROKEN, "Java", "The probe does not load: %s", dlerror());
+    else
+        tell(checkup, WORKS, "Java", "The probe for Java frames and JUnit's tests is installed.");
+}
+
 static int run(const struct command *command, char **arguments)
 {
     struct operands operands;
@@ -189,6 +240,8 @@ static int run(const struct command *command, char **arguments)
     check_directory(&checkup);
     check_debuginfod(&checkup);
     check_cuda(&checkup);
+    check_opencl(&checkup);
+    check_java(&checkup);
     return checkup.broken ? STATUS_BROKEN : 0;
 }
 

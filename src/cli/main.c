@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "base/message.h"
 #include "cli/commands.h"
+#include "cli/doctor_workloads.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -47,7 +48,7 @@ static int dispatch(char **arguments)
         return 0;
     }
     if (strcmp(word, DOCTOR_WORKLOAD) == 0)
-        return doctor_workload();
+        return doctor_workload(arguments[1]);
     bool help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
     if (help && !arguments[1]) {
         print_overview(stdout);

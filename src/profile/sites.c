@@ -187,9 +187,11 @@ size_t site_index(const struct frames *frames, const frame_list *list)
 
 bool site_is_scaffolding(const struct frames *frames, const struct frame *frame)
 {
-    static const char *const names[] = {
-        "org.junit.",         "org.apache.maven.", "jdk.internal.reflect.",
-        "java.lang.reflect.", "sun.reflect.",      "java.lang.Thread.",
-        "testing::",          "__libc_start",      "start_thread"};
+    static const char *const names[] = {"org.junit.runners.",  "org.junit.internal.",
+                                        "org.junit.platform.", "org.junit.jupiter.engine.",
+                                        "org.apache.maven.",   "jdk.internal.reflect.",
+                                        "java.lang.reflect.",  "sun.reflect.",
+                                        "java.lang.Thread.",   "testing::",
+                                        "__libc_start",        "start_thread"};
     return STARTS_WITH_ANY(frames_function(frames, frame->function)->name, names);
 }

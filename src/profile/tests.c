@@ -60,8 +60,9 @@ static void begin_run(struct tests *tests, const struct event *event)
         tests->all.items[group].is_group = true;
     if (find_run(tests, fields[TEST_ID]))
         return;
-    *VECTOR_ADD(&tests->open) = (uint32_t)tests->runs.count;
-    *VECTOR_ADD(&tests->runs) = (struct test_run){test, event->thread, event->time_ns, true};
+    struct test_run run = {fields[TEST_ID], test, event->thread, event->time_ns, true};
+    *VECTOR_ADD(&tests->open) = run;
+    *VECTOR_ADD(&tests->runs) = run;
     map_intern(&tests->run_index, fields[TEST_ID], 0, tests->runs.count);
 }
 
@@ -76,9 +77,9 @@ void tests_observe(struct tests *tests, const struct event *event)
         return;
     run->open = false;
     tests->all.items[run->test].ns += event->time_ns - LESSER(run->start_ns, event->time_ns);
-    VECTOR_EACH(index, &tests->open)
-        if (&tests->runs.items[*index] == run)
-            *index = tests->open.items[--tests->open.count];
+    VECTOR_EACH(open, &tests->open)
+        if (open->id == run->id)
+            *open = tests->open.items[--tests->open.count];
 }
 
 /* For a GoogleTest that could not be asked. Its class is SUITE_NAME_Test, in any namespace. */
@@ -146,8 +147,7 @@ static uint32_t only_open_test(struct tests *tests, uint32_t stack)
 {
     uint32_t found = 0;
     bool several = false;
-    VECTOR_EACH(index, &tests->open) {
-        const struct test_run *run = &tests->runs.items[*index];
+    VECTOR_EACH(run, &tests->open) {
         const struct test *test = &tests->all.items[run->test];
         if (!test->method || test->is_group || (stack && !is_in_method(tests, stack, run)))
             continue;
@@ -181,5 +181,5 @@ uint32_t tests_attribute(struct tests *tests, const struct event *event)
     found = only_open_test(tests, 0);
     if (found || creator)
         return found ? found : own->test;
-    return tests->open.count == 1 ? tests->runs.items[tests->open.items[0]].test : 0;
+    return tests->open.count == 1 ? tests->open.items[0].test : 0;
 }

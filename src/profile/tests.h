@@ -14,6 +14,7 @@ struct test {
 
 /* One execution of a test. */
 struct test_run {
+    uint64_t id;
     uint32_t test;
     uint32_t thread;
     uint64_t start_ns;
@@ -34,7 +35,7 @@ struct tests {
     struct map index;
     VECTOR(struct test_run) runs; /* of the image that is being read */
     struct map run_index;
-    VECTOR(uint32_t) open;            /* indices of runs */
+    VECTOR(struct test_run) open;     /* copies of those that have not ended */
     VECTOR(struct stack_clues) clues; /* by stack */
 };
 

@@ -158,7 +158,7 @@ void text_memory(const struct page *page, struct profile *profile, bool brief)
         const struct peak *peak = profile->ledger.verdicts.peaks.items;
         AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
         page_gap(page);
-        page_paragraph(page, STYLE_BOLD, "", "Peak of GPU memory: %s%s, after %s",
+        page_paragraph(page, STYLE_BOLD, "", "Most memory allocated at once: %s%s, after %s",
                        figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
         print_holders(page, profile, &peak->holders, false, most);
     }

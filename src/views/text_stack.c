@@ -94,6 +94,8 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
             break;
         }
         add_frame(&table, &profile->frames, &list, at);
+        if (strcmp(frames_function(&profile->frames, list.items[at].function)->name, "main") == 0)
+            break;
     }
     table_finish(&table, page);
     VECTOR_FREE(&list);

@@ -48,7 +48,7 @@ EXPORTED java_join_hook stackfall_java_join;
 void *stackfall_java_wrap(void *create)
 {
     real_create = create;
-    return meet_agent() ? create_java_vm : create;
+    return meet_agent() ? (void *)create_java_vm : create;
 }
 
 bool stackfall_java_join(void *list)

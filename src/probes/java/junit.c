@@ -130,7 +130,7 @@ static bool is_invocation(JNIEnv *env, jobject descriptor)
 static void prepend_parameters(JNIEnv *env, jobject descriptor, struct names *names)
 {
     char outer[MAX_NAME];
-    char joined[2 * MAX_NAME + sizeof " / "];
+    char joined[sizeof outer + sizeof " / " + sizeof names->parameters];
     ask_text(env, descriptor, "getDisplayName", outer);
     snprintf(joined, sizeof joined, "%s%s%s", outer, names->parameters[0] ? " / " : "",
              names->parameters);

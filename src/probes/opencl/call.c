@@ -5,21 +5,25 @@
 
 __thread struct call_thread call_thread;
 
-static uint32_t stack_in(struct call *call, struct agent_thread *thread)
+/* Enters the agent, with `call->stack` set. The stack is walked once for each call. */
+static inline __attribute__((always_inline)) struct agent_thread *
+enter_with_stack(struct call *call)
 {
-    if (call->stack_thread != thread || !call->stack) {
+    if (!call->stack)
+        agent->look_around();
+    struct agent_thread *thread = agent->enter();
+    if (thread && (call->stack_thread != thread || !call->stack)) {
         call->stack = agent->stack(thread);
         call->stack_thread = thread;
     }
-    return call->stack;
+    return thread;
 }
 
 static void begin_span(struct call *call)
 {
-    struct agent_thread *thread = agent->enter();
-    uint64_t fields[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_OPENCL};
+    struct agent_thread *thread = enter_with_stack(call);
+    uint64_t fields[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_OPENCL, [SPAN_STACK] = call->stack};
     if (thread) {
-        fields[SPAN_STACK] = stack_in(call, thread);
         fields[SPAN_NAME] = agent->string(thread, call->name);
     }
     call->time_ns = agent->now();
@@ -69,36 +73,35 @@ static void end_span(struct call *call, struct agent_thread *thread)
     agent->event(thread, RECORD_SPAN_END, call->time_ns, fields, SPAN_END_FIELDS);
 }
 
-/* A stack would cost more than most of these calls, so only the first and the failed have one. */
-static void record_brief(struct call *call, struct agent_thread *thread, uint64_t start_ns,
-                         bool *named)
+static void record_brief(struct call *call, struct agent_thread *thread, uint64_t start_ns)
 {
     uint64_t fields[CALL_FIELDS] = {
         [CALL_DOMAIN] = DOMAIN_OPENCL,
+        [CALL_NAME] = agent->string(thread, call->name),
         [CALL_DURATION] = call->time_ns - start_ns,
+        [CALL_STACK] = call->stack_thread == thread ? call->stack : 0,
         [CALL_RESULT] = zigzag_encode(call->status),
     };
-    if (UNLIKELY(call->status || !__atomic_load_n(named, __ATOMIC_RELAXED))) {
-        __atomic_store_n(named, true, __ATOMIC_RELAXED);
-        fields[CALL_STACK] = stack_in(call, thread);
-    }
-    fields[CALL_NAME] = agent->string(thread, call->name);
     agent->event(thread, RECORD_CALL, call->time_ns, fields, CALL_FIELDS);
 }
 
+/* A stack would cost more than most brief calls, so only the first and the failed take one. */
 void call_returned(struct call *call, cl_int status, bool *named)
 {
     uint64_t start_ns = call->time_ns;
     call->time_ns = agent->now();
     call->saved_errno = errno;
     call->status = status;
-    struct agent_thread *thread = agent->enter();
+    bool wants_stack = status || !__atomic_load_n(named, __ATOMIC_RELAXED);
+    struct agent_thread *thread = UNLIKELY(wants_stack) ? enter_with_stack(call) : agent->enter();
     if (!thread)
         return;
+    if (wants_stack)
+        __atomic_store_n(named, true, __ATOMIC_RELAXED);
     if (call->traits & BLOCKS)
         end_span(call, thread);
     else
-        record_brief(call, thread, start_ns, named);
+        record_brief(call, thread, start_ns);
     agent->leave(thread);
 }
 
@@ -117,10 +120,7 @@ void call_end(struct call *call)
 /* The stack comes first: asking a JVM for it can wait for a collection. */
 void call_lock(struct call *call)
 {
-    agent->look_around();
-    call->thread = agent->enter();
-    if (call->thread)
-        stack_in(call, call->thread);
+    call->thread = enter_with_stack(call);
     objects_lock();
 }
 

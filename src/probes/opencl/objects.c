@@ -168,7 +168,7 @@ struct object *objects_add(const void *handle, enum object_kind kind, struct obj
     } else {
         if (object)
             replace(object);
-        while (gone_count > OBJECTS_REMEMBERED)
+        if (gone_count > OBJECTS_REMEMBERED)
             forget_oldest();
         if (object_count >= bucket_count)
             grow();
