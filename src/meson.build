@@ -50,9 +50,9 @@ opencl_sources = files(
   'probes/opencl/memory.c', 'probes/opencl/objects.c', 'probes/opencl/queues.c',
   'probes/opencl/routes.c', 'probes/opencl/timing.c', 'probes/opencl/wrappers.c')
 
-java_sources = files(
-  'probes/java/class_file.c', 'probes/java/entry.c', 'probes/java/frames.c',
-  'probes/java/junit.c')
+class_file_sources = files('probes/java/class_file.c')
+java_sources = class_file_sources + files(
+  'probes/java/entry.c', 'probes/java/frames.c', 'probes/java/junit.c')
 
 dl = cc.find_library('dl')
 reader_dependencies = [
