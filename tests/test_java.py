@@ -1,5 +1,6 @@
 """Java frames and JUnit's tests, over LWJGL on PoCL."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -21,6 +22,11 @@ JARS = (
 )
 JUNIT4 = ["org.junit.runner.JUnitCore"]
 JUNIT5 = ["org.junit.platform.console.ConsoleLauncher", "--disable-banner", "--disable-ansi-colors"]
+
+pytestmark = pytest.mark.skipif(
+    not Path("/usr/share/java/lwjgl.jar").exists() and not os.environ.get("CI"),
+    reason="this system has no LWJGL",
+)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import execute, line_of, succeed, unwrapped
+from harness import ROOT, execute, line_of, succeed, unwrapped
 from opencl_checks import CHECKS, LEAKS, LIBRARY, WORK, serious
 
 CONDA = Path(os.environ["STACKFALL_OPENCL_LOADERS"])
@@ -158,3 +158,12 @@ def test_doctor_tries_opencl(stackfall):
     assert "as a layer" in stackfall("doctor").stdout
     assert "knows no layers" in unwrapped(stackfall("doctor", env=with_loader("nvidia")).stdout)
     assert "No driver answers" in stackfall("doctor", env={"OCL_ICD_VENDORS": "."}).stdout
+
+
+def test_the_c_example_fails_only_under_the_limit(stackfall, build):
+    source = ROOT / "examples" / "tiles.c"
+    succeed([build(source, LIBRARY)])
+    options = ["--gpu-memory-limit", "256M"]
+    recording = stackfall.record(build(source, LIBRARY), options=options, status=1)
+    (holder,) = recording.leaks()["allocation_failures"][0]["holders"]
+    assert (holder["count"], holder["site"]["line"]) == (8, line_of(source, "clCreateBuffer"))
