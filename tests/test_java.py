@@ -101,6 +101,15 @@ def test_junit_5_does_the_same(stackfall, java):
     assert stackfall("leaks", "--fail", "--suppress", "rules", recording.path).returncode == 0
 
 
+@pytest.mark.parametrize("culprit", ["Cases.leaks", "SetUp", "Shared.retains"])
+def test_the_victim_of_a_shortage_is_not_blamed_for_what_it_then_leaks(stackfall, java, culprit):
+    classes = [f"example.BlameTest${name}" for name in (culprit.split(".")[0], "Victim")]
+    leaks = stackfall.record(*java, *JUNIT4, *classes, options=LIMIT, status=1).leaks()
+    (failure,) = leaks["allocation_failures"]
+    assert failure["culprit"] == f"example.BlameTest${culprit}"
+    assert failure["culprit"] in [left["test"] or left["class"] for left in leaks["tests"]]
+
+
 def owners(recording):
     return {
         leak["bytes"]: ((leak["test"] or f"{leak['class']}:").replace("example.", ""), leak["case"])

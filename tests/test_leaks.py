@@ -48,6 +48,22 @@ def test_only_the_retain_without_a_release_is_named(record):
     (leak,) = record("retained").leaks()["leaks"]
     (retain,) = leak["retains"]
     assert (retain["count"], retain["site"]["line"]) == (1, line("one retain too many"))
+    assert not retain["ambiguous"]
+
+
+def test_retains_that_cannot_be_told_apart_are_all_listed(record):
+    recording = record("ambiguous")
+    retains = by_line(recording.leaks()["leaks"][0]["retains"])
+    assert {n: r["ambiguous"] for n, r in retains.items()} == {
+        line("either this"): True,
+        line("or that"): True,
+    }
+    assert "9 retains have no release" in recording.read("leaks")
+
+
+def test_variants_of_a_program_are_notes_but_endless_ones_are_a_leak(record):
+    (leak,) = serious(record("variants").leaks())
+    assert (leak["count"], leak["site"]["line"]) == (1000, line("/* generated */"))
 
 
 def test_a_leak_and_an_over_release_do_not_cancel_out(stackfall, record):
@@ -221,6 +237,7 @@ def test_patterns_match_as_in_leaksanitizer(leaks_left):
         "*",
         "opencl_leaks.c",
         "^main$",
+        f"opencl_leaks.c:{line('the leaked part')}$",
         "libc.so",
     ]:
         assert leaks_left(f"leak:{pattern}\n") == 0, pattern
@@ -297,7 +314,7 @@ GTEST = "opencl_gtest.cpp"
 def test_googletest_is_asked_for_the_running_test(stackfall, build):
     program = build(GTEST, "-lgtest", LIBRARY)
     recording = stackfall.record(program)
-    leaks = recording.leaks()["leaks"]
+    leaks = [leak for leak in recording.leaks()["leaks"] if leak["severity"] == "leak"]
     assert {leak["bytes"]: (leak["test"], leak["case"], leak["class"]) for leak in leaks} == {
         100: (None, None, "Image_Filter"),
         200: ("Plain.Leaks", None, "Plain"),
@@ -306,7 +323,7 @@ def test_googletest_is_asked_for_the_running_test(stackfall, build):
         500: ("Sizes/Sized.Leaks", "0: 500", "Sizes/Sized"),
         600: ("Sizes/Sized.Leaks", "1: 600", "Sizes/Sized"),
     }
-    assert recording.result.stdout.count("OK ]") == execute([program]).stdout.count("OK ]") == 6
+    assert recording.result.stdout.count("OK ]") == execute([program]).stdout.count("OK ]") == 7
 
 
 def test_googletest_that_cannot_be_asked_is_known_by_its_stack(stackfall, build):

@@ -167,3 +167,25 @@ def test_the_c_example_fails_only_under_the_limit(stackfall, build):
     recording = stackfall.record(build(source, LIBRARY), options=options, status=1)
     (holder,) = recording.leaks()["allocation_failures"][0]["holders"]
     assert (holder["count"], holder["site"]["line"]) == (8, line_of(source, "clCreateBuffer"))
+
+
+def test_memory_counts_from_the_start_of_the_call_that_takes_it(stackfall, build):
+    options = ["--gpu-memory-limit", "10M"]
+    recording = stackfall.record(build(WORK, LIBRARY), "limited_meanwhile", options=options)
+    (failure,) = recording.leaks()["allocation_failures"]
+    assert [holder["bytes"] >> 20 for holder in failure["holders"]] == [6, 3]
+
+
+def test_a_contexts_destructor_is_not_held_up(stackfall, build):
+    recording = stackfall.record(build(WORK, LIBRARY), "destructor", timeout=20)
+    assert not recording.leaks()["leaks"]
+
+
+def test_commands_that_callbacks_enqueue_are_timed_as_they_go(stackfall, build):
+    (row,) = stackfall.record(build(WORK, LIBRARY), "chain").json()["gpu"]["activities"]
+    assert row["calls"] == 20000 and row["timed"] > 10000
+
+
+def test_a_loader_can_be_opened_and_closed_many_times(stackfall, build):
+    recording = stackfall.record(build("opencl_loaders.c"), *[loader_path("debian")] * 12)
+    assert calls(recording)["clCreateBuffer"] == 12

@@ -129,6 +129,7 @@ enum record_kind {
     RECORD_UNMAP = 53,
     RECORD_RESIDE = 54,   /* the object now takes up a device's memory */
     RECORD_SHORTAGE = 55, /* a call failed for lack of memory */
+    RECORD_REDEFINE = 56, /* the object has a new RESOURCE_DETAIL */
     RECORD_TEST_BEGIN = 62,
     RECORD_TEST_END = 63,
 };
@@ -366,7 +367,8 @@ enum resource_field {
     RESOURCE_DEVICE, /* from 1 */
     RESOURCE_TEST,   /* the ID of the test that the thread runs, or that created the thread */
     /* Acquire: tells apart what one loop makes on purpose, such as kernels of different names.
-     * Stale use: the sequence number of the object's acquire. Shortage: the error, zigzag. */
+     * Stale use: the sequence number of the object's acquire. Shortage: the error, zigzag.
+     * Reside: 1 takes it back, after a call that failed. */
     RESOURCE_DETAIL,
     RESOURCE_CALL,  /* string: the function, for a stale use and a shortage */
     RESOURCE_LIMIT, /* the emulated size of the device, if that caused the shortage */

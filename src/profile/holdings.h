@@ -27,6 +27,7 @@ struct holding {
     uint32_t resident;  /* a bit for each device */
     uint32_t shortages; /* a bit for each at which it held memory */
     uint32_t release;   /* the stack that took its last reference */
+    uint32_t blamed;    /* at the end: 1 + the test because of which it still exists, or 0 */
     uint32_t links;
     uint32_t older; /* among those that are gone, or the unused */
     uint32_t newer;

@@ -3,6 +3,11 @@
 #include "base/hash.h"
 #include "profile/profile.h"
 
+/* What an object is taken to cost, apart from its bytes, when leaks are ranked. */
+#define BYTES_PER_OBJECT 512
+
+typedef VECTOR(struct suspect) suspect_list;
+
 /* One of these, held from start to end, does no harm. */
 static bool is_fixture(const char *kind)
 {
@@ -14,10 +19,12 @@ static bool is_fixture(const char *kind)
     return false;
 }
 
+/* The child in a death test of GoogleTest exits from the middle of the test. */
 static bool ran_to_its_end(const struct process *process)
 {
     return (process->ending == ENDING_EXIT || process->ending == ENDING_EXEC) &&
-           !process->image->live && !process->image->header.stop && !process->crash.number;
+           !process->image->live && !process->image->header.stop && !process->crash.number &&
+           !strstr(process->command, "--gtest_internal_run_death_test");
 }
 
 static uint64_t site_key(struct profile *profile, const struct leak *leak)
@@ -57,12 +64,18 @@ static bool matches(struct profile *profile, const struct suppression *rule, con
     const struct test *named = &profile->ledger.tests.all.items[test];
     VECTOR_EACH(frame, list) {
         const struct function *function = frames_function(&profile->frames, frame->function);
+        AUTO_FREE char *line = frame->file ? alloc_printf("%s:%u", frame->file, frame->line) : NULL;
         if (suppression_matches(rule, function->name) || suppression_matches(rule, frame->file) ||
-            suppression_matches(rule, function->module))
+            suppression_matches(rule, line) || suppression_matches(rule, function->module))
             return true;
     }
-    return suppression_matches(
-        rule, recording_text(profile->recording, named->name ? named->name : named->class_name));
+    const char *name =
+        recording_text(profile->recording, named->name ? named->name : named->class_name);
+    AUTO_FREE char *with_case =
+        named->parameters
+            ? alloc_printf("%s[%s]", name, recording_text(profile->recording, named->parameters))
+            : NULL;
+    return suppression_matches(rule, name) || suppression_matches(rule, with_case);
 }
 
 static bool is_suppressed(struct profile *profile, bool is_misuse, uint32_t stack, uint32_t test)
@@ -113,8 +126,8 @@ static int compare_leaks(const void *left, const void *right)
 {
     const struct leak *a = left;
     const struct leak *b = right;
-    uint64_t a_bytes = a->held.bytes + a->kept_bytes;
-    uint64_t b_bytes = b->held.bytes + b->kept_bytes;
+    uint64_t a_bytes = a->held.bytes + a->kept_bytes + a->held.count * BYTES_PER_OBJECT;
+    uint64_t b_bytes = b->held.bytes + b->kept_bytes + b->held.count * BYTES_PER_OBJECT;
     if (a->severity != b->severity)
         return COMPARE(a->severity, b->severity);
     if (a_bytes != b_bytes)
@@ -141,9 +154,9 @@ static void sum_by_test(struct verdicts *verdicts)
 {
     struct map index = {0};
     VECTOR_EACH(leak, &verdicts->leaks)
-        if (leak->held.test && leak->severity != SEVERITY_NOTE)
+        if (leak->blamed && leak->severity != SEVERITY_NOTE)
             shares_add(&verdicts->left_by_tests, &index, 0,
-                       &(struct share){.test = leak->held.test,
+                       &(struct share){.test = leak->blamed,
                                        .count = leak->held.count,
                                        .bytes = leak->held.bytes + leak->kept_bytes});
     map_deinit(&index);
@@ -195,12 +208,51 @@ struct share leaks_total(const struct verdicts *verdicts, enum severity severity
     return total;
 }
 
-const struct share *leaks_culprit(const struct profile *profile, const struct shortage *shortage)
+static bool is_same_test(const struct test *a, const struct test *b)
 {
-    const struct share *culprit = NULL;
-    VECTOR_EACH(holder, &shortage->tests)
-        if (profile->ledger.tests.all.items[holder->test].method &&
-            holder->unreleased_bytes > (culprit ? culprit->unreleased_bytes : 0))
-            culprit = holder;
-    return culprit;
+    return a->class_name == b->class_name && a->method == b->method;
+}
+
+/* Adds up the cases of each test, the worst first. */
+static void sum_blame(const struct test *tests, const struct shortage *shortage, suspect_list *sums)
+{
+    struct map index = {0};
+    VECTOR_EACH(share, &shortage->blame) {
+        const struct test *test = &tests[share->test];
+        uint32_t number = map_intern(&index, test->class_name, test->method, sums->count + 1);
+        if (number > sums->count)
+            *VECTOR_ADD(sums) = (struct suspect){.test = share->test, .stack = share->stack};
+        sums->items[number - 1].several_cases |= sums->items[number - 1].test != share->test;
+        sums->items[number - 1].bytes += share->bytes;
+    }
+    map_deinit(&index);
+}
+
+/* The test that failed often leaks what it held only because it failed. So it comes last, if the
+ * others hold enough to matter: a tenth of the memory, or all that was missing. */
+struct suspect leaks_culprit(const struct profile *profile, const struct shortage *shortage)
+{
+    const struct test *tests = profile->ledger.tests.all.items;
+    uint64_t room = shortage->limit - LESSER(shortage->held_bytes, shortage->limit);
+    uint64_t missing = shortage->wanted_bytes > room ? shortage->wanted_bytes - room : UINT64_MAX;
+    uint64_t enough = LESSER(missing, shortage->held_bytes / 10);
+    suspect_list sums = {0};
+    sum_blame(tests, shortage, &sums);
+    struct suspect other = {0};
+    struct suspect itself = {0};
+    uint64_t all_others = 0;
+    VECTOR_EACH(sum, &sums) {
+        if (!sum->test)
+            continue;
+        if (is_same_test(&tests[sum->test], &tests[shortage->test])) {
+            itself = *sum;
+            continue;
+        }
+        all_others += sum->bytes;
+        other = sum->bytes > other.bytes ? *sum : other;
+    }
+    VECTOR_FREE(&sums);
+    if (other.test && all_others >= enough && (all_others >= missing || all_others >= itself.bytes))
+        return other;
+    return itself.bytes >= enough ? itself : (struct suspect){0};
 }

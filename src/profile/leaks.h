@@ -14,5 +14,12 @@ size_t leaks_failing(const struct verdicts *verdicts);
 /* The sum of the leaks of one severity, with the bytes that they keep alive. */
 struct share leaks_total(const struct verdicts *verdicts, enum severity severity);
 
-/* The test that held the most that was never released, or NULL. */
-const struct share *leaks_culprit(const struct profile *profile, const struct shortage *shortage);
+/* The test to look at for a shortage. */
+struct suspect {
+    uint32_t test;      /* 0 if no test, nor a class's set-up, is to blame */
+    bool several_cases; /* of that test, and `test` is the worst */
+    uint32_t stack;     /* that made the most */
+    uint64_t bytes;     /* that it held then, and never freed */
+};
+
+struct suspect leaks_culprit(const struct profile *profile, const struct shortage *shortage);

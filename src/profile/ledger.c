@@ -276,6 +276,7 @@ static void report_stale_use(struct ledger *ledger, uint32_t index, const struct
 static void observe_existing(struct ledger *ledger, uint32_t index, const struct event *event)
 {
     struct holdings *holdings = &ledger->holdings;
+    struct holding *object = object_at(ledger, index);
     if (event->kind == RECORD_MAP) {
         link_event(ledger, index, LINK_MAPPING, event);
     } else if (event->kind == RECORD_UNMAP) {
@@ -284,7 +285,11 @@ static void observe_existing(struct ledger *ledger, uint32_t index, const struct
         if (link && !--holdings->links.items[link].count)
             holdings_unlink(holdings, index, link);
     } else if (event->kind == RECORD_RESIDE) {
-        object_at(ledger, index)->resident |= 1U << event->fields[RESOURCE_DEVICE] % MOST_DEVICES;
+        uint32_t bit = 1U << event->fields[RESOURCE_DEVICE] % MOST_DEVICES;
+        object->resident =
+            event->fields[RESOURCE_DETAIL] ? object->resident & ~bit : object->resident | bit;
+    } else if (event->kind == RECORD_REDEFINE) {
+        object->detail = (uint32_t)event->fields[RESOURCE_DETAIL];
     }
 }
 

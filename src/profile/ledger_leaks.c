@@ -1,15 +1,17 @@
 /* Turns the objects that are left at an image's end into leaks. */
 #include "profile/ledger.h"
 
-/* Matching takes the product of the two counts, so beyond this it goes by order alone. */
+/* Of stacks, for one object. Beyond this, retains and releases are matched by order alone. */
 #define MOST_COMPARISONS 1000000
+
+/* More different programs or kernels than this from one stack are being generated. */
+#define MOST_MADE_ONCE 256
 
 struct conclusion {
     struct ledger *ledger;
     struct map retain_index;
     struct map kept_index;
     struct map seen;           /* (leak, object): it is listed as kept alive */
-    struct map claimed;        /* (object): a leak has its bytes */
     struct map details;        /* (site, detail): an object of that sort is left */
     VECTOR(uint64_t) distinct; /* by site: how many sorts */
 };
@@ -27,58 +29,123 @@ static unsigned kinship(const struct recording *recording, uint32_t a, uint32_t 
     return stacks[a].depth;
 }
 
+/* An object's creation, which comes first, or its retains from one stack in one test. */
+struct reference {
+    struct share taken;
+    uint64_t unmatched;
+    size_t tie; /* the first of those that a release could equally have meant, or itself */
+};
+
+typedef VECTOR(struct reference) reference_list;
+
+static unsigned likeness(const struct recording *recording, const struct reference *reference,
+                         const struct link *release)
+{
+    return 2 * kinship(recording, reference->taken.stack, release->stack) +
+           (reference->taken.test == release->test);
+}
+
 /* A release does not say which reference it gives up. It is taken to be the one whose stack is
- * most like its own. Among equals it is the first in the list. */
-static void match(const struct recording *recording, share_list *references,
-                  const struct link *release, bool compare)
+ * most like its own, and among equals the first. `recording` is NULL to make all equal. */
+static void match(const struct recording *recording, reference_list *references,
+                  const struct link *release)
 {
     for (uint64_t left = release->count; left;) {
-        struct share *best = NULL;
+        struct reference *best = NULL;
         unsigned best_score = 0;
         VECTOR_EACH(reference, references) {
-            if (!reference->count)
-                continue;
-            unsigned score = compare ? 2 * kinship(recording, reference->stack, release->stack) +
-                                           (reference->test == release->test)
-                                     : 0;
-            if (!best || score > best_score) {
+            unsigned score = recording ? likeness(recording, reference, release) : 0;
+            if (reference->unmatched && (!best || score > best_score)) {
                 best = reference;
                 best_score = score;
             }
         }
         if (!best)
             return;
-        uint64_t taken = LESSER(left, best->count);
-        best->count -= taken;
+        VECTOR_EACH(reference, references)
+            if (reference->unmatched &&
+                (!recording || likeness(recording, reference, release) == best_score))
+                reference->tie = best->tie;
+        uint64_t taken = LESSER(left, best->unmatched);
+        best->unmatched -= taken;
         left -= taken;
     }
 }
 
-static void add_unmatched_retains(struct conclusion *work, uint32_t number,
-                                  const struct holding *object)
+struct release {
+    const struct link *link;
+    unsigned best_score;
+};
+
+static int compare_releases(const void *left, const void *right)
 {
-    struct ledger *ledger = work->ledger;
+    const struct release *a = left;
+    const struct release *b = right;
+    return a->best_score != b->best_score ? COMPARE(b->best_score, a->best_score)
+                                          : COMPARE(a->link, b->link);
+}
+
+/* The releases with the plainest match go first. */
+static void match_all(const struct ledger *ledger, const struct holding *object,
+                      reference_list *references)
+{
     const struct link *links = ledger->holdings.links.items;
-    share_list references = {0};
-    size_t releases = 0;
-    *VECTOR_ADD(&references) = ledger_share(ledger, object);
-    references.items[0].count = !object->revived;
+    VECTOR(struct release) releases = {0};
+    *VECTOR_ADD(references) = (struct reference){ledger_share(ledger, object), !object->revived};
     for (const struct link *link = &links[object->links]; link != links;
          link = &links[link->next]) {
-        releases += link->kind == LINK_RELEASE;
-        if (link->kind == LINK_RETAIN)
-            *VECTOR_ADD(&references) =
-                (struct share){.stack = link->stack, .test = link->test, .count = link->count};
-    }
-    for (const struct link *link = &links[object->links]; link != links; link = &links[link->next])
+        size_t index = references->count;
         if (link->kind == LINK_RELEASE)
-            match(ledger->recording, &references, link,
-                  releases * references.count < MOST_COMPARISONS);
-    for (size_t i = 1; i < references.count; i++)
-        if (references.items[i].count)
-            shares_add(&ledger->verdicts.leaks.items[number - 1].retains, &work->retain_index,
-                       number, &references.items[i]);
+            VECTOR_ADD(&releases)->link = link;
+        if (link->kind == LINK_RETAIN)
+            *VECTOR_ADD(references) =
+                (struct reference){{.stack = link->stack, .test = link->test, .count = link->count},
+                                   link->count,
+                                   index};
+    }
+    const struct recording *recording =
+        releases.count * references->count < MOST_COMPARISONS ? ledger->recording : NULL;
+    VECTOR_EACH(release, &releases)
+        for (size_t i = 0; recording && i < references->count; i++) {
+            unsigned score = likeness(recording, &references->items[i], release->link);
+            release->best_score = GREATER(release->best_score, score);
+        }
+    VECTOR_SORT(&releases, compare_releases);
+    VECTOR_EACH(release, &releases)
+        match(recording, references, release->link);
+    VECTOR_FREE(&releases);
+}
+
+/* Where releases could have meant any of several retains, all of those are listed. Returns the test
+ * to blame for the object. */
+static uint32_t add_unmatched_retains(struct conclusion *work, uint32_t number,
+                                      const struct holding *object)
+{
+    reference_list references = {0};
+    match_all(work->ledger, object, &references);
+    AUTO_FREE struct tie {
+        uint64_t unmatched;
+        size_t retains;
+    } *ties = alloc_zeroed(references.count, sizeof *ties);
+    for (size_t i = 1; i < references.count; i++) {
+        ties[references.items[i].tie].unmatched += references.items[i].unmatched;
+        ties[references.items[i].tie].retains++;
+    }
+    uint32_t blamed = references.items[0].taken.test;
+    for (size_t i = 1; i < references.count; i++) {
+        const struct reference *reference = &references.items[i];
+        const struct tie *tie = &ties[reference->tie];
+        struct share retain = reference->taken;
+        retain.count = LESSER(retain.count, tie->unmatched);
+        retain.ambiguous = tie->retains > 1;
+        if (retain.count)
+            shares_add(&work->ledger->verdicts.leaks.items[number - 1].retains, &work->retain_index,
+                       number, &retain);
+        if (reference->unmatched && retain.test && !references.items[0].unmatched)
+            blamed = retain.test;
+    }
     VECTOR_FREE(&references);
+    return blamed;
 }
 
 static bool is_first(struct map *set, uint64_t a, uint64_t b)
@@ -90,19 +157,21 @@ static bool is_first(struct map *set, uint64_t a, uint64_t b)
 
 static void add_kept(struct conclusion *work, uint32_t number, const struct holding *object)
 {
-    const struct holding *objects = work->ledger->holdings.objects.items;
+    struct holding *objects = work->ledger->holdings.objects.items;
     struct leak *leak = &work->ledger->verdicts.leaks.items[number - 1];
     for (uint32_t index = object->parent;
          index && !objects[index].references && is_first(&work->seen, number, index);
          index = objects[index].parent) {
         struct share share = ledger_share(work->ledger, &objects[index]);
         shares_add(&leak->kept, &work->kept_index, number, &share);
-        if (is_first(&work->claimed, index, 0))
+        if (!objects[index].blamed) {
+            objects[index].blamed = object->blamed;
             leak->kept_bytes += share.bytes;
+        }
     }
 }
 
-static void add_object(struct conclusion *work, const struct holding *object)
+static void add_object(struct conclusion *work, struct holding *object)
 {
     struct ledger *ledger = work->ledger;
     struct origin *origin = ledger_origin(ledger, object);
@@ -119,8 +188,11 @@ static void add_object(struct conclusion *work, const struct holding *object)
             .image = ledger->image, .held = ledger_share(ledger, object), .detail = object->detail};
         origin->leak = (uint32_t)ledger->verdicts.leaks.count;
     }
-    if (object->retained)
-        add_unmatched_retains(work, origin->leak, object);
+    struct leak *leak = &ledger->verdicts.leaks.items[origin->leak - 1];
+    uint32_t blamed =
+        object->retained ? add_unmatched_retains(work, origin->leak, object) : leak->held.test;
+    object->blamed = blamed + 1;
+    leak->blamed = leak->held.count == 1 || leak->blamed == blamed ? blamed : leak->held.test;
     add_kept(work, origin->leak, object);
 }
 
@@ -136,6 +208,7 @@ void ledger_conclude_leaks(struct ledger *ledger)
             continue;
         struct leak *leak = &ledger->verdicts.leaks.items[origin->leak - 1];
         leak->made_once =
+            work.distinct.items[origin->site] <= MOST_MADE_ONCE &&
             ledger->growth.sites.items[origin->site].made == work.distinct.items[origin->site];
         shares_sort(&leak->retains);
         shares_sort(&leak->kept);
@@ -143,7 +216,6 @@ void ledger_conclude_leaks(struct ledger *ledger)
     map_deinit(&work.retain_index);
     map_deinit(&work.kept_index);
     map_deinit(&work.seen);
-    map_deinit(&work.claimed);
     map_deinit(&work.details);
     VECTOR_FREE(&work.distinct);
 }

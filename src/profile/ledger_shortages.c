@@ -62,6 +62,9 @@ static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t 
         if (!holding_exists(object) || !(object->shortages & bit))
             continue;
         struct share share = ledger_share(ledger, object);
+        struct share blame = share;
+        blame.test = object->blamed ? object->blamed - 1 : share.test;
+        shares_add(&shortage->blame, &holders, 1, &blame);
         share.unreleased_bytes = share.bytes;
         share.count = share.bytes = 0;
         shares_add(&shortage->holders, &holders, 0, &share);
@@ -73,6 +76,7 @@ static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t 
     }
     shares_sort(&shortage->holders);
     shares_sort(&shortage->tests);
+    shares_sort(&shortage->blame);
     VECTOR_FREE(&at_the_time);
     map_deinit(&holders);
     map_deinit(&tests);

@@ -111,7 +111,9 @@ static struct stack_clues clues_of(struct tests *tests, uint32_t stack)
     struct stack_clues clues = clues_of(tests, frame.callers);
     clues.known = true;
     clues.has_java |= place.kind == FRAME_JAVA;
-    clues.initialises_class |= text_ends_with(recording_text(recording, place.name), ".<clinit>");
+    const char *name = recording_text(recording, place.name);
+    clues.initialises_class |= text_ends_with(name, ".<clinit>");
+    clues.under_timeout |= text_starts_with(name, "org.junit.") && strstr(name, "Timeout");
     size_t count = 0;
     const struct symbol *symbols =
         place.module ? recording_symbols(recording, frame.place, &count) : NULL;
@@ -167,7 +169,7 @@ uint32_t tests_attribute(struct tests *tests, const struct event *event)
     if (clues.initialises_class || !tests->runs.count)
         return clues.initialises_class ? 0 : clues.test;
     const struct test_run *own = find_run(tests, event->fields[RESOURCE_TEST]);
-    if (own && own->open && own->thread == event->thread)
+    if (own && (clues.under_timeout || (own->open && own->thread == event->thread)))
         return own->test;
 
     bool in_own = own && clues.has_java && !tests->all.items[own->test].is_group &&

@@ -26,7 +26,8 @@ struct stack_clues {
     bool known;
     bool has_java;
     bool initialises_class;
-    uint32_t test; /* of GoogleTest, by the name of its body */
+    bool under_timeout; /* on a thread that JUnit has made for one test */
+    uint32_t test;      /* of GoogleTest, by the name of its body */
 };
 
 struct tests {

@@ -13,6 +13,7 @@ void verdicts_deinit(struct verdicts *verdicts)
     VECTOR_EACH(shortage, &verdicts->shortages) {
         VECTOR_FREE(&shortage->holders);
         VECTOR_FREE(&shortage->tests);
+        VECTOR_FREE(&shortage->blame);
     }
     VECTOR_EACH(peak, &verdicts->peaks)
         VECTOR_FREE(&peak->holders);
@@ -34,6 +35,7 @@ void shares_add(share_list *list, struct map *index, uint32_t owner, const struc
         return;
     }
     struct share *sum = &list->items[number - 1];
+    sum->ambiguous |= share->ambiguous;
     sum->count += share->count;
     sum->bytes += share->bytes;
     sum->unreleased_bytes += share->unreleased_bytes;

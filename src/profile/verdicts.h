@@ -15,6 +15,7 @@ struct share {
     uint64_t count;
     uint64_t bytes;
     uint64_t unreleased_bytes; /* at a shortage: of those, what was still there at the end */
+    bool ambiguous; /* a retain: it is one of several, of which only some have no release */
 };
 
 /* The largest first. */
@@ -31,6 +32,7 @@ enum severity {
 struct leak {
     uint32_t image;
     struct share held;
+    uint32_t blamed; /* the test that made them, or whose retains alone keep them */
     enum severity severity;
     bool made_once;      /* its stack made nothing else, and no two of these are alike */
     uint32_t detail;     /* of the first */
@@ -74,6 +76,7 @@ struct shortage {
     uint64_t held_bytes;
     share_list holders;
     share_list tests; /* the holders again, by test alone */
+    share_list blame; /* what was never freed, by its stack and the test that is to blame */
 };
 
 struct peak {

@@ -56,6 +56,7 @@ enum share_part {
     WITH_BYTES = 1 << 1,
     WITH_UNRELEASED = 1 << 2,
     WITH_SITE = 1 << 3,
+    WITH_AMBIGUITY = 1 << 4,
     WITH_OBJECTS = WITH_KIND | WITH_BYTES | WITH_SITE,
 };
 
@@ -68,6 +69,8 @@ static void write_share(const struct writer *out, const struct share *share, uns
         json_integer(out->json, "bytes", share->bytes);
     if (parts & WITH_UNRELEASED)
         json_integer(out->json, "never_freed_bytes", share->unreleased_bytes);
+    if (parts & WITH_AMBIGUITY)
+        json_boolean(out->json, "ambiguous", share->ambiguous);
     write_test(out, share->test);
     if (parts & WITH_SITE)
         write_site(out, share->stack, "");
@@ -90,7 +93,7 @@ static void write_leak(const struct writer *out, const struct leak *leak)
     json_string(out->json, "severity", severity_name(leak->severity));
     write_pid(out, leak->image);
     write_share(out, &leak->held, WITH_OBJECTS);
-    write_shares(out, "retains", &leak->retains, WITH_SITE);
+    write_shares(out, "retains", &leak->retains, WITH_SITE | WITH_AMBIGUITY);
     write_shares(out, "keeps_alive", &leak->kept, WITH_OBJECTS);
 }
 
@@ -115,7 +118,8 @@ static void write_error(const struct writer *out, enum span_domain domain, int32
 
 static void write_shortage(const struct writer *out, const struct shortage *shortage)
 {
-    const struct share *culprit = leaks_culprit(out->profile, shortage);
+    const struct test *culprit =
+        &out->profile->ledger.tests.all.items[leaks_culprit(out->profile, shortage).test];
     write_pid(out, shortage->image);
     write_text(out, "call", shortage->call);
     write_error(out, DOMAIN_OPENCL, shortage->error);
@@ -125,8 +129,7 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
     json_integer_or_null(out->json, "wanted_bytes", shortage->wanted_bytes, shortage->wanted_bytes);
     json_integer(out->json, "held_bytes", shortage->held_bytes);
     json_integer_or_null(out->json, "limit", shortage->limit, shortage->limit);
-    write_text(out, "culprit",
-               culprit ? out->profile->ledger.tests.all.items[culprit->test].name : 0);
+    write_text(out, "culprit", culprit->name ? culprit->name : culprit->class_name);
     write_test(out, shortage->test);
     write_site(out, shortage->stack, "");
     write_shares(out, "tests", &shortage->tests, WITH_BYTES | WITH_UNRELEASED);

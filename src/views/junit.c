@@ -52,7 +52,8 @@ static char *summarise(struct profile *profile, const struct test_case *result)
     const struct misuse *misuse = total.count ? NULL : result->misuse.items[0];
     AUTO_FREE char *amount = text_amount(profile, &total);
     AUTO_FREE char *site =
-        text_site(profile, misuse ? misuse->stack : result->leaks.items[0]->held.stack, "", true);
+        text_site(profile, misuse ? misuse->stack : result->leaks.items[0]->held.stack, "",
+                  SITE_WITH_FUNCTION);
     return misuse ? alloc_printf("%s at %s", misuse_name(misuse->kind), site)
                   : alloc_printf("leaked %s, from %s", amount, site);
 }
@@ -117,7 +118,7 @@ void view_junit(struct profile *profile, FILE *out)
     AUTO_FREE struct test_case *results = alloc_zeroed(tests->all.count, sizeof *results);
     VECTOR_EACH(leak, &verdicts->leaks)
         if (leak->severity == SEVERITY_LEAK)
-            *VECTOR_ADD(&results[leak->held.test].leaks) = leak;
+            *VECTOR_ADD(&results[leak->blamed].leaks) = leak;
     VECTOR_EACH(misuse, &verdicts->misuse)
         *VECTOR_ADD(&results[misuse->test].misuse) = misuse;
     size_t cases = 0;

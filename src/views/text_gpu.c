@@ -7,7 +7,7 @@
 static void add_site(struct table *table, struct profile *profile, const struct gpu_row *row)
 {
     AUTO_FREE char *site =
-        text_site(profile, row->stack, recording_text(profile->recording, row->api), false);
+        text_site(profile, row->stack, recording_text(profile->recording, row->api), SITE_LINE);
     table_cell(table, "%s", site);
 }
 

@@ -19,6 +19,15 @@ char *text_test(const struct profile *profile, uint32_t test)
                         brackets ? "]" : "");
 }
 
+char *text_short_test(const struct profile *profile, uint32_t test)
+{
+    AUTO_FREE char *name = text_test(profile, test);
+    const char *class_name =
+        recording_text(profile->recording, profile->ledger.tests.all.items[test].class_name);
+    const char *dot = strrchr(class_name, '.');
+    return alloc_printf("%s", name + (dot ? dot + 1 - class_name : 0));
+}
+
 char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t test)
 {
     size_t users = 0;
@@ -59,6 +68,24 @@ static void print_remainder(const struct page *page, size_t count, size_t shown,
         page_paragraph(page, STYLE_DIM, "  ", "%zu more; %s lists them.", count - shown, where);
 }
 
+static void print_retains(const struct page *page, struct profile *profile, const struct leak *leak)
+{
+    for (size_t i = 0; i < LESSER(leak->retains.count, MOST_DETAILS); i++) {
+        const struct share *retain = &leak->retains.items[i];
+        AUTO_FREE char *test =
+            text_test(profile, retain->test == leak->held.test ? 0 : retain->test);
+        page_paragraph(page, STYLE_PLAIN, "  ",
+                       "%s %s %s no release%s%s:", figure_count(retain->count).text,
+                       retain->count == 1 ? "retain" : "retains",
+                       retain->ambiguous    ? "may have"
+                       : retain->count == 1 ? "has"
+                                            : "have",
+                       *test ? ", in " : "", test);
+        text_stack_from_site(page, profile, retain->stack);
+    }
+    print_remainder(page, leak->retains.count, MOST_DETAILS, "--json");
+}
+
 void text_leak(const struct page *page, struct profile *profile, const struct leak *leak)
 {
     AUTO_FREE char *amount = text_amount(profile, &leak->held);
@@ -68,19 +95,11 @@ void text_leak(const struct page *page, struct profile *profile, const struct le
                    leak->severity == SEVERITY_LEAK ? "Leak" : word_for_held(profile, leak->image),
                    amount, outside ? " outside any test" : "", outside || *where ? where : " at");
     text_stack_from_site(page, profile, leak->held.stack);
-    for (size_t i = 0; i < LESSER(leak->retains.count, MOST_DETAILS); i++) {
-        const struct share *retain = &leak->retains.items[i];
-        AUTO_FREE char *test =
-            text_test(profile, retain->test == leak->held.test ? 0 : retain->test);
-        page_paragraph(
-            page, STYLE_PLAIN, "  ", "%s %s no release%s%s:", figure_count(retain->count).text,
-            retain->count == 1 ? "retain has" : "retains have", *test ? ", in " : "", test);
-        text_stack_from_site(page, profile, retain->stack);
-    }
-    print_remainder(page, leak->retains.count, MOST_DETAILS, "--json");
+    print_retains(page, profile, leak);
     for (size_t i = 0; i < LESSER(leak->kept.count, MOST_DETAILS); i++) {
         AUTO_FREE char *kept = text_amount(profile, &leak->kept.items[i]);
-        AUTO_FREE char *site = text_site(profile, leak->kept.items[i].stack, "", true);
+        AUTO_FREE char *site =
+            text_site(profile, leak->kept.items[i].stack, "", SITE_WITH_FUNCTION);
         page_paragraph(page, STYLE_PLAIN, "  ", "Keeps alive %s, from %s", kept, site);
     }
     print_remainder(page, leak->kept.count, MOST_DETAILS, "--json");
@@ -106,7 +125,7 @@ void text_misuse(const struct page *page, struct profile *profile, const struct 
         text_stack_from_site(page, profile, misuse->release_stack);
     }
     if (misuse->made_stack) {
-        AUTO_FREE char *site = text_site(profile, misuse->made_stack, "", true);
+        AUTO_FREE char *site = text_site(profile, misuse->made_stack, "", SITE_WITH_FUNCTION);
         page_paragraph(page, STYLE_PLAIN, "  ", "It was made in %s", site);
     }
 }
@@ -158,13 +177,16 @@ static void print_tests(const struct page *page, struct profile *profile, size_t
     for (const struct share *left = tests->items; left < tests->items + LESSER(tests->count, most);
          left++) {
         const struct leak *worst = verdicts->leaks.items;
-        while (worst->held.test != left->test)
+        while (worst->blamed != left->test)
             worst++;
-        AUTO_FREE char *name = text_test(profile, left->test);
-        AUTO_FREE char *site = text_site(profile, worst->held.stack, "", false);
+        AUTO_FREE char *name = text_short_test(profile, left->test);
+        bool ran_out = false;
+        VECTOR_EACH(shortage, &verdicts->shortages)
+            ran_out |= shortage->test == left->test;
+        AUTO_FREE char *site = text_site(profile, worst->held.stack, "", SITE_WITH_CALLER);
         table_cell(&table, "%s", figure_bytes(left->bytes).text);
         table_cell(&table, "%s", figure_count(left->count).text);
-        table_cell(&table, "%s", name);
+        table_cell(&table, "%s%s", name, ran_out ? " (ran out)" : "");
         table_cell(&table, "%s", site);
     }
     page_gap(page);
@@ -175,22 +197,19 @@ static void print_tests(const struct page *page, struct profile *profile, size_t
 
 static void print_notes(const struct page *page, struct profile *profile, size_t first, size_t most)
 {
-    static const struct column columns[] = {{.is_text = true, .is_dim = true},
-                                            {.is_text = true, .is_dim = true}};
     const struct verdicts *verdicts = &profile->ledger.verdicts;
-    struct table table = TABLE_OF(columns);
     size_t count = verdicts->leaks.count - first;
     if (!count)
         return;
-    for (size_t i = first; i < first + LESSER(count, most); i++) {
-        AUTO_FREE char *amount = text_amount(profile, &verdicts->leaks.items[i].held);
-        AUTO_FREE char *site = text_site(profile, verdicts->leaks.items[i].held.stack, "", true);
-        table_cell(&table, "%s", amount);
-        table_cell(&table, "%s", site);
-    }
     page_gap(page);
     page_paragraph(page, STYLE_DIM, "", "Made once and held to the end, which does no harm:");
-    table_finish(&table, page);
+    for (size_t i = first; i < first + LESSER(count, most); i++) {
+        const struct leak *note = &verdicts->leaks.items[i];
+        AUTO_FREE char *amount = text_amount(profile, &note->held);
+        AUTO_FREE char *site = text_site(profile, note->held.stack, "", SITE_WITH_FUNCTION);
+        page_paragraph(page, STYLE_DIM, "  ", "%s, from %s", amount, site);
+        print_retains(page, profile, note);
+    }
     print_remainder(page, count, most, "`stackfall leaks --json`");
 }
 

@@ -20,8 +20,8 @@ static void print_holders(const struct page *page, struct profile *profile,
     bool has_tests = profile->ledger.tests.all.count > 1;
     for (size_t i = 0; i < LESSER(holders->count, most); i++) {
         const struct share *holder = &holders->items[i];
-        AUTO_FREE char *site = text_site(profile, holder->stack, "", !has_tests);
-        AUTO_FREE char *test = text_test(profile, holder->test);
+        AUTO_FREE char *site = text_site(profile, holder->stack, "", SITE_WITH_CALLER);
+        AUTO_FREE char *test = text_short_test(profile, holder->test);
         table_cell(&table, "%s", figure_bytes(holder->bytes).text);
         table_cell(&table, "%s",
                    !at_shortage               ? ""
@@ -50,18 +50,17 @@ static char *describe_shortage(const struct profile *profile, const struct short
 static void print_culprit(const struct page *page, struct profile *profile,
                           const struct shortage *shortage)
 {
-    const struct share *culprit = leaks_culprit(profile, shortage);
-    const struct share *worst = NULL;
-    VECTOR_EACH(holder, &shortage->holders)
-        if (culprit && holder->test == culprit->test &&
-            (!worst || holder->unreleased_bytes > worst->unreleased_bytes))
-            worst = holder;
-    if (!worst)
+    struct suspect culprit = leaks_culprit(profile, shortage);
+    if (!culprit.test)
         return;
-    AUTO_FREE char *test = text_test(profile, culprit->test);
-    AUTO_FREE char *site = text_site(profile, worst->stack, "", false);
-    page_paragraph(page, STYLE_BAD, "", "Look at %s: it never freed %s of that, made at %s", test,
-                   figure_bytes(culprit->unreleased_bytes).text, site);
+    AUTO_FREE char *test = text_test(profile, culprit.test);
+    const char *name =
+        recording_text(profile->recording, profile->ledger.tests.all.items[culprit.test].name);
+    page_paragraph(page, STYLE_BAD, "", "Look at %s: %s never freed %s of that, made at",
+                   culprit.several_cases ? name : test, culprit.several_cases ? "its cases" : "it",
+                   figure_bytes(culprit.bytes).text);
+    text_stack_from_site(page, profile, culprit.stack);
+    page_gap(page);
 }
 
 static void print_shortage(const struct page *page, struct profile *profile,
@@ -136,7 +135,7 @@ static void print_failures(const struct page *page, struct profile *profile, siz
         const struct failed_call *failure = &profile->gpu.failures.items[i];
         const char *name = recording_text(profile->recording, failure->name);
         AUTO_FREE char *error = api_error_name(failure->domain, failure->error);
-        AUTO_FREE char *site = text_site(profile, failure->stack, name, false);
+        AUTO_FREE char *site = text_site(profile, failure->stack, name, SITE_LINE);
         table_cell(&table, "%s", figure_count(failure->count).text);
         table_cell(&table, "%s", name);
         table_cell(&table, "%s", error);

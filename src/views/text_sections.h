@@ -27,11 +27,20 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
 
 /* These are to be freed. */
 
-/* "app.c:12", or with the function "main (app.c:12)". `api` is as for site_frames(). */
-char *text_site(struct profile *profile, uint32_t stack, const char *api, bool with_function);
+enum site_form {
+    SITE_LINE,          /* "app.c:12" */
+    SITE_WITH_FUNCTION, /* "main (app.c:12)" */
+    SITE_WITH_CALLER,   /* "pool.c:7 < app.c:12", since a site is often in a helper */
+};
+
+/* `api` is as for site_frames(). */
+char *text_site(struct profile *profile, uint32_t stack, const char *api, enum site_form form);
 
 /* "Class.method [case]", "Class (class set-up or tear-down)" or "". */
 char *text_test(const struct profile *profile, uint32_t test);
+
+/* The same without its package, for a table. */
+char *text_short_test(const struct profile *profile, uint32_t test);
 
 /* " in test Class.method, process 7", as far as there is anything to tell apart. */
 char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t test);

@@ -101,19 +101,27 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
     VECTOR_FREE(&list);
 }
 
-char *text_site(struct profile *profile, uint32_t stack, const char *api, bool with_function)
+static char *describe_frame(const struct frames *frames, const struct frame *frame,
+                            bool with_function)
 {
-    frame_list list = {0};
-    site_frames(&profile->frames, stack, api, &list);
-    if (!list.count) {
-        VECTOR_FREE(&list);
-        return alloc_printf("%s", "");
-    }
-    struct frame site = list.items[site_index(&profile->frames, &list)];
-    VECTOR_FREE(&list);
-    const struct function *function = frames_function(&profile->frames, site.function);
-    AUTO_FREE char *location = text_location(site.file, site.line, function->module);
-    if (with_function && *location)
+    const struct function *function = frames_function(frames, frame->function);
+    AUTO_FREE char *location = text_location(frame->file, frame->line, function->module);
+    if (with_function && *location && !text_starts_with(function->name, location))
         return alloc_printf("%s (%s)", function->name, location);
-    return alloc_printf("%s", site.file ? location : function->name);
+    return alloc_printf("%s", frame->file && !with_function ? location : function->name);
+}
+
+char *text_site(struct profile *profile, uint32_t stack, const char *api, enum site_form form)
+{
+    struct frames *frames = &profile->frames;
+    frame_list list = {0};
+    site_frames(frames, stack, api, &list);
+    size_t at = site_index(frames, &list);
+    bool has_caller = form == SITE_WITH_CALLER && at + 1 < list.count &&
+                      !site_is_scaffolding(frames, &list.items[at + 1]);
+    AUTO_FREE char *site =
+        list.count ? describe_frame(frames, &list.items[at], form == SITE_WITH_FUNCTION) : NULL;
+    AUTO_FREE char *caller = has_caller ? describe_frame(frames, &list.items[at + 1], false) : NULL;
+    VECTOR_FREE(&list);
+    return alloc_printf("%s%s%s", site ? site : "", caller ? " < " : "", caller ? caller : "");
 }

@@ -30,6 +30,15 @@ class Sized : public testing::TestWithParam<int>
 {
 };
 
+// GoogleTest holds its lock during this.
+class Listener : public testing::EmptyTestEventListener
+{
+    void OnTestPartResult(const testing::TestPartResult &result) override
+    {
+        MUST(clFinish(queue));
+    }
+};
+
 // Its destructor runs after GoogleTest's own.
 struct Device {
     Device() noexcept = default;
@@ -56,8 +65,17 @@ TEST(Plain, Leaks)
     EXPECT_NE(BUFFER(200), nullptr); // in the body
 }
 
+TEST(ExitDeathTest, IsClean)
+{
+    testing::FLAGS_gtest_death_test_style = "threadsafe";
+    cl_mem buffer = BUFFER(700);
+    EXPECT_EXIT(exit(1), testing::ExitedWithCode(1), "");
+    MUST(clReleaseMemObject(buffer));
+}
+
 TEST_F(WithSetUp, Empty)
 {
+    SUCCEED();
 }
 
 TEST_P(Sized, Leaks)
@@ -71,5 +89,6 @@ int main(int count, char **arguments)
 {
     open_device();
     testing::InitGoogleTest(&count, arguments);
+    testing::UnitTest::GetInstance()->listeners().Append(new Listener);
     return RUN_ALL_TESTS();
 }

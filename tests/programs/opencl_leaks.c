@@ -64,6 +64,33 @@ static void retained(void)
     MUST(clReleaseMemObject(buffer));
 }
 
+static void ambiguous(void)
+{
+    cl_mem buffer = BUFFER(512);
+    MUST(clRetainMemObject(buffer)); /* either this */
+    MUST(clRetainMemObject(buffer)); /* or that */
+    MUST(clReleaseMemObject(buffer));
+    MUST(clReleaseMemObject(buffer));
+    for (int i = 0; i < 9; i++)
+        MUST(clRetainCommandQueue(queue));
+}
+
+static void variants(void)
+{
+    const char *options[] = {"-DN=1", "-DN=2"};
+    char text[64] = "kernel void f(global int *a) { *a = N; }";
+    const char *source = text;
+    for (int i = 0; i < 2; i++) {
+        cl_program variant = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+        MUST(clBuildProgram(variant, 0, NULL, options[i], NULL, NULL));
+        clCreateKernel(variant, "f", NULL);
+    }
+    for (int i = 0; i < 1000; i++) {
+        snprintf(text, sizeof text, "// %d", i);
+        clCreateProgramWithSource(context, 1, &source, NULL, NULL); /* generated */
+    }
+}
+
 /* The waiting command holds the driver's object, so the program survives its mistake. */
 static void leak_and_over_release(void)
 {
@@ -217,6 +244,8 @@ int main(int count, char **arguments)
                                         MODE(held_once),
                                         MODE(kept_alive),
                                         MODE(retained),
+                                        MODE(ambiguous),
+                                        MODE(variants),
                                         MODE(leak_and_over_release),
                                         MODE(double_release),
                                         MODE(used_after_release),

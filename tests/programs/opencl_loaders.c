@@ -1,5 +1,6 @@
 /* Opens each loader that it is given, as JOCL does, and leaks a buffer of 1000 bytes through the
- * first, 2000 through the second, and so on. $DEEPBIND and $IDLE change how. */
+ * first, 2000 through the second, and so on. It closes each with a command in flight. $DEEPBIND and
+ * $IDLE change how. */
 #include "opencl.h"
 
 #include <dlfcn.h>
@@ -18,9 +19,11 @@ int main(int count, char **arguments)
         context = CALL(clCreateContext)(NULL, 1, &device, NULL, NULL, NULL);
         queue = CALL(clCreateCommandQueue)(context, device, 0, NULL);
         cl_mem buffer = CALL(clCreateBuffer)(context, 0, 1000 * (size_t)i, NULL, NULL);
-        MUST(CALL(clEnqueueWriteBuffer)(queue, buffer, CL_TRUE, 0, sizeof i, &i, 0, NULL, NULL));
+        MUST(CALL(clEnqueueWriteBuffer)(queue, buffer, CL_FALSE, 0, sizeof first_part, &first_part,
+                                        0, NULL, NULL));
         MUST(CALL(clReleaseCommandQueue)(queue));
         MUST(CALL(clReleaseContext)(context));
         printf("%u platforms\n", platforms);
+        dlclose(loader);
     }
 }

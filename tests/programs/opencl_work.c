@@ -4,6 +4,8 @@
 
 #include <CL/cl_ext.h>
 #include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
 
 static void work(void)
 {
@@ -121,6 +123,77 @@ static void limited(void)
     MUST(clReleaseMemObject(small));
 }
 
+static cl_event gate;
+static int flag;
+
+static void *write_when_let(void *buffer)
+{
+    MUST(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof flag, &flag, 1, &gate, NULL));
+    return NULL;
+}
+
+/* For the same limit: another thread is still within the call that took the memory. */
+static void limited_meanwhile(void)
+{
+    pthread_t thread;
+    gate = clCreateUserEvent(context, NULL);
+    void *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 3 * MIB, 0);
+    MUST(touch(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 3 * MIB, shared, NULL), NULL));
+    MUST(pthread_create(&thread, NULL, write_when_let, BUFFER(6 * MIB)));
+    while ((shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 2 * MIB, 0))) {
+        clSVMFree(context, shared);
+        usleep(100000);
+    }
+    MUST(clSetUserEventStatus(gate, CL_COMPLETE));
+    pthread_join(thread, NULL);
+}
+
+static void raise_flag(cl_context gone, void *unused)
+{
+    __atomic_store_n(&flag, 1, __ATOMIC_RELEASE);
+}
+
+/* Waits for its context to go, with a command in flight that it never waits for. */
+static void destructor(void)
+{
+    cl_mem buffer = BUFFER(64 * MIB);
+    MUST(clSetContextDestructorCallback(context, raise_flag, NULL));
+    MUST(clEnqueueFillBuffer(queue, buffer, &flag, sizeof flag, 0, 64 * MIB, 0, NULL, NULL));
+    MUST(clReleaseMemObject(buffer));
+    MUST(clReleaseCommandQueue(queue));
+    MUST(clReleaseContext(context));
+    while (!__atomic_load_n(&flag, __ATOMIC_ACQUIRE))
+        usleep(100);
+    exit(0);
+}
+
+static void enqueue_next(cl_event event, cl_int state, void *buffer)
+{
+    static int value;
+    static int rounds;
+    if (event)
+        MUST(clReleaseEvent(event));
+    if (++rounds > 20000) {
+        raise_flag(NULL, NULL);
+        return;
+    }
+    cl_event opener = clCreateUserEvent(context, NULL);
+    MUST(
+        clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, sizeof value, &value, 1, &opener, &event));
+    MUST(clSetEventCallback(event, CL_COMPLETE, enqueue_next, buffer));
+    MUST(clSetUserEventStatus(opener, CL_COMPLETE));
+    MUST(clReleaseEvent(opener));
+}
+
+/* Each command's callback enqueues the next, and nothing else calls OpenCL. */
+static void chain(void)
+{
+    enqueue_next(NULL, 0, BUFFER(64));
+    while (!__atomic_load_n(&flag, __ATOMIC_ACQUIRE))
+        usleep(100);
+    _exit(0);
+}
+
 /* For two devices, and the same limit. */
 static void two_devices(void)
 {
@@ -171,8 +244,8 @@ static void extension(void)
 int main(int count, char **arguments)
 {
     static const struct mode modes[] = {
-        MODE(work), MODE(observe), MODE(limited), MODE(two_devices), MODE(exhaust), MODE(extension),
-        {0}};
+        MODE(work),  MODE(observe),     MODE(limited), MODE(limited_meanwhile), MODE(destructor),
+        MODE(chain), MODE(two_devices), MODE(exhaust), MODE(extension),         {0}};
     open_device();
     int status = run_mode(modes, arguments);
     close_device();

@@ -33,6 +33,11 @@ struct test_suite {
     struct cpp_string name;
 };
 
+struct unit_test {
+    const void *virtual_functions;
+    pthread_mutex_t mutex; /* its accessors take this, and it is held while listeners run */
+};
+
 static enum {
     UNTRIED,
     ABSENT,
@@ -40,7 +45,7 @@ static enum {
 } state;
 
 static bool locked;
-static const void *unit_test;
+static const struct unit_test *unit_test;
 static const struct test_info *(*current_test)(const void *unit);
 static const struct test_suite *(*current_suite)(const void *unit);
 static const void *running; /* a test or a suite */
@@ -120,8 +125,21 @@ static bool begin(const struct test_info *test, const struct test_suite *suite)
     return true;
 }
 
+/* The ID of the thread that holds GoogleTest's lock, or 0. */
+static int lock_holder(void)
+{
+#ifdef __GLIBC__
+    const struct unit_test *unit = __atomic_load_n(&unit_test, __ATOMIC_RELAXED);
+    return unit ? __atomic_load_n(&unit->mutex.__data.__owner, __ATOMIC_RELAXED) : 0;
+#else
+    return 0;
+#endif
+}
+
 static bool follow(void)
 {
+    if (lock_holder())
+        return true;
     const struct test_info *test = current_test(unit_test);
     const struct test_suite *suite = !test && current_suite ? current_suite(unit_test) : NULL;
     const void *now = test ? (const void *)test : suite;
@@ -135,7 +153,8 @@ static bool follow(void)
 
 static void look_around(void)
 {
-    if (LIKELY(__atomic_load_n(&state, __ATOMIC_RELAXED) == ABSENT))
+    if (LIKELY(__atomic_load_n(&state, __ATOMIC_RELAXED) == ABSENT) ||
+        (lock_holder() && lock_holder() == sys_tid()))
         return;
     int saved_errno = errno;
     while (__atomic_exchange_n(&locked, true, __ATOMIC_ACQUIRE))

@@ -57,8 +57,9 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
 #define MAKER(type, kind, name, traits, parent, detail, ...) \
     OBJECT(type, name, traits, NONE, lifetime_made(call, result, kind, parent, detail), __VA_ARGS__)
 #define BUFFER_MAKER(name, ...) \
-    OBJECT(cl_mem, name, BRIEF, NONE, memory_made(call, result, context, size), CONTEXT, \
-           __VA_ARGS__, SIZE(size), HOST)
+    OBJECT(cl_mem, name, BRIEF, NONE, \
+           memory_made(call, result, context, size, flags & CL_MEM_USE_HOST_PTR ? host : NULL), \
+           CONTEXT, __VA_ARGS__, SIZE(size), HOST)
 #define MEMORY_MAKER(name, view_of, ...) \
     OBJECT(cl_mem, name, BRIEF, NONE, memory_made_shaped(call, result, context, view_of), CONTEXT, \
            __VA_ARGS__)
@@ -124,8 +125,9 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
           program_digest(call, device_count, (const char **)binaries, sizes), CONTEXT, DEVICES, \
           (const size_t *, sizes), (const unsigned char **, binaries), (cl_int *, statuses)) \
     COUNTED(clRetainProgram, clReleaseProgram, cl_program, KIND_PROGRAM) \
-    STATUS(clBuildProgram, BLOCKS, lifetime_lend(callback ? program : NULL), NONE, PROGRAM, \
-           DEVICES, (const char *, options), CALLBACK(program_callback)) \
+    STATUS(clBuildProgram, BLOCKS, lifetime_lend(callback ? program : NULL), \
+           program_built(call, program, options), PROGRAM, DEVICES, (const char *, options), \
+           CALLBACK(program_callback)) \
     PLAIN(clUnloadCompiler, (void, )) \
     GETTER(clGetProgramInfo, PROGRAM) \
     PLAIN(clGetProgramBuildInfo, PROGRAM, DEVICE, QUESTION) \
@@ -274,7 +276,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
                  (const cl_pipe_properties *, properties)) \
     PLAIN(clGetPipeInfo, MEMORY, QUESTION) \
     ADDRESS(clSVMAlloc, BRIEF, svm_reserve(call, context, size), \
-            svm_made(call, result, context, size), CONTEXT, FLAGS, SIZE(size), (cl_uint, alignment)) \
+            svm_made(call, result, context, flags, alignment), CONTEXT, FLAGS, SIZE(size), \
+            (cl_uint, alignment)) \
     NOTHING(clSVMFree, BRIEF, svm_free(call, 1, &pointer), NONE, CONTEXT, (void *, pointer)) \
     STATUS(clEnqueueSVMFree, BLOCKS, \
            (lifetime_lend(callback ? queue : NULL), svm_free(call, callback ? 0 : count, pointers), \
@@ -322,7 +325,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
     BUFFER_MAKER(clCreateBufferWithProperties, (const cl_ulong *, properties), FLAGS) \
     MEMORY_MAKER(clCreateImageWithProperties, result ? shape->buffer : NULL, \
                  (const cl_ulong *, properties), FLAGS, FORMAT, (const cl_image_desc *, shape), HOST) \
-    PLAIN(clSetContextDestructorCallback, CONTEXT, CALLBACK(context_destructor))
+    STATUS(clSetContextDestructorCallback, BRIEF, timing_expect_destructor(), NONE, CONTEXT, \
+           CALLBACK(context_destructor))
 
 #define OPENCL_CORE OPENCL_1_0 OPENCL_1_1 OPENCL_1_2 OPENCL_2_0 OPENCL_2_1 OPENCL_2_2 OPENCL_3_0
 

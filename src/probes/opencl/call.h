@@ -69,6 +69,7 @@ struct call {
 
 struct call_thread {
     const struct route *route; /* set by an entry point, for its wrapper */
+    cl_event callback_event;   /* whose callback is running */
     uint16_t layer_depth;
     uint16_t callback_depth;
 };

@@ -38,25 +38,31 @@ static void visit_memory(struct call *call, memory_visitor *visit)
 
 static void charge(struct call *call, struct object *memory)
 {
-    if (memory->resident & 1U << call->device)
+    if (!memory->bytes || memory->resident & 1U << call->device)
         return;
     devices_charge(memory, (uint8_t)call->device);
     memory->charged_by = call;
     call->wanted_bytes += memory->bytes;
 }
 
+static void record_residence(struct call *call, struct object *memory)
+{
+    if (memory->charged_by == call)
+        call_record(call, RECORD_RESIDE,
+                    (uint64_t[RESOURCE_FIELDS]){[RESOURCE_HANDLE] = (uintptr_t)memory->handle,
+                                                [RESOURCE_DEVICE] = call->device,
+                                                [RESOURCE_DETAIL] = call->status != CL_SUCCESS});
+}
+
 static void confirm_or_refund(struct call *call, struct object *memory)
 {
     if (memory->charged_by != call)
         return;
-    memory->charged_by = NULL;
+    if (call->status && !call->answered)
+        record_residence(call, memory);
     if (call->status)
         devices_refund(memory, 1U << call->device);
-    else
-        call_record(
-            call, RECORD_RESIDE,
-            (uint64_t[RESOURCE_FIELDS]){
-                [RESOURCE_HANDLE] = (uintptr_t)memory->handle, [RESOURCE_DEVICE] = call->device});
+    memory->charged_by = NULL;
 }
 
 static void check_arguments(struct call *call, const struct object *kernel)
@@ -108,6 +114,8 @@ cl_event *command_begin(struct call *call, cl_command_queue queue, cl_uint wait_
     if (call->wanted_bytes && devices_over_limit((uint8_t)call->device, 0)) {
         call_answer(call, CL_MEM_OBJECT_ALLOCATION_FAILURE);
         visit_memory(call, confirm_or_refund);
+    } else if (call->wanted_bytes) {
+        visit_memory(call, record_residence);
     }
     if (call->thread && (work->name || work->kernel))
         record_launch(call, kernel ? kernel->name : work->name);

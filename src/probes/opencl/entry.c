@@ -53,6 +53,15 @@ static bool start(void)
     return agent;
 }
 
+/* The probe outlives a dlclose of the loader, and still has its routes and events then. */
+static void keep_loaded(const void *code)
+{
+    Dl_info library;
+    if (dladdr(code, &library))
+        dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    dlerror();
+}
+
 EXPORTED cl_int clGetLayerInfo(cl_uint what, size_t size, void *value, size_t *size_out)
 {
     static const cl_uint version = LAYER_API_VERSION_100;
@@ -73,6 +82,7 @@ EXPORTED cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint 
     int route = next && count_out && table_out && start() ? routes_add(next, count, true) : -1;
     if (route < 0)
         return CL_INVALID_OPERATION;
+    keep_loaded(__builtin_return_address(0));
     *count_out = (cl_uint)LESSER(count, ALL_ENTRIES);
     *table_out = &route_entry_points[route]->core;
     return CL_SUCCESS;
@@ -144,8 +154,7 @@ static void take_over(cl_platform_id platform)
     cl_icd_dispatch *table = *(cl_icd_dispatch **)platform;
     if (!table || is_ours(table))
         return;
-    if ((uintptr_t)table->clGetPlatformIDs == (uintptr_t)LOADER_MANAGED_TAG &&
-        !table->clGetPlatformInfo)
+    if (!table->clGetPlatformInfo)
         return;
     size_t length = table_length(platform, table);
     int route = routes_add(table, length, false);
@@ -173,6 +182,7 @@ void stackfall_opencl_driver(void *(*find_function)(const char *name))
     if (!list || list(0, NULL, &count) != CL_SUCCESS || !count ||
         list(LESSER(count, MAX_PLATFORMS), platforms, NULL) != CL_SUCCESS)
         return;
+    keep_loaded(find_function);
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < MAX_PLATFORMS && platforms[i]; i++)
         take_over(platforms[i]);

@@ -17,6 +17,22 @@ uint64_t program_digest(const struct call *call, cl_uint count, const char *cons
     return (uint32_t)digest;
 }
 
+void program_built(struct call *call, cl_program program, const char *options)
+{
+    if (!options || !*options)
+        return;
+    call_lock(call);
+    struct object *object = objects_find(program, KIND_PROGRAM);
+    if (object) {
+        object->detail = (uint32_t)hash_pair(object->detail, hash_bytes(options, strlen(options)));
+        call_record(
+            call, RECORD_REDEFINE,
+            (uint64_t[RESOURCE_FIELDS]){
+                [RESOURCE_HANDLE] = (uintptr_t)program, [RESOURCE_DETAIL] = object->detail});
+    }
+    call_unlock(call);
+}
+
 /* To be freed; or NULL. */
 static char *ask_name(const struct call *call, cl_kernel kernel)
 {
@@ -43,8 +59,10 @@ void kernel_made(struct call *call, cl_kernel kernel, cl_program program, cl_ker
     if (!program)
         call->next->clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL);
     char *name = ask_name(call, kernel);
-    uint32_t digest = name ? (uint32_t)hash_bytes(name, strlen(name)) : 0;
     call_lock(call);
+    const struct object *source = objects_find(program, KIND_PROGRAM);
+    uint32_t digest =
+        (uint32_t)hash_pair(name ? hash_bytes(name, strlen(name)) : 0, source ? source->detail : 0);
     struct object *object = lifetime_add(call, kernel, KIND_KERNEL, program, 0, digest);
     if (object) {
         object->name = name;

@@ -8,6 +8,9 @@
 uint64_t program_digest(const struct call *call, cl_uint count, const char *const *texts,
                         const size_t *sizes);
 
+/* After a build: one source with other options is another program. */
+void program_built(struct call *call, cl_program program, const char *options);
+
 /* A kernel comes from a program, or is the clone of an `original`. */
 void kernel_made(struct call *call, cl_kernel kernel, cl_program program, cl_kernel original);
 void kernels_made(struct call *call, const cl_kernel *kernels, const cl_uint *count,

@@ -15,6 +15,9 @@ struct object *lifetime_add(struct call *call, const void *handle, enum object_k
         return NULL;
     }
     object->bytes = bytes;
+    object->detail = (uint32_t)detail;
+    /* Contexts, queues and programs all keep a sub-device, and hand it out in lists. */
+    object->lent = kind == KIND_DEVICE;
     object->sequence = call_record(call, RECORD_ACQUIRE,
                                    (uint64_t[RESOURCE_FIELDS]){
                                        [RESOURCE_HANDLE] = (uintptr_t)handle,
@@ -108,11 +111,9 @@ void lifetime_retained(struct call *call, const void *handle, enum object_kind k
 
 void lifetime_release(struct call *call, const void *handle, enum object_kind kind)
 {
-    /* The probe's own events must not keep the object from going. */
-    if (kind != KIND_EVENT)
-        timing_collect(false);
     call_lock(call);
     struct object *object = objects_find(handle, kind);
+    bool is_last = object && object->references == 1;
     bool too_many = object && !object->references;
     if (object) {
         objects_release(object);
@@ -120,6 +121,8 @@ void lifetime_release(struct call *call, const void *handle, enum object_kind ki
                     (uint64_t[RESOURCE_FIELDS]){[RESOURCE_HANDLE] = (uintptr_t)handle});
     }
     call_unlock(call);
+    if (is_last && (kind == KIND_QUEUE || kind == KIND_CONTEXT))
+        timing_let_go();
     if (too_many && kind == KIND_EVENT)
         timing_give_up((cl_event)handle);
 }

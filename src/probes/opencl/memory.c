@@ -13,13 +13,18 @@ struct range {
 
 static void *svm_ranges; /* a tsearch() tree of the allocations */
 
-void memory_made(struct call *call, cl_mem memory, cl_context context, size_t bytes)
+void memory_made(struct call *call, cl_mem memory, cl_context context, size_t bytes,
+                 const void *host)
 {
     call->wanted_bytes = bytes;
     if (!memory)
         return;
     call_lock(call);
-    lifetime_add(call, memory, KIND_MEMORY, context, bytes, 0);
+    const struct object *shared = host ? svm_find(host) : NULL;
+    if (shared && shared->references)
+        lifetime_add(call, memory, KIND_MEMORY, shared->handle, 0, 0);
+    else
+        lifetime_add(call, memory, KIND_MEMORY, context, bytes, 0);
     call_unlock(call);
 }
 
@@ -31,7 +36,7 @@ void memory_made_shaped(struct call *call, cl_mem memory, cl_context context, cl
     if (view_of)
         lifetime_made(call, memory, KIND_MEMORY, view_of, 0);
     else
-        memory_made(call, memory, context, bytes);
+        memory_made(call, memory, context, bytes, NULL);
 }
 
 static void record_mapping(struct call *call, enum record_kind kind, const struct object *object,
@@ -105,10 +110,20 @@ static void make_resident(struct call *call, struct object *object, uint8_t devi
                     [RESOURCE_HANDLE] = (uintptr_t)object->handle, [RESOURCE_DEVICE] = device});
 }
 
-void svm_made(struct call *call, const void *pointer, cl_context context, size_t bytes)
+/* clSVMAlloc gives no reason, and programs try it to learn what a device can do. */
+static bool is_plain_request(uint64_t bytes, cl_mem_flags flags, cl_uint alignment)
 {
+    return bytes &&
+           !(flags & ~(cl_mem_flags)(CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY)) &&
+           alignment <= sizeof(cl_long16) && !(alignment & (alignment - 1));
+}
+
+void svm_made(struct call *call, const void *pointer, cl_context context, cl_mem_flags flags,
+              cl_uint alignment)
+{
+    uint64_t bytes = call->wanted_bytes;
     if (!pointer) {
-        if (bytes)
+        if (call->answered || is_plain_request(bytes, flags, alignment))
             call_record_shortage(call, CL_SUCCESS);
         return;
     }

@@ -39,6 +39,7 @@ struct object {
     uint64_t bytes;
     uint32_t references; /* the program's */
     uint32_t dependents;
+    uint32_t detail;   /* see RESOURCE_DETAIL */
     uint32_t resident; /* a bit for each device that it is charged to */
     uint8_t kind;
     uint8_t device;         /* a context's first, or a queue's */

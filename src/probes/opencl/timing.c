@@ -11,11 +11,20 @@
 
 struct pending {
     struct pending *later;
-    cl_event event; /* NULL once it is given up */
-    uint64_t correlation;
+    cl_event event;       /* NULL once it is given up */
+    uint64_t correlation; /* 0 once it is recorded */
     uint64_t enqueued_ns;
     uint64_t bytes;
     enum activity_kind kind;
+};
+
+enum harvest {
+    HARVEST_QUICK,
+    HARVEST_THOROUGH,
+    HARVEST_ALL, /* also what has not finished */
+    /* Releases nothing. That could run the program's destructor callbacks, after its runtime is
+     * gone. */
+    HARVEST_AT_EXIT,
 };
 
 /* One queue's commands, oldest first. Lanes are reused, and never freed. */
@@ -34,7 +43,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct lane *lanes;
 static uint32_t pending_count;
 static bool collecting;
-static bool exiting;
+static bool expects_destructor;
 
 static void forked(void)
 {
@@ -49,12 +58,12 @@ void timing_start(void)
     pthread_atfork(NULL, NULL, forked);
 }
 
+static void collect(enum harvest harvest);
+
 /* Registered after the driver's own handlers, so that it runs before them. */
 static void collect_at_exit(void)
 {
-    __atomic_store_n(&exiting, true, __ATOMIC_RELAXED);
-    timing_collect(true);
-    __atomic_store_n(&collecting, true, __ATOMIC_RELAXED);
+    collect(HARVEST_AT_EXIT);
 }
 
 static struct lane *lane_for(const struct call *call)
@@ -139,36 +148,38 @@ static void record(const struct lane *lane, const struct pending *pending)
 }
 
 /* Returns whether the command is done with. */
-static bool finish(const struct lane *lane, const struct pending *pending)
+static bool finish(const struct lane *lane, struct pending *pending, enum harvest harvest)
 {
     const cl_icd_dispatch *next = &lane->route->next;
+    cl_event event = pending->event;
     cl_int state = CL_INVALID_EVENT;
-    if (!pending->event)
-        return true;
-    next->clGetEventInfo(pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
-                         NULL);
-    if (state > CL_COMPLETE)
-        return false;
-    if (state == CL_COMPLETE)
+    if (!event || event == call_thread.callback_event)
+        return !event;
+    next->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    if (state == CL_COMPLETE && pending->correlation) {
         record(lane, pending);
-    /* A release can run the program's destructor callbacks, which is not safe during exit. */
-    if (!__atomic_load_n(&exiting, __ATOMIC_RELAXED))
-        next->clReleaseEvent(pending->event);
+        pending->correlation = 0;
+    }
+    if (harvest == HARVEST_AT_EXIT || (state > CL_COMPLETE && harvest != HARVEST_ALL))
+        return false;
+    next->clReleaseEvent(event);
     return true;
 }
 
 /* Drops and retakes the lock. */
-static void collect_lane(struct lane *lane, unsigned patience)
+static void collect_lane(struct lane *lane, enum harvest harvest)
 {
+    unsigned patience = harvest == HARVEST_QUICK ? 0 : PATIENCE;
     for (struct pending **link = &lane->first, *pending; (pending = *link);) {
         struct pending copy = *pending;
         bool is_layer = lane->route->is_layer;
         pthread_mutex_unlock(&lock);
         call_thread.layer_depth += is_layer;
-        bool done = finish(lane, &copy);
+        bool done = finish(lane, &copy, harvest);
         call_thread.layer_depth -= is_layer;
         pthread_mutex_lock(&lock);
-        if (!done && !patience--)
+        pending->correlation = copy.correlation;
+        if (!done && copy.correlation && !patience--)
             return;
         if (!done) {
             link = &pending->later;
@@ -182,16 +193,32 @@ static void collect_lane(struct lane *lane, unsigned patience)
     }
 }
 
-void timing_collect(bool thorough)
+static void collect(enum harvest harvest)
 {
-    if (!__atomic_load_n(&pending_count, __ATOMIC_RELAXED) || call_thread.callback_depth ||
+    if (!__atomic_load_n(&pending_count, __ATOMIC_RELAXED) || call_thread.callback_depth > 1 ||
         __atomic_exchange_n(&collecting, true, __ATOMIC_ACQUIRE))
         return;
     pthread_mutex_lock(&lock);
     for (struct lane *lane = lanes; lane; lane = lane->next)
-        collect_lane(lane, thorough ? PATIENCE : 0);
+        collect_lane(lane, harvest);
     pthread_mutex_unlock(&lock);
     __atomic_store_n(&collecting, false, __ATOMIC_RELEASE);
+}
+
+void timing_collect(bool thorough)
+{
+    collect(thorough ? HARVEST_THOROUGH : HARVEST_QUICK);
+}
+
+void timing_expect_destructor(void)
+{
+    __atomic_store_n(&expects_destructor, true, __ATOMIC_RELAXED);
+}
+
+void timing_let_go(void)
+{
+    collect(__atomic_load_n(&expects_destructor, __ATOMIC_RELAXED) ? HARVEST_ALL
+                                                                   : HARVEST_THOROUGH);
 }
 
 void timing_collect_if_due(uint64_t now_ns)
@@ -253,8 +280,11 @@ static void run_callback(cl_event event, cl_int state, void *context)
 {
     struct callback callback = *(struct callback *)context;
     free(context);
+    cl_event outer = call_thread.callback_event;
+    call_thread.callback_event = event;
     call_thread.callback_depth++;
     callback.function(event, state, callback.data);
+    call_thread.callback_event = outer;
     call_thread.callback_depth--;
 }
 
