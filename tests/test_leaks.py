@@ -331,3 +331,11 @@ def test_googletest_that_cannot_be_asked_is_known_by_its_stack(stackfall, build)
     execute(["objcopy", "-N", "_ZNK7testing8UnitTest17current_test_infoEv", program, "suite"])
     (leak,) = stackfall.record("./suite", "--gtest_filter=Plain.*").leaks()["leaks"]
     assert (leak["test"], leak["site"]["line"]) == ("Plain.Leaks", line_of(GTEST, "in the body"))
+
+
+def test_a_recording_of_a_real_card_running_out_opens(stackfall):
+    leaks = stackfall.open(ROOT / "tests" / "fixtures" / "opencl_exhausted.sfall").leaks()
+    (failure,) = leaks["allocation_failures"]
+    assert (failure["device"], failure["limit"]) == ("NVIDIA H200", None)
+    assert failure["held_bytes"] == 15 * failure["wanted_bytes"] == 15 * 9381867520
+    assert failure["holders"][0]["site"]["function"] == "exhaust"

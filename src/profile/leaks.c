@@ -220,10 +220,12 @@ static void sum_blame(const struct test *tests, const struct shortage *shortage,
     VECTOR_EACH(share, &shortage->blame) {
         const struct test *test = &tests[share->test];
         uint32_t number = map_intern(&index, test->class_name, test->method, sums->count + 1);
-        if (number > sums->count)
-            *VECTOR_ADD(sums) = (struct suspect){.test = share->test, .stack = share->stack};
-        sums->items[number - 1].several_cases |= sums->items[number - 1].test != share->test;
-        sums->items[number - 1].bytes += share->bytes;
+        VECTOR_EXTEND(sums, number);
+        struct suspect *sum = &sums->items[number - 1];
+        if (!sum->bytes)
+            *sum = (struct suspect){.test = share->test, .stack = share->stack};
+        sum->several_cases |= sum->test != share->test;
+        sum->bytes += share->bytes;
     }
     map_deinit(&index);
 }

@@ -1,4 +1,7 @@
-"""OpenCL on NVIDIA's driver, under ocl-icd and under NVIDIA's own loader."""
+"""OpenCL on NVIDIA's driver, under ocl-icd and under NVIDIA's own loader.
+
+tests/fixtures/opencl_exhausted.sfall is a recording of `opencl_work exhaust`.
+"""
 
 import os
 from pathlib import Path
