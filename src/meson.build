@@ -42,7 +42,7 @@ agent_sources = account_sources + files(
 
 cuda_sources = files(
   'probes/cuda/activities.c', 'probes/cuda/calls.c', 'probes/cuda/cupti_library.c',
-  'probes/cuda/flusher.c', 'probes/cuda/injection.c')
+  'probes/cuda/flusher.c', 'probes/cuda/injection.c', 'probes/cuda/memory.c')
 
 opencl_sources = files(
   'probes/opencl/call.c', 'probes/opencl/commands.c', 'probes/opencl/devices.c',

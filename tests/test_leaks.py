@@ -304,6 +304,7 @@ def test_every_key_of_the_json_is_in_the_reference(stackfall, build, record):
     recordings = [record(mode) for mode in ("retained", "used_after_release", "growing", "peak")]
     limit = ["--gpu-memory-limit", "10M"]
     recordings.append(stackfall.record(build("opencl_work.c", LIBRARY), "limited", options=limit))
+    recordings.append(stackfall.open(ROOT / "tests" / "fixtures" / "cuda_reset.sfall"))
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert not {key for r in recordings for key in keys(r.leaks()) if f"`{key}`" not in reference}
 
@@ -339,3 +340,22 @@ def test_a_recording_of_a_real_card_running_out_opens(stackfall):
     assert (failure["device"], failure["limit"]) == ("NVIDIA H200", None)
     assert failure["held_bytes"] == 15 * failure["wanted_bytes"] == 15 * 9381867520
     assert failure["holders"][0]["site"]["function"] == "exhaust"
+
+
+def test_recordings_of_cuda_memory_from_a_real_card(stackfall):
+    def leaks(mode):
+        return stackfall.open(ROOT / "tests" / "fixtures" / f"cuda_{mode}.sfall").leaks()
+
+    def sizes(entries):
+        return [(entry["kind"], entry["bytes"]) for entry in entries]
+
+    after_reset = leaks("reset")
+    assert sizes(after_reset["leaks"]) == [("cuda_device", 2 * MIB), ("cuda_device", 4000)]
+    freed = sizes(after_reset["resets"][0]["freed"])
+    assert len(freed) == 6 and {("cuda_pinned", 3000), ("cuda_managed", 2000)} < set(freed)
+    mistakes = leaks("mistakes")
+    assert [e["kind"] for e in mistakes["misuse"]] == ["over-release"] + 2 * ["invalid-free"]
+    assert sizes(mistakes["leaks"]) == [("cuda_device", 2000)]
+    (failure,) = leaks("exhaust")["allocation_failures"]
+    assert (failure["call"], failure["error"]) == ("cudaMalloc", "CUDA_ERROR_OUT_OF_MEMORY")
+    assert failure["held_bytes"] == 15 * failure["wanted_bytes"]

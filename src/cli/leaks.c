@@ -47,7 +47,8 @@ const struct command command_leaks = {
     .name = "leaks",
     .summary = "show what a recorded program leaked, by test and line",
     .operands = "REC",
-    .description = "Shows the OpenCL objects that a program never released, the test and the line "
+    .description = "Shows the OpenCL objects and CUDA memory that a program never released, the "
+                   "test and the line "
                    "that made each, misuse such as an over-release, and who held the memory at "
                    "its peak and when it ran out.",
     .examples = "  stackfall record -o tests.sfall --gpu-memory-limit 256M -- mvn test\n"

@@ -130,6 +130,8 @@ enum record_kind {
     RECORD_RESIDE = 54,   /* the object now takes up a device's memory */
     RECORD_SHORTAGE = 55, /* a call failed for lack of memory */
     RECORD_REDEFINE = 56, /* the object has a new RESOURCE_DETAIL */
+    RECORD_BAD_FREE = 57, /* the runtime has refused the handle's last release as invalid */
+    RECORD_RESET = 58,    /* a context has gone, with every object that has this RESOURCE_DETAIL */
     RECORD_TEST_BEGIN = 62,
     RECORD_TEST_END = 63,
 };
@@ -366,9 +368,10 @@ enum resource_field {
     RESOURCE_PARENT, /* the handle that this one keeps alive; for a mapping, its address */
     RESOURCE_DEVICE, /* from 1 */
     RESOURCE_TEST,   /* the ID of the test that the thread runs, or that created the thread */
-    /* Acquire: tells apart what one loop makes on purpose, such as kernels of different names.
-     * Stale use: the sequence number of the object's acquire. Shortage: the error, zigzag.
-     * Reside: 1 takes it back, after a call that failed. */
+    /* Acquire: tells apart what one loop makes on purpose, such as kernels of different names; for
+     * CUDA, the context that it goes with. Stale use: the sequence number of the object's acquire.
+     * Shortage: the error, zigzag. Reside: 1 takes it back, after a call that failed. Release: 1 if
+     * the runtime checks it, so that it is a mistake only if RECORD_BAD_FREE follows. */
     RESOURCE_DETAIL,
     RESOURCE_CALL,  /* string: the function, for a stale use and a shortage */
     RESOURCE_LIMIT, /* the emulated size of the device, if that caused the shortage */

@@ -68,10 +68,16 @@ static const char *const opencl_errors[] = {
     [72] = "CL_MAX_SIZE_RESTRICTION_EXCEEDED",
 };
 
+/* The runtime's codes for these are the same. */
+static const char *const cuda_errors[] = {
+    [1] = "CUDA_ERROR_INVALID_VALUE", [2] = "CUDA_ERROR_OUT_OF_MEMORY"};
+
 char *api_error_name(enum span_domain domain, int32_t error)
 {
     uint32_t index = 0 - (uint32_t)error;
     if (domain == DOMAIN_OPENCL && index < COUNT_OF(opencl_errors) && opencl_errors[index])
         return alloc_printf("%s", opencl_errors[index]);
+    if (domain == DOMAIN_CUDA && error > 0 && (size_t)error < COUNT_OF(cuda_errors))
+        return alloc_printf("%s", cuda_errors[error]);
     return alloc_printf("error %d", error);
 }

@@ -31,9 +31,10 @@ struct holding {
     uint32_t links;
     uint32_t older; /* among those that are gone, or the unused */
     uint32_t newer;
-    bool retained; /* since it last had no reference */
-    bool revived;  /* it has been without one */
-    bool replaced; /* its handle now belongs to another */
+    bool retained;  /* since it last had no reference */
+    bool revived;   /* it has been without one */
+    bool refusable; /* its last release took a reference, and the runtime may yet refuse it */
+    bool replaced;  /* its handle now belongs to another */
 };
 
 enum link_kind {

@@ -1,6 +1,7 @@
 #include "profile/leaks.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "profile/profile.h"
 
 /* What an object is taken to cost, apart from its bytes, when leaks are ranked. */
@@ -16,6 +17,20 @@ static bool is_fixture(const char *kind)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kind, kinds[i]) == 0)
             return true;
+    return false;
+}
+
+/* PyTorch keeps what it has allocated, for reuse, until the process ends. */
+static bool is_cached(struct profile *profile, const struct leak *leak)
+{
+    const struct recording *recording = profile->recording;
+    for (uint32_t stack = leak->held.stack; stack; stack = recording->stacks.items[stack].callers) {
+        uint32_t module = recording->places.items[recording->stacks.items[stack].place].module;
+        const char *name =
+            text_basename(recording_text(recording, recording->modules.items[module].path));
+        if (text_starts_with(name, "libc10_cuda.") || text_starts_with(name, "libtorch_cuda."))
+            return true;
+    }
     return false;
 }
 
@@ -171,6 +186,7 @@ void leaks_judge(struct profile *profile)
     VECTOR_EACH(leak, &verdicts->leaks) {
         bool harmless = leak->made_once && !leak->kept_bytes &&
                         is_fixture(recording_text(profile->recording, leak->held.kind));
+        harmless |= is_cached(profile, leak);
         leak->severity = !ran_to_its_end(&profile->processes.all.items[leak->image])
                              ? SEVERITY_HELD_AT_DEATH
                          : harmless ? SEVERITY_NOTE

@@ -133,7 +133,7 @@ static void settle(struct ledger *ledger, uint32_t index)
             holdings_unlink(&ledger->holdings, index, object->links);
         }
         uint32_t parent = object->parent;
-        object->parent = object->resident = 0;
+        object->parent = 0;
         count_out(ledger, object);
         holdings_bury(&ledger->holdings, index);
         if (parent)
@@ -188,6 +188,7 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
     object->origin = origin_for(ledger, event, selected);
     object->detail = (uint32_t)fields[RESOURCE_DETAIL];
     object->parent = parent;
+    object->resident = fields[RESOURCE_DEVICE] ? 1U << fields[RESOURCE_DEVICE] % MOST_DEVICES : 0;
     object->references = 1;
     count_in(ledger, object, event->time_ns);
     ledger->verdicts.objects += selected;
@@ -248,16 +249,59 @@ static void drop_reference(struct ledger *ledger, uint32_t index, const struct e
 static void release(struct ledger *ledger, uint32_t index, const struct event *event, bool selected)
 {
     uint64_t kind = event->fields[RESOURCE_KIND];
-    const struct holding *object = index ? object_at(ledger, index) : NULL;
+    struct holding *object = index ? object_at(ledger, index) : NULL;
+    bool is_checked = event->fields[RESOURCE_DETAIL];
+    if (object)
+        object->refusable = is_checked && object->references;
     if (!object || (kind && kind != ledger_origin(ledger, object)->existing.kind)) {
         if (selected && kind &&
             !(ledger->recording->images.items[ledger->image].header.flags & JOURNAL_FORKED))
             report(ledger, event, MISUSE_INVALID_FREE, 0, 0);
     } else if (object->references) {
         drop_reference(ledger, index, event);
-    } else if (selected) {
+    } else if (selected && !is_checked) {
         report(ledger, event, MISUSE_OVER_RELEASE, object->origin, object->release);
     }
+}
+
+/* A free of the wrong sort, such as cudaFreeHost of device memory, leaves the object as it was. */
+static void refuse_release(struct ledger *ledger, uint32_t index, const struct event *event,
+                           bool selected)
+{
+    struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
+    bool is_second = index && !object->refusable;
+    if (selected)
+        report(ledger, event, is_second ? MISUSE_OVER_RELEASE : MISUSE_INVALID_FREE, object->origin,
+               is_second ? object->release : 0);
+    if (!object->refusable)
+        return;
+    if (!holding_exists(object)) {
+        holdings_revive(&ledger->holdings, index);
+        count_in(ledger, object, event->time_ns);
+    }
+    object->references++;
+    object->refusable = false;
+}
+
+static void reset_context(struct ledger *ledger, const struct event *event)
+{
+    struct reset reset = {.image = ledger->image, .stack = stack_of(ledger, event)};
+    struct map index = {0};
+    for (uint32_t i = 1; i < ledger->holdings.objects.count; i++) {
+        struct holding *object = object_at(ledger, i);
+        if (!object->references || object->detail != event->fields[RESOURCE_DETAIL])
+            continue;
+        struct share share = ledger_share(ledger, object);
+        if (ledger_origin(ledger, object)->selected)
+            shares_add(&reset.freed, &index, 0, &share);
+        object->references = 1;
+        object->refusable = false;
+        drop_reference(ledger, i, event);
+    }
+    map_deinit(&index);
+    shares_sort(&reset.freed);
+    if (reset.freed.count)
+        *VECTOR_ADD(&ledger->verdicts.resets) = reset;
 }
 
 static void report_stale_use(struct ledger *ledger, uint32_t index, const struct event *event)
@@ -311,6 +355,10 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
         release(ledger, index, event, selected);
     else if (event->kind == RECORD_RETAIN && index)
         retain(ledger, index, event);
+    else if (event->kind == RECORD_BAD_FREE)
+        refuse_release(ledger, index, event, selected);
+    else if (event->kind == RECORD_RESET)
+        reset_context(ledger, event);
     else if (event->kind == RECORD_STALE_USE && selected)
         report_stale_use(ledger, index, event);
     else if (event->kind == RECORD_SHORTAGE && selected)

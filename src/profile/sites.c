@@ -155,9 +155,10 @@ static bool is_native_binding(const struct function *function, const char *file)
     static const char *const names[] = {
         "cl::",       "boost::compute::", "std::", "__gnu_cxx::", "pyopencl::", "pybind11::",
         "nanobind::", "opencl3::",        "cl3::", "ocl::",       "ocl_core::"};
-    static const char *const modules[] = {"libJOCL", "libjocl", "liblwjgl", "libjnidispatch",
-                                          "jna",     "libffi.", "_ctypes.", "_cffi_backend.",
-                                          "_cl.",    "libjvm."};
+    static const char *const modules[] = {
+        "libJOCL",  "libjocl",        "liblwjgl",    "libjnidispatch", "jna",       "libffi.",
+        "_ctypes.", "_cffi_backend.", "_cl.",        "libjvm.",        "libcublas", "libcudnn",
+        "libcufft", "libcurand",      "libcusolver", "libcusparse",    "libnccl"};
     static const char *const headers[] = {"opencl.hpp", "cl2.hpp", "cl.hpp"};
     return STARTS_WITH_ANY(function->name, names) ||
            STARTS_WITH_ANY(module_of(function), modules) ||

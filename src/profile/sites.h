@@ -20,7 +20,8 @@ uint32_t sites_stack(struct sites *sites, uint32_t stack);
  * is the function that was called, or "". */
 void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
 
-/* The index of the first of those frames that is outside language bindings, or else 0. */
+/* The index of the first of those frames that is outside language bindings and NVIDIA's libraries,
+ * or else 0. */
 size_t site_index(const struct frames *frames, const frame_list *list);
 
 /* Whether the frame is a test framework's, or starts a thread or the process. */

@@ -17,6 +17,9 @@ void verdicts_deinit(struct verdicts *verdicts)
     }
     VECTOR_EACH(peak, &verdicts->peaks)
         VECTOR_FREE(&peak->holders);
+    VECTOR_EACH(reset, &verdicts->resets)
+        VECTOR_FREE(&reset->freed);
+    VECTOR_FREE(&verdicts->resets);
     VECTOR_FREE(&verdicts->leaks);
     VECTOR_FREE(&verdicts->misuse);
     VECTOR_FREE(&verdicts->shortages);

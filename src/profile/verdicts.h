@@ -92,12 +92,20 @@ struct growth {
     struct share most; /* its test is 0 */
 };
 
+/* What a context still had when the program reset or destroyed it. */
+struct reset {
+    uint32_t image;
+    uint32_t stack;
+    share_list freed;
+};
+
 struct verdicts {
     VECTOR(struct leak) leaks; /* after leaks_judge(): the most harmful first */
     VECTOR(struct misuse) misuse;
     VECTOR(struct shortage) shortages; /* in order */
     VECTOR(struct peak) peaks;
     VECTOR(struct growth) growth;
+    VECTOR(struct reset) resets;
     uint64_t objects; /* that were followed */
     /* From leaks_judge(). */
     share_list left_by_tests;

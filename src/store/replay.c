@@ -35,8 +35,8 @@ static const struct references {
     [RECORD_LAUNCH] = {true, .strings = BIT(LAUNCH_NAME)},
     [RECORD_ACTIVITY] = {true, .strings = BIT(ACTIVITY_NAME)},
     [RECORD_CALL] = {true, .strings = BIT(CALL_NAME), .nodes = BIT(CALL_STACK)},
-    [RECORD_ACQUIRE... RECORD_REDEFINE] = {true, .strings = BIT(RESOURCE_KIND) | BIT(RESOURCE_CALL),
-                                           .nodes = BIT(RESOURCE_STACK)},
+    [RECORD_ACQUIRE... RECORD_RESET] = {true, .strings = BIT(RESOURCE_KIND) | BIT(RESOURCE_CALL),
+                                        .nodes = BIT(RESOURCE_STACK)},
     [RECORD_TEST_BEGIN] = {true, .strings = BIT(TEST_CLASS) | BIT(TEST_METHOD) | BIT(TEST_CASE)},
     [RECORD_TEST_END] = {true, .strings = 0},
 };

@@ -110,10 +110,11 @@ static void write_misuse(const struct writer *out, const struct misuse *misuse)
     write_place(out, "made", misuse->made_stack);
 }
 
-static void write_error(const struct writer *out, enum span_domain domain, int32_t error)
+/* Frees the name. */
+static void write_error(const struct writer *out, int32_t error, char *name)
 {
-    AUTO_FREE char *name = api_error_name(domain, error);
     json_string(out->json, "error", error ? name : NULL);
+    free(name);
 }
 
 static void write_shortage(const struct writer *out, const struct shortage *shortage)
@@ -122,7 +123,7 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
         &out->profile->ledger.tests.all.items[leaks_culprit(out->profile, shortage).test];
     write_pid(out, shortage->image);
     write_text(out, "call", shortage->call);
-    write_error(out, DOMAIN_OPENCL, shortage->error);
+    write_error(out, shortage->error, api_shortage_name(shortage->error));
     json_integer(out->json, "count", shortage->count);
     json_seconds(out->json, "time", shortage->time_ns);
     write_text(out, "device", shortage->device_name);
@@ -150,11 +151,18 @@ static void write_growth(const struct writer *out, const struct growth *growth)
     write_share(out, &growth->most, WITH_OBJECTS);
 }
 
+static void write_reset(const struct writer *out, const struct reset *reset)
+{
+    write_pid(out, reset->image);
+    write_site(out, reset->stack, "");
+    write_shares(out, "freed", &reset->freed, WITH_OBJECTS);
+}
+
 static void write_failure(const struct writer *out, const struct failed_call *failure)
 {
     write_pid(out, failure->image);
     write_text(out, "call", failure->name);
-    write_error(out, failure->domain, failure->error);
+    write_error(out, failure->error, api_error_name(failure->domain, failure->error));
     json_integer(out->json, "count", failure->count);
     write_site(out, failure->stack, recording_text(out->profile->recording, failure->name));
 }
@@ -186,6 +194,7 @@ void view_leaks_json(struct profile *profile, FILE *out)
     write_shares(&writer, "tests", &verdicts->left_by_tests, WITH_BYTES);
     WRITE_ALL(&writer, "allocation_failures", &verdicts->shortages, write_shortage);
     WRITE_ALL(&writer, "peaks", &verdicts->peaks, write_peak);
+    WRITE_ALL(&writer, "resets", &verdicts->resets, write_reset);
     WRITE_ALL(&writer, "growth", &verdicts->growth, write_growth);
     WRITE_ALL(&writer, "failed_calls", &profile->gpu.failures, write_failure);
     json_end_object(&json);

@@ -32,7 +32,7 @@ char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t t
 {
     size_t users = 0;
     VECTOR_EACH(process, &profile->processes.all)
-        users += process->selected && process->uses_opencl;
+        users += process->selected && (process->uses_opencl || process->uses_cupti);
     AUTO_FREE char *name = text_test(profile, test);
     AUTO_FREE char *process = alloc_printf("%s process %u", test ? "," : " in",
                                            profile->recording->images.items[image].header.pid);
@@ -110,7 +110,8 @@ void text_misuse(const struct page *page, struct profile *profile, const struct 
     static const char *const forms[][2] = {
         [MISUSE_OVER_RELEASE] = {"Over-release", "was released with no reference left"},
         [MISUSE_USE_AFTER_RELEASE] = {"Use after release", "was used after its last release, by "},
-        [MISUSE_INVALID_FREE] = {"Invalid free", "that was never allocated was freed"},
+        [MISUSE_INVALID_FREE] = {"Invalid free",
+                                 "was freed that was never allocated, or by the wrong function"},
         [MISUSE_STILL_MAPPED] = {"Still mapped", "was mapped and never unmapped"},
     };
     AUTO_FREE char *where = text_whereabouts(profile, misuse->image, misuse->test);
@@ -148,11 +149,12 @@ static void print_headline(const struct page *page, const struct profile *profil
         break;
     }
     if (!verdicts->objects)
-        page_paragraph(page, STYLE_BOLD, "",
-                       "Nothing to check for leaks: the recording has no OpenCL objects.");
+        page_paragraph(
+            page, STYLE_BOLD, "",
+            "Nothing to check for leaks: the recording has no OpenCL objects or CUDA memory.");
     else if (!leaked.count && !held.count)
         page_paragraph(page, verdicts->misuse.count ? STYLE_BOLD : STYLE_GOOD, "",
-                       "No leaks among %s OpenCL %s", figure_count(verdicts->objects).text,
+                       "No leaks among %s GPU %s", figure_count(verdicts->objects).text,
                        verdicts->objects == 1 ? "object" : "objects");
     if (verdicts->misuse.count)
         page_paragraph(page, STYLE_BAD, "", "Misuse at %zu %s", verdicts->misuse.count,
@@ -202,7 +204,8 @@ static void print_notes(const struct page *page, struct profile *profile, size_t
     if (!count)
         return;
     page_gap(page);
-    page_paragraph(page, STYLE_DIM, "", "Made once and held to the end, which does no harm:");
+    page_paragraph(page, STYLE_DIM, "",
+                   "Made once or cached, and held to the end, which does no harm:");
     for (size_t i = first; i < first + LESSER(count, most); i++) {
         const struct leak *note = &verdicts->leaks.items[i];
         AUTO_FREE char *amount = text_amount(profile, &note->held);

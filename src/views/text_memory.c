@@ -1,4 +1,5 @@
-/* Who held the device's memory: when it ran out, and at its peak. Also growth and failed calls. */
+/* Who held the device's memory: when it ran out, and at its peak. Also resets, growth and failed
+ * calls. */
 #include "profile/api_errors.h"
 #include "views/text_sections.h"
 
@@ -40,7 +41,7 @@ static void print_holders(const struct page *page, struct profile *profile,
 /* To be freed. */
 static char *describe_shortage(const struct profile *profile, const struct shortage *shortage)
 {
-    AUTO_FREE char *error = api_error_name(DOMAIN_OPENCL, shortage->error);
+    AUTO_FREE char *error = api_shortage_name(shortage->error);
     AUTO_FREE char *where = text_whereabouts(profile, shortage->image, shortage->test);
     AUTO_FREE char *times = alloc_printf(", %s times", figure_count(shortage->count).text);
     return alloc_printf("%s returned %s%s%s", recording_text(profile->recording, shortage->call),
@@ -119,6 +120,20 @@ static void print_growth(const struct page *page, struct profile *profile, size_
     }
 }
 
+static void print_resets(const struct page *page, struct profile *profile, size_t most)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    for (size_t i = 0; i < LESSER(verdicts->resets.count, most); i++) {
+        const struct reset *reset = &verdicts->resets.items[i];
+        AUTO_FREE char *site = text_site(profile, reset->stack, "", SITE_WITH_FUNCTION);
+        AUTO_FREE char *where = text_whereabouts(profile, reset->image, 0);
+        page_gap(page);
+        page_paragraph(page, STYLE_WARNING, "",
+                       "Never freed, but cleaned up by the reset in %s%s:", site, where);
+        print_holders(page, profile, &reset->freed, false, most);
+    }
+}
+
 static void print_failures(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
@@ -152,6 +167,7 @@ static void print_failures(const struct page *page, struct profile *profile, siz
 void text_memory(const struct page *page, struct profile *profile, bool brief)
 {
     size_t most = brief ? FEW_ROWS : MANY_ROWS;
+    print_resets(page, profile, most);
     print_growth(page, profile, most);
     if (profile->ledger.verdicts.peaks.count) {
         const struct peak *peak = profile->ledger.verdicts.peaks.items;

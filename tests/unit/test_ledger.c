@@ -102,10 +102,10 @@ static uint64_t next_random(uint64_t below)
 /* Every field that names a string or a stack is 0 or 1, so that the stream stays readable. */
 static void write_nonsense(struct journal_writer *writer)
 {
-    static const enum record_kind kinds[] = {RECORD_ACQUIRE,  RECORD_ACQUIRE,    RECORD_RETAIN,
-                                             RECORD_RELEASE,  RECORD_RELEASE,    RECORD_STALE_USE,
-                                             RECORD_MAP,      RECORD_UNMAP,      RECORD_RESIDE,
-                                             RECORD_SHORTAGE, RECORD_TEST_BEGIN, RECORD_TEST_END};
+    static const enum record_kind kinds[] = {
+        RECORD_ACQUIRE,    RECORD_ACQUIRE,  RECORD_RETAIN,   RECORD_RELEASE,  RECORD_RELEASE,
+        RECORD_STALE_USE,  RECORD_MAP,      RECORD_UNMAP,    RECORD_RESIDE,   RECORD_SHORTAGE,
+        RECORD_TEST_BEGIN, RECORD_TEST_END, RECORD_REDEFINE, RECORD_BAD_FREE, RECORD_RESET};
     enum record_kind kind = kinds[next_random(COUNT_OF(kinds))];
     uint64_t fields[RESOURCE_FIELDS];
     for (size_t i = 0; i < RESOURCE_FIELDS; i++)

@@ -9,6 +9,7 @@ static CUpti_SubscriberHandle subscriber;
 
 static __thread struct {
     unsigned depth;
+    const char *function;
     bool launching;
     bool captured; /* the call added a node to a graph, instead of running anything */
 } current;
@@ -27,6 +28,7 @@ static void begin_call(const CUpti_CallbackData *call)
 {
     current.launching = is_kernel_launch(call->functionName) && call->symbolName;
     current.captured = false;
+    current.function = call->functionName;
     struct agent_thread *thread = agent->enter();
     if (!thread)
         return;
@@ -80,7 +82,9 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
 {
     const CUpti_CallbackData *call = data;
     (void)unused;
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        memory_context_ends(((const CUpti_ResourceData *)data)->context);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         current.captured = true;
     } else if (call->callbackSite == CUPTI_API_ENTER) {
         if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
@@ -88,8 +92,13 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
             flusher_flush_all();
         if (current.depth++ == 0)
             begin_call(call);
-    } else if (current.depth && --current.depth == 0) {
-        end_call(call);
+        if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+            memory_before(id, call);
+    } else if (current.depth) {
+        if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->functionReturnValue)
+            memory_after(id, call, current.function);
+        if (--current.depth == 0)
+            end_call(call);
     }
 }
 
@@ -100,6 +109,8 @@ CUptiResult calls_start(void)
         return result;
     cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                          CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
     result = cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     if (result == CUPTI_SUCCESS)
         result = cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);

@@ -98,6 +98,7 @@ static const char *bind_functions(void *library)
     if (!(cupti.name = dlsym(library, "cupti" #name))) \
         return "cupti" #name;
     CUPTI_REQUIRED(BIND)
+    cupti.GetDeviceId = dlsym(library, "cuptiGetDeviceId");
     cupti.ActivityRegisterTimestampCallback =
         dlsym(library, "cuptiActivityRegisterTimestampCallback");
     return NULL;

@@ -19,6 +19,7 @@ extern struct cupti_library {
     CUPTI_REQUIRED(CUPTI_POINTER)
     /* NULL before CUDA 11.6. */
     CUptiResult (*ActivityRegisterTimestampCallback)(uint64_t (*now)(void));
+    CUPTI_POINTER(GetDeviceId) /* may be NULL */
     uint32_t version;
     char path[PATH_MAX];
 } cupti;

@@ -79,6 +79,11 @@ static void finish(void)
     __atomic_store_n(&finished, true, __ATOMIC_RELEASE);
 }
 
+bool flusher_is_exiting(void)
+{
+    return __atomic_load_n(&finished, __ATOMIC_RELAXED);
+}
+
 /* The thread takes none of the program's signals, but its own faults must still be caught. */
 bool flusher_start(void)
 {
