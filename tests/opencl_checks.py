@@ -71,6 +71,9 @@ def check_timing(stackfall, build, env):
     }
     assert all(0 < row["seconds"] < 5 for row in activities.values())
     assert activities["twice"]["stack"][0]["line"] == line_of("opencl.h", "/* the launch */")
+    folded = recording.folded("--weight", "gpu")
+    assert abs(sum(folded.values()) - 1e6 * sum(row["seconds"] for row in activities.values())) <= 1
+    assert ("work", "launch", "clEnqueueNDRangeKernel", "twice") in {stack[-4:] for stack in folded}
     api = {row["name"]: row for row in gpu["api"]}
     counts = {
         "clEnqueueNDRangeKernel": 5,

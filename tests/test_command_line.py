@@ -216,7 +216,7 @@ def test_json_has_the_contracts_keys_and_the_reference_has_them_all(stackfall, b
     report = json.loads(text)
     assert (report["version"], report["lost"]) == (1, 0)
     assert report["processes"][0]["command"].endswith("endings segfault")
-    assert report["gpu"] == {"activities": [], "api": []}
+    assert report["gpu"] == {"activities": [], "api": [], "launches": []}
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [key for key in set(re.findall(r'"(\w+)": ', text)) if f"`{key}`" not in reference] == []
 

@@ -189,3 +189,13 @@ def test_commands_that_callbacks_enqueue_are_timed_as_they_go(stackfall, build):
 def test_a_loader_can_be_opened_and_closed_many_times(stackfall, build):
     recording = stackfall.record(build("opencl_loaders.c"), *[loader_path("debian")] * 12)
     assert calls(recording)["clCreateBuffer"] == 12
+
+
+def test_device_time_is_split_by_the_stack_that_launched_it(stackfall, build):
+    recording = stackfall.record(build(LEAKS, LIBRARY), "two_callers")
+    launches = recording.json()["gpu"]["launches"]
+    assert {row["stack"][1]["line"]: (row["calls"], row["timed"]) for row in launches} == {
+        line_of(LEAKS, "/* thrice */"): (3, 3),
+        line_of(LEAKS, "/* once */"): (1, 1),
+    }
+    assert "GPU time by line of host code" in recording.text()

@@ -5,18 +5,25 @@
 
 #include <errno.h>
 
+enum weight {
+    WEIGHT_CPU,
+    WEIGHT_GPU,
+    WEIGHTS
+};
+
 static const struct format {
     const char *name;
-    void (*write)(struct profile *profile, FILE *out);
+    void (*write[WEIGHTS])(struct profile *profile, FILE *out); /* NULL if it has no such weight */
     bool is_about_leaks;
 } formats[] = {
-    {"folded", view_folded},
-    {"junit", view_junit, true},
+    {"folded", {view_folded, view_folded_gpu}},
+    {"junit", {view_junit}, true},
 };
 
 struct export_settings {
     struct reading reading;
     const struct format *format;
+    enum weight weight;
     const char *output;
 };
 
@@ -33,8 +40,9 @@ static const char *set_format(void *settings, const char *value)
 
 static const char *set_weight(void *settings, const char *value)
 {
-    (void)settings;
-    return strcmp(value, "cpu") == 0 ? NULL : "cpu";
+    bool is_gpu = strcmp(value, "gpu") == 0;
+    ((struct export_settings *)settings)->weight = is_gpu ? WEIGHT_GPU : WEIGHT_CPU;
+    return is_gpu || strcmp(value, "cpu") == 0 ? NULL : "cpu or gpu";
 }
 
 static const char *set_output(void *settings, const char *value)
@@ -49,13 +57,15 @@ static int write_export(struct profile *profile, void *context)
     VECTOR_EACH(finding, &profile->findings.all)
         if (!settings->format->is_about_leaks || finding_concerns_leaks(finding))
             message("%s", finding->text);
+    if (settings->weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
+        message("the export is empty: the recording has no timed GPU activity");
     if (!settings->output) {
-        settings->format->write(profile, stdout);
+        settings->format->write[settings->weight](profile, stdout);
         return 0;
     }
     FILE *out = fopen(settings->output, "we");
     if (out) {
-        settings->format->write(profile, out);
+        settings->format->write[settings->weight](profile, out);
         bool failed = ferror(out);
         if (fclose(out) == 0 && !failed)
             return 0;
@@ -71,6 +81,8 @@ static int run(const struct command *command, char **arguments)
     const char *path = reading_parse(command, arguments, &settings.reading, &status);
     if (path && !settings.format)
         status = options_complain(command, "export needs a format, such as --format folded");
+    else if (path && !settings.format->write[settings.weight])
+        status = options_complain(command, "--format %s takes no --weight", settings.format->name);
     else if (path)
         status = reading_show(path, &settings.reading, write_export, &settings);
     reading_deinit(&settings.reading);
@@ -81,7 +93,10 @@ static const struct option_spec options[] = {
     {0, "format", "FORMAT",
      "folded: a line for each stack, for flame graphs; junit: a test report of leaks, for CI",
      set_format},
-    {0, "weight", "WEIGHT", "cpu: count in sampling periods (the default)", set_weight},
+    {0, "weight", "WEIGHT",
+     "cpu: count in sampling periods (the default); gpu: in microseconds of device time, under the "
+     "stacks that launched it",
+     set_weight},
     {'o', "output", "FILE", "write here instead of to standard output", set_output},
     {0},
 };

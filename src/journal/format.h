@@ -332,7 +332,7 @@ enum call_field {
 /* Work handed to a device by the thread's innermost open span of that domain. */
 enum launch_field {
     LAUNCH_DOMAIN,
-    LAUNCH_NAME, /* string */
+    LAUNCH_NAME, /* string; 0 if any number of activities may follow, with names of their own */
     LAUNCH_CORRELATION,
     LAUNCH_FIELDS,
 };

@@ -109,7 +109,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     if (!filter_splits_processes(filter))
         cpu_count_unsampled(&profile->cpu, &profile->processes, !filter->pids.count);
     cpu_finish(&profile->cpu, &profile->frames);
-    gpu_finish(&profile->gpu, recording);
+    gpu_finish(&profile->gpu, &profile->ledger.sites);
     leaks_judge(profile);
     findings_finish(&profile->findings, profile);
     return true;

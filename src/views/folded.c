@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#define NS_PER_MICROSECOND 1000
+
 struct line {
     uint32_t parent;
     uint32_t name;
@@ -42,14 +44,14 @@ static void merge_by_name(const struct call_tree *tree, struct string_pool *name
     map_deinit(&index);
 }
 
-void view_folded(struct profile *profile, FILE *out)
+/* `period` is the weight of one count. */
+static void write_tree(const struct call_tree *tree, uint64_t period, FILE *out)
 {
     struct string_pool names = {0};
     line_list lines = {0};
-    merge_by_name(&profile->cpu.tree, &names, &lines);
+    merge_by_name(tree, &names, &lines);
 
     VECTOR(uint32_t) path = {0};
-    uint64_t period = GREATER(profile->cpu.period_ns, 1);
     /* What rounding takes from one line it gives to the next, so that the counts add up. */
     uint64_t carried = period / 2;
     for (uint32_t leaf = 1; leaf < lines.count; leaf++) {
@@ -68,4 +70,17 @@ void view_folded(struct profile *profile, FILE *out)
     VECTOR_FREE(&path);
     VECTOR_FREE(&lines);
     string_pool_deinit(&names);
+}
+
+void view_folded(struct profile *profile, FILE *out)
+{
+    write_tree(&profile->cpu.tree, GREATER(profile->cpu.period_ns, 1), out);
+}
+
+void view_folded_gpu(struct profile *profile, FILE *out)
+{
+    struct call_tree tree;
+    gpu_call_tree(&profile->gpu, &profile->frames, &tree);
+    write_tree(&tree, NS_PER_MICROSECOND, out);
+    call_tree_deinit(&tree);
 }

@@ -134,6 +134,24 @@ static void write_gpu_table(struct json *json, struct profile *profile, const ch
     json_end_array(json);
 }
 
+static void write_gpu_work(struct json *json, struct profile *profile)
+{
+    json_begin_array(json, "launches");
+    VECTOR_EACH(work, &profile->gpu.work) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", work->name);
+        json_integer(json, "calls", work->calls);
+        json_integer(json, "timed", work->timed);
+        json_seconds_or_null(json, "seconds", work->timed, work->total_ns);
+        frame_list list = {0};
+        site_frames(&profile->frames, work->stack, recording_text(profile->recording, work->api),
+                    &list);
+        json_stack(json, "stack", &profile->frames, &list);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void view_json(struct profile *profile, FILE *out)
 {
     struct json json = {.out = out};
@@ -150,6 +168,7 @@ void view_json(struct profile *profile, FILE *out)
     json_begin_object(&json, "gpu");
     write_gpu_table(&json, profile, "activities", &profile->gpu.activities);
     write_gpu_table(&json, profile, "api", &profile->gpu.api);
+    write_gpu_work(&json, profile);
     json_end_object(&json);
     json_end_object(&json);
 }

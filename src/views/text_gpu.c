@@ -59,6 +59,39 @@ static void print_table(const struct page *page, struct profile *profile, const 
                        rows->rows.count - shown);
 }
 
+/* Where each activity has one stack, its own table says it all. */
+static void print_work(const struct page *page, struct profile *profile)
+{
+    static const struct column columns[] = {
+        {.heading = "share"},
+        {.heading = "time"},
+        {.heading = "calls"},
+        {.heading = "name", .is_text = true},
+        {.heading = "launched from", .is_text = true},
+    };
+    const struct gpu_profile *gpu = &profile->gpu;
+    if (gpu->work.count <= gpu->activities.rows.count || !gpu->activities.total_ns)
+        return;
+    struct table table = TABLE_OF(columns);
+    size_t shown = 0;
+    for (; shown < LESSER(gpu->work.count, MOST_ROWS) && gpu->work.items[shown].timed; shown++) {
+        const struct gpu_work *work = &gpu->work.items[shown];
+        AUTO_FREE char *site = text_site(
+            profile, work->stack, recording_text(profile->recording, work->api), SITE_WITH_CALLER);
+        table_cell(&table, "%s", figure_share(work->total_ns, gpu->activities.total_ns).text);
+        table_cell(&table, "%s", figure_time(work->total_ns).text);
+        table_cell(&table, "%s", figure_count(work->calls).text);
+        table_cell(&table, "%s", work->name);
+        table_cell(&table, "%s", site);
+    }
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "GPU time by line of host code");
+    table_finish(&table, page);
+    if (shown < gpu->work.count)
+        page_paragraph(page, STYLE_DIM, "  ", "%zu more; --json lists them all.",
+                       gpu->work.count - shown);
+}
+
 void text_gpu_summary(const struct page *page, struct profile *profile)
 {
     const struct gpu_table *activities = &profile->gpu.activities;
@@ -75,5 +108,6 @@ void text_gpu_summary(const struct page *page, struct profile *profile)
 void text_gpu_tables(const struct page *page, struct profile *profile)
 {
     print_table(page, profile, "GPU activities", &profile->gpu.activities);
+    print_work(page, profile);
     print_table(page, profile, "API calls", &profile->gpu.api);
 }

@@ -95,6 +95,23 @@ def test_captured_launches_count_when_their_graph_runs(stackfall, build):
     assert step["calls"] == step["timed"] == int(recording.result.stdout) == 1100
 
 
+def test_every_activity_hangs_under_the_stack_that_launched_it(stackfall, build):
+    recording = stackfall.record(build(LAUNCHES), "graph")
+    launches = recording.json()["gpu"]["launches"]
+    assert sorted((row["name"], row["stack"][0]["line"], row["timed"]) for row in launches) == [
+        ("[CUDA memcpy DtoH]", line_of(LAUNCHES, "cudaMemcpy("), 1),
+        ("[CUDA memset]", line_of(LAUNCHES, "cudaMemset("), 1),
+        (STEP, line_of(LAUNCHES, "// the launch"), 400),
+        (STEP, line_of(LAUNCHES, "// the launch"), 600),
+        (STEP, line_of(LAUNCHES, "cudaGraphLaunch("), 100),
+    ]
+    folded = recording.folded("--weight", "gpu")
+    assert ("replay_graph", "cudaGraphLaunch", STEP) in {stack[-3:] for stack in folded}
+    assert sum(folded.values()) == pytest.approx(
+        1e6 * sum(row["seconds"] for row in launches), abs=1
+    )
+
+
 def test_kernel_time_agrees_with_cuda_events(stackfall, build):
     recording = stackfall.record(build(LAUNCHES), "events")
     measured = float(recording.result.stdout.split()[1])

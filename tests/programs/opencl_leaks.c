@@ -208,6 +208,14 @@ static void growing(void)
     MUST(clReleaseMemObject(buffer));
 }
 
+static void two_callers(void)
+{
+    cl_mem buffer = BUFFER(64);
+    for (int i = 0; i < 3; i++)
+        MUST(touch(buffer, NULL)); /* thrice */
+    MUST(touch(buffer, NULL));     /* once */
+}
+
 static void peak(void)
 {
     cl_mem early = BUFFER(MIB);   /* before the peak */
@@ -253,6 +261,7 @@ int main(int count, char **arguments)
                                         MODE(invalid_free),
                                         MODE(unusual_but_right),
                                         MODE(growing),
+                                        MODE(two_callers),
                                         MODE(peak),
                                         MODE(killed),
                                         MODE(forking),

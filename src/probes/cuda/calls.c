@@ -24,6 +24,13 @@ static bool is_kernel_launch(const char *function)
     return false;
 }
 
+/* What these hand to the device has a name only once it has run. */
+static bool starts_other_work(const char *function)
+{
+    return strstr(function, "Memcpy") || strstr(function, "Memset") ||
+           strstr(function, "GraphLaunch");
+}
+
 static void begin_call(const CUpti_CallbackData *call)
 {
     current.launching = is_kernel_launch(call->functionName) && call->symbolName;
@@ -37,10 +44,10 @@ static void begin_call(const CUpti_CallbackData *call)
     span[SPAN_NAME] = agent->string(thread, call->functionName);
     uint64_t now = agent->now();
     agent->event(thread, RECORD_SPAN_BEGIN, now, span, SPAN_FIELDS);
-    if (current.launching) {
+    if (current.launching || starts_other_work(call->functionName)) {
         uint64_t launch[LAUNCH_FIELDS] = {
             [LAUNCH_DOMAIN] = DOMAIN_CUDA,
-            [LAUNCH_NAME] = agent->string(thread, call->symbolName),
+            [LAUNCH_NAME] = current.launching ? agent->string(thread, call->symbolName) : 0,
             [LAUNCH_CORRELATION] = call->correlationId,
         };
         agent->event(thread, RECORD_LAUNCH, now, launch, LAUNCH_FIELDS);
