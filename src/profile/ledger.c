@@ -207,15 +207,21 @@ static void link_event(struct ledger *ledger, uint32_t index, enum link_kind kin
 }
 
 /* The driver may have kept an object that the ledger took to be gone. */
-static void retain(struct ledger *ledger, uint32_t index, const struct event *event)
+static void add_reference(struct ledger *ledger, uint32_t index, uint64_t time_ns)
 {
     struct holding *object = object_at(ledger, index);
     if (!holding_exists(object)) {
         holdings_revive(&ledger->holdings, index);
-        count_in(ledger, object, event->time_ns);
+        count_in(ledger, object, time_ns);
     }
-    object->revived |= !object->references;
     object->references++;
+}
+
+static void retain(struct ledger *ledger, uint32_t index, const struct event *event)
+{
+    struct holding *object = object_at(ledger, index);
+    object->revived |= !object->references;
+    add_reference(ledger, index, event->time_ns);
     object->retained = true;
     link_event(ledger, index, LINK_RETAIN, event);
 }
@@ -275,11 +281,7 @@ static void refuse_release(struct ledger *ledger, uint32_t index, const struct e
                is_second ? object->release : 0);
     if (!object->refusable)
         return;
-    if (!holding_exists(object)) {
-        holdings_revive(&ledger->holdings, index);
-        count_in(ledger, object, event->time_ns);
-    }
-    object->references++;
+    add_reference(ledger, index, event->time_ns);
     object->refusable = false;
 }
 

@@ -85,6 +85,12 @@ void page_gap(const struct page *page)
     fputc('\n', page->out);
 }
 
+void page_remainder(const struct page *page, size_t count, size_t shown, const char *where)
+{
+    if (count > shown)
+        page_paragraph(page, STYLE_DIM, "  ", "%zu more; %s lists them all.", count - shown, where);
+}
+
 struct figure figure_count(uint64_t count)
 {
     char digits[24];

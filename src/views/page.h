@@ -31,6 +31,9 @@ void page_paragraph(const struct page *page, enum style style, const char *lead,
 
 void page_gap(const struct page *page);
 
+/* After a list that was cut short: says how many of `count` are not shown, and `where` they are. */
+void page_remainder(const struct page *page, size_t count, size_t shown, const char *where);
+
 /* Short strings that can be passed straight to printf. */
 struct figure {
     char text[32];

@@ -54,9 +54,7 @@ static void print_table(const struct page *page, struct profile *profile, const 
     page_paragraph(page, STYLE_BOLD, "", "%s: %s", title,
                    rows->total_ns ? figure_time(rows->total_ns).text : "none timed");
     table_finish(&table, page);
-    if (shown < rows->rows.count)
-        page_paragraph(page, STYLE_DIM, "  ", "%zu more; --json lists them all.",
-                       rows->rows.count - shown);
+    page_remainder(page, rows->rows.count, shown, "--json");
 }
 
 /* Where each activity has one stack, its own table says it all. */
@@ -87,9 +85,7 @@ static void print_work(const struct page *page, struct profile *profile)
     page_gap(page);
     page_paragraph(page, STYLE_BOLD, "", "GPU time by line of host code");
     table_finish(&table, page);
-    if (shown < gpu->work.count)
-        page_paragraph(page, STYLE_DIM, "  ", "%zu more; --json lists them all.",
-                       gpu->work.count - shown);
+    page_remainder(page, gpu->work.count, shown, "--json");
 }
 
 void text_gpu_summary(const struct page *page, struct profile *profile)

@@ -62,12 +62,6 @@ static const char *word_for_held(const struct profile *profile, uint32_t image)
                                 : "Held when it died";
 }
 
-static void print_remainder(const struct page *page, size_t count, size_t shown, const char *where)
-{
-    if (count > shown)
-        page_paragraph(page, STYLE_DIM, "  ", "%zu more; %s lists them.", count - shown, where);
-}
-
 static void print_retains(const struct page *page, struct profile *profile, const struct leak *leak)
 {
     for (size_t i = 0; i < LESSER(leak->retains.count, MOST_DETAILS); i++) {
@@ -83,7 +77,7 @@ static void print_retains(const struct page *page, struct profile *profile, cons
                        *test ? ", in " : "", test);
         text_stack_from_site(page, profile, retain->stack);
     }
-    print_remainder(page, leak->retains.count, MOST_DETAILS, "--json");
+    page_remainder(page, leak->retains.count, MOST_DETAILS, "--json");
 }
 
 void text_leak(const struct page *page, struct profile *profile, const struct leak *leak)
@@ -102,7 +96,7 @@ void text_leak(const struct page *page, struct profile *profile, const struct le
             text_site(profile, leak->kept.items[i].stack, "", SITE_WITH_FUNCTION);
         page_paragraph(page, STYLE_PLAIN, "  ", "Keeps alive %s, from %s", kept, site);
     }
-    print_remainder(page, leak->kept.count, MOST_DETAILS, "--json");
+    page_remainder(page, leak->kept.count, MOST_DETAILS, "--json");
 }
 
 void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse)
@@ -194,7 +188,7 @@ static void print_tests(const struct page *page, struct profile *profile, size_t
     page_gap(page);
     page_paragraph(page, STYLE_BOLD, "", "What each test left behind");
     table_finish(&table, page);
-    print_remainder(page, tests->count, most, "`stackfall leaks --json`");
+    page_remainder(page, tests->count, most, "`stackfall leaks --json`");
 }
 
 static void print_notes(const struct page *page, struct profile *profile, size_t first, size_t most)
@@ -213,7 +207,7 @@ static void print_notes(const struct page *page, struct profile *profile, size_t
         page_paragraph(page, STYLE_DIM, "  ", "%s, from %s", amount, site);
         print_retains(page, profile, note);
     }
-    print_remainder(page, count, most, "`stackfall leaks --json`");
+    page_remainder(page, count, most, "`stackfall leaks --json`");
 }
 
 static void print_suppressions(const struct page *page, const struct profile *profile)
@@ -250,7 +244,7 @@ void text_leaks(const struct page *page, struct profile *profile, bool brief)
         page_gap(page);
         text_misuse(page, profile, &verdicts->misuse.items[i]);
     }
-    print_remainder(page, verdicts->misuse.count, most, rest);
+    page_remainder(page, verdicts->misuse.count, most, rest);
     for (; serious < verdicts->leaks.count &&
            verdicts->leaks.items[serious].severity != SEVERITY_NOTE;
          serious++) {
@@ -259,7 +253,7 @@ void text_leaks(const struct page *page, struct profile *profile, bool brief)
         page_gap(page);
         text_leak(page, profile, &verdicts->leaks.items[serious]);
     }
-    print_remainder(page, serious, most, rest);
+    page_remainder(page, serious, most, rest);
     print_notes(page, profile, serious, most);
     print_suppressions(page, profile);
 }

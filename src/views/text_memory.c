@@ -33,9 +33,7 @@ static void print_holders(const struct page *page, struct profile *profile,
         table_cell(&table, "%s", has_tests && !*test ? "(none)" : test);
     }
     table_finish(&table, page);
-    if (holders->count > most)
-        page_paragraph(page, STYLE_DIM, "  ", "%zu more; `stackfall leaks --json` lists them.",
-                       holders->count - most);
+    page_remainder(page, holders->count, most, "`stackfall leaks --json`");
 }
 
 /* To be freed. */
@@ -159,9 +157,7 @@ static void print_failures(const struct page *page, struct profile *profile, siz
     page_gap(page);
     page_paragraph(page, STYLE_BOLD, "", "Failed calls");
     table_finish(&table, page);
-    if (count > most)
-        page_paragraph(page, STYLE_DIM, "  ", "%zu more; `stackfall leaks --json` lists them.",
-                       count - most);
+    page_remainder(page, count, most, "`stackfall leaks --json`");
 }
 
 void text_memory(const struct page *page, struct profile *profile, bool brief)

@@ -89,7 +89,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
     PLAIN(clGetPlatformInfo, PLATFORM, QUESTION) \
     STATUS(clGetDeviceIDs, BLOCKS, NONE, NONE, PLATFORM, (cl_device_type, type), \
            FILLED(cl_device_id)) \
-    STATUS(clGetDeviceInfo, BRIEF, NONE, devices_shrink_answer(call, what, value), DEVICE, QUESTION) \
+    STATUS(clGetDeviceInfo, BRIEF, NONE, devices_shrink_answer(call, what, value), DEVICE, \
+           QUESTION) \
     MAKER(cl_context, KIND_CONTEXT, clCreateContext, BLOCKS, NULL, \
           devices_of_context(call, result), (const cl_context_properties *, properties), DEVICES, \
           CALLBACK(context_callback)) \
@@ -133,7 +134,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
     PLAIN(clGetProgramBuildInfo, PROGRAM, DEVICE, QUESTION) \
     OBJECT(cl_kernel, clCreateKernel, BRIEF, NONE, kernel_made(call, result, program, NULL), \
            PROGRAM, (const char *, name)) \
-    STATUS(clCreateKernelsInProgram, BRIEF, count_out = lifetime_count_into(call, items, count_out), \
+    STATUS(clCreateKernelsInProgram, BRIEF, \
+           count_out = lifetime_count_into(call, items, count_out), \
            kernels_made(call, items, count_out, program), PROGRAM, FILLED(cl_kernel)) \
     COUNTED(clRetainKernel, clReleaseKernel, cl_kernel, KIND_KERNEL) \
     STATUS(clSetKernelArg, BRIEF | UNCHECKED, kernel_set_value(call, kernel, index, size, value), \
@@ -149,28 +151,29 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
     STATUS(clFlush, BLOCKS, NONE, NONE, QUEUE) \
     STATUS(clFinish, BLOCKS, NONE, timing_collect(true), QUEUE) \
     COMMAND(clEnqueueReadBuffer, \
-            TRANSFER("memcpy DtoH", .memory = {memory}, .bytes = size, .blocks = blocking), MEMORY, \
-            BLOCKING, SIZE(offset), SIZE(size), HOST, EVENTS) \
+            TRANSFER("memcpy DtoH", .memory = {memory}, .bytes = size, .blocks = blocking), \
+            MEMORY, BLOCKING, SIZE(offset), SIZE(size), HOST, EVENTS) \
     COMMAND(clEnqueueWriteBuffer, \
-            TRANSFER("memcpy HtoD", .memory = {memory}, .bytes = size, .blocks = blocking), MEMORY, \
-            BLOCKING, SIZE(offset), SIZE(size), (const void *, host), EVENTS) \
+            TRANSFER("memcpy HtoD", .memory = {memory}, .bytes = size, .blocks = blocking), \
+            MEMORY, BLOCKING, SIZE(offset), SIZE(size), (const void *, host), EVENTS) \
     COMMAND(clEnqueueCopyBuffer, TRANSFER("memcpy DtoD", .memory = {from, to}, .bytes = size), \
             FROM_TO, SIZE(from_offset), SIZE(to_offset), SIZE(size), EVENTS) \
     COMMAND(clEnqueueReadImage, \
             TRANSFER("memcpy ItoH", .memory = {memory}, .region = region, .image = memory, \
                      .blocks = blocking), \
-            MEMORY, BLOCKING, TRIPLE(origin), TRIPLE(region), SIZE(row), SIZE(slice), HOST, EVENTS) \
+            MEMORY, BLOCKING, TRIPLE(origin), TRIPLE(region), SIZE(row), SIZE(slice), HOST, \
+            EVENTS) \
     COMMAND(clEnqueueWriteImage, \
             TRANSFER("memcpy HtoI", .memory = {memory}, .region = region, .image = memory, \
                      .blocks = blocking), \
             MEMORY, BLOCKING, TRIPLE(origin), TRIPLE(region), SIZE(row), SIZE(slice), \
             (const void *, host), EVENTS) \
     COMMAND(clEnqueueCopyImage, \
-            TRANSFER("memcpy ItoI", .memory = {from, to}, .region = region, .image = from), FROM_TO, \
-            TRIPLE(from_origin), TRIPLE(to_origin), TRIPLE(region), EVENTS) \
+            TRANSFER("memcpy ItoI", .memory = {from, to}, .region = region, .image = from), \
+            FROM_TO, TRIPLE(from_origin), TRIPLE(to_origin), TRIPLE(region), EVENTS) \
     COMMAND(clEnqueueCopyImageToBuffer, \
-            TRANSFER("memcpy ItoD", .memory = {from, to}, .region = region, .image = from), FROM_TO, \
-            TRIPLE(origin), TRIPLE(region), SIZE(offset), EVENTS) \
+            TRANSFER("memcpy ItoD", .memory = {from, to}, .region = region, .image = from), \
+            FROM_TO, TRIPLE(origin), TRIPLE(region), SIZE(offset), EVENTS) \
     COMMAND(clEnqueueCopyBufferToImage, \
             TRANSFER("memcpy DtoI", .memory = {from, to}, .region = region, .image = to), FROM_TO, \
             SIZE(offset), TRIPLE(origin), TRIPLE(region), EVENTS) \
@@ -228,7 +231,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
             TRANSFER("memcpy HtoD", .memory = {memory}, .region = region, .blocks = blocking), \
             MEMORY, BLOCKING, TRIPLE(origin), TRIPLE(host_origin), TRIPLE(region), PITCHES, \
             (const void *, host), EVENTS) \
-    COMMAND(clEnqueueCopyBufferRect, TRANSFER("memcpy DtoD", .memory = {from, to}, .region = region), \
+    COMMAND(clEnqueueCopyBufferRect, \
+            TRANSFER("memcpy DtoD", .memory = {from, to}, .region = region), \
             FROM_TO, TRIPLE(from_origin), TRIPLE(to_origin), TRIPLE(region), PITCHES, EVENTS) \
     DEVICE_MAKER(clCreateSubDevicesEXT, cl_device_partition_property_ext) \
     COUNTED(clRetainDeviceEXT, clReleaseDeviceEXT, cl_device_id, KIND_DEVICE) \
@@ -253,15 +257,17 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
     PLAIN(clGetKernelArgInfo, KERNEL, (cl_uint, index), QUESTION) \
     COMMAND(clEnqueueFillBuffer, FILL(.memory = {memory}, .bytes = size), MEMORY, \
             (const void *, pattern), SIZE(pattern_size), SIZE(offset), SIZE(size), EVENTS) \
-    COMMAND(clEnqueueFillImage, FILL(.memory = {memory}, .region = region, .image = memory), MEMORY, \
-            (const void *, colour), TRIPLE(origin), TRIPLE(region), EVENTS) \
+    COMMAND(clEnqueueFillImage, FILL(.memory = {memory}, .region = region, .image = memory), \
+            MEMORY, (const void *, colour), TRIPLE(origin), TRIPLE(region), EVENTS) \
     COMMAND(clEnqueueMigrateMemObjects, \
-            TRANSFER("migrate", .list = list, .count = flags & CL_MIGRATE_MEM_OBJECT_HOST ? 0 : count), \
+            TRANSFER("migrate", .list = list, \
+                     .count = flags & CL_MIGRATE_MEM_OBJECT_HOST ? 0 : count), \
             MEMORIES, (cl_mem_migration_flags, flags), EVENTS) \
     COMMAND(clEnqueueMarkerWithWaitList, WORK(0), EVENTS) \
     COMMAND(clEnqueueBarrierWithWaitList, WORK(0), EVENTS) \
     ADDRESS(clGetExtensionFunctionAddressForPlatform, BRIEF, NONE, \
-            result = routes_wrap_extension(call->route, name, result), PLATFORM, (const char *, name)) \
+            result = routes_wrap_extension(call->route, name, result), PLATFORM, \
+            (const char *, name)) \
     GL_TEXTURE_MAKER(clCreateFromGLTexture)
 
 #define OPENCL_2_0 \
@@ -280,13 +286,16 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
             (cl_uint, alignment)) \
     NOTHING(clSVMFree, BRIEF, svm_free(call, 1, &pointer), NONE, CONTEXT, (void *, pointer)) \
     STATUS(clEnqueueSVMFree, BLOCKS, \
-           (lifetime_lend(callback ? queue : NULL), svm_free(call, callback ? 0 : count, pointers), \
+           (lifetime_lend(callback ? queue : NULL), svm_free(call, callback ? 0 : count, \
+                                                             pointers), \
             WORK(0)), \
            (command_end(call), svm_keep_if_failed(call, callback ? 0 : count, pointers)), QUEUE, \
            (cl_uint, count), (void **, pointers), CALLBACK(svm_destructor), EVENTS) \
-    COMMAND(clEnqueueSVMMemcpy, TRANSFER("memcpy SVM", .bytes = size, .blocks = blocking), BLOCKING, \
+    COMMAND(clEnqueueSVMMemcpy, TRANSFER("memcpy SVM", .bytes = size, .blocks = blocking), \
+            BLOCKING, \
             (void *, to), (const void *, from), SIZE(size), EVENTS) \
-    COMMAND(clEnqueueSVMMemFill, (svm_check(call, pointer), FILL(.bytes = size)), (void *, pointer), \
+    COMMAND(clEnqueueSVMMemFill, (svm_check(call, pointer), FILL(.bytes = size)), \
+            (void *, pointer), \
             (const void *, pattern), SIZE(pattern_size), SIZE(size), EVENTS) \
     STATUS(clEnqueueSVMMap, BLOCKS, \
            (svm_check(call, pointer), TRANSFER("map", .bytes = size, .blocks = blocking)), \
@@ -324,7 +333,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
 #define OPENCL_3_0 \
     BUFFER_MAKER(clCreateBufferWithProperties, (const cl_ulong *, properties), FLAGS) \
     MEMORY_MAKER(clCreateImageWithProperties, result ? shape->buffer : NULL, \
-                 (const cl_ulong *, properties), FLAGS, FORMAT, (const cl_image_desc *, shape), HOST) \
+                 (const cl_ulong *, properties), FLAGS, FORMAT, (const cl_image_desc *, shape), \
+                 HOST) \
     STATUS(clSetContextDestructorCallback, BRIEF, timing_expect_destructor(), NONE, CONTEXT, \
            CALLBACK(context_destructor))
 
@@ -354,7 +364,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
     BUFFER_MAKER(clCreateBufferWithPropertiesINTEL, (const cl_ulong *, properties), FLAGS) \
     COMMAND(clEnqueueMemcpyINTEL, TRANSFER("memcpy USM", .bytes = size, .blocks = blocking), \
             BLOCKING, (void *, to), (const void *, from), SIZE(size), EVENTS) \
-    COMMAND(clEnqueueMemFillINTEL, FILL(.bytes = size), (void *, pointer), (const void *, pattern), \
+    COMMAND(clEnqueueMemFillINTEL, FILL(.bytes = size), (void *, pointer), \
+            (const void *, pattern), \
             SIZE(pattern_size), SIZE(size), EVENTS) \
     COMMAND(clEnqueueMigrateMemINTEL, TRANSFER("migrate", .bytes = size), (const void *, pointer), \
             SIZE(size), (cl_mem_migration_flags, flags), EVENTS) \
