@@ -73,42 +73,53 @@ static void find_repeats_across_tests(struct profile *profile)
     map_deinit(&first_at_site);
 }
 
-static bool matches(struct profile *profile, const struct suppression *rule, const frame_list *list,
-                    uint32_t test)
+/* All that a pattern may match in a finding. */
+static void gather_names(struct profile *profile, uint32_t stack, uint32_t test,
+                         struct string_pool *names)
 {
-    const struct test *named = &profile->ledger.tests.all.items[test];
-    VECTOR_EACH(frame, list) {
+    frame_list list = {0};
+    site_frames(&profile->frames, stack, "", &list);
+    VECTOR_EACH(frame, &list) {
         const struct function *function = frames_function(&profile->frames, frame->function);
         AUTO_FREE char *line = frame->file ? alloc_printf("%s:%u", frame->file, frame->line) : NULL;
-        if (suppression_matches(rule, function->name) || suppression_matches(rule, frame->file) ||
-            suppression_matches(rule, line) || suppression_matches(rule, function->module))
-            return true;
+        string_pool_add(names, function->name);
+        string_pool_add(names, function->module);
+        string_pool_add(names, frame->file);
+        string_pool_add(names, line);
     }
+    VECTOR_FREE(&list);
+    const struct test *named = &profile->ledger.tests.all.items[test];
     const char *name =
         recording_text(profile->recording, named->name ? named->name : named->class_name);
-    AUTO_FREE char *with_case =
-        named->parameters
-            ? alloc_printf("%s[%s]", name, recording_text(profile->recording, named->parameters))
-            : NULL;
-    return suppression_matches(rule, name) || suppression_matches(rule, with_case);
+    const char *parameters = recording_text(profile->recording, named->parameters);
+    AUTO_FREE char *with_case = *parameters ? alloc_printf("%s[%s]", name, parameters) : NULL;
+    string_pool_add(names, name);
+    string_pool_add(names, with_case);
+}
+
+static bool matches_any(const struct suppression *rule, const struct string_pool *names)
+{
+    VECTOR_EACH(name, &names->strings)
+        if (suppression_matches(rule, name->text))
+            return true;
+    return false;
 }
 
 static bool is_suppressed(struct profile *profile, bool is_misuse, uint32_t stack, uint32_t test)
 {
     const suppression_list *rules = &profile->filter->suppressions;
     struct verdicts *verdicts = &profile->ledger.verdicts;
-    frame_list list = {0};
+    struct string_pool names = {0};
     bool suppressed = false;
     if (rules->count)
-        site_frames(&profile->frames, stack, "", &list);
+        gather_names(profile, stack, test, &names);
     for (size_t i = 0; i < rules->count; i++) {
-        if (rules->items[i].for_misuse != is_misuse ||
-            !matches(profile, &rules->items[i], &list, test))
+        if (rules->items[i].for_misuse != is_misuse || !matches_any(&rules->items[i], &names))
             continue;
         verdicts->suppression_uses.items[i]++;
         suppressed = true;
     }
-    VECTOR_FREE(&list);
+    string_pool_deinit(&names);
     verdicts->suppressed += suppressed;
     return suppressed;
 }

@@ -39,7 +39,7 @@ static uint32_t stack_of(struct ledger *ledger, const struct event *event)
     return sites_stack(&ledger->sites, (uint32_t)event->fields[RESOURCE_STACK]);
 }
 
-void ledger_add_misuse(struct ledger *ledger, struct misuse misuse)
+static void add_misuse(struct ledger *ledger, struct misuse misuse)
 {
     struct verdicts *verdicts = &ledger->verdicts;
     uint64_t sort = hash_pair((uint64_t)ledger->image << 32 | misuse.kind, misuse.object_kind);
@@ -58,17 +58,17 @@ static void report(struct ledger *ledger, const struct event *event, enum misuse
                    uint32_t origin, uint32_t release_stack)
 {
     const struct share *made = origin ? &ledger->origins.items[origin].existing : NULL;
-    ledger_add_misuse(ledger,
-                      (struct misuse){
-                          .kind = kind,
-                          .object_kind = made ? made->kind : (uint32_t)event->fields[RESOURCE_KIND],
-                          .call = (uint32_t)event->fields[RESOURCE_CALL],
-                          .test = tests_attribute(&ledger->tests, event),
-                          .stack = stack_of(ledger, event),
-                          .made_stack = made ? made->stack : 0,
-                          .release_stack = release_stack,
-                          .count = 1,
-                      });
+    add_misuse(ledger,
+               (struct misuse){
+                   .kind = kind,
+                   .object_kind = made ? made->kind : (uint32_t)event->fields[RESOURCE_KIND],
+                   .call = (uint32_t)event->fields[RESOURCE_CALL],
+                   .test = tests_attribute(&ledger->tests, event),
+                   .stack = stack_of(ledger, event),
+                   .made_stack = made ? made->stack : 0,
+                   .release_stack = release_stack,
+                   .count = 1,
+               });
 }
 
 static struct origin *change_origin(struct ledger *ledger, uint32_t index)
@@ -110,15 +110,15 @@ static void report_mapping(struct ledger *ledger, const struct holding *object,
 {
     const struct origin *origin = ledger_origin(ledger, object);
     if (origin->selected)
-        ledger_add_misuse(ledger, (struct misuse){
-                                      .kind = MISUSE_STILL_MAPPED,
-                                      .object_kind = origin->existing.kind,
-                                      .test = mapping->test,
-                                      .stack = mapping->stack,
-                                      .made_stack = origin->existing.stack,
-                                      .release_stack = object->references ? 0 : object->release,
-                                      .count = mapping->count,
-                                  });
+        add_misuse(ledger, (struct misuse){
+                               .kind = MISUSE_STILL_MAPPED,
+                               .object_kind = origin->existing.kind,
+                               .test = mapping->test,
+                               .stack = mapping->stack,
+                               .made_stack = origin->existing.stack,
+                               .release_stack = object->references ? 0 : object->release,
+                               .count = mapping->count,
+                           });
 }
 
 /* Ends the object if nothing holds it, and then whatever only it held. */

@@ -51,7 +51,6 @@ void ledger_end_image(struct ledger *ledger);
 
 /* Between the ledger's own files. */
 
-void ledger_add_misuse(struct ledger *ledger, struct misuse misuse);
 void ledger_record_shortage(struct ledger *ledger, const struct event *event);
 void ledger_conclude_shortages(struct ledger *ledger);
 void ledger_conclude_leaks(struct ledger *ledger);

@@ -23,14 +23,12 @@ static void begin_span(struct call *call)
 {
     struct agent_thread *thread = enter_with_stack(call);
     uint64_t fields[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_OPENCL, [SPAN_STACK] = call->stack};
-    if (thread) {
-        fields[SPAN_NAME] = agent->string(thread, call->name);
-    }
     call->time_ns = agent->now();
-    if (thread) {
-        agent->event(thread, RECORD_SPAN_BEGIN, call->time_ns, fields, SPAN_FIELDS);
-        agent->leave(thread);
-    }
+    if (!thread)
+        return;
+    fields[SPAN_NAME] = agent->string(thread, call->name);
+    agent->event(thread, RECORD_SPAN_BEGIN, call->time_ns, fields, SPAN_FIELDS);
+    agent->leave(thread);
 }
 
 bool call_begin(struct call *call, const char *name, unsigned traits)

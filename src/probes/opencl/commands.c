@@ -106,7 +106,7 @@ cl_event *command_begin(struct call *call, cl_command_queue queue, cl_uint wait_
     if (kernel && kernel->list)
         check_arguments(call, kernel);
     if (owner) {
-        call->device = owner->device;
+        call->device = owner->detail;
         command->unprofiled = owner->unprofiled;
         visit_memory(call, charge);
     }

@@ -47,9 +47,7 @@ void lifetime_made(struct call *call, const void *handle, enum object_kind kind,
     if (!handle)
         return;
     call_lock(call);
-    struct object *object = lifetime_add(call, handle, kind, parent, 0, detail);
-    if (object && kind == KIND_CONTEXT)
-        object->device = (uint8_t)detail;
+    lifetime_add(call, handle, kind, parent, 0, detail);
     call_unlock(call);
 }
 

@@ -94,7 +94,7 @@ void svm_reserve(struct call *call, cl_context context, size_t bytes)
 {
     objects_lock();
     const struct object *owner = objects_find(context, KIND_CONTEXT);
-    call->device = owner ? owner->device : 0;
+    call->device = owner ? owner->detail : 0;
     call->wanted_bytes = bytes;
     if (devices_over_limit((uint8_t)call->device, bytes))
         call_answer(call, CL_SUCCESS);

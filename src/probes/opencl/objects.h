@@ -39,10 +39,9 @@ struct object {
     uint64_t bytes;
     uint32_t references; /* the program's */
     uint32_t dependents;
-    uint32_t detail;   /* see RESOURCE_DETAIL */
+    uint32_t detail;   /* as recorded; for a queue its device, and for a context its first */
     uint32_t resident; /* a bit for each device that it is charged to */
     uint8_t kind;
-    uint8_t device;         /* a context's first, or a queue's */
     bool replaced;          /* its handle now belongs to another */
     bool lent;              /* the program may use it without a reference */
     bool unprofiled;        /* a queue, or its event, that is profiled only because of the probe */

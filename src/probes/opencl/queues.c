@@ -74,10 +74,8 @@ void queue_made(struct call *call, cl_command_queue queue, cl_context context, c
         uint8_t number = devices_number(call, device);
         call_lock(call);
         struct object *object = lifetime_add(call, queue, KIND_QUEUE, context, 0, number);
-        if (object) {
-            object->device = number;
+        if (object)
             object->unprofiled = call->queue.forced;
-        }
         if (object && call->queue.given)
             keep_asked_list(call, object);
         call_unlock(call);
