@@ -7,12 +7,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterator, Optional, Sequence
+from typing import Callable, Iterator
+
+import cuda
+from rows import Row
 
 PREFIX = Path(os.environ["STACKFALL_PREFIX"])
-BUILD = Path(os.environ["STACKFALL_BUILD"])
+BUILD = Path(os.environ.get("STACKFALL_BUILD", ""))
 STACKFALL = str(PREFIX / "bin" / "stackfall")
 AGENT = {
     "LD_PRELOAD": str(PREFIX / "lib" / "stackfall" / "libstackfall.so"),
@@ -31,26 +33,6 @@ select count(*) from (select substr(word, 1, 3), avg(i) from t group by 1 order 
 drop table t;
 """
 PASSES = 100
-
-
-@dataclass
-class Row:
-    name: str
-    values: Sequence[float]
-    unit: str
-    most: Optional[float] = None
-
-    def missed(self) -> bool:
-        return self.most is not None and statistics.median(self.values) > self.most
-
-    def __str__(self) -> str:
-        text = f"{self.name:<58}{statistics.median(self.values):8.3f} {self.unit:<7}"
-        if len(self.values) > 3:
-            low, _, high = statistics.quantiles(self.values)
-            text += f"({low:.3f} to {high:.3f})"
-        if self.most is not None:
-            text = f"{text:<95} at most {self.most:g}: {'MISSED' if self.missed() else 'met'}"
-        return text.rstrip()
 
 
 class Sqlite:
@@ -193,6 +175,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "memory": memory,
     "opencl": opencl,
     "ledger": ledger,
+    "cuda": lambda: cuda.measure(STACKFALL),
     "overhead": overhead,
 }
 

@@ -13,14 +13,18 @@ reader_sources = files(
   'store/directory.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
   'store/sealed_file.c',
   'profile/api_errors.c', 'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c',
-  'profile/frames.c', 'profile/gpu.c', 'profile/growth.c', 'profile/holdings.c', 'profile/leaks.c',
+  'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
+  'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
+  'profile/gpu_ranges.c', 'profile/gpu_unfinished.c',
+  'profile/growth.c', 'profile/holdings.c', 'profile/leaks.c',
   'profile/ledger.c', 'profile/ledger_leaks.c', 'profile/ledger_shortages.c',
   'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
   'profile/suppressions.c', 'profile/tests.c', 'profile/verdicts.c',
   'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
   'views/json_writer.c', 'views/junit.c', 'views/page.c', 'views/text.c', 'views/text_cpu.c',
   'views/text_endings.c', 'views/text_gpu.c', 'views/text_leaks.c', 'views/text_memory.c',
-  'views/text_stack.c', 'views/text_tree.c')
+  'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
+  'views/text_tree.c', 'views/text_unfinished.c')
 
 cli_sources = files(
   'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/doctor_workloads.c',
@@ -41,8 +45,10 @@ agent_sources = account_sources + files(
   'probes/opencl/watch.c')
 
 cuda_sources = files(
-  'probes/cuda/activities.c', 'probes/cuda/calls.c', 'probes/cuda/cupti_library.c',
-  'probes/cuda/flusher.c', 'probes/cuda/injection.c', 'probes/cuda/memory.c')
+  'probes/cuda/activities.c', 'probes/cuda/buffers.c', 'probes/cuda/calls.c',
+  'probes/cuda/cupti_library.c', 'probes/cuda/devices.c', 'probes/cuda/flusher.c',
+  'probes/cuda/injection.c', 'probes/cuda/memory.c', 'probes/cuda/nvtx.c', 'probes/cuda/streams.c',
+  'probes/cuda/tracing.c')
 
 opencl_sources = files(
   'probes/opencl/call.c', 'probes/opencl/commands.c', 'probes/opencl/devices.c',

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "opencl_checks")
+pytest.register_assert_rewrite("harness", "opencl_checks", "cuda_checks")
 
 from harness import Compiler, Stackfall  # noqa: E402
 

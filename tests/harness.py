@@ -5,6 +5,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -112,6 +113,11 @@ class Recording:
 
     def notes(self):
         return {note["kind"]: note["text"] for note in self.json()["notes"]}
+
+    def keep(self, name):
+        """Saves it, for a fixture, if STACKFALL_KEEP names a directory."""
+        if "STACKFALL_KEEP" in os.environ:
+            shutil.copytree(self.path, Path(os.environ["STACKFALL_KEEP"], f"{name}.sfall"))
 
     def journals(self):
         return sorted(self.path.glob("*.journal"))

@@ -80,12 +80,16 @@ static void offer(struct builder assignment, const char *name, const char *libra
 void environment_offer_probes(char *const *initial)
 {
     static char cuda[sizeof VARIABLE_CUDA_INJECTION + PATH_MAX];
+    static char nvtx[sizeof VARIABLE_NVTX_INJECTION + PATH_MAX];
     static char opencl[sizeof VARIABLE_OPENCL_LAYERS + PATH_MAX];
     if (environment_get(environ, VARIABLE_LAUNCHER))
         return;
-    if (environment_allows(environ, VARIABLE_CUDA))
+    if (environment_allows(environ, VARIABLE_CUDA)) {
         offer(builder_over(cuda, sizeof cuda), VARIABLE_CUDA_INJECTION, CUDA_PROBE_LIBRARY,
               initial);
+        offer(builder_over(nvtx, sizeof nvtx), VARIABLE_NVTX_INJECTION, CUDA_PROBE_LIBRARY,
+              initial);
+    }
     if (environment_allows(environ, VARIABLE_OPENCL))
         offer(builder_over(opencl, sizeof opencl), VARIABLE_OPENCL_LAYERS, OPENCL_PROBE_LIBRARY,
               initial);

@@ -6,11 +6,16 @@
 #define VARIABLE_PERF "STACKFALL_PERF"     /* 0: no perf events; 1: even under seccomp */
 #define VARIABLE_CUDA "STACKFALL_CUDA"     /* 0 is off */
 #define VARIABLE_CUPTI "STACKFALL_CUPTI"   /* the path of libcupti */
-#define VARIABLE_OPENCL "STACKFALL_OPENCL" /* 0 is off */
+#define VARIABLE_CUDA_UNIFIED "STACKFALL_CUDA_UNIFIED"       /* 0: no migrations and faults */
+#define VARIABLE_CUDA_FROM_START "STACKFALL_CUDA_FROM_START" /* 0: wait for cudaProfilerStart */
+#define VARIABLE_CUDA_CONCURRENT "STACKFALL_CUDA_CONCURRENT" /* 0: one kernel at a time */
+#define VARIABLE_CUDA_TIMEOUT "STACKFALL_CUDA_TIMEOUT"  /* seconds until the program is ended */
+#define VARIABLE_OPENCL "STACKFALL_OPENCL"              /* 0 is off */
 #define VARIABLE_GPU_LIMIT "STACKFALL_GPU_MEMORY_LIMIT" /* bytes */
 #define VARIABLE_JAVA "STACKFALL_JAVA"                  /* 0 is off */
 #define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER"          /* the path of the launcher's journal */
 #define VARIABLE_CUDA_INJECTION "CUDA_INJECTION64_PATH"
+#define VARIABLE_NVTX_INJECTION "NVTX_INJECTION64_PATH"
 #define VARIABLE_OPENCL_LAYERS "OPENCL_LAYERS"
 
 #define DEFAULT_HZ 999

@@ -55,15 +55,27 @@ static bool seccomp_allows_perf(void)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-static void direct_cuda(bool wanted)
+static void direct_cuda(const struct cuda_choices *cuda)
 {
+    static const char *const injections[] = {VARIABLE_CUDA_INJECTION, VARIABLE_NVTX_INJECTION};
     struct error unused;
     AUTO_FREE char *probe = installation_library(CUDA_PROBE_LIBRARY, &unused);
-    const char *present = getenv(VARIABLE_CUDA_INJECTION);
-    set(VARIABLE_CUDA, wanted ? "1" : "0");
-    /* Another tool's injection stays: CUPTI has room for one. */
-    if (wanted && probe && !(present && *present))
-        set(VARIABLE_CUDA_INJECTION, probe);
+    AUTO_FREE char *timeout = alloc_printf("%" PRIu64, cuda->timeout_seconds);
+    set(VARIABLE_CUDA, cuda->off ? "0" : "1");
+    if (cuda->without_paging)
+        set(VARIABLE_CUDA_UNIFIED, "0");
+    if (cuda->starts_paused)
+        set(VARIABLE_CUDA_FROM_START, "0");
+    if (cuda->serial)
+        set(VARIABLE_CUDA_CONCURRENT, "0");
+    if (cuda->timeout_seconds)
+        set(VARIABLE_CUDA_TIMEOUT, timeout);
+    /* Another tool's injection stays: there is room for one. */
+    for (size_t i = 0; !cuda->off && probe && i < COUNT_OF(injections); i++) {
+        const char *present = getenv(injections[i]);
+        if (!present || !*present)
+            set(injections[i], probe);
+    }
 }
 
 /* The last layer is the nearest to the program. */
@@ -90,7 +102,7 @@ void agent_environment_direct(const struct launch *launch, const char *recording
     set(VARIABLE_OUTPUT, recording);
     set(VARIABLE_LAUNCHER, launcher_journal);
     set(VARIABLE_HZ, hz);
-    direct_cuda(launch->cuda);
+    direct_cuda(&launch->cuda);
     direct_opencl(launch);
     if (launch->hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())
         set(VARIABLE_PERF, "1");

@@ -5,6 +5,15 @@
 
 #include <stdint.h>
 
+/* A zeroed one records everything. */
+struct cuda_choices {
+    bool off;
+    bool without_paging;
+    bool starts_paused;
+    bool serial; /* one kernel at a time */
+    uint64_t timeout_seconds;
+};
+
 struct launch {
     char **arguments; /* the program's, with its name first */
     const char *output;
@@ -12,7 +21,7 @@ struct launch {
     uint64_t hz; /* 0: no CPU sampling */
     uint64_t duration_ns;
     uint64_t max_bytes;
-    bool cuda;
+    struct cuda_choices cuda;
     bool opencl;
     uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */

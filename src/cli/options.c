@@ -140,6 +140,12 @@ bool options_parse(const struct command *command, char **arguments, void *settin
     return going;
 }
 
+const char *parse_switch(const char *text, const char *synonym, bool *off)
+{
+    *off = strcmp(text, "off") == 0;
+    return *off || strcmp(text, "on") == 0 || strcmp(text, synonym) == 0 ? NULL : "on or off";
+}
+
 bool parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value)
 {
     char *end;

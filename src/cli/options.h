@@ -49,6 +49,8 @@ int options_complain(const struct command *command, const char *format, ...) PRI
 
 void options_print_help(const struct command *command);
 
+/* "off", or else "on" or its `synonym`. Returns as an option's `apply` does. */
+const char *parse_switch(const char *text, const char *synonym, bool *off);
 bool parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value);
 /* Seconds, or a number with ms, s, m or h. */
 bool parse_duration(const char *text, uint64_t *nanoseconds);

@@ -66,7 +66,7 @@ static const char *set_sampler(void *settings, const char *value)
 static const char *set_no_cuda(void *settings, const char *value)
 {
     (void)value;
-    ((struct record_settings *)settings)->launch.cuda = false;
+    ((struct record_settings *)settings)->launch.cuda.off = true;
     return NULL;
 }
 
@@ -83,10 +83,23 @@ static const char *set_gpu_limit(void *settings, const char *value)
     return parse_size(value, size) && *size ? NULL : "a size above 0, such as 256M";
 }
 
-static const char *accept_off(void *settings, const char *value)
+static const char *set_paging(void *settings, const char *value)
+{
+    return parse_switch(value, "per-process-device",
+                        &((struct record_settings *)settings)->launch.cuda.without_paging);
+}
+
+static const char *set_from_start(void *settings, const char *value)
+{
+    return parse_switch(value, "on",
+                        &((struct record_settings *)settings)->launch.cuda.starts_paused);
+}
+
+static const char *accept(void *settings, const char *value)
 {
     (void)settings;
-    return !value || strcmp(value, "off") == 0 ? NULL : "off";
+    (void)value;
+    return NULL;
 }
 
 static const struct option_spec options[] = {
@@ -105,9 +118,11 @@ static const struct option_spec options[] = {
     {0, "no-opencl", NULL, "leave OpenCL alone", set_no_opencl},
     {0, "gpu-memory-limit", "SIZE",
      "make each OpenCL device run out of memory at this size, such as 256M", set_gpu_limit},
-    {0, "unified-memory-profiling", "off", "accepted as in nvprof; migrations are not recorded",
-     accept_off},
-    {'g', NULL, NULL, "accepted as in perf; stacks are always recorded", accept_off},
+    {0, "unified-memory-profiling", "off", "do not record unified memory's migrations and faults",
+     set_paging},
+    {0, "profile-from-start", "off", "trace CUDA only once the program calls cudaProfilerStart",
+     set_from_start},
+    {'g', NULL, NULL, "accepted as in perf; stacks are always recorded", accept},
     {0},
 };
 
@@ -129,7 +144,7 @@ static int show_report(struct profile *profile, void *path)
 
 static int run(const struct command *command, char **arguments)
 {
-    struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .cuda = true, .opencl = true}};
+    struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .opencl = true}};
     struct launch *launch = &settings.launch;
     struct operands program;
     int status;

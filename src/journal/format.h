@@ -15,7 +15,7 @@
 #define JOURNAL_ALIGNMENT 4096   /* later chunks of an unsealed journal start at multiples */
 #define JOURNAL_MAX_CHUNK 65536  /* bytes, with the chunk's header */
 #define JOURNAL_MAX_STRING 32768 /* bytes */
-#define JOURNAL_MAX_FIELDS 16    /* of one record; readers ignore further ones */
+#define JOURNAL_MAX_FIELDS 24    /* of one record; readers ignore further ones */
 #define JOURNAL_MAX_DEPTH 4096   /* frames of one stack, apart from a truncation mark */
 #define JOURNAL_CHUNK_MAGIC 0x4b4e4843U
 #define JOURNAL_SYMBOL_STREAM UINT32_MAX
@@ -120,6 +120,10 @@ enum record_kind {
     RECORD_LAUNCH = 34,
     RECORD_ACTIVITY = 35,
     RECORD_CALL = 36,
+    RECORD_MARK = 37, /* a moment, with the fields of a span's beginning */
+    RECORD_PAGING = 38,
+    RECORD_DEVICE = 39,
+    RECORD_LABEL = 40,
     /* Ordered events, which begin with RESOURCE_SEQUENCE and RESOURCE_HANDLE. */
     RECORD_ACQUIRE = 48,
     RECORD_RETAIN = 49,
@@ -290,6 +294,12 @@ enum note_code {
     NOTE_OPENCL_UNAVAILABLE = 10, /* text: why */
     NOTE_JAVA_UNAVAILABLE = 11,   /* text: why */
     NOTE_DEVICE = 12,             /* value: its number in resource events; text: its name */
+    NOTE_CUDA_FLUSHED = 13,       /* CUPTI was made to hand over all; value: how long that took */
+    NOTE_CUDA_PAUSED = 14,        /* value: 1 if from the start */
+    NOTE_CUDA_RESUMED = 15,
+    NOTE_CUDA_RIVAL = 16,     /* another profiler has asked for CUPTI in vain */
+    NOTE_CUDA_NO_PAGING = 17, /* text: why */
+    NOTE_CUDA_TIMED_OUT = 18,
 };
 
 enum span_domain {
@@ -303,7 +313,8 @@ enum span_begin_field {
     SPAN_NAME,   /* string */
     SPAN_STACK,  /* node */
     SPAN_ID,     /* 0 for a span that nests within its thread */
-    SPAN_DETAIL, /* string */
+    SPAN_DETAIL, /* string: the NVTX domain of a range */
+    SPAN_CORRELATION,
     SPAN_FIELDS,
 };
 
@@ -312,6 +323,7 @@ enum span_end_field {
     SPAN_END_RESULT, /* zigzag; 0 is success */
     SPAN_END_ID,
     SPAN_END_FLAGS,
+    SPAN_END_QUEUE, /* 1 + the queue that its launch went to, if that is known */
     SPAN_END_FIELDS,
 };
 
@@ -326,6 +338,7 @@ enum call_field {
     CALL_DURATION,
     CALL_STACK,  /* node; may be left out, unless the call failed */
     CALL_RESULT, /* zigzag; 0 is success */
+    CALL_CORRELATION,
     CALL_FIELDS,
 };
 
@@ -348,13 +361,100 @@ enum activity_field {
     ACTIVITY_DEVICE,
     ACTIVITY_QUEUE,
     ACTIVITY_BYTES,
-    ACTIVITY_FIELDS,
+    ACTIVITY_CONTEXT,
+    ACTIVITY_FIELDS, /* the fields of its kind may follow */
 };
 
 enum activity_kind {
     ACTIVITY_KERNEL,
     ACTIVITY_COPY,
     ACTIVITY_FILL,
+};
+
+enum kernel_field {
+    KERNEL_GRID = ACTIVITY_FIELDS, /* x, y and z, like the next */
+    KERNEL_BLOCK = KERNEL_GRID + 3,
+    KERNEL_REGISTERS = KERNEL_BLOCK + 3,
+    KERNEL_STATIC_SHARED,
+    KERNEL_DYNAMIC_SHARED,
+    KERNEL_LOCAL, /* bytes for each thread */
+    KERNEL_GRAPH,
+    KERNEL_GRAPH_NODE,
+    KERNEL_FIELDS,
+};
+
+/* Of a copy or a fill. */
+enum transfer_field {
+    TRANSFER_SOURCE = ACTIVITY_FIELDS, /* enum memory_kind, like the next */
+    TRANSFER_TARGET,
+    TRANSFER_ASYNCHRONOUS,
+    TRANSFER_VALUE,         /* of a fill */
+    TRANSFER_SOURCE_DEVICE, /* these four for a copy between contexts */
+    TRANSFER_SOURCE_CONTEXT,
+    TRANSFER_TARGET_DEVICE,
+    TRANSFER_TARGET_CONTEXT,
+    TRANSFER_FIELDS,
+};
+
+/* Numbered as in CUPTI, like paging_kind. */
+enum memory_kind {
+    MEMORY_UNKNOWN,
+    MEMORY_PAGEABLE,
+    MEMORY_PINNED,
+    MEMORY_DEVICE,
+    MEMORY_ARRAY,
+    MEMORY_MANAGED,
+};
+
+/* What the driver did about unified memory. The record's own time is when that became known. */
+enum paging_field {
+    PAGING_KIND,
+    PAGING_AGE, /* as for an activity */
+    PAGING_DURATION,
+    PAGING_ADDRESS,
+    PAGING_VALUE,  /* bytes; for a GPU's faults their number, and for a CPU's its instruction */
+    PAGING_SOURCE, /* a device, like the next, as far as the kind has one */
+    PAGING_TARGET,
+    PAGING_CAUSE, /* CUPTI's flags */
+    PAGING_FIELDS,
+};
+
+enum paging_kind {
+    PAGING_TO_DEVICE = 1,
+    PAGING_TO_HOST,
+    PAGING_CPU_FAULT,
+    PAGING_GPU_FAULTS,
+    PAGING_THRASHING,
+    PAGING_THROTTLING,
+    PAGING_REMOTE_MAP,
+    PAGING_BETWEEN_DEVICES,
+    PAGING_KINDS,
+};
+
+/* A CUDA device that has a context. */
+enum device_field {
+    DEVICE_NUMBER, /* as in activities; resource events have 1 more */
+    DEVICE_NAME,   /* string */
+    DEVICE_BYTES,
+    DEVICE_MAJOR, /* with the next, its compute capability */
+    DEVICE_MINOR,
+    DEVICE_PROCESSORS,
+    DEVICE_FIELDS,
+};
+
+/* A name that the program has given, through NVTX. */
+enum label_field {
+    LABEL_OBJECT,
+    LABEL_NUMBER,
+    LABEL_TEXT, /* string */
+    LABEL_FIELDS,
+};
+
+enum label_object {
+    LABEL_THREAD = 2,
+    LABEL_DEVICE,
+    LABEL_CONTEXT,
+    LABEL_QUEUE,
 };
 
 /* Ordered events other than a test's share these. In the file, the first two are differences from

@@ -3,11 +3,14 @@
 
 #include "journal/format.h"
 
-/* Such as "CL_INVALID_VALUE" or "error 719". To be freed. */
-char *api_error_name(enum span_domain domain, int32_t error);
+/* Such as "CL_INVALID_VALUE" or "error 9999", for what `function` returned. To be freed. */
+char *api_error_name(enum span_domain domain, const char *function, int32_t error);
+
+/* Whether it tells of a kernel's fault, after which the context is of no more use. */
+bool api_error_is_fault(enum span_domain domain, int32_t error);
 
 /* The same for a shortage, whose error tells its runtime: only OpenCL's are negative. */
 static inline char *api_shortage_name(int32_t error)
 {
-    return api_error_name(error < 0 ? DOMAIN_OPENCL : DOMAIN_CUDA, error);
+    return api_error_name(error < 0 ? DOMAIN_OPENCL : DOMAIN_CUDA, "", error);
 }

@@ -41,8 +41,9 @@ void findings_observe_note(struct findings *findings, const struct event *event)
 
 bool finding_concerns_leaks(const struct finding *finding)
 {
-    static const char *const others[] = {"slow-clock", "no-timer", "truncated", "empty",
-                                         "unsampled",  "untimed",  "late-flush"};
+    static const char *const others[] = {"slow-clock", "no-timer",      "truncated",  "empty",
+                                         "unsampled",  "untimed",       "late-flush", "paused",
+                                         "no-paging",  "other-profiler"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (strcmp(finding->kind, others[i]) == 0)
             return false;
@@ -66,6 +67,42 @@ char *finding_perf_refused(int error, const char *cause)
                             "CAP_PERFMON",
                             strerror(error));
     return alloc_printf("perf events are not available here (%s)", strerror(error));
+}
+
+static void explain_cuda_note(struct findings *findings, const struct profile *profile,
+                              const struct event *note)
+{
+    bool resumed = map_get(&findings->note_index, NOTE_CUDA_RESUMED, 0);
+    switch (note->fields[NOTE_CODE]) {
+    case NOTE_CUDA_FLUSH_LATE:
+        add(findings, "late-flush",
+            "CUPTI did not hand over its last GPU timings in time, so some launches have none.");
+        break;
+    case NOTE_CUDA_PAUSED:
+        add(findings, "paused", "%s Allocations and CPU samples cover the whole run.",
+            !note->fields[NOTE_VALUE] ? "CUDA was not traced from cudaProfilerStop on, until any "
+                                        "cudaProfilerStart."
+            : resumed ? "CUDA was traced only between cudaProfilerStart and cudaProfilerStop."
+                      : "CUDA was not traced: with --profile-from-start off, the program must call "
+                        "cudaProfilerStart.");
+        break;
+    case NOTE_CUDA_RIVAL:
+        add(findings, "other-profiler",
+            "Another profiler in the process, such as torch.profiler, has no CUDA events: CUPTI "
+            "serves one at a time, and Stackfall came first. --no-cuda steps aside.");
+        break;
+    case NOTE_CUDA_NO_PAGING:
+        if (profile->gpu.paging.has_managed)
+            add(findings, "no-paging",
+                "Unified memory's migrations and faults were not recorded: CUPTI answered %s.",
+                recording_text(profile->recording, note->fields[NOTE_TEXT]));
+        break;
+    case NOTE_CUDA_TIMED_OUT:
+        add(findings, FINDING_TIMEOUT, "The program was ended at its time limit.");
+        break;
+    default:
+        break;
+    }
 }
 
 static void explain_note(struct findings *findings, const struct profile *profile,
@@ -100,12 +137,8 @@ static void explain_note(struct findings *findings, const struct profile *profil
     case NOTE_JAVA_UNAVAILABLE:
         add(findings, "no-java", "Java frames or the names of tests are missing: %s", text);
         break;
-    case NOTE_CUDA_FLUSH_LATE:
-        add(findings, "late-flush",
-            "CUPTI did not hand over its last GPU timings in time, so some launches have none.");
-        break;
     default:
-        break;
+        explain_cuda_note(findings, profile, note);
     }
 }
 
@@ -259,7 +292,7 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
     explain_truncation(findings, cpu);
 }
 
-static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu)
+static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu, bool lost)
 {
     uint64_t untimed = 0;
     VECTOR_EACH(row, &gpu->activities.rows)
@@ -269,6 +302,11 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
             "%" PRIu64 " GPU %s no time: the GPU had not reported %s when the recording ended.",
             untimed, plural(untimed, "activity has", "activities have"),
             plural(untimed, "it", "them"));
+    if (gpu->unfinished.withheld && !lost)
+        add(findings, "other-profiler",
+            "CUPTI never reported on %" PRIu64 " %s. Another profiler in the process may have "
+            "taken its records; --no-cuda steps aside.",
+            gpu->unfinished.withheld, plural(gpu->unfinished.withheld, "launch", "launches"));
 }
 
 static void explain_opencl(struct findings *findings, const struct profile *profile)
@@ -302,6 +340,6 @@ void findings_finish(struct findings *findings, const struct profile *profile)
         explain_note(findings, profile, note);
     explain_unrecorded(findings, profile);
     explain_opencl(findings, profile);
-    explain_gpu(findings, &profile->gpu);
+    explain_gpu(findings, &profile->gpu, profile->lost);
     explain_cpu(findings, profile);
 }

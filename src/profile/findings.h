@@ -29,3 +29,4 @@ char *finding_perf_refused(int error, const char *cause);
 
 #define FINDING_MISPLACED_OPTION "misplaced-option"
 #define FINDING_NOT_LOADABLE "not-loadable"
+#define FINDING_TIMEOUT "timeout"

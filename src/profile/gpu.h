@@ -3,8 +3,27 @@
 
 #include "profile/call_tree.h"
 #include "profile/filter.h"
-#include "profile/sites.h"
-#include "store/replay.h"
+#include "profile/gpu_advice.h"
+#include "profile/gpu_devices.h"
+#include "profile/gpu_idle.h"
+#include "profile/gpu_paging.h"
+#include "profile/gpu_ranges.h"
+#include "profile/gpu_unfinished.h"
+
+#define MOST_SHAPES 16
+#define LARGE_COPY_BYTES (1024 * 1024UL)
+
+/* One way in which a kernel was launched. */
+struct kernel_shape {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t registers;
+    uint32_t static_shared;
+    uint32_t dynamic_shared;
+    uint32_t local;
+    uint64_t calls;
+    uint64_t total_ns;
+};
 
 struct gpu_row {
     uint32_t symbol; /* string: the name as recorded */
@@ -18,7 +37,8 @@ struct gpu_row {
     uint64_t bytes;
     /* The first call, or the first launch. */
     uint32_t stack;
-    uint32_t api; /* string */
+    uint32_t api;                       /* string */
+    VECTOR(struct kernel_shape) shapes; /* the first few; after gpu_finish(), the longest first */
 };
 
 struct gpu_table {
@@ -36,22 +56,19 @@ struct gpu_work {
     uint64_t calls;
     uint64_t timed;
     uint64_t total_ns;
-};
-
-/* A launch that stays known after an activity, since a graph has many. */
-struct open_launch {
-    uint64_t space;
-    uint64_t correlation;
-    uint32_t stack;
-    uint32_t api;
-    bool selected;
+    struct {
+        uint64_t count;
+        uint64_t bytes;
+        uint64_t ns;
+    } pageable; /* the large copies to or from such memory */
 };
 
 /* A thread's API call that has not returned. */
 struct open_call {
     bool selected;
     bool launched;
-    uint32_t row; /* 1 + its index, if selected */
+    bool is_open_ended; /* its launch */
+    uint32_t row;       /* 1 + its index, if selected */
     uint32_t name;
     uint32_t stack;
     uint64_t start_ns;
@@ -66,34 +83,46 @@ struct failed_call {
     enum span_domain domain;
     int32_t error;
     uint64_t count;
+    uint64_t total_ns;
 };
 
-/* A callback can make calls within a call. */
-typedef VECTOR(struct open_call) open_calls;
+struct gpu_thread {
+    VECTOR(struct open_call)
+    calls;                /* the innermost last: a callback can make calls within a call */
+    uint64_t returned_ns; /* from its last call; 0 if it has made none */
+    /* Outside the API, since its last launch. The samples are thinned out as they grow. */
+    uint64_t host_ns;
+    VECTOR(struct host_work) samples;
+    uint64_t sample_count;
+    unsigned thinnings;
+};
 
 struct gpu_profile {
     const struct filter *filter;
+    const struct recording *recording;
     struct gpu_table activities;
     struct gpu_table api;
     VECTOR(struct failed_call) failures; /* after gpu_finish(): the most frequent first */
     struct map failure_index;
-    VECTOR(open_calls) calls;     /* by thread, the innermost last */
     VECTOR(struct gpu_work) work; /* after gpu_finish(): the longest first */
     struct map work_index;
-    struct map launches; /* to their work: those with a name, whose activity has not come */
-    VECTOR(struct open_launch) unnamed; /* a ring of the latest */
-    struct map unnamed_index;
-    uint64_t unnamed_count;
+    VECTOR(struct gpu_thread) threads;
+    VECTOR(uint32_t) callers; /* the threads of this image that have made a call */
+    struct gpu_launches launches;
+    struct gpu_devices devices;
+    struct gpu_ranges ranges;
+    struct gpu_paging paging;
+    struct gpu_idle idle;
+    struct gpu_unfinished unfinished;
+    advice_list advice;
 };
-
-void gpu_deinit(struct gpu_profile *gpu);
 
 /* `selected` says that the event's thread and time are within the filter. */
 void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool selected);
-void gpu_finish(struct gpu_profile *gpu, struct sites *sites);
+void gpu_end_image(struct gpu_profile *gpu, uint32_t image);
 
-/* Appends the frames of the row's first call, from the API's caller outwards. */
-void gpu_row_frames(const struct gpu_row *row, struct frames *frames, frame_list *list);
+void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *frames);
+void gpu_deinit(struct gpu_profile *gpu);
 
 /* Makes a finished tree of device time in nanoseconds: each activity under the API call and the
  * stack that launched it. It needs call_tree_deinit(). */

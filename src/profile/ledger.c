@@ -346,6 +346,8 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
     ledger->growth.work += event->kind == RECORD_LAUNCH;
     if (event->kind == RECORD_NOTE && fields[NOTE_CODE] == NOTE_DEVICE && fields[NOTE_TEXT])
         map_intern(&ledger->device_names, fields[NOTE_VALUE], 0, fields[NOTE_TEXT]);
+    if (event->kind == RECORD_DEVICE && fields[DEVICE_NAME])
+        map_intern(&ledger->device_names, fields[DEVICE_NUMBER] + 1, 0, fields[DEVICE_NAME]);
     if (!record_is_ordered(event->kind))
         return;
     uint32_t index = holdings_find(&ledger->holdings, fields[RESOURCE_HANDLE]);

@@ -5,7 +5,7 @@
 /* The kernel keeps this much of a thread's name. */
 #define THREAD_NAME_LENGTH 15
 
-static bool is_selected(const struct profile *profile, const struct event *event)
+bool profile_selects(const struct profile *profile, const struct event *event)
 {
     return filter_has_time(profile->filter, event->time_ns) &&
            (!profile->filter->threads.count || (event->thread < profile->wanted_threads.count &&
@@ -21,13 +21,12 @@ static void observe(void *context, const struct event *event)
         findings_observe_note(&profile->findings, event);
     if (!process->selected)
         return;
-    bool selected = is_selected(profile, event);
-    if (event->kind != RECORD_SAMPLE) {
-        gpu_observe(&profile->gpu, event, selected);
+    bool selected = profile_selects(profile, event);
+    gpu_observe(&profile->gpu, event, selected);
+    if (event->kind != RECORD_SAMPLE)
         ledger_observe(&profile->ledger, event, selected);
-    } else if (selected) {
+    else if (selected)
         cpu_observe_sample(&profile->cpu, &profile->processes, event);
-    }
 }
 
 static bool select_processes(struct profile *profile, struct error *error)
@@ -92,7 +91,8 @@ static void read_headers(struct profile *profile)
 bool profile_build(struct profile *profile, struct recording *recording,
                    const struct filter *filter, struct error *error)
 {
-    *profile = (struct profile){.recording = recording, .filter = filter, .gpu.filter = filter};
+    *profile =
+        (struct profile){.recording = recording, .filter = filter, .gpu = {filter, recording}};
     processes_init(&profile->processes, recording);
     ledger_init(&profile->ledger, recording);
     if (!select_processes(profile, error) || !select_threads(profile, error))
@@ -100,6 +100,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     for (size_t i = 0; i < recording->images.count; i++) {
         if (!replay_image(recording, i, observe, profile, error))
             return false;
+        gpu_end_image(&profile->gpu, (uint32_t)i);
         ledger_end_image(&profile->ledger);
     }
 
@@ -109,7 +110,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     if (!filter_splits_processes(filter))
         cpu_count_unsampled(&profile->cpu, &profile->processes, !filter->pids.count);
     cpu_finish(&profile->cpu, &profile->frames);
-    gpu_finish(&profile->gpu, &profile->ledger.sites);
+    gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
     leaks_judge(profile);
     findings_finish(&profile->findings, profile);
     return true;

@@ -26,3 +26,6 @@ struct profile {
 bool profile_build(struct profile *profile, struct recording *recording,
                    const struct filter *filter, struct error *error);
 void profile_deinit(struct profile *profile);
+
+/* Whether the event's thread and time are within the filter. */
+bool profile_selects(const struct profile *profile, const struct event *event);

@@ -73,6 +73,7 @@ static bool is_cuda_runtime(const struct function *function, const char *api)
 {
     static const char *const libraries[] = {"libcupti", "libcuda.so", "libcudart"};
     return STARTS_WITH_ANY(module_of(function), libraries) || strcmp(function->name, api) == 0 ||
+           text_starts_with(module_of(function), "libnvToolsExt") ||
            strstr(function->name, STUB_MARK) ||
            text_starts_with(function->name, "libcudart_static_") ||
            text_starts_with(function->name, "__cudart");
@@ -91,9 +92,13 @@ static bool is_cuda_entry(const struct frames *frames, const struct frame *frame
     return strstr(callee, STUB_MARK) && strstr(callee, scope_end ? scope_end + 1 : plain);
 }
 
+/* NVTX is a header, whose functions are compiled into the program. */
 static size_t cuda_caller(const struct frames *frames, const frame_list *list, const char *api)
 {
     size_t caller = 0;
+    while (caller < list->count && list->items[caller].file &&
+           strstr(list->items[caller].file, "/nvtx3/"))
+        caller++;
     for (size_t i = 0; i < list->count; i++)
         if (is_cuda_runtime(frames_function(frames, list->items[i].function), api) ||
             (i && i == caller && is_cuda_entry(frames, &list->items[i])))

@@ -14,6 +14,13 @@ struct event {
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
 
+/* When something began that was reported `age` later: see ACTIVITY_AGE. */
+static inline uint64_t event_start(const struct event *event, unsigned age_field)
+{
+    uint64_t start_ns = event->time_ns - (uint64_t)zigzag_decode(event->fields[age_field]);
+    return (int64_t)start_ns > 0 ? start_ns : 0;
+}
+
 typedef void event_visitor(void *context, const struct event *event);
 
 /* Also refreshes the image's entry. Damage ends a stream early and is noted there; it is no

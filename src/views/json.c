@@ -110,48 +110,6 @@ static void write_cpu(struct json *json, const struct profile *profile)
     json_end_object(json);
 }
 
-static void write_gpu_table(struct json *json, struct profile *profile, const char *key,
-                            const struct gpu_table *table)
-{
-    json_begin_array(json, key);
-    VECTOR_EACH(row, &table->rows) {
-        json_begin_object(json, NULL);
-        json_string(json, "name", row->name);
-        json_integer(json, "calls", row->calls);
-        json_integer(json, "timed", row->timed);
-        json_seconds_or_null(json, "seconds", row->timed, row->total_ns);
-        json_seconds_or_null(json, "min_seconds", row->timed, row->min_ns);
-        json_seconds_or_null(json, "max_seconds", row->timed, row->max_ns);
-        if (table == &profile->gpu.api)
-            json_integer(json, "failed", row->failed);
-        else
-            json_integer(json, "bytes", row->bytes);
-        frame_list list = {0};
-        gpu_row_frames(row, &profile->frames, &list);
-        json_stack(json, "stack", &profile->frames, &list);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void write_gpu_work(struct json *json, struct profile *profile)
-{
-    json_begin_array(json, "launches");
-    VECTOR_EACH(work, &profile->gpu.work) {
-        json_begin_object(json, NULL);
-        json_string(json, "name", work->name);
-        json_integer(json, "calls", work->calls);
-        json_integer(json, "timed", work->timed);
-        json_seconds_or_null(json, "seconds", work->timed, work->total_ns);
-        frame_list list = {0};
-        site_frames(&profile->frames, work->stack, recording_text(profile->recording, work->api),
-                    &list);
-        json_stack(json, "stack", &profile->frames, &list);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
 void view_json(struct profile *profile, FILE *out)
 {
     struct json json = {.out = out};
@@ -165,10 +123,6 @@ void view_json(struct profile *profile, FILE *out)
             write_process(&json, profile, process);
     json_end_array(&json);
     write_cpu(&json, profile);
-    json_begin_object(&json, "gpu");
-    write_gpu_table(&json, profile, "activities", &profile->gpu.activities);
-    write_gpu_table(&json, profile, "api", &profile->gpu.api);
-    write_gpu_work(&json, profile);
-    json_end_object(&json);
+    json_gpu(&json, profile);
     json_end_object(&json);
 }

@@ -160,23 +160,15 @@ static void write_reset(const struct writer *out, const struct reset *reset)
 
 static void write_failure(const struct writer *out, const struct failed_call *failure)
 {
+    const char *name = recording_text(out->profile->recording, failure->name);
     write_pid(out, failure->image);
     write_text(out, "call", failure->name);
-    write_error(out, failure->error, api_error_name(failure->domain, failure->error));
+    write_error(out, failure->error, api_error_name(failure->domain, name, failure->error));
     json_integer(out->json, "count", failure->count);
-    write_site(out, failure->stack, recording_text(out->profile->recording, failure->name));
+    write_site(out, failure->stack, name);
 }
 
-#define WRITE_ALL(out, key, vector, write)        \
-    do {                                          \
-        json_begin_array((out)->json, key);       \
-        VECTOR_EACH(item, vector) {               \
-            json_begin_object((out)->json, NULL); \
-            write(out, item);                     \
-            json_end_object((out)->json);         \
-        }                                         \
-        json_end_array((out)->json);              \
-    } while (0)
+#define WRITE_ALL(out, key, vector, write) JSON_OBJECTS((out)->json, key, vector, write, out)
 
 void view_leaks_json(struct profile *profile, FILE *out)
 {

@@ -16,3 +16,6 @@ void json_stack(struct json *json, const char *key, const struct frames *frames,
 /* `is_wanted` may be NULL. */
 void json_notes(struct json *json, const struct profile *profile,
                 bool (*is_wanted)(const struct finding *finding));
+
+/* The report's "gpu" object. */
+void json_gpu(struct json *json, struct profile *profile);

@@ -27,3 +27,15 @@ void json_seconds(struct json *json, const char *key, uint64_t nanoseconds);
 void json_seconds_or_null(struct json *json, const char *key, bool known, uint64_t nanoseconds);
 void json_boolean(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
+
+/* An array with an object for each item of a vector, which `write(..., item)` fills. */
+#define JSON_OBJECTS(json, key, vector, write, ...) \
+    do {                                            \
+        json_begin_array(json, key);                \
+        VECTOR_EACH(item, vector) {                 \
+            json_begin_object(json, NULL);          \
+            write(__VA_ARGS__, item);               \
+            json_end_object(json);                  \
+        }                                           \
+        json_end_array(json);                       \
+    } while (0)

@@ -25,10 +25,12 @@ void view_text(struct profile *profile, FILE *out, bool after_launch)
 {
     struct page page = page_for(out);
     text_endings(&page, profile);
+    text_gpu_unfinished(&page, profile);
     text_leaks(&page, profile, true);
     text_gpu_summary(&page, profile);
     text_cpu_summary(&page, profile);
     print_findings(&page, profile, after_launch ? is_news_after_launch : NULL);
+    text_gpu_advice(&page, profile);
     text_gpu_tables(&page, profile);
     text_memory(&page, profile, true);
     text_cpu_tables(&page, profile);

@@ -105,5 +105,6 @@ void text_gpu_tables(const struct page *page, struct profile *profile)
 {
     print_table(page, profile, "GPU activities", &profile->gpu.activities);
     print_work(page, profile);
+    text_cuda_tables(page, profile);
     print_table(page, profile, "API calls", &profile->gpu.api);
 }

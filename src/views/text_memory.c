@@ -147,7 +147,7 @@ static void print_failures(const struct page *page, struct profile *profile, siz
     for (size_t i = 0; i < LESSER(count, most); i++) {
         const struct failed_call *failure = &profile->gpu.failures.items[i];
         const char *name = recording_text(profile->recording, failure->name);
-        AUTO_FREE char *error = api_error_name(failure->domain, failure->error);
+        AUTO_FREE char *error = api_error_name(failure->domain, name, failure->error);
         AUTO_FREE char *site = text_site(profile, failure->stack, name, SITE_LINE);
         table_cell(&table, "%s", figure_count(failure->count).text);
         table_cell(&table, "%s", name);
@@ -173,5 +173,6 @@ void text_memory(const struct page *page, struct profile *profile, bool brief)
                        figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
         print_holders(page, profile, &peak->holders, false, most);
     }
-    print_failures(page, profile, most);
+    if (!brief)
+        print_failures(page, profile, most);
 }

@@ -5,6 +5,9 @@
 #include "views/page.h"
 
 void text_endings(const struct page *page, struct profile *profile);
+void text_gpu_unfinished(const struct page *page, struct profile *profile);
+void text_gpu_advice(const struct page *page, struct profile *profile);
+void text_cuda_tables(const struct page *page, struct profile *profile);
 void text_gpu_summary(const struct page *page, struct profile *profile);
 void text_gpu_tables(const struct page *page, struct profile *profile);
 void text_cpu_summary(const struct page *page, struct profile *profile);
@@ -26,6 +29,11 @@ void text_stack(const struct page *page, const struct frames *frames, const fram
 void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack);
 
 /* These are to be freed. */
+
+char *text_advice(struct profile *profile, const struct advice *advice);
+
+/* "7", or "13 (upload)" if the program has named it. */
+char *text_stream(const struct profile *profile, uint32_t image, uint64_t stream);
 
 enum site_form {
     SITE_LINE,          /* "app.c:12" */

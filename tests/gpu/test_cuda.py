@@ -1,12 +1,11 @@
-"""CUDA on a real GPU. Set STACKFALL_KEEP to a directory to keep the vector add's recordings."""
+"""CUDA on a real GPU. Set STACKFALL_KEEP to a directory to keep recordings for fixtures."""
 
-import os
-import shutil
 import signal
 import sys
 from pathlib import Path
 
 import pytest
+from cuda_checks import check_vector_add_migrations
 from harness import ROOT, line_of, succeed
 
 VECTOR_ADD = ROOT / "examples" / "vector_add.cu"
@@ -30,12 +29,12 @@ def test_vector_add_has_its_tables(stackfall, build, ending, runtime):
     program = build(VECTOR_ADD, "-cudart", runtime)
     status = 128 + signal.SIGSEGV if ending == "crash" else 0
     recording = stackfall.record(program, ending, verb="run", status=status)
-    if runtime == "static" and "STACKFALL_KEEP" in os.environ:
-        shutil.copytree(recording.path, Path(os.environ["STACKFALL_KEEP"], f"{ending}.sfall"))
+    if runtime == "static":
+        recording.keep(f"migrations_{ending}")
         print(recording.result.stderr)
 
     assert recording.result.stdout == "y[0] = 12\n"
-    for expected in ("GPU activities", ADD, "API calls", "cudaMallocManaged"):
+    for expected in ("GPU activities", ADD, "API calls", "cudaMallocManaged", "Unified memory"):
         assert expected in recording.result.stderr
     activities, api = tables(recording)
     assert (activities[ADD]["calls"], activities[ADD]["timed"]) == (10, 10)
@@ -44,6 +43,7 @@ def test_vector_add_has_its_tables(stackfall, build, ending, runtime):
     assert (caller["function"], caller["line"]) == ("main", line_of(VECTOR_ADD, "add<<<"))
     assert activities[ADD]["stack"][-1]["function"] == "_start"
     assert launch_calls(api) == 10
+    check_vector_add_migrations(recording.json()["gpu"])
     assert [api[name]["calls"] for name in ("cudaMallocManaged", "cudaFree")] == [2, 2]
     assert api["cudaLaunchKernel"]["stack"][0] == caller
     assert not {"cuLaunchKernel", "cuKernelGetName"} & set(api)

@@ -38,6 +38,7 @@ SUCCEEDS(cuptiEnableDomain, uint32_t enable, CUpti_SubscriberHandle subscriber,
 SUCCEEDS(cuptiEnableCallback, uint32_t enable, CUpti_SubscriberHandle subscriber,
          CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 SUCCEEDS(cuptiActivityEnable, CUpti_ActivityKind kind)
+SUCCEEDS(cuptiActivityDisable, CUpti_ActivityKind kind)
 SUCCEEDS(cuptiActivitySetAttribute, CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)

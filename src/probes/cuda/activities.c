@@ -1,134 +1,148 @@
 /* Records are read through their oldest usable layouts. Later versions only add to the end, or
  * change members that are not read here, so one build serves every CUPTI. */
-#include "base/macros.h"
+#include "journal/cuda_names.h"
 #include "probes/cuda/cuda.h"
 
-#include <stdlib.h>
+#if CUDA_VERSION < 11000
+typedef CUpti_ActivityMemcpy2 CUpti_ActivityMemcpyPtoP;
+#endif
 
-/* A flush withholds any buffer with an unfinished record, so small ones lose less to a SIGKILL. */
-#define BUFFER_SIZE (256 * 1024UL)
-
-/* CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED: with timings kept in host memory, those of
- * finished kernels survive a later kernel's fault. */
-#define ATTRIBUTE_HOST_PINNED ((CUpti_ActivityAttribute)8)
+#define FIRST_VERSION_WITH_GRAPHS 14 /* CUDA 11.1 */
 
 static uint64_t clock_offset; /* from CUPTI's clock to the journal's */
 
 struct activity {
-    enum activity_kind kind;
     const char *name;
     uint64_t start;
     uint64_t end;
-    uint32_t correlation;
-    uint32_t device;
-    uint32_t stream;
-    uint64_t bytes;
+    size_t count;
+    uint64_t fields[JOURNAL_MAX_FIELDS];
 };
 
-#define ACTIVITY_OF(record, activity_kind, activity_name, size)                                \
-    (struct activity)                                                                          \
-    {                                                                                          \
-        activity_kind, activity_name, (record)->start, (record)->end, (record)->correlationId, \
-            (record)->deviceId, (record)->streamId, size                                       \
+#define ACTIVITY_OF(record, kind, text, field_count, ...)                                  \
+    (struct activity)                                                                      \
+    {                                                                                      \
+        text, (record)->start, (record)->end, field_count,                                 \
+        {                                                                                  \
+            [ACTIVITY_DOMAIN] = DOMAIN_CUDA, [ACTIVITY_KIND] = (kind),                     \
+            [ACTIVITY_CORRELATION] = (record)->correlationId,                              \
+            [ACTIVITY_DEVICE] = (record)->deviceId, [ACTIVITY_QUEUE] = (record)->streamId, \
+            [ACTIVITY_CONTEXT] = (record)->contextId, __VA_ARGS__                          \
+        }                                                                                  \
     }
 
-static const char *copy_name(uint8_t kind)
+#define COPY_OF(copy, ...)                                                                  \
+    ACTIVITY_OF(copy, ACTIVITY_COPY, cuda_copy_name((copy)->copyKind),                      \
+                TRANSFER_FIELDS, [ACTIVITY_BYTES] = (copy)->bytes,                          \
+                [TRANSFER_SOURCE] = (copy)->srcKind, [TRANSFER_TARGET] = (copy)->dstKind,   \
+                [TRANSFER_ASYNCHRONOUS] = (copy)->flags & CUPTI_ACTIVITY_FLAG_MEMCPY_ASYNC, \
+                __VA_ARGS__)
+
+static struct activity decode_kernel(const CUpti_ActivityKernel4 *kernel)
 {
-    static const char *const names[] = {
-        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOD] = "[CUDA memcpy HtoD]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOH] = "[CUDA memcpy DtoH]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOA] = "[CUDA memcpy HtoA]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOH] = "[CUDA memcpy AtoH]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOA] = "[CUDA memcpy AtoA]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_ATOD] = "[CUDA memcpy AtoD]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOA] = "[CUDA memcpy DtoA]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_DTOD] = "[CUDA memcpy DtoD]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_HTOH] = "[CUDA memcpy HtoH]",
-        [CUPTI_ACTIVITY_MEMCPY_KIND_PTOP] = "[CUDA memcpy PtoP]",
-    };
-    return kind < COUNT_OF(names) && names[kind] ? names[kind] : "[CUDA memcpy]";
+    struct activity activity =
+        ACTIVITY_OF(kernel, ACTIVITY_KERNEL, kernel->name,
+                    KERNEL_FIELDS, [KERNEL_GRID] = (uint32_t)kernel->gridX, (uint32_t)kernel->gridY,
+                    (uint32_t)kernel->gridZ, [KERNEL_BLOCK] = (uint32_t)kernel->blockX,
+                    (uint32_t)kernel->blockY,
+                    (uint32_t)kernel->blockZ, [KERNEL_REGISTERS] = kernel->registersPerThread,
+                    [KERNEL_STATIC_SHARED] = (uint32_t)kernel->staticSharedMemory,
+                    [KERNEL_DYNAMIC_SHARED] = (uint32_t)kernel->dynamicSharedMemory,
+                    [KERNEL_LOCAL] = kernel->localMemoryPerThread);
+#if CUDA_VERSION >= 11010
+    if (cupti.version >= FIRST_VERSION_WITH_GRAPHS) {
+        const CUpti_ActivityKernel5 *longer = (const void *)kernel;
+        activity.fields[KERNEL_GRAPH] = longer->graphId;
+        activity.fields[KERNEL_GRAPH_NODE] = longer->graphNodeId;
+    }
+#endif
+    return activity;
 }
 
-static bool decode(const CUpti_Activity *record, struct activity *activity)
+static struct activity decode_fill(const CUpti_ActivityMemset *fill)
 {
-    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-        const CUpti_ActivityKernel4 *kernel = (const void *)record;
-        *activity = ACTIVITY_OF(kernel, ACTIVITY_KERNEL, kernel->name, 0);
-    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-        const CUpti_ActivityMemcpy *copy = (const void *)record;
-        *activity = ACTIVITY_OF(copy, ACTIVITY_COPY, copy_name(copy->copyKind), copy->bytes);
-    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
-        const CUpti_ActivityMemset *fill = (const void *)record;
-        *activity = ACTIVITY_OF(fill, ACTIVITY_FILL, "[CUDA memset]", fill->bytes);
-    } else {
+    return ACTIVITY_OF(
+        fill, ACTIVITY_FILL, NAME_CUDA_FILL,
+        TRANSFER_FIELDS, [ACTIVITY_BYTES] = fill->bytes, [TRANSFER_TARGET] = fill->memoryKind,
+        [TRANSFER_ASYNCHRONOUS] = fill->flags & CUPTI_ACTIVITY_FLAG_MEMSET_ASYNC,
+        [TRANSFER_VALUE] = fill->value);
+}
+
+/* Its count is 0 if the record is of another kind. */
+static struct activity decode(const CUpti_Activity *record)
+{
+    const CUpti_ActivityMemcpy *copy = (const void *)record;
+    const CUpti_ActivityMemcpyPtoP *peer = (const void *)record;
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return decode_kernel((const void *)record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        return COPY_OF(copy);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        return COPY_OF(peer, [TRANSFER_SOURCE_DEVICE] = peer->srcDeviceId,
+                       [TRANSFER_SOURCE_CONTEXT] = peer->srcContextId,
+                       [TRANSFER_TARGET_DEVICE] = peer->dstDeviceId,
+                       [TRANSFER_TARGET_CONTEXT] = peer->dstContextId);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        return decode_fill((const void *)record);
+    default:
+        return (struct activity){0};
+    }
+}
+
+static uint64_t age_of(uint64_t start, uint64_t now)
+{
+    return zigzag_encode((int64_t)(now - start - clock_offset));
+}
+
+static void write_paging(struct agent_thread *thread,
+                         const CUpti_ActivityUnifiedMemoryCounter2 *counter, uint64_t now)
+{
+    if (!counter->start || tracing_was_paused(counter->start + clock_offset))
+        return;
+    uint64_t fields[PAGING_FIELDS] = {
+        [PAGING_KIND] = counter->counterKind,
+        [PAGING_AGE] = age_of(counter->start, now),
+        [PAGING_DURATION] = counter->end > counter->start ? counter->end - counter->start : 0,
+        [PAGING_ADDRESS] = counter->address,
+        [PAGING_VALUE] = counter->value,
+        [PAGING_SOURCE] = counter->srcId,
+        [PAGING_TARGET] = counter->dstId,
+        [PAGING_CAUSE] = counter->flags,
+    };
+    agent->event(thread, RECORD_PAGING, now, fields, PAGING_FIELDS);
+}
+
+bool activities_write(struct agent_thread *thread, const CUpti_Activity *record, uint64_t now,
+                      bool is_final)
+{
+    if (record->kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+        const CUpti_ActivityUnifiedMemoryCounter2 *counter = (const void *)record;
+        if (is_final || counter->start)
+            write_paging(thread, counter, now);
+        return is_final || counter->start;
+    }
+    struct activity activity = decode(record);
+    if (!activity.count)
+        return true;
+    if (activity.start && activity.end >= activity.start) {
+        activity.fields[ACTIVITY_AGE] = age_of(activity.start, now);
+        activity.fields[ACTIVITY_DURATION] = GREATER(activity.end - activity.start, 1);
+    } else if (!is_final) {
         return false;
     }
+    activity.fields[ACTIVITY_NAME] = agent->string(thread, activity.name);
+    agent->event(thread, RECORD_ACTIVITY, now, activity.fields, activity.count);
     return true;
 }
 
-static void write_activity(struct agent_thread *thread, const struct activity *activity,
-                           uint64_t now)
-{
-    bool timed = activity->start && activity->end >= activity->start;
-    uint64_t fields[ACTIVITY_FIELDS] = {
-        [ACTIVITY_DOMAIN] = DOMAIN_CUDA,
-        [ACTIVITY_KIND] = activity->kind,
-        [ACTIVITY_NAME] = agent->string(thread, activity->name),
-        [ACTIVITY_CORRELATION] = activity->correlation,
-        [ACTIVITY_AGE] = timed ? zigzag_encode((int64_t)(now - activity->start - clock_offset)) : 0,
-        [ACTIVITY_DURATION] = timed ? GREATER(activity->end - activity->start, 1) : 0,
-        [ACTIVITY_DEVICE] = activity->device,
-        [ACTIVITY_QUEUE] = activity->stream,
-        [ACTIVITY_BYTES] = activity->bytes,
-    };
-    agent->event(thread, RECORD_ACTIVITY, now, fields, ACTIVITY_FIELDS);
-}
-
-static void provide_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
-{
-    *buffer = malloc(BUFFER_SIZE);
-    *size = *buffer ? BUFFER_SIZE : 0;
-    *most_records = 0;
-}
-
-static void consume_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-                           size_t used)
-{
-    (void)size;
-    size_t dropped = 0;
-    cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
-    struct agent_thread *thread = agent->enter();
-    if (thread) {
-        uint64_t now = agent->now();
-        CUpti_Activity *record = NULL;
-        struct activity activity;
-        while (cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
-            if (decode(record, &activity))
-                write_activity(thread, &activity, now);
-        agent->count_loss(thread, (uint32_t)LESSER(dropped, UINT32_MAX));
-        agent->leave(thread);
-    }
-    free(buffer);
-}
-
-CUptiResult activities_start(void)
+void activities_set_clock(void)
 {
     uint64_t theirs = 0;
-    if (!cupti.ActivityRegisterTimestampCallback ||
-        cupti.ActivityRegisterTimestampCallback(agent->now) != CUPTI_SUCCESS) {
-        cupti.GetTimestamp(&theirs);
-        clock_offset = agent->now() - theirs;
-    }
-    uint8_t pinned = 1;
-    size_t size = sizeof pinned;
-    cupti.ActivitySetAttribute(ATTRIBUTE_HOST_PINNED, &size, &pinned);
-
-    CUptiResult result = cupti.ActivityRegisterCallbacks(provide_buffer, consume_buffer);
-    if (result == CUPTI_SUCCESS)
-        result = cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-    if (result == CUPTI_SUCCESS) {
-        cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY);
-        cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET);
-    }
-    return result;
+    if (cupti.ActivityRegisterTimestampCallback &&
+        cupti.ActivityRegisterTimestampCallback(agent->now) == CUPTI_SUCCESS)
+        return;
+    cupti.GetTimestamp(&theirs);
+    clock_offset = agent->now() - theirs;
 }

@@ -5,49 +5,98 @@
 
 #include <string.h>
 
+#define MOST_FUNCTIONS 2048
+
+enum role {
+    ROLE_UNKNOWN,
+    ROLE_PLAIN,
+    ROLE_KERNEL,   /* launches one */
+    ROLE_TRANSFER, /* what this and the next hand to the device has a name only once it has run */
+    ROLE_GRAPH,
+    ROLE_PAUSE,
+    ROLE_RESUME,
+    ROLE_RESET,
+};
+
 static CUpti_SubscriberHandle subscriber;
 
-static __thread struct {
+static __thread struct current_call {
     unsigned depth;
     const char *function;
-    bool launching;
+    enum role role;
+    bool recorded;
     bool captured; /* the call added a node to a graph, instead of running anything */
-} current;
+    uint32_t queue;
+} current_call;
 
-/* By name, so that launch functions newer than the headers are known too. */
-static bool is_kernel_launch(const char *function)
+/* By name, so that functions newer than the headers are known too. */
+static enum role role_by_name(const char *function)
 {
-    static const char *const prefixes[] = {"cudaLaunch", "cuLaunch", "__cudaLaunch"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(function, prefixes[i], strlen(prefixes[i])) == 0)
-            return !strstr(function, "HostFunc");
-    return false;
+    static const struct {
+        const char *part;
+        enum role role;
+    } rules[] = {
+        {"HostFunc", ROLE_PLAIN},       {"Node", ROLE_PLAIN},
+        {"GraphLaunch", ROLE_GRAPH},    {"cudaLaunch", ROLE_KERNEL},
+        {"cuLaunch", ROLE_KERNEL},      {"Memcpy", ROLE_TRANSFER},
+        {"Memset", ROLE_TRANSFER},      {"ProfilerStop", ROLE_PAUSE},
+        {"ProfilerStart", ROLE_RESUME}, {"cudaDeviceReset", ROLE_RESET},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (strstr(function, rules[i].part))
+            return rules[i].role;
+    return ROLE_PLAIN;
 }
 
-/* What these hand to the device has a name only once it has run. */
-static bool starts_other_work(const char *function)
+static enum role role_of(bool is_driver, CUpti_CallbackId id, const char *function)
 {
-    return strstr(function, "Memcpy") || strstr(function, "Memset") ||
-           strstr(function, "GraphLaunch");
+    static uint8_t known[2][MOST_FUNCTIONS];
+    if (id >= MOST_FUNCTIONS)
+        return role_by_name(function);
+    enum role role = __atomic_load_n(&known[is_driver][id], __ATOMIC_RELAXED);
+    if (!role) {
+        role = role_by_name(function);
+        __atomic_store_n(&known[is_driver][id], role, __ATOMIC_RELAXED);
+    }
+    return role;
 }
 
-static void begin_call(const CUpti_CallbackData *call)
+static bool launches(enum role role)
 {
-    current.launching = is_kernel_launch(call->functionName) && call->symbolName;
-    current.captured = false;
-    current.function = call->functionName;
-    struct agent_thread *thread = agent->enter();
+    return role == ROLE_KERNEL || role == ROLE_TRANSFER || role == ROLE_GRAPH;
+}
+
+/* A second subscriber is refused, and the thread that tried it keeps the error. */
+static void look_for_rival(void)
+{
+    static bool seen;
+    if (cupti.GetLastError &&
+        cupti.GetLastError() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED &&
+        !__atomic_exchange_n(&seen, true, __ATOMIC_RELAXED))
+        agent->tell(NOTE_CUDA_RIVAL, 0, NULL);
+}
+
+static void begin_call(struct current_call *current, enum role role, const CUpti_CallbackData *call)
+{
+    look_for_rival();
+    if (role == ROLE_RESET)
+        flusher_flush_all();
+    if (role == ROLE_PAUSE)
+        tracing_set_paused(true);
+    struct agent_thread *thread = tracing_is_paused() ? NULL : agent->enter();
+    *current = (struct current_call){1, call->functionName, role, .recorded = thread};
     if (!thread)
         return;
-    uint64_t span[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_CUDA};
+    uint64_t span[SPAN_FIELDS] = {
+        [SPAN_DOMAIN] = DOMAIN_CUDA, [SPAN_CORRELATION] = call->correlationId};
     span[SPAN_STACK] = agent->stack(thread);
     span[SPAN_NAME] = agent->string(thread, call->functionName);
     uint64_t now = agent->now();
     agent->event(thread, RECORD_SPAN_BEGIN, now, span, SPAN_FIELDS);
-    if (current.launching || starts_other_work(call->functionName)) {
+    if (launches(role)) {
         uint64_t launch[LAUNCH_FIELDS] = {
             [LAUNCH_DOMAIN] = DOMAIN_CUDA,
-            [LAUNCH_NAME] = current.launching ? agent->string(thread, call->symbolName) : 0,
+            [LAUNCH_NAME] = role == ROLE_KERNEL ? agent->string(thread, call->symbolName) : 0,
             [LAUNCH_CORRELATION] = call->correlationId,
         };
         agent->event(thread, RECORD_LAUNCH, now, launch, LAUNCH_FIELDS);
@@ -67,20 +116,46 @@ static int status_of(const CUpti_CallbackData *call)
     return status == CUDA_ERROR_NOT_READY ? 0 : status;
 }
 
-static void end_call(const CUpti_CallbackData *call)
+static void end_call(const struct current_call *current, const CUpti_CallbackData *call)
 {
-    uint64_t now = agent->now();
-    int status = status_of(call);
-    uint64_t fields[SPAN_END_FIELDS] = {
-        [SPAN_END_DOMAIN] = DOMAIN_CUDA,
-        [SPAN_END_RESULT] = zigzag_encode(status),
-        [SPAN_END_FLAGS] =
-            current.launching && (status || current.captured) ? SPAN_NOT_LAUNCHED : 0,
-    };
-    struct agent_thread *thread = agent->enter();
+    struct agent_thread *thread = current->recorded ? agent->enter() : NULL;
     if (thread) {
-        agent->event(thread, RECORD_SPAN_END, now, fields, SPAN_END_FIELDS);
+        int status = status_of(call);
+        bool in_vain = status || (current->captured && current->role != ROLE_GRAPH);
+        uint64_t fields[SPAN_END_FIELDS] = {
+            [SPAN_END_DOMAIN] = DOMAIN_CUDA,
+            [SPAN_END_RESULT] = zigzag_encode(status),
+            [SPAN_END_FLAGS] = launches(current->role) && in_vain ? SPAN_NOT_LAUNCHED : 0,
+            [SPAN_END_QUEUE] = current->queue,
+        };
+        agent->event(thread, RECORD_SPAN_END, agent->now(), fields, SPAN_END_FIELDS);
         agent->leave(thread);
+    }
+    if (current->role == ROLE_RESUME)
+        tracing_set_paused(false);
+}
+
+static void on_resource(struct current_call *current, CUpti_CallbackId id,
+                        const CUpti_ResourceData *resource)
+{
+    switch (id) {
+    case CUPTI_CBID_RESOURCE_CU_INIT_FINISHED:
+        tracing_start_paging();
+        break;
+    case CUPTI_CBID_RESOURCE_CONTEXT_CREATED:
+        current->depth++;
+        devices_describe(resource->context);
+        current->depth--;
+        break;
+    case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
+        memory_context_ends(resource->context);
+        streams_forget();
+        break;
+    case CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING:
+        streams_forget();
+        break;
+    default:
+        current->captured = true;
     }
 }
 
@@ -88,36 +163,38 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
                         const void *data)
 {
     const CUpti_CallbackData *call = data;
+    struct current_call *current = &current_call;
+    bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
     (void)unused;
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-        memory_context_ends(((const CUpti_ResourceData *)data)->context);
-    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-        current.captured = true;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+        on_resource(current, id, data);
     } else if (call->callbackSite == CUPTI_API_ENTER) {
-        if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
-            id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020)
-            flusher_flush_all();
-        if (current.depth++ == 0)
-            begin_call(call);
-        if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+        if (current->depth++ == 0)
+            begin_call(current, role_of(is_driver, id, call->functionName), call);
+        if (is_driver)
             memory_before(id, call);
-    } else if (current.depth) {
-        if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->functionReturnValue)
-            memory_after(id, call, current.function);
-        if (--current.depth == 0)
-            end_call(call);
+    } else if (current->depth) {
+        if (is_driver && call->functionReturnValue) {
+            memory_after(id, call, current->function);
+            if (launches(current->role) && !current->queue && !status_of(call))
+                current->queue = streams_of_call(id, call);
+        }
+        if (--current->depth == 0)
+            end_call(current, call);
     }
 }
 
 CUptiResult calls_start(void)
 {
+    static const CUpti_CallbackId resources[] = {
+        CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED};
     CUptiResult result = cupti.Subscribe(&subscriber, on_callback, NULL);
     if (result != CUPTI_SUCCESS)
         return result;
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                         CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
     result = cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     if (result == CUPTI_SUCCESS)
         result = cupti.EnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);

@@ -6,19 +6,51 @@
 
 extern const struct agent_api *agent;
 
+/* Finds the agent. Returns false if CUDA is not to be recorded. */
+bool injection_join(void);
+
+/* False if the environment variable turns something off. */
+bool injection_allows(const char *variable);
+
+/* Journals an event, with `text` as the string in `fields[text_field]`. */
+void injection_record_text(enum record_kind kind, uint64_t *fields, size_t count, size_t text_field,
+                           const char *text);
+
 /* Journals each API call and launch as it happens, with its stack. */
 CUptiResult calls_start(void);
 void calls_stop(void);
+
+/* Returns 1 + the ID of the stream to which a successful call of the driver gave work; or 0. */
+uint32_t streams_of_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+void streams_forget(void);
+
+/* Journals the context's device, the first time. Calls the driver. */
+void devices_describe(CUcontext context);
 
 /* Journals allocations, from the driver's calls at any depth. `function` is the outermost call. */
 void memory_before(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void memory_after(CUpti_CallbackId id, const CUpti_CallbackData *call, const char *function);
 void memory_context_ends(CUcontext context);
 
-/* Journals what the device has finished, as CUPTI hands it over. */
-CUptiResult activities_start(void);
+/* Chooses what CUPTI traces, and when. While paused, only allocations are journalled. */
+void tracing_init(void);
+CUptiResult tracing_start(void);
+void tracing_start_paging(void);
+void tracing_set_paused(bool paused);
+bool tracing_is_paused(void);
+bool tracing_was_paused(uint64_t time_ns);
 
-/* Runs the thread that asks CUPTI to hand it over. */
+/* Journals what the device has finished. Unless `is_final`, a record that still lacks its time is
+ * left alone, and false returned. */
+void activities_set_clock(void);
+bool activities_write(struct agent_thread *thread, const CUpti_Activity *record, uint64_t now,
+                      bool is_final);
+
+/* Lends CUPTI its buffers, and passes their records on. */
+CUptiResult buffers_start(void);
+void buffers_peek(void);
+
+/* Runs the thread that asks CUPTI to hand them back. */
 bool flusher_start(void);
 bool flusher_is_exiting(void);
 

@@ -16,6 +16,7 @@
 #define OLDEST_MAJOR 10
 
 struct cupti_library cupti;
+static void *driver_library;
 
 /* The CUDA libraries that the program has loaded. */
 struct neighbours {
@@ -98,9 +99,9 @@ static const char *bind_functions(void *library)
     if (!(cupti.name = dlsym(library, "cupti" #name))) \
         return "cupti" #name;
     CUPTI_REQUIRED(BIND)
-    cupti.GetDeviceId = dlsym(library, "cuptiGetDeviceId");
-    cupti.ActivityRegisterTimestampCallback =
-        dlsym(library, "cuptiActivityRegisterTimestampCallback");
+#define BIND_IF_THERE(name) cupti.name = dlsym(library, "cupti" #name);
+    CUPTI_OPTIONAL(BIND_IF_THERE)
+    BIND_IF_THERE(ActivityRegisterTimestampCallback)
     return NULL;
 }
 
@@ -132,12 +133,18 @@ bool cupti_library_load(int driver_version, char *problem, size_t size)
     return library && !missing;
 }
 
+void *cupti_library_driver_function(const char *name)
+{
+    void *function = driver_library ? dlsym(driver_library, name) : NULL;
+    dlerror();
+    return function;
+}
+
 int cupti_library_driver_version(void)
 {
-    void *driver = dlopen(DRIVER_LIBRARY, RTLD_LAZY);
-    int (*get_version)(int *) = driver ? dlsym(driver, "cuDriverGetVersion") : NULL;
+    driver_library = dlopen(DRIVER_LIBRARY, RTLD_LAZY);
+    int (*get_version)(int *) = cupti_library_driver_function("cuDriverGetVersion");
     int version = 0;
-    dlerror();
     return get_version && get_version(&version) == 0 ? version : 0;
 }
 

@@ -9,17 +9,22 @@
 #define CUPTI_REQUIRED(X)                                                            \
     X(GetVersion) X(GetResultString) X(GetTimestamp)                                 \
     X(Subscribe) X(Unsubscribe) X(EnableDomain) X(EnableCallback)                    \
-    X(ActivityEnable) X(ActivityRegisterCallbacks) X(ActivitySetAttribute)           \
+    X(ActivityEnable) X(ActivityDisable)                                             \
+    X(ActivityRegisterCallbacks) X(ActivitySetAttribute)                             \
     X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
+/* These may be NULL. */
+#define CUPTI_OPTIONAL(X)                                                            \
+    X(GetLastError) X(GetDeviceId) X(GetContextId) X(GetStreamIdEx)                  \
+    X(ActivityConfigureUnifiedMemoryCounter)
 /* clang-format on */
 
 #define CUPTI_POINTER(name) __typeof__(cupti##name) *(name);
 
 extern struct cupti_library {
     CUPTI_REQUIRED(CUPTI_POINTER)
+    CUPTI_OPTIONAL(CUPTI_POINTER)
     /* NULL before CUDA 11.6. */
     CUptiResult (*ActivityRegisterTimestampCallback)(uint64_t (*now)(void));
-    CUPTI_POINTER(GetDeviceId) /* may be NULL */
     uint32_t version;
     char path[PATH_MAX];
 } cupti;
@@ -30,5 +35,8 @@ bool cupti_library_load(int driver_version, char *problem, size_t size);
 
 /* The version of the driver that is loaded or can be; or 0. */
 int cupti_library_driver_version(void);
+
+/* After that: one of the driver's own functions, or NULL. */
+void *cupti_library_driver_function(const char *name);
 
 const char *cupti_library_describe(CUptiResult result);

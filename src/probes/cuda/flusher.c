@@ -2,6 +2,7 @@
  * the asking: at intervals, which bounds what a SIGKILL loses, and at once when the program ends.
  */
 #include "base/sys.h"
+#include "base/variables.h"
 #include "probes/cuda/cuda.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@ static int flusher_id;
 static uint32_t requested;
 static uint32_t completed;
 static bool finished;
+static uint64_t timeout_at; /* or 0 */
 
 static void wait_for_change(uint32_t *word, uint32_t value, uint64_t most_ns)
 {
@@ -31,6 +33,28 @@ static void wake(uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
+static void force_flush(void)
+{
+    uint64_t start = agent->now();
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    agent->tell(NOTE_CUDA_FLUSHED, agent->now() - start, NULL);
+}
+
+/* A program that does not take the hint gets as long again as a flush may take. */
+static void enforce_timeout(void)
+{
+    static bool asked;
+    if (!timeout_at || agent->now() < timeout_at)
+        return;
+    if (asked)
+        force_flush();
+    else
+        agent->tell(NOTE_CUDA_TIMED_OUT, 0, NULL);
+    kill(owner, asked ? SIGKILL : SIGTERM);
+    asked = true;
+    timeout_at = agent->now() + DEADLINE_NS;
+}
+
 static void *run(void *unused)
 {
     prctl(PR_SET_NAME, "stackfall-cuda");
@@ -40,10 +64,14 @@ static void *run(void *unused)
         if (__atomic_load_n(&finished, __ATOMIC_ACQUIRE))
             return unused;
         uint32_t wanted = __atomic_load_n(&requested, __ATOMIC_ACQUIRE);
-        /* Forcing gives up on unfinished records for good, so it is done only on request. */
-        cupti.ActivityFlushAll(wanted != done ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-        if (wanted == done)
+        if (wanted == done) {
+            cupti.ActivityFlushAll(0);
+            buffers_peek();
+            enforce_timeout();
             continue;
+        }
+        /* Forcing gives up on unfinished records for good, so it is done only on request. */
+        force_flush();
         done = wanted;
         /* Pairs with the acquire in flusher_flush_all(). */
         __atomic_store_n(&completed, done, __ATOMIC_RELEASE);
@@ -87,6 +115,9 @@ bool flusher_is_exiting(void)
 /* The thread takes none of the program's signals, but its own faults must still be caught. */
 bool flusher_start(void)
 {
+    const char *timeout = getenv(VARIABLE_CUDA_TIMEOUT);
+    uint64_t seconds = timeout ? LESSER(strtoull(timeout, NULL, 10), UINT32_MAX) : 0;
+    timeout_at = seconds ? agent->now() + seconds * NS_PER_SECOND : 0;
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);

@@ -5,10 +5,45 @@
 #include "probes/cuda/cuda.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 const struct agent_api *agent;
+
+bool injection_allows(const char *variable)
+{
+    const char *value = getenv(variable);
+    return !value || *value != '0';
+}
+
+static void find_agent(void)
+{
+    const struct agent_api *found = dlsym(RTLD_DEFAULT, AGENT_API_SYMBOL);
+    struct agent_thread *thread = found && found->size >= sizeof *found ? found->enter() : NULL;
+    if (!thread)
+        return;
+    found->leave(thread);
+    agent = found;
+    tracing_init();
+}
+
+bool injection_join(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    return injection_allows(VARIABLE_CUDA) && pthread_once(&once, find_agent) == 0 && agent;
+}
+
+void injection_record_text(enum record_kind kind, uint64_t *fields, size_t count, size_t text_field,
+                           const char *text)
+{
+    struct agent_thread *thread = agent->enter();
+    if (!thread)
+        return;
+    fields[text_field] = agent->string(thread, text);
+    agent->event(thread, kind, agent->now(), fields, count);
+    agent->leave(thread);
+}
 
 static bool start(char *problem, size_t size)
 {
@@ -17,12 +52,12 @@ static bool start(char *problem, size_t size)
         return false;
     agent->tell(NOTE_CUDA_STARTED, cupti.version, cupti.path);
     CUptiResult result = calls_start();
-    if (result == CUPTI_SUCCESS && (result = activities_start()) != CUPTI_SUCCESS)
+    if (result == CUPTI_SUCCESS && (result = tracing_start()) != CUPTI_SUCCESS)
         calls_stop();
     if (result != CUPTI_SUCCESS) {
         snprintf(problem, size,
-                 "%s answered %s. If another profiler is in the process, use one at a time "
-                 "(--no-cuda steps aside); otherwise set " VARIABLE_CUPTI
+                 "%s answered %s. If another profiler is in the process, such as torch.profiler, "
+                 "use one at a time (--no-cuda steps aside); otherwise set " VARIABLE_CUPTI
                  " to a libcupti that matches the driver.",
                  cupti.path, cupti_library_describe(result));
         return false;
@@ -36,16 +71,9 @@ static bool start(char *problem, size_t size)
 EXPORTED int InitializeInjection(void)
 {
     static bool called;
-    const char *wanted = getenv(VARIABLE_CUDA);
-    if (__atomic_exchange_n(&called, true, __ATOMIC_RELAXED) || (wanted && *wanted == '0'))
-        return 1;
-    agent = dlsym(RTLD_DEFAULT, AGENT_API_SYMBOL);
-    struct agent_thread *thread = agent && agent->size >= sizeof *agent ? agent->enter() : NULL;
-    if (!thread)
-        return 1;
-    agent->leave(thread);
     char problem[2 * PATH_MAX];
-    if (!start(problem, sizeof problem))
+    if (!__atomic_exchange_n(&called, true, __ATOMIC_RELAXED) && injection_join() &&
+        !start(problem, sizeof problem))
         agent->tell(NOTE_CUDA_UNAVAILABLE, 0, problem);
     return 1;
 }

@@ -2,15 +2,12 @@
  * one of these calls. */
 #include "base/hash.h"
 #include "base/macros.h"
+#include "journal/cuda_names.h"
 #include "probes/cuda/cuda.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define KIND_DEVICE "cuda_device"
-#define KIND_MANAGED "cuda_managed"
-#define KIND_PINNED "cuda_pinned"
 
 #define CALL(name) CUPTI_DRIVER_TRACE_CBID_##name
 #define PARAMETERS(name) ((const name##_params *)call->functionParams)

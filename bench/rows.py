@@ -1,0 +1,25 @@
+"""One figure of a benchmark, with its spread and its target."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Optional, Sequence
+
+
+@dataclass
+class Row:
+    name: str
+    values: Sequence[float]
+    unit: str
+    most: Optional[float] = None
+
+    def missed(self) -> bool:
+        return self.most is not None and statistics.median(self.values) > self.most
+
+    def __str__(self) -> str:
+        text = f"{self.name:<58}{statistics.median(self.values):8.3f} {self.unit:<7}"
+        if len(self.values) > 3:
+            low, _, high = statistics.quantiles(self.values)
+            text += f"({low:.3f} to {high:.3f})"
+        if self.most is not None:
+            text = f"{text:<95} at most {self.most:g}: {'MISSED' if self.missed() else 'met'}"
+        return text.rstrip()

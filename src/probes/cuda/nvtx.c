@@ -1,0 +1,330 @@
+/* NVTX loads this library through NVTX_INJECTION64_PATH, once for each library that has a copy of
+ * it, and lets it fill in tables of functions. CUPTI and a GPU are not needed. The interface is
+ * declared here, since its header is not in every toolkit. */
+#include "base/macros.h"
+#include "probes/cuda/cuda.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+#define EXPORT_TABLE_CALLBACKS 1
+#define MOST_NESTED 256
+#define MOST_WIDE_BYTES 1024
+
+enum module {
+    MODULE_CORE = 1,
+    MODULE_DRIVER = 2,
+    MODULE_RUNTIME = 4,
+    MODULE_DOMAINS = 5
+};
+
+enum message_type {
+    MESSAGE_NARROW = 1,
+    MESSAGE_WIDE,
+    MESSAGE_REGISTERED
+};
+
+struct attributes {
+    uint16_t version;
+    uint16_t size;
+    uint32_t unused[5];
+    uint64_t payload;
+    int32_t message_type;
+    const void *message;
+};
+
+typedef void (*any_function)(void);
+
+struct callbacks_table {
+    size_t size;
+    int (*get_functions)(int module, any_function ***slots, unsigned *last);
+};
+
+/* The handle of a domain, and of a registered string, is its text. */
+struct domain {
+    struct domain *next;
+    char name[];
+};
+
+static __thread struct {
+    unsigned depth;
+    struct {
+        const char *domain;
+        uint64_t id; /* 0 if it began during a pause */
+    } open[MOST_NESTED];
+} nesting;
+
+struct narrowed {
+    char text[MOST_WIDE_BYTES];
+};
+
+/* To UTF-8, whatever the program's locale. */
+static struct narrowed narrow(const wchar_t *wide)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    struct narrowed result;
+    char *at = result.text;
+    for (; wide && *wide && at + sizeof leads < result.text + sizeof result.text; wide++) {
+        uint32_t character = (uint32_t)*wide & 0x1fffff;
+        int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+        *at++ = (char)(leads[more] | character >> 6 * more);
+        while (more--)
+            *at++ = (char)(0x80 | (character >> 6 * more & 0x3f));
+    }
+    *at = '\0';
+    return result;
+}
+
+static void record(enum record_kind kind, const char *domain, const char *name, uint64_t id)
+{
+    struct agent_thread *thread = agent->enter();
+    if (!thread)
+        return;
+    uint64_t fields[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_RANGE, [SPAN_ID] = id};
+    fields[SPAN_STACK] = agent->stack(thread);
+    fields[SPAN_NAME] = agent->string(thread, name);
+    fields[SPAN_DETAIL] = agent->string(thread, domain);
+    agent->event(thread, kind, agent->now(), fields, SPAN_FIELDS);
+    agent->leave(thread);
+}
+
+static int mark(const char *domain, const char *name)
+{
+    if (!tracing_is_paused())
+        record(RECORD_MARK, domain, name, 0);
+    return 0;
+}
+
+static uint64_t start(const char *domain, const char *name)
+{
+    static uint64_t last_id;
+    if (tracing_is_paused())
+        return 0;
+    uint64_t id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
+    record(RECORD_SPAN_BEGIN, domain, name, id);
+    return id;
+}
+
+static void end(uint64_t id)
+{
+    struct agent_thread *thread = id ? agent->enter() : NULL;
+    if (!thread)
+        return;
+    uint64_t fields[SPAN_END_FIELDS] = {[SPAN_END_DOMAIN] = DOMAIN_RANGE, [SPAN_END_ID] = id};
+    agent->event(thread, RECORD_SPAN_END, agent->now(), fields, SPAN_END_FIELDS);
+    agent->leave(thread);
+}
+
+static void end_in(const char *domain, uint64_t id)
+{
+    (void)domain;
+    end(id);
+}
+
+/* Each domain nests by itself. */
+static int level_in(const char *domain)
+{
+    int level = (int)(nesting.depth - LESSER(nesting.depth, MOST_NESTED));
+    for (unsigned i = 0; i < LESSER(nesting.depth, MOST_NESTED); i++)
+        level += nesting.open[i].domain == domain;
+    return level;
+}
+
+static int push(const char *domain, const char *name)
+{
+    int level = level_in(domain);
+    if (nesting.depth < MOST_NESTED) {
+        nesting.open[nesting.depth].domain = domain;
+        nesting.open[nesting.depth].id = start(domain, name);
+    } else {
+        struct agent_thread *thread = agent->enter();
+        if (thread) {
+            agent->count_loss(thread, 1);
+            agent->leave(thread);
+        }
+    }
+    nesting.depth++;
+    return level;
+}
+
+static int pop_in(const char *domain)
+{
+    unsigned at = nesting.depth;
+    if (at <= MOST_NESTED) {
+        while (at && nesting.open[at - 1].domain != domain)
+            at--;
+        if (!at)
+            return -1;
+        end(nesting.open[at - 1].id);
+        memmove(&nesting.open[at - 1], &nesting.open[at],
+                (nesting.depth - at) * sizeof *nesting.open);
+    }
+    nesting.depth--;
+    return level_in(domain);
+}
+
+static int pop(void)
+{
+    return pop_in(NULL);
+}
+
+static const char *message_of(const struct attributes *event, struct narrowed *room)
+{
+    if (!event || event->size < sizeof *event || event->message_type < MESSAGE_NARROW ||
+        event->message_type > MESSAGE_REGISTERED)
+        return NULL;
+    if (event->message_type != MESSAGE_WIDE)
+        return event->message;
+    *room = narrow(event->message);
+    return room->text;
+}
+
+#define FORMS(type, action)                                                     \
+    static type action##_in(const char *domain, const struct attributes *event) \
+    {                                                                           \
+        struct narrowed room;                                                   \
+        return action(domain, message_of(event, &room));                        \
+    }                                                                           \
+    static type action##_event(const struct attributes *event)                  \
+    {                                                                           \
+        return action##_in(NULL, event);                                        \
+    }                                                                           \
+    static type action##_narrow(const char *name)                               \
+    {                                                                           \
+        return action(NULL, name);                                              \
+    }                                                                           \
+    static type action##_wide(const wchar_t *name)                              \
+    {                                                                           \
+        return action(NULL, narrow(name).text);                                 \
+    }
+
+FORMS(int, mark)
+FORMS(uint64_t, start)
+FORMS(int, push)
+
+/* Domains of one name are one domain. */
+static const char *create_domain(const char *name)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct domain *domains;
+    if (!name)
+        return NULL;
+    pthread_mutex_lock(&lock);
+    struct domain *domain = domains;
+    while (domain && strcmp(domain->name, name) != 0)
+        domain = domain->next;
+    if (!domain && (domain = malloc(sizeof *domain + strlen(name) + 1))) {
+        memcpy(domain->name, name, strlen(name) + 1);
+        domain->next = domains;
+        domains = domain;
+    }
+    pthread_mutex_unlock(&lock);
+    return domain ? domain->name : NULL;
+}
+
+static const char *create_domain_wide(const wchar_t *name)
+{
+    return create_domain(narrow(name).text);
+}
+
+static const char *register_string(const char *domain, const char *text)
+{
+    (void)domain;
+    return text ? strdup(text) : NULL;
+}
+
+static const char *register_string_wide(const char *domain, const wchar_t *text)
+{
+    return register_string(domain, narrow(text).text);
+}
+
+static void label(enum label_object object, uint32_t number, const char *name)
+{
+    uint64_t fields[LABEL_FIELDS] = {[LABEL_OBJECT] = object, [LABEL_NUMBER] = number};
+    injection_record_text(RECORD_LABEL, fields, LABEL_FIELDS, LABEL_TEXT, name);
+}
+
+static void name_thread(uint32_t id, const char *name)
+{
+    label(LABEL_THREAD, id, name);
+}
+
+static void name_device(uint32_t device, const char *name)
+{
+    label(LABEL_DEVICE, device, name);
+}
+
+static void name_context(CUcontext context, const char *name)
+{
+    uint32_t id;
+    if (cupti.GetContextId && cupti.GetContextId(context, &id) == CUPTI_SUCCESS)
+        label(LABEL_CONTEXT, id, name);
+}
+
+static void name_stream(CUstream stream, const char *name)
+{
+    uint32_t id;
+    if (cupti.GetStreamIdEx && cupti.GetStreamIdEx(NULL, stream, 0, &id) == CUPTI_SUCCESS)
+        label(LABEL_QUEUE, id, name);
+}
+
+#define WIDE(function, type)                                      \
+    static void function##_wide(type object, const wchar_t *name) \
+    {                                                             \
+        function(object, narrow(name).text);                      \
+    }
+
+WIDE(name_thread, uint32_t)
+WIDE(name_device, uint32_t)
+WIDE(name_context, CUcontext)
+WIDE(name_stream, CUstream)
+
+#define SLOT(module, slot, function)           \
+    {                                          \
+        module, slot, (any_function)(function) \
+    }
+#define WITH_WIDE(module, slot, function) \
+    SLOT(module, slot, function), SLOT(module, (slot) + 1, function##_wide)
+#define IN_ALL_FORMS(slot, action, domain_slot)                                              \
+    SLOT(MODULE_CORE, slot, action##_event), SLOT(MODULE_CORE, (slot) + 1, action##_narrow), \
+        SLOT(MODULE_CORE, (slot) + 2, action##_wide),                                        \
+        SLOT(MODULE_DOMAINS, domain_slot, action##_in)
+
+static const struct {
+    enum module module;
+    unsigned slot;
+    any_function function;
+} functions[] = {
+    IN_ALL_FORMS(1, mark, 1),
+    IN_ALL_FORMS(4, start, 2),
+    IN_ALL_FORMS(8, push, 4),
+    SLOT(MODULE_CORE, 7, end),
+    SLOT(MODULE_CORE, 11, pop),
+    WITH_WIDE(MODULE_CORE, 14, name_thread),
+    SLOT(MODULE_DOMAINS, 3, end_in),
+    SLOT(MODULE_DOMAINS, 5, pop_in),
+    WITH_WIDE(MODULE_DOMAINS, 10, register_string),
+    WITH_WIDE(MODULE_DOMAINS, 12, create_domain),
+    WITH_WIDE(MODULE_DRIVER, 1, name_device),
+    WITH_WIDE(MODULE_DRIVER, 3, name_context),
+    WITH_WIDE(MODULE_DRIVER, 5, name_stream),
+    WITH_WIDE(MODULE_RUNTIME, 1, name_device),
+    WITH_WIDE(MODULE_RUNTIME, 3, name_stream),
+};
+
+EXPORTED int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id))
+{
+    const struct callbacks_table *table = get_export_table(EXPORT_TABLE_CALLBACKS);
+    if (!table || !injection_join())
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        any_function **slots = NULL;
+        unsigned last = 0;
+        if (table->get_functions(functions[i].module, &slots, &last) && slots &&
+            functions[i].slot <= last && slots[functions[i].slot])
+            *slots[functions[i].slot] = functions[i].function;
+    }
+    return 1;
+}

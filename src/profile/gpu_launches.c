@@ -1,0 +1,56 @@
+#include "profile/gpu_launches.h"
+
+#define MOST_OPEN_ENDED 65536
+
+void gpu_launches_deinit(struct gpu_launches *launches)
+{
+    VECTOR_FREE(&launches->all);
+    VECTOR_FREE(&launches->free);
+    VECTOR_FREE(&launches->open_ended);
+    map_deinit(&launches->index);
+    map_deinit(&launches->open_ended_index);
+    *launches = (struct gpu_launches){0};
+}
+
+struct gpu_launch *gpu_launches_find(struct gpu_launches *launches, uint64_t domain,
+                                     uint64_t correlation, bool is_open_ended)
+{
+    uint32_t number = map_get(is_open_ended ? &launches->open_ended_index : &launches->index,
+                              domain, correlation);
+    if (!number)
+        return NULL;
+    return is_open_ended ? &launches->open_ended.items[number - 1]
+                         : &launches->all.items[number - 1];
+}
+
+void gpu_launches_remove(struct gpu_launches *launches, struct gpu_launch *launch)
+{
+    if (launch->is_open_ended)
+        map_remove(&launches->open_ended_index, launch->domain, launch->correlation);
+    else
+        *VECTOR_ADD(&launches->free) =
+            map_remove(&launches->index, launch->domain, launch->correlation);
+    *launch = (struct gpu_launch){0};
+}
+
+void gpu_launches_add(struct gpu_launches *launches, const struct gpu_launch *launch)
+{
+    struct gpu_launch *namesake =
+        gpu_launches_find(launches, launch->domain, launch->correlation, launch->is_open_ended);
+    if (namesake)
+        gpu_launches_remove(launches, namesake);
+    if (launch->is_open_ended) {
+        size_t slot = launches->open_ended_count++ % MOST_OPEN_ENDED;
+        VECTOR_EXTEND(&launches->open_ended, slot + 1);
+        if (launches->open_ended.items[slot].domain)
+            gpu_launches_remove(launches, &launches->open_ended.items[slot]);
+        launches->open_ended.items[slot] = *launch;
+        map_intern(&launches->open_ended_index, launch->domain, launch->correlation, slot + 1);
+        return;
+    }
+    size_t number = launches->free.count ? launches->free.items[--launches->free.count]
+                                         : launches->all.count + 1;
+    VECTOR_EXTEND(&launches->all, number);
+    launches->all.items[number - 1] = *launch;
+    map_intern(&launches->index, launch->domain, launch->correlation, number);
+}

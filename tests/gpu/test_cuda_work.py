@@ -1,0 +1,102 @@
+"""Streams, ranges, findings and the last moments, on a real GPU."""
+
+import glob
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cuda_checks import CHECKS, STEP, WORK, by_name
+from harness import ROOT, succeed, wait_until
+
+TRAINING = Path(__file__).with_name("training.py")
+OTHER_CUPTIS = sorted(glob.glob("/opt/nvidia/nsight-*/*/*/target-linux-x64/libcupti.so.*"))
+
+
+@pytest.fixture
+def work(build):
+    return build(WORK, "-lcuda", "-lcublas")
+
+
+@pytest.mark.parametrize("mode", [mode for mode in CHECKS if mode != "hang"])
+def test_known_work(stackfall, work, mode):
+    recording = stackfall.record(work, mode, status=int("illegal" in mode))
+    recording.keep(f"work_{mode}")
+    report = recording.json()
+    assert report["lost"] == 0
+    CHECKS[mode](recording, report["gpu"])
+
+
+def test_a_hung_program_shows_what_is_in_flight_before_and_after_sigkill(stackfall, work):
+    recording = stackfall.open(stackfall.fresh_name())
+    launcher = subprocess.Popen([stackfall.command, "record", "-o", recording.path, work, "hang"])
+
+    def is_stuck():
+        rows = by_name(recording.json()["gpu"]["activities"]) if recording.journals()[1:] else {}
+        return STEP in rows and (rows[STEP]["calls"], rows[STEP]["timed"]) == (510, 500)
+
+    try:
+        wait_until(is_stuck)
+        CHECKS["hang"](recording, recording.json()["gpu"])
+        assert "In flight now" in recording.text()
+    finally:
+        os.kill(recording.json()["processes"][0]["pid"], signal.SIGKILL)
+        launcher.wait()
+    recording.keep("work_hang")
+    CHECKS["hang"](recording, recording.json()["gpu"])
+
+
+def test_profiling_can_wait_for_the_program(stackfall, work):
+    options = ["--profile-from-start", "off"]
+    recording = stackfall.record(work, "window", options=options)
+    gpu = recording.json()["gpu"]
+    assert [(row["calls"], row["timed"]) for row in gpu["activities"]] == [(30, 30)]
+    assert "cudaMalloc" not in by_name(gpu["api"])
+    unstarted = stackfall.record(work, "thrash", options=options)
+    assert unstarted.json()["gpu"]["activities"] == unstarted.json()["gpu"]["unified_memory"] == []
+    assert "must call cudaProfilerStart" in unstarted.notes()["paused"]
+
+
+def test_unified_memory_profiling_can_be_turned_off(stackfall, work):
+    recording = stackfall.record(work, "thrash", options=["--unified-memory-profiling", "off"])
+    gpu = recording.json()["gpu"]
+    assert (gpu["activities"][0]["timed"], gpu["unified_memory"]) == (51, [])
+
+
+@pytest.mark.parametrize("library", OTHER_CUPTIS, ids=lambda path: path.split(".so.")[1])
+def test_another_cupti_records_or_says_why_not(stackfall, build, library):
+    """Those from before this card or this driver cannot work, and must do no harm."""
+    program = build(ROOT / "examples" / "vector_add.cu")
+    recording = stackfall.record(program, env={"STACKFALL_CUPTI": library})
+    assert recording.result.stdout == "y[0] = 12\n"
+    timed = sum(row["timed"] for row in recording.json()["gpu"]["activities"])
+    print(library, timed, recording.notes())
+    if int(library.split(".so.")[1].split(".")[0]) >= 12:
+        assert timed == 10
+    else:
+        assert timed == 10 or "STACKFALL_CUPTI" in recording.result.stderr
+
+
+def test_a_training_loop_has_the_kernels_that_torch_profiler_counts(stackfall):
+    pytest.importorskip("torch")
+    theirs = int(succeed([sys.executable, TRAINING, "profile"]).stdout)
+    recording = stackfall.record(sys.executable, TRAINING, options=["--profile-from-start", "off"])
+    report = recording.json()
+    kernels = [row for row in report["gpu"]["activities"] if row["shapes"]]
+    print(f"torch.profiler counts {theirs} kernels")
+    assert sum(row["calls"] for row in kernels) == sum(row["timed"] for row in kernels) == theirs
+    assert theirs > 1000 and report["lost"] == 0
+    assert all(row["stack"] for row in report["gpu"]["launches"])
+    assert by_name(report["gpu"]["ranges"])["step"]["calls"] == 20
+    recording.keep("training")
+
+
+def test_torch_profiler_in_the_same_process_is_explained(stackfall):
+    pytest.importorskip("torch")
+    recording = stackfall.record(sys.executable, TRAINING, "profile")
+    assert "--no-cuda" in recording.notes()["other-profiler"]
+    assert "--no-cuda" in recording.result.stderr
+    aside = stackfall.record(sys.executable, TRAINING, "profile", options=["--no-cuda"])
+    assert int(aside.result.stdout) > 1000
