@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from rows import Row
 
 SOURCE = Path(__file__).resolve().with_name("cuda_launches.cu")
 ROUNDS = 30
-LAUNCHES = 20_000
+LAUNCHES = 10_000
 
 
 class Launcher:
@@ -30,6 +31,7 @@ class Launcher:
             [*profiler, "./cuda_launches", *pipes],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
         self.requests = open(pipes[0], "w")
         self.answers = open(pipes[1])
@@ -44,6 +46,15 @@ class Launcher:
     def finish(self) -> None:
         self.requests.close()
         self.child.wait()
+
+    def abandon(self) -> None:
+        """nsys takes minutes over a report of stacks, which is not wanted."""
+        self.requests.close()
+        try:
+            self.child.wait(2)
+        except subprocess.TimeoutExpired:
+            os.killpg(self.child.pid, signal.SIGKILL)
+            self.child.wait()
 
 
 def find_nsys() -> str:
@@ -77,8 +88,9 @@ def launch_cost(stackfall: str) -> Iterator[Row]:
         for name in generator.sample(list(running), len(running)):
             times[name].append(running[name].launch(LAUNCHES))
             time.sleep(0.05)  # for its profiler to catch up
+    running.pop("ours").finish()
     for launcher in running.values():
-        launcher.finish()
+        launcher.abandon()
     if read_back(stackfall, "cost.sfall", (ROUNDS + 1) * LAUNCHES)[0]:
         sys.exit("some launches lack their time or their stack")
 

@@ -6,12 +6,13 @@ journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/wr
 
 reader_sources = files(
   'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
-  'base/text.c', 'base/text_file.c',
+  'base/temporary.c', 'base/text.c', 'base/text_file.c',
   'journal/reader.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
-  'symbols/locate.c', 'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
+  'symbols/locate.c', 'symbols/nvprof_demangle.c',
+  'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
   'store/directory.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
-  'store/sealed_file.c',
+  'store/nvvp_functions.c', 'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/sealed_file.c',
   'profile/api_errors.c', 'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c',
   'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
   'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
@@ -19,18 +20,20 @@ reader_sources = files(
   'profile/growth.c', 'profile/holdings.c', 'profile/leaks.c',
   'profile/ledger.c', 'profile/ledger_leaks.c', 'profile/ledger_shortages.c',
   'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
-  'profile/suppressions.c', 'profile/tests.c', 'profile/verdicts.c',
+  'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
   'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
   'views/json_writer.c', 'views/junit.c', 'views/page.c', 'views/text.c', 'views/text_cpu.c',
   'views/text_endings.c', 'views/text_gpu.c', 'views/text_leaks.c', 'views/text_memory.c',
   'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
-  'views/text_tree.c', 'views/text_unfinished.c')
+  'views/text_tree.c', 'views/text_unfinished.c', 'views/nvvp.c',
+  'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
+  'views/nvprof/summary.c', 'views/nvprof/trace.c')
 
 cli_sources = files(
   'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/doctor_workloads.c',
   'cli/export.c', 'cli/installation.c',
   'cli/launch.c', 'cli/leaks.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c',
-  'cli/record.c', 'cli/report.c', 'cli/seal.c')
+  'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/record.c', 'cli/report.c', 'cli/seal.c')
 
 account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
@@ -40,7 +43,8 @@ agent_sources = account_sources + files(
   'agent/memory.c', 'agent/module.c', 'agent/modules.c', 'agent/order.c', 'agent/private_signal.c',
   'agent/probe.c', 'agent/runtimes.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
   'agent/thread_hooks.c',
-  'probes/builtin.c', 'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
+  'probes/builtin.c', 'probes/cuda/watch.c',
+  'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
   'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',
   'probes/opencl/watch.c')
 
@@ -62,7 +66,7 @@ java_sources = class_file_sources + files(
 
 dl = cc.find_library('dl')
 reader_dependencies = [
-  dependency('libdw'), dependency('libelf'), dependency('libzstd'), dl,
+  dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'), dl,
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
 reader = declare_dependency(
   link_with: static_library('reader', reader_sources, unwind_sources, journal_writer_sources,

@@ -7,6 +7,7 @@ import pytest
 from harness import line_of, unwrapped
 
 WORK = Path(__file__).with_name("gpu") / "work.cu"
+WORK_FLAGS = ("-Xcompiler", "-fno-optimize-sibling-calls", "-lcuda", "-lcublas")
 STEP = "step(int*)"
 WAIT = "wait_for(long long)"
 MIB = 1 << 20

@@ -9,3 +9,4 @@ extern const struct command command_leaks;
 extern const struct command command_export;
 extern const struct command command_seal;
 extern const struct command command_doctor;
+extern const struct command command_nvprof;

@@ -1,9 +1,12 @@
 #include "base/message.h"
+#include "base/temporary.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
+#include "views/nvvp.h"
 #include "views/views.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum weight {
     WEIGHT_CPU,
@@ -15,9 +18,12 @@ static const struct format {
     const char *name;
     void (*write[WEIGHTS])(struct profile *profile, FILE *out); /* NULL if it has no such weight */
     bool is_about_leaks;
+    /* In place of `write`, for a binary format that is built in a temporary file. */
+    FILE *(*build)(struct profile *profile, struct error *error);
 } formats[] = {
     {"folded", {view_folded, view_folded_gpu}},
     {"junit", {view_junit}, true},
+    {"nvvp", .build = view_nvvp},
 };
 
 struct export_settings {
@@ -35,7 +41,7 @@ static const char *set_format(void *settings, const char *value)
             return NULL;
         }
     }
-    return "folded or junit";
+    return "folded, junit or nvvp";
 }
 
 static const char *set_weight(void *settings, const char *value)
@@ -51,23 +57,36 @@ static const char *set_output(void *settings, const char *value)
     return NULL;
 }
 
+static bool is_relevant(const struct format *format, const struct finding *finding)
+{
+    if (format->build)
+        return finding_concerns_cuda(finding);
+    return !format->is_about_leaks || finding_concerns_leaks(finding);
+}
+
 static int write_export(struct profile *profile, void *context)
 {
     const struct export_settings *settings = context;
+    const struct format *format = settings->format;
     VECTOR_EACH(finding, &profile->findings.all)
-        if (!settings->format->is_about_leaks || finding_concerns_leaks(finding))
+        if (is_relevant(format, finding))
             message("%s", finding->text);
     if (settings->weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
         message("the export is empty: the recording has no timed GPU activity");
-    if (!settings->output) {
-        settings->format->write[settings->weight](profile, stdout);
-        return 0;
+    struct error error;
+    FILE *built = format->build ? format->build(profile, &error) : NULL;
+    if (format->build && !built) {
+        message_error(&error);
+        return STATUS_USAGE;
     }
-    FILE *out = fopen(settings->output, "we");
+    FILE *out = settings->output ? fopen(settings->output, "we") : stdout;
     if (out) {
-        settings->format->write[settings->weight](profile, out);
+        if (built)
+            temporary_pour(built, out);
+        else
+            format->write[settings->weight](profile, out);
         bool failed = ferror(out);
-        if (fclose(out) == 0 && !failed)
+        if (out == stdout || (fclose(out) == 0 && !failed))
             return 0;
     }
     message("cannot write %s: %s", settings->output, strerror(errno));
@@ -81,7 +100,10 @@ static int run(const struct command *command, char **arguments)
     const char *path = reading_parse(command, arguments, &settings.reading, &status);
     if (path && !settings.format)
         status = options_complain(command, "export needs a format, such as --format folded");
-    else if (path && !settings.format->write[settings.weight])
+    else if (path && settings.format->build && !settings.output && isatty(STDOUT_FILENO))
+        status = options_complain(command, "--format %s is binary; name a file with -o",
+                                  settings.format->name);
+    else if (path && settings.weight && !settings.format->write[settings.weight])
         status = options_complain(command, "--format %s takes no --weight", settings.format->name);
     else if (path)
         status = reading_show(path, &settings.reading, write_export, &settings);
@@ -91,7 +113,8 @@ static int run(const struct command *command, char **arguments)
 
 static const struct option_spec options[] = {
     {0, "format", "FORMAT",
-     "folded: a line for each stack, for flame graphs; junit: a test report of leaks, for CI",
+     "folded: a line for each stack, for flame graphs; junit: a test report of leaks, for CI; "
+     "nvvp: one process's CUDA events, as nvprof writes them",
      set_format},
     {0, "weight", "WEIGHT",
      "cpu: count in sampling periods (the default); gpu: in microseconds of device time, under the "

@@ -52,7 +52,8 @@ static bool open_journal(const struct launch *launch, struct journal *journal, s
 static void announce(const struct launch *launch, const char *obstacle,
                      struct journal_writer *writer)
 {
-    if (launch->misplaced_option) {
+    bool silent = writer && launch->keeps_notes_for_later;
+    if (launch->misplaced_option && !silent) {
         AUTO_FREE char *sentence = finding_misplaced_option(launch->misplaced_option);
         message("%s", sentence);
     }
@@ -63,10 +64,10 @@ static void announce(const struct launch *launch, const char *obstacle,
                           journal_join_command(command, sizeof command, launch->arguments), NULL);
     if (launch->misplaced_option)
         journal_note(writer, NOTE_MISPLACED_OPTION, 0, launch->misplaced_option);
-    if (obstacle) {
+    if (obstacle && !silent)
         message("%s", obstacle);
+    if (obstacle)
         journal_note(writer, NOTE_NOT_LOADABLE, 0, obstacle);
-    }
 }
 
 /* A daemon's parent often ends before the daemon has its journal. */
@@ -112,6 +113,8 @@ struct launch_outcome launch_program(const struct launch *launch)
     announce(launch, obstacle, outcome.recorded ? &writer : NULL);
     struct child_end end;
     bool started = child_run(path, launch->arguments, &end);
+    outcome.pid = started ? end.pid : 0;
+    outcome.signal = started && WIFSIGNALED(end.status) ? WTERMSIG(end.status) : 0;
     if (!started)
         outcome.status = explain_failed_start(launch->arguments[0], errno);
     else if (WIFSIGNALED(end.status))

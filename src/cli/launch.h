@@ -25,10 +25,13 @@ struct launch {
     bool opencl;
     uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */
+    bool keeps_notes_for_later;   /* says nothing that the recording will say */
 };
 
 struct launch_outcome {
     int status;        /* as a shell would give it */
+    int pid;           /* 0 if it did not start */
+    int signal;        /* that ended it, or 0 */
     bool recorded;     /* there is a recording, though perhaps of no process */
     bool was_obstacle; /* the user has been told why the program itself is not in it */
 };

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "base/message.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor_workloads.h"
 
@@ -9,7 +10,7 @@
 
 static const struct command *const commands[] = {
     &command_run,    &command_record, &command_report, &command_leaks,
-    &command_export, &command_seal,   &command_doctor,
+    &command_export, &command_seal,   &command_doctor, &command_nvprof,
 };
 
 static void print_overview(FILE *out)
@@ -67,11 +68,14 @@ static int dispatch(char **arguments)
 
 int main(int count, char **arguments)
 {
-    if (count < 2) {
+    bool is_nvprof = count > 0 && strcmp(text_basename(arguments[0]), command_nvprof.name) == 0;
+    if (is_nvprof) {
+        arguments[0] = (char *)command_nvprof.name;
+    } else if (count < 2) {
         print_overview(stderr);
         return STATUS_USAGE;
     }
-    int status = dispatch(arguments + 1);
+    int status = dispatch(arguments + !is_nvprof);
     progress_end();
     if ((fflush(stdout) != 0 || ferror(stdout)) && !status) {
         message("cannot write the output: %s", strerror(errno));

@@ -18,6 +18,8 @@ int options_complain(const struct command *command, const char *format, ...)
     va_end(arguments);
     message("%s", problem);
     message_more("See `stackfall %s --help`.", command->name);
+    if (command->usage_status)
+        return command->usage_status;
     /* A launcher's other statuses belong to the program. */
     return command->takes_program ? STATUS_OWN_FAILURE : STATUS_USAGE;
 }
@@ -79,7 +81,12 @@ static bool apply(struct parser *parser, const struct option_spec *option, const
     const struct command *command = parser->command;
     const char *value = option && option->value && !attached ? *parser->next : attached;
     const char *expected = NULL;
-    if (!option)
+    const char *alternative =
+        !option && command->alternative ? command->alternative(spelling) : NULL;
+    if (alternative)
+        parser->status =
+            options_complain(command, "%s is not supported. %s.", spelling, alternative);
+    else if (!option)
         parser->status = options_complain(command, "%s has no option %s", command->name, spelling);
     else if (option->value && !value)
         parser->status =

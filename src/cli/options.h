@@ -29,6 +29,9 @@ struct command {
     const char *examples;
     const struct option_spec *options[MAX_OPTION_LISTS];
     bool takes_program; /* so options end at the first operand */
+    int usage_status;   /* if it is not the usual one */
+    /* May be NULL. For another tool's option that is refused, returns what to use instead. */
+    const char *(*alternative)(const char *option);
     /* `arguments` follow the command's name, and end with NULL. Returns the exit status. */
     int (*run)(const struct command *command, char **arguments);
 };

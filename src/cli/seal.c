@@ -46,9 +46,9 @@ struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *
 
 int sealing_warn(struct profile *profile, void *unused)
 {
-    static const char *const urgent[] = {"profiler-crash", "lost",         "stopped",
-                                         "changed-file",   "missing-file", "no-cuda",
-                                         "no-opencl",      "no-timer",     "other-profiler"};
+    static const char *const urgent[] = {"profiler-crash", "lost",      "stopped",   "changed-file",
+                                         "missing-file",   "no-cuda",   "no-opencl", "no-timer",
+                                         "other-profiler", "unreported"};
     (void)unused;
     VECTOR_EACH(finding, &profile->findings.all)
         for (size_t i = 0; i < COUNT_OF(urgent); i++)

@@ -39,15 +39,34 @@ void findings_observe_note(struct findings *findings, const struct event *event)
         *VECTOR_ADD(&findings->notes) = *event;
 }
 
+static bool is_one_of(const struct finding *finding, const char *const *kinds, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(finding->kind, kinds[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_about_samples(const struct finding *finding)
+{
+    static const char *const kinds[] = {"slow-clock", "no-timer", "truncated", "empty",
+                                        "unsampled"};
+    return is_one_of(finding, kinds, COUNT_OF(kinds));
+}
+
 bool finding_concerns_leaks(const struct finding *finding)
 {
-    static const char *const others[] = {"slow-clock", "no-timer",      "truncated",  "empty",
-                                         "unsampled",  "untimed",       "late-flush", "paused",
-                                         "no-paging",  "other-profiler"};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        if (strcmp(finding->kind, others[i]) == 0)
-            return false;
-    return true;
+    static const char *const others[] = {"untimed",   "late-flush",     "paused",
+                                         "no-paging", "other-profiler", "unreported"};
+    return !is_about_samples(finding) && !is_one_of(finding, others, COUNT_OF(others));
+}
+
+bool finding_concerns_cuda(const struct finding *finding)
+{
+    static const char *const others[] = {"no-opencl", "opencl-unseen", "no-java",
+                                         "imported",  "changed-file",  "missing-file",
+                                         "paused",    FINDING_TIMEOUT};
+    return !is_about_samples(finding) && !is_one_of(finding, others, COUNT_OF(others));
 }
 
 char *finding_misplaced_option(const char *option)
@@ -87,9 +106,11 @@ static void explain_cuda_note(struct findings *findings, const struct profile *p
                         "cudaProfilerStart.");
         break;
     case NOTE_CUDA_RIVAL:
-        add(findings, "other-profiler",
-            "Another profiler in the process, such as torch.profiler, has no CUDA events: CUPTI "
-            "serves one at a time, and Stackfall came first. --no-cuda steps aside.");
+        if (profile->gpu.api.rows.count)
+            add(findings, "other-profiler",
+                "Another profiler in the process, such as torch.profiler, has no CUDA events: "
+                "CUPTI "
+                "serves one at a time, and Stackfall came first. --no-cuda steps aside.");
         break;
     case NOTE_CUDA_NO_PAGING:
         if (profile->gpu.paging.has_managed)
@@ -273,6 +294,9 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
             add(findings, "empty",
                 "No process was recorded: the program ended before it was fully loaded, as when a "
                 "library is missing, or its loader ignores LD_PRELOAD.");
+    } else if (profile->recording->images.items->imported) {
+        add(findings, "imported",
+            "This is a file of nvprof's: it has no stacks, CPU samples or allocations.");
     } else if (!cpu->period_ns) {
         add(findings, "empty", "There are no CPU samples: sampling was turned off.");
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
@@ -303,9 +327,10 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
             untimed, plural(untimed, "activity has", "activities have"),
             plural(untimed, "it", "them"));
     if (gpu->unfinished.withheld && !lost)
-        add(findings, "other-profiler",
-            "CUPTI never reported on %" PRIu64 " %s. Another profiler in the process may have "
-            "taken its records; --no-cuda steps aside.",
+        add(findings, "unreported",
+            "CUPTI never reported on %" PRIu64 " %s. It may be older than this GPU or program "
+            "(STACKFALL_CUPTI names another), or another profiler may have taken its records "
+            "(--no-cuda steps aside).",
             gpu->unfinished.withheld, plural(gpu->unfinished.withheld, "launch", "launches"));
 }
 

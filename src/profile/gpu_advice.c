@@ -8,7 +8,7 @@
 #define LEAST_PERCENT 2 /* of the time from the GPU's first activity to its last */
 #define LEAST_LAUNCHES 100
 #define LEAST_TRIPS 4
-#define MOST_OF_A_KIND 5
+#define MOST_OF_A_KIND 3
 
 struct adviser {
     const struct gpu_profile *gpu;

@@ -107,8 +107,9 @@ static void end_span(struct gpu_profile *gpu, const struct open_call *call,
             gpu->activities.rows.items[gpu->work.items[launch->work - 1].row - 1].calls--;
         }
         gpu_launches_remove(&gpu->launches, launch);
-    } else if (launch && !launch->queue) {
-        launch->queue = event->fields[SPAN_END_QUEUE];
+    } else if (launch) {
+        launch->returned_ns = event->time_ns;
+        launch->queue = launch->queue ? launch->queue : event->fields[SPAN_END_QUEUE];
     }
     finish_call(gpu, call, event, event->fields[SPAN_END_RESULT]);
 }

@@ -3,7 +3,9 @@
 #include "profile/gpu_idle.h"
 
 #define WINDOW 32768
-#define LONGEST_LAUNCH_GAP_NS 200000
+#define SHORT_ACTIVITY_NS 50000
+#define SLOW_LAUNCH_NS 500000 /* an interpreter can need this long for each */
+#define LONGEST_LAUNCH_GAP_NS 600000
 
 void gpu_idle_deinit(struct gpu_idle *idle)
 {
@@ -16,7 +18,8 @@ void gpu_idle_deinit(struct gpu_idle *idle)
 
 static void blame(struct gpu_idle *idle, const struct busy_time *next, uint64_t gap_ns)
 {
-    enum idle_cause cause = next->host_ns >= HOST_WORK_NS ? IDLE_HOST_WORK : IDLE_LAUNCHING;
+    bool worked = next->host_ns >= (next->ns < SHORT_ACTIVITY_NS ? SLOW_LAUNCH_NS : HOST_WORK_NS);
+    enum idle_cause cause = worked ? IDLE_HOST_WORK : IDLE_LAUNCHING;
     if (cause == IDLE_LAUNCHING && (gap_ns > LONGEST_LAUNCH_GAP_NS || gap_ns < next->ns / 2))
         return;
     uint32_t number = map_intern(&idle->site_index, next->stack, next->api, idle->sites.count + 1);

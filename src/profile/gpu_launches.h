@@ -17,7 +17,8 @@ struct gpu_launch {
     uint64_t correlation;
     uint64_t queue; /* 1 + the CUDA stream, or 0 */
     uint64_t time_ns;
-    uint64_t host_ns; /* spent outside the API since the thread's launch before */
+    uint64_t returned_ns; /* from its call; 0 until then */
+    uint64_t host_ns;     /* spent outside the API since the thread's launch before */
 };
 
 /* A zeroed one is empty. */

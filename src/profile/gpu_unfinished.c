@@ -28,7 +28,7 @@ void gpu_unfinished_pass(struct gpu_unfinished *unfinished, const struct gpu_lau
 
 static bool was_flushed(const struct gpu_unfinished *unfinished, const struct gpu_launch *launch)
 {
-    return launch->domain == DOMAIN_CUDA && launch->time_ns < unfinished->flushed_ns;
+    return launch->domain == DOMAIN_CUDA && launch->returned_ns < unfinished->flushed_ns;
 }
 
 /* Some open-ended launches, such as a copy of no bytes, never have an activity. */
@@ -47,7 +47,7 @@ static void consider(struct gpu_unfinished *unfinished, struct map *firsts, uint
                      const struct gpu_launch *launch)
 {
     unfinished->withheld += launch->selected && !launch->is_open_ended && !launch->reported &&
-                            launch->queue && was_flushed(unfinished, launch);
+                            launch->returned_ns && was_flushed(unfinished, launch);
     if (!is_unfinished(unfinished, launch))
         return;
     uint32_t number =

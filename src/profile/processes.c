@@ -45,7 +45,9 @@ static void observe_signal(struct process *process, const struct event *event)
 void processes_observe(struct processes *processes, const struct event *event)
 {
     struct process *process = &processes->all.items[event->image];
-    process->end_ns = event->time_ns;
+    process->end_ns = GREATER(process->end_ns, event->time_ns);
+    process->has_ranges |= (event->kind == RECORD_SPAN_BEGIN || event->kind == RECORD_MARK) &&
+                           event->fields[SPAN_DOMAIN] == DOMAIN_RANGE;
     if (event->kind == RECORD_SIGNAL)
         observe_signal(process, event);
     else if (event->kind == RECORD_EXIT)

@@ -42,6 +42,7 @@ struct process {
     struct signal_report crash;
     enum culprit culprit;
     bool uses_cupti;
+    bool has_ranges;
     bool has_opencl; /* a loader was in it */
     bool uses_opencl;
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "journal/reader.h"
 #include "store/directory.h"
+#include "store/nvvp.h"
 
 static uint64_t host_key(const struct image *image)
 {
@@ -105,7 +106,9 @@ bool recording_open(struct recording *recording, const char *path, const struct 
 {
     *recording = (struct recording){.paths = *paths};
     path_list journals = {0};
-    bool opened = directory_list(path, &journals, error) && add_images(recording, &journals, error);
+    bool opened = nvvp_is_database(path) ? nvvp_open(path, VECTOR_ADD(&recording->images), error)
+                                         : directory_list(path, &journals, error) &&
+                                               add_images(recording, &journals, error);
     path_list_deinit(&journals);
     if (!opened) {
         recording_close(recording);

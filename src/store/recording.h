@@ -13,6 +13,7 @@ struct image {
     struct journal_header header;
     bool live;
     bool damaged;
+    bool imported;      /* from a file of nvprof's, which is then the only image */
     uint32_t command;   /* string, known after a replay; see IMAGE_COMMAND */
     uint64_t origin_ns; /* the recording's start, on this image's clock */
     size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */

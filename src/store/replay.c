@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "journal/reader.h"
+#include "store/nvvp.h"
 
 #define PROGRESS_EVENTS 65536
 #define BIT(field) (1U << (field))
@@ -301,6 +302,8 @@ static void merge_streams(struct replay *replay, uint32_t image, event_visitor *
 bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,
                   struct error *error)
 {
+    if (recording->images.items[image].imported)
+        return nvvp_replay(recording, visit, context, error);
     struct replay replay = {.recording = recording, .image = &recording->images.items[image]};
     enum journal_status status = journal_reader_open(&replay.journal, replay.image->path, error);
     if (status != JOURNAL_OPENED)

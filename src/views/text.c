@@ -46,3 +46,19 @@ void view_leaks_text(struct profile *profile, FILE *out)
     text_leaks(&page, profile, false);
     text_memory(&page, profile, false);
 }
+
+void view_nvprof_epilogue(struct profile *profile, FILE *out, bool with_endings)
+{
+    struct page page = page_for(out);
+    bool crashed = false;
+    VECTOR_EACH(process, &profile->processes.all)
+        crashed |= process->selected && process_crashed(process);
+    if (with_endings && crashed) {
+        page_gap(&page);
+        text_endings(&page, profile);
+    }
+    if (with_endings)
+        text_gpu_unfinished(&page, profile);
+    if (!profile->recording->images.count || !profile->recording->images.items->imported)
+        print_findings(&page, profile, finding_concerns_cuda);
+}

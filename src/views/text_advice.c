@@ -1,6 +1,16 @@
 /* What is worth changing, in sentences. */
+#include "base/text.h"
 #include "profile/api_errors.h"
 #include "views/text_sections.h"
+
+#define SITE_WIDTH 70
+
+static char *short_site(struct profile *profile, uint32_t stack, const char *api,
+                        enum site_form form)
+{
+    AUTO_FREE char *site = text_site(profile, stack, api, form);
+    return text_fit(*site ? site : "an unknown place", SITE_WIDTH);
+}
 
 static const char *times(uint64_t count)
 {
@@ -10,9 +20,9 @@ static const char *times(uint64_t count)
 static char *describe_host_work(struct profile *profile, const struct advice *advice,
                                 const char *site)
 {
-    AUTO_FREE char *next = advice->next_stack
-                               ? text_site(profile, advice->next_stack, advice->next_api, SITE_LINE)
-                               : NULL;
+    AUTO_FREE char *next =
+        advice->next_stack ? short_site(profile, advice->next_stack, advice->next_api, SITE_LINE)
+                           : NULL;
     AUTO_FREE char *doing =
         next ? alloc_printf("worked, most of all in %s, before the launch at %s", site, next)
              : alloc_printf("worked or waited before the launch in %s", site);
@@ -36,8 +46,7 @@ static char *describe_launching(const struct advice *advice, const char *site)
 
 char *text_advice(struct profile *profile, const struct advice *advice)
 {
-    AUTO_FREE char *known = text_site(profile, advice->stack, advice->api, SITE_WITH_FUNCTION);
-    const char *site = *known ? known : "an unknown place";
+    AUTO_FREE char *site = short_site(profile, advice->stack, advice->api, SITE_WITH_FUNCTION);
     AUTO_FREE char *error = NULL;
     switch (advice->kind) {
     case ADVICE_HOST_WORK:

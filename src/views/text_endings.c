@@ -48,7 +48,9 @@ static void print_headline(const struct page *page, const struct profile *profil
     AUTO_FREE char *who = alloc_printf("%s (pid %u)", command, process->image->header.pid);
     struct figure time = figure_time(lifetime(profile, process));
     struct figure signal = name_signal(process->ending_value);
-    if (process->ending == ENDING_EXIT)
+    if (process->image->imported)
+        page_paragraph(page, STYLE_BOLD, "", "%s covers %s", who, time.text);
+    else if (process->ending == ENDING_EXIT)
         page_paragraph(page, process->ending_value ? STYLE_BAD : STYLE_GOOD, "",
                        "%s exited with status %d after %s", who, process->ending_value, time.text);
     else if (process->ending == ENDING_SIGNAL)

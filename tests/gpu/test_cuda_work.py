@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from cuda_checks import CHECKS, STEP, WORK, by_name
+from cuda_checks import CHECKS, STEP, WORK, WORK_FLAGS, by_name
 from harness import ROOT, succeed, wait_until
 
 TRAINING = Path(__file__).with_name("training.py")
@@ -17,7 +17,7 @@ OTHER_CUPTIS = sorted(glob.glob("/opt/nvidia/nsight-*/*/*/target-linux-x64/libcu
 
 @pytest.fixture
 def work(build):
-    return build(WORK, "-lcuda", "-lcublas")
+    return build(WORK, *WORK_FLAGS)
 
 
 @pytest.mark.parametrize("mode", [mode for mode in CHECKS if mode != "hang"])

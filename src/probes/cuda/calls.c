@@ -66,19 +66,8 @@ static bool launches(enum role role)
     return role == ROLE_KERNEL || role == ROLE_TRANSFER || role == ROLE_GRAPH;
 }
 
-/* A second subscriber is refused, and the thread that tried it keeps the error. */
-static void look_for_rival(void)
-{
-    static bool seen;
-    if (cupti.GetLastError &&
-        cupti.GetLastError() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED &&
-        !__atomic_exchange_n(&seen, true, __ATOMIC_RELAXED))
-        agent->tell(NOTE_CUDA_RIVAL, 0, NULL);
-}
-
 static void begin_call(struct current_call *current, enum role role, const CUpti_CallbackData *call)
 {
-    look_for_rival();
     if (role == ROLE_RESET)
         flusher_flush_all();
     if (role == ROLE_PAUSE)

@@ -1,0 +1,279 @@
+/* Runs as nvprof does: a recording is made in a temporary place, shown, and removed. Scripts count
+ * nvprof's lines, so all that is new comes after them. */
+#include "cli/nvprof.h"
+
+#include "base/message.h"
+#include "base/temporary.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/program.h"
+#include "cli/reading.h"
+#include "views/nvvp.h"
+#include "views/views.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+struct session {
+    const struct nvprof_settings *settings;
+    struct launch_outcome outcome; /* zeroed for an import */
+    FILE *log;
+    bool log_is_file;
+    bool timed_out;
+    bool unsaved; /* a file of -o could not be written */
+};
+
+static void close_log(struct session *session)
+{
+    if (session->log && (session->log_is_file ? fclose(session->log) : fflush(session->log)) != 0)
+        message("cannot write the log: %s", strerror(errno));
+    session->log = NULL;
+}
+
+/* Returns where to print, or NULL. Standard error gets a buffer: a trace can be long. */
+static FILE *open_log(struct session *session, uint32_t pid)
+{
+    const char *pattern = session->settings->log ? session->settings->log : "%2";
+    if (session->log || session->settings->quiet)
+        return session->log;
+    AUTO_FREE char *name = nvprof_expand(pattern, pid);
+    session->log = name ? fopen(name, "we") : NULL;
+    if (name && !session->log)
+        message("cannot write %s: %s", name, strerror(errno));
+    if (!session->log && strcmp(pattern, "%1") != 0) {
+        int descriptor = dup(STDERR_FILENO);
+        session->log = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    }
+    session->log_is_file = session->log;
+    return session->log = session->log ? session->log : stdout;
+}
+
+static PRINTF_LIKE(3) void say(struct session *session, const char *prefix, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *line = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *printable = text_printable(line);
+    FILE *log = open_log(session, (uint32_t)session->outcome.pid);
+    if (log)
+        fprintf(log, "%s%s\n", prefix, printable);
+}
+
+static void save(struct session *session, const struct timeline *timeline, const char *prefix)
+{
+    AUTO_FREE char *name = nvprof_expand(session->settings->output, timeline->pid);
+    struct error error;
+    FILE *database = nvvp_export(timeline, &error);
+    FILE *out = database ? fopen(name, session->settings->force ? "we" : "wxe") : NULL;
+    bool saved = false;
+    if (out) {
+        temporary_pour(database, out);
+        bool failed = ferror(out);
+        saved = fclose(out) == 0 && !failed;
+    }
+    if (database && !saved)
+        error_from_errno(&error, "cannot write %s", name);
+    if (database && !out)
+        fclose(database);
+    AUTO_FREE char *path = realpath(name, NULL);
+    if (saved)
+        say(session, prefix, "Generated result file: %s", path ? path : name);
+    else
+        message_error(&error);
+    session->unsaved |= !saved;
+}
+
+static const char *command_of(const struct profile *profile, uint32_t pid)
+{
+    const char *command = "";
+    VECTOR_EACH(process, &profile->processes.all)
+        if (process->selected && process->image->header.pid == pid && !*command)
+            command = process->uses_cupti || !process->replaced ? process->command : "";
+    return command;
+}
+
+static bool show_process(struct session *session, struct profile *profile, uint32_t pid, bool alone)
+{
+    const struct nvprof_settings *settings = session->settings;
+    const struct nvprof_style *style = &settings->style;
+    bool live = !settings->input;
+    struct timeline timeline = {profile, pid, live && settings->without_runtime,
+                                live && settings->without_driver};
+    AUTO_FREE char *prefix =
+        !live && alone ? alloc_printf(NVPROF_PREFIX) : alloc_printf("==%u== ", pid);
+    if (settings->log && nvprof_varies_by_process(settings->log))
+        close_log(session);
+    FILE *log = open_log(session, pid);
+    bool has_tables =
+        style->gpu_summary || style->api_summary || style->gpu_trace || style->api_trace;
+    if (live)
+        say(session, prefix, "NVPROF is profiling process %u, command: %s", pid,
+            command_of(profile, pid));
+    if (live && session->timed_out)
+        say(session, prefix, "Execution timeout, stopping the application...");
+    if (has_tables && (live || !alone))
+        say(session, prefix, "Profiling application: %s", command_of(profile, pid));
+    struct error error;
+    if (log && has_tables && !view_nvprof(&timeline, style, prefix, log, &error)) {
+        message_error(&error);
+        return false;
+    }
+    if (settings->output)
+        save(session, &timeline, prefix);
+    return true;
+}
+
+static int tell_ending(struct session *session)
+{
+    const struct launch_outcome *outcome = &session->outcome;
+    if (session->timed_out && outcome->signal)
+        return 0;
+    if (outcome->signal) {
+        say(session, NVPROF_PREFIX, "Error: Application received signal %d", outcome->signal);
+        return NVPROF_SIGNALLED;
+    }
+    if (outcome->status)
+        say(session, NVPROF_PREFIX, "Error: Application returned non-zero code %d",
+            outcome->status);
+    return outcome->status ? NVPROF_PROGRAM_FAILED : 0;
+}
+
+static int show(struct profile *profile, void *context)
+{
+    struct session *session = context;
+    const struct nvprof_settings *settings = session->settings;
+    VECTOR_EACH(finding, &profile->findings.all)
+        session->timed_out |= strcmp(finding->kind, FINDING_TIMEOUT) == 0;
+    pid_list pids = {0};
+    timeline_list_processes(profile, &pids);
+    size_t shown = 0;
+    bool readable = true;
+    VECTOR_EACH(pid, &pids) {
+        if (settings->input || settings->children || *pid == (uint32_t)session->outcome.pid) {
+            readable &= show_process(session, profile, *pid, pids.count == 1);
+            shown++;
+        }
+    }
+    if (!shown)
+        say(session, NVPROF_PREFIX, "Warning: No profile data collected.");
+    int status = tell_ending(session);
+    if (shown < pids.count)
+        say(session, "",
+            "note: CUDA was used in %zu of its child processes. "
+            "--profile-child-processes shows them.",
+            pids.count - shown);
+    VECTOR_FREE(&pids);
+    if (session->log)
+        view_nvprof_epilogue(profile, session->log, !settings->input && !session->timed_out);
+    return readable ? status : NVPROF_IMPORT_FAILED;
+}
+
+static int import(struct session *session)
+{
+    int status = reading_show(session->settings->input, &(struct reading){0}, show, session);
+    if (!status)
+        return 0;
+    say(session, NVPROF_PREFIX, "Error: Unable to import nvprof generated profile data.");
+    return NVPROF_IMPORT_FAILED;
+}
+
+static int profile_program(struct session *session, const struct operands *program)
+{
+    AUTO_FREE char *recording = temporary_template();
+    if (!mkdtemp(recording)) {
+        message("cannot create %s: %s", recording, strerror(errno));
+        return STATUS_OWN_FAILURE;
+    }
+    struct launch launch = {
+        .arguments = program->items,
+        .output = recording,
+        .existing = EXISTING_REPLACE,
+        .cuda = session->settings->cuda,
+        .misplaced_option =
+            program->after_separator ? NULL : program_misplaced_option(program->items + 1),
+        .keeps_notes_for_later = true,
+    };
+    session->outcome = launch_program(&launch);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    int status = session->outcome.status;
+    if (session->outcome.recorded) {
+        status = reading_show(recording, &(struct reading){0}, show, session);
+    } else if (!session->outcome.pid && status == STATUS_NOT_FOUND) {
+        say(session, NVPROF_PREFIX, "Error: application not found.");
+        status = NVPROF_NOT_FOUND;
+    } else if (session->outcome.pid || status != STATUS_OWN_FAILURE) {
+        status = tell_ending(session);
+    }
+    close_log(session);
+    struct error error;
+    if (session->unsaved || (access(recording, F_OK) == 0 && !directory_remove(recording, &error)))
+        message("the recording stays in %s", recording);
+    return session->unsaved && !status ? STATUS_OWN_FAILURE : status;
+}
+
+/* Returns what is wrong, to be freed; or NULL. */
+static char *settle(struct nvprof_settings *settings, size_t operands)
+{
+    struct nvprof_style *style = &settings->style;
+    bool has_trace = style->gpu_trace || style->api_trace;
+    bool has_part = style->gpu_summary || style->api_summary;
+    if (has_trace && (has_part || settings->summary || style->per_gpu))
+        return alloc_printf("ask for summaries or for traces, not for both");
+    if (settings->summary || (!has_trace && !has_part && (style->per_gpu || !settings->output)))
+        style->gpu_summary = style->api_summary = true;
+    if (settings->input && (operands || settings->output))
+        return alloc_printf("-i reads a profile, so it goes with no program and no -o");
+    if (!settings->output || nvprof_varies_by_process(settings->output))
+        return NULL;
+    if (settings->children)
+        return alloc_printf("with --profile-child-processes, the name after -o needs %%p");
+    AUTO_FREE char *name = nvprof_expand(settings->output, 0);
+    return !settings->force && access(name, F_OK) == 0
+               ? alloc_printf("%s already exists; -f replaces it", name)
+               : NULL;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct nvprof_settings settings = {.style.unit = UNIT_BY_VALUE};
+    struct operands program;
+    int status;
+    if (!options_parse(command, arguments, &settings, &program, &status))
+        return status;
+    if (settings.version) {
+        puts("nvprof: Stackfall " STACKFALL_VERSION ", in place of NVIDIA's command line profiler");
+        return 0;
+    }
+    AUTO_FREE char *problem = settle(&settings, program.count);
+    if (problem)
+        return options_complain(command, "%s", problem);
+    if (!settings.input && !program.count) {
+        fputs(NVPROF_PREFIX "Error: no application specified.\n", stderr);
+        return NVPROF_NO_PROGRAM;
+    }
+    struct session session = {&settings};
+    status = settings.input ? import(&session) : profile_program(&session, &program);
+    close_log(&session);
+    return status;
+}
+
+const struct command command_nvprof = {
+    .name = "nvprof",
+    .summary = "profile CUDA with nvprof's options, tables and files",
+    .operands = "PROGRAM ARGS... | -i FILE",
+    .description = "Stands in for nvprof, also when the program crashes. It does so as well when "
+                   "it is called through a link named nvprof. Exits with 0, or 9 if the program "
+                   "fails, 15 if it is killed, and nvprof's other codes.",
+    .examples = "  stackfall nvprof ./app input.dat\n"
+                "  stackfall nvprof --print-gpu-trace --csv --log-file trace.csv ./app\n"
+                "  stackfall nvprof -o app.nvvp ./app && stackfall nvprof -i app.nvvp\n"
+                "  ln -s \"$(command -v stackfall)\" ~/.local/bin/nvprof\n",
+    .options = {nvprof_options},
+    .takes_program = true,
+    .usage_status = NVPROF_BAD_OPTION,
+    .alternative = nvprof_alternative,
+    .run = run,
+};

@@ -1,0 +1,188 @@
+#include "cli/nvprof.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#define PATTERN "a name in which each % begins %p, %h, %% or %q{VARIABLE}, of one that is set"
+
+/* Steps past the sequence after a %. Returns what it stands for, to be freed; or NULL. */
+static char *expand_sequence(const char **at, uint32_t pid)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    const char *end = strchr(*at, '}');
+    switch (*(*at)++) {
+    case '%':
+        return alloc_printf("%%");
+    case 'p':
+        return alloc_printf("%u", pid);
+    case 'h':
+        gethostname(host, sizeof host - 1);
+        return alloc_printf("%s", host);
+    case 'q':
+        break;
+    default:
+        return NULL;
+    }
+    if (**at != '{' || !end)
+        return NULL;
+    AUTO_FREE char *variable = alloc_printf("%.*s", (int)(end - *at - 1), *at + 1);
+    const char *value = getenv(variable);
+    *at = end + 1;
+    return value ? alloc_printf("%s", value) : NULL;
+}
+
+char *nvprof_expand(const char *pattern, uint32_t pid)
+{
+    char *name = alloc_printf("%s", "");
+    for (const char *at = pattern; name && *at;) {
+        AUTO_FREE char *before = name;
+        AUTO_FREE char *part =
+            *at++ == '%' ? expand_sequence(&at, pid) : alloc_printf("%c", at[-1]);
+        name = part ? alloc_printf("%s%s", before, part) : NULL;
+    }
+    return name;
+}
+
+bool nvprof_varies_by_process(const char *pattern)
+{
+    AUTO_FREE char *one = nvprof_expand(pattern, 1);
+    AUTO_FREE char *other = nvprof_expand(pattern, 2);
+    return one && other && strcmp(one, other) != 0;
+}
+
+static const char *check_pattern(const char *pattern)
+{
+    AUTO_FREE char *name = nvprof_expand(pattern, 0);
+    return name && *name ? NULL : PATTERN;
+}
+
+#define SETTER(name, result)                                        \
+    static const char *set_##name(void *context, const char *value) \
+    {                                                               \
+        struct nvprof_settings *settings = context;                 \
+        return result;                                              \
+    }
+#define FLAG(name, member) SETTER(name, (settings->member = !value, NULL))
+
+FLAG(summary, summary)
+FLAG(gpu_summary, style.gpu_summary)
+FLAG(api_summary, style.api_summary)
+FLAG(per_gpu, style.per_gpu)
+FLAG(gpu_trace, style.gpu_trace)
+FLAG(api_trace, style.api_trace)
+FLAG(csv, style.csv)
+FLAG(children, children)
+FLAG(force, force)
+FLAG(quiet, quiet)
+FLAG(version, version)
+SETTER(demangling, parse_switch(value, "on", &settings->style.mangled))
+SETTER(from_start, parse_switch(value, "on", &settings->cuda.starts_paused))
+SETTER(concurrent, parse_switch(value, "on", &settings->cuda.serial))
+SETTER(paging, parse_switch(value, "per-process-device", &settings->cuda.without_paging))
+SETTER(output, check_pattern(settings->output = value))
+SETTER(input, (settings->input = value, NULL))
+SETTER(timeout, parse_integer(value, 0, UINT32_MAX, &settings->cuda.timeout_seconds)
+                    ? NULL
+                    : "whole seconds")
+
+static const char *set_log(void *context, const char *value)
+{
+    ((struct nvprof_settings *)context)->log = value;
+    return strcmp(value, "%1") == 0 || strcmp(value, "%2") == 0 ? NULL : check_pattern(value);
+}
+
+static const char *set_unit(void *context, const char *value)
+{
+    static const char *const units[] = {
+        [UNIT_NS] = "ns", [UNIT_US] = "us",         [UNIT_MS] = "ms",
+        [UNIT_S] = "s",   [UNIT_BY_COLUMN] = "col", [UNIT_BY_VALUE] = "auto"};
+    for (enum time_unit unit = 0; unit < COUNT_OF(units); unit++) {
+        if (strcmp(value, units[unit]) == 0) {
+            ((struct nvprof_settings *)context)->style.unit = unit;
+            return NULL;
+        }
+    }
+    return "s, ms, us, ns, col or auto";
+}
+
+static const char *set_apis(void *context, const char *value)
+{
+    struct nvprof_settings *settings = context;
+    bool all = strcmp(value, "all") == 0;
+    settings->without_runtime = !all && strcmp(value, "runtime") != 0;
+    settings->without_driver = !all && strcmp(value, "driver") != 0;
+    return !settings->without_runtime || !settings->without_driver || strcmp(value, "none") == 0
+               ? NULL
+               : "none, runtime, driver or all";
+}
+
+const struct option_spec nvprof_options[] = {
+    {'s', "print-summary", NULL, "both summaries: the default, unless -o is given", set_summary},
+    {0, "print-gpu-summary", NULL, "the summary of kernels and copies", set_gpu_summary},
+    {0, "print-api-summary", NULL, "the summary of API calls", set_api_summary},
+    {0, "print-summary-per-gpu", NULL, "a summary for each GPU", set_per_gpu},
+    {0, "print-gpu-trace", NULL, "each kernel and copy, in order of time", set_gpu_trace},
+    {0, "print-api-trace", NULL, "each API call and NVTX mark, in order of time", set_api_trace},
+    {0, "csv", NULL, "comma-separated values", set_csv},
+    {'u', "normalized-time-unit", "UNIT", "s, ms, us, ns, col (one for each column) or auto",
+     set_unit},
+    {0, "demangling", "on|off", "off: show kernels' symbols", set_demangling},
+    {0, "log-file", "FILE",
+     "print here instead of to standard error; %1 is standard output. %p, %h and %q{VARIABLE} "
+     "stand for the process, the host and a variable",
+     set_log},
+    {0, "quiet", NULL, "print nothing", set_quiet},
+    {'o', "export-profile", "FILE", "write a file in nvprof's format; % is as above", set_output},
+    {'f', "force-overwrite", NULL, "replace that file", set_force},
+    {'i', "import-profile", "FILE",
+     "read such a file, or a recording, instead of running a program", set_input},
+    {0, "profile-from-start", "on|off", "off: wait for cudaProfilerStart", set_from_start},
+    {0, "profile-child-processes", NULL, "also show the processes that it starts", set_children},
+    {0, "profile-api-trace", "WHICH", "none, runtime, driver or all", set_apis},
+    {0, "unified-memory-profiling", "off", "leave out migrations and faults", set_paging},
+    {0, "concurrent-kernels", "on|off", "off: run one kernel at a time", set_concurrent},
+    {'t', "timeout", "SECONDS", "end the program this long after it first uses CUDA", set_timeout},
+    {'V', "version", NULL, "print the version", set_version},
+    {0},
+};
+
+const char *nvprof_alternative(const char *option)
+{
+    static const struct {
+        const char *options; /* each between spaces */
+        const char *advice;
+    } alternatives[] = {
+        {" -m --metrics -e --events --query-metrics --query-events --analysis-metrics -a "
+         "--source-level-analysis --aggregate-mode --event-collection-mode --replay-mode --kernels "
+         "--skip-kernel-replay-save-restore --pc-sampling-period --continuous-sampling-interval ",
+         "Hardware counters need Nsight Compute: ncu --metrics NAME PROGRAM"},
+        {" --devices ", "Choose devices with CUDA_VISIBLE_DEVICES; for counters, use ncu"},
+        {" --cpu-profiling --cpu-profiling-explain-ccff --cpu-profiling-frequency "
+         "--cpu-profiling-max-depth --cpu-profiling-mode --cpu-profiling-percentage-threshold "
+         "--cpu-profiling-scope --cpu-profiling-show-ccff --cpu-profiling-show-library "
+         "--cpu-profiling-thread-mode --cpu-profiling-unwind-stack --cpu-thread-tracing ",
+         "`stackfall run PROGRAM` profiles the CPU along with the GPU"},
+        {" --track-memory-allocations ",
+         "`stackfall run PROGRAM` follows every allocation, and names the leaks"},
+        {" --dependency-analysis --print-dependency-analysis-trace --kernel-latency-timestamps ",
+         "`stackfall run PROGRAM` shows where the GPU waited for the host"},
+        {" --profile-all-processes ",
+         "Start them under `stackfall nvprof --profile-child-processes`"},
+        {" --trace ", "Use --print-gpu-summary, --print-api-summary or --profile-api-trace"},
+        {" --device-buffer-size --device-cdp-buffer-size --profiling-semaphore-pool-size ",
+         "Leave it out: buffers are emptied while the program runs"},
+        {" --context-name --stream-name --process-name ",
+         "Name streams, contexts and threads in the program, with NVTX"},
+        {" --annotate-mpi --openacc-profiling --openacc-summary-mode --print-openacc-constructs "
+         "--print-openacc-summary --print-openacc-trace --openmp-profiling --print-openmp-summary ",
+         "Nsight Systems traces those: nsys profile -t cuda,mpi,openacc,openmp PROGRAM"},
+        {" --system-profiling ", "`nvidia-smi dmon` shows power, clocks and temperatures"},
+        {" --print-nvlink-topology --print-pci-topology ",
+         "`nvidia-smi topo -m` shows the topology"},
+    };
+    AUTO_FREE char *word = alloc_printf(" %s ", option);
+    for (size_t i = 0; i < COUNT_OF(alternatives); i++)
+        if (strstr(alternatives[i].options, word))
+            return alternatives[i].advice;
+    return NULL;
+}

@@ -1,0 +1,50 @@
+/* nvprof's own files, which are SQLite databases of CUPTI's records. */
+#pragma once
+
+#include "store/replay.h"
+
+#define NVVP_PREFIX "CUPTI_ACTIVITY_KIND_"
+#define NVVP_VERSION 26
+#define NVVP_THREAD_ID_BYTES 12 /* little-endian: the process in 4, and the thread in 8 */
+
+enum nvvp_marker_flag {
+    NVVP_MARK = 1 << 0,
+    NVVP_RANGE_START = 1 << 1,
+    NVVP_RANGE_END = 1 << 2,
+};
+
+/* Which of a row's columns holds a field of the journal's record. */
+struct nvvp_column {
+    const char *name;
+    unsigned field;
+};
+
+struct nvvp_table {
+    const char *name; /* without NVVP_PREFIX */
+    enum record_kind record;
+    enum activity_kind activity;
+    const struct nvvp_column *columns; /* ends with one that has no name */
+};
+
+/* The tables whose rows are activities, paging or devices. */
+enum nvvp_table_index {
+    NVVP_DEVICES,
+    NVVP_COPIES,
+    NVVP_FILLS,
+    NVVP_SERIAL_KERNELS,
+    NVVP_KERNELS,
+    NVVP_PEER_COPIES,
+    NVVP_PAGING,
+    NVVP_TABLES,
+};
+
+extern const struct nvvp_table nvvp_tables[NVVP_TABLES];
+
+bool nvvp_is_database(const char *path);
+
+/* Fills in the one image that stands for the file. */
+bool nvvp_open(const char *path, struct image *image, struct error *error);
+
+/* As replay_image(), but a table at a time, in the order of its rows. Only ranges come by time. */
+bool nvvp_replay(struct recording *recording, event_visitor *visit, void *context,
+                 struct error *error);

@@ -1,0 +1,285 @@
+/* Each release of nvprof has added tables and columns. They are found by name, and what a file
+ * lacks is 0. */
+#include "base/text.h"
+#include "journal/cuda_names.h"
+#include "store/nvvp.h"
+#include "store/nvvp_functions.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+#include <unistd.h>
+
+#define SQLITE_MAGIC "SQLite format 3"
+
+struct import {
+    sqlite3 *database;
+    sqlite3_stmt *row;
+    struct map columns; /* of that statement: from the address of a name to 2 + its index */
+    bool failed;
+    struct recording *recording;
+    const struct nvvp_table *table;
+    bool is_driver;
+    uint64_t origin_ns;
+    uint32_t pid;
+    struct map strings;
+    struct map functions;
+    event_visitor *visit;
+    void *context;
+};
+
+bool nvvp_is_database(const char *path)
+{
+    char magic[sizeof SQLITE_MAGIC];
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool matches = file >= 0 && pread(file, magic, sizeof magic, 0) == sizeof magic &&
+                   memcmp(magic, SQLITE_MAGIC, sizeof magic) == 0;
+    if (file >= 0)
+        close(file);
+    return matches;
+}
+
+static int column(struct import *import, const char *name)
+{
+    uint32_t known = map_get(&import->columns, (uintptr_t)name, 0);
+    if (known)
+        return (int)known - 2;
+    int index = sqlite3_column_count(import->row) - 1;
+    while (index >= 0 && sqlite3_stricmp(sqlite3_column_name(import->row, index), name) != 0)
+        index--;
+    map_intern(&import->columns, (uintptr_t)name, 0, (unsigned)index + 2U);
+    return index;
+}
+
+static uint64_t number(struct import *import, const char *name)
+{
+    int index = column(import, name);
+    return index < 0 ? 0 : (uint64_t)sqlite3_column_int64(import->row, index);
+}
+
+static uint32_t string(struct import *import, const char *name)
+{
+    return map_get(&import->strings, number(import, name), 0);
+}
+
+/* One of the 32-bit numbers that name an object. */
+static uint32_t object_part(struct import *import, size_t part)
+{
+    int index = column(import, "objectId");
+    const uint8_t *bytes = index < 0 ? NULL : sqlite3_column_blob(import->row, index);
+    uint32_t value = 0;
+    if (bytes && (size_t)sqlite3_column_bytes(import->row, index) >= (part + 1) * sizeof value)
+        for (size_t i = 0; i < sizeof value; i++)
+            value |= (uint32_t)bytes[part * sizeof value + i] << 8 * i;
+    return value;
+}
+
+/* A view could stand for any computation. */
+static bool has_table(struct import *import, const char *name)
+{
+    return sqlite3_table_column_metadata(import->database, NULL, name, NULL, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
+}
+
+/* Calls `take` on each row of `SELECT what FROM table rest`, if there is such a table. */
+static void each_row(struct import *import, const char *what, const char *table, const char *rest,
+                     void (*take)(struct import *import))
+{
+    AUTO_FREE char *name =
+        alloc_printf("%s%s", strcmp(table, "StringTable") ? NVVP_PREFIX : "", table);
+    AUTO_FREE char *query = alloc_printf("SELECT %s FROM %s %s", what, name, rest);
+    if (import->failed || !has_table(import, name))
+        return;
+    int status = sqlite3_prepare_v2(import->database, query, -1, &import->row, NULL);
+    if (status == SQLITE_OK)
+        while ((status = sqlite3_step(import->row)) == SQLITE_ROW)
+            take(import);
+    import->failed = status != SQLITE_DONE;
+    sqlite3_finalize(import->row);
+    map_deinit(&import->columns);
+}
+
+static bool begin(struct import *import, const char *path, struct error *error)
+{
+    AUTO_FREE char *plain = alloc_printf("%s%s", *path == '/' ? "" : "./", path);
+    import->failed =
+        sqlite3_open_v2(plain, &import->database, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK ||
+        sqlite3_exec(import->database, "SELECT count(*) FROM sqlite_master", NULL, NULL, NULL);
+    if (import->failed || (has_table(import, "StringTable") && has_table(import, "Version")))
+        return true;
+    sqlite3_close(import->database);
+    return error_set(error, "%s is an SQLite database, but not one of nvprof's", path);
+}
+
+static bool end(struct import *import, const char *path, struct error *error)
+{
+    if (import->failed)
+        error_set(error, "cannot read %s: %s", path, sqlite3_errmsg(import->database));
+    sqlite3_close(import->database);
+    map_deinit(&import->strings);
+    map_deinit(&import->functions);
+    return !import->failed;
+}
+
+static void take_earliest(struct import *import)
+{
+    uint64_t time_ns = number(import, "earliest");
+    if (time_ns)
+        import->origin_ns = LESSER(import->origin_ns, time_ns - 1);
+}
+
+static void take_pid(struct import *import)
+{
+    import->pid = (uint32_t)number(import, "processId");
+}
+
+static const char *const api_tables[] = {"DRIVER", "RUNTIME"};
+
+bool nvvp_open(const char *path, struct image *image, struct error *error)
+{
+    struct import import = {.origin_ns = INT64_MAX};
+    if (!begin(&import, path, error))
+        return false;
+    const char *earliest = "min(start) AS earliest";
+    for (size_t i = 0; i < NVVP_TABLES; i++)
+        if (nvvp_tables[i].record != RECORD_DEVICE)
+            each_row(&import, earliest, nvvp_tables[i].name, "WHERE start > 0", take_earliest);
+    for (size_t i = 0; i < COUNT_OF(api_tables); i++) {
+        each_row(&import, earliest, api_tables[i], "WHERE start > 0", take_earliest);
+        each_row(&import, "*", api_tables[i], "LIMIT 1", take_pid);
+    }
+    each_row(&import, "min(timestamp) AS earliest", "MARKER", "WHERE timestamp > 0", take_earliest);
+    if (!end(&import, path, error))
+        return false;
+    *image = (struct image){
+        .path = alloc_printf("%s", path),
+        .imported = true,
+        .header = {.flags = JOURNAL_SEALED, .pid = import.pid, .start_wall_ns = import.origin_ns},
+    };
+    return true;
+}
+
+static uint64_t elapsed(const struct import *import, uint64_t time_ns)
+{
+    return (int64_t)time_ns > (int64_t)import->origin_ns ? time_ns - import->origin_ns : 0;
+}
+
+static void emit(struct import *import, struct event *event, uint64_t thread)
+{
+    event->thread = thread ? recording_add_thread(import->recording, 0, (uint32_t)thread) : 0;
+    if (import->visit)
+        import->visit(import->context, event);
+}
+
+/* The string that stands for none is "-- null --". */
+static void take_string(struct import *import)
+{
+    uint64_t id = number(import, "_id_");
+    const char *text = (const char *)sqlite3_column_text(import->row, column(import, "value"));
+    uint32_t pooled = id ? string_pool_add(&import->recording->strings, text) : 0;
+    if (pooled)
+        map_intern(&import->strings, id, 0, pooled);
+}
+
+static void take_record(struct import *import)
+{
+    const struct nvvp_table *table = import->table;
+    struct event event = {.kind = table->record};
+    for (const struct nvvp_column *mapped = table->columns; mapped->name; mapped++)
+        event.fields[mapped->field] = number(import, mapped->name);
+    uint64_t start_ns = elapsed(import, number(import, "start"));
+    uint64_t end_ns = elapsed(import, number(import, "end"));
+    uint64_t ns = start_ns && end_ns > start_ns ? end_ns - start_ns : 0;
+    event.time_ns = start_ns ? start_ns + GREATER(ns, 1) : 0;
+    uint64_t age = zigzag_encode((int64_t)(event.time_ns - start_ns));
+    if (table->record == RECORD_DEVICE) {
+        event.fields[DEVICE_NAME] = string(import, "name");
+    } else if (table->record == RECORD_PAGING) {
+        event.fields[PAGING_AGE] = age;
+        event.fields[PAGING_DURATION] = ns;
+    } else {
+        const char *name = table->activity == ACTIVITY_FILL
+                               ? NAME_CUDA_FILL
+                               : cuda_copy_name(number(import, "copyKind"));
+        event.fields[ACTIVITY_DOMAIN] = DOMAIN_CUDA;
+        event.fields[ACTIVITY_KIND] = table->activity;
+        event.fields[ACTIVITY_NAME] = table->activity == ACTIVITY_KERNEL
+                                          ? string(import, "name")
+                                          : string_pool_add(&import->recording->strings, name);
+        event.fields[ACTIVITY_AGE] = age;
+        event.fields[ACTIVITY_DURATION] = ns;
+    }
+    emit(import, &event, 0);
+}
+
+static void take_call(struct import *import)
+{
+    struct nvvp_function function = {import->is_driver, (uint32_t)number(import, "cbid")};
+    uint32_t name = map_get(&import->functions, function.is_driver, function.number);
+    if (!name) {
+        AUTO_FREE char *text = nvvp_function_name(function);
+        name = map_intern(&import->functions, function.is_driver, function.number,
+                          string_pool_add(&import->recording->strings, text));
+    }
+    uint64_t start_ns = elapsed(import, number(import, "start"));
+    uint64_t end_ns = GREATER(start_ns, elapsed(import, number(import, "end")));
+    struct event event = {
+        RECORD_CALL, .time_ns = end_ns,
+        .fields = {[CALL_DOMAIN] = DOMAIN_CUDA,
+                   [CALL_NAME] = name,
+                   [CALL_DURATION] = end_ns - start_ns,
+                   [CALL_RESULT] = zigzag_encode((int32_t)number(import, "returnValue")),
+                   [CALL_CORRELATION] = number(import, "correlationId")}};
+    emit(import, &event, number(import, "threadId"));
+}
+
+static void take_marker(struct import *import)
+{
+    uint64_t flags = number(import, "flags");
+    struct event event = {.time_ns = elapsed(import, number(import, "timestamp")),
+                          .fields = {[SPAN_DOMAIN] = DOMAIN_RANGE}};
+    if (flags & NVVP_RANGE_END) {
+        event.kind = RECORD_SPAN_END;
+        event.fields[SPAN_END_ID] = number(import, "id");
+    } else if (flags & (NVVP_RANGE_START | NVVP_MARK)) {
+        event.kind = flags & NVVP_MARK ? RECORD_MARK : RECORD_SPAN_BEGIN;
+        event.fields[SPAN_ID] = number(import, "id");
+        event.fields[SPAN_NAME] = string(import, "name");
+        event.fields[SPAN_DETAIL] = string(import, "domain");
+    }
+    if (event.kind)
+        emit(import, &event, object_part(import, 1));
+}
+
+/* A thread is named after its process, a context after its device, and a stream after both. */
+static void take_label(struct import *import)
+{
+    uint64_t object = number(import, "objectKind");
+    size_t part = object == LABEL_DEVICE ? 0 : object == LABEL_QUEUE ? 2 : 1;
+    struct event event = {RECORD_LABEL, .fields = {[LABEL_OBJECT] = object,
+                                                   [LABEL_NUMBER] = object_part(import, part),
+                                                   [LABEL_TEXT] = string(import, "name")}};
+    emit(import, &event, 0);
+}
+
+bool nvvp_replay(struct recording *recording, event_visitor *visit, void *context,
+                 struct error *error)
+{
+    struct image *image = recording->images.items;
+    struct import import = {.recording = recording,
+                            .origin_ns = image->header.start_wall_ns,
+                            .visit = visit,
+                            .context = context};
+    if (!begin(&import, image->path, error))
+        return false;
+    image->command = string_pool_add(&recording->strings, text_basename(image->path));
+    each_row(&import, "_id_, value", "StringTable", "", take_string);
+    each_row(&import, "*", "NAME", "", take_label);
+    for (size_t i = 0; i < COUNT_OF(api_tables); i++) {
+        import.is_driver = i == 0;
+        each_row(&import, "*", api_tables[i], "", take_call);
+    }
+    for (import.table = nvvp_tables; import.table < nvvp_tables + NVVP_TABLES; import.table++)
+        each_row(&import, "*", import.table->name, "", take_record);
+    each_row(&import, "*", "MARKER", "ORDER BY timestamp, rowid", take_marker);
+    return end(&import, image->path, error);
+}

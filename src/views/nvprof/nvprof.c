@@ -1,0 +1,295 @@
+/* Summaries are added up as the moments pass. Only traces and ranges keep them all. */
+#include "base/message.h"
+#include "base/text.h"
+#include "store/nvvp_functions.h"
+#include "symbols/demangle.h"
+#include "views/nvprof/parts.h"
+#include "views/nvvp.h"
+
+#include <inttypes.h>
+
+#define LONGEST_KERNEL 4095
+
+static uint32_t hash_as_nvprof(const char *text)
+{
+    uint32_t hash = 0;
+    while (*text)
+        hash = hash * 31 + (uint8_t)*text++;
+    return hash;
+}
+
+/* A function has the key of the name that nvprof knows it by. */
+static struct spelling spell_function(struct recording *recording, uint32_t name)
+{
+    const char *text = recording_text(recording, name);
+    struct nvvp_function function = nvvp_function_named(text);
+    AUTO_FREE char *theirs = nvvp_function_name(function);
+    return (struct spelling){nvvp_plain_name(text),
+                             function.number ? string_pool_add(&recording->strings, theirs) : name,
+                             function.is_driver ? 0 : function.number, function.is_driver};
+}
+
+/* Spelled as nvprof would read it from an export. */
+static struct spelling spell_activity(const struct nvprof *view, uint32_t name)
+{
+    struct recording *recording = view->profile->recording;
+    const char *symbol = recording_text(recording, name);
+    AUTO_FREE char *stored = view->style->mangled || recording->images.items->imported
+                                 ? alloc_printf("%s", symbol)
+                                 : nvvp_kernel_name(symbol);
+    char *text = view->style->mangled ? alloc_printf("%s", symbol) : demangle_as_nvprof(stored);
+    text = text ? text : demangle(stored, true);
+    if (!view->style->mangled && strlen(text) > LONGEST_KERNEL)
+        text[LONGEST_KERNEL] = '\0';
+    return (struct spelling){text, string_pool_add(&recording->strings, stored),
+                             hash_as_nvprof(stored)};
+}
+
+const struct spelling *nvprof_spelling(struct nvprof *view, enum moment_kind kind, uint32_t name)
+{
+    struct recording *recording = view->profile->recording;
+    uint32_t number = map_intern(&view->spelling_index, kind, name, view->spellings.count + 1);
+    if (number > view->spellings.count)
+        *VECTOR_ADD(&view->spellings) =
+            kind == MOMENT_CALL ? spell_function(recording, name)
+            : kind == MOMENT_ACTIVITY
+                ? spell_activity(view, name)
+                : (struct spelling){alloc_printf("%s", recording_text(recording, name)), name};
+    return &view->spellings.items[number - 1];
+}
+
+static struct device_summary *summary_of(struct nvprof *view, uint64_t number)
+{
+    if (!view->style->per_gpu)
+        return &view->whole;
+    uint32_t index = map_intern(&view->device_index, (uint32_t)number, 0, view->devices.count + 1);
+    VECTOR_EXTEND(&view->devices, index);
+    view->devices.items[index - 1].number = (uint32_t)number;
+    return &view->devices.items[index - 1];
+}
+
+char *nvprof_device_name(const struct nvprof *view, uint64_t number)
+{
+    if ((uint32_t)number == NO_DEVICE)
+        return alloc_printf("CPU");
+    AUTO_FREE char *name = text_printable(
+        recording_text(view->profile->recording,
+                       gpu_devices_name(&view->profile->gpu.devices, view->image, number)));
+    return alloc_printf("%s (%" PRIu64 ")", *name ? name : NVVP_UNKNOWN_DEVICE, number);
+}
+
+const uint64_t *nvprof_fields(const struct nvprof *view, const struct item *item)
+{
+    return (const void *)string_pool_text(&view->details, item->detail);
+}
+
+const char *nvprof_text_or_unnamed(const struct nvprof *view, uint32_t string)
+{
+    return string ? recording_text(view->profile->recording, string) : "<unnamed>";
+}
+
+const struct item *nvprof_activity_of(const struct nvprof *view, const struct item *call)
+{
+    uint32_t number = map_get(&view->activity_index, call->id, 0);
+    return number ? &view->items.items[number - 1] : NULL;
+}
+
+static void index_activities(struct nvprof *view)
+{
+    VECTOR_EACH(item, &view->items) {
+        const struct item *rival = nvprof_activity_of(view, item);
+        if (item->kind != MOMENT_ACTIVITY || (rival && item_sequence(rival) > item_sequence(item)))
+            continue;
+        map_remove(&view->activity_index, item->id, 0);
+        map_intern(&view->activity_index, item->id, 0, (size_t)(item - view->items.items) + 1);
+    }
+}
+
+static enum rank rank_of(struct nvprof *view, const struct moment *moment)
+{
+    if (moment->kind == MOMENT_CALL)
+        return nvprof_spelling(view, MOMENT_CALL, moment->name)->is_driver ? RANK_DRIVER
+                                                                           : RANK_RUNTIME;
+    if (moment->kind != MOMENT_ACTIVITY)
+        return moment->kind == MOMENT_PAGING ? RANK_PAGING : RANK_MARKER;
+    if (moment->fields[ACTIVITY_KIND] == ACTIVITY_COPY)
+        return moment->fields[TRANSFER_SOURCE_CONTEXT] ? RANK_PEER_COPY : RANK_COPY;
+    return moment->fields[ACTIVITY_KIND] == ACTIVITY_KERNEL ? RANK_KERNEL : RANK_FILL;
+}
+
+static void keep(struct nvprof *view, const struct moment *moment, struct item item)
+{
+    if (moment->kind == MOMENT_ACTIVITY || moment->kind == MOMENT_PAGING) {
+        uint64_t fields[JOURNAL_MAX_FIELDS];
+        memcpy(fields, moment->fields, sizeof fields);
+        if (moment->kind == MOMENT_ACTIVITY)
+            fields[ACTIVITY_CORRELATION] = fields[ACTIVITY_AGE] = fields[ACTIVITY_DURATION] = 0;
+        item.detail = string_pool_add_bytes(&view->details, fields, sizeof fields);
+    }
+    *VECTOR_ADD(&view->items) = item;
+}
+
+static void measure_label(struct nvprof *view, const uint64_t *fields)
+{
+    int size = (int)strnlen(recording_text(view->profile->recording, fields[LABEL_TEXT]),
+                            JOURNAL_MAX_STRING);
+    if (fields[LABEL_OBJECT] == LABEL_CONTEXT)
+        view->longest_context_label = GREATER(view->longest_context_label, size);
+    if (fields[LABEL_OBJECT] == LABEL_QUEUE)
+        view->longest_stream_label = GREATER(view->longest_stream_label, size);
+}
+
+/* nvprof gives the first device all that involves more than one, or none. */
+static uint64_t owner_of(const struct moment *paging)
+{
+    uint64_t kind = paging->fields[PAGING_KIND];
+    if (kind == PAGING_TO_HOST || kind == PAGING_GPU_FAULTS || kind == PAGING_THROTTLING)
+        return paging->fields[PAGING_SOURCE];
+    return kind == PAGING_TO_DEVICE ? paging->fields[PAGING_TARGET] : 0;
+}
+
+static void observe(void *context, const struct moment *moment)
+{
+    struct nvprof *view = context;
+    view->image = moment->image;
+    if (moment->kind == MOMENT_LABEL) {
+        measure_label(view, moment->fields);
+        return;
+    }
+    if (moment->kind == MOMENT_ACTIVITY && !moment->ns) {
+        if (view->profile->recording->images.items[moment->image].imported)
+            ++*(moment->start_ns ? &view->instant_activities : &view->unstarted);
+        return;
+    }
+    struct item item = {moment->start_ns, moment->ns,     (uint32_t)moment->id,
+                        moment->name,     moment->thread, moment->domain,
+                        view->moments++,  moment->kind,   rank_of(view, moment)};
+    if (moment->kind == MOMENT_ACTIVITY) {
+        summary_add(view, &summary_of(view, moment->fields[ACTIVITY_DEVICE])->activities, &item,
+                    item_sequence(&item));
+    } else if (moment->kind == MOMENT_CALL) {
+        view->instant_calls += !moment->ns;
+        summary_add(view, &view->calls, &item, item_sequence(&item));
+    } else if (moment->kind == MOMENT_PAGING) {
+        paging_add(&summary_of(view, owner_of(moment))->paging, moment);
+    } else {
+        view->has_markers |= moment->kind != MOMENT_RANGE_START;
+    }
+    if (view->keeps_items)
+        keep(view, moment, item);
+}
+
+static void print_warnings(const struct nvprof *view)
+{
+    if (view->unstarted)
+        fprintf(view->out,
+                "%sWarning: %" PRIu64 " records have invalid timestamps due to insufficient device "
+                "buffer space. You can configure the buffer space using the option "
+                "--device-buffer-size.\n",
+                view->prefix, view->unstarted);
+    if (view->instant_calls)
+        fprintf(view->out,
+                "%sWarning: %" PRIu64 " API trace records have same start and end timestamps.\n"
+                "This can happen because of short execution duration of CUDA APIs and low timer "
+                "resolution on the underlying operating system.\n",
+                view->prefix, view->instant_calls);
+    if (view->instant_activities)
+        fprintf(view->out,
+                "%sWarning: Found %" PRIu64 " invalid records in the result.\n"
+                "%sWarning: This can happen if device ran out of memory or if a device kernel was "
+                "stopped due to an assertion.\n",
+                view->prefix, view->instant_activities, view->prefix);
+}
+
+static void print_summary(struct nvprof *view, struct summary *activities, bool with_calls)
+{
+    bool with_activities = view->style->gpu_summary;
+    struct summary_units units =
+        summary_units(view, with_activities && activities->rows.count ? activities : &view->calls);
+    if (with_activities && !summary_print(view, activities, MOMENT_ACTIVITY, &units))
+        fputs("No kernels were profiled.\n", view->out);
+    if (with_calls && !summary_print(view, &view->calls, MOMENT_CALL, &units))
+        fputs("No API activities were profiled.\n", view->out);
+}
+
+static int compare_devices(const void *left, const void *right)
+{
+    return COMPARE(((const struct device_summary *)left)->number,
+                   ((const struct device_summary *)right)->number);
+}
+
+static void print_summaries(struct nvprof *view)
+{
+    print_summary(view, &view->whole.activities, view->style->api_summary);
+    if (view->style->gpu_summary)
+        paging_print(view, &view->whole.paging);
+    ranges_print(view);
+}
+
+/* What only paging names, such as the CPU, is no device. */
+static void print_each_device(struct nvprof *view)
+{
+    struct map known = {0};
+    VECTOR_EACH(device, &view->profile->gpu.devices.all)
+        if (device->image == view->image)
+            map_intern(&known, summary_of(view, device->fields[DEVICE_NUMBER])->number, 0, 1);
+    VECTOR_SORT(&view->devices, compare_devices);
+    VECTOR_EACH(device, &view->devices) {
+        if (!view->style->gpu_summary ||
+            (!device->activities.rows.count && !map_get(&known, device->number, 0)))
+            continue;
+        AUTO_FREE char *name = nvprof_device_name(view, device->number);
+        fprintf(view->out, "\n%sDevice \"%s\"\n", view->prefix, name);
+        print_summary(view, &device->activities, false);
+        paging_print(view, &device->paging);
+    }
+    map_deinit(&known);
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    const struct item *a = left;
+    const struct item *b = right;
+    if (a->start_ns != b->start_ns)
+        return COMPARE(a->start_ns, b->start_ns);
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->order, b->order);
+}
+
+static void nvprof_deinit(struct nvprof *view)
+{
+    VECTOR_EACH(spelling, &view->spellings)
+        free(spelling->text);
+    VECTOR_EACH(device, &view->devices) {
+        summary_deinit(&device->activities);
+        paging_deinit(&device->paging);
+    }
+    VECTOR_FREE(&view->spellings);
+    VECTOR_FREE(&view->devices);
+    VECTOR_FREE(&view->items);
+    summary_deinit(&view->whole.activities);
+    paging_deinit(&view->whole.paging);
+    summary_deinit(&view->calls);
+    string_pool_deinit(&view->details);
+    map_deinit(&view->spelling_index);
+    map_deinit(&view->device_index);
+    map_deinit(&view->activity_index);
+}
+
+bool view_nvprof(const struct timeline *timeline, const struct nvprof_style *style,
+                 const char *prefix, FILE *out, struct error *error)
+{
+    bool is_trace = style->gpu_trace || style->api_trace;
+    struct nvprof view = {style, prefix, out, timeline->profile,
+                          .keeps_items = is_trace || timeline->profile->gpu.ranges.rows.count};
+    bool readable = timeline_replay(timeline, observe, &view, error);
+    progress_end();
+    if (readable) {
+        VECTOR_SORT(&view.items, compare_items);
+        index_activities(&view);
+        print_warnings(&view);
+        fprintf(out, "%sProfiling result:\n", prefix);
+        (is_trace ? trace_print : style->per_gpu ? print_each_device : print_summaries)(&view);
+    }
+    nvprof_deinit(&view);
+    return readable;
+}
