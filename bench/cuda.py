@@ -16,8 +16,8 @@ from typing import Iterator
 from rows import Row
 
 SOURCE = Path(__file__).resolve().with_name("cuda_launches.cu")
-ROUNDS = 30
-LAUNCHES = 10_000
+ROUNDS = 100
+LAUNCHES = 5_000
 
 
 class Launcher:
@@ -87,7 +87,7 @@ def launch_cost(stackfall: str) -> Iterator[Row]:
     for _ in range(ROUNDS):
         for name in generator.sample(list(running), len(running)):
             times[name].append(running[name].launch(LAUNCHES))
-            time.sleep(0.05)  # for its profiler to catch up
+            time.sleep(0.03)  # for its profiler to catch up
     running.pop("ours").finish()
     for launcher in running.values():
         launcher.abandon()

@@ -1,7 +1,7 @@
 # Signal-safe: built into the agent as well as the command.
 unwind_sources = files(
   'unwind/arch/x86_64.c', 'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c',
-  'unwind/rule_cache.c', 'unwind/walk.c')
+  'unwind/rule_cache.c', 'unwind/trail.c', 'unwind/walk.c')
 journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/writer.c')
 
 reader_sources = files(

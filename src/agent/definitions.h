@@ -6,16 +6,27 @@
 #include "agent/modules.h"
 #include "agent/probe.h"
 #include "journal/writer.h"
+#include "unwind/trail.h"
 
 #define NODE_WAYS 4
 #define MIN_NODE_SETS 64
 #define MAX_NODE_SETS 4096
 #define STRING_SLOTS 1024
+#define KNOWN_STACKS 16
 
 struct node_entry {
     uint64_t frame;
     uint32_t parent;
     uint32_t node;
+};
+
+/* One of the stacks that a loop goes through. */
+struct known_stack {
+    uint32_t node;
+    uint32_t next; /* the one that came after it last time */
+    uint32_t generation;
+    uintptr_t stack_top;
+    struct unwind_trail trail;
 };
 
 struct definitions {
@@ -25,6 +36,7 @@ struct definitions {
     uint32_t defined_since_doubling;
     /* The last stack, root first: the next mostly starts the same way. */
     uint32_t last_root;
+    uint32_t last_known;
     size_t last_depth;
     struct {
         uint64_t frame;
@@ -38,6 +50,7 @@ struct definitions {
         uint64_t hash;
         uint32_t number;
     } strings[STRING_SLOTS];
+    struct known_stack known_stacks[KNOWN_STACKS];
     _Alignas(64) struct node_entry nodes[MAX_NODE_SETS][NODE_WAYS];
 };
 

@@ -79,4 +79,5 @@ EXPORTED const struct agent_api stackfall_agent_v1 = {
     .test_end = order_test_end,
     .look_around = look_around,
     .tell = agent_note,
+    .recurring_stack = stack_define_recurring,
 };

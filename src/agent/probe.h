@@ -90,4 +90,7 @@ struct agent_api {
     void (*look_around)(void);
     /* `note`, for a caller that has nothing else to record. */
     void (*tell)(enum note_code code, uint64_t value, const char *text);
+
+    /* `stack`, for events that come from loops. Between `enter` and `leave`. */
+    uint32_t (*recurring_stack)(struct agent_thread *thread);
 };

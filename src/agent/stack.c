@@ -164,23 +164,71 @@ void stack_set_source(const struct frame_source *frames)
     __atomic_store_n(&source, frames, __ATOMIC_RELEASE);
 }
 
-uint32_t stack_define_joined(struct agent_thread *thread)
+static inline uint32_t define_joined(struct agent_thread *thread,
+                                     const struct unwind_registers *registers)
 {
-    struct unwind_registers registers;
-    arch_capture_registers(&registers);
     const struct frame_source *runtime = __atomic_load_n(&source, __ATOMIC_ACQUIRE);
     enum truncation truncation;
-    size_t depth = walk(thread, &registers, runtime, &truncation);
+    size_t depth = walk(thread, registers, runtime, &truncation);
     if (runtime && truncation) {
         size_t native = depth - (truncation == TRUNCATION_UNKNOWN_CODE);
         size_t named = runtime->capture(thread->frames + native, JOURNAL_MAX_DEPTH - native);
         if (!named)
-            return define(thread, &registers);
+            return define(thread, registers);
         depth = native + named;
         truncation = depth == JOURNAL_MAX_DEPTH ? TRUNCATION_DEPTH : TRUNCATION_NONE;
     }
     return definitions_stack(&thread->definitions, &thread->writer, thread->frames, depth,
                              truncation);
+}
+
+uint32_t stack_define_joined(struct agent_thread *thread)
+{
+    struct unwind_registers registers;
+    arch_capture_registers(&registers);
+    return define_joined(thread, &registers);
+}
+
+/* A trail costs as much as a walk, so only a stack that has come before gets one. */
+static void remember(struct agent_thread *thread, const struct unwind_registers *registers,
+                     uint32_t node, uint32_t generation)
+{
+    struct definitions *known = &thread->definitions;
+    struct known_stack *stack = &known->known_stacks[node % KNOWN_STACKS];
+    known->known_stacks[known->last_known].next = node % KNOWN_STACKS;
+    known->last_known = node % KNOWN_STACKS;
+    uintptr_t sp = (uintptr_t)registers->values[ARCH_UNWINDER.sp];
+    const struct stack_extent *extent = &thread->stack;
+    if (stack->node != node || !node || sp < extent->readable || sp >= extent->top) {
+        stack->trail.sp = 0;
+    } else if (stack->trail.sp != sp || stack->generation != generation ||
+               stack->stack_top != extent->top) {
+        struct unwind_target target = {
+            &ARCH_UNWINDER, &modules_rules, {(const uint8_t *)sp, sp, extent->top - sp}};
+        unwind_trail_record(&stack->trail, &target, registers);
+    }
+    stack->node = node;
+    stack->generation = generation;
+    stack->stack_top = extent->top;
+}
+
+uint32_t stack_define_recurring(struct agent_thread *thread)
+{
+    struct unwind_registers registers;
+    arch_capture_registers(&registers);
+    struct definitions *known = &thread->definitions;
+    uint32_t guess = known->known_stacks[known->last_known].next;
+    const struct known_stack *stack = &known->known_stacks[guess];
+    uint32_t generation = __atomic_load_n(&modules_generation, __ATOMIC_ACQUIRE);
+    if (stack->generation == generation && stack->stack_top == thread->stack.top &&
+        unwind_trail_holds(&stack->trail, (uintptr_t)registers.values[ARCH_UNWINDER.sp],
+                           (uintptr_t)registers.values[ARCH_UNWINDER.fp])) {
+        known->last_known = guess;
+        return stack->node;
+    }
+    uint32_t node = define_joined(thread, &registers);
+    remember(thread, &registers, node, generation);
+    return node;
 }
 
 /* A native leaf goes in the sample itself: it varies far more than its callers. */

@@ -12,6 +12,9 @@ uint32_t stack_define_here(struct agent_thread *thread);
 /* The same as the last, with the frame source's frames in place of its generated code and all
  * that is beyond. Not signal-safe. */
 uint32_t stack_define_joined(struct agent_thread *thread);
+
+/* The same again, but faster when a few stacks keep coming in the same order, as in a loop. */
+uint32_t stack_define_recurring(struct agent_thread *thread);
 void stack_set_source(const struct frame_source *frames);
 
 void stack_record_sample(struct agent_thread *thread, const void *context, uint64_t time_ns,

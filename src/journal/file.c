@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/utsname.h>
 
+#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
 #define STAT_FIELD_START_TIME 22
 
 static uint32_t blocks_in(size_t bytes)
@@ -42,6 +43,9 @@ static void *map_space(int fd, uint64_t offset, size_t size)
     void *address = reserve_space(fd, offset, size) ? sys_map(size, MAP_SHARED, fd, offset) : NULL;
     if (address)
         syscall(SYS_madvise, address, size, MADV_DONTFORK);
+    /* A stream that has come this far will fill the chunk. One call costs less than its faults. */
+    if (address && size == JOURNAL_MAX_CHUNK)
+        syscall(SYS_madvise, address, size, POPULATE_WRITE);
     return address;
 }
 

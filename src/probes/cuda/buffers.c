@@ -6,8 +6,11 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define BUFFER_SIZE (256 * 1024UL)
+#define MOST_SPARES 8
+#define ATTRIBUTE_ZEROED_BUFFERS ((CUpti_ActivityAttribute)5)
 
 struct loan {
     struct loan *next;
@@ -15,26 +18,56 @@ struct loan {
     CUpti_Activity *written; /* the last record that was journalled */
 };
 
-/* `reading` keeps a buffer from being freed. `lending` guards the list, and is all that a
+/* `reading` keeps a buffer from being freed. `lending` guards the lists, and is all that a
  * launching thread waits for. */
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
-static struct loan *loans; /* the newest first */
+static struct loan *loans;  /* the newest first */
+static struct loan *spares; /* zeroed, so that a launching thread does not have to */
+static size_t spare_count;
+
+static struct loan *make_loan(void)
+{
+    struct loan *loan = calloc(1, sizeof *loan);
+    if (loan && (loan->buffer = calloc(1, BUFFER_SIZE)))
+        return loan;
+    free(loan);
+    return NULL;
+}
 
 static void lend(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-    struct loan *loan = malloc(sizeof *loan);
-    *buffer = loan ? calloc(1, BUFFER_SIZE) : NULL;
-    *size = *buffer ? BUFFER_SIZE : 0;
-    *most_records = 0;
-    if (!*buffer) {
-        free(loan);
-        return;
-    }
     pthread_mutex_lock(&lending);
-    *loan = (struct loan){loans, *buffer};
-    loans = loan;
+    struct loan *loan = spares ? spares : make_loan();
+    if (spares) {
+        spares = spares->next;
+        spare_count--;
+    }
+    if (loan) {
+        *loan = (struct loan){loans, loan->buffer};
+        loans = loan;
+    }
     pthread_mutex_unlock(&lending);
+    *buffer = loan ? loan->buffer : NULL;
+    *size = loan ? BUFFER_SIZE : 0;
+    *most_records = 0;
+}
+
+static void retire(struct loan *loan)
+{
+    memset(loan->buffer, 0, BUFFER_SIZE);
+    pthread_mutex_lock(&lending);
+    bool kept = spare_count < MOST_SPARES;
+    if (kept) {
+        loan->next = spares;
+        spares = loan;
+        spare_count++;
+    }
+    pthread_mutex_unlock(&lending);
+    if (kept)
+        return;
+    free(loan->buffer);
+    free(loan);
 }
 
 static void write_records(struct loan *loan, size_t size, bool is_final, size_t dropped)
@@ -76,8 +109,7 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
     write_records(loan ? loan : &(struct loan){.buffer = buffer}, used, true, dropped);
     pthread_mutex_unlock(&reading);
     if (loan)
-        free(buffer);
-    free(loan);
+        retire(loan);
 }
 
 void buffers_peek(void)
@@ -93,5 +125,8 @@ void buffers_peek(void)
 
 CUptiResult buffers_start(void)
 {
+    uint8_t zeroed = 1;
+    size_t size = sizeof zeroed;
+    cupti.ActivitySetAttribute(ATTRIBUTE_ZEROED_BUFFERS, &size, &zeroed);
     return cupti.ActivityRegisterCallbacks(lend, take_back);
 }

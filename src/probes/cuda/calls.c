@@ -78,7 +78,7 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
         return;
     uint64_t span[SPAN_FIELDS] = {
         [SPAN_DOMAIN] = DOMAIN_CUDA, [SPAN_CORRELATION] = call->correlationId};
-    span[SPAN_STACK] = agent->stack(thread);
+    span[SPAN_STACK] = agent->recurring_stack(thread);
     span[SPAN_NAME] = agent->string(thread, call->functionName);
     uint64_t now = agent->now();
     agent->event(thread, RECORD_SPAN_BEGIN, now, span, SPAN_FIELDS);

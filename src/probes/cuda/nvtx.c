@@ -83,7 +83,7 @@ static void record(enum record_kind kind, const char *domain, const char *name, 
     if (!thread)
         return;
     uint64_t fields[SPAN_FIELDS] = {[SPAN_DOMAIN] = DOMAIN_RANGE, [SPAN_ID] = id};
-    fields[SPAN_STACK] = agent->stack(thread);
+    fields[SPAN_STACK] = agent->recurring_stack(thread);
     fields[SPAN_NAME] = agent->string(thread, name);
     fields[SPAN_DETAIL] = agent->string(thread, domain);
     agent->event(thread, kind, agent->now(), fields, SPAN_FIELDS);

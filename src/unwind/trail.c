@@ -1,0 +1,49 @@
+#include "unwind/trail.h"
+
+#include "unwind/rule_cache.h"
+
+#define WORD sizeof(uintptr_t)
+
+/* Returns false if the word is out of reach. */
+static bool add_word(struct unwind_trail *trail, const struct unwind_view *stack,
+                     uintptr_t first_sp, uintptr_t address, uintptr_t *value)
+{
+    if (trail->count == TRAIL_MAX_WORDS || address - first_sp > UINT32_MAX || stack->size < WORD ||
+        address - stack->address > stack->size - WORD)
+        return false;
+    *value = *(const uintptr_t *)address;
+    trail->offsets[trail->count] = (uint32_t)(address - first_sp);
+    trail->values[trail->count++] = *value;
+    return true;
+}
+
+/* A saved frame pointer counts only once a frame is found through it: in most code it is just
+ * another register, which changes from one call to the next. */
+void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target *target,
+                         const struct unwind_registers *start)
+{
+    const uintptr_t first_sp = (uintptr_t)start->values[target->arch->sp];
+    uintptr_t sp = first_sp;
+    uintptr_t fp = (uintptr_t)start->values[target->arch->fp];
+    uintptr_t fp_home = 0; /* where it was last saved */
+    uintptr_t after = (uintptr_t)start->pc + 1;
+    trail->sp = trail->fp = trail->count = 0;
+    for (;;) {
+        struct frame_rule rule = rule_cache_get(target->cache, after - 1);
+        if (rule.base == FRAME_OUTERMOST)
+            trail->sp = first_sp;
+        if (rule.base == FRAME_OUTERMOST || rule.base == FRAME_UNCACHED)
+            return;
+        if (rule.base == FRAME_FROM_FP && !fp_home)
+            trail->fp = fp;
+        if (rule.base == FRAME_FROM_FP &&
+            ((fp_home && !add_word(trail, &target->stack, first_sp, fp_home, &fp)) || fp < sp))
+            return;
+        uintptr_t return_slot = (rule.base == FRAME_FROM_FP ? fp : sp) + rule.return_slot * WORD;
+        if (!add_word(trail, &target->stack, first_sp, return_slot, &after))
+            return;
+        sp = return_slot + rule.cfa_above * WORD;
+        if (rule.fp_slot)
+            fp_home = sp - rule.fp_slot * WORD;
+    }
+}
