@@ -30,7 +30,8 @@ reader_sources = files(
   'views/nvprof/summary.c', 'views/nvprof/trace.c')
 
 cli_sources = files(
-  'cli/agent_environment.c', 'cli/child.c', 'cli/doctor.c', 'cli/doctor_workloads.c',
+  'cli/agent_environment.c', 'cli/child.c', 'cli/cuda_outlook.c',
+  'cli/doctor.c', 'cli/doctor_workloads.c',
   'cli/export.c', 'cli/installation.c',
   'cli/launch.c', 'cli/leaks.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c',
   'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/record.c', 'cli/report.c', 'cli/seal.c')

@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import shutil
@@ -45,6 +46,19 @@ def build(scratch):
     directory = scratch / "programs"
     directory.mkdir()
     return Compiler(directory)
+
+
+@pytest.fixture(scope="session")
+def cuda_headers(stackfall):
+    """The compiler's flags for the headers that the CUDA probe was built with."""
+    if not stackfall.agent.with_name("libstackfall-cuda.so").exists():
+        assert not os.environ.get("CI"), "CI must build the CUDA probe"
+        pytest.skip("this build found no CUPTI headers")
+    options = Path(os.environ["STACKFALL_BUILD"], "meson-info", "intro-buildoptions.json")
+    (directories,) = [
+        o["value"] for o in json.loads(options.read_text()) if o["name"] == "cupti_include"
+    ]
+    return [f"-I{directory}" for directory in directories]
 
 
 def pytest_unconfigure(config):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, execute, succeed
 
-COMMANDS = ["run", "record", "report", "leaks", "export", "seal", "doctor"]
+COMMANDS = ["run", "record", "report", "leaks", "export", "seal", "doctor", "nvprof"]
 
 
 def assert_one_message(result, status, *words):
@@ -216,7 +216,7 @@ def test_json_has_the_contracts_keys_and_the_reference_has_them_all(stackfall, b
     report = json.loads(text)
     assert (report["version"], report["lost"]) == (1, 0)
     assert report["processes"][0]["command"].endswith("endings segfault")
-    assert report["gpu"] == {"activities": [], "api": [], "launches": []}
+    assert report["gpu"].keys() >= {"activities", "api"} and not any(report["gpu"].values())
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [key for key in set(re.findall(r'"(\w+)": ', text)) if f"`{key}`" not in reference] == []
 

@@ -1,7 +1,5 @@
 """The CUDA probe's own logic against a stand-in for CUPTI, and recordings from a real GPU."""
 
-import json
-import os
 import signal
 from pathlib import Path
 
@@ -12,15 +10,8 @@ KERNEL = "step(int*)"
 
 
 @pytest.fixture
-def launch(stackfall, build):
-    if not stackfall.agent.with_name("libstackfall-cuda.so").exists():
-        assert not os.environ.get("CI"), "CI must build the CUDA probe"
-        pytest.skip("this build found no CUPTI headers")
-    options = Path(os.environ["STACKFALL_BUILD"], "meson-info", "intro-buildoptions.json")
-    (directories,) = [
-        o["value"] for o in json.loads(options.read_text()) if o["name"] == "cupti_include"
-    ]
-    flags = ["-shared", "-fPIC", *[f"-I{directory}" for directory in directories]]
+def launch(stackfall, build, cuda_headers):
+    flags = ["-shared", "-fPIC", *cuda_headers]
     library = build("stand_in_cupti.c", *flags)
     cupti = library.with_name("libcupti.so.13")
     if not cupti.exists():
@@ -75,6 +66,26 @@ def test_another_subscriber_is_explained(launch):
     assert "MULTIPLE_SUBSCRIBERS" in launch(behaviour="busy").result.stderr
 
 
+def test_a_later_subscriber_is_told_of(launch):
+    recording = launch(behaviour="rival")
+    assert "--no-cuda steps aside" in recording.result.stderr
+    assert only_row(recording, "activities")["timed"] == 100
+    assert "other-profiler" not in launch(behaviour="rival", options=["--no-cuda"]).notes()
+
+
+def test_records_that_never_come_are_explained(launch):
+    assert "never reported on 100 launches" in launch(behaviour="mute").notes()["unreported"]
+
+
+def test_records_before_a_stuck_kernel_are_read_in_place_and_only_once(launch):
+    killed = launch(signal.SIGKILL, "stuck")
+    kernel = only_row(killed, "activities")
+    assert (kernel["calls"], kernel["timed"]) == (100, 60)
+    assert only_row(killed, "unfinished")["behind"] == 39
+    kernel = only_row(launch(signal.SIGTERM, "stuck"), "activities")
+    assert (kernel["calls"], kernel["timed"]) == (100, 100)
+
+
 def test_a_crash_inside_cupti_is_reported_with_the_switch(launch):
     recording = launch(behaviour="crash", status=128 + signal.SIGABRT)
     assert recording.json()["processes"][0]["crash"]["inside"] == "cupti"
@@ -93,3 +104,11 @@ def test_a_real_vector_add_opens_without_its_machine(stackfall, ending):
     assert {row["stack"][0]["function"] for row in api.values()} == {"main"}
     assert recording.json()["processes"][0]["signal"] == (11 if ending == "crash" else None)
     assert not recording.notes().keys() & {"missing-file", "changed-file", "damaged"}
+
+
+def test_a_cuda_program_that_never_starts_cuda_is_explained(stackfall, build):
+    Path("kernel.c").write_text('__attribute__((section(".nv_fatbin"))) char code; int main() {}')
+    program = build(Path("kernel.c").absolute())
+    assert "has no CUDA activity: " in stackfall.record(program).result.stderr
+    assert "has no CUDA activity: " in stackfall("nvprof", program).stderr
+    assert stackfall.record(program, options=["--no-cuda"]).result.stderr == ""

@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "cli/agent_environment.h"
 #include "cli/child.h"
+#include "cli/cuda_outlook.h"
 #include "cli/options.h"
 #include "cli/program.h"
 #include "journal/writer.h"
@@ -126,6 +127,9 @@ struct launch_outcome launch_program(const struct launch *launch)
 
     if (started)
         journal_child(&writer, end.pid, end.status, end.cpu_ns);
+    const char *outlook = started && !obstacle && !launch->cuda.off ? cuda_outlook(path) : NULL;
+    if (outlook)
+        journal_note(&writer, NOTE_CUDA_EXPECTED, 0, outlook);
     outcome.was_obstacle = obstacle;
     wait_for_starting_images(&journal);
     journal_close(&journal);

@@ -300,6 +300,7 @@ enum note_code {
     NOTE_CUDA_RIVAL = 16,     /* another profiler has asked for CUPTI in vain */
     NOTE_CUDA_NO_PAGING = 17, /* text: why */
     NOTE_CUDA_TIMED_OUT = 18,
+    NOTE_CUDA_EXPECTED = 19, /* launcher: its program has CUDA code; text: why none may be seen */
 };
 
 enum span_domain {

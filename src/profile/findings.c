@@ -88,10 +88,18 @@ char *finding_perf_refused(int error, const char *cause)
     return alloc_printf("perf events are not available here (%s)", strerror(error));
 }
 
+static bool has_note(const struct findings *findings, enum note_code code)
+{
+    VECTOR_EACH(note, &findings->notes)
+        if (note->fields[NOTE_CODE] == code)
+            return true;
+    return false;
+}
+
 static void explain_cuda_note(struct findings *findings, const struct profile *profile,
                               const struct event *note)
 {
-    bool resumed = map_get(&findings->note_index, NOTE_CUDA_RESUMED, 0);
+    bool resumed = has_note(findings, NOTE_CUDA_RESUMED);
     switch (note->fields[NOTE_CODE]) {
     case NOTE_CUDA_FLUSH_LATE:
         add(findings, "late-flush",
@@ -116,6 +124,13 @@ static void explain_cuda_note(struct findings *findings, const struct profile *p
         if (profile->gpu.paging.has_managed)
             add(findings, "no-paging",
                 "Unified memory's migrations and faults were not recorded: CUPTI answered %s.",
+                recording_text(profile->recording, note->fields[NOTE_TEXT]));
+        break;
+    case NOTE_CUDA_EXPECTED:
+        if (!has_note(findings, NOTE_CUDA_STARTED) && !has_note(findings, NOTE_CUDA_UNAVAILABLE) &&
+            !profile->filter->pids.count && !profile->lost &&
+            !profile->recording->images.items[note->image].header.stop)
+            add(findings, "no-cuda", "The program is built for CUDA, but has no CUDA activity: %s.",
                 recording_text(profile->recording, note->fields[NOTE_TEXT]));
         break;
     case NOTE_CUDA_TIMED_OUT:
@@ -326,6 +341,13 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
             "%" PRIu64 " GPU %s no time: the GPU had not reported %s when the recording ended.",
             untimed, plural(untimed, "activity has", "activities have"),
             plural(untimed, "it", "them"));
+    if (gpu->unfinished.unnamed)
+        add(findings, "untimed",
+            "%" PRIu64 " %s among the API calls alone: the GPU had not yet reported on %s.",
+            gpu->unfinished.unnamed,
+            plural(gpu->unfinished.unnamed, "launch of a graph, copy or memset is",
+                   "launches of graphs, copies or memsets are"),
+            plural(gpu->unfinished.unnamed, "it", "them"));
     if (gpu->unfinished.withheld && !lost)
         add(findings, "unreported",
             "CUPTI never reported on %" PRIu64 " %s. It may be older than this GPU or program "

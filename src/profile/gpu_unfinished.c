@@ -2,7 +2,7 @@
 
 static void forget_image(struct gpu_unfinished *unfinished)
 {
-    unfinished->flushed_ns = 0;
+    unfinished->flushed_ns = unfinished->reported_ns = 0;
     VECTOR_FREE(&unfinished->finished_ns);
     map_deinit(&unfinished->stream_index);
 }
@@ -17,6 +17,7 @@ void gpu_unfinished_deinit(struct gpu_unfinished *unfinished)
 
 void gpu_unfinished_pass(struct gpu_unfinished *unfinished, const struct gpu_launch *launch)
 {
+    unfinished->reported_ns = GREATER(unfinished->reported_ns, launch->time_ns);
     if (!launch->queue)
         return;
     uint32_t number =
@@ -48,6 +49,9 @@ static void consider(struct gpu_unfinished *unfinished, struct map *firsts, uint
 {
     unfinished->withheld += launch->selected && !launch->is_open_ended && !launch->reported &&
                             launch->returned_ns && was_flushed(unfinished, launch);
+    unfinished->unnamed += launch->selected && launch->is_open_ended && !launch->reported &&
+                           launch->time_ns > unfinished->reported_ns &&
+                           !was_flushed(unfinished, launch);
     if (!is_unfinished(unfinished, launch))
         return;
     uint32_t number =

@@ -31,8 +31,10 @@ struct gpu_unfinished {
     VECTOR(struct unfinished_call) calls;
     VECTOR(struct gpu_fault) faults; /* at most one for each image */
     uint64_t withheld;               /* launches that CUPTI left out of its last flush */
+    uint64_t unnamed;                /* open-ended ones that came too late for any flush */
     /* The rest is of one image. */
     uint64_t flushed_ns;
+    uint64_t reported_ns;         /* when the last finished work of any stream was launched */
     VECTOR(uint64_t) finished_ns; /* by stream: when its last finished work was launched */
     struct map stream_index;
 };

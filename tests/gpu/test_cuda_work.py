@@ -8,11 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from cuda_checks import CHECKS, STEP, WORK, WORK_FLAGS, by_name
+from cuda_checks import CHECKS, STEP, WORK, WORK_FLAGS, by_name, check_vector_add_migrations
 from harness import ROOT, succeed, wait_until
 
 TRAINING = Path(__file__).with_name("training.py")
-OTHER_CUPTIS = sorted(glob.glob("/opt/nvidia/nsight-*/*/*/target-linux-x64/libcupti.so.*"))
+# Nsight brings several.
+OTHER_CUPTIS = sorted(glob.glob("/opt/nvidia/nsight-*/*/*/target-linux-x64/libcupti.so.1[2-9].*"))
 
 
 @pytest.fixture
@@ -66,23 +67,20 @@ def test_unified_memory_profiling_can_be_turned_off(stackfall, work):
 
 
 @pytest.mark.parametrize("library", OTHER_CUPTIS, ids=lambda path: path.split(".so.")[1])
-def test_another_cupti_records_or_says_why_not(stackfall, build, library):
-    """Those from before this card or this driver cannot work, and must do no harm."""
+def test_one_build_works_with_each_cupti(stackfall, build, library):
     program = build(ROOT / "examples" / "vector_add.cu")
     recording = stackfall.record(program, env={"STACKFALL_CUPTI": library})
-    assert recording.result.stdout == "y[0] = 12\n"
-    timed = sum(row["timed"] for row in recording.json()["gpu"]["activities"])
-    print(library, timed, recording.notes())
-    if int(library.split(".so.")[1].split(".")[0]) >= 12:
-        assert timed == 10
-    else:
-        assert timed == 10 or "STACKFALL_CUPTI" in recording.result.stderr
+    gpu = recording.json()["gpu"]
+    assert [(row["calls"], row["timed"]) for row in gpu["activities"]] == [(10, 10)]
+    assert gpu["activities"][0]["shapes"][0]["grid"] == [256, 1, 1]
+    check_vector_add_migrations(gpu)
 
 
 def test_a_training_loop_has_the_kernels_that_torch_profiler_counts(stackfall):
     pytest.importorskip("torch")
     theirs = int(succeed([sys.executable, TRAINING, "profile"]).stdout)
-    recording = stackfall.record(sys.executable, TRAINING, options=["--profile-from-start", "off"])
+    options = ["--profile-from-start", "off", "--sampler", "off"]
+    recording = stackfall.record(sys.executable, TRAINING, options=options)
     report = recording.json()
     kernels = [row for row in report["gpu"]["activities"] if row["shapes"]]
     print(f"torch.profiler counts {theirs} kernels")

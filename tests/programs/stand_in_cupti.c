@@ -9,6 +9,7 @@
 
 #define MOST_KERNELS 1000
 #define KERNEL_NS 2000
+#define BEFORE_STUCK 60
 
 static CUpti_CallbackFunc callback;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
@@ -56,7 +57,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc function,
                            void *userdata)
 {
-    if (misbehaves("busy"))
+    if (misbehaves("busy") || callback)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     if (misbehaves("crash"))
         abort();
@@ -91,15 +92,19 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     while (misbehaves("hang"))
         pause();
     pthread_mutex_lock(&lock);
-    if (delivered < launched && (flag || misbehaves("prompt"))) {
-        uint8_t *buffer;
-        size_t size;
-        size_t most;
-        size_t used = (launched - delivered) * sizeof *kernels;
+    static uint8_t *buffer;
+    static size_t size;
+    size_t most;
+    if (delivered < launched && !buffer && !misbehaves("mute"))
         request_buffer(&buffer, &size, &most);
+    if (buffer && (flag || misbehaves("prompt"))) {
+        size_t used = (launched - delivered) * sizeof *kernels;
         memcpy(buffer, kernels + delivered, used);
         delivered = launched;
         complete_buffer(NULL, 0, buffer, size, used);
+        buffer = NULL;
+    } else if (buffer && misbehaves("stuck")) {
+        memcpy(buffer, kernels, BEFORE_STUCK * sizeof *kernels);
     }
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
@@ -121,6 +126,9 @@ void stand_in_launch(const char *kernel, int status)
         void *probe = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
         ((int (*)(void))dlsym(probe, "InitializeInjection"))();
     }
+    CUpti_SubscriberHandle rival;
+    if (correlation == 50 && misbehaves("rival"))
+        cuptiSubscribe(&rival, NULL, NULL);
     CUpti_CallbackData runtime = {.functionName = "cudaLaunchKernel",
                                   .symbolName = kernel,
                                   .functionReturnValue = &status,

@@ -158,7 +158,7 @@ static struct cell size_cell(uint64_t bytes, int width)
     return cell_with_suffix(QUANTITY_SIZE, (double)bytes, width);
 }
 
-/* nvprof rounds it twice: first to one more digit. */
+/* nvprof rounds it twice: first to one more digit, after which a 5 always goes up. */
 static struct cell average_cell(const struct paging_row *row, int width)
 {
     uint64_t whole_bytes = row->bytes / row->count;
@@ -166,7 +166,7 @@ static struct cell average_cell(const struct paging_row *row, int width)
     int unit = cell_unit_for(QUANTITY_SIZE, bytes);
     if (width && unit)
         bytes = strtod(cell_with_suffix(QUANTITY_SIZE, bytes, width + 1).text, NULL) *
-                (double)(1ULL << 10 * unit);
+                (double)(1ULL << 10 * unit) * (1 + 1e-12);
     return cell_with_suffix(QUANTITY_SIZE, bytes, width);
 }
 

@@ -220,12 +220,12 @@ static void fill_call(struct trace *trace, const struct item *item)
     uint32_t kernel = activity && activity->rank == RANK_KERNEL ? activity->name : 0;
     const char *name = nvprof_spelling(view, MOMENT_CALL, item->name)->text;
     trace->row[DURATION] = quantity((double)item->ns);
-    trace->row[NAME] =
-        text(kernel ? alloc_printf("%s (%s [%u])", name,
-                                   nvprof_spelling(view, MOMENT_ACTIVITY, kernel)->text, item->id)
-                    : alloc_printf("%s", name));
-    if (strlen(trace->row[NAME].text) > LONGEST_CALL)
-        trace->row[NAME].text[LONGEST_CALL] = '\0';
+    char *whole = kernel
+                      ? alloc_printf("%s (%s [%u])", name,
+                                     nvprof_spelling(view, MOMENT_ACTIVITY, kernel)->text, item->id)
+                      : alloc_printf("%s", name);
+    whole[strnlen(whole, LONGEST_CALL)] = '\0';
+    trace->row[NAME] = text(whole);
     trace->row[CORRELATION] = plain(item->id);
 }
 
