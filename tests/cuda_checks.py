@@ -95,7 +95,7 @@ def ranges(recording, gpu):
 def window(recording, gpu):
     assert [(row["calls"], row["timed"]) for row in gpu["activities"]] == [(31, 31)]
     assert "cudaProfilerStop" in recording.notes()["paused"]
-    assert recording.leaks()["leaks"] == []
+    assert recording.leaks()["leaks"] == findings(gpu, "gpu-idle") == []
 
 
 @check
@@ -175,6 +175,14 @@ def hang(recording, gpu):
     (call,) = gpu["open_calls"]
     assert (call["call"], call["stack"][0]["line"]) == ("cudaDeviceSynchronize", line("waits"))
     assert "In flight" in recording.text()
+
+
+@check
+def hang_graph(recording, gpu):
+    assert [(u["doubtful"], u["stack"][0]["line"]) for u in gpu["unfinished"]] == [
+        (True, line("stuck graph")),
+        (False, line("the steps")),
+    ]
 
 
 @check

@@ -77,6 +77,10 @@ def test_records_that_never_come_are_explained(launch):
     assert "never reported on 100 launches" in launch(behaviour="mute").notes()["unreported"]
 
 
+def test_buffers_that_another_profiler_frees_are_left_alone(launch):
+    assert launch(behaviour="theft").json()["processes"][0]["exit"] == 0
+
+
 def test_records_before_a_stuck_kernel_are_read_in_place_and_only_once(launch):
     killed = launch(signal.SIGKILL, "stuck")
     kernel = only_row(killed, "activities")

@@ -1,5 +1,6 @@
 """`stackfall nvprof` and nvprof's files. NVIDIA's nvprof, which needs no GPU, is the judge."""
 
+import csv
 import json
 import os
 import re
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, execute, succeed
-from random_nvvp import Profile, RandomProfile
+from random_nvvp import Profile, RandomProfile, thread_object
 
 FIXTURES = ROOT / "tests" / "fixtures"
 RANGES = FIXTURES / "work_ranges.sfall"
@@ -21,6 +22,7 @@ TABLES = [
     ["--print-api-summary"],
     ["--print-summary-per-gpu"],
 ]
+UNFINISHED = ["work_illegal", "work_hang"]
 RECORDED = ["migrations_crash", "training"] + [
     f"work_{mode}"
     for mode in ("shapes", "copies", "contexts", "ranges", "thrash", "illegal", "hang", "blas")
@@ -60,7 +62,7 @@ def test_nvprof_prints_the_same_bytes_for_an_export(stackfall, agree, name):
         for form in ([], ["--csv"]):
             text = agree(path, *table, *form)
             direct = stackfall("nvprof", "-i", recording, *table, *form).stderr
-            assert direct.split("\nnote: ")[0] == text
+            assert direct == text or (name in UNFINISHED and direct.startswith(text))
             assert "Warning" not in text and "INVALID" not in text
     assert "GPU activities" in agree(path) and "API calls" in agree(path)
 
@@ -103,6 +105,7 @@ def test_records_without_times_get_nvprofs_warnings(agree):
     profile.kernel("instant", 20, 0)
     profile.kernel("unstarted", None, 0)
     profile.add("RUNTIME", 5, 0, cbid=20)
+    profile.add("RUNTIME", 8, -2, cbid=20)
     profile.add("UNIFIED_MEMORY_COUNTER", 30, 9, counterKind=4, value=1)
     profile.close()
     assert agree("odd.nvvp").count("Warning") == 4
@@ -185,7 +188,9 @@ def test_every_other_option_is_refused_with_an_alternative(stackfall, nvidia):
     assert {"--metrics", "-m", "--events"} < others
     for option in others:
         result = stackfall("nvprof", option, "all", "touch", "ran")
-        assert result.returncode == 5 and f"{option} is not supported. " in result.stderr
+        assert (
+            result.returncode == 5 and f"{option} is not supported; leave it out. " in result.stderr
+        )
     assert not Path("ran").exists()
     assert "ncu" in stackfall("nvprof", "--metrics=ipc", "true").stderr
 
@@ -221,7 +226,8 @@ def test_an_existing_file_is_replaced_only_by_force(stackfall, build, cuda_heade
     )
     assert "Generated result" in stackfall("nvprof", "-f", "-o", "kept.nvvp", program).stderr
     assert 'Range "outer"' in stackfall("nvprof", "-i", "kept.nvvp").stderr
-    unsaved = stackfall("nvprof", "-o", "/no/such/place", program, env={"TMPDIR": os.getcwd()})
+    assert stackfall("nvprof", "-o", "/no/such/place", program).returncode == 5
+    unsaved = stackfall("nvprof", "-o", "/no/such/%p", program, env={"TMPDIR": os.getcwd()})
     kept = re.search(r"stays in (\S+)", unsaved.stderr)[1]
     assert unsaved.returncode and stackfall.open(kept).json()["gpu"]["ranges"]
 
@@ -249,3 +255,31 @@ def test_damaged_and_foreign_databases_are_refused_or_read(stackfall):
             assert "runtime error" not in result.stderr
         result = succeed([sanitized, "report", "--json", "wild.nvvp"])
         assert json.loads(result.stdout)["gpu"]["api"] and not result.stderr
+
+
+def test_no_output_overwrites_the_input(stackfall):
+    path = export(stackfall, RANGES)
+    recording = stackfall.record("true")
+    before = [file.read_bytes() for file in (path, *recording.journals())]
+    assert stackfall("nvprof", "-i", path, "--log-file", path).returncode == 5
+    for source, output in ((path, path), (recording.path, recording.journals()[0])):
+        assert stackfall("export", "--format", "folded", "-o", output, source).returncode == 2
+    assert [file.read_bytes() for file in (path, *recording.journals())] == before
+
+
+def test_no_line_of_csv_has_a_formula(stackfall):
+    profile = Profile("names.nvvp")
+    names = {"name": 'x,=1+1,"y', "domain": "@d,+a", **thread_object(5)}
+    profile.add("MARKER", 0, flags=2, id=1, **names)
+    profile.add("MARKER", 9, flags=4, id=1, **names)
+    profile.kernel("=cmd()", 3, 4)
+    profile.close()
+    rows = list(csv.reader(stackfall("nvprof", "--csv", "-i", "names.nvvp").stderr.splitlines()))
+    cells = [cell for row in rows for cell in row if not cell.startswith("========")]
+    assert {"'=cmd()", 'x,=1+1,"y'} <= set(cells)
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+
+
+def test_a_thread_can_be_chosen_by_its_nvtx_name(stackfall):
+    chosen = stackfall.open(export(stackfall, RANGES, "--thread", "trainer"))
+    assert chosen.json()["gpu"]["activities"][0]["calls"] == 12

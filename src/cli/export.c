@@ -73,6 +73,8 @@ static int write_export(struct profile *profile, void *context)
             message("%s", finding->text);
     if (settings->weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
         message("the export is empty: the recording has no timed GPU activity");
+    if (format->build && filter_splits_processes(profile->filter) && !profile->gpu.api.rows.count)
+        message("no CUDA call passes the filters");
     struct error error;
     FILE *built = format->build ? format->build(profile, &error) : NULL;
     if (format->build && !built) {
@@ -100,6 +102,8 @@ static int run(const struct command *command, char **arguments)
     const char *path = reading_parse(command, arguments, &settings.reading, &status);
     if (path && !settings.format)
         status = options_complain(command, "export needs a format, such as --format folded");
+    else if (path && settings.output && reading_would_lose(path, settings.output))
+        status = options_complain(command, "-o would overwrite %s itself", path);
     else if (path && settings.format->build && !settings.output && isatty(STDOUT_FILENO))
         status = options_complain(command, "--format %s is binary; name a file with -o",
                                   settings.format->name);

@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct session {
@@ -21,13 +22,16 @@ struct session {
     FILE *log;
     bool log_is_file;
     bool timed_out;
-    bool unsaved; /* a file of -o could not be written */
+    bool unsaved; /* a file could not be written */
 };
 
 static void close_log(struct session *session)
 {
-    if (session->log && (session->log_is_file ? fclose(session->log) : fflush(session->log)) != 0)
+    if (session->log && (session->log_is_file ? fclose(session->log) : fflush(session->log)) != 0 &&
+        errno != EPIPE) {
         message("cannot write the log: %s", strerror(errno));
+        session->unsaved = true;
+    }
     session->log = NULL;
 }
 
@@ -55,7 +59,7 @@ static PRINTF_LIKE(3) void say(struct session *session, const char *prefix, cons
     va_start(arguments, format);
     AUTO_FREE char *line = alloc_vprintf(format, arguments);
     va_end(arguments);
-    AUTO_FREE char *printable = text_printable(line);
+    AUTO_FREE char *printable = nvprof_loose_text(&session->settings->style, line);
     FILE *log = open_log(session, (uint32_t)session->outcome.pid);
     if (log)
         fprintf(log, "%s%s\n", prefix, printable);
@@ -159,6 +163,8 @@ static int show(struct profile *profile, void *context)
     if (!shown)
         say(session, NVPROF_PREFIX, "Warning: No profile data collected.");
     int status = tell_ending(session);
+    if (!shown && settings->output)
+        say(session, "", "note: nothing was written for -o.");
     if (shown < pids.count)
         say(session, "",
             "note: CUDA was used in %zu of its child processes. "
@@ -166,7 +172,9 @@ static int show(struct profile *profile, void *context)
             pids.count - shown);
     VECTOR_FREE(&pids);
     if (session->log)
-        view_nvprof_epilogue(profile, session->log, !settings->input && !session->timed_out);
+        view_nvprof_epilogue(profile, session->log,
+                             profile->gpu.unfinished.faults.count ||
+                                 (!settings->input && !session->timed_out));
     return readable ? status : NVPROF_IMPORT_FAILED;
 }
 
@@ -211,7 +219,29 @@ static int profile_program(struct session *session, const struct operands *progr
     struct error error;
     if (session->unsaved || (access(recording, F_OK) == 0 && !directory_remove(recording, &error)))
         message("the recording stays in %s", recording);
-    return session->unsaved && !status ? STATUS_OWN_FAILURE : status;
+    return status;
+}
+
+/* A long run should not end in a file that cannot be written. */
+static char *check_output(const struct nvprof_settings *settings, const char *log)
+{
+    AUTO_FREE char *name = nvprof_expand(settings->output, 0);
+    if (log && strcmp(name, log) == 0)
+        return alloc_printf("-o and --log-file name the same file");
+    if (nvprof_varies_by_process(settings->output))
+        return NULL;
+    if (settings->children)
+        return alloc_printf("with --profile-child-processes, the name after -o needs %%p");
+    struct stat status;
+    bool exists = stat(name, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        return alloc_printf("%s is a directory", name);
+    if (exists && !settings->force)
+        return alloc_printf("%s already exists; -f replaces it", name);
+    AUTO_FREE char *directory = alloc_printf("%.*s.", (int)(text_basename(name) - name), name);
+    return access(exists ? name : directory, W_OK) == 0
+               ? NULL
+               : alloc_printf("cannot write %s: %s", name, strerror(errno));
 }
 
 /* Returns what is wrong, to be freed; or NULL. */
@@ -226,14 +256,10 @@ static char *settle(struct nvprof_settings *settings, size_t operands)
         style->gpu_summary = style->api_summary = true;
     if (settings->input && (operands || settings->output))
         return alloc_printf("-i reads a profile, so it goes with no program and no -o");
-    if (!settings->output || nvprof_varies_by_process(settings->output))
-        return NULL;
-    if (settings->children)
-        return alloc_printf("with --profile-child-processes, the name after -o needs %%p");
-    AUTO_FREE char *name = nvprof_expand(settings->output, 0);
-    return !settings->force && access(name, F_OK) == 0
-               ? alloc_printf("%s already exists; -f replaces it", name)
-               : NULL;
+    AUTO_FREE char *log = settings->log ? nvprof_expand(settings->log, 0) : NULL;
+    if (settings->input && log && reading_would_lose(settings->input, log))
+        return alloc_printf("the log would overwrite %s", settings->input);
+    return settings->output ? check_output(settings, log) : NULL;
 }
 
 static int run(const struct command *command, char **arguments)
@@ -257,7 +283,7 @@ static int run(const struct command *command, char **arguments)
     struct session session = {&settings};
     status = settings.input ? import(&session) : profile_program(&session, &program);
     close_log(&session);
-    return status;
+    return session.unsaved && !status ? STATUS_OWN_FAILURE : status;
 }
 
 const struct command command_nvprof = {

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-#define PATTERN "a name in which each % begins %p, %h, %% or %q{VARIABLE}, of one that is set"
+#define PATTERN "a name whose only uses of % are %p, %h, %% and %q{VARIABLE} with that variable set"
 
 /* Steps past the sequence after a %. Returns what it stands for, to be freed; or NULL. */
 static char *expand_sequence(const char **at, uint32_t pid)
@@ -53,7 +53,7 @@ bool nvprof_varies_by_process(const char *pattern)
 static const char *check_pattern(const char *pattern)
 {
     AUTO_FREE char *name = nvprof_expand(pattern, 0);
-    return name && *name ? NULL : PATTERN;
+    return !name ? PATTERN : *name ? NULL : "a name";
 }
 
 #define SETTER(name, result)                                        \
@@ -81,9 +81,15 @@ SETTER(concurrent, parse_switch(value, "on", &settings->cuda.serial))
 SETTER(paging, parse_switch(value, "per-process-device", &settings->cuda.without_paging))
 SETTER(output, check_pattern(settings->output = value))
 SETTER(input, (settings->input = value, NULL))
-SETTER(timeout, parse_integer(value, 0, UINT32_MAX, &settings->cuda.timeout_seconds)
-                    ? NULL
-                    : "whole seconds")
+
+static const char *set_timeout(void *context, const char *value)
+{
+    uint64_t ns = 0;
+    bool valid = parse_duration(value, &ns) && ns;
+    ((struct nvprof_settings *)context)->cuda.timeout_seconds =
+        (ns + NS_PER_SECOND - 1) / NS_PER_SECOND;
+    return valid ? NULL : "a time above 0";
+}
 
 static const char *set_log(void *context, const char *value)
 {
@@ -170,7 +176,7 @@ const char *nvprof_alternative(const char *option)
          "Start them under `stackfall nvprof --profile-child-processes`"},
         {" --trace ", "Use --print-gpu-summary, --print-api-summary or --profile-api-trace"},
         {" --device-buffer-size --device-cdp-buffer-size --profiling-semaphore-pool-size ",
-         "Leave it out: buffers are emptied while the program runs"},
+         "Buffers are emptied while the program runs"},
         {" --context-name --stream-name --process-name ",
          "Name streams, contexts and threads in the program, with NVTX"},
         {" --annotate-mpi --openacc-profiling --openacc-summary-mode --print-openacc-constructs "

@@ -84,8 +84,8 @@ static bool apply(struct parser *parser, const struct option_spec *option, const
     const char *alternative =
         !option && command->alternative ? command->alternative(spelling) : NULL;
     if (alternative)
-        parser->status =
-            options_complain(command, "%s is not supported. %s.", spelling, alternative);
+        parser->status = options_complain(command, "%s is not supported; leave it out. %s.",
+                                          spelling, alternative);
     else if (!option)
         parser->status = options_complain(command, "%s has no option %s", command->name, spelling);
     else if (option->value && !value)

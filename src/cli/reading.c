@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "base/message.h"
+#include "store/directory.h"
 
 #include <sys/stat.h>
 
@@ -129,4 +130,24 @@ int reading_show(const char *path, const struct reading *reading, profile_consum
     profile_deinit(&profile);
     recording_close(&recording);
     return status;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+bool reading_would_lose(const char *path, const char *output)
+{
+    path_list journals = {0};
+    struct error unused;
+    bool lost = is_same_file(path, output);
+    if (directory_list(path, &journals, &unused))
+        VECTOR_EACH(journal, &journals)
+            lost |= is_same_file(*journal, output);
+    path_list_deinit(&journals);
+    return lost;
 }

@@ -34,3 +34,6 @@ int reading_show(const char *path, const struct reading *reading, profile_consum
  * command should end now, with `*status`. */
 const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
                           int *status);
+
+/* Whether writing to `output` would destroy the recording at `path`, or part of it. */
+bool reading_would_lose(const char *path, const char *output);

@@ -227,7 +227,10 @@ static void explain_journals(struct findings *findings, const struct profile *pr
                          plural(profile->lost_images, "process", "processes"));
         add(findings, "lost", "%" PRIu64 " %s lost%s: %s.%s", profile->lost,
             plural(profile->lost, "event was", "events were"), profile->lost_images ? images : "",
-            error ? strerror(error) : "they came faster than they could be collected",
+            error ? strerror(error)
+            : profile->recording->images.items->imported
+                ? "they end before they start"
+                : "they came faster than they could be collected",
             loss_advice(error));
     }
     if (damaged)
@@ -311,7 +314,8 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
                 "library is missing, or its loader ignores LD_PRELOAD.");
     } else if (profile->recording->images.items->imported) {
         add(findings, "imported",
-            "This is a file of nvprof's: it has no stacks, CPU samples or allocations.");
+            "This is a file of nvprof's: it has no stacks, CPU samples or allocations, and its GPU "
+            "time is not put down to ranges.");
     } else if (!cpu->period_ns) {
         add(findings, "empty", "There are no CPU samples: sampling was turned off.");
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
@@ -337,10 +341,11 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
     VECTOR_EACH(row, &gpu->activities.rows)
         untimed += row->calls - row->timed;
     if (untimed)
-        add(findings, "untimed",
-            "%" PRIu64 " GPU %s no time: the GPU had not reported %s when the recording ended.",
-            untimed, plural(untimed, "activity has", "activities have"),
-            plural(untimed, "it", "them"));
+        add(findings, "untimed", "%" PRIu64 " GPU %s no time: %s.", untimed,
+            plural(untimed, "activity has", "activities have"),
+            gpu->unfinished.faults.count
+                ? "a kernel's fault ended the GPU's work"
+                : "the recording ended before the GPU had reported that far");
     if (gpu->unfinished.unnamed)
         add(findings, "untimed",
             "%" PRIu64 " %s among the API calls alone: the GPU had not yet reported on %s.",

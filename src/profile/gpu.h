@@ -108,6 +108,7 @@ struct gpu_profile {
     struct map work_index;
     VECTOR(struct gpu_thread) threads;
     VECTOR(uint32_t) callers; /* the threads of this image that have made a call */
+    uint64_t resumed_ns;      /* in this image, from its last pause */
     struct gpu_launches launches;
     struct gpu_devices devices;
     struct gpu_ranges ranges;

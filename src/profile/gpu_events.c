@@ -153,12 +153,15 @@ static void observe_launch(struct gpu_profile *gpu, struct gpu_thread *thread,
         .domain = (enum span_domain)event->fields[LAUNCH_DOMAIN],
         .selected = selected,
         .is_open_ended = !event->fields[LAUNCH_NAME],
+        .is_graph = !event->fields[LAUNCH_NAME] &&
+                    strstr(recording_text(gpu->recording, call->name), "GraphLaunch"),
         .name = (uint32_t)event->fields[LAUNCH_NAME],
         .stack = call->stack,
         .api = call->name,
         .ranges = gpu_ranges_around(&gpu->ranges, event->thread),
         .correlation = event->fields[LAUNCH_CORRELATION],
         .time_ns = event->time_ns,
+        .resumed_ns = gpu->resumed_ns,
         .host_ns = thread->host_ns,
     };
     if (selected && launch.name)
@@ -324,6 +327,8 @@ void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool select
     case RECORD_NOTE:
         if (fields[NOTE_CODE] == NOTE_CUDA_FLUSHED)
             gpu->unfinished.flushed_ns = event->time_ns - fields[NOTE_VALUE];
+        if (fields[NOTE_CODE] == NOTE_CUDA_RESUMED)
+            gpu->resumed_ns = event->time_ns;
         break;
     default:
         gpu_devices_observe(&gpu->devices, event);
@@ -332,6 +337,7 @@ void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool select
 
 void gpu_end_image(struct gpu_profile *gpu, uint32_t image)
 {
+    size_t earlier_calls = gpu->unfinished.calls.count;
     VECTOR_EACH(number, &gpu->callers) {
         struct gpu_thread *thread = &gpu->threads.items[*number];
         if (thread->calls.count && thread->calls.items->selected) {
@@ -343,7 +349,9 @@ void gpu_end_image(struct gpu_profile *gpu, uint32_t image)
         VECTOR_FREE(&thread->samples);
     }
     gpu->callers.count = 0;
-    gpu_unfinished_end_image(&gpu->unfinished, image, &gpu->launches);
+    gpu->resumed_ns = 0;
+    gpu_unfinished_end_image(&gpu->unfinished, image, &gpu->launches,
+                             gpu->unfinished.calls.count > earlier_calls);
     gpu_launches_deinit(&gpu->launches);
     gpu_paging_end_image(&gpu->paging);
     gpu_idle_end_image(&gpu->idle);

@@ -43,7 +43,10 @@ static void judge(struct gpu_idle *idle, struct device_activity *device, size_t 
     VECTOR_SORT(&device->pending, compare_starts);
     struct busy_time *times = device->pending.items;
     for (const struct busy_time *time = times; time < times + count; time++) {
-        uint64_t before_ns = device->busy_until_ns ? device->busy_until_ns : time->start_ns;
+        /* What the device did before its first activity, or in a pause, is not known. */
+        uint64_t before_ns = device->busy_until_ns > time->resumed_ns
+                                 ? device->busy_until_ns
+                                 : GREATER(time->start_ns, device->busy_until_ns);
         if (time->start_ns > before_ns && time->stack)
             blame(idle, time, time->start_ns - before_ns);
         device->busy_until_ns = GREATER(before_ns, time->start_ns + time->ns);
@@ -62,9 +65,12 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct event *activity,
     VECTOR_EXTEND(&idle->devices, number);
     struct device_activity *device = &idle->devices.items[number - 1];
     /* The gaps within a graph are not the host's doing. */
-    *VECTOR_ADD(&device->pending) =
-        (struct busy_time){event_start(activity, ACTIVITY_AGE), fields[ACTIVITY_DURATION],
-                           launch->host_ns, launch->reported ? 0 : launch->stack, launch->api};
+    *VECTOR_ADD(&device->pending) = (struct busy_time){event_start(activity, ACTIVITY_AGE),
+                                                       fields[ACTIVITY_DURATION],
+                                                       launch->host_ns,
+                                                       launch->resumed_ns,
+                                                       launch->reported ? 0 : launch->stack,
+                                                       launch->api};
     if (device->pending.count == WINDOW)
         judge(idle, device, WINDOW / 2);
 }

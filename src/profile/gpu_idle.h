@@ -35,6 +35,7 @@ struct busy_time {
     uint64_t start_ns;
     uint64_t ns;
     uint64_t host_ns;
+    uint64_t resumed_ns;
     uint32_t stack;
     uint32_t api;
 };

@@ -7,10 +7,11 @@ struct gpu_launch {
     enum span_domain domain; /* 0: the entry is free */
     bool selected;
     bool is_open_ended; /* any number of activities may follow, with names of their own */
-    bool reported;      /* an activity has come */
-    bool lacks_time;    /* one has come without a time */
-    uint32_t work;      /* 1 + its index in the profile, if it is selected and not open-ended */
-    uint32_t name;      /* string: its own, or that of its first activity without a time */
+    bool is_graph;
+    bool reported;   /* an activity has come */
+    bool lacks_time; /* one has come without a time */
+    uint32_t work;   /* 1 + its index in the profile, if it is selected and not open-ended */
+    uint32_t name;   /* string: its own, or that of its first activity without a time */
     uint32_t stack;
     uint32_t api;    /* string */
     uint32_t ranges; /* see gpu_ranges_around() */
@@ -18,6 +19,7 @@ struct gpu_launch {
     uint64_t queue; /* 1 + the CUDA stream, or 0 */
     uint64_t time_ns;
     uint64_t returned_ns; /* from its call; 0 until then */
+    uint64_t resumed_ns;  /* the end of the last pause before it */
     uint64_t host_ns;     /* spent outside the API since the thread's launch before */
 };
 

@@ -30,6 +30,20 @@ static uint32_t site_of(struct gpu_paging *paging, uint64_t stack)
     return number - 1;
 }
 
+static struct managed_piece joined(const struct gpu_paging *paging, struct managed_piece piece)
+{
+    const struct managed_piece *older = piece.older ? &paging->pieces.items[piece.older - 1] : NULL;
+    piece.beyond = piece.older;
+    piece.low = piece.address - LESSER(piece.address, PAGE_BYTES - 1);
+    piece.high = piece.address + piece.bytes;
+    if (older && piece.address < older->high && older->address < piece.high) {
+        piece.beyond = older->beyond;
+        piece.low = LESSER(piece.low, older->low);
+        piece.high = GREATER(piece.high, older->high);
+    }
+    return piece;
+}
+
 void gpu_paging_allocate(struct gpu_paging *paging, const struct event *acquire)
 {
     struct managed_piece piece = {.address = acquire->fields[RESOURCE_HANDLE],
@@ -43,7 +57,7 @@ void gpu_paging_allocate(struct gpu_paging *paging, const struct event *acquire)
     uint64_t last = (piece.address + piece.bytes) >> REGION_BITS;
     for (uint64_t region = first; region <= last && last - first < MOST_REGIONS; region++) {
         piece.older = map_remove(&paging->newest_piece, region, 0);
-        *VECTOR_ADD(&paging->pieces) = piece;
+        *VECTOR_ADD(&paging->pieces) = joined(paging, piece);
         map_intern(&paging->newest_piece, region, 0, paging->pieces.count);
     }
 }
@@ -58,7 +72,7 @@ static const struct managed_piece *find_piece(const struct gpu_paging *paging, u
         if (piece->time_ns <= time_ns &&
             (address - piece->address < piece->bytes || piece->address - address < PAGE_BYTES))
             return piece;
-        number = piece->older;
+        number = address >= piece->low && address < piece->high ? piece->older : piece->beyond;
     }
     return NULL;
 }

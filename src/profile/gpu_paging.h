@@ -24,6 +24,10 @@ struct managed_piece {
     uint32_t site;
     uint32_t serial; /* of the allocation */
     uint32_t older;  /* in the same region of addresses */
+    /* It and the older ones up to `beyond` lie within these addresses, as in a loop. */
+    uint32_t beyond;
+    uint64_t low;
+    uint64_t high;
 };
 
 struct page_trips {

@@ -1,18 +1,18 @@
+/* Ranges may overlap in any way, and the GPU's times come late. So those are added up by period,
+ * and a range's share is a difference of running totals. */
 #include "profile/gpu_ranges.h"
-
-/* Of a thread. Beyond this, the oldest is taken for one that will never end. */
-#define MOST_OPEN 1024
 
 void gpu_ranges_deinit(struct gpu_ranges *ranges)
 {
-    VECTOR_EACH(thread, &ranges->threads)
-        VECTOR_FREE(&thread->open);
-    VECTOR_FREE(&ranges->threads);
     VECTOR_FREE(&ranges->rows);
-    VECTOR_FREE(&ranges->sets);
+    VECTOR_FREE(&ranges->open);
+    VECTOR_FREE(&ranges->free);
+    VECTOR_FREE(&ranges->periods);
+    VECTOR_FREE(&ranges->covers);
+    VECTOR_FREE(&ranges->threads);
     map_deinit(&ranges->row_index);
-    map_deinit(&ranges->set_index);
-    map_deinit(&ranges->owners);
+    map_deinit(&ranges->open_index);
+    map_deinit(&ranges->cover_index);
 }
 
 static uint32_t count_row(struct gpu_ranges *ranges, const struct event *event, bool selected)
@@ -29,44 +29,50 @@ static uint32_t count_row(struct gpu_ranges *ranges, const struct event *event, 
     return number;
 }
 
-static void close_range(struct thread_ranges *thread, size_t at)
+/* A range within another of its name counts once. So does one that follows it with no launch
+ * between. */
+static void change_cover(struct gpu_ranges *ranges, const struct open_range *range, int change)
 {
-    struct open_range *range = &thread->open.items[at];
-    memmove(range, range + 1, (--thread->open.count - at) * sizeof *range);
-    thread->set = 0;
+    struct thread_ranges *thread = &ranges->threads.items[range->thread];
+    uint32_t number = map_get(&ranges->cover_index, range->thread, range->row);
+    struct range_cover *cover = number ? &ranges->covers.items[number - 1] : NULL;
+    if (!cover || (!cover->open && cover->last != thread->period)) {
+        cover = VECTOR_ADD(&ranges->covers);
+        *cover = (struct range_cover){range->row, range->thread, .first = thread->period};
+        map_remove(&ranges->cover_index, range->thread, range->row);
+        map_intern(&ranges->cover_index, range->thread, range->row, ranges->covers.count);
+    }
+    cover->open += change;
+    cover->last = thread->period;
+    thread->open += change;
+    thread->has_changed = true;
 }
 
 static void begin_range(struct gpu_ranges *ranges, const struct event *event, bool selected)
 {
     VECTOR_EXTEND(&ranges->threads, (size_t)event->thread + 1);
-    struct thread_ranges *thread = &ranges->threads.items[event->thread];
-    if (thread->open.count == MOST_OPEN) {
-        map_remove(&ranges->owners, event->image, thread->open.items[0].id);
-        close_range(thread, 0);
-    }
-    uint64_t id = event->fields[SPAN_ID];
-    uint32_t row = count_row(ranges, event, selected);
-    *VECTOR_ADD(&thread->open) = (struct open_range){id, event->time_ns, row, selected};
-    thread->set = 0;
-    map_intern(&ranges->owners, event->image, id, (size_t)event->thread + 1);
+    size_t number =
+        ranges->free.count ? ranges->free.items[--ranges->free.count] : ranges->open.count + 1;
+    VECTOR_EXTEND(&ranges->open, number);
+    struct open_range *range = &ranges->open.items[number - 1];
+    *range = (struct open_range){event->time_ns, count_row(ranges, event, selected), event->thread,
+                                 selected};
+    map_intern(&ranges->open_index, event->image, event->fields[SPAN_ID], number);
+    change_cover(ranges, range, 1);
 }
 
 static void end_range(struct gpu_ranges *ranges, const struct event *event)
 {
-    uint64_t id = event->fields[SPAN_END_ID];
-    uint32_t owner = map_remove(&ranges->owners, event->image, id);
-    struct thread_ranges *thread = owner ? &ranges->threads.items[owner - 1] : NULL;
-    for (size_t at = thread ? thread->open.count : 0; at--;) {
-        const struct open_range *range = &thread->open.items[at];
-        if (range->id != id)
-            continue;
-        if (range->selected) {
-            ranges->rows.items[range->row - 1].ended++;
-            ranges->rows.items[range->row - 1].total_ns += event->time_ns - range->start_ns;
-        }
-        close_range(thread, at);
+    uint32_t number = map_remove(&ranges->open_index, event->image, event->fields[SPAN_END_ID]);
+    if (!number)
         return;
+    const struct open_range *range = &ranges->open.items[number - 1];
+    if (range->selected) {
+        ranges->rows.items[range->row - 1].ended++;
+        ranges->rows.items[range->row - 1].total_ns += event->time_ns - range->start_ns;
     }
+    change_cover(ranges, range, -1);
+    *VECTOR_ADD(&ranges->free) = number;
 }
 
 void gpu_ranges_observe(struct gpu_ranges *ranges, const struct event *event, bool selected)
@@ -79,36 +85,30 @@ void gpu_ranges_observe(struct gpu_ranges *ranges, const struct event *event, bo
         end_range(ranges, event);
 }
 
-/* A range within another of its name counts once. */
-static uint32_t widen(struct gpu_ranges *ranges, uint32_t outer, uint32_t row)
-{
-    uint32_t set = map_get(&ranges->set_index, outer, row);
-    if (set)
-        return set;
-    for (set = outer; set && ranges->sets.items[set - 1].row != row;)
-        set = ranges->sets.items[set - 1].outer;
-    if (!set)
-        *VECTOR_ADD(&ranges->sets) = (struct range_set){outer, row};
-    return map_intern(&ranges->set_index, outer, row, set ? outer : ranges->sets.count);
-}
-
 uint32_t gpu_ranges_around(struct gpu_ranges *ranges, uint32_t thread_number)
 {
-    if (thread_number >= ranges->threads.count)
+    if (thread_number >= ranges->threads.count || !ranges->threads.items[thread_number].open)
         return 0;
     struct thread_ranges *thread = &ranges->threads.items[thread_number];
-    if (!thread->set)
-        VECTOR_EACH(range, &thread->open)
-            thread->set = widen(ranges, thread->set, range->row);
-    return thread->set;
+    if (thread->has_changed) {
+        VECTOR_ADD(&ranges->periods)->previous = thread->period;
+        thread->period = (uint32_t)ranges->periods.count;
+        thread->has_changed = false;
+    }
+    return thread->period;
 }
 
-void gpu_ranges_charge(struct gpu_ranges *ranges, uint32_t set, uint64_t ns)
+void gpu_ranges_charge(struct gpu_ranges *ranges, uint32_t period, uint64_t ns)
 {
-    if (!set)
+    if (!period)
         return;
-    ranges->sets.items[set - 1].activities++;
-    ranges->sets.items[set - 1].gpu_ns += ns;
+    ranges->periods.items[period - 1].activities++;
+    ranges->periods.items[period - 1].gpu_ns += ns;
+}
+
+static struct range_period period_at(const struct gpu_ranges *ranges, uint32_t period)
+{
+    return period ? ranges->periods.items[period - 1] : (struct range_period){0};
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -122,14 +122,16 @@ static int compare_rows(const void *left, const void *right)
 
 void gpu_ranges_finish(struct gpu_ranges *ranges)
 {
-    for (size_t i = ranges->sets.count; i--;) {
-        const struct range_set *set = &ranges->sets.items[i];
-        ranges->rows.items[set->row - 1].activities += set->activities;
-        ranges->rows.items[set->row - 1].gpu_ns += set->gpu_ns;
-        if (set->outer) {
-            ranges->sets.items[set->outer - 1].activities += set->activities;
-            ranges->sets.items[set->outer - 1].gpu_ns += set->gpu_ns;
-        }
+    VECTOR_EACH(period, &ranges->periods) {
+        period->activities += period_at(ranges, period->previous).activities;
+        period->gpu_ns += period_at(ranges, period->previous).gpu_ns;
+    }
+    VECTOR_EACH(cover, &ranges->covers) {
+        struct range_period first = period_at(ranges, cover->first);
+        struct range_period last = period_at(
+            ranges, cover->open ? ranges->threads.items[cover->thread].period : cover->last);
+        ranges->rows.items[cover->row - 1].activities += last.activities - first.activities;
+        ranges->rows.items[cover->row - 1].gpu_ns += last.gpu_ns - first.gpu_ns;
     }
     size_t kept = 0;
     VECTOR_EACH(row, &ranges->rows)

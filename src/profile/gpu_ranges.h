@@ -17,33 +17,45 @@ struct range_row {
 };
 
 struct open_range {
-    uint64_t id;
     uint64_t start_ns;
     uint32_t row;
+    uint32_t thread;
     bool selected;
 };
 
-/* A set of rows: one, and the set around it. */
-struct range_set {
-    uint32_t outer;
-    uint32_t row;
+/* A thread's launches between two changes to its open ranges. */
+struct range_period {
+    uint32_t previous; /* of that thread */
     uint64_t activities;
     uint64_t gpu_ns;
 };
 
-struct thread_ranges {
-    VECTOR(struct open_range) open;
-    uint32_t set; /* if it has been worked out since the last change */
+/* The periods, after the first and up to the last, in which a thread had a row's ranges open. */
+struct range_cover {
+    uint32_t row;
+    uint32_t thread;
+    uint32_t open; /* how many still are */
+    uint32_t first;
+    uint32_t last;
 };
 
-/* A zeroed one is empty. Rows and sets are numbered from 1. */
+struct thread_ranges {
+    uint64_t open;
+    uint32_t period; /* its last */
+    bool has_changed;
+};
+
+/* A zeroed one is empty. Rows and periods are numbered from 1. */
 struct gpu_ranges {
     VECTOR(struct range_row) rows; /* after gpu_ranges_finish(): the longest first */
-    VECTOR(struct range_set) sets;
+    VECTOR(struct open_range) open;
+    VECTOR(uint32_t) free; /* among those */
+    VECTOR(struct range_period) periods;
+    VECTOR(struct range_cover) covers;
     VECTOR(struct thread_ranges) threads;
     struct map row_index;
-    struct map set_index;
-    struct map owners; /* from an open range to 1 + the thread that began it */
+    struct map open_index;
+    struct map cover_index; /* the latest of each thread and row */
 };
 
 void gpu_ranges_deinit(struct gpu_ranges *ranges);
@@ -51,7 +63,7 @@ void gpu_ranges_deinit(struct gpu_ranges *ranges);
 /* Takes the spans and marks of DOMAIN_RANGE. */
 void gpu_ranges_observe(struct gpu_ranges *ranges, const struct event *event, bool selected);
 
-/* Returns the set of ranges that the thread has begun and that have not ended; 0 if none. */
+/* Returns the period of a launch that the thread makes now; 0 if it has no range open. */
 uint32_t gpu_ranges_around(struct gpu_ranges *ranges, uint32_t thread);
-void gpu_ranges_charge(struct gpu_ranges *ranges, uint32_t set, uint64_t ns);
+void gpu_ranges_charge(struct gpu_ranges *ranges, uint32_t period, uint64_t ns);
 void gpu_ranges_finish(struct gpu_ranges *ranges);

@@ -72,8 +72,19 @@ static int compare_launches(const void *left, const void *right)
                    ((const struct unfinished_launch *)right)->launch.time_ns);
 }
 
+/* Nothing tells how much work a graph has. If its stream has reported nothing later, and the
+ * program is held up, the rest of the graph may be the cause. */
+static void consider_graph(struct gpu_unfinished *unfinished, uint32_t image,
+                           const struct gpu_launch *launch)
+{
+    if (launch->is_graph && launch->selected && launch->reported && !launch->lacks_time &&
+        launch->time_ns == unfinished->reported_ns && !was_flushed(unfinished, launch))
+        *VECTOR_ADD(&unfinished->launches) =
+            (struct unfinished_launch){image, *launch, .is_doubtful = true};
+}
+
 void gpu_unfinished_end_image(struct gpu_unfinished *unfinished, uint32_t image,
-                              const struct gpu_launches *launches)
+                              const struct gpu_launches *launches, bool is_in_call)
 {
     struct map firsts = {0};
     size_t before = unfinished->launches.count;
@@ -81,9 +92,12 @@ void gpu_unfinished_end_image(struct gpu_unfinished *unfinished, uint32_t image,
         consider(unfinished, &firsts, image, launch);
     VECTOR_EACH(launch, &launches->open_ended)
         consider(unfinished, &firsts, image, launch);
-    if (firsts.count)
-        qsort(unfinished->launches.items + before, firsts.count, sizeof *unfinished->launches.items,
-              compare_launches);
+    if (is_in_call || firsts.count)
+        VECTOR_EACH(launch, &launches->open_ended)
+            consider_graph(unfinished, image, launch);
+    if (unfinished->launches.count > before)
+        qsort(unfinished->launches.items + before, unfinished->launches.count - before,
+              sizeof *unfinished->launches.items, compare_launches);
     map_deinit(&firsts);
     forget_image(unfinished);
 }

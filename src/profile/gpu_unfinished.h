@@ -7,7 +7,8 @@
 struct unfinished_launch {
     uint32_t image;
     struct gpu_launch launch;
-    uint64_t behind; /* the later ones */
+    uint64_t behind;  /* the later ones */
+    bool is_doubtful; /* a graph of which some work has finished, and perhaps all */
 };
 
 struct unfinished_call {
@@ -44,7 +45,7 @@ void gpu_unfinished_deinit(struct gpu_unfinished *unfinished);
 /* A stream runs in order, so the launches before this one are over too. */
 void gpu_unfinished_pass(struct gpu_unfinished *unfinished, const struct gpu_launch *launch);
 void gpu_unfinished_end_image(struct gpu_unfinished *unfinished, uint32_t image,
-                              const struct gpu_launches *launches);
+                              const struct gpu_launches *launches, bool is_in_call);
 
 /* Or NULL. */
 const struct gpu_fault *gpu_unfinished_fault(const struct gpu_unfinished *unfinished,

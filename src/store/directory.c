@@ -76,7 +76,8 @@ bool directory_list(const char *path, path_list *journals, struct error *error)
     if (journals->count)
         return true;
     error_set(error, "%s is not a Stackfall recording: %s", path,
-              readable ? "it holds no journal" : "it is not a directory");
+              readable ? "it holds no journal"
+                       : "it is neither a directory nor a file of nvprof's");
     error->advice =
         "A recording is the directory that `stackfall record` makes, such as app.sfall.";
     return false;

@@ -5,11 +5,15 @@
 #include "store/nvvp.h"
 #include "store/nvvp_functions.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <unistd.h>
 
 #define SQLITE_MAGIC "SQLite format 3"
+#define LAST_VERSION_OF_OLD_ERRORS 12
+#define ERROR_NOT_READY 600
+#define ERROR_UNKNOWN 999
 
 struct import {
     sqlite3 *database;
@@ -19,6 +23,7 @@ struct import {
     struct recording *recording;
     const struct nvvp_table *table;
     bool is_driver;
+    uint64_t version;
     uint64_t origin_ns;
     uint32_t pid;
     struct map strings;
@@ -80,12 +85,13 @@ static bool has_table(struct import *import, const char *name)
                                          NULL) == SQLITE_OK;
 }
 
-/* Calls `take` on each row of `SELECT what FROM table rest`, if there is such a table. */
+/* Calls `take` on each row of `SELECT what FROM table rest`, if there is such a table. A name in
+ * capitals takes NVVP_PREFIX. */
 static void each_row(struct import *import, const char *what, const char *table, const char *rest,
                      void (*take)(struct import *import))
 {
     AUTO_FREE char *name =
-        alloc_printf("%s%s", strcmp(table, "StringTable") ? NVVP_PREFIX : "", table);
+        alloc_printf("%s%s", islower((unsigned char)table[1]) ? "" : NVVP_PREFIX, table);
     AUTO_FREE char *query = alloc_printf("SELECT %s FROM %s %s", what, name, rest);
     if (import->failed || !has_table(import, name))
         return;
@@ -211,8 +217,30 @@ static void take_record(struct import *import)
     emit(import, &event, 0);
 }
 
+/* Before CUDA 10.1 the runtime had numbers of its own. "Not ready" is an answer, not a failure. */
+static int32_t status_of(struct import *import)
+{
+    static const int32_t renumbered[] = {
+        [1] = 52, [2] = 2,    [3] = 3,    [4] = 719, [8] = 98,   [9] = 9,
+        [11] = 1, [33] = 400, [34] = 600, [35] = 35, [38] = 100, [77] = 700};
+    uint32_t status = (uint32_t)number(import, "returnValue");
+    if (status && !import->is_driver && import->version <= LAST_VERSION_OF_OLD_ERRORS)
+        status = status < COUNT_OF(renumbered) && renumbered[status] ? renumbered[status]
+                                                                     : ERROR_UNKNOWN;
+    return status == ERROR_NOT_READY ? 0 : (int32_t)status;
+}
+
+static void take_version(struct import *import)
+{
+    import->version = number(import, "version");
+}
+
 static void take_call(struct import *import)
 {
+    if ((int64_t)number(import, "end") < (int64_t)number(import, "start")) {
+        import->recording->images.items->header.lost++;
+        return;
+    }
     struct nvvp_function function = {import->is_driver, (uint32_t)number(import, "cbid")};
     uint32_t name = map_get(&import->functions, function.is_driver, function.number);
     if (!name) {
@@ -222,13 +250,12 @@ static void take_call(struct import *import)
     }
     uint64_t start_ns = elapsed(import, number(import, "start"));
     uint64_t end_ns = GREATER(start_ns, elapsed(import, number(import, "end")));
-    struct event event = {
-        RECORD_CALL, .time_ns = end_ns,
-        .fields = {[CALL_DOMAIN] = DOMAIN_CUDA,
-                   [CALL_NAME] = name,
-                   [CALL_DURATION] = end_ns - start_ns,
-                   [CALL_RESULT] = zigzag_encode((int32_t)number(import, "returnValue")),
-                   [CALL_CORRELATION] = number(import, "correlationId")}};
+    struct event event = {RECORD_CALL, .time_ns = end_ns,
+                          .fields = {[CALL_DOMAIN] = DOMAIN_CUDA,
+                                     [CALL_NAME] = name,
+                                     [CALL_DURATION] = end_ns - start_ns,
+                                     [CALL_RESULT] = zigzag_encode(status_of(import)),
+                                     [CALL_CORRELATION] = number(import, "correlationId")}};
     emit(import, &event, number(import, "threadId"));
 }
 
@@ -272,6 +299,8 @@ bool nvvp_replay(struct recording *recording, event_visitor *visit, void *contex
     if (!begin(&import, image->path, error))
         return false;
     image->command = string_pool_add(&recording->strings, text_basename(image->path));
+    image->header.lost = 0;
+    each_row(&import, "*", "Version", "", take_version);
     each_row(&import, "_id_, value", "StringTable", "", take_string);
     each_row(&import, "*", "NAME", "", take_label);
     for (size_t i = 0; i < COUNT_OF(api_tables); i++) {

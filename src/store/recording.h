@@ -23,7 +23,8 @@ struct image {
 struct recorded_thread {
     uint32_t image;
     uint32_t id;
-    uint32_t name; /* string: the last that it had */
+    uint32_t name; /* string: the last that it had, or its label */
+    bool is_labelled;
 };
 
 struct recorded_module {

@@ -153,7 +153,8 @@ static bool define(struct replay *replay, struct stream *stream, struct record *
         return define_node(replay, stream, fields);
     case RECORD_THREAD:
         event->thread = recording_add_thread(recording, event->image, (uint32_t)fields[THREAD_ID]);
-        recording->threads.items[event->thread].name = (uint32_t)fields[THREAD_NAME];
+        if (!recording->threads.items[event->thread].is_labelled)
+            recording->threads.items[event->thread].name = (uint32_t)fields[THREAD_NAME];
         return true;
     case RECORD_IMAGE:
         replay->image->command = (uint32_t)fields[IMAGE_COMMAND];
@@ -168,6 +169,12 @@ static void make_event(struct replay *replay, struct event *event, const struct 
     uint64_t *fields = memcpy(event->fields, record->fields, sizeof event->fields);
     event->kind = record->kind;
     event->time_ns = image_elapsed(replay->image, record->time_ns);
+    if (event->kind == RECORD_LABEL && fields[LABEL_OBJECT] == LABEL_THREAD && fields[LABEL_TEXT]) {
+        uint32_t thread =
+            recording_add_thread(replay->recording, event->image, (uint32_t)fields[LABEL_NUMBER]);
+        replay->recording->threads.items[thread].name = (uint32_t)fields[LABEL_TEXT];
+        replay->recording->threads.items[thread].is_labelled = true;
+    }
     if (event->kind != RECORD_SAMPLE)
         return;
     if (!(fields[SAMPLE_FLAGS] & SAMPLE_WITHOUT_LEAF) || !fields[SAMPLE_CALLERS]) {

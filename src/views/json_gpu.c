@@ -178,6 +178,7 @@ static void write_unfinished(struct json *json, struct profile *profile,
     json_string(json, "name", launch->name ? name : NULL);
     write_text(json, profile, "call", launch->api);
     json_seconds(json, "start", launch->time_ns);
+    json_boolean(json, "doubtful", first->is_doubtful);
     json_integer(json, "behind", first->behind);
     write_stack(json, profile, launch->stack, recording_text(profile->recording, launch->api));
 }

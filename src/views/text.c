@@ -49,6 +49,8 @@ void view_leaks_text(struct profile *profile, FILE *out)
 
 void view_nvprof_epilogue(struct profile *profile, FILE *out, bool with_endings)
 {
+    if (profile->recording->images.count && profile->recording->images.items->imported)
+        return;
     struct page page = page_for(out);
     bool crashed = false;
     VECTOR_EACH(process, &profile->processes.all)
@@ -59,6 +61,5 @@ void view_nvprof_epilogue(struct profile *profile, FILE *out, bool with_endings)
     }
     if (with_endings)
         text_gpu_unfinished(&page, profile);
-    if (!profile->recording->images.count || !profile->recording->images.items->imported)
-        print_findings(&page, profile, finding_concerns_cuda);
+    print_findings(&page, profile, finding_concerns_cuda);
 }

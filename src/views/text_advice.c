@@ -12,9 +12,12 @@ static char *short_site(struct profile *profile, uint32_t stack, const char *api
     return text_fit(*site ? site : "an unknown place", SITE_WIDTH);
 }
 
-static const char *times(uint64_t count)
+static struct figure times(uint64_t count)
 {
-    return count == 1 ? "time" : "times";
+    struct figure figure = {"once"};
+    if (count != 1)
+        snprintf(figure.text, sizeof figure.text, "%.25s times", figure_count(count).text);
+    return figure;
 }
 
 static char *describe_host_work(struct profile *profile, const struct advice *advice,
@@ -26,9 +29,9 @@ static char *describe_host_work(struct profile *profile, const struct advice *ad
     AUTO_FREE char *doing =
         next ? alloc_printf("worked, most of all in %s, before the launch at %s", site, next)
              : alloc_printf("worked or waited before the launch in %s", site);
-    return alloc_printf("The GPU stood idle %s %s while the host %s. Shorten that, or give the "
+    return alloc_printf("The GPU stood idle %s while the host %s. Shorten that, or give the "
                         "GPU its next work first.",
-                        figure_count(advice->count).text, times(advice->count), doing);
+                        times(advice->count).text, doing);
 }
 
 static char *describe_launching(const struct advice *advice, const char *site)
@@ -36,12 +39,12 @@ static char *describe_launching(const struct advice *advice, const char *site)
     AUTO_FREE char *others =
         alloc_printf(" and %s other %s", figure_count(advice->other_sites).text,
                      advice->other_sites == 1 ? "place" : "places");
-    return alloc_printf("Launch-bound: %s launches from %s%s ran for %s each, after a gap of %s, "
-                        "of which recording causes a part. Join them into fewer, or replay them as "
-                        "a graph.",
-                        figure_count(advice->count).text, site, advice->other_sites ? others : "",
-                        figure_time(advice->busy_ns / advice->count).text,
-                        figure_time(advice->cost_ns / advice->count).text);
+    return alloc_printf(
+        "Launch-bound: %s launches from %s%s ran for %s each, after a gap of %s "
+        "(wider for being recorded). Join them into fewer, or replay them as a graph.",
+        figure_count(advice->count).text, site, advice->other_sites ? others : "",
+        figure_time(advice->busy_ns / advice->count).text,
+        figure_time(advice->cost_ns / advice->count).text);
 }
 
 char *text_advice(struct profile *profile, const struct advice *advice)
@@ -64,13 +67,12 @@ char *text_advice(struct profile *profile, const struct advice *advice)
                 .text);
     case ADVICE_THRASHING:
         return alloc_printf("Unified memory from %s thrashes: %s moved, and one page went to a "
-                            "GPU %s %s. Keep it on one side for longer, or use cudaMemAdvise.",
-                            site, figure_bytes(advice->bytes).text,
-                            figure_count(advice->count).text, times(advice->count));
+                            "GPU %s. Keep it on one side for longer, or use cudaMemAdvise.",
+                            site, figure_bytes(advice->bytes).text, times(advice->count).text);
     default:
         error = api_error_name(advice->domain, advice->api, advice->error);
-        return alloc_printf("%s failed %s %s with %s, in %s.", advice->api,
-                            figure_count(advice->count).text, times(advice->count), error, site);
+        return alloc_printf("%s failed %s with %s, in %s.", advice->api, times(advice->count).text,
+                            error, site);
     }
 }
 

@@ -19,9 +19,10 @@ static void print_launch(const struct page *page, struct profile *profile,
 {
     const struct gpu_launch *launch = &first->launch;
     const char *api = recording_text(profile->recording, launch->api);
-    AUTO_FREE char *whole = launch->name
-                                ? demangle(recording_text(profile->recording, launch->name), true)
-                                : alloc_printf("the work of %s", api);
+    AUTO_FREE char *whole =
+        launch->name
+            ? demangle(recording_text(profile->recording, launch->name), true)
+            : alloc_printf("%s of %s", first->is_doubtful ? "perhaps the rest" : "the work", api);
     AUTO_FREE char *name = text_fit(whole, 2 * page->width);
     AUTO_FREE char *stream = text_stream(profile, first->image, launch->queue - 1);
     AUTO_FREE char *behind =

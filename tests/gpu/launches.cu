@@ -85,7 +85,9 @@ int main(int argc, char **argv)
         step<<<1, 1>>>(nullptr);
         return cudaDeviceSynchronize() == cudaErrorIllegalAddress ? 3 : 4;
     }
-    if (mode == "reset")
+    if (mode == "early-reset")
+        wait_for<<<1, 1>>>(400000000);
+    if (mode == "reset" || mode == "early-reset")
         cudaDeviceReset();
     if (mode == "abort")
         abort();

@@ -78,6 +78,12 @@ def test_every_finished_kernel_is_timed(stackfall, build, mode, status):
     assert "late-flush" not in recording.notes()
 
 
+def test_a_reset_keeps_the_time_of_the_kernel_that_it_waits_for(stackfall, build):
+    activities = tables(stackfall.record(build(LAUNCHES), "early-reset"))[0]
+    assert activities["wait_for(long long)"]["timed"] == 1
+    assert activities["wait_for(long long)"]["seconds"] > 0.1
+
+
 def test_sigkill_keeps_every_launch(stackfall, build):
     activities, api = tables(stackfall.record(build(LAUNCHES), "kill", status=128 + signal.SIGKILL))
     assert activities[STEP]["calls"] == launch_calls(api) == 1000

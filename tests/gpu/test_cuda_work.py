@@ -23,7 +23,8 @@ def work(build):
 
 @pytest.mark.parametrize("mode", [mode for mode in CHECKS if mode != "hang"])
 def test_known_work(stackfall, work, mode):
-    recording = stackfall.record(work, mode, status=int("illegal" in mode))
+    status = 128 + signal.SIGKILL if mode == "hang_graph" else int("illegal" in mode)
+    recording = stackfall.record(work, mode, status=status)
     recording.keep(f"work_{mode}")
     report = recording.json()
     assert report["lost"] == 0

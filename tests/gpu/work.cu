@@ -1,4 +1,5 @@
 // Each mode does a known amount of one kind of work. tests/cuda_checks.py says what to expect.
+#include <csignal>
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cuda_profiler_api.h>
@@ -232,6 +233,22 @@ static void hang()
     cudaDeviceSynchronize(); // waits
 }
 
+static void hang_graph()
+{
+    cudaStream_t stream = named_stream("replay");
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    steps(2, stream);
+    wait_for<<<1, 1, 0, stream>>>(1LL << 37);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiateWithFlags(&executable, graph, 0);
+    cudaGraphLaunch(executable, stream); // stuck graph
+    steps(1, stream);
+    usleep(300000);
+    kill(getpid(), SIGKILL);
+}
+
 static void blas()
 {
     cublasHandle_t handle;
@@ -251,13 +268,21 @@ static void blas()
 int main(int argc, char **argv)
 {
     const std::map<std::string, void (*)()> modes = {
-        {"shapes", shapes},     {"copies", copies},
-        {"contexts", contexts}, {"ranges", ranges},
-        {"window", window},     {"idle", idle},
-        {"busy", busy},         {"loop", [] { steps(3000); }},
-        {"pageable", pageable}, {"thrash", thrash},
-        {"illegal", illegal},   {"illegal_graph", illegal_graph},
-        {"hang", hang},         {"blas", blas},
+        {"shapes", shapes},
+        {"copies", copies},
+        {"contexts", contexts},
+        {"ranges", ranges},
+        {"window", window},
+        {"idle", idle},
+        {"busy", busy},
+        {"loop", [] { steps(3000); }},
+        {"pageable", pageable},
+        {"thrash", thrash},
+        {"illegal", illegal},
+        {"illegal_graph", illegal_graph},
+        {"hang", hang},
+        {"blas", blas},
+        {"hang_graph", hang_graph},
     };
     std::string mode = argc > 1 ? argv[1] : "";
     if (mode == "workers") {

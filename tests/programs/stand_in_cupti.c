@@ -103,6 +103,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
         delivered = launched;
         complete_buffer(NULL, 0, buffer, size, used);
         buffer = NULL;
+    } else if (buffer && misbehaves("theft")) {
+        free(buffer);
+        buffer = NULL;
     } else if (buffer && misbehaves("stuck")) {
         memcpy(buffer, kernels, BEFORE_STUCK * sizeof *kernels);
     }

@@ -7,6 +7,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define BUFFER_SIZE (256 * 1024UL)
 #define MOST_SPARES 8
@@ -16,6 +18,7 @@ struct loan {
     struct loan *next;
     uint8_t *buffer;
     CUpti_Activity *written; /* the last record that was journalled */
+    uint64_t beginning;      /* of the buffer, once a record has been */
 };
 
 /* `reading` keeps a buffer from being freed. `lending` guards the lists, and is all that a
@@ -112,14 +115,27 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
         retire(loan);
 }
 
+/* If another profiler registers its own callbacks, it gets our buffers, and may free them. That
+ * unmaps a buffer, or overwrites its beginning. */
+static bool is_intact(const struct loan *loan)
+{
+    uintptr_t skew = (uintptr_t)loan->buffer % (uintptr_t)getpagesize();
+    return msync(loan->buffer - skew, skew + BUFFER_SIZE, MS_ASYNC) == 0 &&
+           (!loan->written || memcmp(loan->buffer, &loan->beginning, sizeof loan->beginning) == 0);
+}
+
 void buffers_peek(void)
 {
     pthread_mutex_lock(&reading);
     pthread_mutex_lock(&lending);
     struct loan *newest = loans;
     pthread_mutex_unlock(&lending);
-    for (struct loan *loan = newest; loan; loan = loan->next)
+    for (struct loan *loan = newest; loan; loan = loan->next) {
+        if (!is_intact(loan))
+            continue;
         write_records(loan, BUFFER_SIZE, false, 0);
+        memcpy(&loan->beginning, loan->buffer, sizeof loan->beginning);
+    }
     pthread_mutex_unlock(&reading);
 }
 

@@ -68,8 +68,9 @@ static bool launches(enum role role)
 
 static void begin_call(struct current_call *current, enum role role, const CUpti_CallbackData *call)
 {
-    if (role == ROLE_RESET)
-        flusher_flush_all();
+    /* Not forced, which would give up on the kernels that the reset is about to wait for. */
+    if (role == ROLE_RESET && flusher_is_running())
+        cupti.ActivityFlushAll(0);
     if (role == ROLE_PAUSE)
         tracing_set_paused(true);
     struct agent_thread *thread = tracing_is_paused() ? NULL : agent->enter();

@@ -52,6 +52,7 @@ void buffers_peek(void);
 
 /* Runs the thread that asks CUPTI to hand them back. */
 bool flusher_start(void);
+bool flusher_is_running(void); /* in this process */
 bool flusher_is_exiting(void);
 
 /* Has that thread collect everything now, and waits for it up to a deadline. Signal-safe.

@@ -79,10 +79,14 @@ static void *run(void *unused)
     }
 }
 
+bool flusher_is_running(void)
+{
+    return owner == sys_pid() && !flusher_is_exiting();
+}
+
 void flusher_flush_all(void)
 {
-    if (owner != sys_pid() || flusher_id == sys_tid() ||
-        __atomic_load_n(&finished, __ATOMIC_RELAXED))
+    if (!flusher_is_running() || flusher_id == sys_tid())
         return;
     int saved_errno = errno;
     uint32_t ticket = __atomic_add_fetch(&requested, 1, __ATOMIC_RELEASE);

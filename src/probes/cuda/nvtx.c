@@ -50,6 +50,7 @@ struct domain {
 
 static __thread struct {
     unsigned depth;
+    unsigned forgotten; /* beneath those; they are never ended */
     struct {
         const char *domain;
         uint64_t id; /* 0 if it began during a pause */
@@ -126,42 +127,39 @@ static void end_in(const char *domain, uint64_t id)
 /* Each domain nests by itself. */
 static int level_in(const char *domain)
 {
-    int level = (int)(nesting.depth - LESSER(nesting.depth, MOST_NESTED));
-    for (unsigned i = 0; i < LESSER(nesting.depth, MOST_NESTED); i++)
+    unsigned level = nesting.forgotten;
+    for (unsigned i = 0; i < nesting.depth; i++)
         level += nesting.open[i].domain == domain;
-    return level;
+    return (int)(level & INT_MAX);
+}
+
+static void remove_open(unsigned at)
+{
+    memmove(&nesting.open[at], &nesting.open[at + 1],
+            (--nesting.depth - at) * sizeof *nesting.open);
 }
 
 static int push(const char *domain, const char *name)
 {
     int level = level_in(domain);
-    if (nesting.depth < MOST_NESTED) {
-        nesting.open[nesting.depth].domain = domain;
-        nesting.open[nesting.depth].id = start(domain, name);
-    } else {
-        struct agent_thread *thread = agent->enter();
-        if (thread) {
-            agent->count_loss(thread, 1);
-            agent->leave(thread);
-        }
+    if (nesting.depth == MOST_NESTED) {
+        remove_open(0);
+        nesting.forgotten++;
     }
-    nesting.depth++;
+    nesting.open[nesting.depth].domain = domain;
+    nesting.open[nesting.depth++].id = start(domain, name);
     return level;
 }
 
 static int pop_in(const char *domain)
 {
     unsigned at = nesting.depth;
-    if (at <= MOST_NESTED) {
-        while (at && nesting.open[at - 1].domain != domain)
-            at--;
-        if (!at)
-            return -1;
-        end(nesting.open[at - 1].id);
-        memmove(&nesting.open[at - 1], &nesting.open[at],
-                (nesting.depth - at) * sizeof *nesting.open);
-    }
-    nesting.depth--;
+    while (at && nesting.open[at - 1].domain != domain)
+        at--;
+    if (!at)
+        return nesting.forgotten ? (int)(--nesting.forgotten & INT_MAX) : -1;
+    end(nesting.open[at - 1].id);
+    remove_open(at - 1);
     return level_in(domain);
 }
 

@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "views/nvprof/parts.h"
 
+#include <ctype.h>
+
 #define LARGEST_UNIT 3
 #define DECIMALS 6
 #define EXPONENT_WIDTH 6 /* of "1.e+03" */
@@ -96,6 +98,32 @@ struct cell cell_in_column(const struct nvprof_style *style, enum quantity quant
 {
     return cell_has_suffix(style) ? cell_with_suffix(quantity, value, width)
                                   : cell_number(quantity, value, unit, style->csv ? 0 : width);
+}
+
+static bool is_formula(const char *text)
+{
+    return *text && strchr("=+-@", *text) &&
+           !(strchr("+-", *text) && isdigit((unsigned char)text[1]));
+}
+
+/* In CSV such a line is split at each comma. */
+char *nvprof_loose_text(const struct nvprof_style *style, const char *text)
+{
+    char *printable = text_printable(text);
+    if (!style->csv)
+        return printable;
+    char *safe = alloc_zeroed(strlen(printable) + 1, sizeof "\\x22");
+    char *end = safe;
+    for (const char *at = printable; *at; at++) {
+        if (*at == '"')
+            end = stpcpy(end, "\\x22");
+        else
+            *end++ = *at;
+        if (*at == ',' && is_formula(at + 1))
+            *end++ = '\'';
+    }
+    free(printable);
+    return safe;
 }
 
 /* Unlike nvprof, this lets no name end its field, or pass for a spreadsheet's formula. */

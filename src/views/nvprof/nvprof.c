@@ -239,7 +239,8 @@ static void print_each_device(struct nvprof *view)
             (!device->activities.rows.count && !map_get(&known, device->number, 0)))
             continue;
         AUTO_FREE char *name = nvprof_device_name(view, device->number);
-        fprintf(view->out, "\n%sDevice \"%s\"\n", view->prefix, name);
+        AUTO_FREE char *title = nvprof_loose_text(view->style, name);
+        fprintf(view->out, "\n%sDevice \"%s\"\n", view->prefix, title);
         print_summary(view, &device->activities, false);
         paging_print(view, &device->paging);
     }
@@ -282,6 +283,8 @@ bool view_nvprof(const struct timeline *timeline, const struct nvprof_style *sty
     struct nvprof view = {style, prefix, out, timeline->profile,
                           .keeps_items = is_trace || timeline->profile->gpu.ranges.rows.count};
     bool readable = timeline_replay(timeline, observe, &view, error);
+    const struct image *image = timeline->profile->recording->images.items;
+    view.instant_activities += image->imported ? image->header.lost : 0;
     progress_end();
     if (readable) {
         VECTOR_SORT(&view.items, compare_items);

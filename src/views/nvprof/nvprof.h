@@ -28,6 +28,9 @@ struct nvprof_style {
     enum time_unit unit;
 };
 
+/* A name from the program, made safe for a line outside the tables. To be freed. */
+char *nvprof_loose_text(const struct nvprof_style *style, const char *text);
+
 /* `prefix` begins the lines that are not part of a table. */
 bool view_nvprof(const struct timeline *timeline, const struct nvprof_style *style,
                  const char *prefix, FILE *out, struct error *error);

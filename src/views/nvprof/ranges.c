@@ -1,5 +1,4 @@
 /* A range has the launches that its thread began inside it. */
-#include "base/text.h"
 #include "views/nvprof/parts.h"
 
 struct range {
@@ -150,9 +149,10 @@ static void print_titles(const struct nvprof *view, const struct range *range,
 {
     uint32_t label =
         gpu_devices_label(&view->profile->gpu.devices, view->image, LABEL_THREAD, range->thread);
-    AUTO_FREE char *thread = text_printable(nvprof_text_or_unnamed(view, label));
-    AUTO_FREE char *domain = text_printable(nvprof_text_or_unnamed(view, range->domain));
-    AUTO_FREE char *name = text_printable(range->name_text);
+    AUTO_FREE char *thread = nvprof_loose_text(view->style, nvprof_text_or_unnamed(view, label));
+    AUTO_FREE char *domain =
+        nvprof_loose_text(view->style, nvprof_text_or_unnamed(view, range->domain));
+    AUTO_FREE char *name = nvprof_loose_text(view->style, range->name_text);
     if (!before || before->thread != range->thread)
         fprintf(view->out, "%s  Thread \"%s\" (id = %u)\n", view->prefix, thread, range->thread);
     if (!before || compare_domains(before, range) != 0)
