@@ -1,19 +1,41 @@
 # Signal-safe: built into the agent as well as the command.
 unwind_sources = files(
-  'unwind/arch/x86_64.c', 'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c',
-  'unwind/rule_cache.c', 'unwind/trail.c', 'unwind/walk.c')
+  'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c', 'unwind/rule_cache.c', 'unwind/trail.c',
+  'unwind/walk.c')
+mips_sources = files(
+  'unwind/arch/mips.c', 'unwind/arch/mips16_decode.c', 'unwind/arch/mips_decode.c',
+  'unwind/arch/mips_frames.c', 'unwind/arch/mips_paths.c', 'unwind/arch/mips_preview.c',
+  'unwind/arch/mips_state.c')
+unwinders = {
+  'aarch64': files('unwind/arch/aarch64.c'),
+  'mips': mips_sources,
+  'x86_64': files('unwind/arch/x86_64.c'),
+}
+cpu = host_machine.cpu_family() == 'mips64' ? 'mips' : host_machine.cpu_family()
+if cpu not in unwinders
+  error('Stackfall has no port to @0@; see docs/porting.md.'.format(cpu))
+endif
 journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/writer.c')
 
-reader_sources = files(
-  'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
-  'base/temporary.c', 'base/text.c', 'base/text_file.c',
+# All that the command needs in order to record. They use no library but libc.
+recorder_base_sources = files(
+  'base/alloc.c', 'base/error.c', 'base/message.c', 'base/text.c', 'journal/front.c',
+  'store/directory.c', 'views/page.c')
+recorder_sources = files(
+  'cli/agent_environment.c', 'cli/child.c', 'cli/installation.c', 'cli/launch.c', 'cli/main.c',
+  'cli/options.c', 'cli/program.c', 'cli/program_file.c', 'cli/record.c')
+
+reader_sources = recorder_base_sources + files(
+  'base/map.c', 'base/string_pool.c', 'base/temporary.c', 'base/text_file.c',
   'journal/reader.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
-  'symbols/locate.c', 'symbols/nvprof_demangle.c',
+  'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
+  'symbols/nvprof_demangle.c',
   'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
-  'store/directory.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
+  'store/recording.c', 'store/replay.c', 'store/seal.c',
   'store/nvvp_functions.c', 'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/sealed_file.c',
   'profile/api_errors.c', 'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c',
+  'profile/foreign_numbers.c',
   'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
   'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
   'profile/gpu_ranges.c', 'profile/gpu_unfinished.c',
@@ -22,23 +44,21 @@ reader_sources = files(
   'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
   'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
   'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
-  'views/json_writer.c', 'views/junit.c', 'views/page.c', 'views/text.c', 'views/text_cpu.c',
+  'views/json_writer.c', 'views/junit.c', 'views/text.c', 'views/text_cpu.c',
   'views/text_endings.c', 'views/text_gpu.c', 'views/text_leaks.c', 'views/text_memory.c',
   'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
   'views/text_tree.c', 'views/text_unfinished.c', 'views/nvvp.c',
   'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
   'views/nvprof/summary.c', 'views/nvprof/trace.c')
 
-cli_sources = files(
-  'cli/agent_environment.c', 'cli/child.c', 'cli/cuda_outlook.c',
-  'cli/doctor.c', 'cli/doctor_workloads.c',
-  'cli/export.c', 'cli/installation.c',
-  'cli/launch.c', 'cli/leaks.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/reading.c',
-  'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/record.c', 'cli/report.c', 'cli/seal.c')
+cli_sources = recorder_sources + files(
+  'cli/cuda_outlook.c', 'cli/doctor.c', 'cli/doctor_workloads.c', 'cli/edition_full.c',
+  'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/reading.c',
+  'cli/report.c', 'cli/seal.c')
 
 account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
-  'agent/arch/' + host_machine.cpu_family() + '.c',
+  'agent/arch/' + cpu + '.c',
   'agent/agent.c', 'agent/bytes.c', 'agent/children.c', 'agent/crash.c', 'agent/definitions.c',
   'agent/dispositions.c', 'agent/environment.c', 'agent/libc.c', 'agent/life.c', 'agent/maps.c',
   'agent/memory.c', 'agent/module.c', 'agent/modules.c', 'agent/order.c', 'agent/private_signal.c',
@@ -65,17 +85,30 @@ class_file_sources = files('probes/java/class_file.c')
 java_sources = class_file_sources + files(
   'probes/java/entry.c', 'probes/java/frames.c', 'probes/java/junit.c')
 
-dl = cc.find_library('dl')
-reader_dependencies = [
-  dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'), dl,
-  cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
-reader = declare_dependency(
-  link_with: static_library('reader', reader_sources, unwind_sources, journal_writer_sources,
-                            include_directories: sources_root, dependencies: reader_dependencies),
-  include_directories: sources_root,
-  dependencies: reader_dependencies)
-
-executable('stackfall', cli_sources, dependencies: reader, install: true)
+if get_option('record_only')
+  executable('stackfall', recorder_sources, recorder_base_sources, journal_writer_sources,
+             'cli/edition_board.c',
+             include_directories: sources_root,
+             override_options: ['optimization=s'],
+             c_args: ['-ffunction-sections', '-fdata-sections'],
+             link_args: ['-static', '-Wl,--gc-sections'],
+             install: true)
+else
+  foreach name, sources : unwinders
+    reader_sources += sources
+  endforeach
+  dl = cc.find_library('dl')
+  reader_dependencies = [
+    dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'), dl,
+    cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
+  reader = declare_dependency(
+    link_with: static_library('reader', reader_sources, unwind_sources, journal_writer_sources,
+                              include_directories: sources_root,
+                              dependencies: reader_dependencies),
+    include_directories: sources_root,
+    dependencies: reader_dependencies)
+  executable('stackfall', cli_sources, dependencies: reader, install: true)
+endif
 
 library_directory = 'lib/stackfall'
 
@@ -88,20 +121,26 @@ foreach name : ['libdl.so.2', 'libpthread.so.0']
 endforeach
 
 # The agent is always optimised, since its tail calls keep it out of the program's stacks, and
-# never instrumented.
+# never instrumented. MIPS16e has no tail calls. It looks up the C library's functions by their
+# plain names, which are those for the ABI's first time_t.
 agent = shared_library(
-  'stackfall', agent_sources, unwind_sources, journal_writer_sources,
+  'stackfall', agent_sources, unwind_sources, unwinders[cpu], journal_writer_sources,
   include_directories: sources_root,
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2', 'b_sanitize=none'],
   c_args: ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
-           '-Wno-deprecated-declarations'] +
+           '-U_TIME_BITS', '-Wno-deprecated-declarations'] +
+          (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips'] : []) +
           cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
-  link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-Bsymbolic-functions',
+  link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
               '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map'],
   link_with: link_names,
   link_depends: 'agent/exports.map',
   install: true, install_dir: library_directory)
+
+if get_option('record_only')
+  subdir_done()
+endif
 
 # Each probe is left out where its headers are missing.
 foreach probe : [

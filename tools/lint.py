@@ -89,7 +89,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         commands = [
             ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cpp", ".cu")],
-            ["shellcheck", "dev", ".ci/run"],
+            ["shellcheck", "dev", ".ci/run", *sources(".sh")],
             [sys.executable, "-m", "black", "--check", "--quiet", "--diff", *python],
             [sys.executable, "-m", "flake8", *python],
             [sys.executable, "-m", "mypy", "--strict", "--cache-dir", scratch, *typed],

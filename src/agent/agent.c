@@ -16,6 +16,7 @@
 #include "agent/signals.h"
 #include "agent/thread.h"
 #include "base/builder.h"
+#include "base/sentences.h"
 #include "base/sys.h"
 #include "base/text.h"
 #include "base/variables.h"
@@ -102,7 +103,7 @@ static void after_fork_in_child(void)
     kernel_change_mask(SIG_SETMASK, mask);
 }
 
-static void complain(const char *subject, const char *problem)
+static void complain(const char *subject, const char *problem, const char *advice)
 {
     char line[PATH_MAX + 256];
     struct builder text = builder_over(line, sizeof line);
@@ -110,6 +111,7 @@ static void complain(const char *subject, const char *problem)
     builder_add(&text, subject);
     builder_add(&text, ": ");
     builder_add(&text, problem);
+    builder_add(&text, advice);
     builder_add_char(&text, '\n');
     syscall(SYS_write, STDERR_FILENO, line, text.size);
 }
@@ -147,7 +149,7 @@ static bool open_recording(char **environment, const char *output)
     struct journal_header *launcher =
         launcher_path ? journal_map_launcher(launcher_path, agent.page_size) : NULL;
     if (!read_period(environment)) {
-        complain(VARIABLE_HZ, "not a whole number from 0 to " TEXT_OF(MAX_HZ));
+        complain(VARIABLE_HZ, "not a whole number from 0 to " TEXT_OF(MAX_HZ), "");
         return false;
     }
     int error;
@@ -157,7 +159,8 @@ static bool open_recording(char **environment, const char *output)
     else
         error = create_journal(0, launcher);
     if (error && !launcher_path)
-        complain(output, libc.strerror(error));
+        complain(output, libc.strerror(error),
+                 journal_cannot_map(error) ? ". " SENTENCE_CANNOT_MAP : "");
     return !error;
 }
 
@@ -203,9 +206,8 @@ static void start(char **arguments, char **environment)
     thread_begin(thread);
 }
 
-__attribute__((constructor)) static void on_load(int count, char **arguments, char **environment)
+static void load(char **arguments, char **environment)
 {
-    (void)count;
     int saved_errno = errno;
     libc_resolve();
     start(arguments, environment);
@@ -214,14 +216,52 @@ __attribute__((constructor)) static void on_load(int count, char **arguments, ch
 
 /* The first moment at which `environ` can be replaced. By now a sanitizer has also installed its
  * fault handlers, which it does past the agent's wrappers. */
+static void before_main(char **environment)
+{
+    if (!agent.started)
+        return;
+    int saved_errno = errno;
+    environment_offer_probes(environment);
+    dispositions_start();
+    errno = saved_errno;
+}
+
+#ifdef __GLIBC__
+__attribute__((constructor)) static void on_load(int count, char **arguments, char **environment)
+{
+    (void)count;
+    load(arguments, environment);
+}
+
 EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
                                void *loader_fini, void *stack_end)
 {
-    if (agent.started) {
-        int saved_errno = errno;
-        environment_offer_probes(arguments + count + 1);
-        dispositions_start();
-        errno = saved_errno;
-    }
+    before_main(arguments + count + 1);
     return NEXT(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
 }
+#else
+/* musl gives constructors no arguments, and runs them from within __libc_start_main(). */
+static char **main_arguments;
+static int (*program_main)(int count, char **arguments, char **environment);
+
+__attribute__((constructor)) static void on_load(void)
+{
+    if (main_arguments)
+        load(main_arguments, environ);
+}
+
+/* Its own call of exit() would go past the agent's wrapper. */
+static int run_main(int count, char **arguments, char **environment)
+{
+    before_main(environment);
+    exit(program_main(count, arguments, environ));
+}
+
+EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *init, void *fini,
+                               void *loader_fini, void *stack_end)
+{
+    main_arguments = arguments;
+    program_main = main;
+    return NEXT(__libc_start_main)(run_main, count, arguments, init, fini, loader_fini, stack_end);
+}
+#endif

@@ -3,6 +3,11 @@
 #include "agent/libc.h"
 #include "agent/thread.h"
 
+#ifndef W_EXITCODE
+#define W_EXITCODE(status, signal) ((status) << 8 | (signal))
+#define WCOREFLAG 0x80
+#endif
+
 static void record_child(pid_t pid, int status)
 {
     struct agent_thread *thread = pid > 0 && agent_owns_process() ? thread_enter() : NULL;

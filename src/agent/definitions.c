@@ -42,6 +42,7 @@ static uint32_t define_module(struct journal_writer *writer, const struct module
         [MODULE_FLAGS] = is_stackfall(module) ? MODULE_IS_STACKFALL : 0,
         [MODULE_FILE_SIZE] = module->file_size,
         [MODULE_FILE_TIME] = module->file_time,
+        [MODULE_CODE_HASH] = module_code_hash(module),
     };
     fields[MODULE_PATH] = journal_define_text(writer, module->path);
     fields[MODULE_BUILD_ID] =

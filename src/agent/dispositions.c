@@ -44,7 +44,7 @@ static __attribute__((noinline)) signal_handler *before_handler(int number, sigi
     signal_handler *handler = __atomic_load_n(&dispositions[number].handler, __ATOMIC_RELAXED);
     if (dispositions[number].hidden.flags & SA_RESETHAND && agent_owns_process()) {
         adopt(number);
-        dispositions[number].hidden.flags &= ~(unsigned long)SA_SIGINFO;
+        dispositions[number].hidden.flags &= ~(unsigned)SA_SIGINFO;
     }
     if (!crash_on_handled_signal(number, info, context))
         handler = crash_on_fatal_signal;

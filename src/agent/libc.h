@@ -27,6 +27,7 @@ int __sigaction(int number, const struct sigaction *action, struct sigaction *ol
 sighandler_t bsd_signal(int number, sighandler_t handler);
 int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
              int flags);
+int on_exit(void (*handler)(int status, void *argument), void *argument);
 int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 
 /* The functions with the signature of signal(). */

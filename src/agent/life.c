@@ -22,7 +22,7 @@ static bool has_journal(void)
 
 void life_wait_for_death(void)
 {
-    struct timespec pause = timespec_from_ns(NS_PER_MS);
+    struct kernel_time pause = kernel_time_from_ns(NS_PER_MS);
     for (int i = 0; i < WAIT_FOR_DEATH_MS; i++)
         syscall(SYS_nanosleep, &pause, NULL);
 }
@@ -74,12 +74,35 @@ static void record_exit(int status, void *unused)
     life_end(ENDING_EXIT, status);
 }
 
+#ifdef __GLIBC__
 /* The handler is the first to be registered, so it runs after all others and after destructors. */
 void life_start(void)
 {
     if (libc.on_exit)
         libc.on_exit(record_exit, NULL);
 }
+#else
+/* musl has no on_exit(), and so tells a handler nothing of the status. */
+static int exit_status = -1;
+
+static void record_known_exit(void)
+{
+    if (exit_status >= 0)
+        record_exit(exit_status, NULL);
+}
+
+void life_start(void)
+{
+    atexit(record_known_exit);
+}
+
+EXPORTED void exit(int status)
+{
+    exit_status = status & UINT8_MAX;
+    ((__typeof__(exit) *)libc.dlsym(RTLD_NEXT, "exit"))(status);
+    __builtin_unreachable();
+}
+#endif
 
 void life_forked(void)
 {

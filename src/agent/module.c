@@ -1,6 +1,7 @@
 #include "agent/module.h"
 
 #include "agent/agent.h"
+#include "agent/arch/arch.h"
 #include "agent/memory.h"
 #include "base/builder.h"
 #include "base/sys.h"
@@ -62,6 +63,19 @@ static void read_build_id(struct module *module, const struct layout *layout,
     }
 }
 
+static void read_first_code(struct module *module, const struct layout *layout,
+                            const ElfW(Phdr) * segment)
+{
+    module->code_start = layout->bias + segment->p_vaddr;
+    module->code_in_file = code_extent_of(segment->p_offset, segment->p_filesz,
+                                          sizeof(ElfW(Ehdr)) + layout->count * sizeof *segment);
+    if (!ARCH_UNWINDER.infer_row)
+        return;
+    module->unwind.code = segment_at(layout, module->code_start);
+    if (memory_is_readable(module->header, sizeof(ElfW(Ehdr))))
+        module->unwind.elf_flags = ((const ElfW(Ehdr) *)module->header)->e_flags;
+}
+
 static void read_segments(struct module *module, const struct layout *layout)
 {
     struct cfi_tables *cfi = &module->unwind.cfi;
@@ -71,7 +85,8 @@ static void read_segments(struct module *module, const struct layout *layout)
         if (segment->p_type == PT_LOAD && !module->header)
             module->header = start - segment->p_offset;
         if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
-            module->code_start = module->code_end ? module->code_start : start;
+            if (!module->code_end)
+                read_first_code(module, layout, segment);
             module->code_end = start + segment->p_memsz;
         } else if (segment->p_type == PT_NOTE) {
             read_build_id(module, layout, segment);
@@ -123,15 +138,15 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
     if (!module->build_id_size)
         add_other_witnesses(module);
 
-    struct stat status;
+    struct file_status status;
     if (module->header && module->header == getauxval(AT_SYSINFO_EHDR)) {
         const ElfW(Ehdr) *header = (const void *)module->header;
         size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
         if (size <= JOURNAL_MAX_STRING && memory_is_readable(module->header, size))
             module->content_size = size;
     } else if (!module->build_id_size && sys_stat(path, &status)) {
-        module->file_size = (uint64_t)status.st_size;
-        module->file_time = timespec_ns(status.st_mtim);
+        module->file_size = status.size;
+        module->file_time = status.modified_ns;
     }
     return true;
 }
@@ -147,7 +162,7 @@ static bool copy_segments(const ElfW(Ehdr) * header, const char *path, ElfW(Phdr
     int fd = sys_open(path, O_RDONLY, 0);
     if (fd < 0)
         return false;
-    bool copied = syscall(SYS_pread64, fd, segments, size, (uint64_t)header->e_phoff) == (long)size;
+    bool copied = sys_read_at(fd, segments, size, header->e_phoff) == (long)size;
     sys_close(fd);
     return copied;
 }
@@ -173,4 +188,32 @@ bool module_is_still_loaded(const struct module *module)
         if (!memory_holds(module->witnesses[i].address, module->witnesses[i].value))
             return false;
     return true;
+}
+
+struct open_file {
+    int fd;
+    uint8_t block[CODE_HASH_BLOCK];
+};
+
+static const uint8_t *read_block(void *context, uint64_t offset, size_t size)
+{
+    struct open_file *file = context;
+    return sys_read_at(file->fd, file->block, size, offset) == (long)size ? file->block : NULL;
+}
+
+/* Reading the image in memory would make all of it resident, and a loader may have patched it. */
+uint32_t module_code_hash(const struct module *module)
+{
+    uint32_t *known = (uint32_t *)&module->code_hash;
+    uint32_t hash = __atomic_load_n(known, __ATOMIC_RELAXED);
+    struct open_file file;
+    if (hash || !module->file_size || (file.fd = sys_open(module->path, O_RDONLY, 0)) < 0)
+        return hash;
+    struct file_status status;
+    if (sys_fstat(file.fd, &status) && status.size == module->file_size &&
+        status.modified_ns == module->file_time)
+        hash = code_hash(module->code_in_file, read_block, &file);
+    sys_close(file.fd);
+    __atomic_store_n(known, hash, __ATOMIC_RELAXED);
+    return hash;
 }

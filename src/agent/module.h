@@ -1,6 +1,7 @@
 /* One loaded ELF file, described from its image in memory. Signal-safe; changes errno. */
 #pragma once
 
+#include "journal/code_hash.h"
 #include "unwind/machine.h"
 
 #include <link.h>
@@ -24,6 +25,8 @@ struct module {
     uint32_t serial; /* never the same for two loads */
     uint64_t file_size;
     uint64_t file_time;
+    struct code_extent code_in_file;
+    uint32_t code_hash;  /* once it has been asked for */
     size_t content_size; /* of the image at `header`, for the vDSO, which has no file */
     size_t build_id_size;
     uint8_t build_id[MODULE_MAX_BUILD_ID];
@@ -41,3 +44,6 @@ bool module_describe_at(struct module *module, const char *path, uintptr_t heade
 /* Whether the same file is still mapped at the same place. Safe while another thread
  * unloads it. Costs a system call, or a few for a file with no build ID. */
 bool module_is_still_loaded(const struct module *module);
+
+/* For a file with no build ID. Returns 0 if the file is no longer the one that was loaded. */
+uint32_t module_code_hash(const struct module *module);

@@ -193,12 +193,13 @@ void modules_patrol(uintptr_t address)
         check(slots_at_start + __atomic_add_fetch(&turn, 1, __ATOMIC_RELAXED) % later);
 }
 
-static const char *path_at_start(const struct dl_phdr_info *info, struct mapped_file *file)
+static const char *path_at_start(const struct dl_phdr_info *info, bool is_program,
+                                 struct mapped_file *file)
 {
     uintptr_t headers = (uintptr_t)info->dlpi_phdr;
     if (headers - getauxval(AT_SYSINFO_EHDR) < agent.page_size)
         return "[vdso]";
-    if (info->dlpi_name[0])
+    if (!is_program)
         return absolute_path(info->dlpi_name, headers, file);
     /* AT_BASE is 0 if the loader was run as the program. */
     long size = getauxval(AT_BASE) ? syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", file->path,
@@ -210,6 +211,17 @@ static const char *path_at_start(const struct dl_phdr_info *info, struct mapped_
     return file->path;
 }
 
+/* glibc's loader runs constructors from its entry code; musl's is the C library, and does not. */
+static bool is_loader(const struct dl_phdr_info *info)
+{
+#ifdef __GLIBC__
+    return info->dlpi_addr == _r_debug.r_ldbase;
+#else
+    (void)info;
+    return false;
+#endif
+}
+
 static int add_at_start(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size;
@@ -218,10 +230,10 @@ static int add_at_start(struct dl_phdr_info *info, size_t size, void *unused)
     struct module *module = claim();
     if (!module)
         return 1;
-    bool described = module_describe(module, path_at_start(info, &file), info->dlpi_addr,
-                                     info->dlpi_phdr, info->dlpi_phnum);
-    if (described && memory_is_readable(module->header, 1) &&
-        (!info->dlpi_name[0] || info->dlpi_addr == _r_debug.r_ldbase))
+    bool is_program = !last_serial;
+    bool described = module_describe(module, path_at_start(info, is_program, &file),
+                                     info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
+    if (described && memory_is_readable(module->header, 1) && (is_program || is_loader(info)))
         module->unwind.entry = module->bias + ((const ElfW(Ehdr) *)module->header)->e_entry;
     publish(module, described);
     return 0;

@@ -11,7 +11,8 @@ static void *previous_handler;
 
 static bool is_ours(const siginfo_t *info)
 {
-    return info->si_code == SI_TIMER || info->si_code == POLL_IN || info->si_code == POLL_HUP;
+    return private_signal_is_timer(info->si_code) || info->si_code == POLL_IN ||
+           info->si_code == POLL_HUP;
 }
 
 static void on_private_signal(int number, siginfo_t *info, void *context)
@@ -75,7 +76,7 @@ bool private_signal_block(bool blocked)
 void private_signal_drain(void)
 {
     struct kernel_mask mask = private_mask();
-    struct timespec no_wait = {0};
+    struct kernel_time no_wait = {0};
     while (receive && syscall(SYS_rt_sigtimedwait, &mask, NULL, &no_wait, sizeof mask) > 0)
         continue;
 }

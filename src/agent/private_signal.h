@@ -1,6 +1,6 @@
 /* A signal that the program cannot see.
  *
- * The C library keeps signal 32 for cancelling threads, and hides it: sigaction and sigaddset
+ * The C library keeps a signal for cancelling threads, and hides it: sigaction and sigaddset
  * refuse it, sigfillset leaves it out, and sigprocmask will not block it. So a program cannot take
  * it over, block it or wait for it, and none of those calls needs a wrapper. Debuggers let it
  * pass. The agent shares it with the library, whose own uses it passes on.
@@ -11,7 +11,17 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#ifdef __GLIBC__
 #define PRIVATE_SIGNAL 32
+#else
+#define PRIVATE_SIGNAL 33 /* musl */
+#endif
+
+/* qemu passes on its host's code for a timer, which on MIPS has the other meaning. */
+static inline bool private_signal_is_timer(int code)
+{
+    return code == SI_TIMER || code == SI_ASYNCIO;
+}
 
 /* `receiver` gets those signals that a timer or a file sent. */
 bool private_signal_start(void (*receiver)(const siginfo_t *info, void *context));

@@ -16,7 +16,7 @@ bool runtimes_locate_probe(struct builder *path, const char *library)
     for (const char *c = self->path; c < self->name; c++)
         builder_add_char(path, *c);
     builder_add(path, library);
-    struct stat status;
+    struct file_status status;
     return !path->overflowed && sys_stat(start, &status);
 }
 

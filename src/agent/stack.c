@@ -64,7 +64,7 @@ static bool admit(struct local_target *local, uintptr_t address)
 static bool read_memory(struct unwind_target *target, uint64_t address, void *out, size_t size)
 {
     struct local_target *local = (struct local_target *)target;
-    if (address + size < address || !admit(local, (uintptr_t)address) ||
+    if (address > UINTPTR_MAX - size || !admit(local, (uintptr_t)address) ||
         !admit(local, (uintptr_t)(address + size - 1)))
         return false;
     memcpy(out, (const void *)(uintptr_t)address, size);
@@ -96,12 +96,13 @@ static size_t walk(struct agent_thread *thread, const struct unwind_registers *r
     static const enum truncation reasons[] = {
         [UNWIND_COMPLETE] = TRUNCATION_NONE,       [UNWIND_TOO_DEEP] = TRUNCATION_DEPTH,
         [UNWIND_NO_RULE] = TRUNCATION_NO_RULE,     [UNWIND_UNKNOWN_CODE] = TRUNCATION_UNKNOWN_CODE,
-        [UNWIND_BAD_STACK] = TRUNCATION_BAD_STACK,
+        [UNWIND_BAD_STACK] = TRUNCATION_BAD_STACK, [UNWIND_UNSUPPORTED] = TRUNCATION_UNSUPPORTED,
     };
     struct local_target local = {
         .target = {.arch = &ARCH_UNWINDER,
                    .cache = &modules_rules,
                    .context_entry = agent.context_entry,
+                   .signature_bits = arch_signature_bits(),
                    .only_modules = only_modules,
                    .read = read_memory,
                    .find_module = find_module},
@@ -203,8 +204,10 @@ static void remember(struct agent_thread *thread, const struct unwind_registers 
         stack->trail.sp = 0;
     } else if (stack->trail.sp != sp || stack->generation != generation ||
                stack->stack_top != extent->top) {
-        struct unwind_target target = {
-            &ARCH_UNWINDER, &modules_rules, {(const uint8_t *)sp, sp, extent->top - sp}};
+        struct unwind_target target = {&ARCH_UNWINDER,
+                                       &modules_rules,
+                                       {(const uint8_t *)sp, sp, extent->top - sp},
+                                       .signature_bits = arch_signature_bits()};
         unwind_trail_record(&stack->trail, &target, registers);
     }
     stack->node = node;

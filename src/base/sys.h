@@ -5,21 +5,19 @@
  * and other preloaded libraries replace them. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/kernel_abi.h"
 
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 static inline int sys_open(const char *path, int flags, int mode)
 {
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, mode);
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_LARGEFILE, mode);
 }
 
 static inline void sys_close(int fd)
@@ -32,14 +30,43 @@ static inline long sys_read(int fd, void *buffer, size_t size)
     return syscall(SYS_read, fd, buffer, size);
 }
 
-static inline bool sys_stat(const char *path, struct stat *status)
+static inline long sys_read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
-    return syscall(SYS_newfstatat, AT_FDCWD, path, status, 0) == 0;
+    return syscall(SYS_pread64, fd, buffer, size, KERNEL_WIDE_FOURTH(offset));
 }
 
-static inline bool sys_fstat(int fd, struct stat *status)
+static inline long sys_write_at(int fd, const void *buffer, size_t size, uint64_t offset)
 {
-    return syscall(SYS_fstat, fd, status) == 0;
+    return syscall(SYS_pwrite64, fd, buffer, size, KERNEL_WIDE_FOURTH(offset));
+}
+
+struct file_status {
+    uint64_t inode;
+    uint64_t size;
+    uint64_t modified_ns;
+};
+
+static inline struct file_status file_status_of(const struct kernel_stat *raw)
+{
+    return (struct file_status){raw->st_ino, (uint64_t)raw->st_size,
+                                (uint64_t)raw->st_mtim.tv_sec * NS_PER_SECOND +
+                                    (uint64_t)raw->st_mtim.tv_nsec};
+}
+
+static inline bool sys_stat(const char *path, struct file_status *status)
+{
+    struct kernel_stat raw = {0};
+    bool found = syscall(KERNEL_FSTATAT, AT_FDCWD, path, &raw, 0) == 0;
+    *status = file_status_of(&raw);
+    return found;
+}
+
+static inline bool sys_fstat(int fd, struct file_status *status)
+{
+    struct kernel_stat raw = {0};
+    bool found = syscall(KERNEL_FSTAT, fd, &raw) == 0;
+    *status = file_status_of(&raw);
+    return found;
 }
 
 /* Reads the start of a file as a string, which is empty on failure. */
@@ -55,7 +82,8 @@ static inline void sys_read_text(const char *path, char *buffer, size_t size)
 /* Maps readable and writable memory. Returns NULL on failure. */
 static inline void *sys_map(size_t size, int flags, int fd, uint64_t offset)
 {
-    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, fd, offset);
+    long address = syscall(KERNEL_MMAP, NULL, size, PROT_READ | PROT_WRITE, flags, fd,
+                           (unsigned long)(offset / KERNEL_MMAP_UNIT));
     return address == -1 ? NULL : (void *)address;
 }
 
@@ -91,14 +119,20 @@ static inline uint64_t timespec_ns(struct timespec time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
-static inline struct timespec timespec_from_ns(uint64_t ns)
+static inline uint64_t kernel_time_ns(struct kernel_time time)
 {
-    return (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
+    return (uint64_t)time.seconds * NS_PER_SECOND + time.ns;
+}
+
+static inline struct kernel_time kernel_time_from_ns(uint64_t ns)
+{
+    return (struct kernel_time){(unsigned long)(ns / NS_PER_SECOND),
+                                (unsigned long)(ns % NS_PER_SECOND)};
 }
 
 /* Returns 0 if there is no such clock. */
 static inline uint64_t sys_clock_ns(clockid_t clock)
 {
-    struct timespec time;
-    return syscall(SYS_clock_gettime, clock, &time) == 0 ? timespec_ns(time) : 0;
+    struct kernel_time time;
+    return syscall(SYS_clock_gettime, clock, &time) == 0 ? kernel_time_ns(time) : 0;
 }

@@ -7,6 +7,15 @@
 #include <linux/perf_event.h>
 #include <sys/prctl.h>
 
+#ifndef PERF_FLAG_FD_CLOEXEC
+#define PERF_FLAG_FD_CLOEXEC 8UL
+#endif
+
+static inline int user_clock_try(const struct perf_event_attr *attributes)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 /* Opens a stopped clock of the calling thread's user time. Returns its descriptor, or -1. */
 static inline int user_clock_open(uint64_t period_ns)
 {
@@ -19,13 +28,16 @@ static inline int user_clock_open(uint64_t period_ns)
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
+#ifdef PERF_ATTR_SIZE_VER7
     /* A fork in another thread can keep the event alive, and it must not signal a new image. Before
-     * Linux 5.13 the kernel does not know this flag. */
-    for (attributes.remove_on_exec = 1;; attributes.remove_on_exec = 0) {
-        int fd = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-        if (fd >= 0 || errno != EINVAL || !attributes.remove_on_exec)
-            return fd;
-    }
+     * Linux 5.13 neither the kernel nor its headers know this flag. */
+    attributes.remove_on_exec = 1;
+    int fd = user_clock_try(&attributes);
+    if (fd >= 0 || errno != EINVAL)
+        return fd;
+    attributes.remove_on_exec = 0;
+#endif
+    return user_clock_try(&attributes);
 }
 
 /* A seccomp filter may answer that call by killing the process. */

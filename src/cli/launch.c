@@ -4,14 +4,14 @@
 #include "cli/launch.h"
 
 #include "base/message.h"
+#include "base/sentences.h"
 #include "base/sys.h"
 #include "cli/agent_environment.h"
 #include "cli/child.h"
-#include "cli/cuda_outlook.h"
-#include "cli/options.h"
+#include "cli/edition.h"
 #include "cli/program.h"
+#include "cli/program_file.h"
 #include "journal/writer.h"
-#include "profile/findings.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -31,15 +31,16 @@ static bool open_journal(const struct launch *launch, struct journal *journal, s
     if (!directory_create(launch->output, launch->existing, error))
         return false;
     AUTO_FREE char *directory = realpath(launch->output, NULL);
-    struct journal_origin origin = {.flags = JOURNAL_LAUNCHER, .page_size = (size_t)getpagesize()};
+    struct journal_origin origin = {.flags = JOURNAL_LAUNCHER,
+                                    .machine = program_file_own_machine(),
+                                    .page_size = (size_t)getpagesize()};
     int problem = directory ? journal_create(journal, directory, &origin) : errno;
     if (!journal->header) {
         rmdir(launch->output);
         errno = problem;
         error_from_errno(error, "cannot write the recording %s", launch->output);
-        error->advice = problem == ENODEV || problem == EINVAL
-                            ? "That file system cannot share a mapping. Try a tmpfs, with -o."
-                            : "Choose another place with -o.";
+        error->advice =
+            journal_cannot_map(problem) ? SENTENCE_CANNOT_MAP : "Choose another place with -o.";
         return false;
     }
     journal->header->max_bytes = launch->max_bytes;
@@ -54,10 +55,8 @@ static void announce(const struct launch *launch, const char *obstacle,
                      struct journal_writer *writer)
 {
     bool silent = writer && launch->keeps_notes_for_later;
-    if (launch->misplaced_option && !silent) {
-        AUTO_FREE char *sentence = finding_misplaced_option(launch->misplaced_option);
-        message("%s", sentence);
-    }
+    if (launch->misplaced_option && !silent)
+        message(SENTENCE_MISPLACED_OPTION, launch->misplaced_option);
     if (!writer)
         return;
     char command[MAX_COMMAND];
@@ -96,8 +95,10 @@ struct launch_outcome launch_program(const struct launch *launch)
     struct error error;
     struct journal journal = {0};
     AUTO_FREE char *path = program_find(launch->arguments[0], &outcome.status, &error);
-    outcome.recorded =
-        path && agent_environment_preload(&error) && open_journal(launch, &journal, &error);
+    bool fails_with_agent = false;
+    AUTO_FREE char *obstacle = path ? program_obstacle(path, &fails_with_agent) : NULL;
+    outcome.recorded = path && (fails_with_agent || agent_environment_preload(&error)) &&
+                       open_journal(launch, &journal, &error);
     if (!outcome.recorded) {
         bool goes_on = is_out_of_space(error.code);
         if (goes_on)
@@ -110,7 +111,6 @@ struct launch_outcome launch_program(const struct launch *launch)
 
     struct journal_writer writer;
     journal_writer_init(&writer, &journal);
-    AUTO_FREE char *obstacle = program_obstacle(path);
     announce(launch, obstacle, outcome.recorded ? &writer : NULL);
     struct child_end end;
     bool started = child_run(path, launch->arguments, &end);
@@ -127,7 +127,8 @@ struct launch_outcome launch_program(const struct launch *launch)
 
     if (started)
         journal_child(&writer, end.pid, end.status, end.cpu_ns);
-    const char *outlook = started && !obstacle && !launch->cuda.off ? cuda_outlook(path) : NULL;
+    const char *outlook =
+        started && !obstacle && !launch->cuda.off ? edition_cuda_outlook(path) : NULL;
     if (outlook)
         journal_note(&writer, NOTE_CUDA_EXPECTED, 0, outlook);
     outcome.was_obstacle = obstacle;

@@ -1,41 +1,28 @@
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/doctor_workloads.h"
+#include "cli/edition.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-static const struct command *const commands[] = {
-    &command_run,    &command_record, &command_report, &command_leaks,
-    &command_export, &command_seal,   &command_doctor, &command_nvprof,
-};
+#define NVPROF "nvprof"
 
 static void print_overview(FILE *out)
 {
-    fputs("Stackfall profiles native, CUDA and OpenCL programs and finds their GPU leaks,\n"
-          "also when they die.\n\n"
-          "Usage: stackfall COMMAND [OPTIONS] ...\n\nCommands:\n",
-          out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nExamples:\n"
-          "  stackfall run ./app input.dat\n"
-          "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
-          "  stackfall record -o build.sfall -- make -j8\n"
-          "  stackfall report build.sfall\n"
-          "  stackfall export --format folded build.sfall | flamegraph.pl > build.svg\n\n"
-          "`stackfall COMMAND --help` and `man stackfall` tell more.\n",
-          out);
+    fprintf(out, "%s\nUsage: stackfall COMMAND [OPTIONS] ...\n\nCommands:\n", edition_introduction);
+    for (const struct command *const *command = edition_commands; *command; command++)
+        fprintf(out, "  %-8s %s\n", (*command)->name, (*command)->summary);
+    fprintf(out, "\nExamples:\n%s\n`stackfall COMMAND --help` and `man stackfall` tell more.\n",
+            edition_examples);
 }
 
 static const struct command *find_command(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
+    for (const struct command *const *command = edition_commands; *command; command++)
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
     message("there is no command '%s'", name);
     message_more("`stackfall --help` lists them. To profile a program: stackfall run PROGRAM");
     return NULL;
@@ -48,8 +35,9 @@ static int dispatch(char **arguments)
         puts("stackfall " STACKFALL_VERSION);
         return 0;
     }
-    if (strcmp(word, DOCTOR_WORKLOAD) == 0)
-        return doctor_workload(arguments[1]);
+    int status;
+    if (edition_run_unlisted(arguments, &status))
+        return status;
     bool help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
     if (help && !arguments[1]) {
         print_overview(stdout);
@@ -68,9 +56,9 @@ static int dispatch(char **arguments)
 
 int main(int count, char **arguments)
 {
-    bool is_nvprof = count > 0 && strcmp(text_basename(arguments[0]), command_nvprof.name) == 0;
+    bool is_nvprof = count > 0 && strcmp(text_basename(arguments[0]), NVPROF) == 0;
     if (is_nvprof) {
-        arguments[0] = (char *)command_nvprof.name;
+        arguments[0] = NVPROF;
     } else if (count < 2) {
         print_overview(stderr);
         return STATUS_USAGE;

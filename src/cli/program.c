@@ -1,8 +1,7 @@
 #include "cli/program.h"
 
 #include "base/alloc.h"
-#include "cli/installation.h"
-#include "symbols/elf_file.h"
+#include "cli/program_file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -97,43 +96,15 @@ static const char *privilege_gained(const char *path)
                                                                           : NULL;
 }
 
-/* The loader itself has no interpreter either, but it has a name as a library. */
-static bool is_static(Elf *elf)
+char *program_obstacle(const char *path, bool *fails_with_agent)
 {
-    size_t count = 0;
-    elf_getphdrnum(elf, &count);
-    GElf_Phdr segment;
-    for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &segment); i++) {
-        if (segment.p_type == PT_INTERP)
-            return false;
-        Elf_Data *entries =
-            segment.p_type == PT_DYNAMIC
-                ? elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_DYN)
-                : NULL;
-        GElf_Dyn entry;
-        for (int n = 0; entries && gelf_getdyn(entries, n, &entry); n++)
-            if (entry.d_tag == DT_SONAME)
-                return false;
-    }
-    return true;
-}
-
-static bool is_for_this_machine(Elf *elf)
-{
-    AUTO_FREE char *command = installation_command();
-    struct elf_file self;
-    if (!command || !elf_file_open(&self, command))
-        return true;
-    GElf_Ehdr ours;
-    GElf_Ehdr theirs;
-    bool same = gelf_getehdr(self.elf, &ours) && gelf_getehdr(elf, &theirs) &&
-                ours.e_machine == theirs.e_machine && gelf_getclass(self.elf) == gelf_getclass(elf);
-    elf_file_close(&self);
-    return same;
-}
-
-char *program_obstacle(const char *path)
-{
+    static const char *const texts[][2] = {
+        [PROGRAM_FOREIGN] = {"is built for another architecture", "build it for this one"},
+        [PROGRAM_STATIC] = {"is statically linked", "link it dynamically to profile it"},
+        [PROGRAM_OF_OTHER_LIBC] =
+            {"uses another C library than this Stackfall",
+             "build Stackfall with the program's toolchain, for glibc or musl"},
+    };
     AUTO_FREE char *binary = alloc_printf("%s", path);
     char *interpreter;
     for (int i = 0; i < MOST_INTERPRETERS && (interpreter = interpreter_of(binary)); i++) {
@@ -142,16 +113,11 @@ char *program_obstacle(const char *path)
     }
     const char *problem = privilege_gained(binary);
     const char *advice = "profile a plain copy of it, or run Stackfall as its owner";
-    struct elf_file file;
-    if (!problem && elf_file_open(&file, binary)) {
-        if (!is_for_this_machine(file.elf)) {
-            problem = "is built for another architecture";
-            advice = "build it for this one";
-        } else if (is_static(file.elf)) {
-            problem = "is statically linked";
-            advice = "link it dynamically to profile it";
-        }
-        elf_file_close(&file);
+    enum program_kind kind = program_file_kind(binary);
+    *fails_with_agent = kind == PROGRAM_OF_OTHER_LIBC;
+    if (!problem) {
+        problem = texts[kind][0];
+        advice = texts[kind][1];
     }
     return problem ? alloc_printf("%s %s, so Stackfall cannot enter it and it runs unrecorded; %s",
                                   binary, problem, advice)

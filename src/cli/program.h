@@ -10,8 +10,9 @@
  * shell's status for it. */
 char *program_find(const char *name, int *status, struct error *error);
 
-/* Returns why the agent cannot be loaded into the program, to be freed; or NULL if it can. */
-char *program_obstacle(const char *path);
+/* Returns why the agent cannot be loaded into the program, to be freed; or NULL if it can. Most
+ * such programs only ignore it; the flag is set for one that would not start. */
+char *program_obstacle(const char *path, bool *fails_with_agent);
 
 /* Returns the first argument that looks like an option meant for the profiler; or NULL. */
 const char *program_misplaced_option(char *const *arguments);

@@ -2,12 +2,8 @@
 #include "base/text.h"
 #include "base/variables.h"
 #include "cli/commands.h"
-#include "cli/launch.h"
+#include "cli/edition.h"
 #include "cli/program.h"
-#include "cli/reading.h"
-#include "cli/sealing.h"
-#include "views/page.h"
-#include "views/views.h"
 
 #include <signal.h>
 
@@ -126,22 +122,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static int show_report(struct profile *profile, void *path)
-{
-    fputc('\n', stderr);
-    view_text(profile, stderr, true);
-    struct page page = page_for(stderr);
-    page_gap(&page);
-    const struct verdicts *verdicts = &profile->ledger.verdicts;
-    if (leaks_failing(verdicts) || verdicts->shortages.count)
-        page_paragraph(
-            &page, STYLE_BAD, "",
-            "GPU memory has problems: see the top of this report, or `stackfall leaks %s`",
-            (const char *)path);
-    page_paragraph(&page, STYLE_DIM, "", "Recorded in %s", (const char *)path);
-    return 0;
-}
-
 static int run(const struct command *command, char **arguments)
 {
     struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .opencl = true}};
@@ -172,11 +152,7 @@ static int run(const struct command *command, char **arguments)
     /* From here on, nothing may take the place of the program's status. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    const struct reading everything = {0};
-    struct sealing_outcome sealing = sealing_run(launch->output, &everything.paths);
-    if (sealing.opened && (sealing.programs || !outcome.was_obstacle))
-        reading_show(launch->output, &everything,
-                     command == &command_run ? show_report : sealing_warn, (void *)launch->output);
+    edition_conclude(launch->output, &outcome, command == &command_run);
     return outcome.status;
 }
 
@@ -184,9 +160,7 @@ const struct command command_run = {
     .name = "run",
     .summary = "profile a program, then show the report",
     .operands = "[--] PROGRAM ARGS...",
-    .description = "Records a program and all that it starts, then prints the report to standard "
-                   "error, also if the program crashes or is killed. Exits with the program's "
-                   "status, or 128 plus its signal.",
+    .description = edition_run_description,
     .examples = "  stackfall run ./app input.dat\n"
                 "  stackfall run -F 4000 -- python3 train.py --epochs 1\n"
                 "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
@@ -200,8 +174,7 @@ const struct command command_record = {
     .name = "record",
     .summary = "profile a program, for a later report",
     .operands = "[--] PROGRAM ARGS...",
-    .description = "Records a program and all that it starts, and seals the recording when the "
-                   "program ends. Exits with the program's status, or 128 plus its signal.",
+    .description = edition_record_description,
     .examples = "  stackfall record ./app input.dat && stackfall report app.sfall\n"
                 "  stackfall record -o start.sfall -d 10 --max-size 64M -- ./server\n",
     .options = {options},

@@ -26,13 +26,13 @@ static bool reserve_space(int fd, uint64_t offset, size_t size)
     }
     long result;
     do
-        result = syscall(SYS_fallocate, fd, 0, offset, (uint64_t)size);
+        result = syscall(SYS_fallocate, fd, 0, KERNEL_WIDE(offset), KERNEL_WIDE(size));
     while (result != 0 && errno == EINTR);
     if (result == 0 || (errno != EOPNOTSUPP && errno != ENOSYS))
         return result == 0;
     for (size_t done = 0; done < size; done += sizeof zeros) {
         errno = ENOSPC; /* what a short write means */
-        if (syscall(SYS_pwrite64, fd, zeros, sizeof zeros, offset + done) != sizeof zeros)
+        if (sys_write_at(fd, zeros, sizeof zeros, offset + done) != sizeof zeros)
             return false;
     }
     return true;
@@ -80,7 +80,7 @@ static uint64_t process_birth(void)
 
 static void describe_process(struct journal_header *header, const struct journal_origin *origin)
 {
-    struct stat pid_namespace;
+    struct file_status pid_namespace;
     *header = (struct journal_header){
         .byte_order = JOURNAL_BYTE_ORDER,
         .version = JOURNAL_VERSION,
@@ -92,7 +92,7 @@ static void describe_process(struct journal_header *header, const struct journal
         .blocks = blocks_in(origin->page_size),
         .sure_blocks = blocks_in(origin->page_size),
         .all_blocks = origin->flags & JOURNAL_LAUNCHER ? blocks_in(origin->page_size) : 0,
-        .pid_namespace = sys_stat("/proc/self/ns/pid", &pid_namespace) ? pid_namespace.st_ino : 0,
+        .pid_namespace = sys_stat("/proc/self/ns/pid", &pid_namespace) ? pid_namespace.inode : 0,
         .process_birth = process_birth(),
         .start_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
         .period_ns = origin->period_ns,
@@ -168,12 +168,12 @@ static int create(struct journal *journal, const char *directory,
         /* The lock comes before the magic, and only a journal with the magic is ever sealed. */
         while (syscall(SYS_flock, fd, LOCK_EX) != 0 && errno == EINTR)
             continue;
-        struct stat status;
+        struct file_status status;
         if (sys_fstat(fd, &status))
             journal->header = map_space(fd, 0, origin->page_size);
         if (journal->header) {
             *journal->header = header;
-            journal->inode = status.st_ino;
+            journal->inode = status.inode;
         } else {
             error = errno;
             syscall(SYS_unlinkat, AT_FDCWD, journal->path, 0);
@@ -220,9 +220,9 @@ struct journal_header *journal_map_launcher(const char *path, size_t page_size)
     int fd = sys_open(path, O_RDWR, 0);
     if (fd < 0)
         return NULL;
-    struct stat status;
+    struct file_status status;
     struct journal_header *header = NULL;
-    if (sys_fstat(fd, &status) && (size_t)status.st_size >= sizeof *header)
+    if (sys_fstat(fd, &status) && status.size >= sizeof *header)
         header = sys_map(page_size, MAP_SHARED, fd, 0);
     sys_close(fd);
     if (header && !(header->byte_order == JOURNAL_BYTE_ORDER && header->flags & JOURNAL_LAUNCHER)) {
@@ -244,9 +244,9 @@ static void *extend(struct journal *journal, size_t size)
     if (fd < 0)
         return NULL;
     void *space = NULL;
-    struct stat status;
+    struct file_status status;
     errno = ESTALE;
-    if (sys_fstat(fd, &status) && status.st_ino == journal->inode) {
+    if (sys_fstat(fd, &status) && status.inode == journal->inode) {
         uint32_t *length = &journal->header->blocks;
         uint32_t start = __atomic_fetch_add(length, blocks_in(size), __ATOMIC_RELAXED);
         uint32_t end = start + blocks_in(size);

@@ -8,6 +8,7 @@
 
 #include "journal/format.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -60,4 +61,10 @@ void journal_set_ending(struct journal *journal, enum journal_ending ending, int
 static inline bool journal_stopped(const struct journal *journal)
 {
     return __atomic_load_n(&journal->header->stop, __ATOMIC_RELAXED) != STOP_NONE;
+}
+
+/* Whether the error is that of a file system such as JFFS2. */
+static inline bool journal_cannot_map(int error)
+{
+    return error == ENODEV || error == EINVAL;
 }

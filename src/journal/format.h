@@ -151,7 +151,8 @@ enum module_field {
     MODULE_FLAGS,
     MODULE_FILE_SIZE, /* these two identify a file that has no build ID */
     MODULE_FILE_TIME,
-    MODULE_CONTENT, /* string: the ELF image of a module that has no file */
+    MODULE_CONTENT,   /* string: the ELF image of a module that has no file */
+    MODULE_CODE_HASH, /* of a file that has no build ID, or 0: see journal/code_hash.h */
     MODULE_FIELDS,
 };
 
@@ -168,8 +169,8 @@ enum node_field {
 };
 
 enum frame_kind {
-    /* The address lies within the instruction: a return address less 1. It is an ELF virtual
-     * address of the module, or absolute if there is no module. */
+    /* The address lies within the instruction, which for a caller is its call. It is an ELF virtual
+     * address of the module, or absolute if there is no module. In MIPS16e code it is odd. */
     FRAME_NATIVE,
     FRAME_TRUNCATED, /* the root of an incomplete stack; the address is an enum truncation */
     FRAME_SIGNAL,    /* between a signal's handler and the code that it interrupted */
@@ -191,6 +192,7 @@ enum truncation {
     TRUNCATION_UNKNOWN_CODE,
     TRUNCATION_BAD_STACK,
     TRUNCATION_JAVA,
+    TRUNCATION_UNSUPPORTED,
     TRUNCATION_KINDS,
 };
 

@@ -1,50 +1,8 @@
 #include "journal/reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
-
-static size_t read_at(int fd, void *buffer, size_t size, uint64_t offset)
-{
-    size_t done = 0;
-    while (done < size) {
-        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
-            break;
-    }
-    return done;
-}
-
-/* Reverses each `width` bytes of the structure between two offsets. */
-static void swap_range(void *structure, size_t start, size_t end, size_t width)
-{
-    for (uint8_t *word = (uint8_t *)structure + start; start < end; start += width, word += width) {
-        for (size_t i = 0; i < width / 2; i++) {
-            uint8_t byte = word[i];
-            word[i] = word[width - 1 - i];
-            word[width - 1 - i] = byte;
-        }
-    }
-}
-
-static void swap_header(struct journal_header *header)
-{
-    size_t wide = offsetof(struct journal_header, start_ns);
-    swap_range(header, offsetof(struct journal_header, byte_order), wide, sizeof(uint32_t));
-    swap_range(header, wide, offsetof(struct journal_header, host), sizeof(uint64_t));
-}
-
-static void swap_chunk(struct journal_chunk *chunk)
-{
-    size_t wide = offsetof(struct journal_chunk, time_ns);
-    swap_range(chunk, 0, wide, sizeof(uint32_t));
-    swap_range(chunk, wide, sizeof *chunk, sizeof(uint64_t));
-}
 
 static bool is_sealed(const struct journal_reader *reader)
 {
@@ -85,9 +43,9 @@ static void index_chunks(struct journal_reader *reader, uint64_t file_size, bool
     uint64_t offset = JOURNAL_FIRST_CHUNK;
     struct journal_chunk chunk;
     while (offset < file_size &&
-           read_at(reader->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
+           journal_read_at(reader->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
         if (swapped)
-            swap_chunk(&chunk);
+            journal_swap_chunk(&chunk);
         if (!chunk_is_sound(reader, &chunk)) {
             reader->damaged |= is_sealed(reader) || (chunk.magic && !reader->live);
             if (is_sealed(reader))
@@ -114,58 +72,16 @@ static bool is_cut(const struct journal_reader *reader, uint64_t file_size)
     return !reader->live && file_size < (uint64_t)header->sure_blocks * JOURNAL_ALIGNMENT;
 }
 
-static enum journal_status read_header(struct journal_reader *reader, const char *path,
-                                       bool *swapped, struct error *error)
-{
-    static const char unwritten[sizeof reader->header.magic];
-    struct journal_header *header = &reader->header;
-    size_t size = read_at(reader->fd, header, sizeof *header, 0);
-    bool ours = memcmp(header->magic, JOURNAL_MAGIC, LESSER(size, sizeof header->magic)) == 0;
-    if ((ours && (size < sizeof *header || !header->byte_order)) ||
-        memcmp(header->magic, unwritten, sizeof unwritten) == 0)
-        return JOURNAL_HEADLESS;
-    *swapped = header->byte_order != JOURNAL_BYTE_ORDER;
-    if (*swapped)
-        swap_header(header);
-    header->host[sizeof header->host - 1] = '\0';
-    if (!ours || header->byte_order != JOURNAL_BYTE_ORDER) {
-        error_set(error, "%s is not a Stackfall journal", path);
-        return JOURNAL_FOREIGN;
-    }
-    if (header->version > JOURNAL_VERSION) {
-        error_set(error, "%s has format version %u, and this Stackfall reads up to version %d",
-                  path, header->version, JOURNAL_VERSION);
-        error->advice = "Read it with the release that wrote it, or a later one.";
-        return JOURNAL_REFUSED;
-    }
-    return JOURNAL_OPENED;
-}
-
 enum journal_status journal_reader_open(struct journal_reader *reader, const char *path,
                                         struct error *error)
 {
-    *reader = (struct journal_reader){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
-    if (reader->fd < 0) {
-        error_from_errno(error, "cannot read %s", path);
-        return JOURNAL_REFUSED;
-    }
-    int lock_error = flock(reader->fd, LOCK_SH | LOCK_NB) == 0 ? 0 : errno;
-    struct stat status;
-    bool swapped = false;
-    enum journal_status result = JOURNAL_FOREIGN;
-    if (fstat(reader->fd, &status) == 0 && S_ISREG(status.st_mode))
-        result = read_header(reader, path, &swapped, error);
-    else
-        error_set(error, "%s is not a Stackfall journal", path);
-    if (result != JOURNAL_OPENED) {
-        close(reader->fd);
-        return result;
-    }
-    /* Where the file system has no locks, only the header can tell that the writer is gone. */
-    reader->live = !is_sealed(reader) && lock_error &&
-                   (lock_error == EWOULDBLOCK || reader->header.ending == ENDING_UNKNOWN);
-    reader->damaged = is_cut(reader, (uint64_t)status.st_size);
-    index_chunks(reader, (uint64_t)status.st_size, swapped);
+    struct journal_front front;
+    enum journal_status status = journal_front_open(&front, path, error);
+    if (status != JOURNAL_OPENED)
+        return status;
+    *reader = (struct journal_reader){.fd = front.fd, .header = front.header, .live = front.live};
+    reader->damaged = is_cut(reader, front.file_size);
+    index_chunks(reader, front.file_size, front.swapped);
     return JOURNAL_OPENED;
 }
 
@@ -185,7 +101,8 @@ static bool decompress(struct journal_reader *reader, const struct chunk_place *
         reader->decompressor = ZSTD_createDCtx();
     if (!reader->decompressor)
         alloc_fail();
-    return read_at(reader->fd, packed, size, chunk->offset + sizeof chunk->header) == size &&
+    return journal_read_at(reader->fd, packed, size, chunk->offset + sizeof chunk->header) ==
+               size &&
            ZSTD_decompressDCtx(reader->decompressor, records, chunk->header.used, packed, size) ==
                chunk->header.used;
 }
@@ -195,8 +112,8 @@ bool journal_reader_load(struct journal_reader *reader, const struct chunk_place
 {
     size_t used = chunk->header.used;
     bool loaded = is_sealed(reader) ? decompress(reader, chunk, records)
-                                    : read_at(reader->fd, records, used,
-                                              chunk->offset + sizeof chunk->header) == used;
+                                    : journal_read_at(reader->fd, records, used,
+                                                      chunk->offset + sizeof chunk->header) == used;
     reader->damaged |= !loaded;
     return loaded;
 }

@@ -2,8 +2,8 @@
  * It sees the journal as it was when opened. */
 #pragma once
 
-#include "base/error.h"
 #include "base/vector.h"
+#include "journal/front.h"
 #include "journal/record.h"
 
 struct chunk_place {
@@ -18,13 +18,6 @@ struct journal_reader {
     bool live;                         /* a writer holds it */
     bool damaged;                      /* cut short or corrupt: some records are missing */
     struct ZSTD_DCtx_s *decompressor;
-};
-
-enum journal_status {
-    JOURNAL_OPENED,
-    JOURNAL_HEADLESS, /* only just created, or cut within its header: it holds nothing */
-    JOURNAL_FOREIGN,  /* no journal; sets the error */
-    JOURNAL_REFUSED,  /* unreadable, or from a later release; sets the error */
 };
 
 /* Only JOURNAL_OPENED needs journal_reader_close(). While an unsealed journal that is not live

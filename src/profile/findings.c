@@ -1,5 +1,8 @@
 #include "profile/findings.h"
 
+#include "base/sentences.h"
+#include "journal/file.h"
+#include "profile/foreign_numbers.h"
 #include "profile/profile.h"
 
 #include <errno.h>
@@ -67,13 +70,6 @@ bool finding_concerns_cuda(const struct finding *finding)
                                          "imported",  "changed-file",  "missing-file",
                                          "paused",    FINDING_TIMEOUT};
     return !is_about_samples(finding) && !is_one_of(finding, others, COUNT_OF(others));
-}
-
-char *finding_misplaced_option(const char *option)
-{
-    return alloc_printf("%s stands after the program's name, so it went to the program, not to "
-                        "Stackfall",
-                        option);
 }
 
 char *finding_perf_refused(int error, const char *cause)
@@ -145,7 +141,8 @@ static void explain_note(struct findings *findings, const struct profile *profil
                          const struct event *note)
 {
     const char *text = recording_text(profile->recording, note->fields[NOTE_TEXT]);
-    int error = (int)(note->fields[NOTE_VALUE] & INT16_MAX);
+    int error =
+        host_errno(&profile->recording->images.items[note->image].header, note->fields[NOTE_VALUE]);
     AUTO_FREE char *sentence = NULL;
     switch (note->fields[NOTE_CODE]) {
     case NOTE_PERF_REFUSED:
@@ -158,8 +155,7 @@ static void explain_note(struct findings *findings, const struct profile *profil
             strerror(error));
         break;
     case NOTE_MISPLACED_OPTION:
-        sentence = finding_misplaced_option(text);
-        add(findings, FINDING_MISPLACED_OPTION, "%s.", sentence);
+        add(findings, FINDING_MISPLACED_OPTION, SENTENCE_MISPLACED_OPTION ".", text);
         break;
     case NOTE_NOT_LOADABLE:
         add(findings, FINDING_NOT_LOADABLE, "%s.", text);
@@ -201,8 +197,8 @@ static const char *loss_advice(int error)
 {
     if (error == ENOSPC || error == EDQUOT || error == EFBIG)
         return " Free some space, or record elsewhere with -o.";
-    if (error == ENODEV || error == EINVAL)
-        return " This file system cannot share a mapping; record to another, such as a tmpfs.";
+    if (journal_cannot_map(error))
+        return " " SENTENCE_CANNOT_MAP;
     if (error == EACCES || error == ENOENT)
         return " A program that changes its user or root directory cannot reach its recording.";
     return "";
@@ -218,7 +214,8 @@ static void explain_journals(struct findings *findings, const struct profile *pr
         const struct image *image = process->image;
         damaged += image->damaged;
         live += image->live && process->selected;
-        error = image->header.lost_errno ? (int)(image->header.lost_errno & INT16_MAX) : error;
+        error =
+            image->header.lost_errno ? host_errno(&image->header, image->header.lost_errno) : error;
         stop = image->header.stop ? image->header.stop : stop;
     }
     if (profile->lost) {
@@ -254,7 +251,7 @@ static void explain_modules(struct findings *findings, const struct recording *r
         bool changed = module->status == MODULE_CHANGED;
         add(findings, changed ? "changed-file" : "missing-file",
             "%s %s, so its frames have no names. Point --symbols at a directory with the build "
-            "that ran.",
+            "that ran, or --sysroot at a copy of that machine's files.",
             recording_text(recording, module->path),
             changed ? "has changed since it was recorded" : "cannot be found");
     }
@@ -294,6 +291,7 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
         [TRUNCATION_BAD_STACK] = "lead to no valid caller, as while a C++ exception lands, or on a "
                                  "hand-made or overwritten stack",
         [TRUNCATION_JAVA] = "stop in compiled Java code, which a CPU sample cannot see past",
+        [TRUNCATION_UNSUPPORTED] = "stop in microMIPS or MIPS R6 code, which is not supported",
     };
     for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
         if (cpu->by_truncation[kind] > cpu->samples / 1000)

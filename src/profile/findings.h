@@ -26,8 +26,7 @@ bool finding_concerns_leaks(const struct finding *finding);
 /* Whether it tells of something that is missing from CUDA's events against the user's will. */
 bool finding_concerns_cuda(const struct finding *finding);
 
-/* The sentences that the launcher also says at once. Each is to be freed. */
-char *finding_misplaced_option(const char *option);
+/* To be freed. */
 char *finding_perf_refused(int error, const char *cause);
 
 #define FINDING_MISPLACED_OPTION "misplaced-option"

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/variables.h"
+#include "profile/foreign_numbers.h"
 #include "profile/signal_names.h"
 
 #define LONGEST_HANDLER_NS (5 * NS_PER_SECOND)
@@ -246,6 +247,8 @@ void processes_finish(struct processes *processes)
 
 bool process_crashed(const struct process *process)
 {
-    return signal_is_crash(process->crash.number) ||
-           (process->ending == ENDING_SIGNAL && signal_is_crash(process->ending_value));
+    const struct journal_header *header = &process->image->header;
+    return signal_is_crash(host_signal(header, process->crash.number)) ||
+           (process->ending == ENDING_SIGNAL &&
+            signal_is_crash(host_signal(header, process->ending_value)));
 }

@@ -1,7 +1,7 @@
 #include "store/directory.h"
 
 #include "base/text.h"
-#include "journal/reader.h"
+#include "journal/front.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -85,15 +85,13 @@ bool directory_list(const char *path, path_list *journals, struct error *error)
 
 static bool is_idle_journal(const char *recording, const char *path, struct error *error)
 {
-    struct journal_reader reader;
-    enum journal_status status = journal_reader_open(&reader, path, error);
+    struct journal_front front;
+    enum journal_status status = journal_front_open(&front, path, error);
     if (status != JOURNAL_OPENED)
         return status == JOURNAL_HEADLESS;
-    bool live = reader.live;
-    if (live)
-        error_set(error, "%s is still being recorded, by process %u", recording, reader.header.pid);
-    journal_reader_close(&reader);
-    return !live;
+    close(front.fd);
+    return !front.live || error_set(error, "%s is still being recorded, by process %u", recording,
+                                    front.header.pid);
 }
 
 /* Checks that `path` is a recording that no one writes. `contents` needs contents_deinit(). */

@@ -157,7 +157,8 @@ uint32_t recording_add_module(struct recording *recording, const struct recorded
 {
     uint32_t id =
         map_intern(&recording->module_index, (uint64_t)module->path << 32 | module->build_id,
-                   hash_pair(module->file_size, module->file_time), recording->modules.count);
+                   hash_pair(hash_pair(module->file_size, module->code_hash), module->file_time),
+                   recording->modules.count);
     if (id == recording->modules.count)
         *VECTOR_ADD(&recording->modules) = *module;
     else if (module->content)
@@ -230,6 +231,8 @@ static struct symbolizer *symbolizer_for(struct recording *recording,
         .build_id_size = string_pool_size(strings, module->build_id),
         .file_size = module->file_size,
         .modified_ns = module->file_time,
+        .code_hash = module->code_hash,
+        .machine = module->machine,
         .content = string_pool_text(strings, module->content),
         .content_size = string_pool_size(strings, module->content),
     };

@@ -34,6 +34,8 @@ struct recorded_module {
     uint32_t flags;
     uint64_t file_size;
     uint64_t file_time;
+    uint32_t code_hash;
+    uint32_t machine;
     bool searched;
     enum module_status status; /* once searched */
     bool lacks_names;          /* some place needed its file, which was not found */

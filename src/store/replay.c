@@ -110,6 +110,8 @@ static void define_module(struct replay *replay, struct stream *stream, const ui
         .flags = (uint32_t)fields[MODULE_FLAGS],
         .file_size = fields[MODULE_FILE_SIZE],
         .file_time = fields[MODULE_FILE_TIME],
+        .code_hash = (uint32_t)fields[MODULE_CODE_HASH],
+        .machine = replay->image->header.machine,
     };
     *VECTOR_ADD(&stream->modules) = recording_add_module(replay->recording, &module);
 }

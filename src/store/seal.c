@@ -43,6 +43,7 @@ static uint32_t define_module(struct symbol_stream *stream, uint32_t id)
         [MODULE_FLAGS] = module->flags,
         [MODULE_FILE_SIZE] = module->file_size,
         [MODULE_FILE_TIME] = module->file_time,
+        [MODULE_CODE_HASH] = module->code_hash,
     };
     fields[MODULE_PATH] = define_string(stream, module->path);
     fields[MODULE_BUILD_ID] = define_string(stream, module->build_id);

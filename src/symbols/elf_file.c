@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/sys.h"
+#include "journal/code_hash.h"
 #include "unwind/fde.h"
 
 #include <elfutils/libdwelf.h>
@@ -115,6 +116,118 @@ struct cfi_tables elf_file_cfi(const struct elf_file *file)
     };
     tables.frames = loaded_view(file->elf, fde_section_address(&tables));
     return tables;
+}
+
+bool elf_file_is_hollow(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
+            return header.sh_type == SHT_NOBITS;
+    return false;
+}
+
+static bool find_code(const struct elf_file *file, GElf_Phdr *segment)
+{
+    size_t count = 0;
+    bool is_hollow = elf_file_is_hollow(file);
+    elf_getphdrnum(file->elf, &count);
+    for (size_t i = 0; i < count && !is_hollow; i++)
+        if (gelf_getphdr(file->elf, (int)i, segment) && segment->p_type == PT_LOAD &&
+            segment->p_flags & PF_X)
+            return segment->p_offset <= file->size &&
+                   segment->p_filesz <= file->size - segment->p_offset;
+    return false;
+}
+
+static const uint8_t *bytes_at(void *elf, uint64_t offset, size_t size)
+{
+    size_t file_size = 0;
+    const uint8_t *bytes = (const uint8_t *)elf_rawfile(elf, &file_size);
+    return bytes && offset <= file_size && size <= file_size - offset ? bytes + offset : NULL;
+}
+
+struct unwind_view elf_file_code(const struct elf_file *file)
+{
+    GElf_Phdr segment;
+    const uint8_t *bytes =
+        find_code(file, &segment) ? bytes_at(file->elf, segment.p_offset, segment.p_filesz) : NULL;
+    return bytes ? (struct unwind_view){bytes, segment.p_vaddr, segment.p_filesz}
+                 : (struct unwind_view){0};
+}
+
+uint32_t elf_file_code_hash(const struct elf_file *file)
+{
+    GElf_Ehdr header;
+    GElf_Phdr segment;
+    if (!find_code(file, &segment) || !gelf_getehdr(file->elf, &header))
+        return 0;
+    uint64_t headers = header.e_ehsize + (uint64_t)header.e_phnum * header.e_phentsize;
+    return code_hash(code_extent_of(segment.p_offset, segment.p_filesz, headers), bytes_at,
+                     file->elf);
+}
+
+const struct unwind_arch *elf_file_arch(const struct elf_file *file)
+{
+    static const struct unwind_arch *const ports[] = {&unwind_x86_64, &unwind_aarch64, &unwind_mips,
+                                                      &unwind_mipsel, &unwind_mips64el};
+    GElf_Ehdr header;
+    for (size_t i = 0; i < COUNT_OF(ports) && gelf_getehdr(file->elf, &header); i++)
+        if (ports[i]->elf_machine == header.e_machine &&
+            ports[i]->word_size == (header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8) &&
+            ports[i]->big_endian == (header.e_ident[EI_DATA] == ELFDATA2MSB))
+            return ports[i];
+    return NULL;
+}
+
+static Elf_Data *loaded_data(Elf *elf, uint64_t address, uint64_t size, Elf_Type type)
+{
+    GElf_Phdr segment;
+    return address && find_segment(elf, PT_LOAD, address, &segment)
+               ? elf_getdata_rawchunk(elf, (int64_t)(address - segment.p_vaddr + segment.p_offset),
+                                      size, type)
+               : NULL;
+}
+
+/* Returns 0 if there is no such entry. */
+static uint64_t dynamic_value(const struct elf_file *file, int64_t tag)
+{
+    GElf_Phdr segment;
+    Elf_Data *entries = find_segment(file->elf, PT_DYNAMIC, 0, &segment)
+                            ? loaded_data(file->elf, segment.p_vaddr, segment.p_filesz, ELF_T_DYN)
+                            : NULL;
+    GElf_Dyn entry;
+    for (int i = 0; entries && gelf_getdyn(entries, i, &entry); i++)
+        if (entry.d_tag == tag)
+            return entry.d_un.d_val;
+    return 0;
+}
+
+/* glibc's libraries name an interpreter too. */
+uint64_t elf_file_program_entry(const struct elf_file *file)
+{
+    GElf_Ehdr header;
+    GElf_Phdr segment;
+    return gelf_getehdr(file->elf, &header) && find_segment(file->elf, PT_INTERP, 0, &segment) &&
+                   !dynamic_value(file, DT_SONAME)
+               ? header.e_entry
+               : 0;
+}
+
+/* Only some ABIs state the table's length, but linkers put one of the other tables right after it.
+ */
+Elf_Data *elf_file_dynamic_symbols(const struct elf_file *file, Elf_Data **names)
+{
+    static const int64_t neighbours[] = {DT_STRTAB, DT_VERSYM, DT_HASH, DT_GNU_HASH};
+    uint64_t start = dynamic_value(file, DT_SYMTAB);
+    uint64_t size = file->size;
+    for (size_t i = 0; i < COUNT_OF(neighbours); i++) {
+        uint64_t address = dynamic_value(file, neighbours[i]);
+        size = address > start ? LESSER(size, address - start) : size;
+    }
+    *names = loaded_data(file->elf, dynamic_value(file, DT_STRTAB), dynamic_value(file, DT_STRSZ),
+                         ELF_T_BYTE);
+    return loaded_data(file->elf, start, size, ELF_T_SYM);
 }
 
 uint32_t elf_file_crc(const struct elf_file *file)

@@ -25,5 +25,23 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 /* The file's call frame information, at its own virtual addresses. */
 struct cfi_tables elf_file_cfi(const struct elf_file *file);
 
+/* Whether it holds debug information or symbols alone, without the code. */
+bool elf_file_is_hollow(const struct elf_file *file);
+
+/* The first executable segment, or an empty view. */
+struct unwind_view elf_file_code(const struct elf_file *file);
+
+/* Where the file starts as a program with a dynamic loader; or 0. */
+uint64_t elf_file_program_entry(const struct elf_file *file);
+
+/* As in journal/code_hash.h; 0 if the file has no code. */
+uint32_t elf_file_code_hash(const struct elf_file *file);
+
+/* NULL for a CPU that Stackfall has no port to. */
+const struct unwind_arch *elf_file_arch(const struct elf_file *file);
+
+/* The dynamic symbols and their names, found without section headers. Either may be NULL. */
+Elf_Data *elf_file_dynamic_symbols(const struct elf_file *file, Elf_Data **names);
+
 /* The checksum that .gnu_debuglink holds. */
 uint32_t elf_file_crc(const struct elf_file *file);

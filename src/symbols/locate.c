@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "symbols/debuginfod.h"
+#include "symbols/file_tree.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
@@ -14,7 +15,8 @@ struct search {
     const struct module_identity *module;
     struct elf_file *file;
     bool wants_debug;
-    uint32_t crc; /* identifies the debug file of a module with no build ID */
+    bool wants_lines; /* a symbol table alone will not do */
+    uint32_t crc;     /* identifies the debug file of a module with no build ID */
     bool saw_other_build;
 };
 
@@ -24,17 +26,31 @@ static bool is_same_build(const struct search *search)
     const struct elf_file *file = search->file;
     if (module->build_id_size)
         return elf_file_has_build_id(file, module->build_id, module->build_id_size);
+    if (module->code_hash && elf_file_code_hash(file) == module->code_hash)
+        return true;
     if (search->wants_debug)
-        return elf_file_crc(file) == search->crc;
-    return file->size == module->file_size && file->modified_ns == module->modified_ns;
+        return search->crc && elf_file_crc(file) == search->crc;
+    return !module->code_hash && file->size == module->file_size &&
+           file->modified_ns == module->modified_ns;
 }
 
-static bool has_names(const struct elf_file *file)
+static bool is_wanted(const struct search *search)
 {
+    const struct elf_file *file = search->file;
     GElf_Shdr header;
+    if (!search->wants_debug)
+        return !elf_file_is_hollow(file);
     return elf_file_section(file, ".debug_info", &header) ||
            elf_file_section(file, ".debug_str", &header) ||
-           elf_file_section(file, ".symtab", &header);
+           (!search->wants_lines && elf_file_section(file, ".symtab", &header));
+}
+
+/* This machine's file of the same name says nothing about a board's. */
+static bool is_for_same_cpu(const struct search *search)
+{
+    GElf_Ehdr header;
+    return !search->module->machine || (gelf_getehdr(search->file->elf, &header) &&
+                                        header.e_machine == search->module->machine);
 }
 
 static PRINTF_LIKE(2) bool try_path(struct search *search, const char *format, ...)
@@ -46,10 +62,20 @@ static PRINTF_LIKE(2) bool try_path(struct search *search, const char *format, .
     if (!elf_file_open(search->file, path))
         return false;
     if (!is_same_build(search))
-        search->saw_other_build = true;
-    else if (!search->wants_debug || has_names(search->file))
+        search->saw_other_build |= is_for_same_cpu(search);
+    else if (is_wanted(search))
         return true;
     elf_file_close(search->file);
+    return false;
+}
+
+static bool try_tree(struct search *search, const char *directory)
+{
+    const char *path;
+    for (size_t position = 0;
+         directory && (path = file_tree_next(directory, search->module, &position));)
+        if (try_path(search, "%s", path))
+            return true;
     return false;
 }
 
@@ -113,6 +139,7 @@ enum module_status locate_binary(const struct module_identity *module,
         try_path(&search, "%s", module->path) ||
         (paths->symbols &&
          try_path(&search, "%s/%s", paths->symbols, text_basename(module->path))) ||
+        try_tree(&search, paths->symbols) || try_tree(&search, paths->sysroot) ||
         try_server(&search, DEBUGINFOD_EXECUTABLE))
         return MODULE_FOUND;
     return search.saw_other_build ? MODULE_CHANGED : MODULE_MISSING;
@@ -121,11 +148,17 @@ enum module_status locate_binary(const struct module_identity *module,
 bool locate_debug_file(const struct module_identity *module, const struct symbol_paths *paths,
                        const struct elf_file *binary, struct elf_file *debug)
 {
-    struct search search = {.module = module, .file = debug, .wants_debug = true};
-    return try_debug_link(&search, paths, binary) ||
-           (module->build_id_size &&
-            (try_debug_directories(&search, paths) ||
-             (!module->content_size && try_server(&search, DEBUGINFOD_DEBUG_FILE))));
+    struct search search = {
+        .module = module, .file = debug, .wants_debug = true, .wants_lines = true};
+    bool may_be_elsewhere = !module->content_size;
+    if (try_debug_link(&search, paths, binary) || try_debug_directories(&search, paths) ||
+        (may_be_elsewhere &&
+         (try_tree(&search, paths->symbols) ||
+          (module->build_id_size && try_server(&search, DEBUGINFOD_DEBUG_FILE)))))
+        return true;
+    search.wants_lines = false;
+    return try_debug_link(&search, paths, binary) || try_debug_directories(&search, paths) ||
+           (may_be_elsewhere && try_tree(&search, paths->symbols));
 }
 
 bool locate_supplement(const struct module_identity *supplement, const struct symbol_paths *paths,

@@ -12,8 +12,10 @@ struct module_identity {
     const char *path;
     const void *build_id;
     size_t build_id_size;
-    uint64_t file_size; /* with the next, identifies a file that has no build ID */
+    uint32_t code_hash; /* identifies a file that has no build ID; if it is 0, the next two do */
+    uint64_t file_size;
     uint64_t modified_ns;
+    uint32_t machine;    /* ELF's; or 0 */
     const void *content; /* the ELF image, if it has no file */
     size_t content_size;
 };

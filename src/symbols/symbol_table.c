@@ -14,37 +14,81 @@ static void add(struct symbol_table *table, uint64_t start, uint64_t size, struc
     *VECTOR_ADD(&table->names) = name;
 }
 
+struct symbol_source {
+    const struct elf_file *file;
+    Elf_Data *symbols;
+    Elf_Data *names;
+    bool is_mips;
+};
+
+/* Without section headers, as OpenWrt leaves its files, the dynamic symbols are still there. */
+static struct symbol_source source_of(const struct elf_file *file, const char *section_name)
+{
+    GElf_Ehdr elf;
+    GElf_Shdr header;
+    struct symbol_source source = {file};
+    if (!gelf_getehdr(file->elf, &elf))
+        return source;
+    source.is_mips = elf.e_machine == EM_MIPS;
+    source.symbols = elf_getdata(elf_file_section(file, section_name, &header), NULL);
+    if (source.symbols)
+        source.names = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+    else if (!elf.e_shnum && strcmp(section_name, ".dynsym") == 0)
+        source.symbols = elf_file_dynamic_symbols(file, &source.names);
+    return source;
+}
+
+static const char *name_of(const struct symbol_source *source, const GElf_Sym *symbol)
+{
+    const Elf_Data *names = source->names;
+    if (!names || !names->d_buf || symbol->st_name >= names->d_size)
+        return NULL;
+    const char *name = (const char *)names->d_buf + symbol->st_name;
+    return *name && memchr(name, '\0', names->d_size - symbol->st_name) ? name : NULL;
+}
+
 static bool is_in_code(Elf *elf, const GElf_Sym *symbol, uint64_t *section_end)
 {
     GElf_Shdr section;
+    *section_end = 0;
     if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section))
-        return false;
+        return GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx < SHN_LORESERVE;
     *section_end = section.sh_addr + section.sh_size;
     return section.sh_flags & SHF_EXECINSTR;
 }
 
-/* Symbols without a size go to `unsized`, reaching as far as they can. */
+static void add_stub(struct symbol_table *table, uint64_t address, uint64_t size,
+                     const char *callee)
+{
+    char *name = alloc_printf("%s@plt", callee ? callee : "*");
+    *VECTOR_ADD(&table->made_names) = name;
+    add(table, address, size, (struct table_name){.text = name});
+}
+
+/* Symbols without a size go to `unsized`, reaching as far as they can. On MIPS, the lowest bit is
+ * the instruction set's, and an undefined function has the address of its stub. */
 static void read_symbols(struct symbol_table *table, const struct elf_file *file,
                          const char *section_name, range_set *unsized)
 {
-    GElf_Shdr header;
-    Elf_Data *data = elf_getdata(elf_file_section(file, section_name, &header), NULL);
+    struct symbol_source source = source_of(file, section_name);
     GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+    for (int i = 0; source.symbols && gelf_getsym(source.symbols, i, &symbol); i++) {
         int type = GELF_ST_TYPE(symbol.st_info);
-        struct table_name name = {.is_global = GELF_ST_BIND(symbol.st_info) != STB_LOCAL};
+        struct table_name name = {name_of(&source, &symbol),
+                                  GELF_ST_BIND(symbol.st_info) != STB_LOCAL};
+        uint64_t start = symbol.st_value & ~(uint64_t)source.is_mips;
         uint64_t section_end;
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC &&
-             (type != STT_NOTYPE || !name.is_global)) ||
-            symbol.st_shndx == SHN_UNDEF || !is_in_code(file->elf, &symbol, &section_end))
+        if (!name.text ||
+            (type != STT_FUNC && type != STT_GNU_IFUNC && (type != STT_NOTYPE || !name.is_global)))
             continue;
-        name.text = elf_strptr(file->elf, header.sh_link, symbol.st_name);
-        if (!name.text || !name.text[0])
+        if (symbol.st_shndx == SHN_UNDEF && source.is_mips && start && !unsized)
+            add_stub(table, start, PLT_ENTRY_SIZE, name.text);
+        if (symbol.st_shndx == SHN_UNDEF || !is_in_code(file->elf, &symbol, &section_end))
             continue;
         if (!symbol.st_size && unsized)
-            ranges_add(unsized, symbol.st_value,
-                       LESSER(section_end, symbol.st_value + UNSIZED_REACH), table->names.count);
-        add(table, symbol.st_value, symbol.st_size, name);
+            ranges_add(unsized, start, LESSER(section_end, start + UNSIZED_REACH),
+                       table->names.count);
+        add(table, start, symbol.st_size, name);
     }
 }
 
@@ -69,55 +113,58 @@ static void read_slots(const struct elf_file *file, const char *section_name, st
 {
     GElf_Shdr header;
     Elf_Data *data = elf_getdata(elf_file_section(file, section_name, &header), NULL);
-    GElf_Rela relocation;
-    for (int i = 0; data && gelf_getrela(data, i, &relocation); i++)
-        if (GELF_R_SYM(relocation.r_info))
-            map_intern(slots, relocation.r_offset, 0, GELF_R_SYM(relocation.r_info));
+    GElf_Rela with_addend;
+    GElf_Rel plain;
+    for (int i = 0; data; i++) {
+        if (gelf_getrela(data, i, &with_addend))
+            plain = (GElf_Rel){with_addend.r_offset, with_addend.r_info};
+        else if (!gelf_getrel(data, i, &plain))
+            break;
+        if (GELF_R_SYM(plain.r_info))
+            map_intern(slots, plain.r_offset, 0, GELF_R_SYM(plain.r_info));
+    }
 }
 
+/* Where instructions have one size, entries are found wherever they start. */
 static void name_stubs(struct symbol_table *table, const struct elf_file *file,
                        const struct unwind_arch *arch, const char *section_name,
                        const struct map *slots)
 {
     GElf_Shdr header;
-    GElf_Shdr symbols_header;
     Elf_Data *code = elf_getdata(elf_file_section(file, section_name, &header), NULL);
-    Elf_Data *symbols = elf_getdata(elf_file_section(file, ".dynsym", &symbols_header), NULL);
-    if (!code || !code->d_buf || !symbols)
+    struct symbol_source source = source_of(file, ".dynsym");
+    if (!code || !code->d_buf || !source.symbols)
         return;
-    uint64_t size = header.sh_entsize ? header.sh_entsize : PLT_ENTRY_SIZE;
-    struct cursor entries = cursor_over(code->d_buf, code->d_size, arch->big_endian);
-    for (uint64_t address = header.sh_addr; cursor_left(&entries); address += size) {
-        uint32_t index = map_get(slots, arch->stub_slot(cursor_split(&entries, size), address), 0);
+    uint64_t size = header.sh_entsize && !arch->link ? header.sh_entsize : PLT_ENTRY_SIZE;
+    for (uint64_t offset = 0; offset < code->d_size; offset += arch->link ? 4 : size) {
+        struct cursor entry = cursor_over((const uint8_t *)code->d_buf + offset,
+                                          LESSER(size, code->d_size - offset), arch->big_endian);
+        uint32_t index = map_get(slots, arch->stub_slot(entry, header.sh_addr + offset), 0);
         GElf_Sym symbol;
-        const char *callee = index && gelf_getsym(symbols, (int)index, &symbol)
-                                 ? elf_strptr(file->elf, symbols_header.sh_link, symbol.st_name)
-                                 : NULL;
-        char *name = alloc_printf("%s@plt", callee ? callee : "*");
-        *VECTOR_ADD(&table->made_names) = name;
-        add(table, address, size, (struct table_name){.text = name});
+        bool is_named = index && gelf_getsym(source.symbols, (int)index, &symbol);
+        if (is_named || !arch->link)
+            add_stub(table, header.sh_addr + offset, size,
+                     is_named ? name_of(&source, &symbol) : NULL);
     }
 }
 
 /* Names for code that the linker or the C library's start-up files put in. */
 static void name_glue(struct symbol_table *table, const struct elf_file *file)
 {
-    GElf_Ehdr header;
-    GElf_Shdr interpreter;
-    if (!file->elf || !gelf_getehdr(file->elf, &header))
-        return;
+    uint64_t entry = elf_file_program_entry(file);
     struct cfi_tables cfi = elf_file_cfi(file);
     struct fde fde;
-    if (elf_file_section(file, ".interp", &interpreter) && fde_find(&cfi, header.e_entry, &fde) &&
-        fde.start == header.e_entry && fde.end - fde.start <= ENTRY_CODE_SIZE)
+    if (entry && fde_find(&cfi, entry, &fde) && fde.start == entry &&
+        fde.end - fde.start <= ENTRY_CODE_SIZE)
         add(table, fde.start, fde.end - fde.start, (struct table_name){.text = "_start"});
 
-    const struct unwind_arch *arch = unwind_arch_for(header.e_machine);
+    const struct unwind_arch *arch = elf_file_arch(file);
     if (!arch)
         return;
     struct map slots = {0};
     read_slots(file, ".rela.plt", &slots);
     read_slots(file, ".rela.dyn", &slots);
+    read_slots(file, ".rel.plt", &slots);
     name_stubs(table, file, arch, ".plt", &slots);
     name_stubs(table, file, arch, ".plt.sec", &slots);
     name_stubs(table, file, arch, ".plt.got", &slots);

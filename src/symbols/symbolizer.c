@@ -1,6 +1,6 @@
 #include "symbols/symbolizer.h"
 
-#include "symbols/symbol_table.h"
+#include "symbols/mips_functions.h"
 #include "unwind/fde.h"
 
 struct symbolizer {
@@ -9,6 +9,7 @@ struct symbolizer {
     struct symbol_table table;
     struct debug_info *info;
     struct cfi_tables cfi;
+    struct mips_functions *mips;
 };
 
 struct symbolizer *symbolizer_open(const struct module_identity *module,
@@ -28,6 +29,7 @@ struct symbolizer *symbolizer_open(const struct module_identity *module,
     }
     symbol_table_init(&symbolizer->table, &symbolizer->binary, &symbolizer->debug);
     symbolizer->cfi = elf_file_cfi(&symbolizer->binary);
+    symbolizer->mips = mips_functions_open(&symbolizer->binary, &symbolizer->table);
     return symbolizer;
 }
 
@@ -35,6 +37,7 @@ void symbolizer_close(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    mips_functions_close(symbolizer->mips);
     symbol_table_deinit(&symbolizer->table);
     debug_info_close(symbolizer->info);
     elf_file_close(&symbolizer->debug);
@@ -53,8 +56,13 @@ size_t symbolizer_find(struct symbolizer *symbolizer, uint64_t address, struct s
     const char *name = symbol_table_find(&symbolizer->table, address);
     if (name)
         outer->name = string_pool_add(strings, name);
+    if (outer->name)
+        return count;
     struct fde fde;
-    if (!outer->name)
-        outer->start = fde_find(&symbolizer->cfi, address, &fde) ? fde.start : address;
+    outer->start = fde_find(&symbolizer->cfi, address, &fde)
+                       ? fde.start & ~(symbolizer->mips ? 1ULL : 0)
+                       : mips_functions_start(symbolizer->mips, address);
+    if (symbolizer->mips && outer->start == elf_file_program_entry(&symbolizer->binary))
+        outer->name = string_pool_add(strings, "__start");
     return count;
 }

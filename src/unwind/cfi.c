@@ -26,6 +26,7 @@ enum cfa_opcode {
     CFA_VAL_OFFSET = 0x14,
     CFA_VAL_OFFSET_SF = 0x15,
     CFA_VAL_EXPRESSION = 0x16,
+    CFA_AARCH64_NEGATE_RA_STATE = 0x2d,
     CFA_GNU_ARGS_SIZE = 0x2e,
     CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
     /* These hold an operand in their low six bits. */
@@ -157,6 +158,7 @@ static bool run_instruction(struct interpreter *run)
     uint8_t opcode = byte > CFA_OPERAND_MASK ? byte - operand : byte;
     switch (opcode) {
     case CFA_NOP:
+    case CFA_AARCH64_NEGATE_RA_STATE: /* the walk strips every return address */
         return true;
     case CFA_ADVANCE_LOC:
         run->location += operand * run->fde->code_factor;

@@ -33,7 +33,9 @@ struct cfi_tables {
 
 struct unwind_module {
     struct cfi_tables cfi;
-    uint64_t entry; /* where a process starts, if this module can start one; or 0 */
+    struct unwind_view code; /* needed where an architecture has `infer_row` */
+    uint64_t entry;          /* where a process starts, if this module can start one; or 0 */
+    uint32_t elf_flags;
 };
 
 struct unwind_target {
@@ -43,36 +45,45 @@ struct unwind_target {
     struct unwind_view stack;
     /* The return address of the first function on a makecontext() stack, or 0. */
     uint64_t context_entry;
-    bool only_modules; /* the first frame outside any module is the last */
+    uint64_t signature_bits; /* of a signed return address, where an architecture has them */
+    bool only_modules;       /* the first frame outside any module is the last */
     bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
     /* Returns the module whose code holds `address`, or NULL. */
     const struct unwind_module *(*find_module)(struct unwind_target *target, uint64_t address);
 };
 
+enum unwind_inference {
+    INFERRED_NOTHING,   /* by this attempt */
+    INFERRED_FOR_NOW,   /* a row that holds for these registers */
+    INFERRED_FOR_GOOD,  /* one that holds whenever this address is on a stack */
+    INFERRED_OUTERMOST, /* the frame has no caller */
+    INFERRED_ALL,       /* there is no such attempt */
+};
+
+struct cfi_row;
+
 enum unwind_step {
     STEP_FAILED,
+    STEP_OUTERMOST,
     STEP_CALLER,        /* the registers are now the caller's */
     STEP_FRAME_POINTER, /* the same, by a rule that holds whenever this address is on a stack */
     STEP_SIGNAL,        /* they are now those of the code that a signal interrupted */
 };
 
-/* All that the walk knows of a CPU. To port it: describe the CPU in a file under arch/, and give
- * the agent its counterpart under agent/arch/. */
+/* All that the walk knows of a CPU. docs/porting.md is the checklist for a new one. */
 struct unwind_arch {
     uint32_t elf_machine;
     unsigned word_size;
     bool big_endian;
     unsigned sp;
     unsigned fp;
+    unsigned link;           /* the register in which a call leaves its return address; 0 if none */
     uint32_t preserved;      /* the registers that survive a call */
-    uint32_t exception_data; /* those that carry an exception to its handler */
+    uint32_t exception_data; /* only the function that lands exceptions saves all of these */
 
     /* Whether `address` can be where a call or a signal handler returns to. `callee` is set to
      * where that call goes, or to 0 if that is not known. */
     bool (*is_return_address)(struct unwind_target *target, uint64_t address, uint64_t *callee);
-
-    /* The address of the first instruction from `pc` on that does anything. */
-    uint64_t (*skip_padding)(struct unwind_target *target, uint64_t pc);
 
     /* Steps out of code that has no CFI, or fails if it is not sure. `interrupted` says that the
      * pc is not a return address. */
@@ -82,14 +93,31 @@ struct unwind_arch {
     /* If `code`, which lies at `address`, jumps through a fixed slot as a PLT entry does, returns
      * the slot's address. Otherwise 0. */
     uint64_t (*stub_slot)(struct cursor code, uint64_t address);
+
+    /* The rest may be NULL. */
+
+    /* The address of the first instruction from `pc` on that does anything. */
+    uint64_t (*skip_padding)(struct unwind_target *target, uint64_t pc);
+
+    /* Where the byte before a return address is not in the call: an address that is. */
+    uint64_t (*call_site)(struct unwind_target *target, uint64_t return_address);
+
+    /* Whether the code at `pc` is in a variant of the instruction set that cannot be read. */
+    bool (*is_unsupported)(const struct unwind_module *module, uint64_t pc);
+
+    /* Works out from the module's code what CFI would say, with the return address in
+     * `link`. Attempts count from 0, the surest first; the walk checks each result. */
+    enum unwind_inference (*infer_row)(struct unwind_target *target,
+                                       const struct unwind_module *module,
+                                       const struct unwind_registers *registers, bool interrupted,
+                                       unsigned attempt, struct cfi_row *row);
 };
 
+extern const struct unwind_arch unwind_aarch64;
+extern const struct unwind_arch unwind_mips;
+extern const struct unwind_arch unwind_mipsel;
+extern const struct unwind_arch unwind_mips64el;
 extern const struct unwind_arch unwind_x86_64;
-
-static inline const struct unwind_arch *unwind_arch_for(uint32_t elf_machine)
-{
-    return elf_machine == unwind_x86_64.elf_machine ? &unwind_x86_64 : NULL;
-}
 
 static inline bool registers_have(const struct unwind_registers *registers, uint64_t number)
 {

@@ -42,6 +42,7 @@ void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target 
         uintptr_t return_slot = (rule.base == FRAME_FROM_FP ? fp : sp) + rule.return_slot * WORD;
         if (!add_word(trail, &target->stack, first_sp, return_slot, &after))
             return;
+        after &= ~(uintptr_t)target->signature_bits;
         sp = return_slot + rule.cfa_above * WORD;
         if (rule.fp_slot)
             fp_home = sp - rule.fp_slot * WORD;

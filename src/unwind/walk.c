@@ -8,11 +8,13 @@
 
 /* A process's entry code may have no CFI; the dynamic loader's runs constructors from there. */
 #define ENTRY_CODE_SIZE 96
+#define LANDING_FRAME_REACH 16384
 
 struct walk {
     struct unwind_target *target;
     struct unwind_registers registers;
     bool interrupted; /* the pc is not a return address */
+    bool uses_cache;
     bool wants_dropped_register;
     uint64_t *frames;
     size_t depth;
@@ -25,22 +27,31 @@ static uint64_t frame_address(const struct walk *walk)
     return walk->registers.pc - !walk->interrupted;
 }
 
-static inline uint64_t load_word(const uint8_t *bytes, uint64_t word_size)
+/* How words are stored. The usual way has a copy of the loop in which this is constant. */
+struct word_form {
+    uint64_t size;
+    bool is_swapped;
+    uint64_t signature_bits;
+};
+
+static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
 {
     uint64_t wide;
     uint32_t narrow;
-    if (word_size == sizeof wide) {
+    if (form.size == sizeof wide) {
         __builtin_memcpy(&wide, bytes, sizeof wide);
-        return wide;
+        return form.is_swapped ? __builtin_bswap64(wide) : wide;
     }
     __builtin_memcpy(&narrow, bytes, sizeof narrow);
-    return narrow;
+    return form.is_swapped ? __builtin_bswap32(narrow) : narrow;
 }
 
 /* Takes steps for as long as the cache has them and they stay within the known stack. Returns
- * whether the stack is complete. Inlined, so that `word` is a constant. */
-static inline __attribute__((always_inline)) bool run_cached(struct walk *walk, uint64_t word)
+ * whether the stack is complete. */
+static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
+                                                             struct word_form form)
 {
+    const uint64_t word = form.size;
     const struct unwind_arch *arch = walk->target->arch;
     struct rule_cache *cache = walk->target->cache;
     const struct unwind_view stack = walk->target->stack;
@@ -76,10 +87,10 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk, 
             uint64_t fp_slot = cfa - rule.fp_slot * word;
             if (UNLIKELY(fp_slot > last_slot))
                 break;
-            fp = load_word(stack.data + fp_slot, word) - stack.address;
+            fp = load_word(stack.data + fp_slot, form) - stack.address;
         }
         *frame++ = after - 1;
-        after = load_word(stack.data + return_slot, word);
+        after = load_word(stack.data + return_slot, form) & ~form.signature_bits;
         sp = cfa;
     }
     if (frame > first) {
@@ -95,7 +106,13 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk, 
 
 static __attribute__((noinline)) bool take_cached_steps(struct walk *walk)
 {
-    return walk->target->arch->word_size == 8 ? run_cached(walk, 8) : run_cached(walk, 4);
+    const struct unwind_target *target = walk->target;
+    struct word_form form = {target->arch->word_size,
+                             target->arch->big_endian != HOST_IS_BIG_ENDIAN,
+                             target->signature_bits};
+    if (LIKELY(form.size == sizeof(void *) && !form.is_swapped && !form.signature_bits))
+        return run_cached(walk, (struct word_form){sizeof(void *)});
+    return run_cached(walk, form);
 }
 
 /* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */
@@ -170,6 +187,9 @@ static enum unwind_step apply_row(struct walk *walk, const struct fde *fde, stru
     if (fp_already_restored(walk, fde, row, cfa))
         row->registers[arch->fp].kind = CFI_SAME_VALUE;
 
+    if (arch->link && walk->interrupted && row->registers[arch->link].kind == CFI_SAME_VALUE)
+        row->registers[arch->link] = (struct cfi_rule){CFI_REGISTER, (uint8_t)arch->link};
+
     struct unwind_registers caller = *current;
     caller.known &= arch->preserved;
     registers_set(&caller, arch->sp, cfa);
@@ -185,7 +205,7 @@ static enum unwind_step apply_row(struct walk *walk, const struct fde *fde, stru
     }
     if (!registers_have(&caller, fde->return_column) || !registers_have(&caller, arch->sp))
         return STEP_FAILED;
-    caller.pc = caller.values[fde->return_column];
+    caller.pc = caller.values[fde->return_column] & ~walk->target->signature_bits;
     if (caller.pc == current->pc && caller.values[arch->sp] == current->values[arch->sp])
         return STEP_FAILED;
     *current = caller;
@@ -213,21 +233,92 @@ static bool saves_all(const struct cfi_row *row, uint32_t registers)
     return true;
 }
 
-/* The function that hands an exception to its handler, known by the registers that it saves, first
- * overwrites its own return address with one from further up. Its rule is right only until then. */
+/* The function that hands an exception to its handler, known by the registers that it saves, ends
+ * by overwriting all that it has saved with values from further up. libgcc's keeps a description of
+ * itself in its frame, where its CFA is followed by the true return address and a 0. This has just
+ * stepped out of such a frame, and returns whether it found that. */
+static bool recover_from_landing(struct walk *walk, uint64_t sp, uint64_t pc)
+{
+    struct unwind_target *target = walk->target;
+    const uint64_t word = target->arch->word_size;
+    uint64_t cfa = walk->registers.values[target->arch->sp];
+    uint64_t original = 0;
+    for (uint64_t at = cfa - sp < LANDING_FRAME_REACH ? sp : cfa; at + 3 * word < cfa; at += word) {
+        uint64_t value;
+        uint64_t address;
+        if (!unwind_read_word(target, at, &value) || value != cfa ||
+            !unwind_read_word(target, at + word, &address) ||
+            !unwind_read_word(target, at + 2 * word, &value) || value)
+            continue;
+        address &= ~target->signature_bits;
+        if (address == walk->registers.pc)
+            return true;
+        if (address != pc && target->arch->is_return_address(target, address, &value))
+            original = address;
+    }
+    if (original) {
+        walk->registers.pc = original;
+        walk->registers.known = 1U << target->arch->sp;
+    }
+    return original;
+}
+
 static enum unwind_step step_with_cfi(struct walk *walk, const struct fde *fde, struct cfi_row *row)
 {
     const struct unwind_arch *arch = walk->target->arch;
     bool lands_exceptions = !fde->is_signal_frame && saves_all(row, arch->exception_data);
     if (!lands_exceptions)
         cache_row(walk, fde, row);
+    uint64_t sp = walk->registers.values[arch->sp];
+    uint64_t pc = walk->registers.pc;
     enum unwind_step step = apply_row(walk, fde, row);
     uint64_t callee;
-    if (lands_exceptions && step == STEP_CALLER &&
+    if (lands_exceptions && step == STEP_CALLER && !recover_from_landing(walk, sp, pc) &&
         (!arch->is_return_address(walk->target, walk->registers.pc, &callee) ||
          (callee && callee != fde->start)))
         return STEP_FAILED;
     return step;
+}
+
+/* A row that does not lead up the stack to just after a call is not believed. */
+static enum unwind_step step_by_code(struct walk *walk, const struct unwind_module *module)
+{
+    struct unwind_target *target = walk->target;
+    const struct unwind_arch *arch = target->arch;
+    const struct fde fde = {.return_column = arch->link};
+    for (unsigned attempt = 0; module && arch->infer_row; attempt++) {
+        struct cfi_row row;
+        enum unwind_inference inference =
+            arch->infer_row(target, module, &walk->registers, walk->interrupted, attempt, &row);
+        if (inference == INFERRED_ALL)
+            break;
+        if (inference == INFERRED_OUTERMOST)
+            return STEP_OUTERMOST;
+        struct walk trial = *walk;
+        uint64_t callee;
+        if (inference == INFERRED_NOTHING)
+            continue;
+        if (apply_row(&trial, &fde, &row) == STEP_FAILED) {
+            /* A less certain attempt must not get in before the walk has tried again. */
+            if (!trial.wants_dropped_register || !walk->uses_cache)
+                continue;
+            walk->wants_dropped_register = true;
+            break;
+        }
+        uint64_t sp = walk->registers.values[arch->sp];
+        bool lands_exceptions = saves_all(&row, arch->exception_data);
+        if (lands_exceptions)
+            recover_from_landing(&trial, sp, walk->registers.pc);
+        if (trial.registers.values[arch->sp] >= sp &&
+            ((target->context_entry && trial.registers.pc == target->context_entry) ||
+             arch->is_return_address(target, trial.registers.pc, &callee))) {
+            if (inference == INFERRED_FOR_GOOD && !lands_exceptions)
+                cache_row(walk, &fde, &row);
+            walk->registers = trial.registers;
+            return STEP_CALLER;
+        }
+    }
+    return STEP_FAILED;
 }
 
 static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_module *module)
@@ -251,11 +342,13 @@ static bool find_row(struct walk *walk, const struct unwind_module *module, stru
 {
     uint64_t address = frame_address(walk);
     bool found = fde_find(&module->cfi, address, fde);
-    if (!found && walk->interrupted) {
+    if (!found && walk->interrupted && walk->target->arch->skip_padding) {
         address = walk->target->arch->skip_padding(walk->target, address);
         found = fde_find(&module->cfi, address, fde);
     }
-    return found && cfi_row_at(&module->cfi, fde, address, row);
+    /* CFI for a signal's frame has no column for both the pc and the link register. */
+    return found && !(fde->is_signal_frame && walk->target->arch->link) &&
+           cfi_row_at(&module->cfi, fde, address, row);
 }
 
 /* Adds the current frame and moves to its caller. Returns false at the end of the walk. */
@@ -268,9 +361,11 @@ static bool step_slowly(struct walk *walk)
         return finish(walk, UNWIND_COMPLETE);
     }
     const struct unwind_module *module = target->find_module(target, address);
-    if (!module && target->only_modules) {
+    if (module ? target->arch->is_unsupported &&
+                     target->arch->is_unsupported(module, walk->registers.pc)
+               : target->only_modules) {
         walk->frames[walk->depth++] = address;
-        return finish(walk, UNWIND_UNKNOWN_CODE);
+        return finish(walk, module ? UNWIND_UNSUPPORTED : UNWIND_UNKNOWN_CODE);
     }
     struct fde fde;
     struct cfi_row row;
@@ -281,17 +376,18 @@ static bool step_slowly(struct walk *walk)
         return finish(walk, UNWIND_BAD_STACK);
     walk->frames[walk->depth++] = address;
 
-    enum unwind_step step;
-    if (has_cfi) {
-        if (row.registers[fde.return_column].kind == CFI_UNDEFINED)
-            return reach_outermost(walk);
-        step = step_with_cfi(walk, &fde, &row);
-    } else {
-        if (!walk->interrupted && module && module->entry &&
-            address - module->entry < ENTRY_CODE_SIZE)
-            return reach_outermost(walk);
-        step = step_without_cfi(walk, module);
-    }
+    bool is_outermost = has_cfi ? row.registers[fde.return_column].kind == CFI_UNDEFINED
+                                : !walk->interrupted && module && module->entry &&
+                                      address - module->entry < ENTRY_CODE_SIZE;
+    enum unwind_step step = is_outermost ? STEP_OUTERMOST : STEP_FAILED;
+    /* Where compilers make CFI only for exceptions, it need not hold between calls. */
+    if (step == STEP_FAILED &&
+        (!has_cfi || (walk->interrupted && !saves_all(&row, target->arch->exception_data))))
+        step = step_by_code(walk, module);
+    if (step == STEP_FAILED)
+        step = has_cfi ? step_with_cfi(walk, &fde, &row) : step_without_cfi(walk, module);
+    if (step == STEP_OUTERMOST)
+        return reach_outermost(walk);
     if (step == STEP_FAILED)
         return finish(walk, has_cfi  ? UNWIND_BAD_STACK
                             : module ? UNWIND_NO_RULE
@@ -310,6 +406,7 @@ static void run(struct walk *walk, const struct unwind_registers *start, bool us
     walk->registers.values[arch->sp] = start->values[arch->sp];
     walk->registers.values[arch->fp] = start->values[arch->fp];
     walk->interrupted = true;
+    walk->uses_cache = use_cache;
     walk->wants_dropped_register = false;
     walk->depth = 0;
     walk->end = UNWIND_COMPLETE;
@@ -322,6 +419,14 @@ static void run(struct walk *walk, const struct unwind_registers *start, bool us
     } while (walk->depth < walk->capacity ? step_slowly(walk) : finish(walk, UNWIND_TOO_DEEP));
 }
 
+static void move_onto_calls(struct unwind_target *target, uint64_t *frames, size_t depth)
+{
+    for (size_t i = 1; i < depth; i++)
+        if (frames[i] != UNWIND_SIGNAL_FRAME && frames[i - 1] != UNWIND_SIGNAL_FRAME &&
+            frames[i] != target->context_entry)
+            frames[i] = target->arch->call_site(target, frames[i] + 1);
+}
+
 struct unwind_result unwind_walk(struct unwind_target *target, const struct unwind_registers *start,
                                  uint64_t *frames, size_t capacity)
 {
@@ -329,9 +434,10 @@ struct unwind_result unwind_walk(struct unwind_target *target, const struct unwi
     walk.target = target;
     walk.frames = frames;
     walk.capacity = capacity;
-    bool use_cache = target->arch->big_endian == HOST_IS_BIG_ENDIAN;
-    run(&walk, start, use_cache);
-    if (use_cache && walk.end == UNWIND_BAD_STACK && walk.wants_dropped_register)
+    run(&walk, start, true);
+    if ((walk.end == UNWIND_BAD_STACK || walk.end == UNWIND_NO_RULE) && walk.wants_dropped_register)
         run(&walk, start, false);
+    if (target->arch->call_site)
+        move_onto_calls(target, frames, walk.depth);
     return (struct unwind_result){walk.depth, walk.end};
 }

@@ -12,6 +12,7 @@ enum unwind_end {
     UNWIND_NO_RULE,      /* code in a module, with neither CFI nor a usable frame pointer */
     UNWIND_UNKNOWN_CODE, /* the same outside any module, as from a JIT compiler */
     UNWIND_BAD_STACK,    /* the rule led to unreadable memory, or to no return address */
+    UNWIND_UNSUPPORTED,  /* code in an instruction set that the architecture cannot read */
 };
 
 struct unwind_result {
@@ -20,7 +21,7 @@ struct unwind_result {
 };
 
 /* Fills `frames`, leaf first, with an address inside each frame's current instruction: the pc
- * where a frame was interrupted, and otherwise its return address less 1. The leaf is always
+ * where a frame was interrupted, and otherwise an address in its call. The leaf is always
  * there. `capacity` is at least 1. */
 struct unwind_result unwind_walk(struct unwind_target *target, const struct unwind_registers *start,
                                  uint64_t *frames, size_t capacity);

@@ -1,5 +1,6 @@
 /* How the program ended, and where it was if it crashed. */
 #include "base/text.h"
+#include "profile/foreign_numbers.h"
 #include "profile/signal_names.h"
 #include "views/text_sections.h"
 
@@ -8,11 +9,16 @@
 
 #define MOST_CRASHES 3
 
-static struct figure name_signal(int number)
+static const char *known_name(const struct process *process, int number)
+{
+    return signal_name(host_signal(&process->image->header, number));
+}
+
+static struct figure name_signal(const struct process *process, int number)
 {
     struct figure name;
-    if (signal_name(number))
-        snprintf(name.text, sizeof name.text, "%s", signal_name(number));
+    if (known_name(process, number))
+        snprintf(name.text, sizeof name.text, "%s", known_name(process, number));
     else
         snprintf(name.text, sizeof name.text, "signal %d", number);
     return name;
@@ -22,7 +28,7 @@ struct figure text_ending_word(const struct process *process)
 {
     struct figure word;
     if (process->ending == ENDING_SIGNAL)
-        return name_signal(process->ending_value);
+        return name_signal(process, process->ending_value);
     if (process->ending == ENDING_EXIT)
         snprintf(word.text, sizeof word.text, "exit %d", process->ending_value);
     else
@@ -47,7 +53,7 @@ static void print_headline(const struct page *page, const struct profile *profil
     AUTO_FREE char *command = text_fit(process->command, page->width / 3);
     AUTO_FREE char *who = alloc_printf("%s (pid %u)", command, process->image->header.pid);
     struct figure time = figure_time(lifetime(profile, process));
-    struct figure signal = name_signal(process->ending_value);
+    struct figure signal = name_signal(process, process->ending_value);
     if (process->image->imported)
         page_paragraph(page, STYLE_BOLD, "", "%s covers %s", who, time.text);
     else if (process->ending == ENDING_EXIT)
@@ -56,7 +62,7 @@ static void print_headline(const struct page *page, const struct profile *profil
     else if (process->ending == ENDING_SIGNAL)
         page_paragraph(page, STYLE_BAD, "", "%s %s %s (signal %d) after %s%s", who,
                        process_crashed(process) ? "crashed with" : "was killed by",
-                       signal_name(process->ending_value) ? signal.text : "a signal",
+                       known_name(process, process->ending_value) ? signal.text : "a signal",
                        process->ending_value, time.text,
                        process->core_dumped ? ", core dumped" : "");
     else if (process->ending == ENDING_EXEC)
@@ -74,11 +80,11 @@ static void print_headline(const struct page *page, const struct profile *profil
 static char *describe_signal(const struct process *process)
 {
     const struct signal_report *crash = &process->crash;
-    const char *cause = crash->flags & SIGNAL_STACK_OVERFLOW
-                            ? "stack overflow"
-                            : signal_cause(crash->number, crash->code);
-    struct figure name = name_signal(crash->number);
-    if (cause && crash->code != SI_KERNEL && (crash->number == SIGSEGV || crash->number == SIGBUS))
+    int number = host_signal(&process->image->header, crash->number);
+    const char *cause =
+        crash->flags & SIGNAL_STACK_OVERFLOW ? "stack overflow" : signal_cause(number, crash->code);
+    struct figure name = name_signal(process, crash->number);
+    if (cause && crash->code != SI_KERNEL && (number == SIGSEGV || number == SIGBUS))
         return alloc_printf("%s at address 0x%" PRIx64 " (%s)", name.text, crash->address, cause);
     if (cause)
         return alloc_printf("%s (%s)", name.text, cause);

@@ -5,3 +5,7 @@ foreach name : ['account', 'base', 'cfi', 'class_file', 'journal', 'ledger']
 endforeach
 
 executable('stepper', 'stepper.c', '../../src/agent/arch/x86_64.c', dependencies: reader)
+executable('function_starts', 'function_starts.c', dependencies: reader)
+
+shared_library('mips_witness', 'mips_witness.c', unwind_sources, unwinders['mips'],
+               include_directories: sources_root, override_options: ['b_sanitize=none'])

@@ -6,10 +6,14 @@
 
 #include <ucontext.h>
 
-/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask
- * and arch_capture_registers(). */
+/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask,
+ * arch_capture_registers() and arch_signature_bits(). */
 #if defined(__x86_64__)
 #include "agent/arch/x86_64.h"
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#include "agent/arch/aarch64.h"
+#elif defined(__mips__) && (_MIPS_SIM == 1 /* o32 */ || (defined(__LP64__) && defined(__MIPSEL__)))
+#include "agent/arch/mips.h"
 #else
 #error "The agent has no port to this CPU."
 #endif

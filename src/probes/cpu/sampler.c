@@ -135,16 +135,16 @@ static void start_thread(void)
     self = (struct sampled_thread){.cpu_at_start = now.exact};
     account_init(&self.account, now, GREATER(agent.period_ns, sampler.tick_ns));
 
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = PRIVATE_SIGNAL};
-    event._sigev_un._tid = sys_tid();
+    struct kernel_event event = {
+        .signal = PRIVATE_SIGNAL, .how = SIGEV_THREAD_ID, .thread = sys_tid()};
     if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) != 0) {
         note_once(NOTE_TIMER_REFUSED, errno, NULL);
         return;
     }
     self.has_timer = true;
-    struct timespec interval =
-        timespec_from_ns(timer_is_too_slow() ? EVERY_TICK_NS : agent.period_ns);
-    syscall(SYS_timer_settime, self.timer, 0, &(struct itimerspec){interval, interval}, NULL);
+    struct kernel_time interval =
+        kernel_time_from_ns(timer_is_too_slow() ? EVERY_TICK_NS : agent.period_ns);
+    syscall(SYS_timer_settime, self.timer, 0, (struct kernel_time[]){interval, interval}, NULL);
     private_signal_block(false);
 }
 
@@ -227,7 +227,7 @@ static void on_arrival(void *argument)
     const struct arrival *arrival = argument;
     if (!agent_is_recording()) {
         stop_thread();
-    } else if (arrival->code == SI_TIMER) {
+    } else if (private_signal_is_timer(arrival->code)) {
         on_timer(arrival->context);
     } else if (self.perf_clock) {
         self.last_perf_ns = agent_now();
@@ -255,9 +255,9 @@ void sampler_start(char **environment)
     };
     if (!agent.period_ns)
         return;
-    struct timespec tick = {0};
+    struct kernel_time tick = {0};
     syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
-    sampler.tick_ns = timespec_ns(tick) >= NS_PER_MS / 2 ? timespec_ns(tick) : USUAL_TICK_NS;
+    sampler.tick_ns = kernel_time_ns(tick) >= NS_PER_MS / 2 ? kernel_time_ns(tick) : USUAL_TICK_NS;
     const char *perf = environment_get(environment, VARIABLE_PERF);
     sampler.perf_forbidden = perf && *perf == '0';
     sampler.perf_despite_seccomp = perf && *perf == '1' && is_under_seccomp();

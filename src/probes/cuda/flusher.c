@@ -24,7 +24,7 @@ static uint64_t timeout_at; /* or 0 */
 
 static void wait_for_change(uint32_t *word, uint32_t value, uint64_t most_ns)
 {
-    struct timespec most = timespec_from_ns(most_ns);
+    struct kernel_time most = kernel_time_from_ns(most_ns);
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &most);
 }
 

@@ -50,14 +50,14 @@ void *program_symbols_find(const char *name)
     int fd = program && getauxval(AT_BASE) ? sys_open("/proc/self/exe", O_RDONLY, 0) : -1;
     if (fd < 0)
         return NULL;
-    struct stat status;
+    struct file_status status;
     void *bytes = sys_fstat(fd, &status)
-                      ? sys_map((size_t)status.st_size, MAP_PRIVATE | MAP_NORESERVE, fd, 0)
+                      ? sys_map((size_t)status.size, MAP_PRIVATE | MAP_NORESERVE, fd, 0)
                       : NULL;
     sys_close(fd);
     if (!bytes)
         return NULL;
-    uintptr_t value = search(&(struct elf_image){bytes, (size_t)status.st_size}, name);
-    sys_unmap(bytes, (size_t)status.st_size);
+    uintptr_t value = search(&(struct elf_image){bytes, (size_t)status.size}, name);
+    sys_unmap(bytes, (size_t)status.size);
     return value ? (void *)(program->bias + value) : NULL;
 }

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "unwind/arch/aarch64.h"
+#include "unwind/machine.h"
+
+#define ARCH_UNWINDER unwind_aarch64
+#define ARCH_GLIBC_BASE "GLIBC_2.17"
+
+struct kernel_mask {
+    unsigned long words[1];
+};
+
+struct kernel_action {
+    void *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    struct kernel_mask mask;
+};
+
+/* The registers of the calling function that a frame can depend on. It must not return before they
+ * have been used. */
+static inline __attribute__((always_inline)) void
+arch_capture_registers(struct unwind_registers *registers)
+{
+    uint64_t *values = registers->values;
+    __asm__ volatile("str x29, %2\n\tmov %1, sp\n\tadr %0, ."
+                     : "=r"(registers->pc), "=r"(values[AARCH64_SP]), "=m"(values[AARCH64_FP])
+                     :
+                     : "x30");
+    registers->known = 1U << AARCH64_FP | 1U << AARCH64_SP;
+}
+
+/* How many bits a signature takes is the kernel's choice. The instruction that strips one is a
+ * no-op on a CPU without them. */
+static inline uint64_t arch_signature_bits(void)
+{
+    const uint64_t user_bits = (1ULL << 55) - 1;
+    register uint64_t address __asm__("x30") = user_bits;
+    __asm__("hint #7" /* xpaclri */ : "+r"(address));
+    return user_bits & ~address;
+}

@@ -1,0 +1,65 @@
+/* Where the kernel's interface differs between CPUs, or from what a C library's headers say. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* A 32-bit musl names the calls that every kernel has for their 32-bit time. */
+#ifdef SYS_clock_gettime32
+#define SYS_clock_gettime SYS_clock_gettime32
+#define SYS_clock_getres SYS_clock_getres_time32
+#define SYS_timer_settime SYS_timer_settime32
+#endif
+
+struct kernel_time {
+    unsigned long seconds;
+    unsigned long ns;
+};
+
+/* A sigevent for SIGEV_THREAD_ID. */
+struct kernel_event {
+    void *value;
+    int signal;
+    int how;
+    int thread;
+    char rest[64 - 3 * sizeof(int) - sizeof(void *)];
+};
+
+#ifdef __mips__
+struct kernel_stat {
+    uint32_t device[4];
+    uint64_t st_ino;
+    uint32_t owner[8];
+    int64_t st_size;
+    struct {
+        uint32_t tv_sec;
+        uint32_t tv_nsec;
+    } st_atim, st_mtim, st_ctim;
+    uint64_t blocks[2];
+};
+#else
+#define kernel_stat stat
+#endif
+
+/* KERNEL_WIDE() passes a 64-bit argument, and KERNEL_WIDE_FOURTH() one that comes after three
+ * others: a pair of registers starts at an even one. */
+#if UINTPTR_MAX == UINT32_MAX
+#define KERNEL_WIDE(value)                                      \
+    (long)((uint64_t)(value) >> (HOST_IS_BIG_ENDIAN ? 32 : 0)), \
+        (long)((uint64_t)(value) >> (HOST_IS_BIG_ENDIAN ? 0 : 32))
+#define KERNEL_WIDE_FOURTH(value) 0L, KERNEL_WIDE(value)
+#define KERNEL_FSTAT SYS_fstat64
+#define KERNEL_FSTATAT SYS_fstatat64
+#define KERNEL_MMAP SYS_mmap2
+#define KERNEL_MMAP_UNIT 4096
+#else
+#define KERNEL_WIDE(value) (uint64_t)(value)
+#define KERNEL_WIDE_FOURTH(value) KERNEL_WIDE(value)
+#define KERNEL_FSTAT SYS_fstat
+#define KERNEL_FSTATAT SYS_newfstatat
+#define KERNEL_MMAP SYS_mmap
+#define KERNEL_MMAP_UNIT 1
+#endif

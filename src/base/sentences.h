@@ -1,0 +1,7 @@
+/* What both the launcher, at once, and the report say. */
+#pragma once
+
+#define SENTENCE_MISPLACED_OPTION \
+    "%s stands after the program's name, so it went to the program, not to Stackfall"
+#define SENTENCE_CANNOT_MAP \
+    "That file system cannot share a mapping; record to a tmpfs, such as /tmp or /dev/shm."

@@ -1,0 +1,95 @@
+#include "base/message.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/edition.h"
+#include "journal/front.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+const struct command *const edition_commands[] = {&command_run, &command_record, NULL};
+
+const char edition_introduction[] =
+    "This build of Stackfall records programs. Copy the recording to a workstation to\n"
+    "read it.\n";
+
+const char edition_examples[] = "  stackfall record -o /tmp/app.sfall -F 99 -- ./app\n";
+
+const char edition_run_description[] = "The same as `record`, since this build cannot report.";
+
+const char edition_record_description[] =
+    "Records a program and all that it starts, for `stackfall report` on a workstation. Exits "
+    "with the program's status, or 128 plus its signal.";
+
+bool edition_run_unlisted(char **arguments, int *status)
+{
+    static const char *const elsewhere[] = {"report", "leaks",  "export",
+                                            "seal",   "doctor", "nvprof"};
+    for (size_t i = 0; i < COUNT_OF(elsewhere); i++) {
+        if (text_equals(arguments[0], elsewhere[i])) {
+            message("this build only records; `stackfall %s` is for the workstation", elsewhere[i]);
+            *status = STATUS_USAGE;
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *edition_cuda_outlook(const char *program)
+{
+    (void)program;
+    return NULL;
+}
+
+struct totals {
+    size_t images;
+    size_t live;
+    uint64_t bytes;
+    uint64_t lost;
+    int error;
+};
+
+static void add_journal(struct totals *totals, const char *path)
+{
+    struct journal_front front;
+    struct error unused;
+    if (journal_front_open(&front, path, &unused) != JOURNAL_OPENED)
+        return;
+    close(front.fd);
+    bool is_image = !(front.header.flags & JOURNAL_LAUNCHER);
+    totals->images += is_image;
+    totals->live += is_image && front.live;
+    totals->bytes += front.file_size;
+    totals->lost += (uint64_t)front.header.lost + front.header.lost_images;
+    totals->error = front.header.lost_errno ? (int)front.header.lost_errno : totals->error;
+}
+
+void edition_conclude(const char *recording, const struct launch_outcome *outcome,
+                      bool wants_report)
+{
+    (void)wants_report;
+    path_list journals = {0};
+    struct error error;
+    struct totals totals = {0};
+    if (!directory_list(recording, &journals, &error)) {
+        message_error(&error);
+        return;
+    }
+    VECTOR_EACH(path, &journals)
+        add_journal(&totals, *path);
+    path_list_deinit(&journals);
+    if (totals.lost)
+        message("%" PRIu64 " events were lost: %s", totals.lost, strerror(totals.error));
+    if (!totals.images) {
+        if (!outcome->was_obstacle && !totals.lost)
+            message("no process was recorded: the program did not load, or its loader did not "
+                    "take the agent, which must be built for its C library and float ABI");
+        return;
+    }
+    message("recorded %zu %s in %s (%" PRIu64 " KB)", totals.images,
+            totals.images == 1 ? "process" : "processes", recording, totals.bytes / 1024);
+    if (totals.live)
+        message_more("Still running, and still being recorded: %zu.", totals.live);
+    message_more("On a workstation: stackfall report --sysroot ROOT --symbols BUILD %s",
+                 text_basename(recording));
+}

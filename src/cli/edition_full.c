@@ -1,0 +1,72 @@
+#include "cli/commands.h"
+#include "cli/cuda_outlook.h"
+#include "cli/doctor_workloads.h"
+#include "cli/edition.h"
+#include "cli/reading.h"
+#include "cli/sealing.h"
+#include "views/page.h"
+#include "views/views.h"
+
+const struct command *const edition_commands[] = {
+    &command_run,  &command_record, &command_report, &command_leaks, &command_export,
+    &command_seal, &command_doctor, &command_nvprof, NULL,
+};
+
+const char edition_introduction[] =
+    "Stackfall profiles native, CUDA and OpenCL programs and finds their GPU leaks,\n"
+    "also when they die.\n";
+
+const char edition_examples[] =
+    "  stackfall run ./app input.dat\n"
+    "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
+    "  stackfall record -o build.sfall -- make -j8\n"
+    "  stackfall report build.sfall\n"
+    "  stackfall export --format folded build.sfall | flamegraph.pl > build.svg\n";
+
+const char edition_run_description[] =
+    "Records a program and all that it starts, then prints the report to standard "
+    "error, also if the program crashes or is killed. Exits with the program's "
+    "status, or 128 plus its signal.";
+
+const char edition_record_description[] =
+    "Records a program and all that it starts, and seals the recording when the "
+    "program ends. Exits with the program's status, or 128 plus its signal.";
+
+bool edition_run_unlisted(char **arguments, int *status)
+{
+    bool is_workload = strcmp(arguments[0], DOCTOR_WORKLOAD) == 0;
+    if (is_workload)
+        *status = doctor_workload(arguments[1]);
+    return is_workload;
+}
+
+const char *edition_cuda_outlook(const char *program)
+{
+    return cuda_outlook(program);
+}
+
+static int show_report(struct profile *profile, void *path)
+{
+    fputc('\n', stderr);
+    view_text(profile, stderr, true);
+    struct page page = page_for(stderr);
+    page_gap(&page);
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    if (leaks_failing(verdicts) || verdicts->shortages.count)
+        page_paragraph(
+            &page, STYLE_BAD, "",
+            "GPU memory has problems: see the top of this report, or `stackfall leaks %s`",
+            (const char *)path);
+    page_paragraph(&page, STYLE_DIM, "", "Recorded in %s", (const char *)path);
+    return 0;
+}
+
+void edition_conclude(const char *recording, const struct launch_outcome *outcome,
+                      bool wants_report)
+{
+    const struct reading everything = {0};
+    struct sealing_outcome sealing = sealing_run(recording, &everything.paths);
+    if (sealing.opened && (sealing.programs || !outcome->was_obstacle))
+        reading_show(recording, &everything, wants_report ? show_report : sealing_warn,
+                     (void *)recording);
+}

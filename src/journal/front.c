@@ -1,0 +1,100 @@
+#include "journal/front.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+size_t journal_read_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
+}
+
+/* Reverses each `width` bytes of the structure between two offsets. */
+static void swap_range(void *structure, size_t start, size_t end, size_t width)
+{
+    for (uint8_t *word = (uint8_t *)structure + start; start < end; start += width, word += width) {
+        for (size_t i = 0; i < width / 2; i++) {
+            uint8_t byte = word[i];
+            word[i] = word[width - 1 - i];
+            word[width - 1 - i] = byte;
+        }
+    }
+}
+
+static void swap_header(struct journal_header *header)
+{
+    size_t wide = offsetof(struct journal_header, start_ns);
+    swap_range(header, offsetof(struct journal_header, byte_order), wide, sizeof(uint32_t));
+    swap_range(header, wide, offsetof(struct journal_header, host), sizeof(uint64_t));
+}
+
+void journal_swap_chunk(struct journal_chunk *chunk)
+{
+    size_t wide = offsetof(struct journal_chunk, time_ns);
+    swap_range(chunk, 0, wide, sizeof(uint32_t));
+    swap_range(chunk, wide, sizeof *chunk, sizeof(uint64_t));
+}
+
+static enum journal_status read_header(struct journal_front *front, const char *path,
+                                       struct error *error)
+{
+    static const char unwritten[sizeof front->header.magic];
+    struct journal_header *header = &front->header;
+    size_t size = journal_read_at(front->fd, header, sizeof *header, 0);
+    bool ours = memcmp(header->magic, JOURNAL_MAGIC, LESSER(size, sizeof header->magic)) == 0;
+    if ((ours && (size < sizeof *header || !header->byte_order)) ||
+        memcmp(header->magic, unwritten, sizeof unwritten) == 0)
+        return JOURNAL_HEADLESS;
+    front->swapped = header->byte_order != JOURNAL_BYTE_ORDER;
+    if (front->swapped)
+        swap_header(header);
+    header->host[sizeof header->host - 1] = '\0';
+    if (!ours || header->byte_order != JOURNAL_BYTE_ORDER) {
+        error_set(error, "%s is not a Stackfall journal", path);
+        return JOURNAL_FOREIGN;
+    }
+    if (header->version > JOURNAL_VERSION) {
+        error_set(error, "%s has format version %u, and this Stackfall reads up to version %d",
+                  path, header->version, JOURNAL_VERSION);
+        error->advice = "Read it with the release that wrote it, or a later one.";
+        return JOURNAL_REFUSED;
+    }
+    return JOURNAL_OPENED;
+}
+
+enum journal_status journal_front_open(struct journal_front *front, const char *path,
+                                       struct error *error)
+{
+    *front = (struct journal_front){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (front->fd < 0) {
+        error_from_errno(error, "cannot read %s", path);
+        return JOURNAL_REFUSED;
+    }
+    int lock_error = flock(front->fd, LOCK_SH | LOCK_NB) == 0 ? 0 : errno;
+    struct stat status;
+    enum journal_status result = JOURNAL_FOREIGN;
+    if (fstat(front->fd, &status) == 0 && S_ISREG(status.st_mode))
+        result = read_header(front, path, error);
+    else
+        error_set(error, "%s is not a Stackfall journal", path);
+    if (result != JOURNAL_OPENED) {
+        close(front->fd);
+        return result;
+    }
+    front->file_size = (uint64_t)status.st_size;
+    /* Where the file system has no locks, only the header can tell that the writer is gone. */
+    front->live = !(front->header.flags & JOURNAL_SEALED) && lock_error &&
+                  (lock_error == EWOULDBLOCK || front->header.ending == ENDING_UNKNOWN);
+    return JOURNAL_OPENED;
+}

@@ -1,0 +1,30 @@
+/* Opens a journal of either byte order as far as its header, which takes no library. */
+#pragma once
+
+#include "base/error.h"
+#include "journal/format.h"
+
+#include <stddef.h>
+
+struct journal_front {
+    int fd;
+    struct journal_header header; /* in the host's byte order */
+    uint64_t file_size;
+    bool swapped; /* the file is in the other order */
+    bool live;    /* a writer holds it */
+};
+
+enum journal_status {
+    JOURNAL_OPENED,
+    JOURNAL_HEADLESS, /* only just created, or cut within its header: it holds nothing */
+    JOURNAL_FOREIGN,  /* no journal; sets the error */
+    JOURNAL_REFUSED,  /* unreadable, or from a later release; sets the error */
+};
+
+/* After JOURNAL_OPENED, `fd` is to be closed. */
+enum journal_status journal_front_open(struct journal_front *front, const char *path,
+                                       struct error *error);
+
+/* Returns how many bytes there were. */
+size_t journal_read_at(int fd, void *buffer, size_t size, uint64_t offset);
+void journal_swap_chunk(struct journal_chunk *chunk);

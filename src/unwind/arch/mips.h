@@ -1,0 +1,126 @@
+/* MIPS: o32 and n64, with MIPS16e. An odd code address is in MIPS16e code. */
+#pragma once
+
+#include "unwind/cfi.h"
+
+enum mips_register {
+    MIPS_ZERO,
+    MIPS_V0 = 2,
+    MIPS_A0 = 4,
+    MIPS_T7 = 15,
+    MIPS_S0,
+    MIPS_S1,
+    MIPS_S2,
+    MIPS_T8 = 24,
+    MIPS_T9,
+    MIPS_GP = 28,
+    MIPS_SP,
+    MIPS_S8,
+    MIPS_RA,
+};
+
+#define MIPS_PRESERVED (0xffU << MIPS_S0 | 1U << MIPS_S8)
+#define MIPS_ARGUMENTS (0xfU << MIPS_A0)
+#define MIPS16_BIT 1
+#define MIPS_MOST_JUMPS 4
+
+/* What an instruction does, as far as a frame can depend on it. */
+enum mips_action {
+    MIPS_INVALID,
+    MIPS_CLOBBER,      /* gives `result` some value; if that is MIPS_ZERO, nothing of interest */
+    MIPS_ADD_CONSTANT, /* result = left + constant */
+    MIPS_OR_CONSTANT,
+    MIPS_AND_CONSTANT,
+    MIPS_SHIFT_LEFT,
+    MIPS_ADD, /* result = left + right */
+    MIPS_SUBTRACT,
+    MIPS_LOAD,      /* result = the whole register at left + constant */
+    MIPS_STORE,     /* the whole of `right` goes there */
+    MIPS_LOAD_PART, /* of `part_size` bytes, like the next */
+    MIPS_STORE_PART,
+    MIPS_SAVE, /* MIPS16e: `saved` go below the stack pointer, which then drops by `constant` */
+    MIPS_RESTORE,
+    /* The rest change the flow. Their `target` is 0 if it is in `left`. */
+    MIPS_BRANCH,
+    MIPS_JUMP,
+    MIPS_CALL,
+    MIPS_TRAP,
+};
+
+struct mips_instruction {
+    enum mips_action action;
+    uint8_t size;
+    uint8_t result;
+    uint8_t left;
+    uint8_t right;
+    bool has_delay_slot;
+    bool is_likely; /* its delay slot runs only if it is taken */
+    uint32_t saved;
+    int64_t constant;
+    uint64_t target;
+    uint8_t part_size;
+    bool is_signed;
+};
+
+struct mips_jumps {
+    unsigned count;
+    struct mips_jump {
+        uint64_t from;
+        uint64_t to;
+    } list[MIPS_MOST_JUMPS];
+};
+
+struct mips_code {
+    struct unwind_view view;
+    bool big_endian;
+    unsigned word_size;
+};
+
+/* Returns false if the address is outside the code. */
+static inline bool mips_fetch(const struct mips_code *code, uint64_t address, unsigned size,
+                              uint32_t *bits)
+{
+    struct cursor cursor = unwind_view_at(&code->view, address, code->big_endian);
+    *bits = (uint32_t)cursor_unsigned(&cursor, size);
+    return !cursor.failed;
+}
+
+static inline int64_t mips_signed(uint32_t value, unsigned bits)
+{
+    int64_t sign = 1LL << (bits - 1);
+    return ((value & (2 * sign - 1)) ^ sign) - sign;
+}
+
+static inline bool mips_opens_frame(const struct mips_instruction *instruction)
+{
+    return instruction->action == MIPS_SAVE ||
+           (instruction->action == MIPS_ADD_CONSTANT && instruction->result == MIPS_SP &&
+            instruction->left == MIPS_SP && instruction->constant < 0);
+}
+
+static inline bool mips_sets_up_gp(const struct mips_instruction *instruction)
+{
+    return instruction->action == MIPS_ADD && instruction->result == MIPS_GP &&
+           instruction->right == MIPS_T9;
+}
+
+/* Whether a file with these flags has microMIPS or release 6 code at `pc`. */
+bool mips_is_unsupported(uint32_t elf_flags, uint64_t pc);
+
+struct mips_instruction mips_decode(const struct mips_code *code, uint64_t address);
+struct mips_instruction mips16_decode(const struct mips_code *code, uint64_t address);
+
+/* Returns the address of the call that returns to `address`, or 0. */
+uint64_t mips_call_before(const struct mips_code *code, uint64_t address);
+
+/* Whether the jump through that register is through a table: PIC code adds gp to what it reads. */
+bool mips_follows_table(const struct mips_code *code, uint64_t jump, unsigned through);
+
+/* The jumps through registers that an interrupted thread comes to before any branch. */
+struct mips_jumps mips_preview_jumps(struct unwind_target *target, const struct mips_code *code,
+                                     const struct unwind_registers *registers);
+
+/* As `infer_row` of struct unwind_arch. */
+enum unwind_inference mips_infer_row(struct unwind_target *target, const struct mips_code *code,
+                                     const struct unwind_registers *registers, bool interrupted,
+                                     unsigned attempt, struct cfi_row *row);

@@ -1,0 +1,286 @@
+/* MIPS16e, as o32 code uses it. An instruction is 2 bytes, or 4 with a prefix that extends its
+ * constant. */
+#include "unwind/arch/mips.h"
+
+#define WORD 4
+#define JUMP_REGION 0x0fffffffULL
+
+enum opcode {
+    OP_ADDIU_SP,
+    OP_ADDIU_PC,
+    OP_B,
+    OP_JAL,
+    OP_BEQZ,
+    OP_BNEZ,
+    OP_SHIFT,
+    OP_RRI_A = 0x08,
+    OP_ADDIU8,
+    OP_SLTI,
+    OP_SLTIU,
+    OP_I8,
+    OP_LI,
+    OP_CMPI,
+    OP_LB = 0x10,
+    OP_LH,
+    OP_LW_SP,
+    OP_LW,
+    OP_LBU,
+    OP_LHU,
+    OP_LW_PC,
+    OP_SB = 0x18,
+    OP_SH,
+    OP_SW_SP,
+    OP_SW,
+    OP_RRR,
+    OP_RR,
+    OP_EXTEND,
+};
+
+enum i8_function {
+    I8_BTEQZ,
+    I8_BTNEZ,
+    I8_SW_RA,
+    I8_ADJUST_SP,
+    I8_SAVE_RESTORE,
+    I8_MOVE_TO_ANY,
+    I8_MOVE_FROM_ANY = 7,
+};
+
+enum rr_function {
+    RR_JUMP,
+    RR_SDBBP,
+    RR_SLT,
+    RR_SLTU,
+    RR_SLLV,
+    RR_BREAK,
+    RR_SRLV,
+    RR_SRAV,
+    RR_CMP = 0x0a,
+    RR_NEG,
+    RR_MULT = 0x18,
+};
+
+#define RRR_ADDU 1
+#define RRR_SUBU 3
+#define JUMP_THROUGH_RA 1
+#define JUMP_LINKS 2
+#define JUMP_IS_COMPACT 4
+
+struct fields {
+    uint64_t address;
+    uint32_t bits;
+    uint32_t prefix; /* 0 if there is none */
+    uint8_t size;
+    uint8_t rx;
+    uint8_t ry;
+};
+
+static uint8_t register_named(uint32_t bits)
+{
+    return (uint8_t)((bits & 7) < 2 ? MIPS_S0 + (bits & 7) : bits & 7);
+}
+
+/* `plain` is what the instruction alone says. A prefix makes that 16 bits, never scaled. */
+static int64_t constant(const struct fields *f, int64_t plain)
+{
+    return f->prefix
+               ? mips_signed((f->prefix & 0x1f) << 11 | (f->prefix & 0x7e0) | (f->bits & 0x1f), 16)
+               : plain;
+}
+
+static int64_t word_offset(const struct fields *f, uint32_t mask)
+{
+    return constant(f, (int64_t)(f->bits & mask) * WORD);
+}
+
+static struct mips_instruction compute(const struct fields *f, enum mips_action action,
+                                       unsigned result, unsigned left, unsigned right,
+                                       int64_t value)
+{
+    return (struct mips_instruction){action,        f->size,        (uint8_t)result,
+                                     (uint8_t)left, (uint8_t)right, .constant = value};
+}
+
+static struct mips_instruction clobber(const struct fields *f, unsigned result)
+{
+    return compute(f, MIPS_CLOBBER, result, 0, 0, 0);
+}
+
+static struct mips_instruction branch(const struct fields *f, enum mips_action action,
+                                      unsigned bits)
+{
+    uint64_t distance = (uint64_t)(constant(f, mips_signed(f->bits, bits)) * 2);
+    return (struct mips_instruction){action, f->size, .target = f->address + f->size + distance};
+}
+
+static struct mips_instruction decode_save_restore(const struct fields *f)
+{
+    unsigned more = f->prefix >> 8 & 7; /* s2 and up, of which the seventh is s8 */
+    uint32_t size = (f->prefix & 0xf0) | (f->bits & 0x0f);
+    struct mips_instruction instruction =
+        compute(f, f->bits & 0x80 ? MIPS_SAVE : MIPS_RESTORE, 0, 0, 0,
+                (int64_t)(size || f->prefix ? size : 16) * 8);
+    instruction.saved = (f->bits >> 6 & 1) << MIPS_RA | (f->bits >> 5 & 1) << MIPS_S0 |
+                        (f->bits >> 4 & 1) << MIPS_S1 | (uint32_t)(more == 7) << MIPS_S8 |
+                        (((1U << more) - 1) & 0x3f) << MIPS_S2;
+    return instruction;
+}
+
+static struct mips_instruction decode_i8(const struct fields *f)
+{
+    switch (f->bits >> 8 & 7) {
+    case I8_BTEQZ:
+    case I8_BTNEZ:
+        return branch(f, MIPS_BRANCH, 8);
+    case I8_SW_RA:
+        return compute(f, MIPS_STORE, 0, MIPS_SP, MIPS_RA, word_offset(f, 0xff));
+    case I8_ADJUST_SP:
+        return compute(f, MIPS_ADD_CONSTANT, MIPS_SP, MIPS_SP, 0,
+                       constant(f, mips_signed(f->bits, 8) * 8));
+    case I8_SAVE_RESTORE:
+        return decode_save_restore(f);
+    case I8_MOVE_TO_ANY:
+        return compute(f, MIPS_ADD, (f->bits & 0x18) | (f->bits >> 5 & 7), register_named(f->bits),
+                       0, 0);
+    case I8_MOVE_FROM_ANY:
+        return compute(f, MIPS_ADD, f->ry, f->bits & 0x1f, 0, 0);
+    default:
+        return (struct mips_instruction){MIPS_INVALID};
+    }
+}
+
+static struct mips_instruction decode_rr(const struct fields *f)
+{
+    unsigned function = f->bits & 0x1f;
+    unsigned how = f->bits >> 5 & 7;
+    switch (function) {
+    case RR_JUMP:
+        return (struct mips_instruction){how & JUMP_LINKS ? MIPS_CALL : MIPS_JUMP, f->size,
+                                         .left = how & JUMP_THROUGH_RA ? MIPS_RA : f->rx,
+                                         .has_delay_slot = !(how & JUMP_IS_COMPACT)};
+    case RR_SDBBP:
+    case RR_BREAK:
+        return compute(f, MIPS_TRAP, 0, 0, 0, 0);
+    case RR_SLT ... RR_SLTU:
+    case RR_CMP:
+        return clobber(f, MIPS_T8);
+    case RR_SLLV:
+    case RR_SRLV ... RR_SRAV:
+        return clobber(f, f->ry);
+    case RR_NEG:
+        return compute(f, MIPS_SUBTRACT, f->rx, MIPS_ZERO, f->ry, 0);
+    default:
+        return clobber(f, function >= RR_MULT ? MIPS_ZERO : f->rx);
+    }
+}
+
+static struct mips_instruction decode_shift(const struct fields *f)
+{
+    unsigned plain = f->bits >> 2 & 7;
+    unsigned amount = f->prefix ? f->prefix >> 6 & 31 : plain ? plain : 8;
+    return f->bits & 3 ? clobber(f, f->rx) : compute(f, MIPS_SHIFT_LEFT, f->rx, f->ry, 0, amount);
+}
+
+static struct mips_instruction move_part(const struct fields *f)
+{
+    uint8_t size = (f->bits >> 11 & 1) + 1;
+    int64_t offset = constant(f, (int64_t)(f->bits & 0x1f) * size);
+    struct mips_instruction instruction = f->bits >> 11 >= OP_SB
+                                              ? compute(f, MIPS_STORE_PART, 0, f->rx, f->ry, offset)
+                                              : compute(f, MIPS_LOAD_PART, f->ry, f->rx, 0, offset);
+    instruction.part_size = size;
+    instruction.is_signed = f->bits >> 11 < OP_LBU;
+    return instruction;
+}
+
+static uint64_t beside_code(const struct fields *f)
+{
+    return f->address / WORD * WORD + (uint64_t)word_offset(f, 0xff);
+}
+
+/* The size of a large frame is kept beside the code. */
+static struct mips_instruction load_literal(const struct mips_code *code, const struct fields *f)
+{
+    uint32_t value;
+    return mips_fetch(code, beside_code(f), WORD, &value)
+               ? compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_ZERO, 0, (int32_t)value)
+               : clobber(f, f->rx);
+}
+
+static struct mips_instruction decode_rest(const struct mips_code *code, const struct fields *f)
+{
+    switch (f->bits >> 11) {
+    case OP_ADDIU_SP:
+        return compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_SP, 0, word_offset(f, 0xff));
+    case OP_B:
+        return branch(f, MIPS_JUMP, 11);
+    case OP_BEQZ ... OP_BNEZ:
+        return branch(f, MIPS_BRANCH, 8);
+    case OP_RRI_A:
+        return compute(
+            f, MIPS_ADD_CONSTANT, f->ry, f->rx, 0,
+            f->prefix
+                ? mips_signed((f->prefix & 0x0f) << 11 | (f->prefix & 0x7f0) | (f->bits & 0x0f), 15)
+                : mips_signed(f->bits, 4));
+    case OP_ADDIU8:
+        return compute(f, MIPS_ADD_CONSTANT, f->rx, f->rx, 0, constant(f, mips_signed(f->bits, 8)));
+    case OP_LI:
+        return compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_ZERO, 0,
+                       (uint16_t)constant(f, f->bits & 0xff));
+    case OP_I8:
+        return decode_i8(f);
+    case OP_LW_SP:
+        return compute(f, MIPS_LOAD, f->rx, MIPS_SP, 0, word_offset(f, 0xff));
+    case OP_LW:
+        return compute(f, MIPS_LOAD, f->ry, f->rx, 0, word_offset(f, 0x1f));
+    case OP_LW_PC:
+        return load_literal(code, f);
+    case OP_SW_SP:
+        return compute(f, MIPS_STORE, 0, MIPS_SP, f->rx, word_offset(f, 0xff));
+    case OP_SW:
+        return compute(f, MIPS_STORE, 0, f->rx, f->ry, word_offset(f, 0x1f));
+    case OP_RRR:
+        return compute(f,
+                       (f->bits & 3) == RRR_ADDU   ? MIPS_ADD
+                       : (f->bits & 3) == RRR_SUBU ? MIPS_SUBTRACT
+                                                   : MIPS_INVALID,
+                       register_named(f->bits >> 2), f->rx, f->ry, 0);
+    case OP_RR:
+        return decode_rr(f);
+    case OP_ADDIU_PC:
+        return compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_ZERO, 0, (int64_t)beside_code(f));
+    case OP_SHIFT:
+        return decode_shift(f);
+    case OP_LB ... OP_LH:
+    case OP_LBU ... OP_LHU:
+    case OP_SB ... OP_SH:
+        return move_part(f);
+    case OP_SLTI ... OP_SLTIU:
+    case OP_CMPI:
+        return clobber(f, MIPS_T8);
+    default:
+        return (struct mips_instruction){MIPS_INVALID};
+    }
+}
+
+struct mips_instruction mips16_decode(const struct mips_code *code, uint64_t address)
+{
+    uint32_t first;
+    uint32_t second = 0;
+    bool fetched = mips_fetch(code, address - MIPS16_BIT, 2, &first);
+    bool is_long = first >> 11 == OP_EXTEND || first >> 11 == OP_JAL;
+    if (!fetched || code->word_size != WORD ||
+        (is_long && !mips_fetch(code, address - MIPS16_BIT + 2, 2, &second)))
+        return (struct mips_instruction){MIPS_INVALID};
+    if (first >> 11 == OP_JAL) {
+        bool changes_mode = first >> 10 & 1;
+        uint64_t index = (first & 0x1f) << 21 | (first >> 5 & 0x1f) << 16 | second;
+        return (struct mips_instruction){MIPS_CALL, 4, .has_delay_slot = true,
+                                         .target = ((address + 4) & ~JUMP_REGION) | index * WORD |
+                                                   !changes_mode};
+    }
+    uint32_t bits = is_long ? second : first;
+    return decode_rest(code,
+                       &(struct fields){address, bits, is_long ? first : 0, is_long ? 4 : 2,
+                                        register_named(bits >> 8), register_named(bits >> 5)});
+}

@@ -1,0 +1,305 @@
+/* Checks the MIPS unwinder at every instruction that qemu runs. It is preloaded into
+ * `qemu-mipsel -singlestep -d cpu,nochain -B GUEST_BASE`, and takes over the stream to which each
+ * guest thread logs its registers just before an instruction. A shadow stack is kept from the
+ * registers alone, and the unwinder reads the guest's memory in place.
+ *
+ * WITNESS_ARCH names the ABI. The file WITNESS_REPORT gets a line for each stack that is not right
+ * and complete, and the totals so far: right, marked as truncated, wrong without a mark, and marked
+ * where the program has destroyed a return address. With WITNESS_WITHOUT_CFI set, the unwinder has
+ * only the code. */
+#include "unwind/arch/mips.h"
+#include "unwind/rule_cache.h"
+#include "unwind/walk.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define GUEST_BASE 0x100000000000ULL
+#define PAGE 4096
+#define MAX_FRAMES 512
+#define MAX_MODULES 32
+#define IN_DELAY_SLOT 0x3800 /* among qemu's flags */
+#define IN_MIPS16 0x400
+#define JAL 3
+#define JALX 0x1d
+
+static const struct unwind_arch *arch;
+static struct rule_cache cache;
+static FILE *report;
+static uint64_t right, truncated, wrong, destroyed;
+
+static struct loaded {
+    struct unwind_module module;
+    uint64_t bias;
+    char name[64];
+} loaded[MAX_MODULES];
+static size_t loaded_count;
+
+static __thread struct shadow {
+    struct call {
+        uint64_t return_address;
+        uint64_t sp;
+        uint64_t from; /* the call, or the last instruction before a signal */
+        bool is_signal;
+    } calls[MAX_FRAMES];
+    size_t depth;
+    struct unwind_registers last;
+    struct unwind_registers now;
+    bool is_skipped;
+    char line[256];
+    size_t line_size;
+} shadow;
+
+static bool read_memory(struct unwind_target *target, uint64_t address, void *out, size_t size)
+{
+    (void)target;
+    return process_vm_readv(getpid(), &(struct iovec){out, size}, 1,
+                            &(struct iovec){(void *)(GUEST_BASE + address), size}, 1,
+                            0) == (ssize_t)size;
+}
+
+static uint64_t read_number(uint64_t address, unsigned size)
+{
+    uint64_t value = 0;
+    unwind_read(&(struct unwind_target){arch, .read = read_memory}, address, size, &value);
+    return value;
+}
+
+static struct unwind_view view_of(uint64_t address, uint64_t size)
+{
+    return (struct unwind_view){(const uint8_t *)(GUEST_BASE + address), address, size};
+}
+
+#define FIELD(type, base, member)                                                                  \
+    (arch->word_size == 8                                                                          \
+         ? read_number((base) + offsetof(Elf64_##type, member), sizeof((Elf64_##type *)0)->member) \
+         : read_number((base) + offsetof(Elf32_##type, member),                                    \
+                       sizeof((Elf32_##type *)0)->member))
+
+static void load_module(uint64_t header, const char *path)
+{
+    struct loaded *entry = &loaded[loaded_count++];
+    struct unwind_module *module = &entry->module;
+    snprintf(entry->name, sizeof entry->name, "%s", strrchr(path, '/') + 1);
+    entry->bias = FIELD(Ehdr, header, e_type) == ET_DYN ? header : 0;
+    module->entry = entry->bias + FIELD(Ehdr, header, e_entry);
+    module->cfi = (struct cfi_tables){.word_size = arch->word_size, .big_endian = arch->big_endian};
+    module->cfi.index = module->cfi.frames = view_of(PAGE, 1ULL << 40);
+    for (uint64_t i = 0; i < FIELD(Ehdr, header, e_phnum); i++) {
+        uint64_t segment =
+            header + FIELD(Ehdr, header, e_phoff) + i * FIELD(Ehdr, header, e_phentsize);
+        uint64_t address = entry->bias + FIELD(Phdr, segment, p_vaddr);
+        if (FIELD(Phdr, segment, p_type) == PT_GNU_EH_FRAME && !getenv("WITNESS_WITHOUT_CFI"))
+            module->cfi.index_address = address;
+        if (FIELD(Phdr, segment, p_type) == PT_LOAD && FIELD(Phdr, segment, p_flags) & PF_X)
+            module->code = view_of(address, FIELD(Phdr, segment, p_filesz));
+    }
+}
+
+static struct loaded *find_loaded(uint64_t address)
+{
+    for (size_t i = 0; i < loaded_count; i++)
+        if (address - loaded[i].module.code.address < loaded[i].module.code.size)
+            return &loaded[i];
+    return NULL;
+}
+
+/* Code is first met as a pc. */
+static void discover_module(uint64_t pc)
+{
+    FILE *maps =
+        find_loaded(pc) || loaded_count == MAX_MODULES ? NULL : fopen("/proc/self/maps", "re");
+    char line[4096];
+    uint64_t header = 0;
+    while (maps && fgets(line, sizeof line, maps)) {
+        char *at;
+        uint64_t start = strtoull(line, &at, 16);
+        uint64_t end = strtoull(at + 1, &at, 16);
+        char *path = strchr(at, '/');
+        if (path && !strtoull(at + strlen(" r-xp "), NULL, 16))
+            header = start - GUEST_BASE;
+        if (path && GUEST_BASE + pc - start < end - start) {
+            path[strcspn(path, "\n")] = '\0';
+            load_module(header, path);
+        }
+    }
+    if (maps)
+        fclose(maps);
+}
+
+static const struct unwind_module *find_module(struct unwind_target *target, uint64_t address)
+{
+    (void)target;
+    struct loaded *entry = find_loaded(address);
+    return entry ? &entry->module : NULL;
+}
+
+/* By its encoding: JAL, JALX, JALR, or a branch that links. */
+static bool links(uint64_t pc)
+{
+    uint64_t bits = read_number(pc & ~1ULL, pc & 1 ? 2 : 4);
+    if (pc & 1)
+        return bits >> 11 == JAL || (bits & 0xf85f) == 0xe840;
+    return bits >> 26 == JAL || bits >> 26 == JALX || (bits & 0xfc00f83f) == 0xf809 ||
+           (bits & 0xfc1c0000) == 0x04100000;
+}
+
+/* A call leaves in ra an address just beyond itself, and goes elsewhere, unless the next function
+ * is the one called. */
+static void follow_flow(void)
+{
+    const uint64_t *now = shadow.now.values;
+    const uint64_t *last = shadow.last.values;
+    uint64_t pc = shadow.now.pc;
+    bool jumped = pc - shadow.last.pc > 8;
+    struct call *top = shadow.depth ? &shadow.calls[shadow.depth - 1] : NULL;
+    bool binds_lazily = top && now[MIPS_T7] == top->return_address &&
+                        last[MIPS_RA] == now[MIPS_T7] && now[MIPS_SP] == top->sp;
+    if (now[MIPS_RA] - shadow.last.pc - 1 < 8 && !binds_lazily && links(shadow.last.pc) &&
+        (now[MIPS_RA] != pc || now[MIPS_T9] == pc || read_number(shadow.last.pc, 4) >> 26 == JAL)) {
+        shadow.calls[shadow.depth++] = (struct call){now[MIPS_RA], now[MIPS_SP], shadow.last.pc};
+    } else if (jumped && now[MIPS_T9] == pc && now[MIPS_RA] != last[MIPS_RA] &&
+               !find_loaded(now[MIPS_RA]) && now[MIPS_RA]) {
+        shadow.calls[shadow.depth++] =
+            (struct call){now[MIPS_RA], now[MIPS_SP], shadow.last.pc, true};
+    } else if (top && top->is_signal && !find_loaded(shadow.last.pc) && find_loaded(pc)) {
+        shadow.depth--;
+    } else if (top && !top->is_signal && pc == top->return_address && now[MIPS_SP] == top->sp) {
+        shadow.depth--;
+    } else if (top && now[MIPS_SP] > top->sp && now[MIPS_SP] - top->sp < 1 << 20) {
+        /* A longjmp or an exception has moved sp. */
+        while (jumped && shadow.depth && shadow.calls[shadow.depth - 1].sp <= now[MIPS_SP])
+            shadow.depth--;
+    }
+}
+
+/* Returns whether the frames agree as far as they go, and sets how many the truth has. */
+static bool agrees(const uint64_t *frames, size_t depth, size_t *expected)
+{
+    bool same = frames[0] == shadow.now.pc;
+    size_t at = 1;
+    for (size_t i = shadow.depth; i--;) {
+        const struct call *call = &shadow.calls[i];
+        bool is_returning =
+            call->is_signal && i + 1 == shadow.depth && shadow.now.pc - call->return_address <= 4;
+        if (!is_returning && at++ < depth)
+            same &= frames[at - 1] == (call->is_signal ? UNWIND_SIGNAL_FRAME : call->from);
+        if (call->is_signal && at++ < depth)
+            same &= frames[at - 1] - call->from <= 4;
+    }
+    *expected = at;
+    return same && depth <= at;
+}
+
+/* A function that never returns need not keep its return address, and one that delivers an
+ * exception overwrites it. No unwinder can know what is in no register and not in the frame. */
+static bool has_lost_return_address(void)
+{
+    for (size_t i = 0; i < shadow.depth; i++) {
+        const struct call *call = &shadow.calls[i];
+        uint64_t below = i + 1 < shadow.depth ? call[1].sp : shadow.now.values[MIPS_SP];
+        bool is_kept = call->is_signal || call->sp - below > 1 << 20;
+        for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
+            is_kept |= shadow.now.values[number] == call->return_address;
+        for (uint64_t at = call->sp; at > below && !is_kept; at -= arch->word_size)
+            is_kept = read_number(at - arch->word_size, arch->word_size) == call->return_address;
+        if (!is_kept)
+            return true;
+    }
+    return false;
+}
+
+static void complain(const char *verdict, const uint64_t *frames, size_t depth)
+{
+    fputs(verdict, report);
+    for (size_t i = 0; i < depth; i++) {
+        const struct loaded *entry = find_loaded(frames[i]);
+        fprintf(report, " %s+%" PRIx64, entry ? entry->name : "",
+                frames[i] - (entry ? entry->bias : 0));
+    }
+    fputc('\n', report);
+}
+
+static void check_stack(void)
+{
+    uint64_t sp = shadow.now.values[MIPS_SP];
+    uint64_t top = shadow.calls[0].sp;
+    struct unwind_target target = {arch, &cache, view_of(sp, top - sp < 1 << 23 ? top - sp : 0),
+                                   .read = read_memory, .find_module = find_module};
+    uint64_t frames[MAX_FRAMES];
+    struct unwind_result result = unwind_walk(&target, &shadow.now, frames, MAX_FRAMES);
+    size_t expected;
+    bool complete = result.end == UNWIND_COMPLETE;
+    bool is_right =
+        agrees(frames, result.depth, &expected) && (!complete || result.depth == expected);
+    uint64_t *count = complete                    ? is_right ? &right : &wrong
+                      : has_lost_return_address() ? &destroyed
+                                                  : &truncated;
+    if (count == &wrong || count == &truncated)
+        complain(is_right   ? "truncated"
+                 : complete ? "wrong"
+                            : "wrong-but-marked",
+                 frames, result.depth);
+    ++*count;
+    if ((right + truncated + wrong + destroyed) % 1000 == 0) {
+        fprintf(report, "totals %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", right,
+                truncated, wrong, destroyed);
+        fflush(report);
+    }
+}
+
+/* The instruction that a thread or the process starts with has no caller to find. */
+static void take_line(char *line)
+{
+    if (strncmp(line, "pc=", 3) == 0) {
+        uint64_t flags = strtoull(strstr(line, " ds ") + 4, NULL, 16);
+        shadow.now.pc = strtoull(line + 3, NULL, 16) | !!(flags & IN_MIPS16);
+        shadow.now.known = UINT32_MAX;
+        shadow.is_skipped = flags & IN_DELAY_SLOT;
+    }
+    if (strncmp(line, "GPR", 3) != 0)
+        return;
+    char *at;
+    uint64_t first = strtoull(line + 3, &at, 10);
+    for (uint64_t number = first; number < first + 4; number++)
+        shadow.now.values[number] = strtoull(at + strlen(" r0 ") + (number == first), &at, 16);
+    if (first + 4 < UNWIND_REGISTERS || shadow.is_skipped)
+        return;
+    discover_module(shadow.now.pc);
+    if (shadow.last.pc && shadow.depth < MAX_FRAMES / 2)
+        follow_flow();
+    if (shadow.depth)
+        check_stack();
+    shadow.last = shadow.now;
+}
+
+static ssize_t take_log(void *unused, const char *text, size_t size)
+{
+    (void)unused;
+    for (size_t i = 0; i < size; i++) {
+        shadow.line[shadow.line_size] = (char)(text[i] == '\n' ? '\0' : text[i]);
+        shadow.line_size += shadow.line_size + 1 < sizeof shadow.line;
+        if (text[i] == '\n') {
+            take_line(shadow.line);
+            shadow.line_size = 0;
+        }
+    }
+    return (ssize_t)size;
+}
+
+static __attribute__((constructor)) void begin(void)
+{
+    const char *name = getenv("WITNESS_ARCH");
+    const char *path = getenv("WITNESS_REPORT");
+    if (!name || !path || !(report = fopen(path, "we")))
+        _exit(2);
+    arch = strcmp(name, "mips") == 0     ? &unwind_mips
+           : strcmp(name, "mipsel") == 0 ? &unwind_mipsel
+                                         : &unwind_mips64el;
+    stderr = fopencookie(NULL, "w", (cookie_io_functions_t){.write = take_log});
+}

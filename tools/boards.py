@@ -1,0 +1,190 @@
+"""Builds for other CPUs, and runs programs there under qemu. For the tests and the benchmarks."""
+
+import os
+import random
+import shutil
+import struct
+import subprocess
+import tarfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Sequence, Union
+
+Word = Union[str, Path]
+
+ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests" / "programs"
+TRIPLETS = {
+    "mips": "mips-linux-gnu",
+    "mipsel": "mipsel-linux-gnu",
+    "mips64el": "mips64el-linux-gnuabi64",
+    "aarch64": "aarch64-linux-gnu",
+}
+
+
+def debian_root() -> Path:
+    """Debian's mipsel packages, as `./dev` unpacks them."""
+    return Path(os.environ["STACKFALL_MIPSEL_ROOT"])
+
+
+@dataclass
+class Board:
+    arch: str
+    prefix: Path
+    sysroot: Path
+    compiler: list[str]
+    qemu_options: list[str] = field(default_factory=list)
+
+    @property
+    def agent(self) -> Path:
+        return self.prefix / "lib" / "stackfall" / "libstackfall.so"
+
+    def compile(self, source: Word, output: Path, *flags: Word) -> Path:
+        usual = ["-O2", "-g", "-D_GNU_SOURCE", "-pthread"]
+        subprocess.run(
+            [*self.compiler, *usual, PROGRAMS / source, *flags, "-o", output], check=True
+        )
+        return output.absolute()
+
+    def qemu(self, *options: str, **guest: Word) -> list[Word]:
+        """The start of a command. `guest` is added to the program's environment."""
+        variables = [word for name in guest for word in ("-E", f"{name}={guest[name]}")]
+        return [f"qemu-{self.arch}", "-L", self.sysroot, *self.qemu_options, *options, *variables]
+
+    def recording_to(self, output: Word, *options: str, **guest: Word) -> list[Word]:
+        return self.qemu(*options, LD_PRELOAD=self.agent, STACKFALL_OUTPUT=output, **guest)
+
+
+def install(arch: str, prefix: Path, **toolchain: str) -> Board:
+    subprocess.run([ROOT / "dev", "install", prefix, arch], env=os.environ | toolchain, check=True)
+    tools = toolchain.get("CROSS_COMPILE", f"{TRIPLETS.get(arch)}-")
+    compiler = f"{toolchain.get('CROSS_CC', tools + 'gcc')} {toolchain.get('CFLAGS', '')}"
+    return Board(arch, prefix, Path("/usr", tools[:-1]), compiler.split())
+
+
+def install_for_musl(prefix: Path, flags: str = "") -> Board:
+    """Debian's cross compiler with Debian's musl, which needs only its paths changed."""
+    root = debian_root()
+    specs = root / "cross.specs"
+    text = (root / "usr/lib/mipsel-linux-musl/musl-gcc.specs").read_text()
+    specs.write_text(text.replace("/usr/", f"{root}/usr/").replace("Scrt1.o}", "crt1.o}"))
+    kernel_headers = "-idirafter /usr/mipsel-linux-gnu/include"
+    board = install(
+        "mipsel",
+        prefix,
+        CROSS_COMPILE="mipsel-linux-gnu-",
+        CROSS_CC=f"mipsel-linux-gnu-gcc -specs {specs} -no-pie {kernel_headers}",
+        CFLAGS=flags,
+    )
+    board.sysroot = root
+    return board
+
+
+def keep_only_segments(path: Path) -> None:
+    """Drops the section headers, and all that is not loaded: symbols and .pdr among it."""
+    data = bytearray(path.read_bytes())
+    order = "<>"[data[5] - 1]
+    wide = data[4] == 2
+    header = f"{order}{'QQQ' if wide else 'III'}I6H"
+    entry, table, _, flags, size, step, count, *_ = struct.unpack_from(header, data, 24)
+    segment = f"{order}8xQ16xQ" if wide else f"{order}4xI8xI"
+    end = max(sum(struct.unpack_from(segment, data, table + i * step)) for i in range(count))
+    struct.pack_into(header, data, 24, entry, table, 0, flags, size, step, count, 0, 0, 0)
+    path.write_bytes(data[:end])
+
+
+LUA = """
+local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
+local total = 0
+for round = 1, %d do
+  local words = {}
+  for i = 1, 40 do words[i] = string.format("%%x %%.2f", i * round * 7919 %% 10007, i / 3) end
+  table.sort(words, function(a, b) return a > b end)
+  local text = table.concat(words, " "):gsub("%%a+", string.upper)
+  local next_one = coroutine.wrap(function() for i = 1, 5 do coroutine.yield(fib(i + 4)) end end)
+  total = total + #text + next_one() + next_one() + #select(2, pcall(error, "no"))
+end
+print(total)
+"""
+SQL = """
+create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < %d)
+  select i, printf('%%x', i * 2654435761 %% 1000003) as word from n;
+create index words on t(word);
+select count(*), sum(length(a.word)) from t a join t b on a.word = b.word where a.i %% 3 = 0;
+select count(*) from (select substr(word, 1, 3), avg(i) from t group by 1 order by 2);
+"""
+AWK = """{ for (i = 1; i <= NF; i++) { seen[$i]++; if ($i ~ /^[a-m]+e/) n += length($i) }
+  gsub(/[aeiou]/, "-"); m += index(sprintf("%5.1f %s", NR / 3, $0), "--") } END { print n, m }"""
+REAL_PROGRAMS = ["lua", "sqlite3", "gzip", "xz", "awk"]
+
+
+def real_program(name: str, work: float, directory: Path) -> list[Word]:
+    """A command for one of Debian's stripped mipsel programs. `work` is roughly in seconds, when
+    qemu takes one instruction at a time."""
+    root = debian_root()
+    if name == "lua":
+        return [root / "usr/bin/lua5.4", "-e", LUA % max(1, 100 * work)]
+    if name == "sqlite3":
+        return [root / "usr/bin/sqlite3", ":memory:", SQL % max(1, 2500 * work)]
+    generator = random.Random(1)
+    words = ["".join(generator.choices("abcdeeilmnost", k=2 + i % 7)) for i in range(2000)]
+    lines = int(work * {"gzip": 3000, "xz": 700, "awk": 500}[name])
+    text = directory / f"{name}.txt"
+    text.write_text("".join(" ".join(generator.choices(words, k=10)) + "\n" for _ in range(lines)))
+    if name == "awk":
+        return [root / "bin/busybox", "awk", AWK, text]
+    return (
+        [root / "bin/gzip", "-9nc", text] if name == "gzip" else [root / "usr/bin/xz", "-c", text]
+    )
+
+
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+export PATH=/bin:/stackfall/bin
+mount -t proc proc /proc
+mount -t devtmpfs dev /dev
+mount -t tmpfs tmp /tmp
+cd /tmp
+sh /script >/tmp/output 2>&1
+stty -F /dev/ttyS1 raw
+tar cz . >/dev/ttyS1
+reboot -f
+"""
+GUEST_LIBRARIES = ["libc.so.6", "libdl.so.2", "libpthread.so.0", "libresolv.so.2", "libgcc_s.so.1"]
+
+
+def boot(board: Board, script: str, files: Sequence[Path], directory: Path) -> Path:
+    """Runs a script on Debian's kernel for the Malta board, with `files` in /bin and Stackfall on
+    the PATH. Returns a copy of the guest's /tmp, where the script's own output is in `output`."""
+    root, image = debian_root(), directory / "guest"
+    shutil.copytree(board.prefix, image / "stackfall")
+    for name in ("bin", "lib", "proc", "dev", "tmp"):
+        (image / name).mkdir()
+    libraries = [root / "lib/mipsel-linux-gnu" / name for name in ["ld.so.1", *GUEST_LIBRARIES]]
+    for path in [*libraries, root / "lib/ld-musl-mipsel.so.1"]:
+        shutil.copy(path, image / "lib")
+    for path in [root / "bin/busybox", *files]:
+        shutil.copy(path, image / "bin")
+    (image / "script").write_text(script)
+    (image / "init").write_text(INIT)
+    (image / "init").chmod(0o755)
+    subprocess.run("find . | cpio -o --quiet -H newc >../initrd", shell=True, cwd=image, check=True)
+    (kernel,) = root.glob("boot/vmlinuz-*")
+    machine = "-M malta -m 256 -nic none -vga none -display none -no-reboot".split()
+    ports = "-serial file:console -serial file:tmp.tar.gz".split()
+    start: list[Word] = [
+        "-kernel",
+        kernel,
+        "-initrd",
+        "initrd",
+        "-append",
+        "console=ttyS0 panic=-1",
+    ]
+    subprocess.run(
+        ["qemu-system-mipsel", *machine, *ports, *start], cwd=directory, check=True, timeout=300
+    )
+    if not (directory / "tmp.tar.gz").stat().st_size:
+        raise RuntimeError((directory / "console").read_text(errors="replace"))
+    with tarfile.open(directory / "tmp.tar.gz") as archive:
+        archive.extractall(directory / "tmp")
+    return directory / "tmp"

@@ -1,0 +1,98 @@
+"""Builds MIPS programs, and runs them under tests/unit/mips_witness.c."""
+
+import itertools
+import os
+import subprocess
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Sequence
+
+from boards import PROGRAMS, TRIPLETS, Word, keep_only_segments
+
+
+@dataclass(frozen=True)
+class Variant:
+    arch: str
+    compiler: str
+    flags: tuple[str, ...]
+    has_cfi: bool
+
+    @property
+    def is_static(self) -> bool:
+        return "-static" in self.flags
+
+    def __str__(self) -> str:
+        return f"{self.arch}-{self.compiler}{''.join(self.flags)}{'' if self.has_cfi else '-nocfi'}"
+
+
+@dataclass
+class Score:
+    """Counts instructions by their stacks. The last are marked as truncated too."""
+
+    right: int = 0
+    truncated: int = 0
+    wrong: int = 0
+    destroyed: int = 0  # the program has kept no copy of a return address
+
+    @property
+    def total(self) -> int:
+        return self.right + self.truncated + self.wrong + self.destroyed
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(*(a + b for a, b in zip(astuple(self), astuple(other))))
+
+
+def variants() -> list[Variant]:
+    """Each compiler, level and model is linked both ways: once with CFI, once without."""
+    arches = ("mips", "mipsel", "mips64el")
+    tools: list[tuple[str, ...]] = list(itertools.product(arches, ("gcc", "clang")))
+    tools += [(arch, "gcc", "-mips16") for arch in arches[:2]]
+    builds = itertools.product(
+        tools, enumerate(("-O0", "-O2", "-Os", "-O3")), ("-fPIC", "-fno-pic")
+    )
+    return [
+        Variant(
+            arch, compiler, (level, model, link, *more), (number % 2 == 0) == (link == "-static")
+        )
+        for (arch, compiler, *more), (number, level), model in builds
+        for link in ("-static", "-pie" if model == "-fPIC" else "-no-pie")
+    ]
+
+
+def compile_shapes(variant: Variant, directory: Path) -> Path:
+    """Loading libstdc++ would take most of the instructions, so it is linked in."""
+    triplet = TRIPLETS[variant.arch]
+    driver = [f"{triplet}-g++"] if variant.compiler == "gcc" else ["clang++", "-target", triplet]
+    program = directory / str(variant)
+    source = PROGRAMS / "frame_shapes.cpp"
+    linking = ["-static-libstdc++", "-static-libgcc", "-Wl,-z,lazy"]
+    subprocess.run([*driver, *variant.flags, *linking, "-w", source, "-o", program], check=True)
+    return program
+
+
+def witness(
+    arch: str, command: Sequence[Word], report: Path, sysroot: Word, has_cfi: bool = True
+) -> Score:
+    """Checks the stack at each instruction. `report` gets those that are not right and whole."""
+    library = Path(os.environ["STACKFALL_BUILD"], "tests", "unit", "libmips_witness.so")
+    environment = {"LD_PRELOAD": str(library), "WITNESS_ARCH": arch, "WITNESS_REPORT": str(report)}
+    if not has_cfi:
+        environment["WITNESS_WITHOUT_CFI"] = "1"
+    qemu = [f"/usr/bin/qemu-{arch}", "-U", "LD_PRELOAD", "-L", sysroot, "-B", "0x100000000000"]
+    subprocess.run(
+        [*qemu, "-singlestep", "-d", "cpu,nochain", *command],
+        env=environment,
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    totals = [line for line in report.read_text().splitlines() if line.startswith("totals")]
+    return Score(*map(int, totals[-1].split()[1:]))
+
+
+def score_shapes(variant: Variant, directory: Path) -> Score:
+    """A static program's first exception sorts all its CFI, so that one keeps to its own code."""
+    program = compile_shapes(variant, directory)
+    keep_only_segments(program)
+    command: list[Word] = [program, "briefly"] if variant.is_static else [program]
+    sysroot = f"/usr/{TRIPLETS[variant.arch]}"
+    return witness(variant.arch, command, directory / f"{variant}.report", sysroot, variant.has_cfi)
