@@ -11,15 +11,19 @@ class Row:
     values: Sequence[float]
     unit: str
     most: Optional[float] = None
+    least: Optional[float] = None
 
     def missed(self) -> bool:
-        return self.most is not None and statistics.median(self.values) > self.most
+        median = statistics.median(self.values)
+        too_much = self.most is not None and median > self.most
+        return too_much or (self.least is not None and median < self.least)
 
     def __str__(self) -> str:
         text = f"{self.name:<58}{statistics.median(self.values):8.3f} {self.unit:<7}"
         if len(self.values) > 3:
             low, _, high = statistics.quantiles(self.values)
             text += f"({low:.3f} to {high:.3f})"
-        if self.most is not None:
-            text = f"{text:<95} at most {self.most:g}: {'MISSED' if self.missed() else 'met'}"
+        for word, limit in (("most", self.most), ("least", self.least)):
+            if limit is not None:
+                text = f"{text:<95} at {word} {limit:g}: {'MISSED' if self.missed() else 'met'}"
         return text.rstrip()

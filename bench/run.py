@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 import cuda
+import mips
 from rows import Row
 
 PREFIX = Path(os.environ["STACKFALL_PREFIX"])
@@ -177,6 +178,8 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "ledger": ledger,
     "cuda": lambda: cuda.measure(STACKFALL),
     "overhead": overhead,
+    "mips": lambda: mips.measure(STACKFALL),
+    "mips-truth": mips.truth,
 }
 
 

@@ -13,7 +13,9 @@
 
 #define DEPTH 32
 #define ROUNDS 31
+#ifndef WALKS
 #define WALKS 20000
+#endif
 
 static const struct agent_api *agent;
 

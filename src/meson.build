@@ -1,7 +1,7 @@
 # Signal-safe: built into the agent as well as the command.
 unwind_sources = files(
-  'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c', 'unwind/rule_cache.c', 'unwind/trail.c',
-  'unwind/walk.c')
+  'unwind/cached_steps.c', 'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c',
+  'unwind/row_steps.c', 'unwind/rule_cache.c', 'unwind/trail.c', 'unwind/walk.c')
 mips_sources = files(
   'unwind/arch/mips.c', 'unwind/arch/mips16_decode.c', 'unwind/arch/mips_decode.c',
   'unwind/arch/mips_frames.c', 'unwind/arch/mips_paths.c', 'unwind/arch/mips_preview.c',

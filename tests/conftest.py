@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import resource
@@ -9,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "opencl_checks", "cuda_checks")
 
+import boards  # noqa: E402
 from harness import Compiler, Stackfall  # noqa: E402
 
 
@@ -59,6 +61,31 @@ def cuda_headers(stackfall):
         o["value"] for o in json.loads(options.read_text()) if o["name"] == "cupti_include"
     ]
     return [f"-I{directory}" for directory in directories]
+
+
+@pytest.fixture(scope="session")
+def cross_tools():
+    if "STACKFALL_MIPSEL_ROOT" not in os.environ:
+        assert not os.environ.get("CI"), "CI must test the boards"
+        pytest.skip("this system has no packages for mipsel")
+
+
+@pytest.fixture(scope="session")
+def board_for(scratch, cross_tools):
+    """Installs each build once: an architecture's, or one of the variants of mipsel."""
+
+    @functools.cache
+    def install(name):
+        prefix = scratch / f"board-{name}"
+        if name.startswith("musl"):
+            return boards.install_for_musl(prefix, "-msoft-float" if "soft" in name else "")
+        if name == "r6":
+            board = boards.install("mipsel", prefix, CROSS_COMPILE="mipsisa32r6el-linux-gnu-")
+            board.qemu_options = ["-cpu", "mips32r6-generic"]
+            return board
+        return boards.install(name, prefix)
+
+    return install
 
 
 def pytest_unconfigure(config):

@@ -13,6 +13,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 NOBODY = 65534
+# call_graph.c's own frames, root first. "..." stands for frames of the C library.
+CALL_GRAPH = [
+    "_start ... main middle leaf_plain",
+    "_start ... main recurse recurse recurse recurse recurse leaf_recursive",
+    "_start ... main realign leaf_realigned",
+    "_start ... main outer_inline inner_inline leaf_inlined",
+    "_start ... main ... once leaf_callback",
+    "_start ... main interrupted ... [signal] handler leaf_handler",
+    "_start ... main last_call finish leaf_noreturn",
+    "_start ... constructor leaf_constructor",
+    "... thread_main leaf_thread",
+    "... coroutine leaf_coroutine",
+]
 
 
 def execute(command, env=None, unprivileged=False, timeout=120, **options):
@@ -54,6 +67,19 @@ def unwrapped(text):
     return re.sub(r"\s+", " ", text)
 
 
+def paths_to_leaves(recording, program):
+    """The stacks of call_graph.c, root first, with "..." for each run of a library's frames."""
+    functions = recording.json()["cpu"]["functions"]
+    library = {f["function"] for f in functions if f["module"] not in (None, str(program))}
+    seen = set()
+    for stack in recording.folded():
+        leaves = [i for i, name in enumerate(stack) if name.startswith("leaf_")]
+        if leaves:
+            names = " ".join("..." if name in library else name for name in stack[: leaves[0] + 1])
+            seen.add(re.sub(r"\.\.\.( \.\.\.)+", "...", names))
+    return seen
+
+
 def children_cpu_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -82,13 +108,16 @@ class Compiler:
 
 
 class Recording:
-    def __init__(self, stackfall, path, result=None):
+    def __init__(self, stackfall, path, result=None, *reading_options):
         self.stackfall = stackfall
         self.path = Path(path)
         self.result = result
+        self.reading_options = reading_options
 
     def read(self, *arguments):
-        return succeed([self.stackfall.command, *arguments, self.path]).stdout
+        return succeed(
+            [self.stackfall.command, *arguments, *self.reading_options, self.path]
+        ).stdout
 
     def json(self, *options):
         return json.loads(self.read("report", "--json", *options))
@@ -145,6 +174,13 @@ class Stackfall:
         result = self(verb, "-o", path, *options, "--", *program, **process_options)
         assert result.returncode == status, result.stdout + result.stderr
         return Recording(self, path, result)
+
+    def emulate(self, board, *program, options=(), status=0, **guest):
+        """Records under qemu, with the board's agent."""
+        path = self.fresh_name()
+        result = execute([*board.recording_to(path, *options, **guest), *program])
+        assert result.returncode == status, result.stdout + result.stderr
+        return Recording(self, path, result, "--sysroot", board.sysroot)
 
     def preload(self, *program, env=None, **options):
         """Records without the launcher."""

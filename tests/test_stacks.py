@@ -1,11 +1,10 @@
 """Every frame is right, or the stack is marked."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
-from harness import succeed
+from harness import CALL_GRAPH, paths_to_leaves, succeed
 
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-omit-frame-pointer"]
 BUILDS = [
@@ -21,34 +20,13 @@ each_build = pytest.mark.parametrize(
     "cc, flags", BUILDS, ids=[cc + "".join(flags) for cc, flags in BUILDS]
 )
 
-# The program's own frames, root first. "..." stands for frames of the C library.
-CALL_GRAPH = [
-    "_start ... main middle leaf_plain",
-    "_start ... main recurse recurse recurse recurse recurse leaf_recursive",
-    "_start ... main realign leaf_realigned",
-    "_start ... main outer_inline inner_inline leaf_inlined",
-    "_start ... main ... once leaf_callback",
-    "_start ... main interrupted ... [signal] handler leaf_handler",
-    "_start ... main last_call finish leaf_noreturn",
-    "_start ... constructor leaf_constructor",
-    "... thread_main leaf_thread",
-    "... coroutine leaf_coroutine",
-]
-
 
 @each_build
 def test_a_known_call_graph_is_right_in_every_frame(stackfall, build, cc, flags):
-    recording = stackfall.record(build("call_graph.c", *flags, cc=cc))
+    program = build("call_graph.c", *flags, cc=cc)
+    recording = stackfall.record(program)
+    assert paths_to_leaves(recording, program) == set(CALL_GRAPH)
     cpu = recording.json()["cpu"]
-    modules = ("libc.so.6", "[vdso]")
-    library = {f["function"] for f in cpu["functions"] if (f["module"] or "").endswith(modules)}
-    seen = set()
-    for stack in recording.folded():
-        leaves = [i for i, name in enumerate(stack) if name.startswith("leaf_")]
-        if leaves:
-            names = " ".join("..." if name in library else name for name in stack[: leaves[0] + 1])
-            seen.add(re.sub(r"\.\.\.( \.\.\.)+", "...", names))
-    assert seen == set(CALL_GRAPH)
     assert cpu["complete"] == cpu["samples"]
 
 

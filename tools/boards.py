@@ -67,13 +67,14 @@ def install_for_musl(prefix: Path, flags: str = "") -> Board:
     root = debian_root()
     specs = root / "cross.specs"
     text = (root / "usr/lib/mipsel-linux-musl/musl-gcc.specs").read_text()
-    specs.write_text(text.replace("/usr/", f"{root}/usr/").replace("Scrt1.o}", "crt1.o}"))
+    text = text.replace("/usr/", f"{root}/usr/")
+    specs.write_text(text.replace("-L/", f"-L{root}/lib/mipsel-linux-musl -L/"))
     kernel_headers = "-idirafter /usr/mipsel-linux-gnu/include"
     board = install(
         "mipsel",
         prefix,
         CROSS_COMPILE="mipsel-linux-gnu-",
-        CROSS_CC=f"mipsel-linux-gnu-gcc -specs {specs} -no-pie {kernel_headers}",
+        CROSS_CC=f"mipsel-linux-gnu-gcc -specs {specs} {kernel_headers}",
         CFLAGS=flags,
     )
     board.sysroot = root
@@ -123,12 +124,12 @@ def real_program(name: str, work: float, directory: Path) -> list[Word]:
     qemu takes one instruction at a time."""
     root = debian_root()
     if name == "lua":
-        return [root / "usr/bin/lua5.4", "-e", LUA % max(1, 100 * work)]
+        return [root / "usr/bin/lua5.4", "-e", LUA % max(1, 15 * work)]
     if name == "sqlite3":
-        return [root / "usr/bin/sqlite3", ":memory:", SQL % max(1, 2500 * work)]
+        return [root / "usr/bin/sqlite3", ":memory:", SQL % max(1, 400 * work)]
     generator = random.Random(1)
     words = ["".join(generator.choices("abcdeeilmnost", k=2 + i % 7)) for i in range(2000)]
-    lines = int(work * {"gzip": 3000, "xz": 700, "awk": 500}[name])
+    lines = int(work * {"gzip": 2000, "xz": 300, "awk": 150}[name])
     text = directory / f"{name}.txt"
     text.write_text("".join(" ".join(generator.choices(words, k=10)) + "\n" for _ in range(lines)))
     if name == "awk":
@@ -164,7 +165,7 @@ def boot(board: Board, script: str, files: Sequence[Path], directory: Path) -> P
     for path in [*libraries, root / "lib/ld-musl-mipsel.so.1"]:
         shutil.copy(path, image / "lib")
     for path in [root / "bin/busybox", *files]:
-        shutil.copy(path, image / "bin")
+        (shutil.copytree if path.is_dir() else shutil.copy)(path, image / "bin" / path.name)
     (image / "script").write_text(script)
     (image / "init").write_text(INIT)
     (image / "init").chmod(0o755)

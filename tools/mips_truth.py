@@ -66,6 +66,8 @@ def compile_shapes(variant: Variant, directory: Path) -> Path:
     program = directory / str(variant)
     source = PROGRAMS / "frame_shapes.cpp"
     linking = ["-static-libstdc++", "-static-libgcc", "-Wl,-z,lazy"]
+    if variant.compiler == "gcc" and "-no-pie" in variant.flags:
+        linking.append("-mplt")
     subprocess.run([*driver, *variant.flags, *linking, "-w", source, "-o", program], check=True)
     return program
 

@@ -4,6 +4,10 @@
 #include <stdint.h>
 
 typedef uintptr_t __attribute__((may_alias, aligned(1))) unaligned_word;
+typedef uintptr_t __attribute__((may_alias)) aligned_word;
+
+/* On MIPS, a word that may be unaligned takes two instructions each way. */
+#define BLOCK (4 * sizeof(aligned_word))
 
 void *memcpy(void *restrict destination, const void *restrict source, size_t size);
 void *memset(void *destination, int value, size_t size);
@@ -13,6 +17,16 @@ void *memcpy(void *restrict destination, const void *restrict source, size_t siz
 {
     unsigned char *to = destination;
     const unsigned char *from = source;
+    if (((uintptr_t)to | (uintptr_t)from) % sizeof(aligned_word) == 0) {
+        for (; size >= BLOCK; size -= BLOCK, to += BLOCK, from += BLOCK) {
+            aligned_word *words = (aligned_word *)to;
+            const aligned_word *others = (const aligned_word *)from;
+            words[0] = others[0];
+            words[1] = others[1];
+            words[2] = others[2];
+            words[3] = others[3];
+        }
+    }
     for (; size >= sizeof(uintptr_t); size -= sizeof(uintptr_t)) {
         *(unaligned_word *)to = *(const unaligned_word *)from;
         to += sizeof(uintptr_t);
@@ -27,6 +41,10 @@ void *memset(void *destination, int value, size_t size)
 {
     unsigned char *to = destination;
     uintptr_t word = (unsigned char)value * (UINTPTR_MAX / UINT8_MAX);
+    for (; size >= BLOCK && (uintptr_t)to % sizeof word == 0; size -= BLOCK, to += BLOCK) {
+        aligned_word *words = (aligned_word *)to;
+        words[0] = words[1] = words[2] = words[3] = word;
+    }
     for (; size >= sizeof word; size -= sizeof word, to += sizeof word)
         *(unaligned_word *)to = word;
     while (size--)

@@ -71,6 +71,12 @@ static void record(const siginfo_t *info, const void *context, uint32_t flags)
     kernel_change_mask(SIG_SETMASK, mask);
 }
 
+/* qemu-user takes a queued fault for one of its own, and aborts. It has no robust futexes. */
+static bool is_emulated(void)
+{
+    return syscall(SYS_set_robust_list, NULL, 0) != 0 && errno == ENOSYS;
+}
+
 void crash_on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
@@ -83,7 +89,7 @@ void crash_on_fatal_signal(int number, siginfo_t *info, void *context)
      * dump shows the program's own state. */
     kernel_sigaction(number, &(struct kernel_action){.handler = SIG_DFL}, NULL);
     mask_set(mask_in(&((ucontext_t *)context)->uc_sigmask), number, false);
-    if (syscall(SYS_rt_tgsigqueueinfo, sys_pid(), sys_tid(), number, info) != 0)
+    if (is_emulated() || syscall(SYS_rt_tgsigqueueinfo, sys_pid(), sys_tid(), number, info) != 0)
         syscall(SYS_tgkill, sys_pid(), sys_tid(), number);
     errno = saved_errno;
 }

@@ -41,6 +41,15 @@ void libc_resolve(void)
     dlerror(); /* a missing function must not become the program's error */
 }
 
+const struct link_map *libc_first_library(void)
+{
+#ifdef __GLIBC__
+    return _r_debug.r_map;
+#else
+    return dlopen(NULL, RTLD_LAZY); /* musl's handles are its entries */
+#endif
+}
+
 void libc_register_fork_handlers(void (*before)(void), void (*in_parent)(void),
                                  void (*in_child)(void))
 {

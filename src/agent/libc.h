@@ -31,8 +31,12 @@ int on_exit(void (*handler)(int status, void *argument), void *argument);
 int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 
 /* The functions with the signature of signal(). */
+#ifdef __GLIBC__
 #define SIGNAL_SETTERS(X) \
     X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
+#else
+#define SIGNAL_SETTERS(X) X(signal) X(bsd_signal) X(sigset)
+#endif
 
 /* clang-format off */
 #define WRAPPED_FUNCTIONS(X)                                                 \
@@ -62,6 +66,9 @@ extern struct direct_functions {
 /* These do nothing after their first call. The second finds dlsym alone. */
 void libc_resolve(void);
 void libc_resolve_dlsym(void);
+
+/* The head of the loader's list, which is the program. Not signal-safe. */
+const struct link_map *libc_first_library(void);
 
 void libc_register_fork_handlers(void (*before)(void), void (*in_parent)(void),
                                  void (*in_child)(void));

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <stdint.h>
 #include <stdio.h>
 
 int alloc_failure_status = 2;
@@ -20,7 +21,7 @@ void *alloc_zeroed(size_t count, size_t size)
 
 void *alloc_resize(void *block, size_t count, size_t size)
 {
-    block = reallocarray(block, GREATER(count, 1), size);
+    block = count <= SIZE_MAX / size ? realloc(block, GREATER(count, 1) * size) : NULL;
     if (!block)
         alloc_fail();
     return block;

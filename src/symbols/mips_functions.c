@@ -15,8 +15,7 @@ enum mark {
     MARK_AFTER_CALL = 1 << 1, /* nor here, if that call never returns */
     MARK_CALLED = 1 << 2,
     MARK_CERTAIN = 1 << 3,
-    MARK_TABLE = 1 << 4,       /* a jump through a table */
-    MARK_INSTRUCTION = 1 << 5, /* as opposed to the second half of one */
+    MARK_TABLE = 1 << 4, /* a jump through a table */
 };
 
 typedef VECTOR(uint64_t) address_list;
@@ -81,7 +80,6 @@ static void read_flow(struct sweep *sweep)
         size_t target = index_of(sweep, instruction.target);
         uint64_t address = sweep->first + index * sweep->unit;
         next = after(sweep, index, &instruction);
-        sweep->marks[index] |= MARK_INSTRUCTION;
         if (instruction.action == MIPS_JUMP || instruction.action == MIPS_TRAP)
             sweep->marks[past_padding(sweep, next)] |= MARK_BREAK;
         if (instruction.action == MIPS_CALL) {
@@ -98,7 +96,27 @@ static void read_flow(struct sweep *sweep)
     }
 }
 
-/* In MIPS16e, a function's first `save` serves as well as gp does in plain code. */
+/* MIPS16e works out gp by li, addiu and sll, each with a prefix, and addu. */
+static bool is_compact_preamble(const struct sweep *sweep, size_t index)
+{
+    struct mips_instruction shift = decode(sweep, index + 4);
+    return decode(sweep, index).action == MIPS_ADD_CONSTANT &&
+           decode(sweep, index + 2).action == MIPS_ADD_CONSTANT &&
+           shift.action == MIPS_SHIFT_LEFT && shift.constant == 16 &&
+           decode(sweep, index + 6).action == MIPS_ADD;
+}
+
+/* Without that, a function that has a frame starts with its `save`. */
+static bool opens_compact_function(const struct sweep *sweep, size_t index)
+{
+    if (decode(sweep, index).action != MIPS_SAVE || decode(sweep, index - 1).action == MIPS_SAVE)
+        return is_compact_preamble(sweep, index);
+    for (size_t back = 6; back <= 6 + PREAMBLE_REACH; back += 2)
+        if (is_compact_preamble(sweep, index - back))
+            return false;
+    return true;
+}
+
 static void mark_entries(struct sweep *sweep)
 {
     size_t boundary = 0;
@@ -111,16 +129,11 @@ static void mark_entries(struct sweep *sweep)
             *marks |= MARK_CERTAIN;
         if (mips_sets_up_gp(&instruction) && index - boundary <= PREAMBLE_REACH)
             sweep->marks[boundary] |= MARK_CERTAIN;
-        if (instruction.action != MIPS_SAVE || !(*marks & MARK_INSTRUCTION))
-            continue;
-        /* There, gp is worked out by li, addiu, sll and addu, of which three have a prefix. */
-        const size_t preamble = 7;
-        bool has_preamble = index >= preamble &&
-                            decode(sweep, index - 3).action == MIPS_SHIFT_LEFT &&
-                            decode(sweep, index - 1).action == MIPS_ADD;
-        size_t start = has_preamble ? index - preamble : index;
-        if (start % 2 == 0)
-            sweep->marks[start] |= MARK_CERTAIN;
+        else if (mips_sets_up_gp(&instruction) && sweep->code->word_size == 4)
+            sweep->marks[index - 2] |=
+                MARK_CERTAIN; /* o32 has lui and addiu first, as after data */
+        if (sweep->unit == 2 && index % 2 == 0 && opens_compact_function(sweep, index))
+            *marks |= MARK_CERTAIN;
     }
 }
 

@@ -75,7 +75,7 @@ static void read_symbols(struct symbol_table *table, const struct elf_file *file
     for (int i = 0; source.symbols && gelf_getsym(source.symbols, i, &symbol); i++) {
         int type = GELF_ST_TYPE(symbol.st_info);
         struct table_name name = {name_of(&source, &symbol),
-                                  GELF_ST_BIND(symbol.st_info) != STB_LOCAL};
+                                  GELF_ST_BIND(symbol.st_info) != STB_LOCAL, type == STT_NOTYPE};
         uint64_t start = symbol.st_value & ~(uint64_t)source.is_mips;
         uint64_t section_end;
         if (!name.text ||
@@ -200,7 +200,8 @@ void symbol_table_deinit(struct symbol_table *table)
 static uint64_t rank(const struct table_name *name)
 {
     uint64_t underscores = strspn(name->text, "_");
-    return (uint64_t)!name->is_global << 48 | underscores << 32 | strcspn(name->text, "@");
+    return (uint64_t)name->is_label << 49 | (uint64_t)!name->is_global << 48 | underscores << 32 |
+           strcspn(name->text, "@");
 }
 
 const char *symbol_table_find(const struct symbol_table *table, uint64_t address)

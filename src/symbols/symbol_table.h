@@ -7,6 +7,7 @@
 struct table_name {
     const char *text;
     bool is_global;
+    bool is_label; /* as opposed to a function */
 };
 
 struct symbol_table {

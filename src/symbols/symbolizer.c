@@ -62,7 +62,8 @@ size_t symbolizer_find(struct symbolizer *symbolizer, uint64_t address, struct s
     outer->start = fde_find(&symbolizer->cfi, address, &fde)
                        ? fde.start & ~(symbolizer->mips ? 1ULL : 0)
                        : mips_functions_start(symbolizer->mips, address);
-    if (symbolizer->mips && outer->start == elf_file_program_entry(&symbolizer->binary))
+    if (symbolizer->mips && outer->start &&
+        outer->start == elf_file_program_entry(&symbolizer->binary))
         outer->name = string_pool_add(strings, "__start");
     return count;
 }

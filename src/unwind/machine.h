@@ -78,6 +78,7 @@ struct unwind_arch {
     unsigned sp;
     unsigned fp;
     unsigned link;           /* the register in which a call leaves its return address; 0 if none */
+    unsigned mode_bit;       /* of a code address, if one selects the instruction set */
     uint32_t preserved;      /* the registers that survive a call */
     uint32_t exception_data; /* only the function that lands exceptions saves all of these */
 

@@ -25,6 +25,18 @@ struct frame_rule {
     uint32_t return_slot : 16; /* above the base register */
 };
 
+/* For an interrupted function whose return address is still in the link register. Only a walk's
+ * slow steps have that register, so to the quick ones this looks like no rule. */
+static inline struct frame_rule frame_rule_of_leaf(unsigned frame_words)
+{
+    return (struct frame_rule){.base = FRAME_UNCACHED, .cfa_above = 1, .return_slot = frame_words};
+}
+
+static inline bool frame_rule_is_leaf(struct frame_rule rule)
+{
+    return rule.base == FRAME_UNCACHED && rule.cfa_above;
+}
+
 #define FRAME_MAX_CFA_ABOVE 63
 #define FRAME_MAX_FP_SLOT 255
 #define FRAME_MAX_RETURN_SLOT 65535

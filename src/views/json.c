@@ -79,6 +79,7 @@ static void write_cpu(struct json *json, const struct profile *profile)
         [TRUNCATION_UNKNOWN_CODE] = "unknown_code",
         [TRUNCATION_BAD_STACK] = "bad_stack",
         [TRUNCATION_JAVA] = "java_code",
+        [TRUNCATION_UNSUPPORTED] = "unsupported_code",
     };
     const struct cpu_profile *cpu = &profile->cpu;
     json_begin_object(json, "cpu");

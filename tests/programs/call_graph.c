@@ -1,4 +1,4 @@
-/* Each leaf has exactly one way to be reached. test_stacks.py lists them. */
+/* Each leaf has exactly one way to be reached. harness.py lists them. */
 #include "spin.h"
 
 #include <alloca.h>
@@ -112,10 +112,7 @@ NOINLINE void last_call(void)
 int main(int count, char **arguments)
 {
     static pthread_once_t flag = PTHREAD_ONCE_INIT;
-    static char stack[65536];
     pthread_t thread;
-    ucontext_t back;
-    ucontext_t context;
     (void)arguments;
     middle();
     recurse(4 + count);
@@ -126,10 +123,15 @@ int main(int count, char **arguments)
     interrupted();
     pthread_create(&thread, NULL, thread_main, NULL);
     pthread_join(thread, NULL);
+#ifdef __GLIBC__ /* musl has no contexts */
+    static char stack[65536];
+    ucontext_t back;
+    ucontext_t context;
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
     context.uc_link = &back;
     makecontext(&context, coroutine, 0);
     swapcontext(&back, &context);
+#endif
     last_call();
 }

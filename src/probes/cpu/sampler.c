@@ -163,7 +163,8 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     }
     uint64_t start_ns = agent_now();
     self.carried_ns += weight_ns;
-    if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER))
+    /* Beside a perf clock, the timer has the system time, which must not go to other code. */
+    if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER && self.perf_clock))
         return;
     struct agent_thread *thread = thread_enter();
     if (!thread)

@@ -51,7 +51,8 @@ static void begin_thread(void)
     if (looked)
         return;
     looked = true;
-    for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next) {
+    for (const struct link_map *library = libc_first_library(); library;
+         library = library->l_next) {
         last_at_start = library;
         if (is_loader(library->l_name))
             note_loader();

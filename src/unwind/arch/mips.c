@@ -80,14 +80,17 @@ static bool is_return_address(struct unwind_target *target, uint64_t address, ui
         struct mips_code code = code_of(target, module);
         uint64_t call = mips_call_before(&code, address);
         if (call) {
-            *callee = mips_decode(&code, call).target;
+            /* A PLT entry, or the stub through which plain code enters PIC, only passes it on. */
+            uint64_t first = mips_decode(&code, call).target;
+            uint8_t loaded = mips_decode(&code, first).result;
+            *callee = loaded == MIPS_T7 || loaded == MIPS_T9 || first & MIPS16_BIT ? 0 : first;
             return true;
         }
     }
     return signal_frame_at(target, address);
 }
 
-/* The delay slot often belongs to another line than its call. */
+/* The byte before a return address is in the delay slot, or in MIPS16e the next instruction. */
 static uint64_t call_site(struct unwind_target *target, uint64_t address)
 {
     if (!(address & MIPS16_BIT))
@@ -178,7 +181,7 @@ static uint64_t stub_slot(struct cursor code, uint64_t address)
 #define MIPS_ARCH(size, is_big_endian)                                                             \
     {                                                                                              \
         .elf_machine = EM_MIPS, .word_size = (size), .big_endian = (is_big_endian), .sp = MIPS_SP, \
-        .fp = MIPS_S8, .link = MIPS_RA, .preserved = MIPS_PRESERVED,                               \
+        .fp = MIPS_S8, .link = MIPS_RA, .mode_bit = MIPS16_BIT, .preserved = MIPS_PRESERVED,       \
         .exception_data = MIPS_ARGUMENTS | MIPS_PRESERVED, .is_return_address = is_return_address, \
         .step_without_cfi = step_without_cfi, .stub_slot = stub_slot, .call_site = call_site,      \
         .is_unsupported = is_unsupported, .infer_row = infer_row                                   \

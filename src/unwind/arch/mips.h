@@ -1,6 +1,7 @@
 /* MIPS: o32 and n64, with MIPS16e. An odd code address is in MIPS16e code. */
 #pragma once
 
+#include "base/macros.h"
 #include "unwind/cfi.h"
 
 enum mips_register {
@@ -25,7 +26,7 @@ enum mips_register {
 #define MIPS_MOST_JUMPS 4
 
 /* What an instruction does, as far as a frame can depend on it. */
-enum mips_action {
+enum __attribute__((packed)) mips_action {
     MIPS_INVALID,
     MIPS_CLOBBER,      /* gives `result` some value; if that is MIPS_ZERO, nothing of interest */
     MIPS_ADD_CONSTANT, /* result = left + constant */
@@ -55,11 +56,11 @@ struct mips_instruction {
     uint8_t right;
     bool has_delay_slot;
     bool is_likely; /* its delay slot runs only if it is taken */
+    uint8_t part_size : 4;
+    bool is_signed : 1;
+    int32_t constant;
     uint32_t saved;
-    int64_t constant;
     uint64_t target;
-    uint8_t part_size;
-    bool is_signed;
 };
 
 struct mips_jumps {
@@ -76,19 +77,29 @@ struct mips_code {
     unsigned word_size;
 };
 
-/* Returns false if the address is outside the code. */
+/* `size` is 2 or 4. Returns false if the address is outside the code. */
 static inline bool mips_fetch(const struct mips_code *code, uint64_t address, unsigned size,
                               uint32_t *bits)
 {
-    struct cursor cursor = unwind_view_at(&code->view, address, code->big_endian);
-    *bits = (uint32_t)cursor_unsigned(&cursor, size);
-    return !cursor.failed;
+    uint64_t offset = address - code->view.address;
+    bool is_swapped = code->big_endian != HOST_IS_BIG_ENDIAN;
+    uint16_t half;
+    *bits = 0;
+    if (offset >= code->view.size || (size_t)(code->view.size - offset) < size)
+        return false;
+    if (size == sizeof half) {
+        __builtin_memcpy(&half, code->view.data + offset, sizeof half);
+        *bits = is_swapped ? __builtin_bswap16(half) : half;
+    } else {
+        __builtin_memcpy(bits, code->view.data + offset, sizeof *bits);
+        *bits = is_swapped ? __builtin_bswap32(*bits) : *bits;
+    }
+    return true;
 }
 
-static inline int64_t mips_signed(uint32_t value, unsigned bits)
+static inline int32_t mips_signed(uint32_t value, unsigned bits)
 {
-    int64_t sign = 1LL << (bits - 1);
-    return ((value & (2 * sign - 1)) ^ sign) - sign;
+    return (int32_t)(value << (32 - bits)) >> (32 - bits);
 }
 
 static inline bool mips_opens_frame(const struct mips_instruction *instruction)

@@ -81,21 +81,21 @@ static uint8_t register_named(uint32_t bits)
 }
 
 /* `plain` is what the instruction alone says. A prefix makes that 16 bits, never scaled. */
-static int64_t constant(const struct fields *f, int64_t plain)
+static int32_t constant(const struct fields *f, int32_t plain)
 {
     return f->prefix
                ? mips_signed((f->prefix & 0x1f) << 11 | (f->prefix & 0x7e0) | (f->bits & 0x1f), 16)
                : plain;
 }
 
-static int64_t word_offset(const struct fields *f, uint32_t mask)
+static int32_t word_offset(const struct fields *f, uint32_t mask)
 {
-    return constant(f, (int64_t)(f->bits & mask) * WORD);
+    return constant(f, (int32_t)(f->bits & mask) * WORD);
 }
 
 static struct mips_instruction compute(const struct fields *f, enum mips_action action,
                                        unsigned result, unsigned left, unsigned right,
-                                       int64_t value)
+                                       int32_t value)
 {
     return (struct mips_instruction){action,        f->size,        (uint8_t)result,
                                      (uint8_t)left, (uint8_t)right, .constant = value};
@@ -109,7 +109,7 @@ static struct mips_instruction clobber(const struct fields *f, unsigned result)
 static struct mips_instruction branch(const struct fields *f, enum mips_action action,
                                       unsigned bits)
 {
-    uint64_t distance = (uint64_t)(constant(f, mips_signed(f->bits, bits)) * 2);
+    uint64_t distance = (uint64_t)constant(f, mips_signed(f->bits, bits)) * 2;
     return (struct mips_instruction){action, f->size, .target = f->address + f->size + distance};
 }
 
@@ -119,7 +119,7 @@ static struct mips_instruction decode_save_restore(const struct fields *f)
     uint32_t size = (f->prefix & 0xf0) | (f->bits & 0x0f);
     struct mips_instruction instruction =
         compute(f, f->bits & 0x80 ? MIPS_SAVE : MIPS_RESTORE, 0, 0, 0,
-                (int64_t)(size || f->prefix ? size : 16) * 8);
+                (int32_t)(size || f->prefix ? size : 16) * 8);
     instruction.saved = (f->bits >> 6 & 1) << MIPS_RA | (f->bits >> 5 & 1) << MIPS_S0 |
                         (f->bits >> 4 & 1) << MIPS_S1 | (uint32_t)(more == 7) << MIPS_S8 |
                         (((1U << more) - 1) & 0x3f) << MIPS_S2;
@@ -184,7 +184,7 @@ static struct mips_instruction decode_shift(const struct fields *f)
 static struct mips_instruction move_part(const struct fields *f)
 {
     uint8_t size = (f->bits >> 11 & 1) + 1;
-    int64_t offset = constant(f, (int64_t)(f->bits & 0x1f) * size);
+    int32_t offset = constant(f, (int32_t)(f->bits & 0x1f) * size);
     struct mips_instruction instruction = f->bits >> 11 >= OP_SB
                                               ? compute(f, MIPS_STORE_PART, 0, f->rx, f->ry, offset)
                                               : compute(f, MIPS_LOAD_PART, f->ry, f->rx, 0, offset);
@@ -248,7 +248,7 @@ static struct mips_instruction decode_rest(const struct mips_code *code, const s
     case OP_RR:
         return decode_rr(f);
     case OP_ADDIU_PC:
-        return compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_ZERO, 0, (int64_t)beside_code(f));
+        return compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_ZERO, 0, (int32_t)beside_code(f));
     case OP_SHIFT:
         return decode_shift(f);
     case OP_LB ... OP_LH:

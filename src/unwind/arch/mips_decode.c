@@ -93,11 +93,11 @@ struct fields {
     uint8_t rt;
     uint8_t rd;
     uint8_t function;
-    int64_t immediate;
+    int32_t immediate;
 };
 
 static struct mips_instruction compute(enum mips_action action, unsigned result, unsigned left,
-                                       unsigned right, int64_t constant)
+                                       unsigned right, int32_t constant)
 {
     return (struct mips_instruction){action,        SIZE,           (uint8_t)result,
                                      (uint8_t)left, (uint8_t)right, .constant = constant};
@@ -121,7 +121,7 @@ static struct mips_instruction transfer(enum mips_action action, uint64_t target
 
 static uint64_t branch_target(const struct fields *fields)
 {
-    return fields->address + SIZE + (uint64_t)(fields->immediate * SIZE);
+    return fields->address + SIZE + (uint64_t)fields->immediate * SIZE;
 }
 
 static struct mips_instruction decode_special(const struct fields *f)
@@ -158,8 +158,8 @@ static struct mips_instruction decode_special3(const struct fields *f)
 {
     bool takes_low_bits =
         (f->function == FUNCTION_EXT || f->function == FUNCTION_DEXT) && !(f->bits >> 6 & 31);
-    if (takes_low_bits)
-        return compute(MIPS_AND_CONSTANT, f->rt, f->rs, 0, (2LL << f->rd) - 1);
+    if (takes_low_bits && f->rd < 31)
+        return compute(MIPS_AND_CONSTANT, f->rt, f->rs, 0, (int32_t)((2U << f->rd) - 1));
     return clobber(f->function <= FUNCTION_DINS || f->function == FUNCTION_RDHWR ? f->rt : f->rd);
 }
 

@@ -53,6 +53,11 @@ static enum path_verdict judge_return(void *context, const struct mips_state *st
         instruction->left == MIPS_T9 && !mips_follows_table(finding->code, state->pc, MIPS_T9);
     struct mips_value address = is_tail_call ? state->registers[MIPS_RA] : through;
     struct mips_value sp = state->registers[MIPS_SP];
+    /* Just after an epilogue has copied the frame pointer to sp, it may use either. */
+    const struct unwind_registers *actual = state->actual;
+    if (address.kind == VALUE_LOADED && address.base == MIPS_S8 && sp.base == MIPS_SP && actual &&
+        registers_have(actual, MIPS_S8) && actual->values[MIPS_S8] == actual->values[MIPS_SP])
+        address = (struct mips_value){VALUE_LOADED, MIPS_SP, true, address.offset};
     bool is_other =
         mips_is_sum_of(address, MIPS_RA) ||
         (instruction->left == MIPS_S2 && mips_is_sum_of(address, MIPS_S2)) ||
@@ -194,7 +199,8 @@ static bool return_from_call(const struct mips_code *code, struct mips_state *st
     if (!mips_is_sum_of(at_call[base], MIPS_SP))
         return false;
     struct mips_instruction instruction = {MIPS_ADD_CONSTANT, .result = MIPS_SP, .left = base,
-                                           .constant = -(int64_t)at_call[base].offset};
+                                           .constant =
+                                               (int32_t)(0U - (uint32_t)at_call[base].offset)};
     mips_state_run(state, &instruction);
     for (uint8_t number = MIPS_A0; number < UNWIND_REGISTERS; number++) {
         const struct mips_slot *slot = slot_of(&frame.state, number);

@@ -1,7 +1,5 @@
 #include "unwind/arch/mips_paths.h"
 
-#include "base/hash.h"
-
 #define MOST_INSTRUCTIONS 6000
 #define MOST_PENDING 12
 #define TARGET_SLOTS 512
@@ -10,15 +8,19 @@ struct search {
     const struct mips_code *code;
     const struct mips_goal *goal;
     uint32_t targets[TARGET_SLOTS]; /* that a path has gone to; a collision costs only time */
+    uint32_t targets_used[TARGET_SLOTS / 32];
     struct mips_state pending[MOST_PENDING];
     unsigned pending_count;
 };
 
 static bool is_new_target(struct search *search, uint64_t target)
 {
-    uint32_t *slot = &search->targets[hash_pair(target, 0) % TARGET_SLOTS];
-    bool is_new = *slot != (uint32_t)target;
-    *slot = (uint32_t)target;
+    uint32_t key = (uint32_t)target;
+    uint32_t slot = (key * 0x9e3779b1U >> 16) % TARGET_SLOTS;
+    uint32_t *used = &search->targets_used[slot / 32];
+    bool is_new = !(*used >> slot % 32 & 1) || search->targets[slot] != key;
+    *used |= 1U << slot % 32;
+    search->targets[slot] = key;
     return is_new;
 }
 
@@ -107,7 +109,7 @@ bool mips_follow_paths(const struct mips_code *code, const struct mips_state *st
     search.code = code;
     search.goal = goal;
     search.pending_count = 0;
-    __builtin_memset(search.targets, 0, sizeof search.targets);
+    __builtin_memset(search.targets_used, 0, sizeof search.targets_used);
     struct mips_state state = *start;
     for (unsigned steps = 0; steps < MOST_INSTRUCTIONS; steps++) {
         enum path_verdict verdict = take_step(&search, &state);

@@ -17,9 +17,11 @@ void mips_state_init(struct mips_state *state, uint64_t pc, const struct unwind_
 void mips_state_call(struct mips_state *state)
 {
     state->has_called = true;
-    for (unsigned number = 1; number < UNWIND_REGISTERS; number++)
-        if (!(MIPS_PRESERVED >> number & 1) && number != MIPS_SP)
-            state->registers[number] = unknown;
+    for (unsigned number = 1; number <= MIPS_T7; number++)
+        state->registers[number] = unknown;
+    for (unsigned number = MIPS_T8; number <= MIPS_GP; number++)
+        state->registers[number] = unknown;
+    state->registers[MIPS_RA] = unknown;
 }
 
 static struct mips_value plus(struct mips_value value, int64_t offset)
@@ -149,6 +151,17 @@ static bool save_or_restore(struct mips_state *state, const struct mips_instruct
     return trusted;
 }
 
+/* A frame's size is in a register only if it is too large for a constant. Less than that is the way
+ * to an exception's handler, which lies beyond the caller. */
+static bool moves_to_handler(const struct mips_state *state,
+                             const struct mips_instruction *instruction)
+{
+    struct mips_value amount = as_constant(state->registers[instruction->right], state->actual);
+    return instruction->action == MIPS_ADD && instruction->result == MIPS_SP &&
+           instruction->left == MIPS_SP && amount.is_circumstantial && amount.offset >= 0 &&
+           amount.offset <= INT16_MAX;
+}
+
 bool mips_state_run(struct mips_state *state, const struct mips_instruction *instruction)
 {
     const struct unwind_registers *actual = state->actual;
@@ -170,6 +183,8 @@ bool mips_state_run(struct mips_state *state, const struct mips_instruction *ins
         break;
     case MIPS_ADD:
     case MIPS_SUBTRACT:
+        if (moves_to_handler(state, instruction))
+            break;
         result = combine(left, state->registers[instruction->right],
                          instruction->action == MIPS_ADD ? 1 : -1, actual);
         break;

@@ -1,0 +1,149 @@
+/* Steps by the rules in the cache, and puts rows there as rules. */
+#include "unwind/rule_cache.h"
+#include "unwind/steps.h"
+
+/* How words are stored. The usual way has a copy of the loop in which this is constant. */
+struct word_form {
+    uint64_t size;
+    bool is_swapped;
+    uint64_t signature_bits;
+};
+
+static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
+{
+    uint64_t wide;
+    uint32_t narrow;
+    if (form.size == sizeof wide) {
+        __builtin_memcpy(&wide, bytes, sizeof wide);
+        return form.is_swapped ? __builtin_bswap64(wide) : wide;
+    }
+    __builtin_memcpy(&narrow, bytes, sizeof narrow);
+    return form.is_swapped ? __builtin_bswap32(narrow) : narrow;
+}
+
+static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
+                                                             struct word_form form)
+{
+    const uint64_t word = form.size;
+    const struct unwind_arch *arch = walk->target->arch;
+    struct rule_cache *cache = walk->target->cache;
+    const struct unwind_view stack = walk->target->stack;
+    uint64_t *frame = walk->frames + walk->depth;
+    uint64_t *const first = frame;
+    uint64_t *const end = walk->frames + walk->capacity;
+    /* Both pointers are kept as offsets into the known stack. */
+    uint64_t sp = walk->registers.values[arch->sp] - stack.address;
+    uint64_t fp = walk->registers.values[arch->fp] - stack.address;
+    uint64_t after = frame_address(walk) + 1;
+    if (stack.size < word)
+        return false;
+    const uint64_t last_slot = stack.size - word;
+
+    while (frame < end) {
+        struct frame_rule rule = rule_cache_get(cache, after - 1);
+        uint64_t base = sp;
+        if (UNLIKELY(rule.base != FRAME_FROM_SP)) {
+            if (rule.base == FRAME_OUTERMOST) {
+                *frame++ = after - 1;
+                walk->depth = (size_t)(frame - walk->frames);
+                return true;
+            }
+            if (rule.base != FRAME_FROM_FP || fp < sp)
+                break;
+            base = fp;
+        }
+        uint64_t return_slot = base + rule.return_slot * word;
+        uint64_t cfa = return_slot + rule.cfa_above * word;
+        if (UNLIKELY(return_slot > last_slot))
+            break;
+        if (rule.fp_slot) {
+            uint64_t fp_slot = cfa - rule.fp_slot * word;
+            if (UNLIKELY(fp_slot > last_slot))
+                break;
+            fp = load_word(stack.data + fp_slot, form) - stack.address;
+        }
+        *frame++ = after - 1;
+        after = load_word(stack.data + return_slot, form) & ~form.signature_bits;
+        sp = cfa;
+    }
+    if (frame > first) {
+        walk->depth = (size_t)(frame - walk->frames);
+        walk->interrupted = false;
+        walk->registers.pc = after;
+        walk->registers.known = 0;
+        registers_set(&walk->registers, arch->sp, sp + stack.address);
+        registers_set(&walk->registers, arch->fp, fp + stack.address);
+    }
+    return false;
+}
+
+bool take_cached_steps(struct walk *walk)
+{
+    const struct unwind_target *target = walk->target;
+    struct word_form form = {target->arch->word_size,
+                             target->arch->big_endian != HOST_IS_BIG_ENDIAN,
+                             target->signature_bits};
+    if (LIKELY(form.size == sizeof(void *) && !form.is_swapped && !form.signature_bits))
+        return run_cached(walk, (struct word_form){sizeof(void *)});
+    return run_cached(walk, form);
+}
+
+/* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */
+static unsigned slot_of(const struct cfi_rule *rule, int64_t word, int64_t most)
+{
+    bool fits = rule->kind == CFI_AT_OFFSET && rule->offset < 0 && rule->offset >= -most * word;
+    return fits && rule->offset % word == 0 ? (unsigned)(-rule->offset / word) : 0;
+}
+
+static bool is_leaf_row(const struct walk *walk, const struct cfi_row *row)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    const struct cfi_rule *link = &row->registers[arch->link];
+    return arch->link && walk->interrupted && row->cfa.kind == CFI_REGISTER &&
+           row->cfa.number == arch->sp &&
+           (link->kind == CFI_SAME_VALUE ||
+            (link->kind == CFI_REGISTER && link->number == arch->link)) &&
+           row->registers[arch->fp].kind == CFI_SAME_VALUE &&
+           row->cfa.offset % arch->word_size == 0 &&
+           (uint64_t)row->cfa.offset / arch->word_size <= FRAME_MAX_RETURN_SLOT;
+}
+
+void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *row)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    const struct cfi_rule *cfa = &row->cfa;
+    int64_t word = arch->word_size;
+    if (fde->return_column == arch->link && is_leaf_row(walk, row))
+        rule_cache_put(walk->target->cache, frame_address(walk),
+                       frame_rule_of_leaf((unsigned)(cfa->offset / word)));
+    unsigned cfa_above = slot_of(&row->registers[fde->return_column], word, FRAME_MAX_CFA_ABOVE);
+    uint64_t return_slot = (uint64_t)(cfa->offset / word - cfa_above);
+    unsigned fp_slot = slot_of(&row->registers[arch->fp], word, FRAME_MAX_FP_SLOT);
+    if (fde->is_signal_frame || cfa->kind != CFI_REGISTER ||
+        (cfa->number != arch->sp && cfa->number != arch->fp) || cfa->offset % word || !cfa_above ||
+        return_slot > FRAME_MAX_RETURN_SLOT ||
+        (!fp_slot && row->registers[arch->fp].kind != CFI_SAME_VALUE) ||
+        row->registers[arch->sp].kind != CFI_SAME_VALUE)
+        return;
+    rule_cache_put(walk->target->cache, frame_address(walk),
+                   (struct frame_rule){
+                       .base = cfa->number == arch->sp ? FRAME_FROM_SP : FRAME_FROM_FP,
+                       .cfa_above = cfa_above,
+                       .fp_slot = fp_slot,
+                       .return_slot = (uint32_t)return_slot,
+                   });
+}
+
+void leave_cached_leaf(struct walk *walk, const struct unwind_registers *start)
+{
+    const struct unwind_target *target = walk->target;
+    const struct unwind_arch *arch = target->arch;
+    struct frame_rule rule = rule_cache_get(target->cache, start->pc);
+    if (!frame_rule_is_leaf(rule) || !registers_have(start, arch->link) || walk->capacity < 2)
+        return;
+    walk->frames[walk->depth++] = start->pc;
+    walk->interrupted = false;
+    walk->registers.pc = start->values[arch->link] & ~target->signature_bits;
+    walk->registers.known &= 1U << arch->sp | 1U << arch->fp;
+    walk->registers.values[arch->sp] += (uint64_t)rule.return_slot * arch->word_size;
+}

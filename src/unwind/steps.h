@@ -1,0 +1,44 @@
+/* The state of a walk, and the ways to take a step. For walk.c. */
+#pragma once
+
+#include "unwind/cfi.h"
+#include "unwind/walk.h"
+
+struct walk {
+    struct unwind_target *target;
+    struct unwind_registers registers;
+    bool interrupted; /* the pc is not a return address */
+    bool uses_cache;
+    bool wants_dropped_register;
+    uint64_t *frames;
+    size_t depth;
+    size_t capacity;
+    enum unwind_end end;
+};
+
+static inline uint64_t frame_address(const struct walk *walk)
+{
+    return walk->registers.pc - !walk->interrupted;
+}
+
+static inline bool saves_all(const struct cfi_row *row, uint32_t registers)
+{
+    for (; registers; registers &= registers - 1)
+        if (row->registers[__builtin_ctz(registers)].kind != CFI_AT_OFFSET)
+            return false;
+    return true;
+}
+
+/* Takes steps for as long as the cache has them and they stay within the known stack. Returns
+ * whether the stack is complete. */
+bool take_cached_steps(struct walk *walk);
+
+/* Takes the first step, if the cache knows it as a leaf's. */
+void leave_cached_leaf(struct walk *walk, const struct unwind_registers *start);
+
+/* Keeps the row for the current frame, if it is simple enough. */
+void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *row);
+
+/* Both move the registers to the caller, and add no frame. */
+enum unwind_step step_with_cfi(struct walk *walk, const struct fde *fde, struct cfi_row *row);
+enum unwind_step step_by_code(struct walk *walk, const struct unwind_module *module);

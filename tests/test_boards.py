@@ -1,0 +1,199 @@
+"""The agent on other CPUs and C libraries, under qemu, read by the workstation's command."""
+
+import os
+import re
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import boards
+import pytest
+from harness import CALL_GRAPH, ROOT, execute, line_of, paths_to_leaves, succeed
+
+ARCHES = list(boards.TRIPLETS)
+BUILDS = [
+    ("mips", []),
+    ("mips", ["-mips16", "-Os"]),
+    ("mipsel", ["-O0"]),
+    ("mipsel", ["-fno-pic", "-no-pie"]),
+    ("mipsel", ["-mips16"]),
+    ("mips64el", ["-O3"]),
+    ("aarch64", ["-fomit-frame-pointer"]),
+    ("aarch64", ["-mbranch-protection=standard"]),
+    ("aarch64", ["-mbranch-protection=pac-ret+leaf+b-key", "-march=armv8.3-a"]),
+    ("musl", []),
+    ("musl", ["-mips16"]),
+]
+
+
+@pytest.mark.parametrize(
+    "name, flags", BUILDS, ids=[name + "".join(flags) for name, flags in BUILDS]
+)
+def test_a_known_call_graph_is_right_in_every_frame(stackfall, board_for, name, flags):
+    board = board_for(name)
+    program = board.compile("call_graph.c", Path("graph"), *flags)
+    recording = stackfall.emulate(board, program, options=["-singlestep"])
+    seen = {
+        re.sub(r"^__?start( _start_c)?", "_start", path)
+        for path in paths_to_leaves(recording, program)
+    }
+    assert seen == {path for path in CALL_GRAPH if name != "musl" or "coroutine" not in path}
+    assert recording.json()["processes"][0]["exit"] == 0
+
+
+@pytest.mark.parametrize("name, flag", [*[(arch, "-O1") for arch in ARCHES], ("mips", "-mips16")])
+def test_a_crash_has_the_line_of_each_call(stackfall, board_for, name, flag):
+    """Compilers give a delay slot the line of its branch, so the faulting store is kept out of one."""
+    board = board_for(name)
+    slots = [] if name == "aarch64" else ["-fno-delayed-branch"]
+    program = board.compile("endings.c", Path("endings"), flag, *slots)
+    recording = stackfall.emulate(board, program, "segfault", status=-11)
+    stack = recording.json()["processes"][0]["crash"]["stack"]
+    assert [(frame["function"], frame["line"]) for frame in stack[:3]] == [
+        ("segfault", line_of("endings.c", "faulting")),
+        ("run_mode", line_of("modes.h", "modes->run()")),
+        ("main", line_of("endings.c", "= run_mode")),
+    ]
+    assert "crashed with SIGSEGV" in recording.text()
+
+
+@pytest.mark.parametrize("name", ARCHES)
+@pytest.mark.parametrize("mode, function", [("null_call",) * 2, ("handler_aborts", "segfault")])
+def test_a_stack_leads_out_of_a_wild_call_and_a_handler(stackfall, board_for, name, mode, function):
+    board = board_for(name)
+    program = board.compile("endings.c", Path("endings"))
+    recording = stackfall.emulate(board, program, mode, status=-11 if mode == function else -6)
+    stack = recording.json()["processes"][0]["crash"]["stack"]
+    own = [frame["function"] for frame in stack if frame["module"] == str(program)]
+    assert (own[0], own[-2], own[-1].strip("_")) == (function, "main", "start")
+
+
+@pytest.mark.parametrize(
+    "name, flag", [("mips", "-mplt"), ("mipsel", "-mplt"), ("aarch64", "-mbranch-protection=bti")]
+)
+def test_a_stack_leads_out_of_the_plt(stackfall, board_for, name, flag):
+    board = board_for(name)
+    program = board.compile(
+        "library_calls.c", Path("calls"), "-fno-pic", "-no-pie", "-fno-builtin", flag
+    )
+    recording = stackfall.emulate(board, program, 200000, options=["-singlestep"])
+    cpu = recording.json()["cpu"]
+    assert cpu["complete"] >= cpu["samples"] - 1 > 20
+    stubs = {stack[-2] for stack in recording.folded() if stack[-1].endswith("@plt")}
+    assert "main" in stubs
+
+
+@pytest.mark.parametrize("name", boards.REAL_PROGRAMS)
+def test_debians_stripped_programs_have_whole_stacks(stackfall, board_for, workspace, name):
+    board = board_for("mipsel")
+    debian = replace(board, sysroot=boards.debian_root())
+    command = boards.real_program(name, 3, workspace)
+    bare = subprocess.check_output([*debian.qemu(), *command])
+    assert (
+        subprocess.check_output(
+            [*debian.recording_to("r.sfall", "-singlestep"), *command], timeout=120
+        )
+        == bare
+    )
+    cpu = stackfall.open("r.sfall").json()["cpu"]
+    assert cpu["samples"] > 100
+    assert cpu["complete"] >= 0.995 * cpu["samples"] - 1
+
+
+def test_soft_float(stackfall, board_for):
+    """Debian's musl itself needs an FPU, so the agent's own code is checked for its use."""
+    board = board_for("musl-soft")
+    program = board.compile("count.c", Path("count"))
+    stacks = stackfall.emulate(board, program, 300).folded()
+    code = succeed(["mipsel-linux-gnu-objdump", "-d", board.agent]).stdout
+    assert "jalr" in code and not re.search(r"\$f\d", code)
+    assert max(stacks, key=stacks.get)[-3:] == ("main", "count_twice", "count")
+
+
+def test_release_6_is_named_as_unsupported(stackfall, board_for):
+    board = board_for("r6")
+    recording = stackfall.emulate(board, board.compile("count.c", Path("count")), 300)
+    stacks = recording.folded()
+    assert max(stacks, key=stacks.get) == ("[truncated]", "count")
+    assert "MIPS R6" in recording.notes()["truncated"]
+
+
+def test_micromips_is_named_as_unsupported(stackfall, board_for):
+    """qemu runs it only without an FPU, which Debian's C libraries need. MIPS16e has odd addresses
+    too, so such a program stands in, with microMIPS's flag in its header."""
+    board = board_for("mipsel")
+    program = board.compile("count.c", Path("count"), "-mips16")
+    image = bytearray(program.read_bytes())
+    assert image[39] & 0x06 == 0x04
+    image[39] ^= 0x06
+    program.write_bytes(image)
+    recording = stackfall.emulate(board, board.sysroot / "lib/ld.so.1", program, 300)
+    stacks = recording.folded()
+    assert max(stacks, key=stacks.get) == ("[truncated]", "count")
+    assert "microMIPS" in recording.notes()["truncated"]
+
+
+@pytest.mark.parametrize("name", [*ARCHES, "musl"])
+def test_the_agent_is_small_and_needs_little(board_for, name):
+    board = board_for(name)
+    assert board.agent.stat().st_size <= 200_000
+    headers = succeed(["objdump", "-p", board.agent]).stdout
+    assert not [
+        n
+        for n in re.findall(r"NEEDED +(\S+)", headers)
+        if not re.match(r"ld|lib(c|dl|pthread)\.", n)
+    ]
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers)), default=0) <= 17
+    assert "INTERP" not in succeed(["objdump", "-p", board.prefix / "bin/stackfall"]).stdout
+
+
+@pytest.mark.parametrize("name", ARCHES)
+def test_the_boards_command_sends_reading_to_the_workstation(board_for, name):
+    board = board_for(name)
+    result = execute([*board.qemu(), board.prefix / "bin/stackfall", "report", "a.sfall"])
+    assert result.returncode == 2 and "workstation" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arch, variables, cause",
+    [
+        ("sparc", {}, "no port to sparc"),
+        ("mips", {"CROSS_COMPILE": "mipsel-linux-gnu-"}, "compiles for mipsel, not for mips"),
+        ("mips", {"CROSS_COMPILE": "/no/such-"}, "there is no /no/such-gcc"),
+    ],
+)
+def test_a_wrong_toolchain_is_refused(cross_tools, arch, variables, cause):
+    result = execute([ROOT / "dev", "install", "prefix", arch], env=variables)
+    assert result.returncode == 2 and cause in result.stderr
+
+
+@pytest.fixture
+def old_glibc():
+    """A compiler for programs that run on it."""
+    root = Path(os.environ["STACKFALL_OLD_GLIBC"])
+    if not root.exists():
+        assert not os.environ.get("CI"), "CI must test on glibc 2.17"
+        pytest.skip("glibc 2.17 is not installed")
+    return root, f"gcc --sysroot={root} -B{root}/usr/lib64 -L{root}/usr/lib64"
+
+
+@pytest.mark.parametrize("built_against_it", [False, True])
+def test_on_glibc_2_17(stackfall, build, old_glibc, workspace, built_against_it):
+    """Its headers are also those of Linux 3.10, as in a vendor's toolchain."""
+    root, compiler = old_glibc
+    cc, *flags = compiler.split()
+    loading = f"-Wl,-I,{root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{root}/lib64"
+    program = build("call_graph.c", *flags, loading, cc=cc)
+    prefix = stackfall.prefix
+    if built_against_it:
+        # This machine's libgcc wants a newer function, for exceptions, which the command has none of.
+        linking = "-Wl,--defsym=_dl_find_object=0"
+        prefix = boards.install(
+            "x86_64", workspace / "old", CROSS_CC=compiler, LDFLAGS=linking
+        ).prefix
+    succeed([prefix / "bin/stackfall", "record", "-o", "r.sfall", program])
+    recording = stackfall.open("r.sfall")
+    paths = {path.replace(" __libc_csu_init", "") for path in paths_to_leaves(recording, program)}
+    assert paths == set(CALL_GRAPH)
+    modules = {function["module"] for function in recording.json()["cpu"]["functions"]}
+    assert f"{root}/lib64/libc.so.6" in modules

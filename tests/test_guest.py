@@ -1,0 +1,120 @@
+"""Recording on a real MIPS kernel, and reading here. One guest runs all of it."""
+
+import shutil
+from pathlib import Path
+
+import boards
+import pytest
+from harness import Recording, line_of, succeed, unwrapped
+
+SCRIPT = """
+run() { name=$1; shift; "$@" >$name.out 2>&1; echo $? >$name.status; }
+run killed stackfall record -o killed.sfall workers
+run musl /bin/musl/bin/stackfall record -o musl.sfall workers-musl
+run other-libc stackfall record -o other-libc.sfall workers-musl 0
+run bus stackfall record -o bus.sfall workers 10
+run user stackfall record -o user.sfall workers 16
+run shell stackfall record -o shell.sfall sh -c 'seq 20000 | sort -r | md5sum; exit 3'
+seq 20000 | sort -r | md5sum >shell.expected
+
+stackfall record -o both.sfall workers 0 &
+sleep 1.5
+kill -9 $! $(pidof workers)
+
+insmod /bin/mtdram.ko && insmod /bin/jffs2.ko && mkdir /flash
+mount -t jffs2 mtd:"mtdram test device" /flash
+run flash stackfall record -o /flash/a.sfall true
+run flash-bare env LD_PRELOAD=/stackfall/lib/stackfall/libstackfall.so STACKFALL_OUTPUT=/flash/b \
+    echo ran
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(scratch, board_for):
+    """The guest has stripped programs with no build IDs. Their originals are in `build`."""
+    directory = scratch / "malta"
+    (directory / "build" / "deep").mkdir(parents=True)
+    files = []
+    for name, board in (("workers", board_for("mipsel")), ("workers-musl", board_for("musl"))):
+        original = directory / "build" / "deep" / f"{name}_unstripped"
+        board.compile("workers.c", original, "-Wl,--build-id=none")
+        files.append(Path(shutil.copy(original, directory / name)))
+        succeed(["mipsel-linux-gnu-strip", files[-1]])
+        boards.keep_only_segments(files[-1])
+    files.append(Path(shutil.copytree(board_for("musl").prefix, directory / "musl")))
+    for module in ("mtdram.ko", "jffs2.ko"):
+        files += boards.debian_root().glob(f"lib/modules/**/{module}")
+    return boards.boot(board_for("mipsel"), SCRIPT, files, directory)
+
+
+def outcome(guest, name):
+    return int((guest / f"{name}.status").read_text()), (guest / f"{name}.out").read_text()
+
+
+def recorded(stackfall, guest, name):
+    options = ["--sysroot", guest.parent / "guest", "--symbols", guest.parent / "build"]
+    return Recording(stackfall, guest / f"{name}.sfall", None, *options)
+
+
+@pytest.mark.parametrize("name", ["killed", "musl"])
+def test_a_killed_program_has_its_threads_stacks_and_lines(stackfall, guest, name):
+    status, output = outcome(guest, name)
+    assert status == 137 and "recorded 1 process" in output
+    recording = recorded(stackfall, guest, name)
+    report = recording.json()
+    assert [(p["exit"], p["signal"]) for p in report["processes"]] == [(None, 9)]
+    cpu = report["cpu"]
+    assert cpu["complete"] >= 0.995 * cpu["samples"] > 200
+    assert report["lost"] == 0
+    assert recording.seconds_under("main") == pytest.approx(0.7, rel=0.15)
+
+    stacks = recording.folded()
+    for function, path in (
+        ("compare", ["sorter", "sort_numbers", "compare"]),
+        ("format_numbers", ["formatter", "format_numbers"]),
+    ):
+        own = {"main", "sorter", "sort_numbers", "compare", "formatter", "format_numbers"}
+        assert {tuple(n for n in s if n in own) for s in stacks if function in s} == {tuple(path)}
+    lines = {f["function"]: (Path(f["file"] or "").name, f["line"]) for f in cpu["functions"]}
+    assert lines["main"] == ("workers.c", line_of("workers.c", "main thread's work"))
+    assert lines["compare"][1] - line_of("workers.c", "the comparison") in (0, 1)
+
+
+def test_killing_the_recorder_too_loses_nothing(stackfall, guest):
+    recording = recorded(stackfall, guest, "both")
+    assert "most likely SIGKILL" in unwrapped(recording.text())
+    assert recording.seconds_under("sorter") > 0.1
+
+
+@pytest.mark.parametrize(
+    "name, number, words", [("bus", 10, "crashed with SIGBUS"), ("user", 16, "killed by SIGUSR1")]
+)
+def test_signals_have_their_names_on_mips(stackfall, guest, name, number, words):
+    assert outcome(guest, name)[0] == 128 + number
+    assert f"{words} (signal {number})" in recorded(stackfall, guest, name).text()
+
+
+def test_a_shells_children_are_followed(stackfall, guest):
+    status, output = outcome(guest, "shell")
+    assert status == 3 and output.startswith((guest / "shell.expected").read_text())
+    report = recorded(stackfall, guest, "shell").json()
+    assert len({process["pid"] for process in report["processes"]}) == 4
+    assert report["cpu"]["complete"] >= 0.99 * report["cpu"]["samples"] - 1 > 10
+
+
+def test_a_program_of_another_c_library_runs_unrecorded(guest):
+    status, output = outcome(guest, "other-libc")
+    assert status == 0 and "another C library" in output
+
+
+def test_flash_is_refused_with_advice(guest):
+    status, output = outcome(guest, "flash")
+    assert status == 125 and "tmpfs" in output
+    status, output = outcome(guest, "flash-bare")
+    assert status == 0 and "tmpfs" in output and output.endswith("ran\n")
+
+
+def test_without_the_boards_files_the_report_says_what_to_pass(stackfall, guest):
+    recording = stackfall.open(guest / "killed.sfall")
+    assert "changed-file" not in recording.notes()
+    assert "--sysroot" in recording.notes()["missing-file"]

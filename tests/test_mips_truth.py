@@ -1,0 +1,53 @@
+"""The MIPS unwinder against a shadow stack, at every instruction that qemu runs."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import boards
+import pytest
+from mips_truth import Score, score_shapes, variants, witness
+
+pytestmark = pytest.mark.usefixtures("cross_tools")
+
+
+def seeded_sample(is_static, count):
+    """The same number from each compiler and instruction set."""
+    groups = {}
+    for variant in variants():
+        if variant.is_static == is_static:
+            key = (variant.compiler, "-mips16" in variant.flags)
+            groups.setdefault(key + (variant.arch,) * is_static, []).append(variant)
+    generator = random.Random(5)
+    return [variant for group in groups.values() for variant in generator.sample(group, count)]
+
+
+def assert_exact(score):
+    assert score.right > 20000
+    assert score.wrong < score.total / 10000, score
+    assert score.right >= 0.999 * (score.total - score.destroyed), score
+
+
+def score_all(chosen, directory):
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(lambda variant: score_shapes(variant, directory), chosen))
+
+
+def test_each_shape_of_frame_from_each_compiler(workspace):
+    chosen = seeded_sample(True, 3)
+    scores = score_all(chosen, workspace)
+    assert_exact(sum(scores, Score()))
+    # clang does not save the return address of a function that can neither return nor throw.
+    assert_exact(by_gcc := sum((s for s, v in zip(scores, chosen) if v.compiler == "gcc"), Score()))
+    assert by_gcc.destroyed < by_gcc.total / 10000
+
+
+def test_the_loader_the_libraries_and_an_exception(workspace):
+    assert_exact(sum(score_all(seeded_sample(False, 1), workspace), Score()))
+
+
+@pytest.mark.parametrize("name", ["lua", "awk"])
+def test_debians_programs(workspace, name):
+    command = boards.real_program(name, 0.02, workspace)
+    score = witness("mipsel", command, workspace / "report", boards.debian_root())
+    assert_exact(score)
+    assert score.destroyed < score.total / 10000
