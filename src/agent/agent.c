@@ -240,8 +240,9 @@ EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *in
     return NEXT(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
 }
 #else
-/* musl gives constructors no arguments, and runs them from within __libc_start_main(). */
-static char **main_arguments;
+/* musl gives constructors no arguments, and runs them from within __libc_start_main(). A compiler
+ * may assume that nothing has run before a constructor. */
+static char **volatile main_arguments;
 static int (*program_main)(int count, char **arguments, char **environment);
 
 __attribute__((constructor)) static void on_load(void)
