@@ -113,6 +113,7 @@ def verdict(name: str, scores: Sequence[Score], has_targets: bool = False) -> It
     yield Row(
         "  marked, where the program kept no return address", [score.destroyed * percent], "%"
     )
+    yield Row("  marked, but with a wrong frame", [score.misled * percent], "%")
 
 
 def truth() -> Iterator[Row]:

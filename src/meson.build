@@ -5,7 +5,7 @@ unwind_sources = files(
 mips_sources = files(
   'unwind/arch/mips.c', 'unwind/arch/mips16_decode.c', 'unwind/arch/mips_decode.c',
   'unwind/arch/mips_frames.c', 'unwind/arch/mips_paths.c', 'unwind/arch/mips_preview.c',
-  'unwind/arch/mips_state.c')
+  'unwind/arch/mips_prologue.c', 'unwind/arch/mips_state.c')
 unwinders = {
   'aarch64': files('unwind/arch/aarch64.c'),
   'mips': mips_sources,

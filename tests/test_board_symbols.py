@@ -36,12 +36,13 @@ def test_an_unstripped_copy_is_found_under_any_name(shipped, option):
     assert hottest(recording, option, "elsewhere") == ("bottom", line_of("deep.c", "hot line"))
 
 
-def test_a_stripped_copy_does_not_hide_the_unstripped_one(shipped):
+@pytest.mark.parametrize("option", ["--symbols", "--sysroot"])
+def test_a_stripped_copy_does_not_hide_the_unstripped_one(shipped, option):
     recording, _, _ = shipped
     os.rename("stripped", "app")
     os.rename("original", "elsewhere/objects/app")
     assert hottest(recording)[0].startswith("app+0x")
-    succeed([recording.stackfall.command, "seal", "--symbols", "elsewhere", recording.path])
+    succeed([recording.stackfall.command, "seal", option, "elsewhere", recording.path])
     shutil.rmtree("elsewhere")
     assert hottest(recording) == ("bottom", line_of("deep.c", "hot line"))
 

@@ -100,6 +100,25 @@ def test_debians_stripped_programs_have_whole_stacks(stackfall, board_for, works
     assert cpu["complete"] >= 0.995 * cpu["samples"] - 1
 
 
+@pytest.mark.parametrize("name", ["mips", "musl"])
+@pytest.mark.parametrize(
+    "mode, status, output",
+    [
+        ("cancel", 0, "1\n1\n1\n"),
+        ("exit_on_small_stack", 3, ""),
+        ("old_style_handler", 0, "11 0 1\n"),
+    ],
+)
+def test_the_program_behaves_as_without_the_agent(stackfall, board_for, name, mode, status, output):
+    board = board_for(name)
+    program = board.compile("board_habits.c", Path("habits"))
+    bare = execute([*board.qemu(), program, mode])
+    assert (bare.returncode, bare.stdout) == (status, output)
+    recording = stackfall.emulate(board, program, mode, status=status)
+    assert recording.result.stdout == output
+    assert recording.json()["processes"][0]["exit"] == status
+
+
 def test_soft_float(stackfall, board_for):
     """Debian's musl itself needs an FPU, so the agent's own code is checked for its use."""
     board = board_for("musl-soft")

@@ -24,6 +24,7 @@ def seeded_sample(is_static, count):
 def assert_exact(score):
     assert score.right > 20000
     assert score.wrong < score.total / 10000, score
+    assert score.misled < score.total / 1000, score
     assert score.right >= 0.999 * (score.total - score.destroyed), score
 
 

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import execute, line_of, succeed, wait_until
+from harness import PROGRAMS, execute, line_of, succeed, wait_until
 
 
 def hottest(recording, *options):
@@ -176,3 +176,14 @@ def test_stacks_lead_out_of_the_plt_and_the_vdso(stackfall, build, linking):
     assert ("main", "labs@plt") in {stack[-2:] for stack in recording.folded()}
     assert "[vdso]" in {function["module"] for function in cpu["functions"]}
     assert cpu["complete"] == cpu["samples"]
+
+
+def test_a_rebuild_that_only_moves_lines_is_refused_without_a_build_id(stackfall, build):
+    flags = ["-Wl,--build-id=none", f"-I{PROGRAMS}"]
+    source = Path("moved.c").absolute()
+    source.write_text((PROGRAMS / "deep.c").read_text())
+    recording = stackfall.preload(build(source, *flags, output=Path("app").absolute()), 1, 0.1)
+    assert_named_with_line(hottest(recording))
+    source.write_text("\n" + source.read_text())
+    build(source, *flags, output=Path("app"))
+    assert "changed-file" in recording.notes()

@@ -27,12 +27,13 @@ class Variant:
 
 @dataclass
 class Score:
-    """Counts instructions by their stacks. The last are marked as truncated too."""
+    """Counts instructions by their stacks."""
 
     right: int = 0
     truncated: int = 0
     wrong: int = 0
-    destroyed: int = 0  # the program has kept no copy of a return address
+    destroyed: int = 0  # marked too, where the program has kept no copy of a return address
+    misled: int = 0  # those among all the marked that have a wrong frame
 
     @property
     def total(self) -> int:

@@ -14,6 +14,7 @@
 static struct disposition {
     struct kernel_action hidden; /* the program's, while one of the agent's is in its place */
     signal_handler *handler;     /* what the relay calls; kept for signals already on their way */
+    bool takes_info;             /* that handler has SA_SIGINFO */
     bool blocks_samples;         /* the agent has added the private signal to the mask */
 } dispositions[LAST_SIGNAL + 1];
 
@@ -55,7 +56,12 @@ static __attribute__((noinline)) signal_handler *before_handler(int number, sigi
 /* Ends in a tail call, so that the handler's own backtrace is as it would have been. */
 static void relay(int number, siginfo_t *info, void *context)
 {
-    before_handler(number, info, context)(number, info, context);
+    signal_handler *handler = before_handler(number, info, context);
+    if (ARCH_PASSES_SIGCONTEXT && handler != crash_on_fatal_signal &&
+        !dispositions[number].takes_info)
+        handler(number, NULL, &((ucontext_t *)context)->uc_mcontext);
+    else
+        handler(number, info, context);
 }
 
 static void adopt(int number)
@@ -74,6 +80,7 @@ static void adopt(int number)
         changed = true;
         disposition->hidden = action;
         __atomic_store_n(&disposition->handler, action.handler, __ATOMIC_RELAXED);
+        disposition->takes_info = action.flags & SA_SIGINFO;
         action.handler = relay;
         action.flags |= SA_SIGINFO;
     }

@@ -27,8 +27,11 @@ static void on_private_signal(int number, siginfo_t *info, void *context)
     if (handler == SIG_DFL) {
         crash_on_fatal_signal(number, info, context);
     } else if (handler != SIG_IGN) {
-        /* The thread's clean-up handlers run from here, with the mask that they would have had. */
+#ifdef __GLIBC__
+        /* The thread's clean-up handlers run from here, with the mask that they would have had.
+         * musl's handler instead sends the signal again, and needs it blocked. */
         kernel_change_mask(SIG_SETMASK, *mask_in(&((ucontext_t *)context)->uc_sigmask));
+#endif
         ((signal_handler *)handler)(number, info, context);
     }
 }

@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
 #include "agent/memory.h"
+#include "agent/signals.h"
 #include "base/macros.h"
 #include "unwind/walk.h"
 
@@ -153,11 +154,33 @@ uint32_t stack_define(struct agent_thread *thread, const void *context)
     return define(thread, &registers);
 }
 
+struct errand {
+    struct agent_thread *thread;
+    struct unwind_registers registers;
+    uint64_t weight_ns;
+    uint32_t node;
+};
+
+/* The program's stack may be a signal handler's, with less room than a walk takes. */
+static void run_on_own_stack(struct errand *errand, void (*function)(void *))
+{
+    struct kernel_mask mask = kernel_change_mask(SIG_SETMASK, mask_full());
+    thread_call_on_own_stack(errand->thread, function, errand);
+    kernel_change_mask(SIG_SETMASK, mask);
+}
+
+static void define_errand(void *argument)
+{
+    struct errand *errand = argument;
+    errand->node = define(errand->thread, &errand->registers);
+}
+
 uint32_t stack_define_here(struct agent_thread *thread)
 {
-    struct unwind_registers registers;
-    arch_capture_registers(&registers);
-    return define(thread, &registers);
+    struct errand errand = {thread};
+    arch_capture_registers(&errand.registers);
+    run_on_own_stack(&errand, define_errand);
+    return errand.node;
 }
 
 void stack_set_source(const struct frame_source *frames)
@@ -266,9 +289,16 @@ void stack_record_sample(struct agent_thread *thread, const void *context, uint6
     record_sample(thread, &registers, time_ns, weight_ns, flags);
 }
 
+static void record_errand(void *argument)
+{
+    const struct errand *errand = argument;
+    record_sample(errand->thread, &errand->registers, agent_now(), errand->weight_ns,
+                  SAMPLE_FROM_TIMER);
+}
+
 void stack_record_sample_here(struct agent_thread *thread, uint64_t weight_ns)
 {
-    struct unwind_registers registers;
-    arch_capture_registers(&registers);
-    record_sample(thread, &registers, agent_now(), weight_ns, SAMPLE_FROM_TIMER);
+    struct errand errand = {thread, .weight_ns = weight_ns};
+    arch_capture_registers(&errand.registers);
+    run_on_own_stack(&errand, record_errand);
 }

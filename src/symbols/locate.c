@@ -14,6 +14,7 @@
 struct search {
     const struct module_identity *module;
     struct elf_file *file;
+    bool is_in_place;
     bool wants_debug;
     bool wants_lines; /* a symbol table alone will not do */
     uint32_t crc;     /* identifies the debug file of a module with no build ID */
@@ -26,6 +27,10 @@ static bool is_same_build(const struct search *search)
     const struct elf_file *file = search->file;
     if (module->build_id_size)
         return elf_file_has_build_id(file, module->build_id, module->build_id_size);
+    /* In its own place, a file that has been written again may have the same code, but other lines.
+     */
+    if (search->is_in_place)
+        return file->size == module->file_size && file->modified_ns == module->modified_ns;
     if (module->code_hash && elf_file_code_hash(file) == module->code_hash)
         return true;
     if (search->wants_debug)
@@ -69,6 +74,14 @@ static PRINTF_LIKE(2) bool try_path(struct search *search, const char *format, .
     return false;
 }
 
+static bool try_in_place(struct search *search)
+{
+    search->is_in_place = true;
+    bool found = try_path(search, "%s", search->module->path);
+    search->is_in_place = false;
+    return found;
+}
+
 static bool try_tree(struct search *search, const char *directory)
 {
     const char *path;
@@ -77,6 +90,11 @@ static bool try_tree(struct search *search, const char *directory)
         if (try_path(search, "%s", path))
             return true;
     return false;
+}
+
+static bool try_trees(struct search *search, const struct symbol_paths *paths)
+{
+    return try_tree(search, paths->symbols) || try_tree(search, paths->sysroot);
 }
 
 static bool try_build_id(struct search *search, const char *root, const char *directory)
@@ -136,11 +154,10 @@ enum module_status locate_binary(const struct module_identity *module,
         return elf_file_open_image(binary, module->content, module->content_size) ? MODULE_FOUND
                                                                                   : MODULE_MISSING;
     if ((paths->sysroot && try_path(&search, "%s/%s", paths->sysroot, module->path)) ||
-        try_path(&search, "%s", module->path) ||
+        try_in_place(&search) ||
         (paths->symbols &&
          try_path(&search, "%s/%s", paths->symbols, text_basename(module->path))) ||
-        try_tree(&search, paths->symbols) || try_tree(&search, paths->sysroot) ||
-        try_server(&search, DEBUGINFOD_EXECUTABLE))
+        try_trees(&search, paths) || try_server(&search, DEBUGINFOD_EXECUTABLE))
         return MODULE_FOUND;
     return search.saw_other_build ? MODULE_CHANGED : MODULE_MISSING;
 }
@@ -153,12 +170,12 @@ bool locate_debug_file(const struct module_identity *module, const struct symbol
     bool may_be_elsewhere = !module->content_size;
     if (try_debug_link(&search, paths, binary) || try_debug_directories(&search, paths) ||
         (may_be_elsewhere &&
-         (try_tree(&search, paths->symbols) ||
+         (try_trees(&search, paths) ||
           (module->build_id_size && try_server(&search, DEBUGINFOD_DEBUG_FILE)))))
         return true;
     search.wants_lines = false;
     return try_debug_link(&search, paths, binary) || try_debug_directories(&search, paths) ||
-           (may_be_elsewhere && try_tree(&search, paths->symbols));
+           (may_be_elsewhere && try_trees(&search, paths));
 }
 
 bool locate_supplement(const struct module_identity *supplement, const struct symbol_paths *paths,

@@ -110,6 +110,13 @@ APART int leaf_table(int value){CASES(return -1, -)}
 
 APART int unchecked_table(int value){CASES(__builtin_unreachable(), leaf)}
 
+APART int loop_then_table(int value)
+{
+    for (int i = 0; i < rounds; i++)
+        sink = i;
+    CASES(__builtin_unreachable(), -)
+}
+
 APART int interpret(const unsigned char *code)
 {
     static const void *const labels[] = {&&add, &&call, &&stop};
@@ -138,6 +145,52 @@ APART __attribute__((noreturn)) void jump_out_with_alloca(int size)
         fill((char *)alloca(size), size);
         if (size > 20)
             jump_out(size);
+    }
+}
+
+APART void count_down(volatile char *bytes)
+{
+    static int turns;
+    bytes[0] = 0;
+    if (++turns % 5 == 0)
+        longjmp(escape, 1);
+}
+
+// These loop as a daemon does, and are left only by longjmp.
+template <int FIXED_SIZE> APART void serve_and_grow(int size)
+{
+    char first;
+    for (char *bytes = &first;;) {
+        count_down(bytes);
+        if (__builtin_expect(sink++ & 1, 0))
+            bytes = (char *)alloca(FIXED_SIZE ? FIXED_SIZE : size);
+    }
+}
+
+APART void serve_by_table(int value)
+{
+    for (char bytes[70000];; value++) {
+        for (int i = 0; i < 2; i++)
+            sink = i;
+        switch (value % 6) {
+        case 0:
+            sink = sink * 3;
+            break;
+        case 1:
+            sink = sink + 7;
+            break;
+        case 2:
+            count_down(bytes);
+            break;
+        case 3:
+            sink = sink ^ 5;
+            break;
+        case 4:
+            sink = sink >> 1;
+            break;
+        default:
+            sink = value;
+        }
     }
 }
 
@@ -207,8 +260,13 @@ APART void *use_shapes(void *)
         sink = with_frame_of<3000>() + with_frame_of<40000>() + with_frame_of<100000>();
         sink = table(i) + leaf_table(i) + unchecked_table(i) + interpret(code + i % 2);
         sink = tail_call_through(i & 1 ? leaf : table, i) + recurse(i) + (int)sum(2, 1.0 * i, 2.0);
+        sink = loop_then_table(i);
         if (!setjmp(escape))
             sink = may_give_up(i);
+        static void (*const servers[])(int) = {serve_and_grow<0>, serve_and_grow<48>,
+                                               serve_by_table};
+        if (i < 3 && !setjmp(escape))
+            servers[i](24);
     }
     return nullptr;
 }

@@ -9,7 +9,8 @@ int main(int count, char **arguments)
     struct elf_file file;
     if (count != 2 || !elf_file_open(&file, arguments[1]))
         return 2;
-    struct module_identity module = {arguments[1], .code_hash = elf_file_code_hash(&file)};
+    struct module_identity module = {arguments[1], .file_size = file.size,
+                                     .modified_ns = file.modified_ns};
     elf_file_close(&file);
     enum module_status status;
     struct symbolizer *symbolizer = symbolizer_open(&module, &(struct symbol_paths){0}, &status);

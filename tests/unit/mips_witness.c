@@ -5,8 +5,8 @@
  *
  * WITNESS_ARCH names the ABI. The file WITNESS_REPORT gets a line for each stack that is not right
  * and complete, and the totals so far: right, marked as truncated, wrong without a mark, and marked
- * where the program has destroyed a return address. With WITNESS_WITHOUT_CFI set, the unwinder has
- * only the code. */
+ * where the program has destroyed a return address; then how many of the marked have a wrong frame.
+ * With WITNESS_WITHOUT_CFI set, the unwinder has only the code. */
 #include "unwind/arch/mips.h"
 #include "unwind/rule_cache.h"
 #include "unwind/walk.h"
@@ -31,7 +31,7 @@
 static const struct unwind_arch *arch;
 static struct rule_cache cache;
 static FILE *report;
-static uint64_t right, truncated, wrong, destroyed;
+static uint64_t right, truncated, wrong, destroyed, misled;
 
 static struct loaded {
     struct unwind_module module;
@@ -246,9 +246,10 @@ static void check_stack(void)
                             : "wrong-but-marked",
                  frames, result.depth);
     ++*count;
+    misled += !complete && !is_right;
     if ((right + truncated + wrong + destroyed) % 1000 == 0) {
-        fprintf(report, "totals %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", right,
-                truncated, wrong, destroyed);
+        fprintf(report, "totals %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+                right, truncated, wrong, destroyed, misled);
         fflush(report);
     }
 }

@@ -18,6 +18,11 @@
 #error "The agent has no port to this CPU."
 #endif
 
+/* Whether a handler without SA_SIGINFO gets a struct sigcontext as its third argument. */
+#ifndef ARCH_PASSES_SIGCONTEXT
+#define ARCH_PASSES_SIGCONTEXT false
+#endif
+
 /* Reads the registers out of a signal handler's third argument. */
 void arch_context_registers(const void *context, struct unwind_registers *registers);
 

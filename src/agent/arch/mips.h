@@ -10,6 +10,7 @@
 #define MIPS_ADD_WORD "daddiu"
 #else
 #define ARCH_UNWINDER (*(HOST_IS_BIG_ENDIAN ? &unwind_mips : &unwind_mipsel))
+#define ARCH_PASSES_SIGCONTEXT true
 #define MIPS_STORE_WORD "sw"
 #define MIPS_LOAD_WORD "lw"
 #define MIPS_ADD_WORD "addiu"

@@ -131,6 +131,12 @@ bool mips_follows_table(const struct mips_code *code, uint64_t jump, unsigned th
 struct mips_jumps mips_preview_jumps(struct unwind_target *target, const struct mips_code *code,
                                      const struct unwind_registers *registers);
 
+/* Where the jump through a table that ends `block`, further on in the function, goes for that
+ * index; or 0. */
+uint64_t mips_preview_case(struct unwind_target *target, const struct mips_code *code,
+                           const struct unwind_registers *registers, uint64_t block,
+                           unsigned index);
+
 /* As `infer_row` of struct unwind_arch. */
 enum unwind_inference mips_infer_row(struct unwind_target *target, const struct mips_code *code,
                                      const struct unwind_registers *registers, bool interrupted,

@@ -4,11 +4,10 @@
  * A path that falls out of its function, after a call that never returns, has lost the return
  * address, and so never counts. Only where no return can be reached is the prologue looked for. */
 #include "unwind/arch/mips_paths.h"
+#include "unwind/arch/mips_prologue.h"
 
-#define PROLOGUE_REACH (128 * 1024UL)
 #define LIVE_ENTRY_REACH 256
-#define MOST_PROLOGUES 8
-#define ENTRY_REACH 48 /* within which a function sets gp and starts its frame */
+#define FEWEST_CASES 4 /* that a compiler makes a table for */
 
 enum attempt {
     BY_RETURN,
@@ -16,6 +15,7 @@ enum attempt {
     BY_LIVE_ENTRY,
     BY_PROLOGUE,
     BY_PROLOGUE_OF_TABLE,
+    BY_CASES,
 };
 
 struct finding {
@@ -31,6 +31,8 @@ static bool is_return_address(struct mips_value value)
 
 bool mips_follows_table(const struct mips_code *code, uint64_t jump, unsigned through)
 {
+    if (mips_decode(code, jump + 4).result == MIPS_SP)
+        return false;
     for (uint64_t back = 4; back <= 12 && !(jump & MIPS16_BIT); back += 4) {
         struct mips_instruction earlier = mips_decode(code, jump - back);
         if (earlier.result == through)
@@ -98,120 +100,6 @@ static enum path_verdict judge_table(void *context, const struct mips_state *sta
                : PATH_ABANDON;
 }
 
-/* Where the register of the function's caller is, if a prologue has saved it. */
-static const struct mips_slot *slot_of(const struct mips_state *state, unsigned number)
-{
-    for (const struct mips_slot *slot = state->slots; slot < state->slots + state->slot_count;
-         slot++)
-        if (mips_is_sum_of(slot->value, number) && !slot->value.offset &&
-            mips_is_sum_of(slot->address, MIPS_SP) && slot->address.offset < 0)
-            return slot;
-    return NULL;
-}
-
-static enum path_verdict judge_prologue(void *context, const struct mips_state *state,
-                                        const struct mips_instruction *instruction,
-                                        struct mips_value through)
-{
-    struct finding *frame = context;
-    (void)through;
-    frame->state = *state;
-    return instruction->action == MIPS_CALL || slot_of(state, MIPS_RA) ? PATH_FOUND : PATH_ABANDON;
-}
-
-/* A function's frame is whole by its first call or jump table, and the same at every other. */
-static bool run_prologue(const struct mips_code *code, uint64_t address, struct finding *frame)
-{
-    struct mips_state start;
-    mips_state_init(&start, address, NULL);
-    return mips_follow_paths(code, &start, &(struct mips_goal){judge_prologue, frame, true}) &&
-           slot_of(&frame->state, MIPS_RA);
-}
-
-/* Returns where the instruction at `address` really starts: with its prefix, or with the branch
- * whose delay slot it is. */
-static uint64_t start_of(const struct mips_code *code, uint64_t address)
-{
-    uint64_t before = address - (address & MIPS16_BIT ? 2 : 4);
-    struct mips_instruction instruction = mips_decode(code, before);
-    bool is_whole = address & MIPS16_BIT
-                        ? instruction.size == 4 && mips_opens_frame(&instruction)
-                        : instruction.action == MIPS_BRANCH && !instruction.is_likely;
-    return is_whole ? before : address;
-}
-
-static bool is_near_entry(const struct mips_code *code, uint64_t address)
-{
-    for (uint64_t at = address - ENTRY_REACH; at < address + ENTRY_REACH; at += 4) {
-        struct mips_instruction instruction = mips_decode(code, at);
-        if (mips_sets_up_gp(&instruction))
-            return true;
-    }
-    return false;
-}
-
-/* Looks back from a call, and forward if it has passed the function's entry. A jump table can be
- * in a function that has no frame, so from one, only a prologue beside that entry counts. Sets
- * `is_dynamic` if something on the way sets the stack pointer, as alloca does. */
-static bool find_prologue(const struct mips_code *code, uint64_t from, struct finding *frame,
-                          bool *is_dynamic)
-{
-    bool is_call = mips_decode(code, from).action == MIPS_CALL;
-    int64_t step = from & MIPS16_BIT ? -2 : -4;
-    uint64_t limit = PROLOGUE_REACH;
-    unsigned tried = 0;
-    for (uint64_t distance = 0; distance < limit && tried < MOST_PROLOGUES;) {
-        distance += (uint64_t)(step < 0 ? -step : step);
-        uint64_t address = step < 0 ? from - distance : from + distance;
-        struct mips_instruction instruction = mips_decode(code, address);
-        if (limit != PROLOGUE_REACH && instruction.action == MIPS_JUMP)
-            limit = distance;
-        else if (mips_opens_frame(&instruction) && ++tried &&
-                 run_prologue(code, start_of(code, address), frame))
-            return is_call || is_near_entry(code, address);
-        *is_dynamic |= instruction.result == MIPS_SP && instruction.action != MIPS_ADD_CONSTANT;
-        if (mips_sets_up_gp(&instruction) && step > 0)
-            return false;
-        if (mips_sets_up_gp(&instruction) && limit == PROLOGUE_REACH)
-            limit = distance + ENTRY_REACH;
-        if (distance >= limit && limit != PROLOGUE_REACH && is_call) {
-            step = -step;
-            distance = 0;
-            limit = PROLOGUE_REACH;
-        }
-    }
-    return false;
-}
-
-/* Takes a state that stands at a call or jump table to where its function would return, by running
- * an epilogue that is made from the prologue. */
-static bool return_from_call(const struct mips_code *code, struct mips_state *state)
-{
-    struct finding frame;
-    bool is_dynamic = false;
-    if (!find_prologue(code, state->pc, &frame, &is_dynamic))
-        return false;
-    const struct mips_value *at_call = frame.state.registers;
-    uint8_t fp = state->pc & MIPS16_BIT ? MIPS_S1 : MIPS_S8;
-    bool has_fp = mips_is_sum_of(at_call[fp], MIPS_SP) &&
-                  (is_dynamic || !mips_is_sum_of(at_call[MIPS_SP], MIPS_SP));
-    uint8_t base = has_fp ? fp : MIPS_SP;
-    if (!mips_is_sum_of(at_call[base], MIPS_SP))
-        return false;
-    struct mips_instruction instruction = {MIPS_ADD_CONSTANT, .result = MIPS_SP, .left = base,
-                                           .constant =
-                                               (int32_t)(0U - (uint32_t)at_call[base].offset)};
-    mips_state_run(state, &instruction);
-    for (uint8_t number = MIPS_A0; number < UNWIND_REGISTERS; number++) {
-        const struct mips_slot *slot = slot_of(&frame.state, number);
-        if (slot)
-            mips_state_run(state,
-                           &(struct mips_instruction){MIPS_LOAD, .result = number, .left = MIPS_SP,
-                                                      .constant = slot->address.offset});
-    }
-    return true;
-}
-
 /* For a function that neither returns nor calls, such as longjmp: ra leads to its entry, or t9
  * still holds it, and the code runs straight from there to the pc without touching ra. */
 static bool return_at_once(const struct mips_code *code, const struct unwind_registers *actual,
@@ -235,7 +123,31 @@ static bool return_at_once(const struct mips_code *code, const struct unwind_reg
             (!mips_is_sum_of(state->registers[number], number) || state->registers[number].offset))
             state->registers[number].kind = VALUE_UNKNOWN;
     state->registers[MIPS_SP].offset = -state->registers[MIPS_SP].offset;
-    return mips_is_sum_of(state->registers[MIPS_SP], MIPS_SP) && !slot_of(state, MIPS_RA);
+    return mips_is_sum_of(state->registers[MIPS_SP], MIPS_SP) && !mips_saved_slot(state, MIPS_RA);
+}
+
+/* For a loop whose every way to a return or a call is through a table. */
+static bool return_through_cases(struct unwind_target *target, const struct mips_state *start,
+                                 struct finding *finding)
+{
+    const struct mips_code *code = finding->code;
+    if (!mips_follow_paths(code, start, &(struct mips_goal){judge_table, finding}))
+        return false;
+    uint64_t block = finding->state.block;
+    uint64_t jump = finding->state.pc;
+    for (unsigned index = 0; index < FEWEST_CASES; index++) {
+        struct mips_jumps jumps = {
+            1, {{jump, mips_preview_case(target, code, start->actual, block, index)}}};
+        if (!jumps.list[0].to)
+            return false;
+        mips_follow_paths(code, start, &(struct mips_goal){judge_return, finding, false, jumps});
+        if (finding->found ||
+            (mips_follow_paths(code, start,
+                               &(struct mips_goal){judge_call, finding, true, jumps}) &&
+             mips_undo_prologue(code, &finding->state)))
+            return true;
+    }
+    return false;
 }
 
 static struct cfi_rule rule_for(struct mips_value value, unsigned number, struct mips_value cfa)
@@ -269,7 +181,7 @@ enum unwind_inference mips_infer_row(struct unwind_target *target, const struct 
                                      const struct unwind_registers *registers, bool interrupted,
                                      unsigned attempt, struct cfi_row *row)
 {
-    if (attempt > BY_PROLOGUE_OF_TABLE)
+    if (attempt > BY_CASES)
         return INFERRED_ALL;
     if (!interrupted && attempt != BY_RETURN && attempt != BY_PROLOGUE)
         return INFERRED_NOTHING;
@@ -283,12 +195,14 @@ enum unwind_inference mips_infer_row(struct unwind_target *target, const struct 
         goal.known_jumps = mips_preview_jumps(target, code, registers);
     if (attempt == BY_LIVE_ENTRY) {
         finding.found = return_at_once(code, registers, &finding.state);
+    } else if (attempt == BY_CASES) {
+        finding.found = return_through_cases(target, &start, &finding);
     } else if (attempt >= BY_PROLOGUE) {
         goal.judge = attempt == BY_PROLOGUE ? judge_call : judge_table;
         goal.keeps_frame = true;
         finding.state.pc = mips_call_before(code, start.pc);
         finding.found = (!interrupted || mips_follow_paths(code, &start, &goal)) &&
-                        return_from_call(code, &finding.state);
+                        mips_undo_prologue(code, &finding.state);
     } else if (attempt == BY_RETURN || goal.known_jumps.count) {
         mips_follow_paths(code, &start, &goal);
     }

@@ -1,6 +1,6 @@
 #include "unwind/arch/mips_paths.h"
 
-#define MOST_INSTRUCTIONS 6000
+#define MOST_INSTRUCTIONS 24000 /* unrolled hash functions are half as long */
 #define MOST_PENDING 12
 #define TARGET_SLOTS 512
 
@@ -24,13 +24,23 @@ static bool is_new_target(struct search *search, uint64_t target)
     return is_new;
 }
 
+/* A load of ra does not tell: it may be a scratch register, or in the slot of a branch to a call.
+ */
+static bool closes_frame(const struct mips_instruction *instruction)
+{
+    if (instruction->result != MIPS_SP)
+        return instruction->action == MIPS_RESTORE;
+    return instruction->action == MIPS_ADD_CONSTANT
+               ? instruction->left != MIPS_SP || instruction->constant > 0
+               : instruction->action == MIPS_ADD &&
+                     (instruction->left == MIPS_S8 || instruction->right == MIPS_S8);
+}
+
 static bool run(const struct search *search, struct mips_state *state,
                 const struct mips_instruction *instruction)
 {
-    bool is_epilogue = instruction->action == MIPS_RESTORE ||
-                       (instruction->action == MIPS_LOAD && instruction->result == MIPS_RA &&
-                        instruction->left == MIPS_SP);
-    return !(is_epilogue && search->goal->keeps_frame) && mips_state_run(state, instruction);
+    return !(search->goal->keeps_frame && closes_frame(instruction)) &&
+           mips_state_run(state, instruction);
 }
 
 static bool run_slot(const struct search *search, struct mips_state *state,
@@ -68,8 +78,9 @@ static enum path_verdict take_transfer(struct search *search, struct mips_state 
             struct mips_state *taken = &search->pending[search->pending_count];
             *taken = *state;
             search->pending_count += run_slot(search, taken, &slot);
-            taken->pc = instruction.target;
+            taken->pc = taken->block = instruction.target;
         }
+        state->block = instruction.is_likely ? next : next - slot.size;
         state->pc = next;
         return instruction.is_likely || run_slot(search, state, &slot) ? PATH_GO_ON : PATH_ABANDON;
     }
@@ -83,13 +94,13 @@ static enum path_verdict take_transfer(struct search *search, struct mips_state 
     if (!run_slot(search, state, &slot))
         return PATH_ABANDON;
     if (instruction.action == MIPS_JUMP && instruction.target) {
-        state->pc = instruction.target;
+        state->pc = state->block = instruction.target;
         return is_new_target(search, state->pc) ? PATH_GO_ON : PATH_ABANDON;
     }
     enum path_verdict verdict =
         search->goal->judge(search->goal->context, state, &instruction, through);
     mips_state_call(state);
-    state->pc = next;
+    state->pc = state->block = next;
     return verdict == PATH_GO_ON && instruction.action == MIPS_JUMP ? PATH_ABANDON : verdict;
 }
 

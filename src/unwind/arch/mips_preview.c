@@ -4,6 +4,8 @@
 
 #define MOST_INSTRUCTIONS 64
 #define MOST_STORES 24
+#define LARGEST_ENTRY_SHIFT 3
+#define CASE_REACH (256 * 1024UL)
 
 struct preview {
     struct unwind_target *target;
@@ -119,4 +121,30 @@ struct mips_jumps mips_preview_jumps(struct unwind_target *target, const struct 
         pc = is_jump ? instruction.target : pc + instruction.size;
     }
     return jumps;
+}
+
+uint64_t mips_preview_case(struct unwind_target *target, const struct mips_code *code,
+                           const struct unwind_registers *registers, uint64_t block, unsigned index)
+{
+    struct preview preview = {target, *registers, code->word_size == 8 ? UINT64_MAX : UINT32_MAX};
+    registers_set(&preview.registers, MIPS_ZERO, 0);
+    bool has_index = false;
+    uint64_t pc = block;
+    for (unsigned steps = 0; steps < MOST_INSTRUCTIONS && preview.store_count < MOST_STORES;
+         steps++) {
+        struct mips_instruction instruction = mips_decode(code, pc);
+        if (instruction.action >= MIPS_BRANCH) {
+            uint64_t address = preview.registers.values[instruction.left];
+            bool is_known = has_index && registers_have(&preview.registers, instruction.left);
+            return is_known && address - pc + CASE_REACH < 2 * CASE_REACH ? address : 0;
+        }
+        run(&preview, &instruction);
+        if (instruction.action == MIPS_SHIFT_LEFT && instruction.result &&
+            instruction.constant <= LARGEST_ENTRY_SHIFT) {
+            registers_set(&preview.registers, instruction.result, index << instruction.constant);
+            has_index = true;
+        }
+        pc += instruction.size;
+    }
+    return 0;
 }

@@ -7,16 +7,16 @@ static const struct mips_value unknown = {VALUE_UNKNOWN};
 void mips_state_init(struct mips_state *state, uint64_t pc, const struct unwind_registers *actual)
 {
     state->actual = actual;
-    state->pc = pc;
+    state->pc = state->block = pc;
     state->slot_count = 0;
-    state->has_called = false;
+    state->has_lost_ra = false;
     for (uint8_t number = 0; number < UNWIND_REGISTERS; number++)
         state->registers[number] = (struct mips_value){VALUE_SUM, number};
 }
 
 void mips_state_call(struct mips_state *state)
 {
-    state->has_called = true;
+    state->has_lost_ra = true;
     for (unsigned number = 1; number <= MIPS_T7; number++)
         state->registers[number] = unknown;
     for (unsigned number = MIPS_T8; number <= MIPS_GP; number++)
@@ -111,16 +111,17 @@ static bool store(struct mips_state *state, struct mips_value address, unsigned 
 {
     struct mips_value value = state->registers[number];
     /* A path that saves a return address that it does not have has run into another function. */
-    if (number == MIPS_RA && value.kind == VALUE_UNKNOWN && state->has_called)
+    if (number == MIPS_RA && state->has_lost_ra)
         return false;
     if (address.kind != VALUE_SUM)
         return true;
     struct mips_slot *slot = find_slot(state, address);
-    bool is_return = number == MIPS_RA || mips_is_sum_of(value, MIPS_RA);
+    /* Large functions also use ra as a scratch register. */
+    bool is_return = mips_is_sum_of(value, MIPS_RA) && !value.offset;
     /* The resolver of lazy binding gets its return address in t7. */
     bool is_callers =
         value.kind != VALUE_UNKNOWN && may_be_frame(address) &&
-        (MIPS_PRESERVED >> number & 1 || mips_is_sum_of(value, MIPS_T7) ||
+        (MIPS_PRESERVED >> number & 1 || number == MIPS_RA || mips_is_sum_of(value, MIPS_T7) ||
          (value.kind == VALUE_SUM && !value.offset && MIPS_PRESERVED >> value.base & 1));
     /* Only a prologue that is run from its start can show that it saves its arguments. */
     is_callers |= !state->actual && MIPS_ARGUMENTS >> number & 1 && mips_is_sum_of(value, number) &&
@@ -147,6 +148,7 @@ static bool save_or_restore(struct mips_state *state, const struct mips_instruct
         else
             state->registers[number] = load(state, address);
     }
+    state->has_lost_ra &= saves || !(instruction->saved >> MIPS_RA & 1);
     state->registers[MIPS_SP] = plus(top, saves ? -instruction->constant : 0);
     return trusted;
 }
@@ -199,6 +201,7 @@ bool mips_state_run(struct mips_state *state, const struct mips_instruction *ins
     default:
         return false;
     }
+    state->has_lost_ra &= instruction->result != MIPS_RA;
     if (instruction->result != MIPS_ZERO)
         state->registers[instruction->result] = result;
     return true;

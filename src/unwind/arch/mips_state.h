@@ -18,8 +18,9 @@ struct mips_value {
 
 struct mips_state {
     uint64_t pc;
+    uint64_t block;                        /* from where the path has run straight to the pc */
     const struct unwind_registers *actual; /* the registers at the start, or NULL */
-    bool has_called;
+    bool has_lost_ra;                      /* to a call, and has not set it since */
     struct mips_value registers[UNWIND_REGISTERS];
     /* What has been stored of the caller's registers, and of return addresses. */
     unsigned slot_count;

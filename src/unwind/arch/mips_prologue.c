@@ -1,0 +1,187 @@
+#include "unwind/arch/mips_prologue.h"
+
+#include "unwind/arch/mips_paths.h"
+
+#define PROLOGUE_REACH (128 * 1024UL)
+#define MOST_PROLOGUES 8
+#define ENTRY_REACH 48 /* within which a function sets gp and starts its frame */
+#define ALLOCA_REACH 8192
+#define ONE_STEP_FRAME 2040 /* the most that MIPS16e opens at once */
+
+const struct mips_slot *mips_saved_slot(const struct mips_state *state, unsigned number)
+{
+    for (const struct mips_slot *slot = state->slots; slot < state->slots + state->slot_count;
+         slot++)
+        if (mips_is_sum_of(slot->value, number) && !slot->value.offset &&
+            mips_is_sum_of(slot->address, MIPS_SP) && slot->address.offset < 0)
+            return slot;
+    return NULL;
+}
+
+static enum path_verdict judge_prologue(void *context, const struct mips_state *state,
+                                        const struct mips_instruction *instruction,
+                                        struct mips_value through)
+{
+    struct mips_state *frame = context;
+    (void)through;
+    *frame = *state;
+    return instruction->action == MIPS_CALL || mips_saved_slot(state, MIPS_RA) ? PATH_FOUND
+                                                                               : PATH_ABANDON;
+}
+
+/* A function's frame is whole by its first call or jump table, and the same at every other. */
+static bool run_prologue(const struct mips_code *code, uint64_t address, struct mips_state *frame)
+{
+    struct mips_state start;
+    mips_state_init(&start, address, NULL);
+    return mips_follow_paths(code, &start, &(struct mips_goal){judge_prologue, frame, true}) &&
+           mips_saved_slot(frame, MIPS_RA);
+}
+
+/* clang opens a large frame in one step, by a register that it has just set. */
+static bool opens_large_frame(const struct mips_code *code, uint64_t address,
+                              const struct mips_instruction *instruction)
+{
+    return instruction->action == MIPS_SUBTRACT && instruction->result == MIPS_SP &&
+           instruction->left == MIPS_SP && !(address & MIPS16_BIT) &&
+           mips_decode(code, address - 4).result == instruction->right;
+}
+
+/* Returns where the instruction at `address` really starts: with its prefix, with the branch
+ * whose delay slot it is, or with those that set its operand. */
+static uint64_t start_of(const struct mips_code *code, uint64_t address)
+{
+    struct mips_instruction opening = mips_decode(code, address);
+    if (opening.action == MIPS_SUBTRACT)
+        return address - (mips_decode(code, address - 8).result == opening.right ? 8 : 4);
+    uint64_t before = address - (address & MIPS16_BIT ? 2 : 4);
+    struct mips_instruction instruction = mips_decode(code, before);
+    bool is_whole = address & MIPS16_BIT
+                        ? instruction.size == 4 && mips_opens_frame(&instruction)
+                        : instruction.action == MIPS_BRANCH && !instruction.is_likely;
+    return is_whole ? before : address;
+}
+
+static bool is_near_entry(const struct mips_code *code, uint64_t address)
+{
+    for (uint64_t at = address - ENTRY_REACH; at < address + ENTRY_REACH; at += 4) {
+        struct mips_instruction instruction = mips_decode(code, at);
+        if (mips_sets_up_gp(&instruction))
+            return true;
+    }
+    return false;
+}
+
+/* A MIPS16e frame is opened by `save`, so any other change of sp is an alloca's. */
+static bool shows_frame_pointer(const struct mips_instruction *instruction, uint64_t address)
+{
+    if (instruction->result == MIPS_SP)
+        return instruction->action != MIPS_ADD_CONSTANT || address & MIPS16_BIT;
+    return instruction->action == MIPS_ADD && instruction->result == MIPS_S8 &&
+           instruction->left + instruction->right == MIPS_SP &&
+           !(instruction->left && instruction->right);
+}
+
+struct prologue {
+    struct mips_state frame;
+    bool is_dynamic;     /* something on the way to it shows that the frame can grow */
+    bool passed_opening; /* the way has a drop of sp with no return address saved */
+};
+
+enum candidate {
+    NO_PROLOGUE,
+    WHOLE_PROLOGUE,
+    PROLOGUE_WITHOUT_RA
+};
+
+/* A drop of sp that saves nothing is an alloca, a large frame's second step, or all the prologue of
+ * a function that has no need of its return address. */
+static enum candidate examine(const struct mips_code *code, uint64_t address,
+                              struct prologue *found)
+{
+    uint64_t start = start_of(code, address);
+    if (run_prologue(code, start, &found->frame))
+        return WHOLE_PROLOGUE;
+    found->passed_opening = true;
+    return !(address & MIPS16_BIT) && mips_decode(code, start - 8).action == MIPS_JUMP
+               ? PROLOGUE_WITHOUT_RA
+               : NO_PROLOGUE;
+}
+
+/* Looks back from a call, and forward if it has passed the function's entry. A jump table can be
+ * in a function that has no frame, so from one, only a prologue beside that entry counts. */
+static bool find_prologue(const struct mips_code *code, uint64_t from, struct prologue *found)
+{
+    bool is_call = mips_decode(code, from).action == MIPS_CALL;
+    int64_t step = from & MIPS16_BIT ? -2 : -4;
+    uint64_t limit = PROLOGUE_REACH;
+    unsigned tried = 0;
+    for (uint64_t distance = 0; distance < limit && tried < MOST_PROLOGUES;) {
+        distance += (uint64_t)(step < 0 ? -step : step);
+        uint64_t address = step < 0 ? from - distance : from + distance;
+        struct mips_instruction instruction = mips_decode(code, address);
+        if (limit != PROLOGUE_REACH && instruction.action == MIPS_JUMP) {
+            limit = distance;
+        } else if (mips_opens_frame(&instruction) ||
+                   opens_large_frame(code, address, &instruction)) {
+            enum candidate candidate = examine(code, address, found);
+            if (candidate != NO_PROLOGUE)
+                return candidate == WHOLE_PROLOGUE && (is_call || is_near_entry(code, address));
+            tried++;
+        }
+        found->is_dynamic |= shows_frame_pointer(&instruction, address);
+        if (mips_sets_up_gp(&instruction) && step > 0)
+            return false;
+        if (mips_sets_up_gp(&instruction) && limit == PROLOGUE_REACH)
+            limit = distance + ENTRY_REACH;
+        if (distance >= limit && limit != PROLOGUE_REACH && is_call) {
+            step = -step;
+            distance = 0;
+            limit = PROLOGUE_REACH;
+        }
+    }
+    return false;
+}
+
+/* Plain code's frame pointer is known by the copy that sets it. MIPS16e's looks like any pointer to
+ * a local, so the rest of the function is searched for an alloca, which a loop may have run. */
+static bool sets_sp_later(const struct mips_code *code, uint64_t address)
+{
+    for (uint64_t end = address + ALLOCA_REACH; address & MIPS16_BIT && address < end;) {
+        struct mips_instruction instruction = mips_decode(code, address);
+        if (instruction.action == MIPS_SAVE || instruction.result == MIPS_SP)
+            return instruction.action != MIPS_SAVE;
+        address += GREATER(instruction.size, 2);
+    }
+    return false;
+}
+
+bool mips_undo_prologue(const struct mips_code *code, struct mips_state *state)
+{
+    struct prologue found;
+    found.is_dynamic = found.passed_opening = false;
+    if (!find_prologue(code, state->pc, &found))
+        return false;
+    const struct mips_value *at_call = found.frame.registers;
+    uint8_t fp = state->pc & MIPS16_BIT ? MIPS_S1 : MIPS_S8;
+    bool has_fp = mips_is_sum_of(at_call[fp], MIPS_SP) &&
+                  (found.is_dynamic || !mips_is_sum_of(at_call[MIPS_SP], MIPS_SP) ||
+                   sets_sp_later(code, state->pc));
+    uint8_t base = has_fp ? fp : MIPS_SP;
+    bool is_another_functions =
+        found.passed_opening && !has_fp && at_call[base].offset > -ONE_STEP_FRAME;
+    if (!mips_is_sum_of(at_call[base], MIPS_SP) || is_another_functions)
+        return false;
+    struct mips_instruction instruction = {MIPS_ADD_CONSTANT, .result = MIPS_SP, .left = base,
+                                           .constant =
+                                               (int32_t)(0U - (uint32_t)at_call[base].offset)};
+    mips_state_run(state, &instruction);
+    for (uint8_t number = MIPS_A0; number < UNWIND_REGISTERS; number++) {
+        const struct mips_slot *slot = mips_saved_slot(&found.frame, number);
+        if (slot)
+            mips_state_run(state,
+                           &(struct mips_instruction){MIPS_LOAD, .result = number, .left = MIPS_SP,
+                                                      .constant = slot->address.offset});
+    }
+    return true;
+}
