@@ -59,7 +59,7 @@ def shares(stackfall: str, board: Board) -> Iterator[Row]:
 
 
 def cost(board: Board) -> Iterator[Row]:
-    """libunwind stops where the C library has no CFI, and is charged for the frames that it gives."""
+    """libunwind stops where the C library has no CFI, so its time is for fewer frames."""
     flags = ["-fasynchronous-unwind-tables", "-DWALKS=100", f"-I{boards.ROOT}/src"]
     program = board.compile(BENCH / "unwinding.c", Path("unwinding"), *flags, *libunwind_flags())
     command = [*board.recording_to("cost.sfall", STACKFALL_HZ="0"), program]

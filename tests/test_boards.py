@@ -43,7 +43,7 @@ def test_a_known_call_graph_is_right_in_every_frame(stackfall, board_for, name, 
 
 @pytest.mark.parametrize("name, flag", [*[(arch, "-O1") for arch in ARCHES], ("mips", "-mips16")])
 def test_a_crash_has_the_line_of_each_call(stackfall, board_for, name, flag):
-    """Compilers give a delay slot the line of its branch, so the faulting store is kept out of one."""
+    """Compilers give a delay slot the line of its branch, so the fault is kept out of one."""
     board = board_for(name)
     slots = [] if name == "aarch64" else ["-fno-delayed-branch"]
     program = board.compile("endings.c", Path("endings"), flag, *slots)
@@ -205,7 +205,7 @@ def test_on_glibc_2_17(stackfall, build, old_glibc, workspace, built_against_it)
     program = build("call_graph.c", *flags, loading, cc=cc)
     prefix = stackfall.prefix
     if built_against_it:
-        # This machine's libgcc wants a newer function, for exceptions, which the command has none of.
+        # This machine's libgcc wants a newer function, which only exceptions would call.
         linking = "-Wl,--defsym=_dl_find_object=0"
         prefix = boards.install(
             "x86_64", workspace / "old", CROSS_CC=compiler, LDFLAGS=linking

@@ -165,7 +165,10 @@ def boot(board: Board, script: str, files: Sequence[Path], directory: Path) -> P
     for path in [*libraries, root / "lib/ld-musl-mipsel.so.1"]:
         shutil.copy(path, image / "lib")
     for path in [root / "bin/busybox", *files]:
-        (shutil.copytree if path.is_dir() else shutil.copy)(path, image / "bin" / path.name)
+        if path.is_dir():
+            shutil.copytree(path, image / "bin" / path.name)
+        else:
+            shutil.copy(path, image / "bin")
     (image / "script").write_text(script)
     (image / "init").write_text(INIT)
     (image / "init").chmod(0o755)

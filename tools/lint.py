@@ -35,6 +35,11 @@ JARS = ":".join(
         "apiguardian-api",
     ]
 )
+# Files that only another CPU's build compiles.
+TARGETS = {
+    "src/agent/arch/aarch64.c": "aarch64-linux-gnu",
+    "src/agent/arch/mips.c": "mipsel-linux-gnu",
+}
 GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 
 
@@ -68,10 +73,13 @@ def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
         system += re.findall(r"-isystem ?(\S+)", entry["command"])
     (scratch / "compile_commands.json").write_text(json.dumps(list(unique.values())))
     has_cupti = any("probes/cuda" in path for path in unique)
-    plain = ["-D_GNU_SOURCE", *[f"-isystem{directory}" for directory in set(system)]]
+    plain = ["-D_GNU_SOURCE", "-Isrc", *[f"-isystem{directory}" for directory in set(system)]]
     for path in sources(".c", ".cpp"):
         if path in unique:
             yield ["clang-tidy", "--quiet", "-p", str(scratch), path]
+        elif path in TARGETS:
+            target = [f"--target={TARGETS[path]}", f"-isystem/usr/{TARGETS[path]}/include"]
+            yield ["clang-tidy", "--quiet", path, "--", *plain, *target]
         elif has_cupti or not re.search("cuda|cupti", path):
             yield ["clang-tidy", "--quiet", path, "--", *plain]
 

@@ -77,7 +77,9 @@ APART int realigned(int value)
 
 APART int tail_call(int value)
 {
-    return value & 1 ? shrink_wrapped(value) : abs(atoi("12") + value) ? atoi("7") : leaf(value);
+    return value & 1                                     ? shrink_wrapped(value)
+           : abs((int)strtol("12", nullptr, 10) + value) ? (int)strtol("7", nullptr, 10)
+                                                         : leaf(value);
 }
 
 APART int tail_call_through(int (*function)(int), int value)
@@ -235,7 +237,7 @@ APART void use_libraries()
     std::map<std::string, int> counts;
     for (int &number : numbers) {
         char text[64];
-        number = rand() % 1000;
+        number = (int)random() % 1000;
         snprintf(text, sizeof text, "%d %.3f", number % 9, number / 7.0);
         counts[text] += (int)strtod(text, nullptr);
     }

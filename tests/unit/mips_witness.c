@@ -167,9 +167,8 @@ static void follow_flow(void)
                !find_loaded(now[MIPS_RA]) && now[MIPS_RA]) {
         shadow.calls[shadow.depth++] =
             (struct call){now[MIPS_RA], now[MIPS_SP], shadow.last.pc, true};
-    } else if (top && top->is_signal && !find_loaded(shadow.last.pc) && find_loaded(pc)) {
-        shadow.depth--;
-    } else if (top && !top->is_signal && pc == top->return_address && now[MIPS_SP] == top->sp) {
+    } else if (top && (top->is_signal ? !find_loaded(shadow.last.pc) && find_loaded(pc)
+                                      : pc == top->return_address && now[MIPS_SP] == top->sp)) {
         shadow.depth--;
     } else if (top && now[MIPS_SP] > top->sp && now[MIPS_SP] - top->sp < 1 << 20) {
         /* A longjmp or an exception has moved sp. */

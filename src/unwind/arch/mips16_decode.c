@@ -178,7 +178,8 @@ static struct mips_instruction decode_shift(const struct fields *f)
 {
     unsigned plain = f->bits >> 2 & 7;
     unsigned amount = f->prefix ? f->prefix >> 6 & 31 : plain ? plain : 8;
-    return f->bits & 3 ? clobber(f, f->rx) : compute(f, MIPS_SHIFT_LEFT, f->rx, f->ry, 0, amount);
+    return f->bits & 3 ? clobber(f, f->rx)
+                       : compute(f, MIPS_SHIFT_LEFT, f->rx, f->ry, 0, (int32_t)amount);
 }
 
 static struct mips_instruction move_part(const struct fields *f)
@@ -226,7 +227,7 @@ static struct mips_instruction decode_rest(const struct mips_code *code, const s
         return compute(f, MIPS_ADD_CONSTANT, f->rx, f->rx, 0, constant(f, mips_signed(f->bits, 8)));
     case OP_LI:
         return compute(f, MIPS_ADD_CONSTANT, f->rx, MIPS_ZERO, 0,
-                       (uint16_t)constant(f, f->bits & 0xff));
+                       (uint16_t)constant(f, (uint8_t)f->bits));
     case OP_I8:
         return decode_i8(f);
     case OP_LW_SP:

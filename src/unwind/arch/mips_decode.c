@@ -129,7 +129,7 @@ static struct mips_instruction decode_special(const struct fields *f)
     switch (f->function) {
     case FUNCTION_SLL:
     case FUNCTION_DSLL:
-        return compute(MIPS_SHIFT_LEFT, f->rd, f->rt, 0, f->bits >> 6 & 31);
+        return compute(MIPS_SHIFT_LEFT, f->rd, f->rt, 0, (int32_t)(f->bits >> 6 & 31));
     case FUNCTION_JR:
         return transfer(MIPS_JUMP, 0, f->rs, false);
     case FUNCTION_JALR:
@@ -196,7 +196,8 @@ static struct mips_instruction decode_regimm(const struct mips_code *code, const
 
 static struct mips_instruction decode_flow(const struct mips_code *code, const struct fields *f)
 {
-    uint64_t target = ((f->address + SIZE) & ~JUMP_REGION) | (f->bits * SIZE & JUMP_REGION);
+    uint64_t target =
+        ((f->address + SIZE) & ~JUMP_REGION) | ((uint64_t)f->bits * SIZE & JUMP_REGION);
     switch (f->opcode) {
     case OP_REGIMM:
         return decode_regimm(code, f);

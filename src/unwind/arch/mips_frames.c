@@ -127,11 +127,13 @@ static bool return_at_once(const struct mips_code *code, const struct unwind_reg
 }
 
 /* For a loop whose every way to a return or a call is through a table. */
-static bool return_through_cases(struct unwind_target *target, const struct mips_state *start,
-                                 struct finding *finding)
+static bool return_through_table_after(struct unwind_target *target, const struct mips_state *start,
+                                       uint64_t from, struct finding *finding)
 {
     const struct mips_code *code = finding->code;
-    if (!mips_follow_paths(code, start, &(struct mips_goal){judge_table, finding}))
+    struct mips_state search;
+    mips_state_init(&search, from, start->actual);
+    if (!mips_follow_paths(code, &search, &(struct mips_goal){judge_table, finding}))
         return false;
     uint64_t block = finding->state.block;
     uint64_t jump = finding->state.pc;
@@ -148,6 +150,16 @@ static bool return_through_cases(struct unwind_target *target, const struct mips
             return true;
     }
     return false;
+}
+
+/* A thread that is already within the table's code has to come round to its start. */
+static bool return_through_cases(struct unwind_target *target, const struct mips_state *start,
+                                 struct finding *finding)
+{
+    if (return_through_table_after(target, start, start->pc, finding))
+        return true;
+    struct mips_jumps ahead = mips_preview_jumps(target, finding->code, start->actual);
+    return ahead.count && return_through_table_after(target, start, ahead.list[0].to, finding);
 }
 
 static struct cfi_rule rule_for(struct mips_value value, unsigned number, struct mips_value cfa)

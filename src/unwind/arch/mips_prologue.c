@@ -2,9 +2,10 @@
 
 #include "unwind/arch/mips_paths.h"
 
-#define PROLOGUE_REACH (128 * 1024UL)
-#define MOST_PROLOGUES 8
-#define ENTRY_REACH 48 /* within which a function sets gp and starts its frame */
+#define PROLOGUE_REACH (512 * 1024UL)
+#define MOST_PROLOGUES 64
+#define ARGUMENT_AREA 16 /* which clang opens for each call in a frame that can grow */
+#define ENTRY_REACH 48   /* within which a function sets gp and starts its frame */
 #define ALLOCA_REACH 8192
 #define ONE_STEP_FRAME 2040 /* the most that MIPS16e opens at once */
 
@@ -103,7 +104,8 @@ static enum candidate examine(const struct mips_code *code, uint64_t address,
     if (run_prologue(code, start, &found->frame))
         return WHOLE_PROLOGUE;
     found->passed_opening = true;
-    return !(address & MIPS16_BIT) && mips_decode(code, start - 8).action == MIPS_JUMP
+    return !(address & MIPS16_BIT) && mips_decode(code, address).constant != -ARGUMENT_AREA &&
+                   mips_decode(code, start - 8).action == MIPS_JUMP
                ? PROLOGUE_WITHOUT_RA
                : NO_PROLOGUE;
 }
