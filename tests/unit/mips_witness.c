@@ -206,7 +206,8 @@ static bool has_lost_return_address(void)
         for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
             is_kept |= shadow.now.values[number] == call->return_address;
         for (uint64_t at = call->sp; at > below && !is_kept; at -= arch->word_size)
-            is_kept = read_number(at - arch->word_size, arch->word_size) == call->return_address;
+            is_kept = (read_number(at - arch->word_size, arch->word_size) | 1) ==
+                      (call->return_address | 1);
         if (!is_kept)
             return true;
     }

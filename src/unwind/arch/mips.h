@@ -109,6 +109,18 @@ static inline bool mips_opens_frame(const struct mips_instruction *instruction)
             instruction->left == MIPS_SP && instruction->constant < 0);
 }
 
+/* A load of ra does not tell: it may be a scratch register, or in the slot of a branch to a call.
+ */
+static inline bool mips_closes_frame(const struct mips_instruction *instruction)
+{
+    if (instruction->result != MIPS_SP)
+        return instruction->action == MIPS_RESTORE;
+    return instruction->action == MIPS_ADD_CONSTANT
+               ? instruction->left != MIPS_SP || instruction->constant > 0
+               : instruction->action == MIPS_ADD &&
+                     (instruction->left == MIPS_S8 || instruction->right == MIPS_S8);
+}
+
 static inline bool mips_sets_up_gp(const struct mips_instruction *instruction)
 {
     return instruction->action == MIPS_ADD && instruction->result == MIPS_GP &&

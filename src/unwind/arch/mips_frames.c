@@ -146,7 +146,7 @@ static bool return_through_table_after(struct unwind_target *target, const struc
         if (finding->found ||
             (mips_follow_paths(code, start,
                                &(struct mips_goal){judge_call, finding, true, jumps}) &&
-             mips_undo_prologue(code, &finding->state)))
+             mips_undo_prologue(code, &finding->state, false)))
             return true;
     }
     return false;
@@ -213,8 +213,9 @@ enum unwind_inference mips_infer_row(struct unwind_target *target, const struct 
         goal.judge = attempt == BY_PROLOGUE ? judge_call : judge_table;
         goal.keeps_frame = true;
         finding.state.pc = mips_call_before(code, start.pc);
-        finding.found = (!interrupted || mips_follow_paths(code, &start, &goal)) &&
-                        mips_undo_prologue(code, &finding.state);
+        finding.found =
+            (!interrupted || mips_follow_paths(code, &start, &goal)) &&
+            mips_undo_prologue(code, &finding.state, !registers_have(registers, MIPS_S8));
     } else if (attempt == BY_RETURN || goal.known_jumps.count) {
         mips_follow_paths(code, &start, &goal);
     }

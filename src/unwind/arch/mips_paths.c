@@ -24,22 +24,10 @@ static bool is_new_target(struct search *search, uint64_t target)
     return is_new;
 }
 
-/* A load of ra does not tell: it may be a scratch register, or in the slot of a branch to a call.
- */
-static bool closes_frame(const struct mips_instruction *instruction)
-{
-    if (instruction->result != MIPS_SP)
-        return instruction->action == MIPS_RESTORE;
-    return instruction->action == MIPS_ADD_CONSTANT
-               ? instruction->left != MIPS_SP || instruction->constant > 0
-               : instruction->action == MIPS_ADD &&
-                     (instruction->left == MIPS_S8 || instruction->right == MIPS_S8);
-}
-
 static bool run(const struct search *search, struct mips_state *state,
                 const struct mips_instruction *instruction)
 {
-    return !(search->goal->keeps_frame && closes_frame(instruction)) &&
+    return !(search->goal->keeps_frame && mips_closes_frame(instruction)) &&
            mips_state_run(state, instruction);
 }
 

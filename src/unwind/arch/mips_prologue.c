@@ -7,6 +7,7 @@
 #define ARGUMENT_AREA 16 /* which clang opens for each call in a frame that can grow */
 #define ENTRY_REACH 48   /* within which a function sets gp and starts its frame */
 #define ALLOCA_REACH 8192
+#define EPILOGUE_LENGTH 3
 #define ONE_STEP_FRAME 2040 /* the most that MIPS16e opens at once */
 
 const struct mips_slot *mips_saved_slot(const struct mips_state *state, unsigned number)
@@ -73,11 +74,29 @@ static bool is_near_entry(const struct mips_code *code, uint64_t address)
     return false;
 }
 
-/* A MIPS16e frame is opened by `save`, so any other change of sp is an alloca's. */
-static bool shows_frame_pointer(const struct mips_instruction *instruction, uint64_t address)
+static bool precedes_restore(const struct mips_code *code, uint64_t address)
 {
-    if (instruction->result == MIPS_SP)
-        return instruction->action != MIPS_ADD_CONSTANT || address & MIPS16_BIT;
+    for (unsigned i = 0; address & MIPS16_BIT && i < EPILOGUE_LENGTH; i++) {
+        struct mips_instruction instruction = mips_decode(code, address);
+        if (instruction.action == MIPS_RESTORE)
+            return true;
+        address += instruction.size;
+    }
+    return false;
+}
+
+/* A MIPS16e frame is opened by `save` and closed by `restore`, so other changes of sp are allocas.
+ */
+static bool grows_frame(const struct mips_code *code, const struct mips_instruction *instruction,
+                        uint64_t address)
+{
+    return instruction->result == MIPS_SP &&
+           (address & MIPS16_BIT ? !precedes_restore(code, address)
+                                 : instruction->action != MIPS_ADD_CONSTANT);
+}
+
+static bool sets_frame_pointer(const struct mips_instruction *instruction)
+{
     return instruction->action == MIPS_ADD && instruction->result == MIPS_S8 &&
            instruction->left + instruction->right == MIPS_SP &&
            !(instruction->left && instruction->right);
@@ -85,7 +104,8 @@ static bool shows_frame_pointer(const struct mips_instruction *instruction, uint
 
 struct prologue {
     struct mips_state frame;
-    bool is_dynamic;     /* something on the way to it shows that the frame can grow */
+    bool grows; /* by something on the way to it */
+    bool sets_frame_pointer;
     bool passed_opening; /* the way has a drop of sp with no return address saved */
 };
 
@@ -131,7 +151,8 @@ static bool find_prologue(const struct mips_code *code, uint64_t from, struct pr
                 return candidate == WHOLE_PROLOGUE && (is_call || is_near_entry(code, address));
             tried++;
         }
-        found->is_dynamic |= shows_frame_pointer(&instruction, address);
+        found->grows |= grows_frame(code, &instruction, address);
+        found->sets_frame_pointer |= sets_frame_pointer(&instruction);
         if (mips_sets_up_gp(&instruction) && step > 0)
             return false;
         if (mips_sets_up_gp(&instruction) && limit == PROLOGUE_REACH)
@@ -145,30 +166,46 @@ static bool find_prologue(const struct mips_code *code, uint64_t from, struct pr
     return false;
 }
 
-/* Plain code's frame pointer is known by the copy that sets it. MIPS16e's looks like any pointer to
- * a local, so the rest of the function is searched for an alloca, which a loop may have run. */
-static bool sets_sp_later(const struct mips_code *code, uint64_t address)
+/* Searches the rest of the function for an alloca, which a loop may have run. */
+static bool grows_later(const struct mips_code *code, uint64_t address)
 {
-    for (uint64_t end = address + ALLOCA_REACH; address & MIPS16_BIT && address < end;) {
+    for (uint64_t end = address + ALLOCA_REACH; address < end;) {
         struct mips_instruction instruction = mips_decode(code, address);
-        if (instruction.action == MIPS_SAVE || instruction.result == MIPS_SP)
-            return instruction.action != MIPS_SAVE;
+        if (address & MIPS16_BIT ? instruction.action == MIPS_SAVE
+                                 : instruction.action == MIPS_JUMP && instruction.left == MIPS_RA)
+            return false;
+        if (instruction.result == MIPS_SP && !mips_closes_frame(&instruction) &&
+            !precedes_restore(code, address))
+            return true;
         address += GREATER(instruction.size, 2);
     }
     return false;
 }
 
-bool mips_undo_prologue(const struct mips_code *code, struct mips_state *state)
+/* Plain code's frame pointer is known by the copy that sets it. MIPS16e's looks like any pointer to
+ * a local, and a lost one serves nothing, so those count only in a frame that can grow. */
+static bool needs_frame_pointer(const struct mips_code *code, uint64_t pc,
+                                const struct prologue *found, bool has_lost_s8)
+{
+    if (found->grows || !mips_is_sum_of(found->frame.registers[MIPS_SP], MIPS_SP))
+        return true;
+    if (pc & MIPS16_BIT)
+        return grows_later(code, pc);
+    return found->sets_frame_pointer &&
+           (!has_lost_s8 || found->passed_opening || grows_later(code, pc));
+}
+
+bool mips_undo_prologue(const struct mips_code *code, struct mips_state *state, bool has_lost_s8)
 {
     struct prologue found;
-    found.is_dynamic = found.passed_opening = false;
+    found.grows = found.sets_frame_pointer = found.passed_opening = false;
     if (!find_prologue(code, state->pc, &found))
         return false;
     const struct mips_value *at_call = found.frame.registers;
     uint8_t fp = state->pc & MIPS16_BIT ? MIPS_S1 : MIPS_S8;
     bool has_fp = mips_is_sum_of(at_call[fp], MIPS_SP) &&
-                  (found.is_dynamic || !mips_is_sum_of(at_call[MIPS_SP], MIPS_SP) ||
-                   sets_sp_later(code, state->pc));
+                  needs_frame_pointer(code, state->pc, &found, has_lost_s8);
+    state->registers[MIPS_SP].is_circumstantial |= has_lost_s8;
     uint8_t base = has_fp ? fp : MIPS_SP;
     bool is_another_functions =
         found.passed_opening && !has_fp && at_call[base].offset > -ONE_STEP_FRAME;

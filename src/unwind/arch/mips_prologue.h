@@ -8,4 +8,4 @@ const struct mips_slot *mips_saved_slot(const struct mips_state *state, unsigned
 
 /* Takes a state that stands at a call or jump table to where its function would return, by running
  * an epilogue that is made from the prologue. */
-bool mips_undo_prologue(const struct mips_code *code, struct mips_state *state);
+bool mips_undo_prologue(const struct mips_code *code, struct mips_state *state, bool has_lost_s8);
