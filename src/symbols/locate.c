@@ -27,8 +27,7 @@ static bool is_same_build(const struct search *search)
     const struct elf_file *file = search->file;
     if (module->build_id_size)
         return elf_file_has_build_id(file, module->build_id, module->build_id_size);
-    /* In its own place, a file that has been written again may have the same code, but other lines.
-     */
+    /* A file that has been written again may have the same code, but other lines. */
     if (search->is_in_place)
         return file->size == module->file_size && file->modified_ns == module->modified_ns;
     if (module->code_hash && elf_file_code_hash(file) == module->code_hash)

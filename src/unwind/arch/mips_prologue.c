@@ -85,27 +85,31 @@ static bool precedes_restore(const struct mips_code *code, uint64_t address)
     return false;
 }
 
-/* A MIPS16e frame is opened by `save` and closed by `restore`, so other changes of sp are allocas.
- */
+/* In MIPS16e, `save` opens the frame, so any other drop of sp is an alloca. */
 static bool grows_frame(const struct mips_code *code, const struct mips_instruction *instruction,
                         uint64_t address)
 {
-    return instruction->result == MIPS_SP &&
-           (address & MIPS16_BIT ? !precedes_restore(code, address)
-                                 : instruction->action != MIPS_ADD_CONSTANT);
+    if (instruction->result != MIPS_SP)
+        return false;
+    return address & MIPS16_BIT
+               ? !precedes_restore(code, address)
+               : instruction->action != MIPS_ADD_CONSTANT && !mips_closes_frame(instruction);
 }
 
-static bool sets_frame_pointer(const struct mips_instruction *instruction)
+/* A prologue copies sp to it, and an epilogue copies it back. */
+static bool shows_frame_pointer(const struct mips_instruction *instruction)
 {
-    return instruction->action == MIPS_ADD && instruction->result == MIPS_S8 &&
-           instruction->left + instruction->right == MIPS_SP &&
-           !(instruction->left && instruction->right);
+    unsigned source =
+        instruction->left && instruction->right ? 0 : instruction->left + instruction->right;
+    return instruction->action == MIPS_ADD &&
+           ((instruction->result == MIPS_S8 && source == MIPS_SP) ||
+            (instruction->result == MIPS_SP && source == MIPS_S8));
 }
 
 struct prologue {
     struct mips_state frame;
     bool grows; /* by something on the way to it */
-    bool sets_frame_pointer;
+    bool has_frame_pointer;
     bool passed_opening; /* the way has a drop of sp with no return address saved */
 };
 
@@ -152,7 +156,7 @@ static bool find_prologue(const struct mips_code *code, uint64_t from, struct pr
             tried++;
         }
         found->grows |= grows_frame(code, &instruction, address);
-        found->sets_frame_pointer |= sets_frame_pointer(&instruction);
+        found->has_frame_pointer |= shows_frame_pointer(&instruction);
         if (mips_sets_up_gp(&instruction) && step > 0)
             return false;
         if (mips_sets_up_gp(&instruction) && limit == PROLOGUE_REACH)
@@ -171,8 +175,10 @@ static bool grows_later(const struct mips_code *code, uint64_t address)
 {
     for (uint64_t end = address + ALLOCA_REACH; address < end;) {
         struct mips_instruction instruction = mips_decode(code, address);
-        if (address & MIPS16_BIT ? instruction.action == MIPS_SAVE
-                                 : instruction.action == MIPS_JUMP && instruction.left == MIPS_RA)
+        struct mips_state next;
+        bool returns = instruction.action == MIPS_JUMP && instruction.left == MIPS_RA;
+        if ((returns && !(address & MIPS16_BIT)) || instruction.action == MIPS_SAVE ||
+            (mips_opens_frame(&instruction) && run_prologue(code, address, &next)))
             return false;
         if (instruction.result == MIPS_SP && !mips_closes_frame(&instruction) &&
             !precedes_restore(code, address))
@@ -191,14 +197,14 @@ static bool needs_frame_pointer(const struct mips_code *code, uint64_t pc,
         return true;
     if (pc & MIPS16_BIT)
         return grows_later(code, pc);
-    return found->sets_frame_pointer &&
+    return found->has_frame_pointer &&
            (!has_lost_s8 || found->passed_opening || grows_later(code, pc));
 }
 
 bool mips_undo_prologue(const struct mips_code *code, struct mips_state *state, bool has_lost_s8)
 {
     struct prologue found;
-    found.grows = found.sets_frame_pointer = found.passed_opening = false;
+    found.grows = found.has_frame_pointer = found.passed_opening = false;
     if (!find_prologue(code, state->pc, &found))
         return false;
     const struct mips_value *at_call = found.frame.registers;
