@@ -119,6 +119,15 @@ def test_the_program_behaves_as_without_the_agent(stackfall, board_for, name, mo
     assert recording.json()["processes"][0]["exit"] == status
 
 
+def test_a_stack_leads_out_of_lazy_binding_on_aarch64(stackfall, board_for):
+    """With LD_BIND_NOT, every call goes through the resolver. These are the stacks below it."""
+    board = board_for("aarch64")
+    program = board.compile("library_calls.c", Path("calls"), "-fno-builtin", "-Wl,-z,lazy")
+    stacks = stackfall.emulate(board, program, 3000, LD_BIND_NOT="1").folded()
+    inside = [stack for stack in stacks if "main" in stack and "ld-linux" in stack[-2]]
+    assert inside and {(stack[0], stack.count("main")) for stack in inside} == {("_start", 1)}
+
+
 def test_soft_float(stackfall, board_for):
     """Debian's musl itself needs an FPU, so the agent's own code is checked for its use."""
     board = board_for("musl-soft")

@@ -106,9 +106,25 @@ static bool recover_from_landing(struct walk *walk, uint64_t sp, uint64_t pc)
     return original;
 }
 
+/* glibc's resolver for AArch64 leaves out of its frame what the PLT has pushed, and so claims to
+ * have saved the return address in its caller's. */
+static void include_saved_link(const struct unwind_arch *arch, struct cfi_row *row)
+{
+    const struct cfi_rule *link = &row->registers[arch->link];
+    if (!arch->link || link->kind != CFI_AT_OFFSET || link->offset != arch->word_size ||
+        row->cfa.kind != CFI_REGISTER || row->cfa.number != arch->sp)
+        return;
+    const uint64_t pushed = 2ULL * arch->word_size;
+    row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + pushed);
+    for (struct cfi_rule *rule = row->registers; rule < row->registers + UNWIND_REGISTERS; rule++)
+        if (rule->kind == CFI_AT_OFFSET)
+            rule->offset = (int64_t)((uint64_t)rule->offset - pushed);
+}
+
 enum unwind_step step_with_cfi(struct walk *walk, const struct fde *fde, struct cfi_row *row)
 {
     const struct unwind_arch *arch = walk->target->arch;
+    include_saved_link(arch, row);
     bool lands_exceptions = !fde->is_signal_frame && saves_all(row, arch->exception_data);
     if (!lands_exceptions)
         cache_row(walk, fde, row);
