@@ -1,7 +1,8 @@
 # Signal-safe: built into the agent as well as the command.
 unwind_sources = files(
   'unwind/cached_steps.c', 'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c',
-  'unwind/row_steps.c', 'unwind/rule_cache.c', 'unwind/trail.c', 'unwind/walk.c')
+  'unwind/go_steps.c', 'unwind/go_table.c', 'unwind/row_steps.c',
+  'unwind/rule_cache.c', 'unwind/trail.c', 'unwind/walk.c')
 mips_sources = files(
   'unwind/arch/mips.c', 'unwind/arch/mips16_decode.c', 'unwind/arch/mips_decode.c',
   'unwind/arch/mips_frames.c', 'unwind/arch/mips_paths.c', 'unwind/arch/mips_preview.c',
@@ -19,14 +20,22 @@ journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/wr
 
 # All that the command needs in order to record. They use no library but libc.
 recorder_base_sources = files(
-  'base/alloc.c', 'base/error.c', 'base/message.c', 'base/text.c', 'journal/front.c',
-  'store/directory.c', 'views/page.c')
-recorder_sources = files(
-  'cli/agent_environment.c', 'cli/child.c', 'cli/installation.c', 'cli/launch.c', 'cli/main.c',
-  'cli/options.c', 'cli/program.c', 'cli/program_file.c', 'cli/record.c')
+  'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
+  'base/text.c', 'journal/front.c', 'store/directory.c', 'unwind/fde_index.c', 'views/page.c')
+attach_sources = files(
+  'attach/arch/' + cpu + '.c',
+  'attach/attach.c', 'attach/binaries.c', 'attach/census.c', 'attach/copying.c',
+  'attach/elf_image.c', 'attach/guided.c', 'attach/kernel_names.c', 'attach/loop.c',
+  'attach/perf_events.c', 'attach/perf_records.c', 'attach/polling.c', 'attach/proc.c',
+  'attach/ptrace_samples.c', 'attach/refusals.c', 'attach/samples.c', 'attach/space.c',
+  'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c')
+recorder_sources = attach_sources + files(
+  'cli/agent_environment.c', 'cli/attach_summary.c', 'cli/child.c', 'cli/installation.c',
+  'cli/launch.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/program_file.c',
+  'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
-  'base/map.c', 'base/string_pool.c', 'base/temporary.c', 'base/text_file.c',
+  'base/temporary.c', 'base/text_file.c',
   'journal/reader.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
   'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
@@ -87,7 +96,8 @@ java_sources = class_file_sources + files(
 
 if get_option('record_only')
   executable('stackfall', recorder_sources, recorder_base_sources, journal_writer_sources,
-             'cli/edition_board.c',
+             unwind_sources, unwinders[cpu], 'cli/edition_board.c',
+             dependencies: dependency('threads'),
              include_directories: sources_root,
              override_options: ['optimization=s'],
              c_args: ['-ffunction-sections', '-fdata-sections'],
@@ -107,7 +117,8 @@ else
                               dependencies: reader_dependencies),
     include_directories: sources_root,
     dependencies: reader_dependencies)
-  executable('stackfall', cli_sources, dependencies: reader, install: true)
+  executable('stackfall', cli_sources, dependencies: [reader, dependency('threads')],
+             install: true)
 endif
 
 library_directory = 'lib/stackfall'

@@ -154,9 +154,14 @@ reboot -f
 GUEST_LIBRARIES = ["libc.so.6", "libdl.so.2", "libpthread.so.0", "libresolv.so.2", "libgcc_s.so.1"]
 
 
+def static_busybox() -> Path:
+    return Path(f"{debian_root()}-static/bin/busybox")
+
+
 def boot(board: Board, script: str, files: Sequence[Path], directory: Path) -> Path:
-    """Runs a script on Debian's kernel for the Malta board, with `files` in /bin and Stackfall on
-    the PATH. Returns a copy of the guest's /tmp, where the script's own output is in `output`."""
+    """Runs a script on a Malta board with one core, with `files` in /bin and Stackfall on the PATH.
+    The kernel is Debian's, unless STACKFALL_MALTA_KERNEL names another. Returns a copy of the
+    guest's /tmp, where the script's own output is in `output`."""
     root, image = debian_root(), directory / "guest"
     shutil.copytree(board.prefix, image / "stackfall")
     for name in ("bin", "lib", "proc", "dev", "tmp"):
@@ -173,7 +178,7 @@ def boot(board: Board, script: str, files: Sequence[Path], directory: Path) -> P
     (image / "init").write_text(INIT)
     (image / "init").chmod(0o755)
     subprocess.run("find . | cpio -o --quiet -H newc >../initrd", shell=True, cwd=image, check=True)
-    (kernel,) = root.glob("boot/vmlinuz-*")
+    kernel = os.environ.get("STACKFALL_MALTA_KERNEL") or next(root.glob("boot/vmlinuz-*"))
     machine = "-M malta -m 256 -nic none -vga none -display none -no-reboot".split()
     ports = "-serial file:console -serial file:tmp.tar.gz".split()
     start: list[Word] = [

@@ -20,7 +20,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "store": BELOW_STORE,
     "profile": {"store", *BELOW_STORE},
     "views": {"profile", "store", *BELOW_STORE},
-    "cli": {"views", "profile", "store", *BELOW_STORE},
+    "attach": {"unwind", "journal", "base"},
+    "cli": {"attach", "views", "profile", "store", *BELOW_STORE},
     "agent": {"unwind", "journal", "base"},
     "probes": {"agent", "unwind", "journal", "base"},
 }
@@ -39,6 +40,8 @@ JARS = ":".join(
 TARGETS = {
     "src/agent/arch/aarch64.c": "aarch64-linux-gnu",
     "src/agent/arch/mips.c": "mipsel-linux-gnu",
+    "src/attach/arch/aarch64.c": "aarch64-linux-gnu",
+    "src/attach/arch/mips.c": "mipsel-linux-gnu",
 }
 GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "base/text.h"
+#include "journal/module_flags.h"
 #include "unwind/walk.h"
 
 #include <string.h>
@@ -30,16 +30,10 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
     return define_bytes(known, writer, text, text ? strlen(text) : 0);
 }
 
-static bool is_stackfall(const struct module *module)
-{
-    return text_starts_with(module->name, "libstackfall.") ||
-           text_starts_with(module->name, "libstackfall-");
-}
-
 static uint32_t define_module(struct journal_writer *writer, const struct module *module)
 {
     uint64_t fields[MODULE_FIELDS] = {
-        [MODULE_FLAGS] = is_stackfall(module) ? MODULE_IS_STACKFALL : 0,
+        [MODULE_FLAGS] = module_flags_for(module->name),
         [MODULE_FILE_SIZE] = module->file_size,
         [MODULE_FILE_TIME] = module->file_time,
         [MODULE_CODE_HASH] = module_code_hash(module),

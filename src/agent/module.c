@@ -4,6 +4,7 @@
 #include "agent/arch/arch.h"
 #include "agent/memory.h"
 #include "base/builder.h"
+#include "base/elf_note.h"
 #include "base/sys.h"
 #include "unwind/fde.h"
 
@@ -44,23 +45,12 @@ static void read_build_id(struct module *module, const struct layout *layout,
     uintptr_t start = layout->bias + segment->p_vaddr;
     struct unwind_view view = segment_at(layout, start);
     struct cursor rest = unwind_view_at(&view, start, HOST_IS_BIG_ENDIAN);
-    struct cursor notes = cursor_split(&rest, segment->p_filesz);
-    uint64_t alignment = segment->p_align == 8 ? 8 : 4;
-    while (cursor_left(&notes)) {
-        uint64_t name_size = cursor_unsigned(&notes, 4);
-        uint64_t size = cursor_unsigned(&notes, 4);
-        uint64_t type = cursor_unsigned(&notes, 4);
-        const uint8_t *name = cursor_take(&notes, name_size);
-        cursor_take(&notes, -(uintptr_t)notes.at % alignment);
-        const uint8_t *data = cursor_take(&notes, size);
-        if (name && data && type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU &&
-            name[0] == ELF_NOTE_GNU[0] && size <= sizeof module->build_id) {
-            memcpy(module->build_id, data, size);
-            module->build_id_size = size;
-            add_witness(module, (uintptr_t)data);
-        }
-        cursor_take(&notes, -(uintptr_t)notes.at % alignment);
-    }
+    struct cursor id = elf_note_build_id(cursor_split(&rest, segment->p_filesz), segment->p_align);
+    if (!cursor_left(&id) || cursor_left(&id) > sizeof module->build_id)
+        return;
+    module->build_id_size = cursor_left(&id);
+    memcpy(module->build_id, id.at, module->build_id_size);
+    add_witness(module, (uintptr_t)id.at);
 }
 
 static void read_first_code(struct module *module, const struct layout *layout,
@@ -190,30 +180,19 @@ bool module_is_still_loaded(const struct module *module)
     return true;
 }
 
-struct open_file {
-    int fd;
-    uint8_t block[CODE_HASH_BLOCK];
-};
-
-static const uint8_t *read_block(void *context, uint64_t offset, size_t size)
-{
-    struct open_file *file = context;
-    return sys_read_at(file->fd, file->block, size, offset) == (long)size ? file->block : NULL;
-}
-
 /* Reading the image in memory would make all of it resident, and a loader may have patched it. */
 uint32_t module_code_hash(const struct module *module)
 {
     uint32_t *known = (uint32_t *)&module->code_hash;
     uint32_t hash = __atomic_load_n(known, __ATOMIC_RELAXED);
-    struct open_file file;
-    if (hash || !module->file_size || (file.fd = sys_open(module->path, O_RDONLY, 0)) < 0)
+    int fd;
+    if (hash || !module->file_size || (fd = sys_open(module->path, O_RDONLY, 0)) < 0)
         return hash;
     struct file_status status;
-    if (sys_fstat(file.fd, &status) && status.size == module->file_size &&
+    if (sys_fstat(fd, &status) && status.size == module->file_size &&
         status.modified_ns == module->file_time)
-        hash = code_hash(module->code_in_file, read_block, &file);
-    sys_close(file.fd);
+        hash = code_hash_of_file(module->code_in_file, fd);
+    sys_close(fd);
     __atomic_store_n(known, hash, __ATOMIC_RELAXED);
     return hash;
 }

@@ -4,13 +4,17 @@
 #include "agent/arch/arch.h"
 #include "agent/memory.h"
 #include "agent/signals.h"
-#include "base/macros.h"
+#include "base/kernel_abi.h"
 #include "unwind/walk.h"
 
 #include <string.h>
 
 /* On a stack of unknown extent, a read this near above the known part is taken to be stack too. */
 #define STACK_REACH (256 * 1024UL)
+
+_Static_assert((int)UNWIND_BAD_STACK == TRUNCATION_BAD_STACK &&
+                   (int)UNWIND_UNSUPPORTED == TRUNCATION_UNSUPPORTED,
+               "the end of a walk is stored as it is");
 
 struct local_target {
     struct unwind_target target;
@@ -94,16 +98,11 @@ static void disarm_wild_addresses(uint64_t *frames, size_t depth)
 static size_t walk(struct agent_thread *thread, const struct unwind_registers *registers,
                    bool only_modules, enum truncation *truncation)
 {
-    static const enum truncation reasons[] = {
-        [UNWIND_COMPLETE] = TRUNCATION_NONE,       [UNWIND_TOO_DEEP] = TRUNCATION_DEPTH,
-        [UNWIND_NO_RULE] = TRUNCATION_NO_RULE,     [UNWIND_UNKNOWN_CODE] = TRUNCATION_UNKNOWN_CODE,
-        [UNWIND_BAD_STACK] = TRUNCATION_BAD_STACK, [UNWIND_UNSUPPORTED] = TRUNCATION_UNSUPPORTED,
-    };
     struct local_target local = {
         .target = {.arch = &ARCH_UNWINDER,
                    .cache = &modules_rules,
                    .context_entry = agent.context_entry,
-                   .signature_bits = arch_signature_bits(),
+                   .signature_bits = kernel_signature_bits(),
                    .only_modules = only_modules,
                    .read = read_memory,
                    .find_module = find_module},
@@ -112,7 +111,7 @@ static size_t walk(struct agent_thread *thread, const struct unwind_registers *r
     admit(&local, (uintptr_t)registers->values[ARCH_UNWINDER.sp]);
     struct unwind_result result =
         unwind_walk(&local.target, registers, thread->frames, JOURNAL_MAX_DEPTH);
-    *truncation = reasons[result.end];
+    *truncation = (enum truncation)result.end;
     if (UNLIKELY(local.left_modules))
         disarm_wild_addresses(thread->frames, result.depth);
     return result.depth;
@@ -230,7 +229,7 @@ static void remember(struct agent_thread *thread, const struct unwind_registers 
         struct unwind_target target = {&ARCH_UNWINDER,
                                        &modules_rules,
                                        {(const uint8_t *)sp, sp, extent->top - sp},
-                                       .signature_bits = arch_signature_bits()};
+                                       .signature_bits = kernel_signature_bits()};
         unwind_trail_record(&stack->trail, &target, registers);
     }
     stack->node = node;

@@ -63,3 +63,17 @@ struct kernel_stat {
 #define KERNEL_MMAP SYS_mmap
 #define KERNEL_MMAP_UNIT 1
 #endif
+
+/* The bits of a return address that its signature takes, which are the kernel's choice. The
+ * instruction that strips one is a no-op on a CPU without them. */
+static inline uint64_t kernel_signature_bits(void)
+{
+#ifdef __aarch64__
+    const uint64_t user_bits = (1ULL << 55) - 1;
+    register uint64_t address __asm__("x30") = user_bits;
+    __asm__("hint #7" /* xpaclri */ : "+r"(address));
+    return user_bits & ~address;
+#else
+    return 0;
+#endif
+}

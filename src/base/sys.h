@@ -7,6 +7,7 @@
 
 #include "base/kernel_abi.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,6 +34,20 @@ static inline long sys_read(int fd, void *buffer, size_t size)
 static inline long sys_read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
     return syscall(SYS_pread64, fd, buffer, size, KERNEL_WIDE_FOURTH(offset));
+}
+
+/* Returns how many bytes there were. */
+static inline size_t sys_read_all_at(int fd, void *buffer, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        long got = sys_read_at(fd, (char *)buffer + done, size - done, offset + done);
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            break;
+    }
+    return done;
 }
 
 static inline long sys_write_at(int fd, const void *buffer, size_t size, uint64_t offset)

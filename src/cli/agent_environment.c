@@ -95,15 +95,15 @@ static void direct_opencl(const struct launch *launch)
     set(VARIABLE_OPENCL_LAYERS, layers);
 }
 
-void agent_environment_direct(const struct launch *launch, const char *recording,
+void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, const char *recording,
                               const char *launcher_journal)
 {
-    AUTO_FREE char *hz = alloc_printf("%" PRIu64, launch->hz);
+    AUTO_FREE char *hz = alloc_printf("%" PRIu64, agent_hz);
     set(VARIABLE_OUTPUT, recording);
     set(VARIABLE_LAUNCHER, launcher_journal);
     set(VARIABLE_HZ, hz);
     direct_cuda(&launch->cuda);
     direct_opencl(launch);
-    if (launch->hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())
+    if (agent_hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())
         set(VARIABLE_PERF, "1");
 }

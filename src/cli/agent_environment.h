@@ -7,5 +7,5 @@
 bool agent_environment_preload(struct error *error);
 
 /* Both paths are absolute. */
-void agent_environment_direct(const struct launch *launch, const char *recording,
+void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, const char *recording,
                               const char *launcher_journal);

@@ -1,5 +1,6 @@
 #include "cli/child.h"
 
+#include "attach/attach.h"
 #include "base/sys.h"
 
 #include <errno.h>
@@ -23,36 +24,57 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-/* The terminal signals the whole process group, and so does a program that calls kill(0, ...). */
-static void wait_for(struct child_end *end, const sigset_t *awaited)
+static void await_signals(sigset_t *awaited, struct signal_state *inherited)
 {
-    struct rusage usage = {0};
-    while (wait4(end->pid, &end->status, WNOHANG, &usage) == 0) {
-        siginfo_t info;
-        int number = sigwaitinfo(awaited, &info);
-        bool from_outside = number > 0 && info.si_code <= 0 && info.si_pid != end->pid;
-        /* A terminal that hangs up tells only the leader of its session. */
-        if (number != SIGCHLD && (from_outside || (number == SIGHUP && getsid(0) == getpid())))
-            kill(end->pid, number);
-    }
-    end->cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+    static const int relayed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    sigemptyset(awaited);
+    for (size_t i = 0; i < COUNT_OF(relayed); i++)
+        sigaddset(awaited, relayed[i]);
+    sigprocmask(SIG_BLOCK, awaited, &inherited->mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited->on_child);
+}
+
+static void drop_signals(const sigset_t *awaited)
+{
     while (sigtimedwait(awaited, NULL, &(struct timespec){0}) > 0)
         continue;
 }
 
-bool child_run(const char *path, char **arguments, struct child_end *end)
+/* Returns whether the child has ended. It is left as a zombie, whose clock can still be read. The
+ * terminal signals the whole process group, and so does a program that calls kill(0, ...). */
+static bool relay(void *context, const siginfo_t *signal)
 {
-    static const int relayed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    const int pid = ((const struct child_end *)context)->pid;
+    int number = signal ? signal->si_signo : SIGCHLD;
+    /* A terminal that hangs up tells only the leader of its session. */
+    if (number != SIGCHLD && ((signal->si_code <= 0 && signal->si_pid != pid) ||
+                              (number == SIGHUP && getsid(0) == getpid())))
+        kill(pid, number);
+    siginfo_t child = {0};
+    return waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           (child.si_pid && child.si_code != CLD_TRAPPED);
+}
+
+static void wait_for(struct child_end *end, const sigset_t *awaited)
+{
+    siginfo_t info;
+    for (bool has_signal = false; !relay(end, has_signal ? &info : NULL);)
+        has_signal = sigwaitinfo(awaited, &info) > 0;
+    struct rusage usage = {0};
+    wait4(end->pid, &end->status, 0, &usage);
+    end->cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
+    drop_signals(awaited);
+}
+
+bool child_run(const char *path, char **arguments, struct attachment *attachment,
+               struct child_end *end)
+{
     int failure[2];
     if (pipe2(failure, O_CLOEXEC) != 0)
         return false;
     sigset_t awaited;
-    sigemptyset(&awaited);
-    for (size_t i = 0; i < COUNT_OF(relayed); i++)
-        sigaddset(&awaited, relayed[i]);
     struct signal_state inherited;
-    sigprocmask(SIG_BLOCK, &awaited, &inherited.mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.on_child);
+    await_signals(&awaited, &inherited);
 
     *end = (struct child_end){.pid = fork()};
     int error = end->pid < 0 ? errno : 0;
@@ -66,10 +88,32 @@ bool child_run(const char *path, char **arguments, struct child_end *end)
     if (end->pid > 0) {
         while (read(failure[0], &error, sizeof error) < 0 && errno == EINTR)
             continue;
+        if (attachment && !error)
+            attach_run(attachment, end->pid, &awaited, relay, end);
         wait_for(end, &awaited);
     }
     close(failure[0]);
     restore_signals(&inherited);
     errno = error;
     return !error;
+}
+
+/* Under nohup, a hang-up is none of this process's business. */
+static bool ends_recording(void *unused, const siginfo_t *signal)
+{
+    (void)unused;
+    struct sigaction action;
+    return signal && signal->si_signo != SIGCHLD &&
+           !(signal->si_signo == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
+             action.sa_handler == SIG_IGN);
+}
+
+void child_run_none(struct attachment *attachment)
+{
+    sigset_t awaited;
+    struct signal_state inherited;
+    await_signals(&awaited, &inherited);
+    attach_run(attachment, 0, &awaited, ends_recording, NULL);
+    drop_signals(&awaited);
+    restore_signals(&inherited);
 }

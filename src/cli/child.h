@@ -4,11 +4,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct attachment;
+
 struct child_end {
     int pid;
     int status;      /* as waitpid gives it */
     uint64_t cpu_ns; /* with the descendants that it waited for */
 };
 
-/* Returns false, with errno set, if the program could not be started. */
-bool child_run(const char *path, char **arguments, struct child_end *end);
+/* Returns false, with errno set, if the program could not be started. The attachment, which may be
+ * NULL, samples meanwhile. */
+bool child_run(const char *path, char **arguments, struct attachment *attachment,
+               struct child_end *end);
+
+/* Samples with no program to wait for, until a signal such as Ctrl-C's if need be. */
+void child_run_none(struct attachment *attachment);

@@ -18,5 +18,5 @@ bool edition_run_unlisted(char **arguments, int *status);
 const char *edition_cuda_outlook(const char *program);
 
 /* What follows once the program has ended. */
-void edition_conclude(const char *recording, const struct launch_outcome *outcome,
+void edition_conclude(const struct launch *launch, const struct launch_outcome *outcome,
                       bool wants_report);

@@ -1,5 +1,6 @@
 #include "base/message.h"
 #include "base/text.h"
+#include "cli/attach_summary.h"
 #include "cli/commands.h"
 #include "cli/edition.h"
 #include "journal/front.h"
@@ -13,12 +14,14 @@ const char edition_introduction[] =
     "This build of Stackfall records programs. Copy the recording to a workstation to\n"
     "read it.\n";
 
-const char edition_examples[] = "  stackfall record -o /tmp/app.sfall -F 99 -- ./app\n";
+const char edition_examples[] = "  stackfall record -o /tmp/app.sfall -F 99 -- ./app\n"
+                                "  stackfall record -o /tmp/all.sfall -F 99 -ag -- sleep 5\n";
 
 const char edition_run_description[] = "The same as `record`, since this build cannot report.";
 
 const char edition_record_description[] =
-    "Records a program and all that it starts, for `stackfall report` on a workstation. Exits "
+    "Records a program and all that it starts, or running processes, for `stackfall report` on a "
+    "workstation. Exits "
     "with the program's status, or 128 plus its signal.";
 
 bool edition_run_unlisted(char **arguments, int *status)
@@ -47,6 +50,7 @@ struct totals {
     uint64_t bytes;
     uint64_t lost;
     int error;
+    bool is_full;
 };
 
 static void add_journal(struct totals *totals, const char *path)
@@ -60,14 +64,16 @@ static void add_journal(struct totals *totals, const char *path)
     totals->images += is_image;
     totals->live += is_image && front.live;
     totals->bytes += front.file_size;
+    totals->is_full |= front.header.stop == STOP_SIZE;
     totals->lost += (uint64_t)front.header.lost + front.header.lost_images;
     totals->error = front.header.lost_errno ? (int)front.header.lost_errno : totals->error;
 }
 
-void edition_conclude(const char *recording, const struct launch_outcome *outcome,
+void edition_conclude(const struct launch *launch, const struct launch_outcome *outcome,
                       bool wants_report)
 {
     (void)wants_report;
+    const char *recording = launch->output;
     path_list journals = {0};
     struct error error;
     struct totals totals = {0};
@@ -78,10 +84,15 @@ void edition_conclude(const char *recording, const struct launch_outcome *outcom
     VECTOR_EACH(path, &journals)
         add_journal(&totals, *path);
     path_list_deinit(&journals);
+    if (outcome->summary.sampler)
+        attach_summary_print(&outcome->summary);
     if (totals.lost)
-        message("%" PRIu64 " events were lost: %s", totals.lost, strerror(totals.error));
+        message("%" PRIu64 " events were lost: %s", totals.lost,
+                totals.error ? strerror(totals.error) : "they came faster than they could be read");
+    if (totals.is_full)
+        message("recording stopped at the limit set with --max-size");
     if (!totals.images) {
-        if (!outcome->was_obstacle && !totals.lost)
+        if (!outcome->was_obstacle && !totals.lost && !outcome->summary.sampler)
             message("no process was recorded: the program did not load, or its loader did not "
                     "take the agent, which must be built for its C library and float ABI");
         return;

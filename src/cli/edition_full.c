@@ -1,3 +1,5 @@
+#include "base/message.h"
+#include "cli/attach_summary.h"
 #include "cli/commands.h"
 #include "cli/cuda_outlook.h"
 #include "cli/doctor_workloads.h"
@@ -30,7 +32,8 @@ const char edition_run_description[] =
 
 const char edition_record_description[] =
     "Records a program and all that it starts, and seals the recording when the "
-    "program ends. Exits with the program's status, or 128 plus its signal.";
+    "program ends. Exits with the program's status, or 128 plus its signal. With -p or -a, it "
+    "records running processes until COMMAND ends, -d passes or Ctrl-C.";
 
 bool edition_run_unlisted(char **arguments, int *status)
 {
@@ -61,10 +64,15 @@ static int show_report(struct profile *profile, void *path)
     return 0;
 }
 
-void edition_conclude(const char *recording, const struct launch_outcome *outcome,
+void edition_conclude(const struct launch *launch, const struct launch_outcome *outcome,
                       bool wants_report)
 {
+    const char *recording = launch->output;
     const struct reading everything = {0};
+    if (launch->outside.scope != ATTACH_CHILD && !wants_report) {
+        attach_summary_print(&outcome->summary);
+        message_more("To see more: stackfall report %s", recording);
+    }
     struct sealing_outcome sealing = sealing_run(recording, &everything.paths);
     if (sealing.opened && (sealing.programs || !outcome->was_obstacle))
         reading_show(recording, &everything, wants_report ? show_report : sealing_warn,

@@ -26,11 +26,12 @@ static bool is_out_of_space(int error)
     return error == ENOSPC || error == EDQUOT || error == EFBIG;
 }
 
-static bool open_journal(const struct launch *launch, struct journal *journal, struct error *error)
+/* Returns the recording's absolute path, to be freed; or NULL. */
+static char *open_journal(const struct launch *launch, struct journal *journal, struct error *error)
 {
     if (!directory_create(launch->output, launch->existing, error))
-        return false;
-    AUTO_FREE char *directory = realpath(launch->output, NULL);
+        return NULL;
+    char *directory = realpath(launch->output, NULL);
     struct journal_origin origin = {.flags = JOURNAL_LAUNCHER,
                                     .machine = program_file_own_machine(),
                                     .page_size = (size_t)getpagesize()};
@@ -41,13 +42,13 @@ static bool open_journal(const struct launch *launch, struct journal *journal, s
         error_from_errno(error, "cannot write the recording %s", launch->output);
         error->advice =
             journal_cannot_map(problem) ? SENTENCE_CANNOT_MAP : "Choose another place with -o.";
-        return false;
+        free(directory);
+        return NULL;
     }
     journal->header->max_bytes = launch->max_bytes;
     if (launch->duration_ns)
         journal->header->deadline_ns = journal->header->start_ns + launch->duration_ns;
-    agent_environment_direct(launch, directory, journal->path);
-    return true;
+    return directory;
 }
 
 /* Says it now, and keeps it for the report. `writer` is NULL if nothing is being recorded. */
@@ -89,39 +90,94 @@ static int explain_failed_start(const char *name, int problem)
                                                                        : STATUS_NOT_EXECUTABLE;
 }
 
+/* Returns whether it started. */
+static bool run(const struct launch *launch, const char *path, struct attachment *attachment,
+                struct launch_outcome *outcome, struct child_end *end)
+{
+    bool started = child_run(path, launch->arguments, attachment, end);
+    outcome->pid = started ? end->pid : 0;
+    outcome->signal = started && WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0;
+    if (!started)
+        outcome->status = explain_failed_start(launch->arguments[0], errno);
+    else if (WIFSIGNALED(end->status))
+        outcome->status = SIGNAL_STATUS_BASE + WTERMSIG(end->status);
+    else
+        outcome->status = WEXITSTATUS(end->status);
+    return started;
+}
+
+static void close_recording(const struct launch *launch, struct journal *journal, bool started,
+                            struct launch_outcome *outcome)
+{
+    struct error unused;
+    journal_close(journal);
+    if (!started)
+        outcome->recorded = !directory_remove(launch->output, &unused);
+}
+
+/* How a program is to be recorded. */
+struct plan {
+    char *obstacle; /* why it will not be, or NULL */
+    struct attachment *attachment;
+};
+
+/* The agent is offered even where the samples come from outside: it has the GPU's events and the
+ * stack of a crash, and a static program may start others. */
+static bool make_plan(const struct launch *launch, const char *path, struct plan *plan,
+                      struct error *error)
+{
+    struct program_obstacle obstacle = program_obstacle(path);
+    bool is_forced = launch->side == SAMPLE_OUTSIDE;
+    bool is_needed = launch->side == SAMPLE_AS_FITS && launch->hz && obstacle.allows_outside;
+    if (is_forced || is_needed)
+        plan->attachment = attach_open(&launch->outside, error);
+    if (obstacle.problem && !(plan->attachment && obstacle.allows_outside))
+        plan->obstacle = alloc_printf(
+            "%s, so Stackfall cannot enter it and it runs unrecorded; %s%s%s", obstacle.problem,
+            obstacle.advice, is_needed ? ". From outside, Stackfall " : "",
+            is_needed ? error->text : "");
+    free(obstacle.problem);
+    if (is_forced && !plan->attachment)
+        return false;
+    return obstacle.fails_with_agent || agent_environment_preload(error) || plan->attachment;
+}
+
 struct launch_outcome launch_program(const struct launch *launch)
 {
     struct launch_outcome outcome = {.status = STATUS_OWN_FAILURE};
     struct error error;
     struct journal journal = {0};
+    struct plan plan = {0};
     AUTO_FREE char *path = program_find(launch->arguments[0], &outcome.status, &error);
-    bool fails_with_agent = false;
-    AUTO_FREE char *obstacle = path ? program_obstacle(path, &fails_with_agent) : NULL;
-    outcome.recorded = path && (fails_with_agent || agent_environment_preload(&error)) &&
-                       open_journal(launch, &journal, &error);
+    AUTO_FREE char *directory = path && make_plan(launch, path, &plan, &error)
+                                    ? open_journal(launch, &journal, &error)
+                                    : NULL;
+    AUTO_FREE char *obstacle = plan.obstacle;
+    outcome.recorded = directory;
     if (!outcome.recorded) {
         bool goes_on = is_out_of_space(error.code);
         if (goes_on)
             error.advice = "The program runs unrecorded. Free some space, or choose another place "
                            "with -o.";
         message_error(&error);
+        if (plan.attachment)
+            attach_close(plan.attachment, NULL);
+        plan.attachment = NULL;
         if (!goes_on)
             return outcome;
     }
 
     struct journal_writer writer;
     journal_writer_init(&writer, &journal);
+    if (outcome.recorded)
+        agent_environment_direct(launch, plan.attachment ? 0 : launch->hz, directory, journal.path);
     announce(launch, obstacle, outcome.recorded ? &writer : NULL);
+    if (plan.attachment)
+        attach_begin(plan.attachment, directory, &writer);
     struct child_end end;
-    bool started = child_run(path, launch->arguments, &end);
-    outcome.pid = started ? end.pid : 0;
-    outcome.signal = started && WIFSIGNALED(end.status) ? WTERMSIG(end.status) : 0;
-    if (!started)
-        outcome.status = explain_failed_start(launch->arguments[0], errno);
-    else if (WIFSIGNALED(end.status))
-        outcome.status = SIGNAL_STATUS_BASE + WTERMSIG(end.status);
-    else
-        outcome.status = WEXITSTATUS(end.status);
+    bool started = run(launch, path, plan.attachment, &outcome, &end);
+    if (plan.attachment)
+        attach_close(plan.attachment, &outcome.summary);
     if (!outcome.recorded)
         return outcome;
 
@@ -133,8 +189,39 @@ struct launch_outcome launch_program(const struct launch *launch)
         journal_note(&writer, NOTE_CUDA_EXPECTED, 0, outlook);
     outcome.was_obstacle = obstacle;
     wait_for_starting_images(&journal);
-    journal_close(&journal);
-    if (!started)
-        outcome.recorded = !directory_remove(launch->output, &error);
+    close_recording(launch, &journal, started, &outcome);
+    return outcome;
+}
+
+/* A refusal comes before an earlier recording is touched. */
+struct launch_outcome launch_attached(const struct launch *launch)
+{
+    struct launch_outcome outcome = {.status = STATUS_OWN_FAILURE};
+    struct error error;
+    struct journal journal = {0};
+    const char *name = launch->arguments[0];
+    AUTO_FREE char *path = name ? program_find(name, &outcome.status, &error) : NULL;
+    struct attachment *attachment = path || !name ? attach_open(&launch->outside, &error) : NULL;
+    AUTO_FREE char *directory = attachment ? open_journal(launch, &journal, &error) : NULL;
+    if (!directory) {
+        message_error(&error);
+        if (attachment)
+            attach_close(attachment, NULL);
+        return outcome;
+    }
+
+    struct journal_writer writer;
+    journal_writer_init(&writer, &journal);
+    announce(launch, NULL, &writer);
+    attach_begin(attachment, directory, &writer);
+    outcome = (struct launch_outcome){.recorded = true};
+    struct child_end end;
+    bool started = !name || run(launch, path, attachment, &outcome, &end);
+    if (!name && !launch->duration_ns && isatty(STDERR_FILENO))
+        message("recording; Ctrl-C ends it");
+    if (!name)
+        child_run_none(attachment);
+    attach_close(attachment, &outcome.summary);
+    close_recording(launch, &journal, started, &outcome);
     return outcome;
 }

@@ -1,6 +1,7 @@
-/* Runs a program under the agent, and records how it ends. */
+/* Makes a recording: of a program that it runs, or of processes that are running already. */
 #pragma once
 
+#include "attach/attach.h"
 #include "store/directory.h"
 
 #include <stdint.h>
@@ -14,8 +15,16 @@ struct cuda_choices {
     uint64_t timeout_seconds;
 };
 
+enum sampling_side {
+    SAMPLE_INSIDE,
+    SAMPLE_AS_FITS, /* from outside only where the agent cannot be loaded */
+    SAMPLE_OUTSIDE,
+};
+
 struct launch {
-    char **arguments; /* the program's, with its name first */
+    char **arguments; /* the program's, with its name first; there may be none beside `outside` */
+    enum sampling_side side;
+    struct attach_options outside; /* a zeroed one is for the program itself */
     const char *output;
     enum existing_recording existing;
     uint64_t hz; /* 0: no CPU sampling */
@@ -29,12 +38,16 @@ struct launch {
 };
 
 struct launch_outcome {
-    int status;        /* as a shell would give it */
-    int pid;           /* 0 if it did not start */
-    int signal;        /* that ended it, or 0 */
-    bool recorded;     /* there is a recording, though perhaps of no process */
-    bool was_obstacle; /* the user has been told why the program itself is not in it */
+    int status;                    /* as a shell would give it */
+    int pid;                       /* 0 if it did not start */
+    int signal;                    /* that ended it, or 0 */
+    bool recorded;                 /* there is a recording, though perhaps of no process */
+    bool was_obstacle;             /* the user has been told why the program itself is not in it */
+    struct attach_summary summary; /* zeroed unless it was sampled from outside */
 };
 
 /* Tells the user of any problem itself. */
 struct launch_outcome launch_program(const struct launch *launch);
+
+/* The same for running processes. The program only tells how long. */
+struct launch_outcome launch_attached(const struct launch *launch);

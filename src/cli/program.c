@@ -96,11 +96,12 @@ static const char *privilege_gained(const char *path)
                                                                           : NULL;
 }
 
-char *program_obstacle(const char *path, bool *fails_with_agent)
+struct program_obstacle program_obstacle(const char *path)
 {
     static const char *const texts[][2] = {
         [PROGRAM_FOREIGN] = {"is built for another architecture", "build it for this one"},
-        [PROGRAM_STATIC] = {"is statically linked", "link it dynamically to profile it"},
+        [PROGRAM_STATIC] = {"is statically linked",
+                            "link it dynamically, or sample it from outside"},
         [PROGRAM_OF_OTHER_LIBC] =
             {"uses another C library than this Stackfall",
              "build Stackfall with the program's toolchain, for glibc or musl"},
@@ -111,17 +112,16 @@ char *program_obstacle(const char *path, bool *fails_with_agent)
         free(binary);
         binary = interpreter;
     }
-    const char *problem = privilege_gained(binary);
-    const char *advice = "profile a plain copy of it, or run Stackfall as its owner";
+    const char *privilege = privilege_gained(binary);
     enum program_kind kind = program_file_kind(binary);
-    *fails_with_agent = kind == PROGRAM_OF_OTHER_LIBC;
-    if (!problem) {
-        problem = texts[kind][0];
-        advice = texts[kind][1];
-    }
-    return problem ? alloc_printf("%s %s, so Stackfall cannot enter it and it runs unrecorded; %s",
-                                  binary, problem, advice)
-                   : NULL;
+    const char *problem = privilege ? privilege : texts[kind][0];
+    return (struct program_obstacle){
+        .problem = problem ? alloc_printf("%s %s", binary, problem) : NULL,
+        .advice = privilege ? "profile a plain copy of it, or run Stackfall as its owner"
+                            : texts[kind][1],
+        .fails_with_agent = kind == PROGRAM_OF_OTHER_LIBC,
+        .allows_outside = !privilege && (kind == PROGRAM_STATIC || kind == PROGRAM_OF_OTHER_LIBC),
+    };
 }
 
 const char *program_misplaced_option(char *const *arguments)

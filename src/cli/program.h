@@ -10,9 +10,15 @@
  * shell's status for it. */
 char *program_find(const char *name, int *status, struct error *error);
 
-/* Returns why the agent cannot be loaded into the program, to be freed; or NULL if it can. Most
- * such programs only ignore it; the flag is set for one that would not start. */
-char *program_obstacle(const char *path, bool *fails_with_agent);
+/* Why the agent cannot be loaded into a program. */
+struct program_obstacle {
+    char *problem; /* to be freed; NULL if there is none */
+    const char *advice;
+    bool fails_with_agent; /* most such programs only ignore it */
+    bool allows_outside;   /* sampling from there would work */
+};
+
+struct program_obstacle program_obstacle(const char *path);
 
 /* Returns the first argument that looks like an option meant for the profiler; or NULL. */
 const char *program_misplaced_option(char *const *arguments);

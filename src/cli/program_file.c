@@ -1,6 +1,6 @@
 #include "cli/program_file.h"
 
-#include "journal/front.h"
+#include "base/sys.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -27,7 +27,7 @@ static bool has_library_name(int fd, const ElfW(Phdr) * segment)
 {
     ElfW(Dyn) entries[MOST_DYNAMIC_ENTRIES];
     size_t size =
-        journal_read_at(fd, entries, LESSER(sizeof entries, segment->p_filesz), segment->p_offset);
+        sys_read_all_at(fd, entries, LESSER(sizeof entries, segment->p_filesz), segment->p_offset);
     for (size_t i = 0; i < size / sizeof *entries; i++)
         if (entries[i].d_tag == DT_SONAME)
             return true;
@@ -37,7 +37,7 @@ static bool has_library_name(int fd, const ElfW(Phdr) * segment)
 static bool names_own_libc(int fd, const ElfW(Phdr) * segment)
 {
     char path[256] = "";
-    journal_read_at(fd, path, LESSER(sizeof path - 1, segment->p_filesz), segment->p_offset);
+    sys_read_all_at(fd, path, LESSER(sizeof path - 1, segment->p_filesz), segment->p_offset);
     bool is_musl = strstr(path, "ld-musl");
     return !strstr(path, "ld-uClibc") && is_musl != OWN_LIBC_IS_GLIBC;
 }
@@ -46,7 +46,7 @@ static enum program_kind read_kind(int fd)
 {
     const ElfW(Ehdr) *own = &__ehdr_start;
     ElfW(Ehdr) header;
-    if (journal_read_at(fd, &header, sizeof header, 0) != sizeof header ||
+    if (sys_read_all_at(fd, &header, sizeof header, 0) != sizeof header ||
         memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
         return PROGRAM_SUITABLE;
     if (memcmp(header.e_ident, own->e_ident, EI_VERSION) != 0 || header.e_machine != own->e_machine)
@@ -54,7 +54,7 @@ static enum program_kind read_kind(int fd)
     enum program_kind kind = PROGRAM_STATIC;
     for (size_t i = 0; i < header.e_phnum; i++) {
         ElfW(Phdr) segment;
-        if (journal_read_at(fd, &segment, sizeof segment, header.e_phoff + i * sizeof segment) !=
+        if (sys_read_all_at(fd, &segment, sizeof segment, header.e_phoff + i * sizeof segment) !=
             sizeof segment)
             return PROGRAM_SUITABLE;
         if (segment.p_type == PT_INTERP)

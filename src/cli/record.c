@@ -4,16 +4,12 @@
 #include "cli/commands.h"
 #include "cli/edition.h"
 #include "cli/program.h"
+#include "cli/sampler_options.h"
 
 #include <signal.h>
 
 #define LEAST_MAX_SIZE (16 * 1024UL)
-
-struct record_settings {
-    struct launch launch;
-    bool force;
-    bool sampler_off;
-};
+#define OPERANDS "[--] PROGRAM ARGS... | {-p PID | -a} [-- COMMAND]"
 
 static const char *set_output(void *settings, const char *value)
 {
@@ -50,15 +46,6 @@ static const char *set_max_size(void *settings, const char *value)
                : "a size of 16K or more, such as 256M";
 }
 
-static const char *set_sampler(void *settings, const char *value)
-{
-    bool off = strcmp(value, "off") == 0;
-    ((struct record_settings *)settings)->sampler_off = off;
-    return off || strcmp(value, "auto") == 0 || strcmp(value, "signal") == 0
-               ? NULL
-               : "auto, signal or off";
-}
-
 static const char *set_no_cuda(void *settings, const char *value)
 {
     (void)value;
@@ -91,13 +78,6 @@ static const char *set_from_start(void *settings, const char *value)
                         &((struct record_settings *)settings)->launch.cuda.starts_paused);
 }
 
-static const char *accept(void *settings, const char *value)
-{
-    (void)settings;
-    (void)value;
-    return NULL;
-}
-
 static const struct option_spec options[] = {
     {'o', "output", "REC",
      "where to record (default: PROGRAM.sfall, with the one before kept as PROGRAM.sfall.old)",
@@ -108,8 +88,6 @@ static const struct option_spec options[] = {
     {'d', "duration", "SECONDS", "stop recording after this long; the program runs on",
      set_duration},
     {0, "max-size", "SIZE", "stop recording at this size, such as 256M", set_max_size},
-    {0, "sampler", "KIND", "auto or signal: sample from inside the program; off: do not",
-     set_sampler},
     {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
     {0, "no-opencl", NULL, "leave OpenCL alone", set_no_opencl},
     {0, "gpu-memory-limit", "SIZE",
@@ -118,54 +96,88 @@ static const struct option_spec options[] = {
      set_paging},
     {0, "profile-from-start", "off", "trace CUDA only once the program calls cudaProfilerStart",
      set_from_start},
-    {'g', NULL, NULL, "accepted as in perf; stacks are always recorded", accept},
     {0},
 };
 
-static int run(const struct command *command, char **arguments)
+/* Returns what is wrong with the options taken together, or NULL. */
+static const char *conflict(const struct record_settings *settings, bool has_program)
 {
-    struct record_settings settings = {.launch = {.hz = DEFAULT_HZ, .opencl = true}};
-    struct launch *launch = &settings.launch;
-    struct operands program;
-    int status;
-    if (!options_parse(command, arguments, &settings, &program, &status))
-        return status;
-    if (!program.count)
-        return options_complain(command, "%s needs a program to run", command->name);
+    const struct launch *launch = &settings->launch;
+    bool attaches = launch->outside.scope != ATTACH_CHILD;
+    if (!has_program && !attaches)
+        return "give a program to run, or -p PID or -a for those that are running";
     if (launch->gpu_memory_limit && !launch->opencl)
-        return options_complain(command,
-                                "--gpu-memory-limit is for OpenCL, which --no-opencl turns off");
+        return "--gpu-memory-limit is for OpenCL, which --no-opencl turns off";
+    if (launch->gpu_memory_limit && attaches)
+        return "--gpu-memory-limit needs the agent, which -p and -a do not load";
+    return sampler_options_conflict(settings);
+}
 
-    AUTO_FREE char *default_output = alloc_printf("%s.sfall", text_basename(program.items[0]));
-    launch->arguments = program.items;
-    launch->existing = !launch->output  ? EXISTING_KEEP_AS_OLD
-                       : settings.force ? EXISTING_REPLACE
-                                        : EXISTING_REFUSE;
-    launch->output = launch->output ? launch->output : default_output;
-    launch->hz = settings.sampler_off ? 0 : launch->hz;
-    if (!program.after_separator)
-        launch->misplaced_option = program_misplaced_option(program.items + 1);
-    struct launch_outcome outcome = launch_program(launch);
+/* To be freed. */
+static char *default_output(const struct launch *launch)
+{
+    struct proc_stat stat = {.name = "system"};
+    if (launch->outside.scope == ATTACH_CHILD)
+        return alloc_printf("%s.sfall", text_basename(launch->arguments[0]));
+    if (launch->outside.pids.count)
+        proc_read_stat(launch->outside.pids.items[0], 0, NULL, &stat);
+    /* A process chooses its own name. */
+    for (char *c = stat.name; *c; c++)
+        if (*c <= ' ' || *c > '~' || *c == '/' || (c == stat.name && (*c == '.' || *c == '-')))
+            *c = '_';
+    return alloc_printf("%s.sfall", stat.name);
+}
+
+static int record(const struct command *command, struct record_settings *settings,
+                  const struct operands *program)
+{
+    struct launch *launch = &settings->launch;
+    launch->arguments = program->items;
+    AUTO_FREE char *output = default_output(launch);
+    launch->existing = !launch->output   ? EXISTING_KEEP_AS_OLD
+                       : settings->force ? EXISTING_REPLACE
+                                         : EXISTING_REFUSE;
+    launch->output = launch->output ? launch->output : output;
+    sampler_options_settle(settings);
+    if (!program->after_separator && program->count)
+        launch->misplaced_option = program_misplaced_option(program->items + 1);
+    struct launch_outcome outcome =
+        launch->outside.scope == ATTACH_CHILD ? launch_program(launch) : launch_attached(launch);
     if (!outcome.recorded)
         return outcome.status;
 
     /* From here on, nothing may take the place of the program's status. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    edition_conclude(launch->output, &outcome, command == &command_run);
+    edition_conclude(launch, &outcome, command == &command_run);
     return outcome.status;
+}
+
+static int run(const struct command *command, char **arguments)
+{
+    struct record_settings settings = {
+        .launch = {.side = SAMPLE_AS_FITS, .hz = DEFAULT_HZ, .opencl = true}};
+    struct operands program;
+    int status;
+    if (options_parse(command, arguments, &settings, &program, &status)) {
+        const char *problem = conflict(&settings, program.count);
+        status = problem ? options_complain(command, "%s", problem)
+                         : record(command, &settings, &program);
+    }
+    VECTOR_FREE(&settings.launch.outside.pids);
+    return status;
 }
 
 const struct command command_run = {
     .name = "run",
     .summary = "profile a program, then show the report",
-    .operands = "[--] PROGRAM ARGS...",
+    .operands = OPERANDS,
     .description = edition_run_description,
     .examples = "  stackfall run ./app input.dat\n"
                 "  stackfall run -F 4000 -- python3 train.py --epochs 1\n"
                 "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
                 "  stackfall run sh -c 'zcat log.gz | sort | uniq -c > counts'\n",
-    .options = {options},
+    .options = {options, sampler_options},
     .takes_program = true,
     .run = run,
 };
@@ -173,11 +185,13 @@ const struct command command_run = {
 const struct command command_record = {
     .name = "record",
     .summary = "profile a program, for a later report",
-    .operands = "[--] PROGRAM ARGS...",
+    .operands = OPERANDS,
     .description = edition_record_description,
     .examples = "  stackfall record ./app input.dat && stackfall report app.sfall\n"
-                "  stackfall record -o start.sfall -d 10 --max-size 64M -- ./server\n",
-    .options = {options},
+                "  stackfall record -o start.sfall -d 10 --max-size 64M -- ./server\n"
+                "  stackfall record -p $(pidof -s nginx) -d 30\n"
+                "  stackfall record -F 99 -ag -- sleep 5\n",
+    .options = {options, sampler_options},
     .takes_program = true,
     .run = run,
 };

@@ -3,7 +3,7 @@
  * Signal-safe. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/sys.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -46,4 +46,22 @@ static inline uint32_t code_hash(struct code_extent code, code_reader *read, voi
         }
     }
     return hash ? hash : 1;
+}
+
+struct code_file {
+    int fd;
+    uint8_t block[CODE_HASH_BLOCK];
+};
+
+static inline const uint8_t *code_file_read(void *context, uint64_t offset, size_t size)
+{
+    struct code_file *file = context;
+    return sys_read_at(file->fd, file->block, size, offset) == (long)size ? file->block : NULL;
+}
+
+static inline uint32_t code_hash_of_file(struct code_extent code, int fd)
+{
+    struct code_file file;
+    file.fd = fd;
+    return code_hash(code, code_file_read, &file);
 }

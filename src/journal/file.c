@@ -1,6 +1,7 @@
 #include "journal/file.h"
 
 #include "base/builder.h"
+#include "base/proc_text.h"
 #include "base/sys.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <sys/utsname.h>
 
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
-#define STAT_FIELD_START_TIME 22
 
 static uint32_t blocks_in(size_t bytes)
 {
@@ -68,14 +68,21 @@ static uint64_t process_birth(void)
 {
     char text[512];
     sys_read_text("/proc/self/stat", text, sizeof text);
-    /* The second field, the name, may hold any character, but it ends at the last ')'. */
-    const char *at = "";
-    for (const char *c = text; *c; c++)
-        if (*c == ')')
-            at = c;
-    for (int field = 2; *at && field < STAT_FIELD_START_TIME; at++)
-        field += *at == ' ';
-    return scan_number(&at, 10);
+    uint64_t fields[STAT_FIELDS];
+    stat_parse(text, fields);
+    return fields[STAT_START_TIME];
+}
+
+static void describe_subject(struct journal_header *header, const struct journal_subject *subject)
+{
+    header->sampler = subject->sampler;
+    header->pid = subject->pid;
+    header->parent_pid = subject->parent_pid;
+    header->word_size = subject->word_size;
+    header->process_birth = subject->birth;
+    header->start_cpu_ns = subject->start_cpu_ns;
+    header->start_wall_ns -= header->start_ns - subject->start_ns;
+    header->start_ns = subject->start_ns;
 }
 
 static void describe_process(struct journal_header *header, const struct journal_origin *origin)
@@ -93,13 +100,15 @@ static void describe_process(struct journal_header *header, const struct journal
         .sure_blocks = blocks_in(origin->page_size),
         .all_blocks = origin->flags & JOURNAL_LAUNCHER ? blocks_in(origin->page_size) : 0,
         .pid_namespace = sys_stat("/proc/self/ns/pid", &pid_namespace) ? pid_namespace.inode : 0,
-        .process_birth = process_birth(),
+        .process_birth = origin->subject ? 0 : process_birth(),
         .start_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
         .period_ns = origin->period_ns,
         .deadline_ns = origin->launcher ? origin->launcher->deadline_ns : 0,
     };
     header->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
     header->start_wall_ns = sys_clock_ns(CLOCK_REALTIME);
+    if (origin->subject)
+        describe_subject(header, origin->subject);
     memcpy(header->magic, JOURNAL_MAGIC, sizeof header->magic);
 
     struct utsname system = {0};
@@ -156,6 +165,7 @@ static int create(struct journal *journal, const char *directory,
     journal->header = NULL;
     journal->launcher = origin->launcher;
     journal->page_size = origin->page_size;
+    journal->largest_chunk = JOURNAL_MAX_CHUNK;
     journal->first_chunk_taken = 0;
     if (origin->launcher && !admitted(&header, origin))
         return ECANCELED;
@@ -192,7 +202,8 @@ int journal_create(struct journal *journal, const char *directory,
                    const struct journal_origin *origin)
 {
     int error = create(journal, directory, origin);
-    journal_expect_image(origin->launcher, false);
+    if (!origin->subject)
+        journal_expect_image(origin->launcher, false);
     return error;
 }
 
@@ -273,7 +284,7 @@ struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, 
     }
 
     size_t smallest = (least + page - 1) / page * page;
-    size_t size = GREATER(smallest, LESSER(wanted, JOURNAL_MAX_CHUNK) / page * page);
+    size_t size = GREATER(smallest, LESSER(wanted, journal->largest_chunk) / page * page);
     for (;; size = smallest) {
         bool allowed = take_allowance(journal->launcher, size);
         struct journal_chunk *chunk = allowed ? extend(journal, size) : NULL;

@@ -17,10 +17,22 @@ struct journal {
     struct journal_header *header;
     struct journal_header *launcher; /* holds the limits shared by a recording; may be NULL */
     size_t page_size;
+    size_t largest_chunk; /* unless a record needs more */
     uint32_t first_chunk_taken;
     uint64_t inode;
     const char *name; /* within path */
     char path[PATH_MAX];
+};
+
+/* Another process, as seen from outside. */
+struct journal_subject {
+    enum journal_sampler sampler;
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t word_size;
+    uint64_t birth;
+    uint64_t start_ns;
+    uint64_t start_cpu_ns;
 };
 
 /* What a journal's creator says of itself. */
@@ -30,10 +42,11 @@ struct journal_origin {
     uint64_t period_ns;
     size_t page_size;
     struct journal_header *launcher;
+    const struct journal_subject *subject; /* NULL for the calling process */
 };
 
-/* Creates a journal for the calling process in `directory`. Returns 0, or an
- * errno value. A recording that has stopped gives ECANCELED. */
+/* Creates a journal in `directory`. Returns 0, or an errno value. A recording that has stopped
+ * gives ECANCELED. */
 int journal_create(struct journal *journal, const char *directory,
                    const struct journal_origin *origin);
 

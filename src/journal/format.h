@@ -22,9 +22,23 @@
 
 enum journal_flag {
     JOURNAL_SEALED = 1 << 0,
-    JOURNAL_LAUNCHER = 1 << 1,   /* written by `stackfall record`, not by a profiled image */
-    JOURNAL_FORKED = 1 << 2,     /* the image began with fork, not exec */
-    JOURNAL_BIG_ENDIAN = 1 << 3, /* of the profiled program */
+    JOURNAL_LAUNCHER = 1 << 1,     /* written by `stackfall record`, not by a profiled image */
+    JOURNAL_FORKED = 1 << 2,       /* the image began with fork, not exec */
+    JOURNAL_BIG_ENDIAN = 1 << 3,   /* of the profiled program */
+    JOURNAL_ATTACHED = 1 << 4,     /* launcher: of processes that it did not start */
+    JOURNAL_WHOLE_SYSTEM = 1 << 5, /* launcher: of all of them */
+    JOURNAL_PARTIAL_TIME = 1 << 6, /* launcher: samples are not meant to add up to the CPU time */
+    JOURNAL_BESIDE_AGENT = 1 << 7, /* samples from outside, of an image that has the agent in it */
+};
+
+/* Who wrote the journal's samples. */
+enum journal_sampler {
+    SAMPLER_AGENT,
+    SAMPLER_PERF,
+    SAMPLER_PERF_CYCLES,
+    SAMPLER_PTRACE,
+    SAMPLER_PTRACE_WITH_CLOCK, /* a perf event picks the thread, and gives its kernel frames */
+    SAMPLER_KINDS,
 };
 
 enum journal_ending {
@@ -32,6 +46,9 @@ enum journal_ending {
     ENDING_EXIT,   /* ending_value is the status */
     ENDING_SIGNAL, /* ending_value is the signal */
     ENDING_EXEC,
+    ENDING_UNSEEN,   /* it ended, but an onlooker cannot tell how */
+    ENDING_DETACHED, /* the recording ended first */
+    ENDING_KINDS,
 };
 
 enum journal_stop {
@@ -64,7 +81,7 @@ struct journal_header {
     uint32_t all_blocks;  /* launcher: the length of all its journals together */
     uint32_t lost_images; /* launcher: images that could not create a journal */
     uint32_t starting;    /* launcher: forks and execs under way, roughly */
-    uint32_t spare;
+    uint32_t sampler;
 
     uint64_t start_ns;      /* CLOCK_MONOTONIC, like every time in the journal */
     uint64_t start_wall_ns; /* CLOCK_REALTIME at the same moment */
@@ -72,10 +89,10 @@ struct journal_header {
     uint64_t pid_namespace; /* its inode, or 0 */
     uint64_t process_birth; /* clock ticks after boot, or 0; exec keeps it */
     uint64_t start_cpu_ns;  /* the process's CPU clock, which exec does not reset */
-    uint64_t end_cpu_ns;
-    uint64_t period_ns;   /* the sampling period asked for; 0 if sampling is off */
-    uint64_t deadline_ns; /* when recording stops, or 0 */
-    uint64_t max_bytes;   /* launcher: the limit on all_blocks, or 0 */
+    uint64_t end_cpu_ns;    /* an attached launcher: the time of all its targets */
+    uint64_t period_ns;     /* the sampling period asked for; 0 if sampling is off */
+    uint64_t deadline_ns;   /* when recording stops, or 0 */
+    uint64_t max_bytes;     /* launcher: the limit on all_blocks, or 0 */
     uint64_t sealed_bytes;
 
     char host[80];
@@ -153,6 +170,7 @@ enum module_field {
     MODULE_FILE_TIME,
     MODULE_CONTENT,   /* string: the ELF image of a module that has no file */
     MODULE_CODE_HASH, /* of a file that has no build ID, or 0: see journal/code_hash.h */
+    MODULE_STAND_IN, /* string: where the recorder kept a file open that its path did not lead to */
     MODULE_FIELDS,
 };
 
@@ -193,6 +211,9 @@ enum truncation {
     TRUNCATION_BAD_STACK,
     TRUNCATION_JAVA,
     TRUNCATION_UNSUPPORTED,
+    TRUNCATION_COPY,      /* deeper than the kernel's copy of the stack */
+    TRUNCATION_MOMENT,    /* the thread had moved on before it could be stopped */
+    TRUNCATION_UNSAMPLED, /* the image was gone: time with no user stack, which is no sample */
     TRUNCATION_KINDS,
 };
 
@@ -303,6 +324,7 @@ enum note_code {
     NOTE_CUDA_NO_PAGING = 17, /* text: why */
     NOTE_CUDA_TIMED_OUT = 18,
     NOTE_CUDA_EXPECTED = 19, /* launcher: its program has CUDA code; text: why none may be seen */
+    NOTE_SAMPLER = 20,       /* launcher; text: how sampling differs from what was asked for */
 };
 
 enum span_domain {

@@ -1,24 +1,13 @@
 #include "journal/front.h"
 
+#include "base/sys.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-size_t journal_read_at(int fd, void *buffer, size_t size, uint64_t offset)
-{
-    size_t done = 0;
-    while (done < size) {
-        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
-            break;
-    }
-    return done;
-}
 
 /* Reverses each `width` bytes of the structure between two offsets. */
 static void swap_range(void *structure, size_t start, size_t end, size_t width)
@@ -51,7 +40,7 @@ static enum journal_status read_header(struct journal_front *front, const char *
 {
     static const char unwritten[sizeof front->header.magic];
     struct journal_header *header = &front->header;
-    size_t size = journal_read_at(front->fd, header, sizeof *header, 0);
+    size_t size = sys_read_all_at(front->fd, header, sizeof *header, 0);
     bool ours = memcmp(header->magic, JOURNAL_MAGIC, LESSER(size, sizeof header->magic)) == 0;
     if ((ours && (size < sizeof *header || !header->byte_order)) ||
         memcmp(header->magic, unwritten, sizeof unwritten) == 0)

@@ -25,6 +25,4 @@ enum journal_status {
 enum journal_status journal_front_open(struct journal_front *front, const char *path,
                                        struct error *error);
 
-/* Returns how many bytes there were. */
-size_t journal_read_at(int fd, void *buffer, size_t size, uint64_t offset);
 void journal_swap_chunk(struct journal_chunk *chunk);

@@ -1,5 +1,7 @@
 #include "journal/reader.h"
 
+#include "base/sys.h"
+
 #include <errno.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -43,7 +45,7 @@ static void index_chunks(struct journal_reader *reader, uint64_t file_size, bool
     uint64_t offset = JOURNAL_FIRST_CHUNK;
     struct journal_chunk chunk;
     while (offset < file_size &&
-           journal_read_at(reader->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
+           sys_read_all_at(reader->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
         if (swapped)
             journal_swap_chunk(&chunk);
         if (!chunk_is_sound(reader, &chunk)) {
@@ -101,7 +103,7 @@ static bool decompress(struct journal_reader *reader, const struct chunk_place *
         reader->decompressor = ZSTD_createDCtx();
     if (!reader->decompressor)
         alloc_fail();
-    return journal_read_at(reader->fd, packed, size, chunk->offset + sizeof chunk->header) ==
+    return sys_read_all_at(reader->fd, packed, size, chunk->offset + sizeof chunk->header) ==
                size &&
            ZSTD_decompressDCtx(reader->decompressor, records, chunk->header.used, packed, size) ==
                chunk->header.used;
@@ -112,7 +114,7 @@ bool journal_reader_load(struct journal_reader *reader, const struct chunk_place
 {
     size_t used = chunk->header.used;
     bool loaded = is_sealed(reader) ? decompress(reader, chunk, records)
-                                    : journal_read_at(reader->fd, records, used,
+                                    : sys_read_all_at(reader->fd, records, used,
                                                       chunk->offset + sizeof chunk->header) == used;
     reader->damaged |= !loaded;
     return loaded;

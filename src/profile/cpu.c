@@ -1,5 +1,7 @@
 #include "profile/cpu.h"
 
+#include "journal/sampler_name.h"
+
 /* A smaller share of the total is within the sampler's own rounding. */
 #define LEAST_UNSAMPLED_PERCENT 2
 
@@ -17,10 +19,20 @@ void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
     size_t stack = event->fields[SAMPLE_CALLERS];
     uint64_t weight = event->fields[SAMPLE_WEIGHT];
     uint64_t system = event->fields[SAMPLE_FLAGS] & SAMPLE_IN_KERNEL ? weight : 0;
-    cpu->samples++;
-    cpu->perf_samples += !(event->fields[SAMPLE_FLAGS] & SAMPLE_FROM_TIMER);
-    cpu->by_truncation[processes->recording->stacks.items[stack].truncation]++;
-    cpu->sampled_ns += weight;
+    enum truncation truncation = processes->recording->stacks.items[stack].truncation;
+    struct process *process = &processes->all.items[event->image];
+    bool is_sample = truncation != TRUNCATION_UNSAMPLED;
+    if (is_sample) {
+        cpu->samples++;
+        cpu->perf_samples += !(event->fields[SAMPLE_FLAGS] & SAMPLE_FROM_TIMER);
+        cpu->by_truncation[truncation]++;
+        cpu->sampled_ns += weight;
+        process->samples++;
+        process->sampled_ns += weight;
+    } else {
+        cpu->stackless_ns += weight;
+        process->unsampled_ns += weight;
+    }
     cpu->system_ns += system;
 
     VECTOR_EXTEND(&cpu->stacks, stack + 1);
@@ -28,9 +40,7 @@ void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
     cpu->stacks.items[stack].system_ns += system;
     VECTOR_EXTEND(&cpu->threads, (size_t)event->thread + 1);
     struct thread_time *thread = &cpu->threads.items[event->thread];
-    *thread = (struct thread_time){event->thread, thread->samples + 1, thread->ns + weight};
-    processes->all.items[event->image].samples++;
-    processes->all.items[event->image].sampled_ns += weight;
+    *thread = (struct thread_time){event->thread, thread->samples + is_sample, thread->ns + weight};
 }
 
 /* The process's clock runs on through exec: each image is charged from where the last one ended. */
@@ -38,7 +48,9 @@ static uint64_t kernel_count(const struct processes *processes, const struct pro
 {
     const struct journal_header *header = &process->image->header;
     uint64_t start = 0;
-    if (process->image->previous) {
+    if (image_is_from_outside(process->image)) {
+        start = header->start_cpu_ns;
+    } else if (process->image->previous) {
         start = processes->all.items[process->image->previous - 1].image->header.end_cpu_ns;
         start = start ? start : header->start_cpu_ns;
     }
@@ -53,15 +65,17 @@ void cpu_count_unsampled(struct cpu_profile *cpu, struct processes *processes, b
     uint64_t counted = 0;
     VECTOR_EACH(process, &processes->all) {
         everything &= process->image->header.stop == STOP_NONE && !process->image->damaged;
+        everything &= !(process->image->header.flags & JOURNAL_PARTIAL_TIME);
         if (!process->selected || !process->image->header.period_ns || process->image->damaged)
             continue;
         uint64_t count = kernel_count(processes, process);
-        process->unsampled_ns = count - LESSER(count, process->sampled_ns);
+        process->unsampled_ns =
+            GREATER(process->unsampled_ns, count - LESSER(count, process->sampled_ns));
         counted += count;
     }
     if (everything && cpu->period_ns && !processes->recording->unreadable)
         counted = GREATER(counted, processes->launched_cpu_ns);
-    uint64_t missed = counted - LESSER(counted, cpu->sampled_ns);
+    uint64_t missed = counted - LESSER(counted, cpu->sampled_ns + cpu->stackless_ns);
     cpu->unsampled_ns = missed >= counted / 100 * LEAST_UNSAMPLED_PERCENT ? missed : 0;
 }
 
@@ -95,6 +109,8 @@ void cpu_finish(struct cpu_profile *cpu, struct frames *frames)
 
 const char *cpu_source(const struct cpu_profile *cpu)
 {
+    if (cpu->sampler != SAMPLER_AGENT)
+        return sampler_name(cpu->sampler);
     return !cpu->samples ? NULL : cpu->perf_samples ? "perf clock and CPU timer" : "CPU timer";
 }
 

@@ -17,12 +17,14 @@ struct thread_time {
 
 struct cpu_profile {
     uint64_t period_ns; /* as asked for; 0 if sampling was off */
+    enum journal_sampler sampler;
     uint64_t samples;
     uint64_t perf_samples;
     uint64_t by_truncation[TRUNCATION_KINDS]; /* samples; TRUNCATION_NONE counts complete ones */
     uint64_t sampled_ns;
     uint64_t system_ns;    /* the part of that spent in the kernel */
     uint64_t unsampled_ns; /* what the kernel counted beyond the samples */
+    uint64_t stackless_ns; /* time that was seen too late for a user stack */
     VECTOR(struct stack_time) stacks;
     VECTOR(struct thread_time) threads;  /* after cpu_finish(): the busiest first */
     VECTOR(uint64_t) function_system_ns; /* by function */
@@ -44,9 +46,15 @@ const char *cpu_source(const struct cpu_profile *cpu);
 /* Samples for each second that they cover. */
 double cpu_rate(const struct cpu_profile *cpu);
 
+/* All that is under NAME_UNSAMPLED. */
+static inline uint64_t cpu_unsampled_ns(const struct cpu_profile *cpu)
+{
+    return cpu->unsampled_ns + cpu->stackless_ns;
+}
+
 static inline uint64_t cpu_total_ns(const struct cpu_profile *cpu)
 {
-    return cpu->sampled_ns + cpu->unsampled_ns;
+    return cpu->sampled_ns + cpu_unsampled_ns(cpu);
 }
 
 static inline uint64_t cpu_requested_hz(const struct cpu_profile *cpu)

@@ -52,8 +52,8 @@ static bool is_one_of(const struct finding *finding, const char *const *kinds, s
 
 static bool is_about_samples(const struct finding *finding)
 {
-    static const char *const kinds[] = {"slow-clock", "no-timer", "truncated", "empty",
-                                        "unsampled"};
+    static const char *const kinds[] = {"slow-clock", "no-timer",  "truncated",
+                                        "empty",      "unsampled", FINDING_SAMPLER};
     return is_one_of(finding, kinds, COUNT_OF(kinds));
 }
 
@@ -159,6 +159,9 @@ static void explain_note(struct findings *findings, const struct profile *profil
         break;
     case NOTE_NOT_LOADABLE:
         add(findings, FINDING_NOT_LOADABLE, "%s.", text);
+        break;
+    case NOTE_SAMPLER:
+        add(findings, FINDING_SAMPLER, "%s.", text);
         break;
     case NOTE_CUDA_UNAVAILABLE:
         add(findings, "no-cuda", "CUDA was used but not recorded: %s", text);
@@ -291,7 +294,12 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
         [TRUNCATION_BAD_STACK] = "lead to no valid caller, as while a C++ exception lands, or on a "
                                  "hand-made or overwritten stack",
         [TRUNCATION_JAVA] = "stop in compiled Java code, which a CPU sample cannot see past",
-        [TRUNCATION_UNSUPPORTED] = "stop in microMIPS or MIPS R6 code, which is not supported",
+        [TRUNCATION_UNSUPPORTED] =
+            "stop in code that is not supported: microMIPS, MIPS R6 or n32, or 32-bit x86 or Arm",
+        [TRUNCATION_COPY] = "go beyond the part that perf events copy; try --call-graph "
+                            "dwarf,65528, or --sampler ptrace, which has no limit",
+        [TRUNCATION_MOMENT] =
+            "are of threads that had moved on, or gone to sleep, before they could be stopped",
     };
     for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
         if (cpu->by_truncation[kind] > cpu->samples / 1000)
@@ -302,7 +310,8 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
 static void explain_cpu(struct findings *findings, const struct profile *profile)
 {
     const struct cpu_profile *cpu = &profile->cpu;
-    bool any = false;
+    uint64_t unsampled_ns = cpu_unsampled_ns(cpu);
+    bool any = profile->processes.attachment;
     VECTOR_EACH(process, &profile->processes.all)
         any |= process->selected;
     if (!any) {
@@ -319,16 +328,21 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
         add(findings, "empty", "No CPU sample passes the filters. Widen --from, --to or --thread.");
     } else if (!cpu->samples && !profile->lost &&
-               cpu->unsampled_ns < NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns) {
+               unsampled_ns < NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns) {
         add(findings, "empty",
             "There are no CPU samples: a thread is first sampled after a sampling period, or a few "
-            "milliseconds, of CPU time, and waiting is not sampled. Give the program more work.");
-    } else if (cpu->unsampled_ns > NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns && !profile->lost &&
-               cpu->unsampled_ns > cpu_total_ns(cpu) / 100 * NOTABLE_UNSAMPLED_PERCENT) {
-        add(findings, "unsampled",
-            "%.0f%% of the CPU time is " NAME_UNSAMPLED ": loading and tearing down processes, "
-            "the last moments of short threads, or programs and threads that were not recorded.",
-            100.0 * (double)cpu->unsampled_ns / (double)cpu_total_ns(cpu));
+            "milliseconds, of CPU time, and waiting is not sampled. %s.",
+            profile->processes.attachment ? "Record while there is work to do"
+                                          : "Give the program more work");
+    } else if (unsampled_ns > NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns && !profile->lost &&
+               unsampled_ns > cpu_total_ns(cpu) / 100 * NOTABLE_UNSAMPLED_PERCENT) {
+        add(findings, "unsampled", "%.0f%% of the CPU time is " NAME_UNSAMPLED ": %s.",
+            100.0 * (double)unsampled_ns / (double)cpu_total_ns(cpu),
+            cpu->sampler == SAMPLER_AGENT
+                ? "loading and tearing down processes, the last moments of short threads, or "
+                  "programs and threads that were not recorded"
+                : "processes and threads too short to catch, their start and end, or time that the "
+                  "sampler was not allowed to see");
     }
     explain_truncation(findings, cpu);
 }

@@ -31,4 +31,5 @@ char *finding_perf_refused(int error, const char *cause);
 
 #define FINDING_MISPLACED_OPTION "misplaced-option"
 #define FINDING_NOT_LOADABLE "not-loadable"
+#define FINDING_SAMPLER "sampler"
 #define FINDING_TIMEOUT "timeout"

@@ -86,19 +86,23 @@ static uint32_t display_name(struct frames *frames, const struct symbol *symbol,
     return string_pool_add(&recording->strings, name);
 }
 
-static const char *mark_for(enum frame_kind kind)
+static const char *mark_for(const struct place *where)
 {
-    return kind == FRAME_TRUNCATED ? NAME_TRUNCATED
-           : kind == FRAME_SIGNAL  ? "[signal]"
-                                   : "[unknown]";
+    if (where->kind == FRAME_TRUNCATED)
+        return where->address == TRUNCATION_UNSAMPLED ? NAME_UNSAMPLED : NAME_TRUNCATED;
+    return where->kind == FRAME_SIGNAL   ? "[signal]"
+           : where->kind == FRAME_KERNEL ? NAME_KERNEL
+                                         : "[unknown]";
 }
 
 static struct frame named_frame(struct frames *frames, const struct place *where)
 {
     const char *name = recording_text(frames->recording, where->name);
     bool has_file = strlen(name) + 1 < string_pool_size(&frames->recording->strings, where->name);
+    struct string_pool *strings = &frames->recording->strings;
+    uint32_t module = where->kind == FRAME_KERNEL ? string_pool_add(strings, NAME_KERNEL) : 0;
     return (struct frame){
-        .function = frames_mark(frames, name),
+        .function = add_function(frames, string_pool_add(strings, name), module, 0),
         .file = has_file ? name + strlen(name) + 1 : NULL,
         .line = (uint32_t)where->address,
         .kind = where->kind,
@@ -110,10 +114,10 @@ void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
     struct recording *recording = frames->recording;
     const struct place *where = &recording->places.items[place];
     if (!where->module) {
-        *VECTOR_ADD(list) =
-            where->name ? named_frame(frames, where)
-                        : (struct frame){.function = frames_mark(frames, mark_for(where->kind)),
-                                         .kind = where->kind};
+        *VECTOR_ADD(list) = where->name
+                                ? named_frame(frames, where)
+                                : (struct frame){.function = frames_mark(frames, mark_for(where)),
+                                                 .kind = where->kind};
         return;
     }
     const struct recorded_module *module = &recording->modules.items[where->module];

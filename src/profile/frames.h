@@ -5,11 +5,13 @@
 
 #define NAME_TRUNCATED "[truncated]"
 #define NAME_UNSAMPLED "[unsampled]"
+#define NAME_KERNEL "[kernel]"
 #define NAME_STACKFALL "[stackfall]"
 
 struct function {
     const char *name;
-    const char *module; /* a path; NULL for a Java method, and a mark such as NAME_TRUNCATED */
+    const char *module; /* a path, or NAME_KERNEL; NULL for a Java method, and a mark such as
+                           NAME_TRUNCATED */
 };
 
 struct frame {

@@ -82,12 +82,12 @@ static void read_header(struct processes *processes, struct process *process)
     process->command = join_command(processes->recording, image->command);
     process->start_ns = image_elapsed(image, header->start_ns);
     process->end_ns = GREATER(process->end_ns, process->start_ns);
-    if (image->live || header->ending == ENDING_UNKNOWN || header->ending > ENDING_EXEC)
+    if (image->live || header->ending == ENDING_UNKNOWN || header->ending >= ENDING_KINDS)
         return;
     process->ending = header->ending;
     process->ending_value = (int)(header->ending_value & UINT8_MAX);
     process->end_ns = GREATER(process->end_ns, image_elapsed(image, header->end_ns));
-    if (process->ending == ENDING_EXEC)
+    if (process->ending == ENDING_EXEC && !image_is_from_outside(image))
         process->unrecorded_exec = recording_text(processes->recording, process->exec_path);
 }
 
@@ -129,7 +129,8 @@ static void apply_child(struct processes *processes, const struct event *event)
         child = parent;
     else if (first_image(processes, child)->image->header.parent_pid != parent->image->header.pid)
         return;
-    if (child->ending == ENDING_UNKNOWN || child->unrecorded_exec)
+    if (child->ending == ENDING_UNKNOWN || child->ending == ENDING_DETACHED ||
+        child->unrecorded_exec)
         child->end_ns = event->time_ns;
     child->ending = event->fields[CHILD_ENDING] == ENDING_EXIT ? ENDING_EXIT : ENDING_SIGNAL;
     child->ending_value = (int)(event->fields[CHILD_VALUE] & UINT8_MAX);
@@ -232,6 +233,10 @@ void processes_finish(struct processes *processes)
         read_header(processes, process);
         if (image_is_launcher(process->image))
             map_intern(&launchers, header->pid, header->pid_namespace, 1);
+        if (header->flags & JOURNAL_ATTACHED) {
+            processes->attachment = process;
+            processes->launched_cpu_ns += header->end_cpu_ns;
+        }
         process->launched = map_get(&launchers, header->parent_pid, header->pid_namespace);
         if (process->image->previous)
             link_exec(processes, process);

@@ -61,7 +61,8 @@ struct processes {
     VECTOR(struct process) all; /* one for each image, in the same order */
     VECTOR(struct event) children;
     size_t unrecorded_children;
-    uint64_t launched_cpu_ns; /* the kernel's count for all that launchers waited for */
+    uint64_t launched_cpu_ns; /* the kernel's count for all that launchers waited for, or watched */
+    const struct process *attachment; /* the launcher, if it recorded running processes */
 };
 
 void processes_init(struct processes *processes, struct recording *recording);

@@ -32,7 +32,7 @@ static void observe(void *context, const struct event *event)
 static bool select_processes(struct profile *profile, struct error *error)
 {
     VECTOR_EACH(process, &profile->processes.all)
-        process->selected = !image_is_launcher(process->image) &&
+        process->selected = !image_is_launcher(process->image) && !process->image->host &&
                             filter_has_pid(profile->filter, process->image->header.pid);
     VECTOR_EACH(pid, &profile->filter->pids) {
         bool found = false;
@@ -52,7 +52,7 @@ static bool select_threads(struct profile *profile, struct error *error)
 {
     struct recording *recording = profile->recording;
     for (size_t i = 0; profile->filter->threads.count && i < recording->images.count; i++)
-        if (profile->processes.all.items[i].selected &&
+        if ((profile->processes.all.items[i].selected || recording->images.items[i].host) &&
             !replay_image(recording, i, NULL, NULL, error))
             return false;
     VECTOR_EXTEND(&profile->wanted_threads, recording->threads.count);
@@ -79,12 +79,16 @@ static void read_headers(struct profile *profile)
 {
     VECTOR_EACH(process, &profile->processes.all) {
         const struct journal_header *header = &process->image->header;
-        if (!process->selected && !image_is_launcher(process->image))
+        size_t host = process->image->host;
+        bool selected = host ? profile->processes.all.items[host - 1].selected : process->selected;
+        if (!selected && !image_is_launcher(process->image))
             continue;
         profile->lost += (uint64_t)header->lost + header->lost_images;
         profile->lost_images += header->lost_images;
-        if (process->selected && !profile->cpu.period_ns)
+        if (!profile->cpu.period_ns)
             profile->cpu.period_ns = header->period_ns;
+        if (header->sampler && header->sampler < SAMPLER_KINDS)
+            profile->cpu.sampler = header->sampler;
     }
 }
 

@@ -58,17 +58,41 @@ static bool is_exec_of(const struct image *image, const struct image *earlier)
     return earlier->header.ending == ENDING_EXEC;
 }
 
+static bool is_beside_agent(const struct image *image)
+{
+    return image->header.flags & JOURNAL_BESIDE_AGENT;
+}
+
+/* The agent's image that was running at the last sample, or that was being loaded then. */
+static size_t find_host(const struct recording *recording, const struct image *guest)
+{
+    size_t host = 0;
+    for (size_t number = recording_find_image(recording, guest, guest->header.pid); number;
+         number = recording->images.items[number - 1].same_pid) {
+        const struct image *image = &recording->images.items[number - 1];
+        if (image_is_from_outside(image))
+            continue;
+        host = number;
+        if (image->header.start_ns <= guest->header.end_ns)
+            break;
+    }
+    return host;
+}
+
 static void link_images(struct recording *recording)
 {
     for (size_t i = 0; i < recording->images.count; i++) {
         struct image *image = &recording->images.items[i];
-        if (image_is_launcher(image))
+        if (image_is_launcher(image) || is_beside_agent(image))
             continue;
         image->same_pid = map_remove(&recording->image_index, pid_space(image), image->header.pid);
         map_intern(&recording->image_index, pid_space(image), image->header.pid, i + 1);
         if (image->same_pid && is_exec_of(image, &recording->images.items[image->same_pid - 1]))
             image->previous = image->same_pid;
     }
+    VECTOR_EACH(image, &recording->images)
+        if (is_beside_agent(image))
+            image->host = find_host(recording, image);
 }
 
 size_t recording_find_image(const struct recording *recording, const struct image *neighbour,
@@ -161,8 +185,10 @@ uint32_t recording_add_module(struct recording *recording, const struct recorded
                    recording->modules.count);
     if (id == recording->modules.count)
         *VECTOR_ADD(&recording->modules) = *module;
-    else if (module->content)
+    if (module->content)
         recording->modules.items[id].content = module->content;
+    if (module->stand_in)
+        recording->modules.items[id].stand_in = module->stand_in;
     return id;
 }
 
@@ -227,6 +253,7 @@ static struct symbolizer *symbolizer_for(struct recording *recording,
     const struct string_pool *strings = &recording->strings;
     struct module_identity identity = {
         .path = string_pool_text(strings, module->path),
+        .stand_in = module->stand_in ? string_pool_text(strings, module->stand_in) : NULL,
         .build_id = string_pool_text(strings, module->build_id),
         .build_id_size = string_pool_size(strings, module->build_id),
         .file_size = module->file_size,

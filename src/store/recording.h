@@ -18,6 +18,7 @@ struct image {
     uint64_t origin_ns; /* the recording's start, on this image's clock */
     size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */
     size_t same_pid;    /* likewise, the last earlier image with this process ID */
+    size_t host;        /* likewise, the agent's image that these samples from outside belong to */
 };
 
 struct recorded_thread {
@@ -28,9 +29,10 @@ struct recorded_thread {
 };
 
 struct recorded_module {
-    uint32_t path; /* string, like the next two */
+    uint32_t path; /* string, like the next three */
     uint32_t build_id;
     uint32_t content;
+    uint32_t stand_in;
     uint32_t flags;
     uint64_t file_size;
     uint64_t file_time;
@@ -113,6 +115,11 @@ static inline const char *recording_text(const struct recording *recording, uint
 static inline bool image_is_launcher(const struct image *image)
 {
     return image->header.flags & JOURNAL_LAUNCHER;
+}
+
+static inline bool image_is_from_outside(const struct image *image)
+{
+    return image->header.sampler != SAMPLER_AGENT;
 }
 
 /* Nanoseconds since the recording's start, for a time on the image's clock. */

@@ -17,8 +17,8 @@ static const struct references {
     uint16_t nodes;
 } references[RECORD_TIMED] = {
     [RECORD_STRING] = {true, .strings = 0},
-    [RECORD_MODULE] = {true,
-                       .strings = BIT(MODULE_PATH) | BIT(MODULE_BUILD_ID) | BIT(MODULE_CONTENT)},
+    [RECORD_MODULE] = {true, .strings = BIT(MODULE_PATH) | BIT(MODULE_BUILD_ID) |
+                                        BIT(MODULE_CONTENT) | BIT(MODULE_STAND_IN)},
     [RECORD_NODE] = {true, .strings = 0},
     [RECORD_THREAD] = {true, .strings = BIT(THREAD_NAME)},
     [RECORD_IMAGE] = {true, .strings = BIT(IMAGE_COMMAND) | BIT(IMAGE_PARENT)},
@@ -107,6 +107,7 @@ static void define_module(struct replay *replay, struct stream *stream, const ui
         .path = (uint32_t)fields[MODULE_PATH],
         .build_id = (uint32_t)fields[MODULE_BUILD_ID],
         .content = (uint32_t)fields[MODULE_CONTENT],
+        .stand_in = (uint32_t)fields[MODULE_STAND_IN],
         .flags = (uint32_t)fields[MODULE_FLAGS],
         .file_size = fields[MODULE_FILE_SIZE],
         .file_time = fields[MODULE_FILE_TIME],
@@ -289,7 +290,7 @@ static void merge_streams(struct replay *replay, uint32_t image, event_visitor *
     struct merge merge = {0};
     for (size_t chunk = 0; chunk < replay->journal.chunks.count;) {
         struct stream *stream = alloc_zeroed(1, sizeof *stream);
-        stream->event.image = image;
+        stream->event.image = replay->image->host ? (uint32_t)replay->image->host - 1 : image;
         chunk = stream_reader_init(&stream->reader, &replay->journal, chunk);
         queue_next_event(replay, &merge, stream);
     }

@@ -4,6 +4,7 @@
 #include "base/sys.h"
 #include "journal/code_hash.h"
 #include "unwind/fde.h"
+#include "unwind/fde_index.h"
 
 #include <elfutils/libdwelf.h>
 #include <string.h>
@@ -53,6 +54,7 @@ void elf_file_close(struct elf_file *file)
     elf_end(file->elf);
     free(file->path);
     free(file->image);
+    free(file->index);
     *file = (struct elf_file){0};
 }
 
@@ -101,21 +103,51 @@ static struct unwind_view loaded_view(Elf *elf, uint64_t address)
                                 LESSER(segment.p_filesz, size - segment.p_offset)};
 }
 
-struct cfi_tables elf_file_cfi(const struct elf_file *file)
+static struct unwind_view section_view(const struct elf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_section(file, name, &header);
+    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+    return data && data->d_buf ? (struct unwind_view){data->d_buf, header.sh_addr, data->d_size}
+                               : (struct unwind_view){0};
+}
+
+struct cfi_tables elf_file_cfi(struct elf_file *file)
 {
     GElf_Ehdr header;
     GElf_Phdr index;
-    if (!file->elf || !gelf_getehdr(file->elf, &header) ||
-        !find_segment(file->elf, PT_GNU_EH_FRAME, 0, &index))
+    if (!file->elf || !gelf_getehdr(file->elf, &header))
         return (struct cfi_tables){0};
     struct cfi_tables tables = {
-        .index_address = index.p_vaddr,
-        .index = loaded_view(file->elf, index.p_vaddr),
         .word_size = header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8,
         .big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB,
     };
-    tables.frames = loaded_view(file->elf, fde_section_address(&tables));
+    if (find_segment(file->elf, PT_GNU_EH_FRAME, 0, &index)) {
+        tables.index_address = index.p_vaddr;
+        tables.index = loaded_view(file->elf, index.p_vaddr);
+        tables.frames = loaded_view(file->elf, fde_section_address(&tables));
+    } else {
+        tables.frames = section_view(file, ".eh_frame");
+        fde_index_build(&tables);
+        free(file->index);
+        file->index = (void *)tables.index.data;
+    }
     return tables;
+}
+
+struct go_table elf_file_go_table(const struct elf_file *file)
+{
+    static const char *const names[] = GO_TABLE_SECTIONS;
+    GElf_Ehdr header;
+    struct go_table table = {0};
+    for (size_t i = 0; i < COUNT_OF(names) && !table.data && gelf_getehdr(file->elf, &header);
+         i++) {
+        struct unwind_view view = section_view(file, names[i]);
+        table =
+            go_table_open(cursor_over(view.data, view.size, header.e_ident[EI_DATA] == ELFDATA2MSB),
+                          section_view(file, ".text").address);
+    }
+    return table;
 }
 
 bool elf_file_is_hollow(const struct elf_file *file)
@@ -208,7 +240,8 @@ uint64_t elf_file_program_entry(const struct elf_file *file)
 {
     GElf_Ehdr header;
     GElf_Phdr segment;
-    return gelf_getehdr(file->elf, &header) && find_segment(file->elf, PT_INTERP, 0, &segment) &&
+    return gelf_getehdr(file->elf, &header) &&
+                   (header.e_type == ET_EXEC || find_segment(file->elf, PT_INTERP, 0, &segment)) &&
                    !dynamic_value(file, DT_SONAME)
                ? header.e_entry
                : 0;

@@ -9,6 +9,7 @@ struct elf_file {
     Elf *elf;
     char *path;  /* with links resolved; NULL for an image in memory */
     void *image; /* our copy of such an image */
+    void *index; /* of its CFI, if it came without one */
     uint64_t size;
     uint64_t modified_ns;
 };
@@ -22,8 +23,12 @@ bool elf_file_has_build_id(const struct elf_file *file, const void *id, size_t s
 /* Returns the section, unless it is missing or has no content in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 
-/* The file's call frame information, at its own virtual addresses. */
-struct cfi_tables elf_file_cfi(const struct elf_file *file);
+/* The file's call frame information, at its own virtual addresses. It lasts until the file is
+ * closed, or this is called again. */
+struct cfi_tables elf_file_cfi(struct elf_file *file);
+
+/* Empty unless it is a Go program. */
+struct go_table elf_file_go_table(const struct elf_file *file);
 
 /* Whether it holds debug information or symbols alone, without the code. */
 bool elf_file_is_hollow(const struct elf_file *file);
@@ -31,7 +36,7 @@ bool elf_file_is_hollow(const struct elf_file *file);
 /* The first executable segment, or an empty view. */
 struct unwind_view elf_file_code(const struct elf_file *file);
 
-/* Where the file starts as a program with a dynamic loader; or 0. */
+/* Where the file starts as a program, if it is surely one; or 0. */
 uint64_t elf_file_program_entry(const struct elf_file *file);
 
 /* As in journal/code_hash.h; 0 if the file has no code. */

@@ -81,6 +81,14 @@ static bool try_in_place(struct search *search)
     return found;
 }
 
+/* Later on it leads to any file or none, which says nothing. */
+static bool try_stand_in(struct search *search)
+{
+    bool found = search->module->stand_in && try_path(search, "%s", search->module->stand_in);
+    search->saw_other_build = false;
+    return found;
+}
+
 static bool try_tree(struct search *search, const char *directory)
 {
     const char *path;
@@ -152,7 +160,8 @@ enum module_status locate_binary(const struct module_identity *module,
     if (module->content_size)
         return elf_file_open_image(binary, module->content, module->content_size) ? MODULE_FOUND
                                                                                   : MODULE_MISSING;
-    if ((paths->sysroot && try_path(&search, "%s/%s", paths->sysroot, module->path)) ||
+    if (try_stand_in(&search) ||
+        (paths->sysroot && try_path(&search, "%s/%s", paths->sysroot, module->path)) ||
         try_in_place(&search) ||
         (paths->symbols &&
          try_path(&search, "%s/%s", paths->symbols, text_basename(module->path))) ||

@@ -10,6 +10,7 @@ struct symbol_paths {
 
 struct module_identity {
     const char *path;
+    const char *stand_in; /* another path to the same file, while its recorder lives; or NULL */
     const void *build_id;
     size_t build_id_size;
     uint32_t code_hash; /* identifies a file that has no build ID; if it is 0, the next two do */

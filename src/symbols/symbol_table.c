@@ -149,12 +149,12 @@ static void name_stubs(struct symbol_table *table, const struct elf_file *file,
 }
 
 /* Names for code that the linker or the C library's start-up files put in. */
-static void name_glue(struct symbol_table *table, const struct elf_file *file)
+static void name_glue(struct symbol_table *table, const struct elf_file *file,
+                      const struct cfi_tables *cfi)
 {
     uint64_t entry = elf_file_program_entry(file);
-    struct cfi_tables cfi = elf_file_cfi(file);
     struct fde fde;
-    if (entry && fde_find(&cfi, entry, &fde) && fde.start == entry &&
+    if (entry && fde_find(cfi, entry, &fde) && fde.start == entry &&
         fde.end - fde.start <= ENTRY_CODE_SIZE)
         add(table, fde.start, fde.end - fde.start, (struct table_name){.text = "_start"});
 
@@ -172,7 +172,7 @@ static void name_glue(struct symbol_table *table, const struct elf_file *file)
 }
 
 void symbol_table_init(struct symbol_table *table, const struct elf_file *binary,
-                       const struct elf_file *debug)
+                       const struct cfi_tables *cfi, const struct elf_file *debug)
 {
     *table = (struct symbol_table){0};
     range_set unsized = {0};
@@ -180,7 +180,7 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *binary
     if (!table->names.count)
         read_symbols(table, binary, ".symtab", &unsized);
     read_symbols(table, binary, ".dynsym", NULL);
-    name_glue(table, binary);
+    name_glue(table, binary, cfi);
     add_unsized(table, &unsized);
     VECTOR_FREE(&unsized);
     ranges_sort(&table->ranges);

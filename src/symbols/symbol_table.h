@@ -18,7 +18,7 @@ struct symbol_table {
 
 /* Either file may be closed. Both must outlive the table. */
 void symbol_table_init(struct symbol_table *table, const struct elf_file *binary,
-                       const struct elf_file *debug);
+                       const struct cfi_tables *cfi, const struct elf_file *debug);
 void symbol_table_deinit(struct symbol_table *table);
 
 /* Returns the name of the function that holds `address`, or NULL. A symbol's size is respected:

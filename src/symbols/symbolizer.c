@@ -9,6 +9,7 @@ struct symbolizer {
     struct symbol_table table;
     struct debug_info *info;
     struct cfi_tables cfi;
+    struct go_table go;
     struct mips_functions *mips;
 };
 
@@ -27,8 +28,10 @@ struct symbolizer *symbolizer_open(const struct module_identity *module,
         symbolizer_close(symbolizer);
         return NULL;
     }
-    symbol_table_init(&symbolizer->table, &symbolizer->binary, &symbolizer->debug);
     symbolizer->cfi = elf_file_cfi(&symbolizer->binary);
+    symbol_table_init(&symbolizer->table, &symbolizer->binary, &symbolizer->cfi,
+                      &symbolizer->debug);
+    symbolizer->go = elf_file_go_table(&symbolizer->binary);
     symbolizer->mips = mips_functions_open(&symbolizer->binary, &symbolizer->table);
     return symbolizer;
 }
@@ -45,6 +48,22 @@ void symbolizer_close(struct symbolizer *symbolizer)
     free(symbolizer);
 }
 
+/* A stripped Go program still has its names and lines. */
+static bool find_in_go(const struct go_table *table, uint64_t address, struct string_pool *strings,
+                       struct symbol *symbol)
+{
+    struct go_function function;
+    if (!go_function_at(table, address, &function))
+        return false;
+    symbol->name = string_pool_add(strings, function.name);
+    if (!symbol->file) {
+        int64_t line = go_value_at(table, &function, function.lines, address);
+        symbol->file = string_pool_add(strings, go_file_at(table, &function, address));
+        symbol->line = (uint32_t)GREATER(line, 0);
+    }
+    return true;
+}
+
 size_t symbolizer_find(struct symbolizer *symbolizer, uint64_t address, struct string_pool *strings,
                        struct symbol symbols[MAX_INLINE_DEPTH])
 {
@@ -53,6 +72,8 @@ size_t symbolizer_find(struct symbolizer *symbolizer, uint64_t address, struct s
         symbols[count++] = (struct symbol){0};
     /* The symbol table has the name that callers know, with or without debug information. */
     struct symbol *outer = &symbols[count - 1];
+    if (find_in_go(&symbolizer->go, address, strings, outer))
+        return count;
     const char *name = symbol_table_find(&symbolizer->table, address);
     if (name)
         outer->name = string_pool_add(strings, name);

@@ -2,11 +2,13 @@
 #include "unwind/rule_cache.h"
 #include "unwind/steps.h"
 
-/* How words are stored. The usual way has a copy of the loop in which this is constant. */
+/* How words are stored and looked up. The usual way has a copy of the loop in which this is
+ * constant. */
 struct word_form {
     uint64_t size;
     bool is_swapped;
     uint64_t signature_bits;
+    uint64_t cache_salt;
 };
 
 static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
@@ -40,7 +42,7 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
     const uint64_t last_slot = stack.size - word;
 
     while (frame < end) {
-        struct frame_rule rule = rule_cache_get(cache, after - 1);
+        struct frame_rule rule = rule_cache_get(cache, after - 1 + form.cache_salt);
         uint64_t base = sp;
         if (UNLIKELY(rule.base != FRAME_FROM_SP)) {
             if (rule.base == FRAME_OUTERMOST) {
@@ -81,9 +83,10 @@ bool take_cached_steps(struct walk *walk)
 {
     const struct unwind_target *target = walk->target;
     struct word_form form = {target->arch->word_size,
-                             target->arch->big_endian != HOST_IS_BIG_ENDIAN,
-                             target->signature_bits};
-    if (LIKELY(form.size == sizeof(void *) && !form.is_swapped && !form.signature_bits))
+                             target->arch->big_endian != HOST_IS_BIG_ENDIAN, target->signature_bits,
+                             target->cache_salt};
+    if (LIKELY(form.size == sizeof(void *) && !form.is_swapped && !form.signature_bits &&
+               !form.cache_salt))
         return run_cached(walk, (struct word_form){sizeof(void *)});
     return run_cached(walk, form);
 }
@@ -114,8 +117,7 @@ void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *r
     const struct cfi_rule *cfa = &row->cfa;
     int64_t word = arch->word_size;
     if (fde->return_column == arch->link && is_leaf_row(walk, row))
-        rule_cache_put(walk->target->cache, frame_address(walk),
-                       frame_rule_of_leaf((unsigned)(cfa->offset / word)));
+        cache_rule(walk, frame_address(walk), frame_rule_of_leaf((unsigned)(cfa->offset / word)));
     unsigned cfa_above = slot_of(&row->registers[fde->return_column], word, FRAME_MAX_CFA_ABOVE);
     uint64_t return_slot = (uint64_t)(cfa->offset / word - cfa_above);
     unsigned fp_slot = slot_of(&row->registers[arch->fp], word, FRAME_MAX_FP_SLOT);
@@ -125,20 +127,20 @@ void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *r
         (!fp_slot && row->registers[arch->fp].kind != CFI_SAME_VALUE) ||
         row->registers[arch->sp].kind != CFI_SAME_VALUE)
         return;
-    rule_cache_put(walk->target->cache, frame_address(walk),
-                   (struct frame_rule){
-                       .base = cfa->number == arch->sp ? FRAME_FROM_SP : FRAME_FROM_FP,
-                       .cfa_above = cfa_above,
-                       .fp_slot = fp_slot,
-                       .return_slot = (uint32_t)return_slot,
-                   });
+    cache_rule(walk, frame_address(walk),
+               (struct frame_rule){
+                   .base = cfa->number == arch->sp ? FRAME_FROM_SP : FRAME_FROM_FP,
+                   .cfa_above = cfa_above,
+                   .fp_slot = fp_slot,
+                   .return_slot = (uint32_t)return_slot,
+               });
 }
 
 void leave_cached_leaf(struct walk *walk, const struct unwind_registers *start)
 {
     const struct unwind_target *target = walk->target;
     const struct unwind_arch *arch = target->arch;
-    struct frame_rule rule = rule_cache_get(target->cache, start->pc);
+    struct frame_rule rule = rule_cache_get(target->cache, start->pc + target->cache_salt);
     if (!frame_rule_is_leaf(rule) || !registers_have(start, arch->link) || walk->capacity < 2)
         return;
     walk->frames[walk->depth++] = start->pc;

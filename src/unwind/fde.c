@@ -1,23 +1,5 @@
 #include "unwind/fde.h"
 
-enum pointer_encoding {
-    PE_WORD = 0x00,
-    PE_ULEB = 0x01,
-    PE_U16 = 0x02,
-    PE_U32 = 0x03,
-    PE_U64 = 0x04,
-    PE_SLEB = 0x09,
-    PE_S16 = 0x0a,
-    PE_S32 = 0x0b,
-    PE_S64 = 0x0c,
-    PE_FORMAT_MASK = 0x0f,
-    PE_ABSOLUTE = 0x00,
-    PE_PC_RELATIVE = 0x10,
-    PE_INDEX_RELATIVE = 0x30,
-    PE_BASE_MASK = 0x70,
-};
-
-#define INDEX_VERSION 1
 #define EXTENDED_LENGTH 0xffffffffU
 
 static uint64_t address_of(const struct unwind_view *view, const struct cursor *cursor)
@@ -83,7 +65,7 @@ static struct index read_index(const struct cfi_tables *tables)
 {
     struct cursor cursor =
         unwind_view_at(&tables->index, tables->index_address, tables->big_endian);
-    if (!tables->index_address || cursor_byte(&cursor) != INDEX_VERSION)
+    if (!tables->index_address || cursor_byte(&cursor) != FDE_INDEX_VERSION)
         return (struct index){0};
     uint8_t section_encoding = cursor_byte(&cursor);
     uint8_t count_encoding = cursor_byte(&cursor);
@@ -177,11 +159,14 @@ static bool read_common_entry(const struct cfi_tables *tables, uint64_t address,
     return !cursor.failed && fde->return_column < UNWIND_REGISTERS;
 }
 
-bool fde_find(const struct cfi_tables *tables, uint64_t address, struct fde *fde)
+uint64_t fde_next_entry(const struct cfi_tables *tables, uint64_t entry)
 {
-    uint64_t entry = search_index(tables, address);
-    if (!entry)
-        return false;
+    struct cursor cursor = open_entry(tables, entry);
+    return cursor_left(&cursor) ? address_of(&tables->frames, &cursor) + cursor_left(&cursor) : 0;
+}
+
+bool fde_read(const struct cfi_tables *tables, uint64_t entry, struct fde *fde)
+{
     struct cursor cursor = open_entry(tables, entry);
     if (cursor.failed)
         return false;
@@ -195,7 +180,13 @@ bool fde_find(const struct cfi_tables *tables, uint64_t address, struct fde *fde
     if (augmented)
         cursor_take(&cursor, cursor_uleb(&cursor));
     fde->instructions = cursor;
-    return !cursor.failed && address >= fde->start && address < fde->end;
+    return !cursor.failed;
+}
+
+bool fde_find(const struct cfi_tables *tables, uint64_t address, struct fde *fde)
+{
+    uint64_t entry = search_index(tables, address);
+    return entry && fde_read(tables, entry, fde) && address >= fde->start && address < fde->end;
 }
 
 uint64_t fde_read_address(const struct cfi_tables *tables, const struct fde *fde,

@@ -4,6 +4,25 @@
 
 #include "unwind/machine.h"
 
+#define FDE_INDEX_VERSION 1
+
+enum pointer_encoding {
+    PE_WORD = 0x00,
+    PE_ULEB = 0x01,
+    PE_U16 = 0x02,
+    PE_U32 = 0x03,
+    PE_U64 = 0x04,
+    PE_SLEB = 0x09,
+    PE_S16 = 0x0a,
+    PE_S32 = 0x0b,
+    PE_S64 = 0x0c,
+    PE_FORMAT_MASK = 0x0f,
+    PE_ABSOLUTE = 0x00,
+    PE_PC_RELATIVE = 0x10,
+    PE_INDEX_RELATIVE = 0x30,
+    PE_BASE_MASK = 0x70,
+};
+
 /* A frame description entry, with what it needs from its common entry. */
 struct fde {
     uint64_t start;
@@ -22,6 +41,11 @@ uint64_t fde_section_address(const struct cfi_tables *tables);
 
 /* Finds the entry that covers `address`. */
 bool fde_find(const struct cfi_tables *tables, uint64_t address, struct fde *fde);
+
+/* For going through a section that has no index. The first fails for a common entry, and the second
+ * returns 0 at the end. */
+bool fde_read(const struct cfi_tables *tables, uint64_t entry, struct fde *fde);
+uint64_t fde_next_entry(const struct cfi_tables *tables, uint64_t entry);
 
 /* Reads an address operand from the entry's instructions. */
 uint64_t fde_read_address(const struct cfi_tables *tables, const struct fde *fde,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "unwind/go_table.h"
 
 #define UNWIND_REGISTERS 32
 
@@ -36,6 +37,7 @@ struct unwind_module {
     struct unwind_view code; /* needed where an architecture has `infer_row` */
     uint64_t entry;          /* where a process starts, if this module can start one; or 0 */
     uint32_t elf_flags;
+    struct go_table go;
 };
 
 struct unwind_target {
@@ -46,6 +48,7 @@ struct unwind_target {
     /* The return address of the first function on a makecontext() stack, or 0. */
     uint64_t context_entry;
     uint64_t signature_bits; /* of a signed return address, where an architecture has them */
+    uint64_t cache_salt;     /* added to addresses in a cache that processes share; otherwise 0 */
     bool only_modules;       /* the first frame outside any module is the last */
     bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
     /* Returns the module whose code holds `address`, or NULL. */
@@ -78,6 +81,7 @@ struct unwind_arch {
     unsigned sp;
     unsigned fp;
     unsigned link;           /* the register in which a call leaves its return address; 0 if none */
+    unsigned return_column;  /* what CFI calls the return address, where there is no `link` */
     unsigned mode_bit;       /* of a code address, if one selects the instruction set */
     uint32_t preserved;      /* the registers that survive a call */
     uint32_t exception_data; /* only the function that lands exceptions saves all of these */

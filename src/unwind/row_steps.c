@@ -36,6 +36,14 @@ static bool fp_already_restored(const struct walk *walk, const struct fde *fde,
            walk->registers.values[arch->fp] - sp >= cfa - sp;
 }
 
+/* CFI goes on naming a register's slot after an epilogue has popped it. A copy of the stack that
+ * starts at the stack pointer lacks the slot, but by then the register has its value back. */
+static bool is_popped(const struct walk *walk, const struct cfi_rule *rule, uint64_t cfa)
+{
+    return walk->interrupted && rule->kind == CFI_AT_OFFSET &&
+           cfa + (uint64_t)rule->offset < walk->registers.values[walk->target->arch->sp];
+}
+
 static enum unwind_step apply_row(struct walk *walk, const struct fde *fde, struct cfi_row *row)
 {
     const struct unwind_arch *arch = walk->target->arch;
@@ -59,7 +67,7 @@ static enum unwind_step apply_row(struct walk *walk, const struct fde *fde, stru
             continue;
         if (rule->kind != CFI_UNDEFINED && apply_rule(walk, rule, &cfa, &value))
             registers_set(&caller, number, value);
-        else
+        else if (!is_popped(walk, rule, cfa))
             caller.known &= ~(1U << number);
     }
     if (!registers_have(&caller, fde->return_column) || !registers_have(&caller, arch->sp))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/cfi.h"
+#include "unwind/rule_cache.h"
 #include "unwind/walk.h"
 
 struct walk {
@@ -19,6 +20,11 @@ struct walk {
 static inline uint64_t frame_address(const struct walk *walk)
 {
     return walk->registers.pc - !walk->interrupted;
+}
+
+static inline void cache_rule(struct walk *walk, uint64_t address, struct frame_rule rule)
+{
+    rule_cache_put(walk->target->cache, address + walk->target->cache_salt, rule);
 }
 
 static inline bool saves_all(const struct cfi_row *row, uint32_t registers)
@@ -39,6 +45,8 @@ void leave_cached_leaf(struct walk *walk, const struct unwind_registers *start);
 /* Keeps the row for the current frame, if it is simple enough. */
 void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *row);
 
-/* Both move the registers to the caller, and add no frame. */
+/* These move the registers to the caller, and add no frame. */
 enum unwind_step step_with_cfi(struct walk *walk, const struct fde *fde, struct cfi_row *row);
 enum unwind_step step_by_code(struct walk *walk, const struct unwind_module *module);
+enum unwind_step step_in_go(struct walk *walk, const struct go_table *table,
+                            const struct go_function *function);

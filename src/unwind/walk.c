@@ -6,7 +6,8 @@
 #include "unwind/rule_cache.h"
 #include "unwind/steps.h"
 
-/* A process's entry code may have no CFI; the dynamic loader's runs constructors from there. */
+/* A process's entry code may have no CFI; the dynamic loader's runs constructors from there. An
+ * architecture that reads code has a test of its own. */
 #define ENTRY_CODE_SIZE 96
 
 static bool finish(struct walk *walk, enum unwind_end end)
@@ -17,8 +18,7 @@ static bool finish(struct walk *walk, enum unwind_end end)
 
 static bool reach_outermost(struct walk *walk)
 {
-    rule_cache_put(walk->target->cache, frame_address(walk),
-                   (struct frame_rule){.base = FRAME_OUTERMOST});
+    cache_rule(walk, frame_address(walk), (struct frame_rule){.base = FRAME_OUTERMOST});
     return finish(walk, UNWIND_COMPLETE);
 }
 
@@ -48,9 +48,9 @@ static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_
         target->arch->step_without_cfi(target, &walk->registers, walk->interrupted);
     /* Code outside modules can be replaced without notice, so its rules are never kept. */
     if (step == STEP_FRAME_POINTER && module)
-        rule_cache_put(target->cache, address,
-                       (struct frame_rule){
-                           .base = FRAME_FROM_FP, .cfa_above = 1, .fp_slot = 2, .return_slot = 1});
+        cache_rule(walk, address,
+                   (struct frame_rule){
+                       .base = FRAME_FROM_FP, .cfa_above = 1, .fp_slot = 2, .return_slot = 1});
     return step;
 }
 
@@ -71,6 +71,18 @@ static bool find_row(struct walk *walk, const struct unwind_module *module, stru
            cfi_row_at(&module->cfi, fde, address, row);
 }
 
+static bool follow(struct walk *walk, enum unwind_step step, enum unwind_end failure)
+{
+    if (step == STEP_OUTERMOST)
+        return reach_outermost(walk);
+    if (step == STEP_FAILED)
+        return finish(walk, failure);
+    walk->interrupted = step == STEP_SIGNAL;
+    if (walk->interrupted && walk->depth > 1)
+        walk->frames[walk->depth - 1] = UNWIND_SIGNAL_FRAME;
+    return true;
+}
+
 /* Adds the current frame and moves to its caller. Returns false at the end of the walk. */
 static bool step_slowly(struct walk *walk)
 {
@@ -87,6 +99,11 @@ static bool step_slowly(struct walk *walk)
         walk->frames[walk->depth++] = address;
         return finish(walk, module ? UNWIND_UNSUPPORTED : UNWIND_UNKNOWN_CODE);
     }
+    struct go_function function;
+    if (module && go_function_at(&module->go, address, &function)) {
+        walk->frames[walk->depth++] = address;
+        return follow(walk, step_in_go(walk, &module->go, &function), UNWIND_BAD_STACK);
+    }
     struct fde fde;
     struct cfi_row row;
     uint64_t callee;
@@ -98,6 +115,7 @@ static bool step_slowly(struct walk *walk)
 
     bool is_outermost = has_cfi ? row.registers[fde.return_column].kind == CFI_UNDEFINED
                                 : !walk->interrupted && module && module->entry &&
+                                      !target->arch->infer_row &&
                                       address - module->entry < ENTRY_CODE_SIZE;
     enum unwind_step step = is_outermost ? STEP_OUTERMOST : STEP_FAILED;
     /* Where compilers make CFI only for exceptions, it need not hold between calls. */
@@ -106,16 +124,10 @@ static bool step_slowly(struct walk *walk)
         step = step_by_code(walk, module);
     if (step == STEP_FAILED)
         step = has_cfi ? step_with_cfi(walk, &fde, &row) : step_without_cfi(walk, module);
-    if (step == STEP_OUTERMOST)
-        return reach_outermost(walk);
-    if (step == STEP_FAILED)
-        return finish(walk, has_cfi  ? UNWIND_BAD_STACK
-                            : module ? UNWIND_NO_RULE
-                                     : UNWIND_UNKNOWN_CODE);
-    walk->interrupted = step == STEP_SIGNAL;
-    if (walk->interrupted && walk->depth > 1)
-        walk->frames[walk->depth - 1] = UNWIND_SIGNAL_FRAME;
-    return true;
+    return follow(walk, step,
+                  has_cfi  ? UNWIND_BAD_STACK
+                  : module ? UNWIND_NO_RULE
+                           : UNWIND_UNKNOWN_CODE);
 }
 
 static void run(struct walk *walk, const struct unwind_registers *start, bool use_cache)

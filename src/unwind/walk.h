@@ -6,13 +6,14 @@
 /* Stands in a stack between a signal's handler and the code that the signal interrupted. */
 #define UNWIND_SIGNAL_FRAME UINT64_MAX
 
+/* Numbered like the journal's enum truncation, so that a recorder stores it as it is. */
 enum unwind_end {
     UNWIND_COMPLETE,
     UNWIND_TOO_DEEP,
-    UNWIND_NO_RULE,      /* code in a module, with neither CFI nor a usable frame pointer */
-    UNWIND_UNKNOWN_CODE, /* the same outside any module, as from a JIT compiler */
-    UNWIND_BAD_STACK,    /* the rule led to unreadable memory, or to no return address */
-    UNWIND_UNSUPPORTED,  /* code in an instruction set that the architecture cannot read */
+    UNWIND_NO_RULE,         /* code in a module, with neither CFI nor a usable frame pointer */
+    UNWIND_UNKNOWN_CODE,    /* the same outside any module, as from a JIT compiler */
+    UNWIND_BAD_STACK,       /* the rule led to unreadable memory, or to no return address */
+    UNWIND_UNSUPPORTED = 6, /* code in an instruction set that the architecture cannot read */
 };
 
 struct unwind_result {

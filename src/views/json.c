@@ -32,8 +32,11 @@ static void write_crash(struct json *json, struct profile *profile, const struct
 
 static void write_process(struct json *json, struct profile *profile, const struct process *process)
 {
-    static const char *const endings[] = {
-        [ENDING_EXIT] = "exit", [ENDING_SIGNAL] = "signal", [ENDING_EXEC] = "exec"};
+    static const char *const endings[ENDING_KINDS] = {[ENDING_EXIT] = "exit",
+                                                      [ENDING_SIGNAL] = "signal",
+                                                      [ENDING_EXEC] = "exec",
+                                                      [ENDING_UNSEEN] = "ended",
+                                                      [ENDING_DETACHED] = "detached"};
     const struct journal_header *header = &process->image->header;
     uint64_t value = (uint64_t)process->ending_value;
     json_begin_object(json, NULL);
@@ -80,6 +83,8 @@ static void write_cpu(struct json *json, const struct profile *profile)
         [TRUNCATION_BAD_STACK] = "bad_stack",
         [TRUNCATION_JAVA] = "java_code",
         [TRUNCATION_UNSUPPORTED] = "unsupported_code",
+        [TRUNCATION_COPY] = "deeper_than_copy",
+        [TRUNCATION_MOMENT] = "moved_on",
     };
     const struct cpu_profile *cpu = &profile->cpu;
     json_begin_object(json, "cpu");
@@ -87,14 +92,15 @@ static void write_cpu(struct json *json, const struct profile *profile)
     json_integer(json, "complete", cpu->by_truncation[TRUNCATION_NONE]);
     json_seconds(json, "seconds", cpu_total_ns(cpu));
     json_seconds(json, "system_seconds", cpu->system_ns);
-    json_seconds(json, "unsampled_seconds", cpu->unsampled_ns);
+    json_seconds(json, "unsampled_seconds", cpu_unsampled_ns(cpu));
     json_string(json, "source", cpu_source(cpu));
     json_integer_or_null(json, "hz", cpu->samples,
                          (uint64_t)LESSER(cpu_rate(cpu) + 0.5, UINT32_MAX));
     json_integer(json, "requested_hz", cpu_requested_hz(cpu));
     json_begin_row(json, "truncated");
     for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
-        json_integer(json, reasons[kind], cpu->by_truncation[kind]);
+        if (reasons[kind])
+            json_integer(json, reasons[kind], cpu->by_truncation[kind]);
     json_end_object(json);
     write_threads(json, profile);
 

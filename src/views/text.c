@@ -18,7 +18,8 @@ static void print_findings(const struct page *page, const struct profile *profil
 static bool is_news_after_launch(const struct finding *finding)
 {
     return strcmp(finding->kind, FINDING_MISPLACED_OPTION) != 0 &&
-           strcmp(finding->kind, FINDING_NOT_LOADABLE) != 0;
+           strcmp(finding->kind, FINDING_NOT_LOADABLE) != 0 &&
+           strcmp(finding->kind, FINDING_SAMPLER) != 0;
 }
 
 void view_text(struct profile *profile, FILE *out, bool after_launch)

@@ -46,7 +46,7 @@ void text_cpu_summary(const struct page *page, struct profile *profile)
     if (!cpu->samples)
         return;
     AUTO_FREE char *system =
-        alloc_printf(", %s%s of it in the kernel", cpu->unsampled_ns ? "at least " : "",
+        alloc_printf(", %s%s of it in the kernel", cpu_unsampled_ns(cpu) ? "at least " : "",
                      figure_share(cpu->system_ns, cpu_total_ns(cpu)).text);
     page_gap(page);
     print_hottest(page, profile);

@@ -33,9 +33,11 @@ struct figure text_ending_word(const struct process *process)
         snprintf(word.text, sizeof word.text, "exit %d", process->ending_value);
     else
         snprintf(word.text, sizeof word.text, "%s",
-                 process->ending == ENDING_EXEC ? "exec"
-                 : process->image->live         ? "running"
-                                                : "unknown");
+                 process->ending == ENDING_EXEC       ? "exec"
+                 : process->ending == ENDING_UNSEEN   ? "ended"
+                 : process->ending == ENDING_DETACHED ? "ran on"
+                 : process->image->live               ? "running"
+                                                      : "unknown");
     return word;
 }
 
@@ -70,6 +72,11 @@ static void print_headline(const struct page *page, const struct profile *profil
     else if (process->image->live)
         page_paragraph(page, STYLE_BOLD, "", "%s is still running; %s recorded so far", who,
                        time.text);
+    else if (image_is_from_outside(process->image))
+        page_paragraph(page, STYLE_BOLD, "", "%s was recorded for %s, %s", who, time.text,
+                       process->ending == ENDING_UNSEEN     ? "until it ended"
+                       : process->ending == ENDING_DETACHED ? "and ran on"
+                                                            : "until the recorder was killed");
     else
         page_paragraph(page, STYLE_BAD, "",
                        "%s ended after %s or more, leaving no word of how: most likely SIGKILL",
@@ -113,6 +120,8 @@ static const char *why_no_stack(const struct process *process)
     const struct image *image = process->image;
     if (process->unrecorded_exec)
         return "it had become a program that was not recorded";
+    if (image_is_from_outside(image))
+        return "only the agent takes one, and this program was sampled from outside";
     if (image->header.stop)
         return "recording had stopped by then";
     if (image->damaged || image->header.lost)
@@ -150,8 +159,28 @@ static const struct process *main_process(const struct profile *profile)
     return first;
 }
 
+static void print_system(const struct page *page, const struct profile *profile)
+{
+    const struct process *launcher = profile->processes.attachment;
+    uint64_t end_ns = launcher->end_ns;
+    size_t count = 0;
+    VECTOR_EACH(process, &profile->processes.all) {
+        end_ns = GREATER(end_ns, process->end_ns);
+        count += process->selected && !process->replaced;
+    }
+    page_paragraph(page, STYLE_BOLD, "", "All of %s was recorded for %s; %s %s CPU time",
+                   launcher->image->header.host, figure_time(end_ns - launcher->start_ns).text,
+                   figure_count(count).text, count == 1 ? "process used" : "processes used");
+}
+
 void text_endings(const struct page *page, struct profile *profile)
 {
+    const struct process *attachment = profile->processes.attachment;
+    if (attachment && attachment->image->header.flags & JOURNAL_WHOLE_SYSTEM &&
+        !profile->filter->pids.count) {
+        print_system(page, profile);
+        return;
+    }
     const struct process *main = main_process(profile);
     if (!main) {
         const struct process *launcher = profile->processes.all.items;

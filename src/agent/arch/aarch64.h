@@ -29,13 +29,3 @@ arch_capture_registers(struct unwind_registers *registers)
                      : "x30");
     registers->known = 1U << AARCH64_FP | 1U << AARCH64_SP;
 }
-
-/* How many bits a signature takes is the kernel's choice. The instruction that strips one is a
- * no-op on a CPU without them. */
-static inline uint64_t arch_signature_bits(void)
-{
-    const uint64_t user_bits = (1ULL << 55) - 1;
-    register uint64_t address __asm__("x30") = user_bits;
-    __asm__("hint #7" /* xpaclri */ : "+r"(address));
-    return user_bits & ~address;
-}

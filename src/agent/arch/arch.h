@@ -6,8 +6,8 @@
 
 #include <ucontext.h>
 
-/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask,
- * arch_capture_registers() and arch_signature_bits(). */
+/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask and
+ * arch_capture_registers(). */
 #if defined(__x86_64__)
 #include "agent/arch/x86_64.h"
 #elif defined(__aarch64__) && !defined(__AARCH64EB__)

@@ -50,8 +50,3 @@ arch_capture_registers(struct unwind_registers *registers)
     registers_set(registers, MIPS_SP, saved[2]);
     registers_set(registers, MIPS_S8, saved[3]);
 }
-
-static inline uint64_t arch_signature_bits(void)
-{
-    return 0;
-}

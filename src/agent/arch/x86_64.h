@@ -29,8 +29,3 @@ arch_capture_registers(struct unwind_registers *registers)
                        "=m"(values[X86_R14]), "=m"(values[X86_R15]));
     registers->known = unwind_x86_64.preserved | 1U << X86_RSP;
 }
-
-static inline uint64_t arch_signature_bits(void)
-{
-    return 0;
-}

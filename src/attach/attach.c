@@ -1,0 +1,153 @@
+/* Chooses a sampler, and begins and ends the recording. */
+#include "attach/refusals.h"
+#include "attach/samplers.h"
+#include "base/message.h"
+
+static void publish(struct attachment *attachment, const char *text)
+{
+    message("%s", text);
+    journal_note(attachment->launcher_writer, NOTE_SAMPLER, 0, text);
+}
+
+void attachment_note(struct attachment *attachment, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    *VECTOR_ADD(&attachment->notes) = text;
+    if (attachment->launcher_writer)
+        publish(attachment, text);
+}
+
+static bool check_process(int pid, struct error *error)
+{
+    struct proc_stat stat;
+    long process = proc_status_number(pid, 0, "Tgid:");
+    if (access("/proc/self/stat", R_OK) != 0)
+        return error_set(error, "sampling from outside needs /proc, which is not mounted");
+    if (!proc_read_stat(pid, 0, NULL, &stat))
+        return error_set(error, "there is no process %d", pid);
+    if (process > 0 && process != pid)
+        return error_set(error,
+                         "%d is a thread; record its process, %ld, and report with --thread %d",
+                         pid, process, pid);
+    if (proc_has_ended(&stat) && stat.threads <= 1)
+        return error_set(error, "process %d has already ended", pid);
+    return true;
+}
+
+/* Of the whole system, one process that can be stopped is enough. Returns why not, to be freed. */
+static char *check_ptrace(const struct attachment *attachment)
+{
+    const struct attach_options *options = &attachment->options;
+    int error = stops_probe(attachment->own_pid);
+    long scope = proc_setting("yama/ptrace_scope", 0);
+    if (!error && (scope > 2 || (geteuid() && scope > (options->scope == ATTACH_CHILD))) &&
+        options->scope != ATTACH_PROCESSES)
+        error = EPERM;
+    if (error)
+        return refusal_of_ptrace(0, error);
+    VECTOR_EACH(pid, &options->pids)
+        if ((error = stops_probe(*pid)))
+            return refusal_of_ptrace(*pid, error);
+    return NULL;
+}
+
+/* An event on a whole CPU sees every process. For named ones it is used only where there is no
+ * other way to have kernel frames, or no other way to see who is running. */
+static void open_ptrace(struct attachment *attachment, int perf_error)
+{
+    bool may_watch_cpus = attachment_has_all(attachment) || perf_error == ENOSYS ||
+                          perf_error == EINVAL || sysconf(_SC_NPROCESSORS_ONLN) == 1;
+    if (may_watch_cpus && guided_sampler_open(attachment) == 0)
+        return;
+    polling_sampler_open(attachment);
+}
+
+static bool choose(struct attachment *attachment, struct error *error)
+{
+    const struct attach_options *options = &attachment->options;
+    int refused = 0;
+    int perf_error = 0;
+    if (options->method != ATTACH_BY_PTRACE &&
+        !(perf_error = copying_sampler_open(attachment, &refused)))
+        return true;
+    AUTO_FREE char *no_perf =
+        perf_error ? refusal_of_perf(refused, perf_error, options->event.without_user) : NULL;
+    if (options->method == ATTACH_BY_PERF)
+        return error_set(error, "cannot sample with perf events: %s", no_perf);
+    AUTO_FREE char *no_ptrace = check_ptrace(attachment);
+    if (no_ptrace && (!no_perf || text_equals(no_perf, no_ptrace)))
+        return error_set(error, "cannot sample%s: %s", no_perf ? "" : " with ptrace", no_ptrace);
+    if (no_ptrace)
+        return error_set(error, "cannot sample with perf events: %s. Nor with ptrace: %s", no_perf,
+                         no_ptrace);
+    if (no_perf)
+        attachment_note(attachment, "Sampling with ptrace, since %s", no_perf);
+    open_ptrace(attachment, perf_error);
+    return true;
+}
+
+struct attachment *attach_open(const struct attach_options *options, struct error *error)
+{
+    if (!check_process(sys_pid(), error))
+        return NULL;
+    VECTOR_EACH(pid, &options->pids)
+        if (!check_process(*pid, error))
+            return NULL;
+    struct attachment *attachment = alloc_zeroed(1, sizeof *attachment);
+    attachment->options = *options;
+    attachment->period_ns = options->period_ns;
+    attachment->own_pid = sys_pid();
+    attachment->walker = sys_map_private(sizeof *attachment->walker);
+    if (!attachment->walker)
+        alloc_fail();
+    if (!choose(attachment, error)) {
+        attach_close(attachment, NULL);
+        return NULL;
+    }
+    if (options->event.counts_cycles && attachment->kind != SAMPLER_PERF_CYCLES)
+        attachment_note(attachment, "Cycles cannot be sampled here, so the CPU clock is");
+    return attachment;
+}
+
+void attach_begin(struct attachment *attachment, const char *directory,
+                  struct journal_writer *launcher)
+{
+    const struct attach_options *options = &attachment->options;
+    bool is_partial = options->event.without_user || options->event.without_kernel ||
+                      attachment->kind == SAMPLER_PERF_CYCLES;
+    attachment->counts_time &= !is_partial;
+    attachment->directory = directory;
+    attachment->launcher_writer = launcher;
+    attachment->launcher = launcher->journal->header;
+    attachment->launcher->sampler = attachment->summary.sampler = attachment->kind;
+    attachment->launcher->period_ns = options->period_ns;
+    attachment->launcher->flags |= (options->scope != ATTACH_CHILD ? JOURNAL_ATTACHED : 0) |
+                                   (attachment_has_all(attachment) ? JOURNAL_WHOLE_SYSTEM : 0) |
+                                   (is_partial ? JOURNAL_PARTIAL_TIME : 0);
+    attachment->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    VECTOR_EACH(note, &attachment->notes)
+        publish(attachment, *note);
+}
+
+void attach_close(struct attachment *attachment, struct attach_summary *summary)
+{
+    if (summary)
+        *summary = attachment->summary;
+    if (attachment->sampler)
+        attachment->sampler->close(attachment);
+    VECTOR_EACH(note, &attachment->notes)
+        free(*note);
+    VECTOR_FREE(&attachment->notes);
+    VECTOR_FREE(&attachment->subjects);
+    map_deinit(&attachment->subject_index);
+    map_deinit(&attachment->nodes);
+    map_deinit(&attachment->names);
+    kernel_names_deinit(&attachment->kernel);
+    stops_deinit(&attachment->stops);
+    binaries_deinit(&attachment->walker->binaries);
+    sys_unmap(attachment->walker, sizeof *attachment->walker);
+    free(attachment);
+}

@@ -1,0 +1,140 @@
+/* A process that is too short to be seen still leaves its time with the parent that waits for it.
+ * So the time of a family is the sum of its members' clocks and of what they have reaped. */
+#include "attach/census.h"
+
+static uint64_t own_cpu_ns(void)
+{
+    return sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+static void add_others(struct attachment *attachment)
+{
+    id_vector pids = {0};
+    proc_list(0, &pids);
+    VECTOR_EACH(pid, &pids) {
+        struct proc_stat stat;
+        if (attachment_has_all(attachment)) {
+            if (*pid != attachment->own_pid)
+                subjects_add(attachment, *pid, 0);
+        } else if (!subjects_find(attachment, *pid) && proc_read_stat(*pid, 0, NULL, &stat)) {
+            const struct subject *parent = subjects_find(attachment, stat.parent);
+            if (parent && parent->is_named)
+                subjects_add(attachment, *pid, 0)->is_bystander = true;
+        }
+    }
+    VECTOR_FREE(&pids);
+}
+
+void census_begin(struct attachment *attachment)
+{
+    if (attachment->options.scope == ATTACH_CHILD) {
+        struct subject *child = subjects_add(attachment, attachment->child, attachment->start_ns);
+        child->is_named = true;
+        child->parent = attachment->own_pid;
+        child->awaits_first_exec = attachment->kind != SAMPLER_PTRACE;
+        subject_read_command(child);
+    }
+    VECTOR_EACH(pid, &attachment->options.pids) {
+        struct subject *subject = subjects_add(attachment, *pid, 0);
+        subject->is_named = true;
+        subject_writer(attachment, subject);
+    }
+    if (attachment->counts_time && attachment->options.scope != ATTACH_CHILD)
+        add_others(attachment);
+    attachment->start_busy_ns = proc_busy_ns();
+    attachment->start_own_ns = own_cpu_ns();
+}
+
+/* Returns false if it has gone. A zombie counts as gone only where that ends the recording. */
+static bool look_at(struct attachment *attachment, struct subject *subject)
+{
+    uint64_t before_ns = subject->cpu_ns;
+    struct proc_stat stat;
+    if (subject->pid == NOBODY)
+        return true;
+    if (!proc_cpu_time(subject->pid, &subject->cpu_ns))
+        return false;
+    bool may_have_reaped = attachment->counts_time && subject->cpu_ns != before_ns &&
+                           attachment->options.scope == ATTACH_PROCESSES;
+    if (!subject->is_named && !may_have_reaped)
+        return true;
+    if (!proc_read_stat(subject->pid, 0, NULL, &stat) ||
+        (subject->birth && stat.birth != subject->birth)) {
+        subject->cpu_ns = before_ns;
+        return false;
+    }
+    subject->reaped_ns = stat.reaped_ns;
+    if (subject->is_bystander)
+        subject->earlier_ns = subject->cpu_ns + subject->reaped_ns;
+    return !subject->is_named || !proc_has_ended(&stat) || stat.threads > 1;
+}
+
+static void keep_time(struct attachment *attachment, struct subject *subject)
+{
+    bool has_worked = subject->cpu_ns > subject->start_cpu_ns + attachment->options.period_ns;
+    if (has_worked && attachment_has_all(attachment))
+        subject_writer(attachment, subject);
+    if (subject->journal && subject->journal->header)
+        subject->journal->header->end_cpu_ns = subject->cpu_ns;
+}
+
+/* The sums wrap while a part has been taken off that its parent has yet to add. */
+static void retire(struct attachment *attachment, struct subject *subject)
+{
+    const struct subject *parent = subjects_find(attachment, subject->parent);
+    if (!parent || parent->is_bystander)
+        attachment->ended_cpu_ns += subject->cpu_ns + subject->reaped_ns;
+    attachment->ended_cpu_ns -= subject->earlier_ns;
+    subjects_remove(attachment, subject, ENDING_UNSEEN);
+}
+
+static uint64_t total_time(const struct attachment *attachment)
+{
+    uint64_t total = attachment->ended_cpu_ns;
+    VECTOR_EACH(subject, &attachment->subjects)
+        total += (*subject)->cpu_ns + (*subject)->reaped_ns - (*subject)->earlier_ns;
+    if (attachment_has_all(attachment))
+        total =
+            proc_busy_ns() - attachment->start_busy_ns - (own_cpu_ns() - attachment->start_own_ns);
+    return (int64_t)total > 0 ? total : 0;
+}
+
+/* One that has gone is kept for another round, since events of it may be on their way. */
+void census_take(struct attachment *attachment)
+{
+    bool any_named = false;
+    for (size_t i = attachment->subjects.count; i--;) {
+        struct subject *subject = attachment->subjects.items[i];
+        if (subject->is_gone) {
+            retire(attachment, subject);
+            continue;
+        }
+        subject->is_gone = !look_at(attachment, subject);
+        if (subject->is_gone && !subject->ended_ns)
+            subject->ended_ns = attachment->now_ns;
+        if (attachment->counts_time)
+            keep_time(attachment, subject);
+        any_named |= subject->is_named && !subject->is_gone;
+    }
+    if (attachment->counts_time && attachment->options.scope != ATTACH_CHILD)
+        attachment->launcher->end_cpu_ns = total_time(attachment);
+    attachment->launcher->end_ns = attachment->now_ns;
+    attachment->is_over |= attachment->options.scope == ATTACH_PROCESSES && !any_named;
+}
+
+void census_end(struct attachment *attachment)
+{
+    census_take(attachment);
+    for (size_t i = attachment->subjects.count; i--;)
+        if (attachment->subjects.items[i]->is_gone)
+            retire(attachment, attachment->subjects.items[i]);
+    if (attachment->counts_time && attachment->options.scope == ATTACH_PROCESSES)
+        attachment->launcher->end_cpu_ns = total_time(attachment);
+    while (attachment->subjects.count) {
+        struct subject *subject = attachment->subjects.items[attachment->subjects.count - 1];
+        subject->ended_ns = 0;
+        subjects_remove(attachment, subject, ENDING_DETACHED);
+    }
+    attachment->launcher->ending = ENDING_DETACHED;
+    attachment->summary.own_cpu_ns = own_cpu_ns() - attachment->start_own_ns;
+}

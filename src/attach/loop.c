@@ -1,0 +1,220 @@
+/* Sampling has a thread of its own. Its priority and CPU are its own affair, and when it ends, the
+ * kernel lets go of any thread that is still to stop. The first thread only watches over it. */
+#include "attach/census.h"
+#include "attach/ptrace_samples.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+
+#define TICK_SIGNAL SIGALRM
+#define NOTIFY_THREAD 4 /* SIGEV_THREAD_ID */
+#define CENSUS_INTERVAL_NS (100 * NS_PER_MS)
+#define LOAD_INTERVAL_NS (500 * NS_PER_MS)
+#define MOST_LOAD_PERCENT 40
+#define LONGEST_WAIT_FOR_STOPS_NS (100 * NS_PER_MS)
+#define WATCH_INTERVAL_NS (200 * NS_PER_MS)
+#define HIGHEST_NICE (-20)
+#define THREAD_STACK_SIZE (256 * 1024UL)
+
+struct loop {
+    struct attachment *attachment;
+    sigset_t signals;
+    attach_listener *listener;
+    void *context;
+    int timer;
+    uint64_t due_ns;
+    uint64_t census_ns;
+    uint64_t load_start_ns;
+    uint64_t busy_ns; /* since then */
+    uint32_t rounds;  /* for the watcher, like the next */
+    uint32_t has_ended;
+};
+
+static uint64_t clock_ns(void)
+{
+    return sys_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* A thread that this one has stopped must not wait for the CPU along with it. The lowest real-time
+ * priority delays no other real-time work. Unwinding copies is not urgent, but must keep up. */
+static void raise_priority(const struct attachment *attachment)
+{
+    if (!attachment->sampler->stopped ||
+        syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){1}) != 0)
+        setpriority(PRIO_PROCESS, (id_t)sys_tid(), HIGHEST_NICE);
+}
+
+static void set_timer(struct loop *loop)
+{
+    uint64_t deadline_ns = loop->attachment->launcher->deadline_ns;
+    uint64_t due_ns = LESSER(loop->due_ns, loop->census_ns + CENSUS_INTERVAL_NS);
+    struct kernel_time times[] = {
+        {0}, kernel_time_from_ns(deadline_ns ? LESSER(due_ns, deadline_ns) : due_ns)};
+    syscall(SYS_timer_settime, loop->timer, TIMER_ABSTIME, times, NULL);
+}
+
+/* Sampling must not take the machine that it is meant to observe. */
+static void keep_load_down(struct loop *loop)
+{
+    struct attachment *attachment = loop->attachment;
+    uint64_t elapsed_ns = attachment->now_ns - loop->load_start_ns;
+    if (elapsed_ns < LOAD_INTERVAL_NS || !attachment->sampler->stopped)
+        return;
+    uint64_t percent = loop->busy_ns * 100 / elapsed_ns;
+    if (percent > MOST_LOAD_PERCENT && attachment->period_ns < CENSUS_INTERVAL_NS)
+        attachment->period_ns *= 2;
+    else if (percent < MOST_LOAD_PERCENT / 4 &&
+             attachment->period_ns > attachment->options.period_ns)
+        attachment->period_ns /= 2;
+    loop->load_start_ns = attachment->now_ns;
+    loop->busy_ns = 0;
+}
+
+static void on_timer(struct loop *loop, uint64_t asleep_since_ns)
+{
+    struct attachment *attachment = loop->attachment;
+    struct journal_header *launcher = attachment->launcher;
+    if (attachment->now_ns >= loop->due_ns)
+        loop->due_ns = attachment->sampler->tick(attachment, asleep_since_ns < loop->due_ns);
+    if (attachment->now_ns >= loop->census_ns) {
+        /* A thread's end may have been told in the same signal as another's stop. */
+        ptrace_serve(attachment);
+        census_take(attachment);
+        keep_load_down(loop);
+        attachment->is_over |= loop->listener(loop->context, NULL);
+        loop->census_ns = attachment->now_ns + CENSUS_INTERVAL_NS;
+    }
+    if (launcher->deadline_ns && attachment->now_ns >= launcher->deadline_ns) {
+        attachment->is_over = true;
+        if (attachment->options.scope == ATTACH_CHILD)
+            launcher->stop = STOP_DURATION;
+    }
+    set_timer(loop);
+}
+
+static void wait_for_stops(struct attachment *attachment)
+{
+    uint64_t deadline_ns = clock_ns() + LONGEST_WAIT_FOR_STOPS_NS;
+    for (ptrace_serve(attachment); attachment->stops.pending.count && clock_ns() < deadline_ns;
+         ptrace_serve(attachment))
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+}
+
+/* Ctrl-Z must not leave a thread stopped along with this process. */
+static void suspend(struct attachment *attachment, int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    wait_for_stops(attachment);
+    syscall(SYS_tgkill, attachment->own_pid, sys_tid(), number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+static void on_signal(struct loop *loop, const siginfo_t *info)
+{
+    struct attachment *attachment = loop->attachment;
+    if (info->si_signo == SIGCHLD)
+        ptrace_serve(attachment);
+    if (info->si_signo == SIGTSTP)
+        suspend(attachment, info->si_signo);
+    else if (info->si_signo != SIGCHLD ||
+             (info->si_code != CLD_TRAPPED && info->si_code != CLD_STOPPED))
+        attachment->is_over |= loop->listener(loop->context, info);
+}
+
+static void run_until_over(struct loop *loop)
+{
+    struct attachment *attachment = loop->attachment;
+    set_timer(loop);
+    while (!attachment->is_over && !attachment->launcher->stop) {
+        siginfo_t info;
+        uint64_t asleep_since_ns = clock_ns();
+        loop->busy_ns += asleep_since_ns - attachment->now_ns;
+        int number = sigwaitinfo(&loop->signals, &info);
+        attachment->now_ns = clock_ns();
+        __atomic_add_fetch(&loop->rounds, 1, __ATOMIC_RELAXED);
+        if (number == TICK_SIGNAL)
+            on_timer(loop, asleep_since_ns);
+        else if (number > 0)
+            on_signal(loop, &info);
+    }
+    attachment->is_over = true;
+}
+
+static void *sample(void *argument)
+{
+    struct loop *loop = argument;
+    struct attachment *attachment = loop->attachment;
+    struct kernel_event event = {.signal = TICK_SIGNAL, .how = NOTIFY_THREAD, .thread = sys_tid()};
+    bool has_timer = syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &loop->timer) == 0;
+    if (!has_timer)
+        attachment_note(attachment, "Nothing is sampled: no timer can be made (%s)",
+                        strerror(errno));
+    raise_priority(attachment);
+    attachment->now_ns = clock_ns();
+    census_begin(attachment);
+    loop->due_ns = attachment->sampler->start(attachment);
+    uint64_t start_ns = loop->load_start_ns = attachment->now_ns = clock_ns();
+    loop->census_ns = start_ns + CENSUS_INTERVAL_NS;
+    if (has_timer) {
+        run_until_over(loop);
+        syscall(SYS_timer_delete, loop->timer);
+    }
+    wait_for_stops(attachment);
+    attachment->now_ns = clock_ns();
+    if (attachment->sampler->catch_up)
+        attachment->sampler->catch_up(attachment);
+    census_end(attachment);
+    attachment->summary.elapsed_ns = attachment->now_ns - start_ns;
+    __atomic_store_n(&loop->has_ended, 1, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &loop->has_ended, FUTEX_WAKE, 1);
+    return NULL;
+}
+
+static void watch(struct loop *loop)
+{
+    uint32_t rounds = 0;
+    while (!__atomic_load_n(&loop->has_ended, __ATOMIC_ACQUIRE)) {
+        struct kernel_time interval = kernel_time_from_ns(WATCH_INTERVAL_NS);
+        syscall(SYS_futex, &loop->has_ended, FUTEX_WAIT, 0, &interval);
+        uint32_t before = rounds;
+        rounds = __atomic_load_n(&loop->rounds, __ATOMIC_RELAXED);
+        if (rounds == before)
+            stops_bury_dead(&loop->attachment->stops);
+    }
+}
+
+/* A message must neither stop nor end the recording, whatever has become of stderr. */
+void attach_run(struct attachment *attachment, int child, const sigset_t *awaited,
+                attach_listener *listener, void *context)
+{
+    struct loop loop = {attachment, *awaited, listener, context};
+    sigset_t before;
+    sigaddset(&loop.signals, TICK_SIGNAL);
+    sigaddset(&loop.signals, SIGCHLD);
+    sigaddset(&loop.signals, SIGTSTP);
+    sigset_t blocked = loop.signals;
+    sigaddset(&blocked, SIGTTOU);
+    sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    attachment->child = child;
+    proc_raise_descriptor_limit();
+
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    int error = pthread_create(&thread, &attributes, sample, &loop);
+    pthread_attr_destroy(&attributes);
+    if (error) {
+        attachment_note(attachment, "Nothing is sampled: no thread can be made (%s)",
+                        strerror(error));
+    } else {
+        watch(&loop);
+        pthread_join(thread, NULL);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}

@@ -1,0 +1,59 @@
+/* Asks /proc about other processes. A `tid` of 0 means the process as a whole. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROC_NAME_SIZE 32
+#define PROC_PATH_SIZE 96
+
+struct proc_stat {
+    char name[PROC_NAME_SIZE];
+    char state;
+    bool is_kernel;
+    bool is_realtime;
+    int parent;
+    int cpu; /* where it last ran */
+    uint32_t threads;
+    uint64_t birth;
+    uint64_t cpu_ns;    /* to a hundredth of a second, like the next */
+    uint64_t reaped_ns; /* of the children that it has waited for */
+    uint64_t layout;    /* a hash of where code and stack start, which exec changes; or 0 */
+};
+
+typedef VECTOR(int) id_vector;
+
+const char *proc_path(char path[PROC_PATH_SIZE], int pid, int tid, const char *name);
+int proc_open(int pid, int tid, const char *name);
+
+/* Reads the start of a file, ends it with a NUL, and returns its size. If `kept` is not NULL, it
+ * holds the descriptor between calls; it starts as 0, and proc_release() closes it. */
+size_t proc_read(int pid, int tid, const char *name, int *kept, char *buffer, size_t capacity);
+void proc_release(int *kept);
+
+bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat);
+
+/* The first number after `key`, such as "TracerPid:", in the status file; or -1. */
+long proc_status_number(int pid, int tid, const char *key);
+
+/* Lists a process's threads; for 0, all processes. */
+void proc_list(int pid, id_vector *ids);
+
+/* The CPU time of all threads that it has had. Fails once the process has been waited for. */
+bool proc_cpu_time(int pid, uint64_t *ns);
+
+/* The same for the whole machine, to a hundredth of a second. */
+uint64_t proc_busy_ns(void);
+
+/* A number from /proc/sys/kernel, or `otherwise`. */
+long proc_setting(const char *name, long otherwise);
+
+/* Of this process. Returns false if it is as high as it goes. */
+bool proc_raise_descriptor_limit(void);
+
+static inline bool proc_has_ended(const struct proc_stat *stat)
+{
+    return stat->state == 'Z' || stat->state == 'X';
+}

@@ -1,0 +1,69 @@
+#include "attach/ptrace_samples.h"
+
+#include "attach/refusals.h"
+
+static void note_refusal(struct attachment *attachment, struct subject *subject, int tid)
+{
+    struct proc_stat stat;
+    int error = stops_probe(tid);
+    /* So is a thread refused that is just ending. */
+    if (!error || !proc_read_stat(subject->pid, tid, NULL, &stat) || !stat.layout)
+        return;
+    subject->is_refused = error != EBUSY;
+    if (attachment->has_refusal)
+        return;
+    attachment->has_refusal = true;
+    AUTO_FREE char *reason = refusal_of_ptrace(tid, error);
+    attachment_note(attachment, "Some time is [unsampled], since %s", reason);
+}
+
+struct stop *ptrace_request(struct attachment *attachment, struct subject *subject, int tid)
+{
+    if (subject->is_refused || attachment->is_over)
+        return NULL;
+    struct stop *stop = stops_request(&attachment->stops, subject->pid, tid);
+    if (!stop && errno == EPERM)
+        note_refusal(attachment, subject, tid);
+    if (stop) {
+        stop->image = subject->image;
+        stop->requested_ns = attachment->now_ns;
+    }
+    return stop;
+}
+
+/* Returns false if the image that was sampled is no more. */
+static bool read_stack(struct attachment *attachment, struct stop *stop, struct user_stack *stack)
+{
+    struct subject *subject = subjects_find(attachment, stop->pid);
+    if (!subject || subject->image != stop->image)
+        return false;
+    struct walk_request request = {&subject->space, stop->pid, stop->tid, stop->registers,
+                                   .stack_top = &subject_task(subject, stop->tid)->stack_top};
+    *stack = walker_walk(attachment->walker, &request);
+    struct proc_stat stat;
+    if (!stack->truncation || !space_is_abandoned(&subject->space) ||
+        !proc_read_stat(stop->pid, stop->tid, NULL, &stat) || !stat.layout)
+        return true;
+    subject_exec(attachment, subject, stat.name, attachment->now_ns);
+    return false;
+}
+
+/* Samples are written only once the thread runs again. */
+void ptrace_serve(struct attachment *attachment)
+{
+    struct stops *stops = &attachment->stops;
+    for (size_t i = stops->pending.count; i--;) {
+        enum stop_state state = stop_poll(&stops->pending.items[i], attachment->child);
+        if (state == STOP_COMING)
+            continue;
+        /* The thread may have mapped code, or have called exec, on its way here. */
+        if (attachment->sampler->catch_up)
+            attachment->sampler->catch_up(attachment);
+        struct user_stack stack;
+        bool has_stack =
+            state == STOP_HERE && read_stack(attachment, &stops->pending.items[i], &stack);
+        struct stop stop = stops_release(stops, &stops->pending.items[i]);
+        attachment->sampler->stopped(attachment, &stop, has_stack ? &stack : NULL);
+        VECTOR_FREE(&stop.samples);
+    }
+}

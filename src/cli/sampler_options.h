@@ -1,0 +1,20 @@
+/* The options of `run` and `record` that say what to sample, and how. Most are spelt as in perf. */
+#pragma once
+
+#include "cli/launch.h"
+#include "cli/options.h"
+
+struct record_settings {
+    struct launch launch;
+    bool force;
+    bool sampler_off;
+    bool has_all;
+};
+
+extern const struct option_spec sampler_options[];
+
+/* Returns what is wrong with them taken together, or NULL. */
+const char *sampler_options_conflict(const struct record_settings *settings);
+
+/* Completes the launch. */
+void sampler_options_settle(struct record_settings *settings);

@@ -1,0 +1,49 @@
+/* Steps out of a Go function, whose table gives the size of its frame at each instruction. */
+#include "base/text.h"
+#include "unwind/steps.h"
+
+/* These enter the scheduler's stack for good, or start a thread. */
+static bool never_returns(const struct go_function *function)
+{
+    static const char *const names[] = {"runtime.mcall", "runtime.morestack", "runtime.clone",
+                                        "runtime.rt0_go"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(function->name, names[i]))
+            return true;
+    return function->is_outermost;
+}
+
+static struct cfi_rule saved_at(int64_t offset)
+{
+    return (struct cfi_rule){.kind = CFI_AT_OFFSET, .offset = offset};
+}
+
+/* On x86-64 a frame starts with the return address and the frame pointer. Elsewhere it ends with
+ * the return address, and on AArch64 the frame pointer lies just beyond, and points to itself. */
+enum unwind_step step_in_go(struct walk *walk, const struct go_table *table,
+                            const struct go_function *function)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    const int64_t word = arch->word_size;
+    const bool has_frame_pointers = !arch->infer_row;
+    if (never_returns(function))
+        return STEP_OUTERMOST;
+    int64_t size = go_value_at(table, function, function->frame_sizes, frame_address(walk));
+    if (size < 0 || (function->switches_stacks && !(size && has_frame_pointers)))
+        return STEP_FAILED;
+
+    struct fde fde = {.return_column = arch->link ? arch->link : arch->return_column};
+    struct cfi_row row = {.cfa = {CFI_REGISTER, (uint8_t)arch->sp, .offset = size}};
+    if (!arch->link) {
+        row.cfa.offset += word;
+        row.registers[fde.return_column] = saved_at(-word);
+    } else if (size) {
+        row.registers[fde.return_column] = saved_at(-size);
+    }
+    if (size && has_frame_pointers)
+        row.registers[arch->fp] = saved_at(arch->link ? -size - word : -2 * word);
+    if (function->switches_stacks)
+        row.cfa = (struct cfi_rule){CFI_REGISTER, (uint8_t)arch->fp,
+                                    .offset = arch->link ? size + word : 2 * word};
+    return step_with_cfi(walk, &fde, &row);
+}
