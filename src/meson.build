@@ -95,12 +95,26 @@ java_sources = class_file_sources + files(
   'probes/java/entry.c', 'probes/java/frames.c', 'probes/java/junit.c')
 
 if get_option('record_only')
+  small = ['-ffunction-sections', '-fdata-sections']
+  runtime = dependency('threads')
+  if get_option('bare')
+    plain = ['-fno-stack-protector', '-U_FORTIFY_SOURCE', '-U_TIME_BITS']
+    plain += cc.get_supported_arguments('-mno-outline-atomics')
+    runtime = declare_dependency(
+      compile_args: plain,
+      link_args: ['-nostdlib', '-lgcc'],
+      link_whole: static_library(
+        'bare', 'bare/arch/' + cpu + '.c', 'bare/calls.c', 'bare/heap.c', 'bare/output.c',
+        'bare/process.c', 'bare/strings.c',
+        include_directories: sources_root,
+        c_args: small + plain + ['-ffreestanding', '-fno-tree-loop-distribute-patterns',
+                                 '-fno-delete-null-pointer-checks', '-Wno-nonnull-compare']))
+  endif
   executable('stackfall', recorder_sources, recorder_base_sources, journal_writer_sources,
              unwind_sources, unwinders[cpu], 'cli/edition_board.c',
-             dependencies: dependency('threads'),
              include_directories: sources_root,
-             override_options: ['optimization=s'],
-             c_args: ['-ffunction-sections', '-fdata-sections'],
+             dependencies: runtime,
+             c_args: small,
              link_args: ['-static', '-Wl,--gc-sections'],
              install: true)
 else

@@ -14,6 +14,7 @@ from typing import Iterator, Sequence
 BELOW_STORE = {"symbols", "unwind", "journal", "base"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
+    "bare": {"base"},
     "journal": {"base"},
     "unwind": {"base"},
     "symbols": {"unwind", "journal", "base"},
@@ -40,6 +41,8 @@ JARS = ":".join(
 TARGETS = {
     "src/agent/arch/aarch64.c": "aarch64-linux-gnu",
     "src/agent/arch/mips.c": "mipsel-linux-gnu",
+    "src/bare/arch/aarch64.c": "aarch64-linux-gnu",
+    "src/bare/arch/mips.c": "mipsel-linux-gnu",
     "src/attach/arch/aarch64.c": "aarch64-linux-gnu",
     "src/attach/arch/mips.c": "mipsel-linux-gnu",
 }

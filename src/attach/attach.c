@@ -59,7 +59,7 @@ static char *check_ptrace(const struct attachment *attachment)
 static void open_ptrace(struct attachment *attachment, int perf_error)
 {
     bool may_watch_cpus = attachment_has_all(attachment) || perf_error == ENOSYS ||
-                          perf_error == EINVAL || sysconf(_SC_NPROCESSORS_ONLN) == 1;
+                          perf_error == EINVAL || attachment->cpus.count == 1;
     if (may_watch_cpus && guided_sampler_open(attachment) == 0)
         return;
     polling_sampler_open(attachment);
@@ -100,6 +100,7 @@ struct attachment *attach_open(const struct attach_options *options, struct erro
     attachment->options = *options;
     attachment->period_ns = options->period_ns;
     attachment->own_pid = sys_pid();
+    proc_list_cpus(&attachment->cpus);
     attachment->walker = sys_map_private(sizeof *attachment->walker);
     if (!attachment->walker)
         alloc_fail();
@@ -141,6 +142,7 @@ void attach_close(struct attachment *attachment, struct attach_summary *summary)
     VECTOR_EACH(note, &attachment->notes)
         free(*note);
     VECTOR_FREE(&attachment->notes);
+    VECTOR_FREE(&attachment->cpus);
     VECTOR_FREE(&attachment->subjects);
     map_deinit(&attachment->subject_index);
     map_deinit(&attachment->nodes);

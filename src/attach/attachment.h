@@ -35,6 +35,7 @@ struct attachment {
 
     const char *directory;
     struct journal_header *launcher;
+    id_vector cpus;
     int own_pid;
     int child;
     uint64_t start_ns;

@@ -103,7 +103,7 @@ static bool load_file(struct binary *binary, int fd)
             code_extent_of(code->offset, code->file_size, image->headers_size), fd);
     struct file_status here;
     if (!sys_stat(binary->path, &here) || memcmp(&here, &binary->status, sizeof here) != 0)
-        binary->stand_in = 1 + fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        binary->stand_in = 1 + (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     return true;
 }
 

@@ -133,7 +133,7 @@ static int open_events(struct attachment *attachment, struct copying *copying,
                        const struct perf_request *request, int *refused)
 {
     const struct attach_options *options = &attachment->options;
-    perf_events_init(&copying->events, request);
+    perf_events_init(&copying->events, &attachment->cpus, request);
     *refused = options->scope == ATTACH_CHILD ? attachment->own_pid : 0;
     int error = options->scope == ATTACH_PROCESSES
                     ? 0

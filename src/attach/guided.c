@@ -197,7 +197,7 @@ int guided_sampler_open(struct attachment *attachment)
     struct perf_request request = {attachment->options.event, attachment->period_ns,
                                    .ring_size = RING_SIZE};
     request.event.counts_cycles = false;
-    perf_events_init(&guided->events, &request);
+    perf_events_init(&guided->events, &attachment->cpus, &request);
     int error =
         guided->events.rings.count > MOST_CPUS ? E2BIG : perf_events_add(&guided->events, -1);
     if (error) {

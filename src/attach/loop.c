@@ -15,7 +15,6 @@
 #define LONGEST_WAIT_FOR_STOPS_NS (100 * NS_PER_MS)
 #define WATCH_INTERVAL_NS (200 * NS_PER_MS)
 #define HIGHEST_NICE (-20)
-#define THREAD_STACK_SIZE (256 * 1024UL)
 
 struct loop {
     struct attachment *attachment;
@@ -42,7 +41,7 @@ static void raise_priority(const struct attachment *attachment)
 {
     if (!attachment->sampler->stopped ||
         syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){1}) != 0)
-        setpriority(PRIO_PROCESS, (id_t)sys_tid(), HIGHEST_NICE);
+        syscall(SYS_setpriority, PRIO_PROCESS, sys_tid(), HIGHEST_NICE);
 }
 
 static void set_timer(struct loop *loop)
@@ -203,12 +202,8 @@ void attach_run(struct attachment *attachment, int child, const sigset_t *awaite
     attachment->child = child;
     proc_raise_descriptor_limit();
 
-    pthread_attr_t attributes;
     pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    int error = pthread_create(&thread, &attributes, sample, &loop);
-    pthread_attr_destroy(&attributes);
+    int error = pthread_create(&thread, NULL, sample, &loop);
     if (error) {
         attachment_note(attachment, "Nothing is sampled: no thread can be made (%s)",
                         strerror(error));

@@ -1,8 +1,6 @@
 #include "attach/perf_events.h"
 
 #include "attach/arch/arch.h"
-#include "base/lines.h"
-#include "base/text.h"
 #include "base/user_clock.h"
 
 #define LARGEST_RECORD 65536
@@ -28,19 +26,8 @@ static void set_modern(struct perf_events *events, bool is_modern)
 #endif
 }
 
-/* /proc/stat has a line for each that is online, and a board may have no /sys. */
-static bool add_cpu(void *context, char *line)
-{
-    struct perf_events *events = context;
-    const char *number = line + strlen("cpu");
-    if (!text_starts_with(line, "cpu"))
-        return false;
-    if (*number != ' ')
-        *VECTOR_ADD(&events->rings) = (struct perf_ring){(int)scan_number(&number, 10), -1};
-    return true;
-}
-
-void perf_events_init(struct perf_events *events, const struct perf_request *request)
+void perf_events_init(struct perf_events *events, const id_vector *cpus,
+                      const struct perf_request *request)
 {
     const struct attach_event *event = &request->event;
     *events = (struct perf_events){.ring_size = request->ring_size};
@@ -67,9 +54,8 @@ void perf_events_init(struct perf_events *events, const struct perf_request *req
         .sample_stack_user = request->stack_copy,
     };
     set_modern(events, true);
-    lines_read("/proc/stat", add_cpu, events);
-    if (!events->rings.count)
-        *VECTOR_ADD(&events->rings) = (struct perf_ring){0, -1};
+    VECTOR_EACH(cpu, cpus)
+        *VECTOR_ADD(&events->rings) = (struct perf_ring){*cpu, -1};
 }
 
 static void unmap_ring(const struct perf_events *events, struct perf_ring *ring)

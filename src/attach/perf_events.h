@@ -43,8 +43,9 @@ struct perf_record {
 
 typedef void perf_visitor(void *context, struct perf_record *record);
 
-/* Finds the CPUs. Needs perf_events_deinit(). */
-void perf_events_init(struct perf_events *events, const struct perf_request *request);
+/* Opens nothing yet. Needs perf_events_deinit(). */
+void perf_events_init(struct perf_events *events, const id_vector *cpus,
+                      const struct perf_request *request);
 void perf_events_deinit(struct perf_events *events);
 
 /* Adds a thread on every CPU; or for -1, the CPUs themselves. Returns 0 or an errno value, which is

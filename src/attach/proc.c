@@ -170,9 +170,26 @@ long proc_setting(const char *name, long otherwise)
 
 bool proc_raise_descriptor_limit(void)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
+    uint64_t limits[2];
+    if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, limits) != 0 || limits[0] == limits[1])
         return false;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+    limits[0] = limits[1];
+    return syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, limits, NULL) == 0;
+}
+
+/* A board may have no /sys. */
+static bool add_cpu(void *context, char *line)
+{
+    const char *number = line + strlen("cpu");
+    if (!text_starts_with(line, "cpu"))
+        return false;
+    if (*number != ' ')
+        *VECTOR_ADD((id_vector *)context) = (int)scan_number(&number, 10);
+    return true;
+}
+
+void proc_list_cpus(id_vector *cpus)
+{
+    lines_read("/proc/stat", add_cpu, cpus);
+    VECTOR_EXTEND(cpus, 1);
 }

@@ -41,6 +41,9 @@ long proc_status_number(int pid, int tid, const char *key);
 /* Lists a process's threads; for 0, all processes. */
 void proc_list(int pid, id_vector *ids);
 
+/* Lists the CPUs that are online: at least one. */
+void proc_list_cpus(id_vector *cpus);
+
 /* The CPU time of all threads that it has had. Fails once the process has been waited for. */
 bool proc_cpu_time(int pid, uint64_t *ns);
 

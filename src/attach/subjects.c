@@ -266,7 +266,7 @@ void subject_name_task(struct subject *subject, struct task *task, const char *n
         return;
     copy_name(task->name, name);
     if (task->id == subject->pid)
-        copy_name(subject->name, name);
+        copy_name(subject->name, task->name);
     if (subject->writing_for == task->id)
         subject->writing_for = 0;
 }

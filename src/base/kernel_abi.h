@@ -32,7 +32,11 @@ struct kernel_event {
 struct kernel_stat {
     uint32_t device[4];
     uint64_t st_ino;
-    uint32_t owner[8];
+    uint32_t st_mode;
+    uint32_t links;
+    uint32_t st_uid;
+    uint32_t st_gid;
+    uint32_t special_device[4];
     int64_t st_size;
     struct {
         uint32_t tv_sec;

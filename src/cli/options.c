@@ -1,12 +1,12 @@
 #include "cli/options.h"
 
+#include "base/builder.h"
 #include "base/message.h"
 #include "views/page.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <strings.h>
 
+#define MOST_DIGITS 19
 #define HELP_WIDTH 80
 #define HELP_INDENT 26
 
@@ -153,39 +153,54 @@ const char *parse_switch(const char *text, const char *synonym, bool *off)
     return *off || strcmp(text, "on") == 0 || strcmp(text, synonym) == 0 ? NULL : "on or off";
 }
 
+/* Fails for a number of more digits than any limit has. */
+static bool scan_whole(const char **text, uint64_t *value)
+{
+    const char *first = *text + strspn(*text, "0");
+    *value = scan_number(text, 10);
+    return *text - first <= MOST_DIGITS;
+}
+
 bool parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value)
 {
-    char *end;
-    errno = 0;
-    *value = strtoull(text, &end, 10);
-    return isdigit((unsigned char)text[0]) && !*end && !errno && *value >= least && *value <= most;
+    const char *end = text;
+    return scan_whole(&end, value) && end != text && !*end && *value >= least && *value <= most;
 }
 
 struct unit {
     const char *suffix;
-    double factor;
+    uint64_t factor;
 };
 
+/* In integers, since a board may have nothing else. */
 static bool parse_quantity(const char *text, const struct unit *units, size_t count,
                            uint64_t *value)
 {
-    size_t digits = strspn(text, "0123456789.");
-    AUTO_FREE char *number_text = alloc_printf("%.*s", (int)digits, text);
-    char *end;
-    double number = strtod(number_text, &end);
-    for (size_t i = 0; end != number_text && !*end && i < count; i++) {
-        if (strcasecmp(text + digits, units[i].suffix) == 0 && number * units[i].factor < 0x1p62) {
-            *value = (uint64_t)(number * units[i].factor + 0.5);
-            return true;
-        }
+    const char *at = text;
+    uint64_t whole;
+    bool fits = scan_whole(&at, &whole);
+    const char *fraction = at + (*at == '.');
+    size_t decimals = strspn(fraction, "0123456789");
+    for (size_t i = 0; fits && (at != text || decimals) && i < count; i++) {
+        if (strcasecmp(fraction + decimals, units[i].suffix) != 0 ||
+            whole >= (1ULL << 62) / units[i].factor)
+            continue;
+        uint64_t halves = 0;
+        for (size_t k = decimals; k--;)
+            halves = (halves + 2 * units[i].factor * (uint64_t)(fraction[k] - '0')) / 10;
+        *value = whole * units[i].factor + (halves + 1) / 2;
+        return true;
     }
     return false;
 }
 
 bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
-    static const struct unit units[] = {
-        {"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"m", 60e9}, {"h", 3600e9}};
+    static const struct unit units[] = {{"", NS_PER_SECOND},
+                                        {"s", NS_PER_SECOND},
+                                        {"ms", NS_PER_MS},
+                                        {"m", 60 * NS_PER_SECOND},
+                                        {"h", 3600 * NS_PER_SECOND}};
     return parse_quantity(text, units, COUNT_OF(units), nanoseconds);
 }
 
@@ -199,9 +214,9 @@ bool parse_size(const char *text, uint64_t *bytes)
 {
     static const struct unit units[] = {{"", 1},
                                         {"B", 1},
-                                        BINARY_UNIT("K", 0x1p10),
-                                        BINARY_UNIT("M", 0x1p20),
-                                        BINARY_UNIT("G", 0x1p30),
-                                        BINARY_UNIT("T", 0x1p40)};
+                                        BINARY_UNIT("K", 1ULL << 10),
+                                        BINARY_UNIT("M", 1ULL << 20),
+                                        BINARY_UNIT("G", 1ULL << 30),
+                                        BINARY_UNIT("T", 1ULL << 40)};
     return parse_quantity(text, units, COUNT_OF(units), bytes);
 }

@@ -1,10 +1,10 @@
 #include "cli/program.h"
 
 #include "base/alloc.h"
+#include "base/sys.h"
 #include "cli/program_file.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -47,10 +47,8 @@ static char *search_path(const char *name, int *problem)
 static char *interpreter_of(const char *path)
 {
     char line[256] = "";
-    FILE *file = fopen(path, "re");
-    bool is_script = file && fgets(line, sizeof line, file) && line[0] == '#' && line[1] == '!';
-    if (file)
-        fclose(file);
+    sys_read_text(path, line, sizeof line);
+    bool is_script = line[0] == '#' && line[1] == '!';
     const char *start = line + 2 + strspn(line + 2, " \t");
     return is_script ? alloc_printf("%.*s", (int)strcspn(start, " \t\n"), start) : NULL;
 }

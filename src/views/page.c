@@ -1,5 +1,6 @@
 #include "views/page.h"
 
+#include "base/builder.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -19,7 +20,7 @@ struct page page_for(FILE *out)
     const char *no_colour = getenv("NO_COLOR");
     struct winsize window = {0};
     ioctl(fileno(out), TIOCGWINSZ, &window);
-    size_t width = columns ? strtoul(columns, NULL, 10) : 0;
+    size_t width = columns ? (size_t)scan_number(&columns, 10) : 0;
     if (!width || width > UINT16_MAX)
         width = window.ws_col ? window.ws_col : USUAL_WIDTH;
     return (struct page){

@@ -5,8 +5,10 @@
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
+#include <unistd.h>
 
 #define ARM_REGISTERS 18
 #define ARM_PC 15
@@ -32,7 +34,7 @@ bool arch_read_registers(int tid, struct unwind_registers *registers)
         uint32_t narrow[ARM_REGISTERS];
     } raw = {0};
     struct iovec buffer = {&raw, sizeof raw};
-    if (ptrace(PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &buffer) != 0)
+    if (syscall(SYS_ptrace, PTRACE_GETREGSET, tid, (void *)NT_PRSTATUS, &buffer) != 0)
         return false;
     memcpy(registers->values, raw.wide.regs, sizeof raw.wide.regs);
     registers->values[AARCH64_SP] = raw.wide.sp;

@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define MIPS_A3 7
 #define KERNEL_REGISTERS (3U << 26) /* k0 and k1 */
@@ -45,7 +47,7 @@ void arch_parse_registers(struct cursor *sample, bool in_kernel, struct unwind_r
 bool arch_read_registers(int tid, struct unwind_registers *registers)
 {
     struct traced_registers raw;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &raw) != 0)
+    if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, NULL, &raw) != 0)
         return false;
     memcpy(registers->values, raw.general, sizeof raw.general);
     registers->values[MIPS_ZERO] = 0;
@@ -53,7 +55,7 @@ bool arch_read_registers(int tid, struct unwind_registers *registers)
     registers->known = UINT32_MAX;
     if (raw.general[MIPS_A3] == 1 && raw.general[MIPS_V0] == EINTR &&
         system_call_can_restart((long)raw.general[MIPS_ZERO]))
-        ptrace(PTRACE_POKEUSER, tid, (void *)MIPS_V0, (void *)KERNEL_ERESTARTNOHAND);
+        syscall(SYS_ptrace, PTRACE_POKEUSER, tid, (void *)MIPS_V0, (void *)KERNEL_ERESTARTNOHAND);
     return true;
 }
 

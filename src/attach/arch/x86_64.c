@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
+#include <unistd.h>
 
 #define CODE_SEGMENT_64 0x33
 
@@ -31,7 +33,7 @@ void arch_parse_registers(struct cursor *sample, bool in_kernel, struct unwind_r
 bool arch_read_registers(int tid, struct unwind_registers *registers)
 {
     struct user_regs_struct raw;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &raw) != 0)
+    if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, NULL, &raw) != 0)
         return false;
     *registers = (struct unwind_registers){
         .pc = raw.rip,
@@ -41,8 +43,8 @@ bool arch_read_registers(int tid, struct unwind_registers *registers)
     };
     if ((long)raw.rax == -EINTR && raw.cs == CODE_SEGMENT_64 &&
         system_call_can_restart((long)raw.orig_rax))
-        ptrace(PTRACE_POKEUSER, tid, (void *)offsetof(struct user_regs_struct, rax),
-               (void *)-KERNEL_ERESTARTNOHAND);
+        syscall(SYS_ptrace, PTRACE_POKEUSER, tid, (void *)offsetof(struct user_regs_struct, rax),
+                (void *)-KERNEL_ERESTARTNOHAND);
     return true;
 }
 
