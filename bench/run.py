@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Iterator
 
+import attach
 import cuda
 import mips
 from rows import Row
@@ -178,6 +179,8 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "ledger": ledger,
     "cuda": lambda: cuda.measure(STACKFALL),
     "overhead": overhead,
+    "attach": lambda: attach.measure(STACKFALL, SQL_PASS),
+    "mips-attach": lambda: attach.in_guest(STACKFALL),
     "mips": lambda: mips.measure(STACKFALL),
     "mips-truth": mips.truth,
 }
