@@ -102,7 +102,8 @@ def by_perf(stackfall: str, sql: str) -> Iterator[Row]:
             if name == "ours":
                 record = [stackfall, "record", "--force", "--sampler=perf", "-o", "sql.sfall"]
                 seconds[name].append(
-                    cpu_seconds_of(*record, *same) + cpu_seconds_of(stackfall, "report", "sql.sfall")
+                    cpu_seconds_of(*record, *same)
+                    + cpu_seconds_of(stackfall, "report", "sql.sfall")
                 )
                 check_samples(stackfall, Path("sql.sfall"), 9000)
                 sizes[name].append(sum(f.stat().st_size for f in Path("sql.sfall").iterdir()))
@@ -136,7 +137,12 @@ def in_guest(stackfall: str) -> Iterator[Row]:
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir()
     board = boards.install("mipsel", directory / "prefix")
-    sources: list[boards.Word] = [HERE / "stalls.c", HERE / "bare_stops.c", "sandbox.c", "running.c"]
+    sources: list[boards.Word] = [
+        HERE / "stalls.c",
+        HERE / "bare_stops.c",
+        "sandbox.c",
+        "running.c",
+    ]
     files = [board.compile(source, directory / Path(source).stem) for source in sources]
     guest = boards.boot(board, GUEST_SCRIPT % GUEST_ROUNDS, files, directory)
     lost: dict[str, list[float]] = {}

@@ -3,6 +3,7 @@ import json
 import os
 import resource
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -48,6 +49,22 @@ def build(scratch):
     directory = scratch / "programs"
     directory.mkdir()
     return Compiler(directory)
+
+
+@pytest.fixture
+def start():
+    """Starts processes, and kills what is left of them after the test."""
+    started = []
+
+    def popen(*command, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, **options}
+        started.append(subprocess.Popen([str(word) for word in command], **options))
+        return started[-1]
+
+    yield popen
+    for process in reversed(started):
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture(scope="session")

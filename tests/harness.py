@@ -80,6 +80,18 @@ def paths_to_leaves(recording, program):
     return seen
 
 
+def build_go(output, *flags, **target):
+    env = {"CGO_ENABLED": "0", "GOCACHE": str(ROOT / "build" / "go-cache"), **target}
+    succeed(["go", "build", "-o", output, *flags, PROGRAMS / "tally.go"], env=env, timeout=300)
+    return Path(output).absolute()
+
+
+def share_under(stacks, function, among=None):
+    """Of the folded stacks that hold `among`, or of all."""
+    chosen = {stack: count for stack, count in stacks.items() if not among or among in stack}
+    return sum(count for stack, count in chosen.items() if function in stack) / sum(chosen.values())
+
+
 def children_cpu_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -172,6 +184,14 @@ class Stackfall:
     def record(self, *program, options=(), status=0, verb="record", **process_options):
         path = self.fresh_name()
         result = self(verb, "-o", path, *options, "--", *program, **process_options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return Recording(self, path, result)
+
+    def attach(self, *pids, options=(), status=0, launcher=(), **process_options):
+        """Records running processes, which the test must have started."""
+        path = self.fresh_name()
+        arguments = ["record", "-o", path, "-p", ",".join(map(str, pids)), *options]
+        result = execute([*launcher, self.command, *arguments], **process_options)
         assert result.returncode == status, result.stdout + result.stderr
         return Recording(self, path, result)
 

@@ -111,6 +111,7 @@ def main() -> int:
                 ["rustc", "-Dwarnings", "--emit=metadata", "--out-dir", scratch, path]
                 for path in sources(".rs")
             ],
+            ["sh", "-c", '! gofmt -d "$@" | grep . && go vet "$@"', "go", *sources(".go")],
             ["checkstyle", "-c", "tools/checkstyle.xml", *sources(".java")],
             ["javac", "-Xlint:all,-path", "-Werror", "-cp", JARS, "-d", scratch, *sources(".java")],
             *tidy_commands(Path(sys.argv[1]), Path(scratch)),

@@ -36,7 +36,7 @@ static struct binary *find(struct binaries *binaries, const char *path, uint64_t
     if (number > binaries->all.count) {
         struct binary *binary = alloc_zeroed(1, sizeof *binary);
         binary->number = number;
-        binary->path = string_pool_text(&binaries->paths, name);
+        binary->known_as = binary->path = string_pool_text(&binaries->paths, name);
         binary->inode = inode;
         binary->is_vdso = !inode;
         *VECTOR_ADD(&binaries->all) = binary;
@@ -85,7 +85,25 @@ static int open_file(const struct binary *binary, int pid, const struct mapped_r
     return fd;
 }
 
-static bool load_file(struct binary *binary, int fd)
+static bool leads_to(const char *path, const struct binary *binary)
+{
+    struct file_status status;
+    return sys_stat(path, &status) && memcmp(&status, &binary->status, sizeof status) == 0;
+}
+
+/* The kernel tells where the loader's link led. Frames should have the names that the agent gives
+ * them, and that last through an update. */
+static void prefer_link(struct binaries *binaries, struct binary *binary)
+{
+    const char *name = elf_image_soname(&binary->image);
+    AUTO_FREE char *link = alloc_printf("%.*s%s", (int)(text_basename(binary->path) - binary->path),
+                                        binary->path, name ? name : "");
+    if (name && leads_to(link, binary))
+        binary->known_as =
+            string_pool_text(&binaries->paths, string_pool_add(&binaries->paths, link));
+}
+
+static bool load_file(struct binaries *binaries, struct binary *binary, int fd)
 {
     void *data = MAP_FAILED;
     if (sys_fstat(fd, &binary->status) && binary->status.size <= SIZE_MAX)
@@ -101,8 +119,9 @@ static bool load_file(struct binary *binary, int fd)
     if (!cursor_left(&image->build_id))
         binary->code_hash = code_hash_of_file(
             code_extent_of(code->offset, code->file_size, image->headers_size), fd);
-    struct file_status here;
-    if (!sys_stat(binary->path, &here) || memcmp(&here, &binary->status, sizeof here) != 0)
+    if (leads_to(binary->path, binary))
+        prefer_link(binaries, binary);
+    else
         binary->stand_in = 1 + (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     return true;
 }
@@ -149,7 +168,7 @@ struct binary *binaries_load(struct binaries *binaries, struct binary *binary, i
         return binary;
     int fd = binary->is_vdso ? -1 : open_file(binary, pid, range);
     binary->is_loaded = binary->is_vdso ? load_vdso(binary)
-                        : fd >= 0       ? load_file(binary, fd)
+                        : fd >= 0       ? load_file(binaries, binary, fd)
                                         : load_copy(binary, memory, range);
     if (fd >= 0)
         sys_close(fd);

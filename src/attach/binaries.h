@@ -11,6 +11,7 @@
 struct binary {
     uint32_t number; /* from 1 */
     const char *path;
+    const char *known_as; /* the same, or a link to it */
     uint64_t inode;
     bool is_vdso;
     bool is_loaded; /* and the rest is valid */

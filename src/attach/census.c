@@ -2,6 +2,8 @@
  * So the time of a family is the sum of its members' clocks and of what they have reaped. */
 #include "attach/census.h"
 
+#define BUSY_NS (50 * NS_PER_MS) /* between two rounds */
+
 static uint64_t own_cpu_ns(void)
 {
     return sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
@@ -54,9 +56,13 @@ static bool look_at(struct attachment *attachment, struct subject *subject)
         return true;
     if (!proc_cpu_time(subject->pid, &subject->cpu_ns))
         return false;
-    bool may_have_reaped = attachment->counts_time && subject->cpu_ns != before_ns &&
-                           attachment->options.scope == ATTACH_PROCESSES;
-    if (!subject->is_named && !may_have_reaped)
+    /* Reaping takes CPU time, if little. A busy process is asked less often. */
+    bool is_idle = subject->cpu_ns <= before_ns;
+    uint64_t used_ns = subject->cpu_ns - subject->reaped_as_of_ns;
+    bool may_have_reaped = attachment->counts_time &&
+                           attachment->options.scope == ATTACH_PROCESSES && used_ns &&
+                           (subject->cpu_ns - before_ns < BUSY_NS || used_ns > NS_PER_SECOND);
+    if (!may_have_reaped && !(subject->is_named && (is_idle || attachment->is_over)))
         return true;
     if (!proc_read_stat(subject->pid, 0, NULL, &stat) ||
         (subject->birth && stat.birth != subject->birth)) {
@@ -64,6 +70,7 @@ static bool look_at(struct attachment *attachment, struct subject *subject)
         return false;
     }
     subject->reaped_ns = stat.reaped_ns;
+    subject->reaped_as_of_ns = subject->cpu_ns;
     if (subject->is_bystander)
         subject->earlier_ns = subject->cpu_ns + subject->reaped_ns;
     return !subject->is_named || !proc_has_ended(&stat) || stat.threads > 1;

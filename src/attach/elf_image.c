@@ -171,3 +171,20 @@ struct unwind_view elf_image_view(const struct elf_image *image, const struct el
     struct cursor bytes = bytes_at(image, segment->offset, segment->file_size);
     return (struct unwind_view){bytes.at, segment->address, cursor_left(&bytes)};
 }
+
+const char *elf_image_soname(const struct elf_image *image)
+{
+    struct unwind_view dynamic = elf_image_view(image, elf_image_segment(image, PT_DYNAMIC, 0));
+    struct cursor entries = unwind_view_at(&dynamic, dynamic.address, HOST_IS_BIG_ENDIAN);
+    uint64_t values[DT_SONAME + 1] = {0};
+    for (uint64_t tag; (tag = cursor_unsigned(&entries, image->word_size));) {
+        uint64_t value = cursor_unsigned(&entries, image->word_size);
+        if (tag < COUNT_OF(values))
+            values[tag] = value;
+    }
+    struct unwind_view strings =
+        elf_image_view(image, elf_image_segment_at(image, values[DT_STRTAB]));
+    struct cursor text = unwind_view_at(&strings, values[DT_STRTAB] + values[DT_SONAME], false);
+    const char *name = cursor_string(&text);
+    return values[DT_SONAME] && *name ? name : NULL;
+}

@@ -41,5 +41,8 @@ const struct elf_segment *elf_image_segment(const struct elf_image *image, uint3
 /* The loaded segment whose bytes in the file cover an ELF address; or NULL. */
 const struct elf_segment *elf_image_segment_at(const struct elf_image *image, uint64_t address);
 
+/* The name by which programs ask for the library; or NULL. */
+const char *elf_image_soname(const struct elf_image *image);
+
 /* A segment's bytes; none for NULL. */
 struct unwind_view elf_image_view(const struct elf_image *image, const struct elf_segment *segment);

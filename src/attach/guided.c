@@ -76,16 +76,33 @@ static uint64_t align(struct attachment *attachment)
     return guided->due_ns[0];
 }
 
-/* One that was on its way to sleep is stopped only if it cannot tell. */
-static bool can_stop(const struct perf_sample *sample, const struct proc_stat *stat, bool is_held)
+/* A real-time thread has not made way for this one, and an idle CPU may have taken any other. */
+static bool was_held(const struct guided *guided, const struct perf_record *record,
+                     const struct perf_sample *sample)
 {
-    if (stat->state == 'R' || (is_held && stat->state == 'D'))
-        return true;
-    char text[32];
-    const char *number = text;
-    return is_held && stat->state == 'S' &&
-           proc_read(sample->subject->pid, sample->tid, "syscall", NULL, text, sizeof text) &&
-           *text >= '0' && *text <= '9' && system_call_hides_stops((long)scan_number(&number, 10));
+    long policy = syscall(SYS_sched_getscheduler, sample->tid) & ~SCHED_RESET_ON_FORK;
+    struct proc_stat stat;
+    return (policy == SCHED_OTHER || policy == SCHED_BATCH || policy == SCHED_IDLE) &&
+           (guided->events.rings.count == 1 ||
+            (proc_read_stat(sample->subject->pid, sample->tid, NULL, &stat) &&
+             stat.cpu == record->ring->cpu));
+}
+
+/* One that was on its way to sleep is stopped only if it cannot tell. */
+static bool can_stop(const struct perf_sample *sample, bool is_held)
+{
+    struct task *task = subject_task(sample->subject, sample->tid);
+    long activity = proc_activity(sample->subject->pid, sample->tid, &task->activity_file);
+    return activity == PROC_READY ||
+           (is_held && (activity == PROC_NO_CALL || system_call_hides_stops(activity)));
+}
+
+static enum truncation why_not(const struct perf_sample *sample)
+{
+    struct proc_stat stat;
+    return proc_read_stat(sample->subject->pid, sample->tid, NULL, &stat) && stat.layout
+               ? TRUNCATION_MOMENT
+               : TRUNCATION_UNSAMPLED;
 }
 
 /* Returns the stop that will have the sample's user stack; or NULL, and why there is none. */
@@ -95,26 +112,19 @@ static struct stop *stop_for(struct attachment *attachment, const struct perf_re
     struct guided *guided = attachment->state;
     bool is_held = guided->holds && record->ring == &guided->events.rings.items[guided->turn];
     struct stop *stop = stops_find(&attachment->stops, sample->tid);
-    *reason = TRUNCATION_MOMENT;
+    bool in_kernel = sample->sample.in_kernel;
     /* A thread that has been asked to stop cannot run user code. */
     if (stop && stop->requested_ns < attachment->now_ns)
         return stop;
-    if (!is_held || sample->sample.in_kernel) {
-        struct task *task = subject_task(sample->subject, sample->tid);
-        struct proc_stat stat;
-        if (!proc_read_stat(sample->subject->pid, sample->tid, NULL, &stat) || !stat.layout) {
-            *reason = TRUNCATION_UNSAMPLED;
-            return NULL;
-        }
-        subject_name_task(sample->subject, task, stat.name);
-        subject_has_execed(sample->subject, &stat);
-        is_held &= !stat.is_realtime && stat.cpu == record->ring->cpu && !guided->slips;
-        if ((sample->sample.in_kernel && !is_held) || (!stop && !can_stop(sample, &stat, is_held)))
-            return NULL;
+    is_held = is_held && was_held(guided, record, sample);
+    if ((in_kernel && (!is_held || guided->slips)) ||
+        (!stop && (in_kernel || !is_held) && !can_stop(sample, is_held))) {
+        *reason = why_not(sample);
+        return NULL;
     }
-    if (!stop && !(stop = ptrace_request(attachment, sample->subject, sample->tid)))
-        *reason = TRUNCATION_UNSAMPLED;
-    else if (is_held && !sample->sample.in_kernel)
+    *reason = TRUNCATION_UNSAMPLED;
+    stop = stop ? stop : ptrace_request(attachment, sample->subject, sample->tid);
+    if (stop && is_held && !in_kernel)
         stop->expected_pc = sample->sample.address;
     return stop;
 }
@@ -163,11 +173,9 @@ static void stopped(struct attachment *attachment, struct stop *stop,
                     const struct user_stack *stack)
 {
     struct guided *guided = attachment->state;
-    if (stack && stop->expected_pc) {
-        bool held = (uint32_t)stop->registers.pc == (uint32_t)stop->expected_pc;
-        if (held || syscall(SYS_sched_getscheduler, stop->tid) == SCHED_OTHER)
-            guided->slips = held ? 0 : guided->slips + 1;
-    }
+    if (stack && stop->expected_pc)
+        guided->slips =
+            (uint32_t)stop->registers.pc == (uint32_t)stop->expected_pc ? 0 : guided->slips + 1;
     struct subject *subject = subjects_find(attachment, stop->pid);
     VECTOR_EACH(sample, &stop->samples)
         if (subject && stack)

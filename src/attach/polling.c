@@ -11,7 +11,8 @@
 #define ACTIVE_FOR_NS (500 * NS_PER_MS)
 #define ROUND_NS (100 * NS_PER_MS) /* within which each idle process is looked at */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
-#define SEARCH_INTERVAL_NS (20 * NS_PER_MS)
+#define SEARCH_INTERVAL_NS (30 * NS_PER_MS)
+#define STAT_INTERVAL_NS (200 * NS_PER_MS)
 #define PATIENCE 50 /* times the cost of a search, before the next */
 /* A thread that works in bursts is caught once in a period of its time, on average. What it owes
  * beyond this many is of other work, that was never caught. */
@@ -74,34 +75,31 @@ static bool read_time(const struct polling *polling, const struct subject *subje
 {
     char text[96];
     const char *number = text;
-    struct proc_stat stat;
-    if (polling->has_exact_times) {
-        bool found =
-            proc_read(subject->pid, task->id, "schedstat", &task->time_file, text, sizeof text);
-        *ns = scan_number(&number, 10);
-        return found;
-    }
-    if (!proc_read_stat(subject->pid, task->id, &task->stat_file, &stat))
-        return false;
-    *ns = stat.cpu_ns;
-    return true;
+    struct proc_stat stat = {0};
+    bool found =
+        polling->has_exact_times
+            ? proc_read(subject->pid, task->id, "schedstat", &task->time_file, text, sizeof text)
+            : proc_read_stat(subject->pid, task->id, &task->time_file, &stat);
+    *ns = polling->has_exact_times ? scan_number(&number, 10) : stat.cpu_ns;
+    return found;
 }
 
 static void rest(struct task *task)
 {
     task->active_ns = task->owed_ns = 0;
-    proc_release(&task->stat_file);
+    proc_release(&task->activity_file);
     proc_release(&task->time_file);
 }
 
-/* Returns false if the thread has gone. */
+/* Returns false if the thread has gone. An only thread has its process's time. If that was too
+ * much, because another had started, it is taken off what comes next. */
 static bool measure(struct attachment *attachment, struct subject *subject, struct task *task)
 {
-    uint64_t ns;
-    if (!read_time(attachment->state, subject, task, &ns))
+    uint64_t ns = task->cpu_ns + subject->unexplained_ns;
+    if (!subject->has_one_thread && !read_time(attachment->state, subject, task, &ns))
         return false;
     uint64_t used_ns = ns - LESSER(ns, task->cpu_ns);
-    task->cpu_ns = ns;
+    task->cpu_ns += used_ns;
     subject->unexplained_ns -= LESSER(subject->unexplained_ns, used_ns);
     /* All that it has used while this thread was kept waiting is still its due. */
     uint64_t most_ns = MOST_PERIODS_OWED * attachment->period_ns + 2 * CLOCK_SLACK_NS +
@@ -119,6 +117,7 @@ static void scan_threads(struct attachment *attachment, struct subject *subject,
 {
     struct polling *polling = attachment->state;
     uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    subject->has_one_thread = false;
     proc_list(subject->pid, &polling->ids);
     VECTOR_EACH(tid, &polling->ids)
         subject_task(subject, *tid);
@@ -133,14 +132,15 @@ static void scan_threads(struct attachment *attachment, struct subject *subject,
     subject->next_scan_ns = is_baseline ? 0 : after_pause(start_ns, 0);
 }
 
-/* Returns false if the subject's threads have changed. */
-static bool sample_if_ready(struct attachment *attachment, struct subject *subject,
-                            struct task *task)
+/* Looks for what changes seldom. Returns false if the subject's threads have changed. */
+static bool check_thread(struct attachment *attachment, struct subject *subject, struct task *task)
 {
     struct proc_stat stat;
-    if (!task->owed_ns || stops_find(&attachment->stops, task->id) ||
-        !proc_read_stat(subject->pid, task->id, &task->stat_file, &stat) || !stat.layout)
+    if (!proc_read_stat(subject->pid, task->id, NULL, &stat) || !stat.layout)
         return true;
+    /* A young process is the likeliest to call exec. */
+    task->next_stat_ns =
+        attachment->now_ns + LESSER((attachment->now_ns - subject->start_ns) / 4, STAT_INTERVAL_NS);
     if (subject_has_execed(subject, &stat)) {
         subject->cpu_ns = subject->polled_ns;
         subject_exec(attachment, subject, stat.name, attachment->now_ns);
@@ -148,7 +148,31 @@ static bool sample_if_ready(struct attachment *attachment, struct subject *subje
         return false;
     }
     subject_name_task(subject, task, stat.name);
-    struct stop *stop = stat.state == 'R' ? ptrace_request(attachment, subject, task->id) : NULL;
+    if (subject->has_one_thread && stat.threads > 1) {
+        task->cpu_ns -= task->owed_ns;
+        rest(task);
+        scan_threads(attachment, subject, false);
+        return false;
+    }
+    subject->has_one_thread = stat.threads == 1 && subject->tasks.count == 1;
+    return true;
+}
+
+/* Returns as check_thread() does. */
+static bool sample_if_ready(struct attachment *attachment, struct subject *subject,
+                            struct task *task)
+{
+    if (!task->owed_ns || stops_find(&attachment->stops, task->id))
+        return true;
+    /* An only thread that owes much and sleeps may be that no longer. */
+    bool is_suspect = subject->has_one_thread && task->active_ns == attachment->now_ns &&
+                      task->owed_ns > attachment->period_ns + attachment->period_ns / 2;
+    if ((attachment->now_ns >= task->next_stat_ns || is_suspect) &&
+        !check_thread(attachment, subject, task))
+        return false;
+    if (proc_activity(subject->pid, task->id, &task->activity_file) != PROC_READY)
+        return true;
+    struct stop *stop = ptrace_request(attachment, subject, task->id);
     if (stop) {
         *VECTOR_ADD(&stop->samples) =
             (struct sample){.time_ns = attachment->now_ns, .weight_ns = task->owed_ns};
@@ -162,7 +186,11 @@ static void poll_process(struct attachment *attachment, struct subject *subject)
     uint64_t before_ns = subject->polled_ns;
     if (!proc_cpu_time(subject->pid, &subject->polled_ns))
         return;
-    if (subject->polled_ns > before_ns) {
+    /* A stop may have shown an exec. */
+    subject->has_one_thread &= subject->tasks.count == 1;
+    if (!subject->tasks.count && subject->image)
+        scan_threads(attachment, subject, true);
+    else if (subject->polled_ns > before_ns) {
         subject->active_ns = attachment->now_ns;
         subject->unexplained_ns += subject->polled_ns - before_ns;
     }
@@ -221,6 +249,8 @@ static void stopped(struct attachment *attachment, struct stop *stop,
     struct subject *subject = subjects_find(attachment, stop->pid);
     if (!stack || !subject)
         return;
+    if (stack->truncation)
+        subject_task(subject, stop->tid)->next_stat_ns = 0;
     const struct mapping *leaf = space_mapping_at(&subject->space, stack->frames[0]);
     struct sample *sample = stop->samples.items;
     if (leaf && leaf->is_described) {

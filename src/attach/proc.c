@@ -68,7 +68,6 @@ bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = (char)fields[STAT_STATE],
         .is_kernel = fields[STAT_FLAGS] & FLAG_KERNEL_THREAD,
-        .is_realtime = fields[STAT_REALTIME_PRIORITY],
         .parent = (int)fields[STAT_PARENT],
         .cpu = (int)fields[STAT_PROCESSOR],
         .threads = (uint32_t)fields[STAT_THREADS],
@@ -82,6 +81,18 @@ bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat)
                                  fields[STAT_START_STACK]);
     memcpy(stat->name, name + 1, LESSER((size_t)(name_end - name - 1), sizeof stat->name - 1));
     return true;
+}
+
+long proc_activity(int pid, int tid, int *kept)
+{
+    char text[256];
+    const char *number = text;
+    struct proc_stat stat;
+    if (proc_read(pid, tid, "syscall", kept, text, sizeof text))
+        return *text == 'r'   ? PROC_READY
+               : *text == '-' ? PROC_NO_CALL
+                              : (long)scan_number(&number, 10);
+    return proc_read_stat(pid, tid, NULL, &stat) && stat.state == 'R' ? PROC_READY : PROC_ASLEEP;
 }
 
 struct status_search {

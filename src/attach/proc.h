@@ -13,7 +13,6 @@ struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state;
     bool is_kernel;
-    bool is_realtime;
     int parent;
     int cpu; /* where it last ran */
     uint32_t threads;
@@ -34,6 +33,14 @@ size_t proc_read(int pid, int tid, const char *name, int *kept, char *buffer, si
 void proc_release(int *kept);
 
 bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat);
+
+#define PROC_READY (-2)   /* running, or waiting for a CPU */
+#define PROC_NO_CALL (-1) /* asleep, but not in a system call */
+#define PROC_ASLEEP (-3)  /* or gone; the kernel does not say where */
+
+/* Returns one of those, or the system call in which the thread sleeps. This costs a fraction of
+ * proc_read_stat(), which it falls back on. */
+long proc_activity(int pid, int tid, int *kept);
 
 /* The first number after `key`, such as "TracerPid:", in the status file; or -1. */
 long proc_status_number(int pid, int tid, const char *key);

@@ -44,6 +44,7 @@ static bool read_stack(struct attachment *attachment, struct stop *stop, struct 
     if (!stack->truncation || !space_is_abandoned(&subject->space) ||
         !proc_read_stat(stop->pid, stop->tid, NULL, &stat) || !stat.layout)
         return true;
+    proc_cpu_time(subject->pid, &subject->cpu_ns);
     subject_exec(attachment, subject, stat.name, attachment->now_ns);
     return false;
 }

@@ -39,7 +39,7 @@ static uint32_t define_module(struct stream *stream, const struct binary *binary
         [MODULE_FILE_TIME] = id_size ? 0 : binary->status.modified_ns,
         [MODULE_CODE_HASH] = binary->code_hash,
     };
-    fields[MODULE_PATH] = journal_define_text(writer, binary->path);
+    fields[MODULE_PATH] = journal_define_text(writer, binary->known_as);
     fields[MODULE_BUILD_ID] = journal_define_string(writer, image->build_id.at, id_size);
     if (binary->is_vdso && image->size <= JOURNAL_MAX_STRING)
         fields[MODULE_CONTENT] = journal_define_string(writer, image->data, image->size);

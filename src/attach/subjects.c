@@ -254,7 +254,7 @@ void subject_remove_task(struct subject *subject, int tid)
     struct task *task = subject_find_task(subject, tid);
     if (!task)
         return;
-    proc_release(&task->stat_file);
+    proc_release(&task->activity_file);
     proc_release(&task->time_file);
     struct task last = subject->tasks.items[--subject->tasks.count];
     subject->tasks.items[unlist(&subject->task_index, tid, last.id)] = last;

@@ -11,11 +11,12 @@ struct task {
     char name[PROC_NAME_SIZE];
     bool is_in_journal;
     uint64_t stack_top;
+    int activity_file;
     /* For polling.c. */
     uint64_t cpu_ns;
     uint64_t owed_ns;   /* measured, and not yet given to a sample */
     uint64_t active_ns; /* when it was last seen to have run */
-    int stat_file;
+    uint64_t next_stat_ns;
     int time_file;
 };
 
@@ -37,12 +38,14 @@ struct subject {
     /* Its CPU clock, and that of the children that it has waited for. */
     uint64_t cpu_ns;
     uint64_t reaped_ns;
-    uint64_t earlier_ns; /* the sum of both before it was watched */
+    uint64_t reaped_as_of_ns; /* its clock when that was read */
+    uint64_t earlier_ns;      /* the sum of both before it was watched */
     /* For polling.c. */
     uint64_t polled_ns;
     uint64_t active_ns;
     uint64_t unexplained_ns;
     uint64_t next_scan_ns;
+    bool has_one_thread;
 
     /* The image. */
     uint32_t image; /* counts execs */

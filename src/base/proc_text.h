@@ -65,7 +65,6 @@ enum stat_field {
     STAT_END_CODE = 27,
     STAT_START_STACK = 28,
     STAT_PROCESSOR = 39,
-    STAT_REALTIME_PRIORITY = 40,
     STAT_FIELDS,
 };
 

@@ -2,6 +2,13 @@
 #include "base/text.h"
 #include "unwind/steps.h"
 
+#include <elf.h>
+
+static bool has_frame_pointers(const struct unwind_arch *arch)
+{
+    return arch->elf_machine != EM_MIPS;
+}
+
 /* These enter the scheduler's stack for good, or start a thread. */
 static bool never_returns(const struct go_function *function)
 {
@@ -11,6 +18,26 @@ static bool never_returns(const struct go_function *function)
         if (text_equals(function->name, names[i]))
             return true;
     return function->is_outermost;
+}
+
+/* A signal's handler makes it look as if the interrupted instruction had called these. */
+static bool is_injected(const struct go_function *function)
+{
+    return text_equals(function->name, "runtime.asyncPreempt") ||
+           text_equals(function->name, "runtime.sigpanic");
+}
+
+/* To that end it has pushed the link register, in a frame of the least size. */
+static bool restore_link(struct walk *walk)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    uint64_t *sp = &walk->registers.values[arch->sp];
+    uint64_t link;
+    if (!unwind_read_word(walk->target, *sp, &link))
+        return false;
+    registers_set(&walk->registers, arch->link, link);
+    *sp += has_frame_pointers(arch) ? 2ULL * arch->word_size : arch->word_size;
+    return true;
 }
 
 static struct cfi_rule saved_at(int64_t offset)
@@ -25,11 +52,10 @@ enum unwind_step step_in_go(struct walk *walk, const struct go_table *table,
 {
     const struct unwind_arch *arch = walk->target->arch;
     const int64_t word = arch->word_size;
-    const bool has_frame_pointers = !arch->infer_row;
     if (never_returns(function))
         return STEP_OUTERMOST;
     int64_t size = go_value_at(table, function, function->frame_sizes, frame_address(walk));
-    if (size < 0 || (function->switches_stacks && !(size && has_frame_pointers)))
+    if (size < 0 || (function->switches_stacks && !(size && has_frame_pointers(arch))))
         return STEP_FAILED;
 
     struct fde fde = {.return_column = arch->link ? arch->link : arch->return_column};
@@ -40,10 +66,12 @@ enum unwind_step step_in_go(struct walk *walk, const struct go_table *table,
     } else if (size) {
         row.registers[fde.return_column] = saved_at(-size);
     }
-    if (size && has_frame_pointers)
+    if (size && has_frame_pointers(arch))
         row.registers[arch->fp] = saved_at(arch->link ? -size - word : -2 * word);
     if (function->switches_stacks)
         row.cfa = (struct cfi_rule){CFI_REGISTER, (uint8_t)arch->fp,
                                     .offset = arch->link ? size + word : 2 * word};
-    return step_with_cfi(walk, &fde, &row);
+    fde.is_signal_frame = is_injected(function);
+    enum unwind_step step = step_with_cfi(walk, &fde, &row);
+    return step == STEP_SIGNAL && arch->link && !restore_link(walk) ? STEP_FAILED : step;
 }

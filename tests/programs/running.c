@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -50,7 +51,7 @@ NOINLINE void split(void)
 /* These two go through the same function, at the same depth. Only the kernel tells them apart. */
 NOINLINE void reads_zeros(int fd)
 {
-    static char block[4096];
+    static char block[32768];
     syscall(SYS_read, fd, block, sizeof block);
     KEEP_FRAME();
 }
@@ -122,7 +123,7 @@ NOINLINE void threads(void)
 /* Each child lives for a millisecond or so. */
 NOINLINE void brief(void)
 {
-    for (double end = strtod(program_arguments[2], NULL), used = 0; used < end; used += 0.001) {
+    for (long left = (long)(1000 * strtod(program_arguments[2], NULL)); left > 0; left--) {
         if (fork() == 0) {
             SPIN(0.0005);
             _exit(0);
@@ -181,6 +182,26 @@ NOINLINE void late(void)
     execv(program_arguments[2], program_arguments + 2);
 }
 
+/* Two threads take turns, and are forever going to sleep. */
+static void *answer(void *pipes)
+{
+    char byte;
+    while (read(((int *)pipes)[0], &byte, 1) == 1 && write(((int *)pipes)[3], &byte, 1) == 1)
+        work(2000);
+    return NULL;
+}
+
+NOINLINE void ping_pong(void)
+{
+    int pipes[4];
+    pthread_t thread;
+    char byte = 0;
+    if (pipe(pipes) == 0 && pipe(pipes + 2) == 0 &&
+        pthread_create(&thread, NULL, answer, pipes) == 0)
+        while (has_time() && write(pipes[1], &byte, 1) == 1 && read(pipes[2], &byte, 1) == 1)
+            work(2000);
+}
+
 /* Wakes ten times a second, for a little work. */
 NOINLINE void daemon_like(void)
 {
@@ -190,9 +211,10 @@ NOINLINE void daemon_like(void)
 
 int main(int count, char **arguments)
 {
-    static const struct mode modes[] = {MODE(split), MODE(calls),       MODE(threads),
-                                        MODE(brief), MODE(deep),        MODE(bursts),
-                                        MODE(late),  MODE(daemon_like), {0}};
+    static const struct mode modes[] = {
+        MODE(split),  MODE(calls), MODE(threads),     MODE(brief),     MODE(deep),
+        MODE(bursts), MODE(late),  MODE(daemon_like), MODE(ping_pong), {0}};
     (void)count;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
     return run_mode(modes, arguments);
 }
