@@ -316,7 +316,7 @@ def test_the_limits_end_the_recording_and_not_the_program(stackfall, start, buil
     program = build("running.c", "-static")
     recording = stackfall.record(program, "split", "1", options=["--sampler", sampler, "-d.3"])
     assert "-d" in recording.notes()["stopped"] and recording.json()["cpu"]["seconds"] < 0.4
-    assert recording.json()["processes"][0]["exit"] == 0
+    assert recording.json()["processes"][0]["ending"] == "detached"
 
 
 def refusal(stackfall, pid, *options, **how):

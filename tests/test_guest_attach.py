@@ -44,17 +44,18 @@ kill $all
 mkfifo input
 touchy <input >touchy.out & all=$!
 exec 3>input
-for i in 1 2 3 4 5 6; do
-    stackfall record -o touchy.sfall --force --sampler ptrace -p $all 2>/dev/null 3>&- &
-    sleep 1.$i; kill -9 $!; wait $!
+for i in 1 2 3; do
+    stackfall record -o touchy$i.sfall --sampler ptrace -p $all 2>/dev/null 3>&- &
+    until [ $(ls touchy$i.sfall | wc -l) -gt 1 ]; do sleep 0.3; done
+    sleep 0.7; kill -9 $!; wait $!
 done
 launcher="sandbox nosys" record touchy-polling -p $all -d 2
 launcher=
 exec 3>&-
 wait $all
 
-record static --sampler ptrace -F 99 busybox-static sh -c 'seq 5000 | sort -r | md5sum; exit 3'
-seq 5000 | sort -r | md5sum >static.expected
+record static --sampler ptrace -F 99 busybox-static sh -c 'seq 20000 | sort -r | md5sum; exit 3'
+seq 20000 | sort -r | md5sum >static.expected
 record go --sampler ptrace -F 199 tally 3
 running threads & all=$!
 record small -a --sampler ptrace --max-size 20K
@@ -62,12 +63,12 @@ record both -a -p $all
 
 mkdir /etc; chmod 777 /tmp; echo 'user:x:1000:1000::/tmp:/bin/sh' >/etc/passwd
 kill $all
-su user -c 'exec sleep 100' & all=$!
+busybox-static su user -c 'exec sleep 100' & all=$!
 echo 3 >/proc/sys/kernel/perf_event_paranoid
 echo 2 >/proc/sys/kernel/yama/ptrace_scope
 sleep 1
-run refused su user -c "/stackfall/bin/stackfall record -o refused.sfall -p $all"
-run refused-all su user -c "/stackfall/bin/stackfall record -o refused.sfall -a"
+run refused busybox-static su user -c "/stackfall/bin/stackfall record -o refused.sfall -p $all"
+run refused-all busybox-static su user -c "/stackfall/bin/stackfall record -o refused.sfall -a"
 cat /proc/sys/kernel/perf_event_paranoid /proc/sys/kernel/yama/ptrace_scope >settings
 """
 SOURCES = {
@@ -156,7 +157,7 @@ def test_time_in_short_processes_is_accounted_for(stackfall, guest, way):
 
 def test_a_target_is_unharmed_when_the_recorder_is_killed(stackfall, guest):
     assert (guest / "touchy.out").read_text() == "done\n"
-    for name in ("touchy", "touchy-polling"):
+    for name in ("touchy3", "touchy-polling"):
         assert recorded(stackfall, guest, name).json()["cpu"]["samples"] > 20
 
 
@@ -165,7 +166,7 @@ def test_one_file_runs_a_static_shell_and_its_children(stackfall, guest):
     assert status == 3 and (guest / "static.expected").read_text().split()[0] in output
     report = recorded(stackfall, guest, "static").json()
     assert report["processes"][0]["exit"] == 3
-    assert "sort -r" in {process["command"] for process in report["processes"]}
+    assert {"seq", "sort"} <= {thread["name"] for thread in report["cpu"]["threads"]}
 
 
 def test_stripped_go_has_stacks(stackfall, guest):
