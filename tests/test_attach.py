@@ -57,6 +57,7 @@ def test_the_profile_is_the_agents(stackfall, start, build, sampler):
     assert report["cpu"]["complete"] == report["cpu"]["samples"] > 500
     assert [(p["pid"], p["ending"]) for p in report["processes"]] == [(target.pid, "detached")]
     assert "and ran on" in recording.text() and target.poll() is None
+    assert "stopped" not in recording.notes()
 
 
 @both_samplers

@@ -19,6 +19,7 @@ BUILDS = [
     ("mipsel", ["-mips16"]),
     ("mips64el", ["-O3"]),
     ("aarch64", ["-fomit-frame-pointer"]),
+    ("aarch64", ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
     ("aarch64", ["-mbranch-protection=standard"]),
     ("aarch64", ["-mbranch-protection=pac-ret+leaf+b-key", "-march=armv8.3-a"]),
     ("musl", []),

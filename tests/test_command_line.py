@@ -52,8 +52,8 @@ def test_an_unwritable_place_is_refused_before_the_program_runs(stackfall):
 
 
 @pytest.mark.parametrize("linking", ["-static", "-static-pie"])
-def test_a_static_program_runs_with_one_message(stackfall, build, linking):
-    result = stackfall("run", build("endings.c", linking), "quick_exit_7")
+def test_a_static_program_without_the_agent_runs_with_one_message(stackfall, build, linking):
+    result = stackfall("run", "--sampler=signal", build("endings.c", linking), "quick_exit_7")
     assert_one_message(result, 7, "statically linked")
     assert "statically linked" in stackfall.open("endings.sfall").notes()["not-loadable"]
 

@@ -102,9 +102,11 @@ def test_a_shells_children_are_followed(stackfall, guest):
     assert report["cpu"]["complete"] >= 0.99 * report["cpu"]["samples"] - 1 > 10
 
 
-def test_a_program_of_another_c_library_runs_unrecorded(guest):
-    status, output = outcome(guest, "other-libc")
-    assert status == 0 and "another C library" in output
+def test_a_program_of_another_c_library_is_sampled_from_outside(stackfall, guest):
+    assert outcome(guest, "other-libc")[0] == 0
+    recording = recorded(stackfall, guest, "other-libc")
+    cpu = recording.json()["cpu"]
+    assert cpu["complete"] >= 0.97 * cpu["samples"] and recording.seconds_under("sorter") > 0.1
 
 
 def test_flash_is_refused_with_advice(guest):

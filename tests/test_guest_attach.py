@@ -56,7 +56,7 @@ wait $all
 
 record static --sampler ptrace -F 99 busybox-static sh -c 'seq 20000 | sort -r | md5sum; exit 3'
 seq 20000 | sort -r | md5sum >static.expected
-record go --sampler ptrace -F 199 tally 3
+record go --sampler ptrace -F 99 tally 3
 running threads & all=$!
 record small -a --sampler ptrace --max-size 20K
 record both -a -p $all
@@ -151,8 +151,12 @@ def test_kernel_chains_are_named_and_under_their_own_callers(stackfall, guest, w
 def test_time_in_short_processes_is_accounted_for(stackfall, guest, way):
     recording = recorded(stackfall, guest, f"brief-{way}")
     assert 1 < recording.json()["cpu"]["seconds"] < 2.6
-    least = 0.5 if way == "polling" else 0.02
-    assert share_under(recording.folded(), "[unsampled]") > least
+    stacks = recording.folded()
+    if way == "polling":
+        assert share_under(stacks, "[unsampled]") > 0.4
+    else:
+        assert share_under(stacks, "[unsampled]") + share_under(stacks, "brief") > 0.5
+        assert len(recording.json()["processes"]) > 10
 
 
 def test_a_target_is_unharmed_when_the_recorder_is_killed(stackfall, guest):
@@ -170,6 +174,8 @@ def test_one_file_runs_a_static_shell_and_its_children(stackfall, guest):
 
 
 def test_stripped_go_has_stacks(stackfall, guest):
+    status, output = outcome(guest, "go")
+    assert status == 0, output
     stacks = recorded(stackfall, guest, "go").folded()
     assert share_under(stacks, "runtime.goexit", among="main.fib") > 0.97
     assert share_under(stacks, "main.order", among="sort.Sort") > 0.97

@@ -113,6 +113,11 @@ struct attachment *attach_open(const struct attach_options *options, struct erro
     return attachment;
 }
 
+const char *attach_first_note(const struct attachment *attachment)
+{
+    return attachment->notes.count ? attachment->notes.items[0] : NULL;
+}
+
 void attach_begin(struct attachment *attachment, const char *directory,
                   struct journal_writer *launcher)
 {

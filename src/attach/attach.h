@@ -60,6 +60,9 @@ typedef bool attach_listener(void *context, const siginfo_t *signal);
  * the setting in the way. Nothing is sampled yet. */
 struct attachment *attach_open(const struct attach_options *options, struct error *error);
 
+/* The first way in which it falls short of the options; or NULL. */
+const char *attach_first_note(const struct attachment *attachment);
+
 /* Gives it the recording, and says there and on stderr what differs from the options. The launcher
  * holds the limits. */
 void attach_begin(struct attachment *attachment, const char *directory,

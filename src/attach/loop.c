@@ -23,6 +23,7 @@ struct loop {
     void *context;
     int timer;
     uint64_t due_ns;
+    uint64_t deadline_ns;
     uint64_t census_ns;
     uint64_t load_start_ns;
     uint64_t busy_ns; /* since then */
@@ -46,7 +47,7 @@ static void raise_priority(const struct attachment *attachment)
 
 static void set_timer(struct loop *loop)
 {
-    uint64_t deadline_ns = loop->attachment->launcher->deadline_ns;
+    uint64_t deadline_ns = loop->deadline_ns;
     uint64_t due_ns = LESSER(loop->due_ns, loop->census_ns + CENSUS_INTERVAL_NS);
     struct kernel_time times[] = {
         {0}, kernel_time_from_ns(deadline_ns ? LESSER(due_ns, deadline_ns) : due_ns)};
@@ -73,7 +74,6 @@ static void keep_load_down(struct loop *loop)
 static void on_timer(struct loop *loop, uint64_t asleep_since_ns)
 {
     struct attachment *attachment = loop->attachment;
-    struct journal_header *launcher = attachment->launcher;
     if (attachment->now_ns >= loop->due_ns)
         loop->due_ns = attachment->sampler->tick(attachment, asleep_since_ns < loop->due_ns);
     if (attachment->now_ns >= loop->census_ns) {
@@ -84,10 +84,10 @@ static void on_timer(struct loop *loop, uint64_t asleep_since_ns)
         attachment->is_over |= loop->listener(loop->context, NULL);
         loop->census_ns = attachment->now_ns + CENSUS_INTERVAL_NS;
     }
-    if (launcher->deadline_ns && attachment->now_ns >= launcher->deadline_ns) {
+    if (loop->deadline_ns && attachment->now_ns >= loop->deadline_ns) {
         attachment->is_over = true;
         if (attachment->options.scope == ATTACH_CHILD)
-            launcher->stop = STOP_DURATION;
+            attachment->launcher->stop = STOP_DURATION;
     }
     set_timer(loop);
 }
@@ -154,10 +154,17 @@ static void *sample(void *argument)
                         strerror(errno));
     raise_priority(attachment);
     attachment->now_ns = clock_ns();
+    loop->deadline_ns = attachment->launcher->deadline_ns;
+    /* Without a child, -d is the way to end, and not a limit that the report should tell of. */
+    if (attachment->options.scope != ATTACH_CHILD)
+        attachment->launcher->deadline_ns = 0;
     census_begin(attachment);
     loop->due_ns = attachment->sampler->start(attachment);
     uint64_t start_ns = loop->load_start_ns = attachment->now_ns = clock_ns();
     loop->census_ns = start_ns + CENSUS_INTERVAL_NS;
+    /* Getting ready takes a while on a board. A child, though, has been running meanwhile. */
+    if (loop->deadline_ns && attachment->options.scope != ATTACH_CHILD)
+        loop->deadline_ns += start_ns - attachment->launcher->start_ns;
     if (has_timer) {
         run_until_over(loop);
         syscall(SYS_timer_delete, loop->timer);

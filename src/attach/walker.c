@@ -164,6 +164,11 @@ static struct user_stack walk_once(struct remote_target *remote)
         unwind_walk(&remote->target, &request->registers, frames, JOURNAL_MAX_DEPTH);
     if (!request->has_copy)
         *request->stack_top = remote->target.stack.address + remote->target.stack.size;
+    /* No call comes before the place that a goroutine returns to, one instruction into goexit. */
+    const struct mapping *root = space_mapping_at(space, frames[result.depth - 1]);
+    if (arch->call_site && result.end == UNWIND_COMPLETE && result.depth > 1 && root &&
+        root->unwind.go.data)
+        frames[result.depth - 1] += sizeof(uint32_t);
     bool was_cut = remote->left_copy && result.end != UNWIND_COMPLETE;
     return (struct user_stack){frames, result.depth,
                                was_cut ? TRUNCATION_COPY : (enum truncation)result.end};

@@ -123,6 +123,26 @@ static void check_recording(struct checkup *checkup)
              status);
 }
 
+/* Asks as for a static program. Nothing is sampled. */
+static void check_outside(struct checkup *checkup, enum attach_method method, const char *name)
+{
+    struct attach_options options = {.method = method,
+                                     .period_ns = NS_PER_SECOND / DEFAULT_HZ,
+                                     .stack_copy = ATTACH_DEFAULT_STACK_COPY};
+    struct error error;
+    struct attachment *attachment = attach_open(&options, &error);
+    const char *limit = attachment ? attach_first_note(attachment) : error.text;
+    if (limit)
+        tell(checkup, LIMITED, name, "For -p and static programs: %s.", limit);
+    else if (method == ATTACH_BY_PTRACE && geteuid() && proc_setting("yama/ptrace_scope", 0))
+        tell(checkup, LIMITED, name,
+             "Works for static programs, but kernel.yama.ptrace_scope keeps -p for root.");
+    else
+        tell(checkup, WORKS, name, "Can sample from outside, as for -p and static programs.");
+    if (attachment)
+        attach_close(attachment, NULL);
+}
+
 static void check_directory(struct checkup *checkup)
 {
     char name[] = ".stackfall-doctor-XXXXXX";
@@ -237,6 +257,8 @@ static int run(const struct command *command, char **arguments)
         return options_complain(command, "doctor takes no arguments");
     struct checkup checkup = {.page = page_for(stdout)};
     check_recording(&checkup);
+    check_outside(&checkup, ATTACH_BY_PERF, "perf");
+    check_outside(&checkup, ATTACH_BY_PTRACE, "ptrace");
     check_directory(&checkup);
     check_debuginfod(&checkup);
     check_cuda(&checkup);

@@ -1,7 +1,8 @@
-/* AArch64. Compilers give all code CFI, so only the linker's stubs and the kernel's signal
- * trampoline are read here. */
+/* AArch64. Compilers give nearly all code CFI. What is read here is the linker's stubs, the signal
+ * trampoline, and the way to a return in the rest: above all in the vDSO, which has none. */
 #include "unwind/arch/aarch64.h"
 
+#include "base/macros.h"
 #include "unwind/machine.h"
 
 #include <elf.h>
@@ -13,6 +14,8 @@
 #define EXCEPTION_ARGUMENTS 0xfU
 #define SIGNAL_REGISTERS (128 + 176 + WORD) /* past siginfo, and in ucontext past the address */
 #define LONGEST_STUB 6
+#define MOST_PATHS 8
+#define LONGEST_PATH 400
 
 #define LOAD_SIGRETURN 0xd2801168U /* mov x8, #139 */
 #define SVC 0xd4000001U
@@ -31,6 +34,18 @@ static const struct pattern page_to_x16 = {0x9f00001f, 0x90000010};
 static const struct pattern load_x17_from_x16 = {0xffc003ff, 0xf9400211};
 static const struct pattern add_to_x16 = {0xffc003ff, 0x91000210};
 static const struct pattern jump_to_x16_or_x17 = {0xffffffdf, 0xd61f0200};
+
+static const struct pattern branch = {0xfc000000, 0x14000000};
+static const struct pattern branch_on_flags = {0xff000010, 0x54000000};
+static const struct pattern branch_on_zero = {0x7e000000, 0x34000000};
+static const struct pattern branch_on_bit = {0x7e000000, 0x36000000};
+static const struct pattern branch_to_register = {0xfe000000, 0xd6000000};
+static const struct pattern return_to_link = {0xffff0000, 0xd65f0000};
+static const struct pattern add_constant = {0xbf800000, 0x91000000}; /* or subtract one */
+static const struct pattern add_register_to_sp = {0xbfe0001f, 0x8b20001f};
+static const struct pattern pair_at_sp = {0x3a0003e0, 0x280003e0};
+static const struct pattern word_at_sp = {0xff8003e0, 0xf90003e0};
+static const struct pattern word_moving_sp = {0xffa007e0, 0xf80007e0};
 
 static bool is(uint32_t instruction, struct pattern pattern)
 {
@@ -99,6 +114,125 @@ static bool stub_has_pushed(struct unwind_target *target, uint64_t pc)
     return false;
 }
 
+/* Runs a function ahead, as far as its frame and its return address go. */
+struct run {
+    struct unwind_target *target;
+    struct unwind_registers registers;
+    /* What the run itself has stored of the frame pointer and the link register. */
+    uint64_t slots[2];
+    uint64_t stored[2];
+};
+
+static void transfer(struct run *run, bool is_load, unsigned number, uint64_t address)
+{
+    struct unwind_registers *registers = &run->registers;
+    unsigned which = number - AARCH64_FP;
+    if (which >= COUNT_OF(run->slots))
+        return;
+    if (!is_load) {
+        run->slots[which] = address;
+        run->stored[which] = registers_have(registers, number) ? registers->values[number] : 0;
+        return;
+    }
+    uint64_t value = run->stored[which];
+    if (address != run->slots[which] && !unwind_read_word(run->target, address, &value))
+        value = 0;
+    registers_set(registers, number, value);
+}
+
+static void access_stack(struct run *run, uint32_t instruction)
+{
+    uint64_t *sp = &run->registers.values[AARCH64_SP];
+    bool is_load = instruction >> 22 & 1;
+    bool is_pair = is(instruction, pair_at_sp);
+    bool is_vector = instruction >> 26 & 1;
+    uint64_t size = !is_pair ? WORD : 4ULL << (is_vector ? instruction >> 30 : instruction >> 31);
+    uint64_t offset = (instruction >> 10 & 0xfff) * WORD;
+    unsigned indexing = 2; /* 1: the pointer moves afterwards; 3: before */
+    if (is_pair || is(instruction, word_moving_sp)) {
+        offset =
+            is_pair ? sign_extend(instruction >> 15, 7) * size : sign_extend(instruction >> 12, 9);
+        indexing = instruction >> (is_pair ? 23 : 10) & 3;
+    }
+    uint64_t address = *sp + (indexing == 1 ? 0 : offset);
+    if (!is_vector && size == WORD) {
+        transfer(run, is_load, instruction & 0x1f, address);
+        if (is_pair)
+            transfer(run, is_load, instruction >> 10 & 0x1f, address + WORD);
+    }
+    *sp += indexing & 1 ? offset : 0;
+}
+
+/* Returns false if the stack pointer is no longer known. */
+static bool add(struct run *run, uint32_t instruction)
+{
+    struct unwind_registers *registers = &run->registers;
+    unsigned to = instruction & 0x1f;
+    unsigned from = instruction >> 5 & 0x1f;
+    uint64_t amount = (uint64_t)(instruction >> 10 & 0xfff) << (instruction >> 22 & 1) * 12;
+    if (to != AARCH64_SP && to != AARCH64_FP)
+        return true;
+    if ((from != AARCH64_SP && from != AARCH64_FP) || !registers_have(registers, from))
+        return to != AARCH64_SP;
+    registers_set(registers, to,
+                  registers->values[from] + (instruction >> 30 & 1 ? -amount : amount));
+    return true;
+}
+
+/* Path 0 takes no conditional branch, and the others each their own share of them. */
+static bool run_to_return(struct run *run, unsigned path)
+{
+    struct unwind_registers *registers = &run->registers;
+    uint32_t choices = path * 0x9e3779b9U;
+    for (uint64_t pc = registers->pc, steps = 0; steps < LONGEST_PATH; steps++) {
+        uint32_t instruction = fetch(run->target, pc);
+        uint64_t distance = 1;
+        if (is(instruction, return_to_link))
+            return registers_have(registers, AARCH64_LR);
+        if (is(instruction, branch_with_link) || is(instruction, call_register)) {
+            registers->known &= ~(1U << AARCH64_LR);
+        } else if (is(instruction, branch)) {
+            distance = sign_extend(instruction, 26);
+        } else if (is(instruction, branch_on_flags) || is(instruction, branch_on_zero) ||
+                   is(instruction, branch_on_bit)) {
+            choices = choices * 0x2c9277b5U + path;
+            if (choices >> 31)
+                distance = sign_extend(instruction >> 5, is(instruction, branch_on_bit) ? 14 : 19);
+        } else if (is(instruction, pair_at_sp) || is(instruction, word_at_sp) ||
+                   is(instruction, word_moving_sp)) {
+            access_stack(run, instruction);
+        } else if (!instruction || is(instruction, branch_to_register) ||
+                   is(instruction, add_register_to_sp) ||
+                   (is(instruction, add_constant) && !add(run, instruction))) {
+            return false;
+        }
+        pc += distance * SIZE;
+    }
+    return false;
+}
+
+/* A path that runs into the next function has lost the return address at a call on the way. */
+static enum unwind_step step_by_running(struct unwind_target *target,
+                                        struct unwind_registers *registers, bool interrupted)
+{
+    for (unsigned path = 0; path < MOST_PATHS && target->find_module(target, registers->pc);
+         path++) {
+        struct run run = {target, *registers};
+        uint64_t callee;
+        run.registers.known &= interrupted ? UINT32_MAX : ~(1U << AARCH64_LR);
+        if (!run_to_return(&run, path))
+            continue;
+        run.registers.pc = run.registers.values[AARCH64_LR] & ~target->signature_bits;
+        if (run.registers.values[AARCH64_SP] < registers->values[AARCH64_SP] ||
+            !is_return_address(target, run.registers.pc, &callee))
+            continue;
+        *registers = run.registers;
+        registers->known &= 1U << AARCH64_FP | 1U << AARCH64_SP;
+        return STEP_CALLER;
+    }
+    return STEP_FAILED;
+}
+
 static enum unwind_step step_without_cfi(struct unwind_target *target,
                                          struct unwind_registers *registers, bool interrupted)
 {
@@ -106,7 +240,7 @@ static enum unwind_step step_without_cfi(struct unwind_target *target,
     if (is_trampoline(target, pc) || (interrupted && is_trampoline(target, pc - SIZE)))
         return leave_handler(target, registers);
     if (!interrupted || !registers_have(registers, AARCH64_LR) || !is_in_stub(target, pc))
-        return STEP_FAILED;
+        return step_by_running(target, registers, interrupted);
     registers->pc = registers->values[AARCH64_LR] & ~target->signature_bits;
     registers->values[AARCH64_SP] += stub_has_pushed(target, pc) ? 2 * WORD : 0;
     registers->known &= PRESERVED | 1U << AARCH64_SP;
