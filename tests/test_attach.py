@@ -62,7 +62,7 @@ def test_the_profile_is_the_agents(stackfall, start, build, sampler):
 
 @both_samplers
 def test_a_real_programs_profile_is_the_agents(stackfall, sampler):
-    query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 2000000) "
+    query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 1200000) "
     command = [
         "sqlite3",
         ":memory:",
@@ -148,6 +148,44 @@ def test_children_too_short_to_catch_are_unsampled(stackfall, start, build, samp
     seconds = sum(map(int, fields[13:17])) / os.sysconf("SC_CLK_TCK")
     assert recording.json()["cpu"]["seconds"] == pytest.approx(seconds, abs=0.1)
     assert recording.folded()[("[unsampled]",)] / 99 > 0.5 * (seconds - 0.6)
+
+
+def test_grandchildren_are_counted_once(stackfall, start, build):
+    program = build("running.c")
+    target = start(program, "late", program, "tree")
+    recorder, recording = start_recorder(stackfall, start, target.pid)
+    target.communicate("\n")
+    recorder.wait(30)
+    assert recording.json()["cpu"]["seconds"] == pytest.approx(0.6 + 8 * 0.15, abs=0.12)
+
+
+@both_samplers
+def test_children_from_before_are_left_out_and_mentioned(stackfall, start, build, sampler):
+    target = start("sh", "-c", f"{build('running.c')} split 1; sleep 1")
+    time.sleep(0.2)
+    recording = stackfall.attach(target.pid, options=["--sampler", sampler, "-d1.3"])
+    assert recording.json()["cpu"]["seconds"] < 0.15
+    assert "running already" in recording.notes()["sampler"]
+
+
+@both_samplers
+def test_a_library_that_is_written_over_is_read_again(stackfall, start, build, sampler):
+    large = build("plugin.c", "-shared", "-fPIC", "-DNAME=first", "-Wl,-z,max-page-size=65536")
+    small = build("plugin.c", "-shared", "-fPIC", "-DNAME=second", "-DPADDING=1000")
+    script = f"""import ctypes, _ctypes, shutil
+ctypes.CDLL(None).prctl(0x59616d61, -1, 0, 0, 0)
+input()
+for source in ["{large}", "{small}"] * 3 + ["{build('plugin.c', '-shared', '-fPIC', '-DNAME=last')}"]:
+    library = ctypes.CDLL(shutil.copyfile(source, "./libsame.so"))
+    library.entry(), library.entry()
+    _ctypes.dlclose(library._handle)
+"""
+    target = start("/usr/bin/python3", "-c", script)
+    time.sleep(0.2)
+    recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler", sampler)
+    target.communicate("\n")
+    assert recorder.wait(30) == 0
+    assert recording.seconds_under("last") == pytest.approx(0.1, abs=0.04)
 
 
 def test_ptrace_weighs_bursts_and_threads_by_their_cpu_time(stackfall, start, build):

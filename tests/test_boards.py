@@ -19,7 +19,6 @@ BUILDS = [
     ("mipsel", ["-mips16"]),
     ("mips64el", ["-O3"]),
     ("aarch64", ["-fomit-frame-pointer"]),
-    ("aarch64", ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
     ("aarch64", ["-mbranch-protection=standard"]),
     ("aarch64", ["-mbranch-protection=pac-ret+leaf+b-key", "-march=armv8.3-a"]),
     ("musl", []),
@@ -118,6 +117,18 @@ def test_the_program_behaves_as_without_the_agent(stackfall, board_for, name, mo
     recording = stackfall.emulate(board, program, mode, status=status)
     assert recording.result.stdout == output
     assert recording.json()["processes"][0]["exit"] == status
+
+
+def test_code_without_cfi_is_run_to_its_return_on_aarch64(stackfall, board_for):
+    """As for the vDSO. main() here never returns, so its stacks end there."""
+    board = board_for("aarch64")
+    flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fomit-frame-pointer"]
+    program = board.compile("call_graph.c", Path("plain"), *flags)
+    seen = paths_to_leaves(stackfall.emulate(board, program, options=["-singlestep"]), program)
+    ends = {path.removeprefix("[truncated] ") for path in seen}
+    assert all(any(path.endswith(end) for path in CALL_GRAPH) for end in ends)
+    assert {"... thread_main leaf_thread", "main realign leaf_realigned"} <= ends
+    assert "main recurse recurse recurse recurse recurse leaf_recursive" in ends
 
 
 def test_a_stack_leads_out_of_lazy_binding_on_aarch64(stackfall, board_for):

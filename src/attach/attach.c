@@ -100,11 +100,15 @@ struct attachment *attach_open(const struct attach_options *options, struct erro
     attachment->options = *options;
     attachment->period_ns = options->period_ns;
     attachment->own_pid = sys_pid();
+    attachment->is_root = !geteuid();
     proc_list_cpus(&attachment->cpus);
     attachment->walker = sys_map_private(sizeof *attachment->walker);
     if (!attachment->walker)
         alloc_fail();
-    if (!choose(attachment, error)) {
+    int niceness = proc_set_niceness(PROC_LEAST_NICE);
+    bool chosen = choose(attachment, error);
+    proc_set_niceness(niceness);
+    if (!chosen) {
         attach_close(attachment, NULL);
         return NULL;
     }

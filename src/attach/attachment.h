@@ -30,6 +30,7 @@ struct attachment {
     uint64_t period_ns; /* as it is now: a machine that cannot keep up gets a longer one */
     bool counts_time;   /* CPU clocks are read, to find what the samples miss */
     bool has_refusal;
+    bool was_throttled;
     VECTOR(char *) notes; /* until there is a recording */
     struct journal_writer *launcher_writer;
 
@@ -40,7 +41,9 @@ struct attachment {
     int child;
     uint64_t start_ns;
     uint64_t now_ns;
+    bool is_root;
     bool is_over;
+    bool suspension; /* is due, as soon as no thread is traced */
 
     VECTOR(struct subject *) subjects;
     struct map subject_index;

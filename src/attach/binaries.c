@@ -152,17 +152,20 @@ static bool load_copy(struct binary *binary, int memory, const struct mapped_ran
     return binary->is_copy;
 }
 
-static bool was_written_over(const struct binary *binary)
+bool binary_was_written_over(const struct binary *binary)
 {
     struct file_status now;
-    return !binary->is_copy && sys_stat(binary->path, &now) && now.inode == binary->inode &&
-           !binary->stand_in && memcmp(&now, &binary->status, sizeof now) != 0;
+    return binary->is_loaded && !binary->is_vdso && !binary->is_copy && !binary->stand_in &&
+           sys_stat(binary->path, &now) && now.inode == binary->inode &&
+           memcmp(&now, &binary->status, sizeof now) != 0;
 }
 
 struct binary *binaries_load(struct binaries *binaries, struct binary *binary, int pid, int memory,
                              const struct mapped_range *range)
 {
-    if (binary->is_loaded && !binary->is_vdso && was_written_over(binary))
+    if (binary_was_written_over(binary))
+        binary = find(binaries, binary->path, range->device, binary->inode, false);
+    if (binary_was_written_over(binary))
         binary = find(binaries, binary->path, range->device, binary->inode, true);
     if (binary->is_loaded)
         return binary;
@@ -172,6 +175,9 @@ struct binary *binaries_load(struct binaries *binaries, struct binary *binary, i
                                         : load_copy(binary, memory, range);
     if (fd >= 0)
         sys_close(fd);
+    const struct cursor *id = &binary->image.build_id;
+    if (binary->is_loaded && cursor_left(id) && cursor_left(id) <= sizeof binary->build_id)
+        memcpy(binary->build_id, id->at, binary->build_id_size = cursor_left(id));
     if (!binary->is_loaded)
         elf_image_deinit(&binary->image);
     return binary->is_loaded ? binary : NULL;

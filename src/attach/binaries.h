@@ -18,6 +18,8 @@ struct binary {
     bool is_copy;   /* made from a process's memory, since the file is out of reach */
     struct elf_image image;
     struct file_status status;
+    uint8_t build_id[64]; /* the image's changes if the file is written over */
+    size_t build_id_size;
     uint32_t code_hash;
     bool was_searched;            /* for the next */
     const uint8_t *context_entry; /* see arch_find_context_entry() */
@@ -41,6 +43,8 @@ struct binary *binaries_find(struct binaries *binaries, const struct mapped_rang
  * written over, or NULL. `memory` is that process's, or -1. */
 struct binary *binaries_load(struct binaries *binaries, struct binary *binary, int pid, int memory,
                              const struct mapped_range *range);
+
+bool binary_was_written_over(const struct binary *binary);
 
 /* Lets go of the pages of a binary that has not been used for a while. */
 void binaries_touch(struct binaries *binaries, struct binary *binary);

@@ -12,6 +12,7 @@ static uint64_t own_cpu_ns(void)
 static void add_others(struct attachment *attachment)
 {
     id_vector pids = {0};
+    size_t children = 0;
     proc_list(0, &pids);
     VECTOR_EACH(pid, &pids) {
         struct proc_stat stat;
@@ -20,10 +21,17 @@ static void add_others(struct attachment *attachment)
                 subjects_add(attachment, *pid, 0);
         } else if (!subjects_find(attachment, *pid) && proc_read_stat(*pid, 0, NULL, &stat)) {
             const struct subject *parent = subjects_find(attachment, stat.parent);
-            if (parent && parent->is_named)
+            if (parent && parent->is_named) {
                 subjects_add(attachment, *pid, 0)->is_bystander = true;
+                children += *pid != attachment->own_pid;
+            }
         }
     }
+    if (children)
+        attachment_note(
+            attachment,
+            "Children that were running already are not recorded (%zu); name them with -p too",
+            children);
     VECTOR_FREE(&pids);
 }
 
@@ -71,8 +79,6 @@ static bool look_at(struct attachment *attachment, struct subject *subject)
     }
     subject->reaped_ns = stat.reaped_ns;
     subject->reaped_as_of_ns = subject->cpu_ns;
-    if (subject->is_bystander)
-        subject->earlier_ns = subject->cpu_ns + subject->reaped_ns;
     return !subject->is_named || !proc_has_ended(&stat) || stat.threads > 1;
 }
 
@@ -85,21 +91,39 @@ static void keep_time(struct attachment *attachment, struct subject *subject)
         subject->journal->header->end_cpu_ns = subject->cpu_ns;
 }
 
-/* The sums wrap while a part has been taken off that its parent has yet to add. */
-static void retire(struct attachment *attachment, struct subject *subject)
+/* The time of one that is gone is by now with its parent, if that was watched and waiting. So what
+ * it had from before must come off. The sums wrap while the parent has yet to be looked at. */
+static uint64_t share_of(const struct subject *subject)
+{
+    uint64_t whole_ns = subject->cpu_ns + subject->reaped_ns;
+    uint64_t earlier_ns = subject->is_bystander ? whole_ns : subject->earlier_ns;
+    return (subject->is_with_parent ? 0 : whole_ns) - earlier_ns;
+}
+
+static void mark_gone(struct attachment *attachment, struct subject *subject)
 {
     const struct subject *parent = subjects_find(attachment, subject->parent);
-    if (!parent || parent->is_bystander)
-        attachment->ended_cpu_ns += subject->cpu_ns + subject->reaped_ns;
-    attachment->ended_cpu_ns -= subject->earlier_ns;
-    subjects_remove(attachment, subject, ENDING_UNSEEN);
+    subject->is_gone = true;
+    subject->is_with_parent = parent && !parent->is_bystander;
+    subject->ended_ns = subject->ended_ns ? subject->ended_ns : attachment->now_ns;
+}
+
+static void retire_the_gone(struct attachment *attachment)
+{
+    for (size_t i = attachment->subjects.count; i--;) {
+        struct subject *subject = attachment->subjects.items[i];
+        if (!subject->is_gone)
+            continue;
+        attachment->ended_cpu_ns += share_of(subject);
+        subjects_remove(attachment, subject, ENDING_UNSEEN);
+    }
 }
 
 static uint64_t total_time(const struct attachment *attachment)
 {
     uint64_t total = attachment->ended_cpu_ns;
     VECTOR_EACH(subject, &attachment->subjects)
-        total += (*subject)->cpu_ns + (*subject)->reaped_ns - (*subject)->earlier_ns;
+        total += share_of(*subject);
     if (attachment_has_all(attachment))
         total =
             proc_busy_ns() - attachment->start_busy_ns - (own_cpu_ns() - attachment->start_own_ns);
@@ -110,15 +134,11 @@ static uint64_t total_time(const struct attachment *attachment)
 void census_take(struct attachment *attachment)
 {
     bool any_named = false;
-    for (size_t i = attachment->subjects.count; i--;) {
-        struct subject *subject = attachment->subjects.items[i];
-        if (subject->is_gone) {
-            retire(attachment, subject);
-            continue;
-        }
-        subject->is_gone = !look_at(attachment, subject);
-        if (subject->is_gone && !subject->ended_ns)
-            subject->ended_ns = attachment->now_ns;
+    retire_the_gone(attachment);
+    VECTOR_EACH(entry, &attachment->subjects) {
+        struct subject *subject = *entry;
+        if (!look_at(attachment, subject))
+            mark_gone(attachment, subject);
         if (attachment->counts_time)
             keep_time(attachment, subject);
         any_named |= subject->is_named && !subject->is_gone;
@@ -132,11 +152,7 @@ void census_take(struct attachment *attachment)
 void census_end(struct attachment *attachment)
 {
     census_take(attachment);
-    for (size_t i = attachment->subjects.count; i--;)
-        if (attachment->subjects.items[i]->is_gone)
-            retire(attachment, attachment->subjects.items[i]);
-    if (attachment->counts_time && attachment->options.scope == ATTACH_PROCESSES)
-        attachment->launcher->end_cpu_ns = total_time(attachment);
+    retire_the_gone(attachment);
     while (attachment->subjects.count) {
         struct subject *subject = attachment->subjects.items[attachment->subjects.count - 1];
         subject->ended_ns = 0;

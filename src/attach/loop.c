@@ -13,8 +13,8 @@
 #define LOAD_INTERVAL_NS (500 * NS_PER_MS)
 #define MOST_LOAD_PERCENT 40
 #define LONGEST_WAIT_FOR_STOPS_NS (100 * NS_PER_MS)
-#define WATCH_INTERVAL_NS (500 * NS_PER_MS)
-#define HIGHEST_NICE (-20)
+#define WATCH_INTERVAL_NS (25 * NS_PER_MS)
+#define SLOW_WATCH_INTERVAL_NS (250 * NS_PER_MS) /* where each look is at the target's cost */
 
 struct loop {
     struct attachment *attachment;
@@ -37,12 +37,11 @@ static uint64_t clock_ns(void)
 }
 
 /* A thread that this one has stopped must not wait for the CPU along with it. The lowest real-time
- * priority delays no other real-time work. Unwinding copies is not urgent, but must keep up. */
+ * priority delays no other real-time work. */
 static void raise_priority(const struct attachment *attachment)
 {
-    if (!attachment->sampler->stopped ||
-        syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){1}) != 0)
-        syscall(SYS_setpriority, PRIO_PROCESS, sys_tid(), HIGHEST_NICE);
+    if (attachment->sampler->stopped)
+        syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){1});
 }
 
 static void set_timer(struct loop *loop)
@@ -101,15 +100,18 @@ static void wait_for_stops(struct attachment *attachment)
 }
 
 /* Ctrl-Z must not leave a thread stopped along with this process. */
-static void suspend(struct attachment *attachment, int number)
+static void suspend_if_due(struct attachment *attachment)
 {
+    if (!attachment->suspension || attachment->stops.pending.count)
+        return;
+    attachment->suspension = false;
     sigset_t set;
     sigemptyset(&set);
-    sigaddset(&set, number);
-    wait_for_stops(attachment);
-    syscall(SYS_tgkill, attachment->own_pid, sys_tid(), number);
+    sigaddset(&set, SIGTSTP);
+    syscall(SYS_tgkill, attachment->own_pid, sys_tid(), SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
+    attachment->now_ns = clock_ns();
 }
 
 static void on_signal(struct loop *loop, const siginfo_t *info)
@@ -118,7 +120,7 @@ static void on_signal(struct loop *loop, const siginfo_t *info)
     if (info->si_signo == SIGCHLD)
         ptrace_serve(attachment);
     if (info->si_signo == SIGTSTP)
-        suspend(attachment, info->si_signo);
+        attachment->suspension = true;
     else if (info->si_signo != SIGCHLD ||
              (info->si_code != CLD_TRAPPED && info->si_code != CLD_STOPPED))
         attachment->is_over |= loop->listener(loop->context, info);
@@ -139,6 +141,7 @@ static void run_until_over(struct loop *loop)
             on_timer(loop, asleep_since_ns);
         else if (number > 0)
             on_signal(loop, &info);
+        suspend_if_due(attachment);
     }
     attachment->is_over = true;
 }
@@ -182,15 +185,28 @@ static void *sample(void *argument)
 
 static void watch(struct loop *loop)
 {
+    bool is_urgent = loop->attachment->sampler->stopped && loop->attachment->cpus.count > 1;
     uint32_t rounds = 0;
     while (!__atomic_load_n(&loop->has_ended, __ATOMIC_ACQUIRE)) {
-        struct kernel_time interval = kernel_time_from_ns(WATCH_INTERVAL_NS);
+        struct kernel_time interval =
+            kernel_time_from_ns(is_urgent ? WATCH_INTERVAL_NS : SLOW_WATCH_INTERVAL_NS);
         syscall(SYS_futex, &loop->has_ended, FUTEX_WAIT, 0, &interval);
         uint32_t before = rounds;
         rounds = __atomic_load_n(&loop->rounds, __ATOMIC_RELAXED);
         if (rounds == before)
             stops_bury_dead(&loop->attachment->stops);
     }
+}
+
+/* A file of code may be cut short while it is mapped here. The rest of it then reads as zeros. */
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    uintptr_t page = (uintptr_t)getpagesize();
+    if (info->si_code != BUS_ADRERR ||
+        mmap((void *)((uintptr_t)info->si_addr & -page), page, PROT_READ | PROT_WRITE,
+             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        signal(number, SIG_DFL);
 }
 
 /* A message must neither stop nor end the recording, whatever has become of stderr. */
@@ -208,6 +224,10 @@ void attach_run(struct attachment *attachment, int child, const sigset_t *awaite
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     attachment->child = child;
     proc_raise_descriptor_limit();
+    struct sigaction on_bus;
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+              &on_bus);
+    int niceness = proc_set_niceness(PROC_LEAST_NICE);
 
     pthread_t thread;
     int error = pthread_create(&thread, NULL, sample, &loop);
@@ -218,5 +238,7 @@ void attach_run(struct attachment *attachment, int child, const sigset_t *awaite
         watch(&loop);
         pthread_join(thread, NULL);
     }
+    proc_set_niceness(niceness);
+    sigaction(SIGBUS, &on_bus, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

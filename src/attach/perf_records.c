@@ -137,6 +137,17 @@ static void follow_loss(struct attachment *attachment, struct perf_record *recor
         (*subject)->space.is_current = false;
 }
 
+static void follow_throttling(struct attachment *attachment)
+{
+    if (!attachment->was_throttled)
+        attachment_note(
+            attachment,
+            "The kernel has left out some samples, since kernel.perf_event_max_sample_rate "
+            "is %ld; use a lower -F",
+            proc_setting("perf_event_max_sample_rate", 0));
+    attachment->was_throttled = true;
+}
+
 /* A caller's address is that of the instruction after its call. */
 static void read_chain(const struct attachment *attachment, struct cursor *body,
                        struct sample *sample)
@@ -210,6 +221,8 @@ bool perf_record_follow(struct attachment *attachment, const struct perf_events 
         follow_mapping(attachment, events, record);
     else if (record->type == PERF_RECORD_LOST)
         follow_loss(attachment, record);
+    else if (record->type == PERF_RECORD_THROTTLE)
+        follow_throttling(attachment);
     return false;
 }
 

@@ -162,7 +162,10 @@ static bool check_thread(struct attachment *attachment, struct subject *subject,
 static bool sample_if_ready(struct attachment *attachment, struct subject *subject,
                             struct task *task)
 {
-    if (!task->owed_ns || stops_find(&attachment->stops, task->id))
+    /* One that has not run since the last look has only just been woken. With another CPU, it may
+     * be running there, and its clock behind. */
+    bool is_waking = attachment->cpus.count == 1 && task->active_ns != attachment->now_ns;
+    if (!task->owed_ns || is_waking || stops_find(&attachment->stops, task->id))
         return true;
     /* An only thread that owes much and sleeps may be that no longer. */
     bool is_suspect = subject->has_one_thread && task->active_ns == attachment->now_ns &&
@@ -258,7 +261,10 @@ static void stopped(struct attachment *attachment, struct stop *stop,
         sample->in_kernel = cursor_left(&code) >= 4 && arch_is_after_call(code.at);
     }
     const struct attach_event *event = &attachment->options.event;
-    if (!(sample->in_kernel ? event->without_kernel : event->without_user))
+    struct task *task = subject_task(subject, stop->tid);
+    if (sample->in_kernel && task->active_ns < stop->requested_ns)
+        task->owed_ns += sample->weight_ns;
+    else if (!(sample->in_kernel ? event->without_kernel : event->without_user))
         samples_write(attachment, subject, stop->tid, sample, stack);
 }
 

@@ -204,3 +204,11 @@ void proc_list_cpus(id_vector *cpus)
     lines_read("/proc/stat", add_cpu, cpus);
     VECTOR_EXTEND(cpus, 1);
 }
+
+int proc_set_niceness(int niceness)
+{
+    /* The call gives it upside down, so as never to be negative. */
+    int before = 20 - (int)syscall(SYS_getpriority, PRIO_PROCESS, 0);
+    syscall(SYS_setpriority, PRIO_PROCESS, 0, niceness);
+    return before;
+}

@@ -63,6 +63,12 @@ long proc_setting(const char *name, long otherwise);
 /* Of this process. Returns false if it is as high as it goes. */
 bool proc_raise_descriptor_limit(void);
 
+#define PROC_LEAST_NICE (-20)
+
+/* Of this thread, as far as that is allowed. Returns what it was. The machines that most need a
+ * profile are those with no CPU time to spare. */
+int proc_set_niceness(int niceness);
+
 static inline bool proc_has_ended(const struct proc_stat *stat)
 {
     return stat->state == 'Z' || stat->state == 'X';

@@ -2,6 +2,8 @@
 
 #include "attach/refusals.h"
 
+#define INFANCY_NS (20 * NS_PER_MS)
+
 static void note_refusal(struct attachment *attachment, struct subject *subject, int tid)
 {
     struct proc_stat stat;
@@ -19,7 +21,11 @@ static void note_refusal(struct attachment *attachment, struct subject *subject,
 
 struct stop *ptrace_request(struct attachment *attachment, struct subject *subject, int tid)
 {
-    if (subject->is_refused || attachment->is_over)
+    /* A setuid program starts without its privileges if an ordinary user is tracing it just then.
+     * Most that call exec do so at once. */
+    bool may_exec = !attachment->is_root && attachment->now_ns < subject->start_ns + INFANCY_NS &&
+                    !(subject->is_named && !subject->image);
+    if (subject->is_refused || attachment->is_over || attachment->suspension || may_exec)
         return NULL;
     struct stop *stop = stops_request(&attachment->stops, subject->pid, tid);
     if (!stop && errno == EPERM)

@@ -32,7 +32,7 @@ static uint32_t define_module(struct stream *stream, const struct binary *binary
 {
     struct journal_writer *writer = stream->writer;
     const struct elf_image *image = &binary->image;
-    size_t id_size = cursor_left(&image->build_id);
+    size_t id_size = binary->build_id_size;
     uint64_t fields[MODULE_FIELDS] = {
         [MODULE_FLAGS] = module_flags_for(text_basename(binary->path)),
         [MODULE_FILE_SIZE] = id_size ? 0 : binary->status.size,
@@ -40,7 +40,7 @@ static uint32_t define_module(struct stream *stream, const struct binary *binary
         [MODULE_CODE_HASH] = binary->code_hash,
     };
     fields[MODULE_PATH] = journal_define_text(writer, binary->known_as);
-    fields[MODULE_BUILD_ID] = journal_define_string(writer, image->build_id.at, id_size);
+    fields[MODULE_BUILD_ID] = journal_define_string(writer, binary->build_id, id_size);
     if (binary->is_vdso && image->size <= JOURNAL_MAX_STRING)
         fields[MODULE_CONTENT] = journal_define_string(writer, image->data, image->size);
     if (binary->stand_in) {

@@ -74,7 +74,8 @@ bool space_map(struct space *space, struct binaries *binaries, const struct mapp
 {
     struct binary *binary = binaries_find(binaries, range);
     const struct mapping *there = space_mapping_at(space, range->start);
-    if (there && is_part_of(range, &there->range) && (!there->binary || there->binary == binary))
+    if (there && is_part_of(range, &there->range) &&
+        (!there->binary || (there->binary == binary && !binary_was_written_over(binary))))
         return false;
     space->has_agent |= binary && text_starts_with(text_basename(binary->path), "libstackfall.");
 

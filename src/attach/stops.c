@@ -57,16 +57,19 @@ static bool has_stopped(struct stop *stop)
 }
 
 /* A traced thread that has died stays a zombie, even to its parent, until its tracer has waited.
- * Asking without taking is possible for threads only since Linux 4.7. Returns as waitpid does. */
+ * Returns as waitpid does. That would take a stop, so it is called only for the dead. Before Linux
+ * 4.7, waitid cannot look at a thread. */
 static int bury(int tid)
 {
     siginfo_t info = {0};
-    if (waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
-        (!info.si_pid || info.si_code == CLD_TRAPPED))
-        return 0;
+    struct proc_stat stat;
+    bool is_alive = waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0
+                        ? !info.si_pid || info.si_code == CLD_TRAPPED
+                        : errno == EINVAL && proc_read_stat(tid, tid, NULL, &stat) &&
+                              !proc_has_ended(&stat) &&
+                              proc_status_number(tid, tid, "TracerPid:") > 0;
     int status;
-    int result = waitpid(tid, &status, WNOHANG | __WALL);
-    return result > 0 && WIFSTOPPED(status) ? 0 : result;
+    return is_alive ? 0 : waitpid(tid, &status, WNOHANG | __WALL);
 }
 
 enum stop_state stop_poll(struct stop *stop, int own_child)

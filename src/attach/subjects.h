@@ -31,7 +31,8 @@ struct subject {
     bool is_refused; /* by ptrace */
     bool awaits_first_exec;
     bool is_gone;
-    uint64_t ended_ns; /* when its first thread ended, or it was seen to be gone; or 0 */
+    bool is_with_parent; /* its time is, since it is gone */
+    uint64_t ended_ns;   /* when its first thread ended, or it was seen to be gone; or 0 */
     VECTOR(struct task) tasks;
     struct map task_index;
 

@@ -12,6 +12,8 @@
 #define SERIAL_BITS 16      /* that fit above an address */
 #define WITNESS_SIZE 16
 
+_Static_assert((int)UNWIND_GO_SWITCH == TRUNCATION_GO, "the end of a walk is stored as it is");
+
 struct remote_target {
     struct unwind_target target;
     struct walker *walker;
@@ -169,7 +171,8 @@ static struct user_stack walk_once(struct remote_target *remote)
     if (arch->call_site && result.end == UNWIND_COMPLETE && result.depth > 1 && root &&
         root->unwind.go.data)
         frames[result.depth - 1] += sizeof(uint32_t);
-    bool was_cut = remote->left_copy && result.end != UNWIND_COMPLETE;
+    bool was_cut =
+        remote->left_copy && result.end != UNWIND_COMPLETE && result.end != UNWIND_GO_SWITCH;
     return (struct user_stack){frames, result.depth,
                                was_cut ? TRUNCATION_COPY : (enum truncation)result.end};
 }
@@ -180,10 +183,12 @@ static bool is_still_there(struct walk_request *request, const struct mapping *m
 {
     const struct elf_image *image = &mapping->binary->image;
     const struct elf_segment *lowest = elf_image_segment(image, PT_LOAD, 0);
-    struct cursor expected = image->build_id;
-    if (cursor_left(&expected) && (uint64_t)(expected.at - image->data) < lowest->file_size)
-        address = mapping->bias + lowest->address - lowest->offset +
-                  (uint64_t)(expected.at - image->data);
+    struct cursor expected =
+        cursor_over(mapping->binary->build_id, mapping->binary->build_id_size, false);
+    uint64_t offset =
+        cursor_left(&expected) ? (uint64_t)(image->build_id.at - image->data) : UINT64_MAX;
+    if (offset < lowest->file_size)
+        address = mapping->bias + lowest->address - lowest->offset + offset;
     else
         expected = unwind_view_at(&mapping->unwind.code, address, HOST_IS_BIG_ENDIAN);
     uint8_t actual[WITNESS_SIZE];
@@ -211,10 +216,21 @@ static bool has_stale_module(struct walk_request *request, const struct user_sta
     return false;
 }
 
+static bool has_unmapped_frame(const struct walk_request *request, const struct user_stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++)
+        if (stack->frames[i] != UNWIND_SIGNAL_FRAME &&
+            !space_mapping_at(request->space, stack->frames[i]))
+            return true;
+    return false;
+}
+
 static bool search_maps(struct walker *walker, struct walk_request *request)
 {
     uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
-    if (start_ns < request->space->next_search_ns)
+    /* A stopped thread's own instruction is surely mapped. */
+    if (start_ns < request->space->next_search_ns &&
+        (request->has_copy || space_mapping_at(request->space, request->registers.pc)))
         return false;
     if (space_read(request->space, &walker->binaries, request->pid, request->tid))
         return true;
@@ -253,8 +269,9 @@ struct user_stack walker_walk(struct walker *walker, struct walk_request *reques
     if (!request->space->is_current)
         space_read(request->space, &walker->binaries, request->pid, request->tid);
     struct user_stack stack = walk_once(&remote);
-    bool is_doubtful = (stack.truncation && remote.met_unknown_code) ||
-                       (!walker->hears_of_mappings && has_stale_module(request, &stack));
+    bool is_doubtful =
+        (remote.met_unknown_code && (stack.truncation || has_unmapped_frame(request, &stack))) ||
+        (!walker->hears_of_mappings && has_stale_module(request, &stack));
     if (is_doubtful && search_maps(walker, request))
         stack = walk_once(&remote);
     bool is_stuck =

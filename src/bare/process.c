@@ -14,11 +14,18 @@
 #define THREAD_STACK_WORDS (256 * 1024 / sizeof(void *))
 #define KERNEL_SET_SIZE (_NSIG / 8)
 #define LARGEST_ERROR 4095
+
+/* Its mask is left empty. Neither CPU needs a restorer. */
+struct kernel_action {
 #ifdef __mips__
-#define HANDLER_WORD 1 /* of the kernel's struct sigaction */
+    unsigned flags;
+    sighandler_t handler;
 #else
-#define HANDLER_WORD 0
+    sighandler_t handler;
+    unsigned long flags;
 #endif
+    unsigned long rest[6];
+};
 
 int main(int count, char **arguments);
 
@@ -189,14 +196,14 @@ int sigwaitinfo(const sigset_t *set, siginfo_t *info)
     return sigtimedwait(set, info, NULL);
 }
 
-/* Only for SIG_DFL and SIG_IGN. */
 int sigaction(int number, const struct sigaction *action, struct sigaction *before)
 {
-    sighandler_t wanted[8] = {[HANDLER_WORD] = action ? action->sa_handler : NULL};
-    sighandler_t old[8] = {0};
-    long result = syscall(SYS_rt_sigaction, number, action ? wanted : NULL, old, KERNEL_SET_SIZE);
+    struct kernel_action wanted = {.handler = action ? action->sa_handler : NULL,
+                                   .flags = action ? (unsigned)action->sa_flags : 0};
+    struct kernel_action old = {0};
+    long result = syscall(SYS_rt_sigaction, number, action ? &wanted : NULL, &old, KERNEL_SET_SIZE);
     if (before)
-        *before = (struct sigaction){.sa_handler = old[HANDLER_WORD]};
+        *before = (struct sigaction){.sa_handler = old.handler, .sa_flags = (int)old.flags};
     return (int)result;
 }
 

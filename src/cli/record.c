@@ -105,7 +105,7 @@ static const char *conflict(const struct record_settings *settings, bool has_pro
     const struct launch *launch = &settings->launch;
     bool attaches = launch->outside.scope != ATTACH_CHILD;
     if (!has_program && !attaches)
-        return "give a program to run, or -p PID or -a for those that are running";
+        return "a recording needs a program to run, or -p PID or -a for running ones";
     if (launch->gpu_memory_limit && !launch->opencl)
         return "--gpu-memory-limit is for OpenCL, which --no-opencl turns off";
     if (launch->gpu_memory_limit && attaches)

@@ -214,6 +214,7 @@ enum truncation {
     TRUNCATION_COPY,      /* deeper than the kernel's copy of the stack */
     TRUNCATION_MOMENT,    /* the thread had moved on before it could be stopped */
     TRUNCATION_UNSAMPLED, /* the image was gone: time with no user stack, which is no sample */
+    TRUNCATION_GO,        /* in a function of Go's that has switched stacks */
     TRUNCATION_KINDS,
 };
 

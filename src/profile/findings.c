@@ -298,6 +298,8 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
             "stop in code that is not supported: microMIPS, MIPS R6 or n32, or 32-bit x86 or Arm",
         [TRUNCATION_COPY] = "go beyond the part that perf events copy; try --call-graph "
                             "dwarf,65528, or --sampler ptrace, which has no limit",
+        [TRUNCATION_GO] =
+            "start where Go switched to its system stack, as for the garbage collector",
         [TRUNCATION_MOMENT] =
             "are of threads that had moved on, or gone to sleep, before they could be stopped",
     };

@@ -102,7 +102,8 @@ static bool step_slowly(struct walk *walk)
     struct go_function function;
     if (module && go_function_at(&module->go, address, &function)) {
         walk->frames[walk->depth++] = address;
-        return follow(walk, step_in_go(walk, &module->go, &function), UNWIND_BAD_STACK);
+        return follow(walk, step_in_go(walk, &module->go, &function),
+                      function.switches_stacks ? UNWIND_GO_SWITCH : UNWIND_BAD_STACK);
     }
     struct fde fde;
     struct cfi_row row;

@@ -14,6 +14,7 @@ enum unwind_end {
     UNWIND_UNKNOWN_CODE,    /* the same outside any module, as from a JIT compiler */
     UNWIND_BAD_STACK,       /* the rule led to unreadable memory, or to no return address */
     UNWIND_UNSUPPORTED = 6, /* code in an instruction set that the architecture cannot read */
+    UNWIND_GO_SWITCH = 10,  /* Go's runtime has left the goroutine's stack */
 };
 
 struct unwind_result {

@@ -85,6 +85,7 @@ static void write_cpu(struct json *json, const struct profile *profile)
         [TRUNCATION_UNSUPPORTED] = "unsupported_code",
         [TRUNCATION_COPY] = "deeper_than_copy",
         [TRUNCATION_MOMENT] = "moved_on",
+        [TRUNCATION_GO] = "go_system_stack",
     };
     const struct cpu_profile *cpu = &profile->cpu;
     json_begin_object(json, "cpu");

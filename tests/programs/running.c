@@ -132,6 +132,20 @@ NOINLINE void brief(void)
     }
 }
 
+/* Each child only waits for one of its own, as a shell does under make. */
+NOINLINE void tree(void)
+{
+    for (int i = 0; i < 8; i++) {
+        if (fork() == 0) {
+            if (fork() == 0)
+                SPIN(0.15);
+            wait(NULL);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 /* Its frames are 1 KB each. */
 NOINLINE void descend(int levels)
 {
@@ -212,8 +226,8 @@ NOINLINE void daemon_like(void)
 int main(int count, char **arguments)
 {
     static const struct mode modes[] = {
-        MODE(split),  MODE(calls), MODE(threads),     MODE(brief),     MODE(deep),
-        MODE(bursts), MODE(late),  MODE(daemon_like), MODE(ping_pong), {0}};
+        MODE(split), MODE(calls), MODE(threads),     MODE(brief),     MODE(deep), MODE(bursts),
+        MODE(late),  MODE(tree),  MODE(daemon_like), MODE(ping_pong), {0}};
     (void)count;
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
     return run_mode(modes, arguments);
