@@ -16,24 +16,24 @@ from rows import Row
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 20
-GUEST_ROUNDS = 6
+GUEST_ROUNDS = 12
 GUEST_SCRIPT = """
 mkfifo pipe
 stalls 60 >pipe & target=$!
 exec 3<pipe
 measure() {
-    name=$1; shift
+    name=$1; warm_up=$2; shift 2
     "$@" 2>>errors & sampler=$!
-    for i in 1 2 3 4 5 6 7 8; do read -r line <&3; done
-    for i in 1 2 3 4 5 6 7 8; do read -r line <&3; echo $name $line; done
+    for i in $(seq $warm_up); do read -r line <&3; done
+    for i in 1 2 3 4 5 6; do read -r line <&3; echo $name $line; done
     kill $sampler; wait $sampler 2>/dev/null
 }
 record="stackfall record --force -F 99 --sampler ptrace -p $target"
 for round in $(seq %d); do
-    measure alone sleep 100
-    measure bare bare_stops $target
-    measure guided $record -o guided.sfall
-    measure polling sandbox nosys $record -o polling.sfall
+    measure alone 2 sleep 100
+    measure bare 2 bare_stops $target
+    measure guided 8 $record -o guided.sfall
+    measure polling 4 sandbox nosys $record -o polling.sfall
 done
 kill $target
 
@@ -152,12 +152,12 @@ def in_guest(stackfall: str) -> Iterator[Row]:
             megabytes.append(int(numbers[0]) / 1024)
         else:
             lost.setdefault(name, []).append(int(numbers[1]) / int(numbers[0]))
-    lost = {name: medians(shares, 8) for name, shares in lost.items()}
+    lost = {name: medians(shares, 6) for name, shares in lost.items()}
     alone = statistics.median(lost["alone"])
     bare = [share - alone for share in lost["bare"]]
     yield Row("in the guest, a bare stop, read and resume", [1e6 * b / 99 for b in bare], "us")
     for name, title in (("guided", "with kernel frames"), ("polling", "with no perf events")):
-        check_samples(stackfall, guest / f"{name}.sfall", 300)
+        check_samples(stackfall, guest / f"{name}.sfall", 180)
         ratios = [(share - alone) / b for share, b in zip(lost[name], bare)]
         yield Row(f"  ours, {title}", ratios, "x", 1.5)
     for size, name in zip(megabytes, ("perf", "ptrace")):

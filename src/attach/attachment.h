@@ -12,8 +12,7 @@ struct attachment;
 struct sampler {
     /* On the sampling thread. Returns the time of the first tick, as `tick` does of the next. */
     uint64_t (*start)(struct attachment *attachment);
-    /* `was_waiting` says that this thread was asleep when the tick was due. */
-    uint64_t (*tick)(struct attachment *attachment, bool was_waiting);
+    uint64_t (*tick)(struct attachment *attachment);
     /* Takes in what has happened since the last tick, before a stop is read and at the end. */
     void (*catch_up)(struct attachment *attachment);
     /* Writes the samples that have waited for a stop. `stack` is NULL if it never came. */
@@ -40,7 +39,8 @@ struct attachment {
     int own_pid;
     int child;
     uint64_t start_ns;
-    uint64_t now_ns;
+    uint64_t asleep_ns; /* when the sampling thread last went to sleep */
+    uint64_t now_ns;    /* and when it woke */
     bool is_root;
     bool is_over;
     bool suspension; /* is due, as soon as no thread is traced */

@@ -77,9 +77,8 @@ static void catch_up(struct attachment *attachment)
     perf_events_read(&copying->events, attachment->now_ns, take_record, attachment);
 }
 
-static uint64_t tick(struct attachment *attachment, bool was_waiting)
+static uint64_t tick(struct attachment *attachment)
 {
-    (void)was_waiting;
     catch_up(attachment);
     return attachment->now_ns + ((struct copying *)attachment->state)->tick_ns;
 }

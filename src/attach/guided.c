@@ -151,11 +151,11 @@ static void catch_up(struct attachment *attachment)
     perf_events_read(&guided->events, attachment->now_ns, take_record, attachment);
 }
 
-static uint64_t tick(struct attachment *attachment, bool was_waiting)
+static uint64_t tick(struct attachment *attachment)
 {
     struct guided *guided = attachment->state;
     const size_t count = guided->events.rings.count;
-    guided->holds = guided->can_hold && was_waiting;
+    guided->holds = guided->can_hold && attachment->asleep_ns < guided->due_ns[guided->turn];
     catch_up(attachment);
     guided->holds = false;
     if (guided->period_ns != attachment->period_ns || guided->slips >= SLIPS_TO_REALIGN)

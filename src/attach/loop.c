@@ -13,8 +13,12 @@
 #define LOAD_INTERVAL_NS (500 * NS_PER_MS)
 #define MOST_LOAD_PERCENT 40
 #define LONGEST_WAIT_FOR_STOPS_NS (100 * NS_PER_MS)
-#define WATCH_INTERVAL_NS (25 * NS_PER_MS)
-#define SLOW_WATCH_INTERVAL_NS (250 * NS_PER_MS) /* where each look is at the target's cost */
+
+enum phase {
+    PHASE_SAFE, /* no thread but a process's first has been stopped, so no exec can wait */
+    PHASE_WATCHED,
+    PHASE_ENDED,
+};
 
 struct loop {
     struct attachment *attachment;
@@ -24,11 +28,13 @@ struct loop {
     int timer;
     uint64_t due_ns;
     uint64_t deadline_ns;
+    uint64_t timer_ns;
+    uint64_t interval_ns;
     uint64_t census_ns;
     uint64_t load_start_ns;
     uint64_t busy_ns; /* since then */
     uint32_t rounds;  /* for the watcher, like the next */
-    uint32_t has_ended;
+    uint32_t phase;
 };
 
 static uint64_t clock_ns(void)
@@ -44,13 +50,26 @@ static void raise_priority(const struct attachment *attachment)
         syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){1});
 }
 
+/* The timer repeats by itself, which mostly saves the call. */
 static void set_timer(struct loop *loop)
 {
-    uint64_t deadline_ns = loop->deadline_ns;
     uint64_t due_ns = LESSER(loop->due_ns, loop->census_ns + CENSUS_INTERVAL_NS);
-    struct kernel_time times[] = {
-        {0}, kernel_time_from_ns(deadline_ns ? LESSER(due_ns, deadline_ns) : due_ns)};
+    due_ns = loop->deadline_ns ? LESSER(due_ns, loop->deadline_ns) : due_ns;
+    bool repeats = due_ns == loop->timer_ns + loop->interval_ns;
+    bool is_regular = due_ns - loop->timer_ns == loop->attachment->period_ns;
+    loop->timer_ns = due_ns;
+    if (repeats && loop->interval_ns)
+        return;
+    loop->interval_ns = is_regular ? loop->attachment->period_ns : 0;
+    struct kernel_time times[] = {kernel_time_from_ns(loop->interval_ns),
+                                  kernel_time_from_ns(due_ns)};
     syscall(SYS_timer_settime, loop->timer, TIMER_ABSTIME, times, NULL);
+}
+
+/* With one CPU, all that is done here is at the target's cost. */
+static uint64_t census_interval(const struct attachment *attachment)
+{
+    return attachment->cpus.count > 1 ? CENSUS_INTERVAL_NS : 4 * CENSUS_INTERVAL_NS;
 }
 
 /* Sampling must not take the machine that it is meant to observe. */
@@ -70,18 +89,18 @@ static void keep_load_down(struct loop *loop)
     loop->busy_ns = 0;
 }
 
-static void on_timer(struct loop *loop, uint64_t asleep_since_ns)
+static void on_timer(struct loop *loop)
 {
     struct attachment *attachment = loop->attachment;
     if (attachment->now_ns >= loop->due_ns)
-        loop->due_ns = attachment->sampler->tick(attachment, asleep_since_ns < loop->due_ns);
+        loop->due_ns = attachment->sampler->tick(attachment);
     if (attachment->now_ns >= loop->census_ns) {
         /* A thread's end may have been told in the same signal as another's stop. */
         ptrace_serve(attachment);
         census_take(attachment);
         keep_load_down(loop);
         attachment->is_over |= loop->listener(loop->context, NULL);
-        loop->census_ns = attachment->now_ns + CENSUS_INTERVAL_NS;
+        loop->census_ns = attachment->now_ns + census_interval(attachment);
     }
     if (loop->deadline_ns && attachment->now_ns >= loop->deadline_ns) {
         attachment->is_over = true;
@@ -126,22 +145,30 @@ static void on_signal(struct loop *loop, const siginfo_t *info)
         attachment->is_over |= loop->listener(loop->context, info);
 }
 
+static void enter_phase(struct loop *loop, enum phase phase)
+{
+    __atomic_store_n(&loop->phase, phase, __ATOMIC_RELEASE);
+    syscall(SYS_futex, &loop->phase, FUTEX_WAKE, 1);
+}
+
 static void run_until_over(struct loop *loop)
 {
     struct attachment *attachment = loop->attachment;
     set_timer(loop);
     while (!attachment->is_over && !attachment->launcher->stop) {
         siginfo_t info;
-        uint64_t asleep_since_ns = clock_ns();
-        loop->busy_ns += asleep_since_ns - attachment->now_ns;
+        attachment->asleep_ns = clock_ns();
+        loop->busy_ns += attachment->asleep_ns - attachment->now_ns;
         int number = sigwaitinfo(&loop->signals, &info);
         attachment->now_ns = clock_ns();
         __atomic_add_fetch(&loop->rounds, 1, __ATOMIC_RELAXED);
         if (number == TICK_SIGNAL)
-            on_timer(loop, asleep_since_ns);
+            on_timer(loop);
         else if (number > 0)
             on_signal(loop, &info);
         suspend_if_due(attachment);
+        if (loop->phase == PHASE_SAFE && attachment->stops.has_had_threads)
+            enter_phase(loop, PHASE_WATCHED);
     }
     attachment->is_over = true;
 }
@@ -178,19 +205,19 @@ static void *sample(void *argument)
         attachment->sampler->catch_up(attachment);
     census_end(attachment);
     attachment->summary.elapsed_ns = attachment->now_ns - start_ns;
-    __atomic_store_n(&loop->has_ended, 1, __ATOMIC_RELEASE);
-    syscall(SYS_futex, &loop->has_ended, FUTEX_WAKE, 1);
+    enter_phase(loop, PHASE_ENDED);
     return NULL;
 }
 
+/* The very first such stop may be the one, so it looks now and then in any case. */
 static void watch(struct loop *loop)
 {
-    bool is_urgent = loop->attachment->sampler->stopped && loop->attachment->cpus.count > 1;
     uint32_t rounds = 0;
-    while (!__atomic_load_n(&loop->has_ended, __ATOMIC_ACQUIRE)) {
-        struct kernel_time interval =
-            kernel_time_from_ns(is_urgent ? WATCH_INTERVAL_NS : SLOW_WATCH_INTERVAL_NS);
-        syscall(SYS_futex, &loop->has_ended, FUTEX_WAIT, 0, &interval);
+    for (uint32_t phase;
+         (phase = __atomic_load_n(&loop->phase, __ATOMIC_ACQUIRE)) != PHASE_ENDED;) {
+        struct kernel_time interval = kernel_time_from_ns(
+            phase == PHASE_SAFE ? NS_PER_SECOND : census_interval(loop->attachment) / 4);
+        syscall(SYS_futex, &loop->phase, FUTEX_WAIT, phase, &interval);
         uint32_t before = rounds;
         rounds = __atomic_load_n(&loop->rounds, __ATOMIC_RELAXED);
         if (rounds == before)

@@ -100,6 +100,7 @@ static bool measure(struct attachment *attachment, struct subject *subject, stru
         return false;
     uint64_t used_ns = ns - LESSER(ns, task->cpu_ns);
     task->cpu_ns += used_ns;
+    task->used_ns = used_ns;
     subject->unexplained_ns -= LESSER(subject->unexplained_ns, used_ns);
     /* All that it has used while this thread was kept waiting is still its due. */
     uint64_t most_ns = MOST_PERIODS_OWED * attachment->period_ns + 2 * CLOCK_SLACK_NS +
@@ -158,6 +159,15 @@ static bool check_thread(struct attachment *attachment, struct subject *subject,
     return true;
 }
 
+/* If it has had the only CPU for as long as this thread slept, there is no need to ask. A clock
+ * that counts whole ticks proves nothing. */
+static bool has_run_throughout(const struct attachment *attachment, const struct task *task)
+{
+    return attachment->cpus.count == 1 && task->used_ns % NS_PER_MS &&
+           task->used_ns >= attachment->now_ns - attachment->asleep_ns &&
+           task->used_ns > attachment->period_ns / 4 * 3 && task->used_ns < attachment->period_ns;
+}
+
 /* Returns as check_thread() does. */
 static bool sample_if_ready(struct attachment *attachment, struct subject *subject,
                             struct task *task)
@@ -173,7 +183,8 @@ static bool sample_if_ready(struct attachment *attachment, struct subject *subje
     if ((attachment->now_ns >= task->next_stat_ns || is_suspect) &&
         !check_thread(attachment, subject, task))
         return false;
-    if (proc_activity(subject->pid, task->id, &task->activity_file) != PROC_READY)
+    if (!has_run_throughout(attachment, task) &&
+        proc_activity(subject->pid, task->id, &task->activity_file) != PROC_READY)
         return true;
     struct stop *stop = ptrace_request(attachment, subject, task->id);
     if (stop) {
@@ -223,15 +234,15 @@ static bool is_candidate(const struct subject *subject)
            !subject->is_gone;
 }
 
-static uint64_t tick(struct attachment *attachment, bool was_waiting)
+static uint64_t tick(struct attachment *attachment)
 {
-    (void)was_waiting;
     struct polling *polling = attachment->state;
     const uint64_t now_ns = attachment->now_ns;
     if (now_ns >= polling->next_search_ns) {
         if (any_new_pid(polling))
             find_processes(attachment, false);
-        polling->next_search_ns = after_pause(now_ns, SEARCH_INTERVAL_NS);
+        polling->next_search_ns =
+            after_pause(now_ns, (attachment->cpus.count > 1 ? 1 : 3) * SEARCH_INTERVAL_NS);
     }
     size_t stride = (size_t)GREATER(ROUND_NS / attachment->period_ns, 1);
     polling->ticks++;

@@ -43,6 +43,7 @@ struct stop *stops_request(struct stops *stops, int pid, int tid)
     struct stop *stop = VECTOR_ADD(&stops->pending);
     stop->pid = pid;
     stop->tid = tid;
+    stops->has_had_threads |= tid != pid;
     publish(stops, stops->pending.count - 1, stop);
     return stop;
 }

@@ -28,6 +28,7 @@ struct stop {
 struct stops {
     VECTOR(struct stop) pending;
     int threads[MOST_STOPS]; /* for another thread: those of `pending` that lead no process */
+    bool has_had_threads;
 };
 
 enum stop_state {

@@ -14,6 +14,7 @@ struct task {
     int activity_file;
     /* For polling.c. */
     uint64_t cpu_ns;
+    uint64_t used_ns;   /* between the last two looks */
     uint64_t owed_ns;   /* measured, and not yet given to a sample */
     uint64_t active_ns; /* when it was last seen to have run */
     uint64_t next_stat_ns;

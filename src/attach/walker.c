@@ -4,6 +4,7 @@
 #include "unwind/walk.h"
 
 #include <elf.h>
+#include <sys/uio.h>
 
 #define FIRST_READ 1024
 #define STACK_REACH (8UL << 20)
@@ -57,6 +58,18 @@ static const struct unwind_module *find_module(struct unwind_target *target, uin
     return mapping && mapping->arch == target->arch ? &mapping->unwind : NULL;
 }
 
+/* This is quicker than space_peek(), but would not notice an exec. Not every kernel has it. */
+static size_t read_stack(struct remote_target *remote, uint64_t address, void *out, size_t size)
+{
+    struct walk_request *request = remote->request;
+    struct iovec here = {out, size};
+    struct iovec there = {(void *)(uintptr_t)address, size};
+    long got = remote->walker->hears_of_mappings
+                   ? syscall(SYS_process_vm_readv, request->tid, &here, 1L, &there, 1L, 0L)
+                   : 0;
+    return got > 0 ? (size_t)got : space_peek(request->space, request->tid, address, out, size);
+}
+
 /* Reads on from where the window ends, at least doubling it. A full one moves up. */
 static void widen_window(struct remote_target *remote, uint64_t end)
 {
@@ -67,8 +80,8 @@ static void widen_window(struct remote_target *remote, uint64_t end)
     }
     uint64_t size = LESSER(GREATER(end - window->address, 2 * window->size), WALKER_WINDOW);
     window->size +=
-        space_peek(remote->request->space, remote->request->tid, window->address + window->size,
-                   remote->walker->window + window->size, (size_t)(size - window->size));
+        read_stack(remote, window->address + window->size, remote->walker->window + window->size,
+                   (size_t)(size - window->size));
 }
 
 static bool copy_from(const struct unwind_view *view, uint64_t address, void *out, size_t size)
