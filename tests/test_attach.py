@@ -172,10 +172,11 @@ def test_children_from_before_are_left_out_and_mentioned(stackfall, start, build
 def test_a_library_that_is_written_over_is_read_again(stackfall, start, build, sampler):
     large = build("plugin.c", "-shared", "-fPIC", "-DNAME=first", "-Wl,-z,max-page-size=65536")
     small = build("plugin.c", "-shared", "-fPIC", "-DNAME=second", "-DPADDING=1000")
+    last = build("plugin.c", "-shared", "-fPIC", "-DNAME=last")
     script = f"""import ctypes, _ctypes, shutil
 ctypes.CDLL(None).prctl(0x59616d61, -1, 0, 0, 0)
 input()
-for source in ["{large}", "{small}"] * 3 + ["{build('plugin.c', '-shared', '-fPIC', '-DNAME=last')}"]:
+for source in ["{large}", "{small}"] * 3 + ["{last}"]:
     library = ctypes.CDLL(shutil.copyfile(source, "./libsame.so"))
     library.entry(), library.entry()
     _ctypes.dlclose(library._handle)

@@ -3,7 +3,7 @@
 #include "attach/arch/arch.h"
 #include "base/user_clock.h"
 
-#define LARGEST_RECORD 65536
+#define LARGEST_RECORD 65536UL
 #define SMALLEST_RING (2 * LARGEST_RECORD)
 #define SAMPLE_TIME_OFFSET 24  /* after the header, the address and the thread */
 #define TRAILER_TIME_OFFSET 16 /* from the end of other records, before the event's ID */

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#define THREAD_STACK_WORDS (256 * 1024 / sizeof(void *))
+#define THREAD_STACK_WORDS (256 * 1024UL / sizeof(void *))
 #define KERNEL_SET_SIZE (_NSIG / 8)
 #define LARGEST_ERROR 4095
 
