@@ -394,6 +394,15 @@ def test_a_refusal_keeps_the_earlier_recording(stackfall):
     assert result.returncode == 125 and recording.json()["processes"]
 
 
+@both_samplers
+def test_a_static_program_that_ends_at_once_has_its_status(stackfall, build, sampler):
+    program = build("endings.c", "-static")
+    options = ["--sampler", sampler, "-F1"]
+    for _ in range(10):
+        recording = stackfall.record(program, "no_such_mode", options=options, status=99)
+        assert [process["exit"] for process in recording.json()["processes"]] == [99]
+
+
 def test_a_static_program_runs_even_if_it_cannot_be_sampled(stackfall, build):
     sandbox = build("sandbox.c")
     command = [stackfall.command, "record", build("running.c", "-static"), "split", "0"]

@@ -33,6 +33,7 @@ struct attach_event {
 struct attach_options {
     enum attach_scope scope;
     id_vector pids;
+    bool child_lacks_agent; /* for certain */
     enum attach_method method;
     struct attach_event event;
     uint64_t period_ns;

@@ -155,6 +155,8 @@ static bool deserves_journal(const struct attachment *attachment, const struct s
 {
     if (attachment_has_all(attachment) || subject->is_bystander)
         return false;
+    if (subject->is_named && !subject->image && attachment->options.child_lacks_agent)
+        return true;
     return attachment->options.scope == ATTACH_PROCESSES ||
            (subject->space.is_current && !subject->space.has_agent && !subject->awaits_first_exec);
 }

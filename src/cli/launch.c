@@ -129,8 +129,10 @@ static bool make_plan(const struct launch *launch, const char *path, struct plan
     struct program_obstacle obstacle = program_obstacle(path);
     bool is_forced = launch->side == SAMPLE_OUTSIDE;
     bool is_needed = launch->side == SAMPLE_AS_FITS && launch->hz && obstacle.allows_outside;
+    struct attach_options outside = launch->outside;
+    outside.child_lacks_agent = obstacle.allows_outside;
     if (is_forced || is_needed)
-        plan->attachment = attach_open(&launch->outside, error);
+        plan->attachment = attach_open(&outside, error);
     if (obstacle.problem && !(plan->attachment && obstacle.allows_outside))
         plan->obstacle = alloc_printf(
             "%s, so Stackfall cannot enter it and it runs unrecorded; %s%s%s", obstacle.problem,

@@ -38,7 +38,8 @@ int main(int count, char **arguments)
     int fd = open("/dev/zero", O_RDONLY);
     double reading = 0;
     double computing = 0;
-    while (reading + computing < 3) {
+    /* Where phases are shorter than a tick, each tick is a toss of a coin, so it takes more. */
+    while (reading + computing < (seconds > 0 && seconds < 0.001 ? 8 : 3)) {
         double start = thread_seconds();
         read_phase(fd, buffer, size);
         double middle = thread_seconds();
