@@ -11,9 +11,11 @@ add_project_arguments(
   '-Wshadow', '-Wformat=2', '-Wundef', '-Wno-missing-field-initializers',
   language: 'c')
 sources_root = include_directories('src')
+public_headers = include_directories('include')
 
 subdir('src')
 
+install_headers('include/stackfall.h')
 install_man('docs/stackfall.1')
 
 if get_option('tests')

@@ -3,3 +3,4 @@ executable('unwinding', 'unwinding.c', include_directories: sources_root,
 shared_library('empty_handler', 'empty_handler.c', include_directories: sources_root)
 executable('opencl_calls', 'opencl_calls.c', include_directories: sources_root,
            dependencies: dependency('OpenCL'))
+executable('allocations', 'allocations.c')

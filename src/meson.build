@@ -41,20 +41,23 @@ reader_sources = recorder_base_sources + files(
   'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
   'symbols/nvprof_demangle.c',
   'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
-  'store/recording.c', 'store/replay.c', 'store/seal.c',
+  'store/folding.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
   'store/nvvp_functions.c', 'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/sealed_file.c',
-  'profile/api_errors.c', 'profile/call_tree.c', 'profile/cpu.c', 'profile/findings.c',
+  'profile/api_errors.c', 'profile/blocks.c', 'profile/call_tree.c', 'profile/cpu.c',
+  'profile/findings.c',
   'profile/foreign_numbers.c',
   'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
   'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
   'profile/gpu_ranges.c', 'profile/gpu_unfinished.c',
-  'profile/growth.c', 'profile/holdings.c', 'profile/leaks.c',
-  'profile/ledger.c', 'profile/ledger_leaks.c', 'profile/ledger_shortages.c',
+  'profile/growth.c', 'profile/heap.c', 'profile/heap_callers.c', 'profile/holdings.c',
+  'profile/leaks.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
+  'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/memory_tree.c',
   'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
   'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
   'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
   'views/json_writer.c', 'views/junit.c', 'views/text.c', 'views/text_cpu.c',
-  'views/text_endings.c', 'views/text_gpu.c', 'views/text_leaks.c', 'views/text_memory.c',
+  'views/text_endings.c', 'views/text_gpu.c', 'views/text_heap.c', 'views/text_leaks.c',
+  'views/text_memory.c',
   'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
   'views/text_tree.c', 'views/text_unfinished.c', 'views/nvvp.c',
   'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
@@ -69,14 +72,20 @@ account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
   'agent/arch/' + cpu + '.c',
   'agent/agent.c', 'agent/bytes.c', 'agent/children.c', 'agent/crash.c', 'agent/definitions.c',
-  'agent/dispositions.c', 'agent/environment.c', 'agent/libc.c', 'agent/life.c', 'agent/maps.c',
-  'agent/memory.c', 'agent/module.c', 'agent/modules.c', 'agent/order.c', 'agent/private_signal.c',
+  'agent/dispositions.c', 'agent/environment.c', 'agent/interpreter.c', 'agent/known_stacks.c',
+  'agent/libc.c', 'agent/life.c', 'agent/maps.c', 'agent/memory.c', 'agent/module.c',
+  'agent/module_symbols.c', 'agent/modules.c', 'agent/order.c', 'agent/own_walk.c',
+  'agent/private_signal.c',
   'agent/probe.c', 'agent/runtimes.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
   'agent/thread_hooks.c',
   'probes/builtin.c', 'probes/cuda/watch.c',
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
   'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',
-  'probes/opencl/watch.c')
+  'probes/heap/recorder.c', 'probes/opencl/watch.c',
+  'probes/python/code.c', 'probes/python/frames.c', 'probes/python/layouts.c',
+  'probes/python/pytest.c', 'probes/python/python.c', 'probes/ranges/ranges.c')
+
+heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c')
 
 cuda_sources = files(
   'probes/cuda/activities.c', 'probes/cuda/buffers.c', 'probes/cuda/calls.c',
@@ -148,20 +157,26 @@ endforeach
 # The agent is always optimised, since its tail calls keep it out of the program's stacks, and
 # never instrumented. MIPS16e has no tail calls. It looks up the C library's functions by their
 # plain names, which are those for the ABI's first time_t.
+preloaded = {
+  'gnu_symbol_visibility': 'hidden',
+  'override_options': ['optimization=2', 'b_sanitize=none'],
+  'c_args': ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
+             '-U_TIME_BITS', '-Wno-deprecated-declarations'] +
+            (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips'] : []) +
+            cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
+  'include_directories': [sources_root, public_headers],
+  'link_with': link_names,
+  'install': true,
+  'install_dir': library_directory,
+}
 agent = shared_library(
   'stackfall', agent_sources, unwind_sources, unwinders[cpu], journal_writer_sources,
-  include_directories: sources_root,
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['optimization=2', 'b_sanitize=none'],
-  c_args: ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
-           '-U_TIME_BITS', '-Wno-deprecated-declarations'] +
-          (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips'] : []) +
-          cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
               '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map'],
-  link_with: link_names,
   link_depends: 'agent/exports.map',
-  install: true, install_dir: library_directory)
+  kwargs: preloaded)
+shared_library('stackfall-heap', heap_sources, link_args: '-Wl,-z,now,-z,nodelete,-z,noexecstack',
+               kwargs: preloaded)
 
 if get_option('record_only')
   subdir_done()

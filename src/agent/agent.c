@@ -26,8 +26,10 @@
 #include <sys/auxv.h>
 
 #define MAX_COMMAND 16384
+#define WIPE_ON_FORK 18 /* MADV_WIPEONFORK, since Linux 4.14 */
 
-struct agent agent;
+static const bool never;
+struct agent agent = {.is_original = &never};
 
 static char output_variable[sizeof VARIABLE_OUTPUT + PATH_MAX];
 static const char *const directory = output_variable + sizeof VARIABLE_OUTPUT;
@@ -54,6 +56,17 @@ uint64_t agent_now(void)
     return timespec_ns(time);
 }
 
+/* The child of a bare fork system call runs no handler, and has none of the journal's mappings. */
+static void mark_as_original(void)
+{
+    static bool *page;
+    page = page ? page : sys_map_private(agent.page_size);
+    if (page && syscall(SYS_madvise, page, agent.page_size, WIPE_ON_FORK) == 0) {
+        *page = true;
+        agent.is_original = page;
+    }
+}
+
 static int create_journal(uint32_t flags, struct journal_header *launcher)
 {
     struct journal_origin origin = {
@@ -64,6 +77,7 @@ static int create_journal(uint32_t flags, struct journal_header *launcher)
         .launcher = launcher,
     };
     agent.pid = sys_pid();
+    mark_as_original();
     return journal_create(&agent.journal, directory, &origin);
 }
 
@@ -96,6 +110,8 @@ static void after_fork_in_child(void)
     struct agent_thread *thread = threads_forked();
     if (thread && agent.journal.header) {
         journal_declare_image(&thread->writer, command, command_size, parent);
+        if (agent.paused)
+            order_pause(true);
         thread_begin(thread);
     }
     mask_set(&mask, PRIVATE_SIGNAL, was_blocked_before_fork);

@@ -2,11 +2,15 @@
 #pragma once
 
 #include "agent/probe.h"
+#include "base/macros.h"
 #include "journal/file.h"
 
 struct agent {
     bool started; /* the hooks are in place; this outlives a failure to record */
+    bool paused;  /* by the program */
     int pid;
+    /* True in this process, where the kernel clears it for a child; and otherwise never. */
+    const bool *is_original;
     size_t page_size;
     uint64_t period_ns; /* of CPU sampling, or 0 */
     uint64_t context_entry;
@@ -26,7 +30,13 @@ bool agent_owns_process(void);
 
 static inline bool agent_is_recording(void)
 {
-    return agent.journal.header && !journal_stopped(&agent.journal);
+    return agent.journal.header && (LIKELY(*agent.is_original) || agent_owns_process()) &&
+           !journal_stopped(&agent.journal);
+}
+
+static inline bool agent_is_paused(void)
+{
+    return __atomic_load_n(&agent.paused, __ATOMIC_RELAXED);
 }
 
 uint64_t agent_now(void);

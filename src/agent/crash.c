@@ -80,6 +80,8 @@ static bool is_emulated(void)
 void crash_on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
+    if (is_fault(info))
+        memory_rescue(context);
     kernel_change_mask(SIG_SETMASK, mask_full());
     if (life_begin_dying(number)) {
         record(info, context, 0);
@@ -110,6 +112,8 @@ static bool fault_is_due(void)
 bool crash_on_handled_signal(int number, siginfo_t *info, void *context)
 {
     struct agent_thread *thread = thread_current;
+    if (is_fault(info))
+        memory_rescue(context);
     if (thread && (uintptr_t)context - (uintptr_t)thread_own_stack(thread) < THREAD_STACK_SIZE &&
         is_stack_overflow(info, context))
         return false;

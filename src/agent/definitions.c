@@ -2,13 +2,16 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
-#include "journal/module_flags.h"
 #include "unwind/walk.h"
 
 #include <string.h>
 
 /* Marks of truncation are cached as frames at addresses that no code has. */
 #define TRUNCATION_FRAME(reason) (UNWIND_SIGNAL_FRAME - (reason))
+
+/* A Python frame is its string's number above its line. */
+#define PYTHON_FRAME_BITS (NAMED_FRAME_BIT | NAMED_FRAME_BIT >> 1)
+#define LINE_BITS 28
 
 static uint32_t define_bytes(struct definitions *known, struct journal_writer *writer,
                              const char *text, size_t size)
@@ -30,10 +33,17 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
     return define_bytes(known, writer, text, text ? strlen(text) : 0);
 }
 
+uint64_t definitions_python_frame(struct definitions *known, struct journal_writer *writer,
+                                  const char *text, size_t size, uint32_t line)
+{
+    uint64_t string = define_bytes(known, writer, text, size);
+    return string ? PYTHON_FRAME_BITS | string << LINE_BITS | (line >> LINE_BITS ? 0 : line) : 0;
+}
+
 static uint32_t define_module(struct journal_writer *writer, const struct module *module)
 {
     uint64_t fields[MODULE_FIELDS] = {
-        [MODULE_FLAGS] = module_flags_for(module->name),
+        [MODULE_FLAGS] = module->flags,
         [MODULE_FILE_SIZE] = module->file_size,
         [MODULE_FILE_TIME] = module->file_time,
         [MODULE_CODE_HASH] = module_code_hash(module),
@@ -70,6 +80,10 @@ static uint32_t define_node(struct definitions *known, struct journal_writer *wr
     } else if (frame > TRUNCATION_FRAME(TRUNCATION_KINDS)) {
         fields[NODE_KIND] = FRAME_TRUNCATED;
         fields[NODE_ADDRESS] = UNWIND_SIGNAL_FRAME - frame;
+    } else if (frame_is_tagged(frame) && (frame & PYTHON_FRAME_BITS) == PYTHON_FRAME_BITS) {
+        fields[NODE_KIND] = FRAME_PYTHON;
+        fields[NODE_ADDRESS] = frame % (1U << LINE_BITS);
+        fields[NODE_MODULE] = (uint32_t)(frame >> LINE_BITS);
     } else if (frame_is_tagged(frame)) {
         const struct named_frame *named = (const void *)(uintptr_t)(frame - NAMED_FRAME_BIT);
         fields[NODE_KIND] = named->kind;

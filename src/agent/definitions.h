@@ -3,16 +3,16 @@
  * here is signal-safe, and returns 0 after a loss. */
 #pragma once
 
+#include "agent/known_stacks.h"
 #include "agent/modules.h"
 #include "agent/probe.h"
 #include "journal/writer.h"
-#include "unwind/trail.h"
 
 #define NODE_WAYS 4
 #define MIN_NODE_SETS 64
 #define MAX_NODE_SETS 4096
 #define STRING_SLOTS 1024
-#define KNOWN_STACKS 16
+#define CODE_SLOTS 2048
 
 struct node_entry {
     uint64_t frame;
@@ -20,13 +20,12 @@ struct node_entry {
     uint32_t node;
 };
 
-/* One of the stacks that a loop goes through. */
-struct known_stack {
-    uint32_t node;
-    uint32_t next; /* the one that came after it last time */
-    uint32_t generation;
-    uintptr_t stack_top;
-    struct unwind_trail trail;
+/* What an instruction of an interpreter's code stands for. */
+struct code_entry {
+    uintptr_t code;
+    uintptr_t instruction;
+    uint64_t fingerprint; /* tells apart code that has had the same address */
+    uint64_t frame;
 };
 
 struct definitions {
@@ -36,7 +35,6 @@ struct definitions {
     uint32_t defined_since_doubling;
     /* The last stack, root first: the next mostly starts the same way. */
     uint32_t last_root;
-    uint32_t last_known;
     size_t last_depth;
     struct {
         uint64_t frame;
@@ -50,11 +48,12 @@ struct definitions {
         uint64_t hash;
         uint32_t number;
     } strings[STRING_SLOTS];
-    struct known_stack known_stacks[KNOWN_STACKS];
+    _Alignas(64) struct code_entry code[CODE_SLOTS];
+    struct known_stacks stacks;
     _Alignas(64) struct node_entry nodes[MAX_NODE_SETS][NODE_WAYS];
 };
 
-/* Whether a frame is from frame_of(). */
+/* Whether a frame is from frame_of() or definitions_python_frame(). */
 static inline bool frame_is_tagged(uint64_t frame)
 {
     return frame / NAMED_FRAME_BIT == 1;
@@ -63,11 +62,15 @@ static inline bool frame_is_tagged(uint64_t frame)
 uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
                             const char *text);
 
+/* Returns a frame that is good in this stream alone. `text` is as in struct named_frame. */
+uint64_t definitions_python_frame(struct definitions *known, struct journal_writer *writer,
+                                  const char *text, size_t size, uint32_t line);
+
 /* Returns the number of the module that holds `*address`, and makes the address relative to it. */
 uint32_t definitions_place(struct definitions *known, struct journal_writer *writer,
                            uint64_t *address);
 
 /* Returns the node of a stack whose frames are given leaf first: as unwind_walk() leaves them, or
- * from frame_of(). */
+ * tagged. */
 uint32_t definitions_stack(struct definitions *known, struct journal_writer *writer,
                            const uint64_t *frames, size_t depth, enum truncation truncation);

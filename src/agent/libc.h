@@ -44,7 +44,8 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)       \
     X(kill) X(sigaction) X(sigaltstack) SIGNAL_SETTERS(X)                            \
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
-    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)           \
+    X(setenv) X(unsetenv) X(confstr)
 
 #define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(memmem) \
     X(on_exit) X(strerror)

@@ -9,12 +9,14 @@
     }
 
 #ifdef libdl_so_2
+NAME(dladdr)
 NAME(dlerror)
 NAME(dlopen)
 NAME(dlsym)
 NAME(dlvsym)
 #else
 NAME(pthread_attr_getstacksize)
+NAME(pthread_getspecific)
 NAME(pthread_key_create)
 NAME(pthread_setspecific)
 #endif

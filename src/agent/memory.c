@@ -2,14 +2,18 @@
 
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
+#include "agent/modules.h"
+#include "agent/signals.h"
 #include "base/sys.h"
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <setjmp.h>
 
 #define NO_SUCH_OPERATION (-1)
 
 static bool probe_works;
+static __thread jmp_buf *rescue;
 
 /* sigprocmask copies its mask in before it looks at the operation, so with a meaningless
  * operation it does nothing but tell EFAULT from EINVAL. Unlike process_vm_readv, every sandbox
@@ -42,4 +46,31 @@ bool memory_holds(const uint32_t *word, uint32_t value)
     static uint32_t unused;
     return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused, value) == 0 ||
            (errno != EAGAIN && errno != EFAULT);
+}
+
+bool memory_try(void (*function)(void *), void *argument)
+{
+    jmp_buf here;
+    jmp_buf *outer = rescue;
+    if (_setjmp(here)) {
+        rescue = outer;
+        return false;
+    }
+    rescue = &here;
+    function(argument);
+    rescue = outer;
+    return true;
+}
+
+/* A handler of the program's may have interrupted the function, with a fault of its own. */
+void memory_rescue(const void *context)
+{
+    if (!rescue)
+        return;
+    struct unwind_registers registers;
+    arch_context_registers(context, &registers);
+    if (modules_find((uintptr_t)registers.pc) != modules_find((uintptr_t)memory_rescue))
+        return;
+    kernel_change_mask(SIG_SETMASK, *mask_in(&((ucontext_t *)context)->uc_sigmask));
+    _longjmp(*rescue, 1);
 }

@@ -13,3 +13,11 @@ bool memory_is_readable(uintptr_t address, size_t size);
 /* Whether the word is readable and has that value. The kernel does the reading, so this is safe
  * even while another thread unmaps it. Costs a system call. */
 bool memory_holds(const uint32_t *word, uint32_t value);
+
+/* For reading what another thread may unmap at any moment, where a system call for each page would
+ * cost too much. Returns false if a fault cut `function` short. This is a last resort: a debugger
+ * sees the fault, and a thread that blocks it dies. */
+bool memory_try(void (*function)(void *), void *argument);
+
+/* For a fault's handler. Does not return if the fault belongs to memory_try(). */
+void memory_rescue(const void *context);

@@ -6,6 +6,7 @@
 #include "base/builder.h"
 #include "base/elf_note.h"
 #include "base/sys.h"
+#include "journal/module_flags.h"
 #include "unwind/fde.h"
 
 #include <string.h>
@@ -78,6 +79,8 @@ static void read_segments(struct module *module, const struct layout *layout)
             if (!module->code_end)
                 read_first_code(module, layout, segment);
             module->code_end = start + segment->p_memsz;
+        } else if (segment->p_type == PT_DYNAMIC && segment_at(layout, start).size) {
+            module->dynamic = (const void *)start;
         } else if (segment->p_type == PT_NOTE) {
             read_build_id(module, layout, segment);
         } else if (segment->p_type == PT_GNU_EH_FRAME) {
@@ -125,6 +128,7 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
     if (!module->code_end)
         return false;
     set_path(module, path);
+    module->flags = module_flags_for(module->name);
     if (!module->build_id_size)
         add_other_witnesses(module);
 

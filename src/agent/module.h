@@ -15,6 +15,8 @@ struct module {
     uintptr_t code_end;
     uintptr_t bias;   /* run-time addresses less ELF's virtual ones */
     uintptr_t header; /* the address of the ELF header */
+    const ElfW(Dyn) * dynamic;
+    uint32_t flags; /* enum module_flag */
     /* Words of the image that another file at the same address is unlikely to share. */
     size_t witness_count;
     struct witness {

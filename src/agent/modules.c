@@ -4,6 +4,7 @@
 #include "agent/libc.h"
 #include "agent/maps.h"
 #include "agent/memory.h"
+#include "agent/runtimes.h"
 #include "base/builder.h"
 #include "base/sys.h"
 #include "unwind/rule_cache.h"
@@ -86,6 +87,8 @@ static struct module *claim(void)
 static void publish(struct module *module, bool described)
 {
     struct slot *slot = &slots[module->index];
+    if (described)
+        runtimes_watch_module(module);
     module->serial = __atomic_add_fetch(&last_serial, 1, __ATOMIC_RELAXED);
     slot->start = module->code_start;
     slot->size = module->code_end - module->code_start;
@@ -114,6 +117,12 @@ const struct module *modules_find(uintptr_t address)
         if (is_live(index) && address - slots[index].start < slots[index].size)
             return slots[index].module;
     return NULL;
+}
+
+const struct module *modules_next(const struct module *previous)
+{
+    size_t index = previous ? previous->index + 1 : 0;
+    return index < slots_at_start && is_live(index) ? slots[index].module : NULL;
 }
 
 /* The loader's name for a file may be relative to a directory that the program has since left. */

@@ -16,7 +16,10 @@ void modules_start(void);
 /* Returns the module whose code holds `address`, from the table alone; or NULL. */
 const struct module *modules_find(uintptr_t address);
 
-/* The same, after making sure that the answer is current. */
+/* Goes through those that were loaded at the start, in the loader's order. NULL is both ends. */
+const struct module *modules_next(const struct module *previous);
+
+/* modules_find(), after making sure that the answer is current. */
 const struct module *modules_locate(uintptr_t address);
 
 /* Some libraries are unloaded without a dlclose that the agent sees: by the C library itself, or

@@ -3,7 +3,7 @@
 #include "agent/stack.h"
 #include "base/macros.h"
 
-#define MAX_PROBES 8
+#define MAX_PROBES 16
 
 static const struct agent_probe *probes[MAX_PROBES];
 static uint32_t probe_count;
@@ -80,4 +80,5 @@ EXPORTED const struct agent_api stackfall_agent_v1 = {
     .look_around = look_around,
     .tell = agent_note,
     .recurring_stack = stack_define_recurring,
+    .new_range = order_new_range,
 };

@@ -93,4 +93,6 @@ struct agent_api {
 
     /* `stack`, for events that come from loops. Between `enter` and `leave`. */
     uint32_t (*recurring_stack)(struct agent_thread *thread);
+    /* Returns a SPAN_ID that no other range of the process has. */
+    uint64_t (*new_range)(void);
 };

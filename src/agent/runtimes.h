@@ -1,7 +1,11 @@
 /* Helps to notice a runtime that the program loads, and to bring in its probe. Not signal-safe. */
 #pragma once
 
+#include "agent/module.h"
 #include "base/builder.h"
+
+/* Defined among the probes, and signal-safe: the module is about to enter the table. */
+void runtimes_watch_module(struct module *module);
 
 /* Defined among the probes: the program, in code at `caller`, is looking `name` up in a library of
  * its choice. Returns what it should get instead, or NULL. */

@@ -13,8 +13,14 @@ uint32_t stack_define_here(struct agent_thread *thread);
  * that is beyond. Not signal-safe. */
 uint32_t stack_define_joined(struct agent_thread *thread);
 
-/* The same again, but faster when a few stacks keep coming in the same order, as in a loop. */
+/* The same again, but faster for stacks that keep coming back, as in a loop. */
 uint32_t stack_define_recurring(struct agent_thread *thread);
+
+/* stack_define_here(), as fast as the last, and with no frame of its own. `registers` are the
+ * calling function's, and `caller` is any return address that is in the stack. */
+uint32_t stack_define_from(struct agent_thread *thread, const struct unwind_registers *registers,
+                           const void *caller);
+
 void stack_set_source(const struct frame_source *frames);
 
 void stack_record_sample(struct agent_thread *thread, const void *context, uint64_t time_ns,

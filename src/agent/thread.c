@@ -72,6 +72,7 @@ void thread_release(struct agent_thread *thread)
     thread->borrowed = false;
     thread->announced = false;
     thread->stack = (struct stack_extent){0};
+    thread->ranges.depth = 0;
     free_slot(thread->slot);
 }
 

@@ -5,6 +5,8 @@
 #include "agent/definitions.h"
 
 #define THREAD_NAME_SIZE 16
+#define THREAD_MAX_RANGES 128
+#define THREAD_TEXT_SIZE 8192
 #define THREAD_STACK_SIZE (256 * 1024UL)
 
 /* Memory from `readable` up to `top` is the thread's stack. It may go on down to `limit`. */
@@ -12,6 +14,21 @@ struct stack_extent {
     uintptr_t limit;
     uintptr_t readable;
     uintptr_t top;
+};
+
+struct interpreted_frame {
+    uint64_t frame;
+    /* On the outermost of the frames that one native frame runs: an address within that. */
+    uintptr_t anchor;
+};
+
+/* Those of stackfall.h. */
+struct open_ranges {
+    size_t depth;
+    struct open_range {
+        uint64_t id;
+        struct test_ticket ticket;
+    } open[THREAD_MAX_RANGES];
 };
 
 struct agent_thread {
@@ -32,7 +49,13 @@ struct agent_thread {
 
     uint64_t last_sample[SAMPLE_FIELDS]; /* its flags are 0 if it was lost */
     struct journal_writer writer;
+    struct open_ranges ranges;
+    /* Of the last walk. */
+    bool was_interpreted; /* the interpreter was asked for its frames */
     uint64_t frames[JOURNAL_MAX_DEPTH];
+    uint64_t stack_pointers[JOURNAL_MAX_DEPTH]; /* only if there is an interpreter */
+    struct interpreted_frame interpreted[JOURNAL_MAX_DEPTH];
+    char text[THREAD_TEXT_SIZE]; /* room to put a name together */
     struct definitions definitions;
 };
 

@@ -35,6 +35,17 @@ static inline void builder_add(struct builder *builder, const char *text)
         builder_add_char(builder, *text++);
 }
 
+/* As UTF-8. */
+static inline void builder_add_unicode(struct builder *builder, uint32_t character)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    character &= 0x1fffff;
+    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    builder_add_char(builder, (char)(leads[more] | character >> 6 * more));
+    while (more--)
+        builder_add_char(builder, (char)(0x80 | (character >> 6 * more & 0x3f)));
+}
+
 static inline void builder_add_number(struct builder *builder, uint64_t number)
 {
     char digits[20];

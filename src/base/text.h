@@ -47,3 +47,12 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     }
     return !*prefix;
 }
+
+/* `prefixes` ends with NULL. */
+static inline bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (text_starts_with(text, *prefixes))
+            return true;
+    return false;
+}

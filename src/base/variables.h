@@ -13,6 +13,7 @@
 #define VARIABLE_OPENCL "STACKFALL_OPENCL"              /* 0 is off */
 #define VARIABLE_GPU_LIMIT "STACKFALL_GPU_MEMORY_LIMIT" /* bytes */
 #define VARIABLE_JAVA "STACKFALL_JAVA"                  /* 0 is off */
+#define VARIABLE_HEAP "STACKFALL_HEAP"                  /* 1 or sample; 0 is off */
 #define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER"          /* the path of the launcher's journal */
 #define VARIABLE_CUDA_INJECTION "CUDA_INJECTION64_PATH"
 #define VARIABLE_NVTX_INJECTION "NVTX_INJECTION64_PATH"
@@ -26,6 +27,7 @@
 /* bool (char *text, size_t size): whether CUDA can be recorded here, and a sentence on it. */
 #define CUDA_CHECK_SYMBOL "stackfall_cuda_check"
 #define OPENCL_PROBE_LIBRARY "libstackfall-opencl.so"
+#define HEAP_PROBE_LIBRARY "libstackfall-heap.so"
 #define JAVA_PROBE_LIBRARY "libstackfall-java.so"
 
 /* GCC's AddressSanitizer otherwise refuses to start behind any preloaded library. */

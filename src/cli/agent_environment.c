@@ -21,9 +21,9 @@ static void prepend(const char *name, const char *item)
     set(name, list);
 }
 
-bool agent_environment_preload(struct error *error)
+static bool preload(const char *library, struct error *error)
 {
-    AUTO_FREE char *agent = installation_library(AGENT_LIBRARY, error);
+    AUTO_FREE char *agent = installation_library(library, error);
     if (!agent)
         return false;
     if (strpbrk(agent, ":;$")) {
@@ -39,8 +39,13 @@ bool agent_environment_preload(struct error *error)
         prepend("LD_LIBRARY_PATH", directory);
     }
     prepend("LD_PRELOAD", name);
-    prepend("ASAN_OPTIONS", ASAN_ALLOW_PRELOAD);
     return true;
+}
+
+bool agent_environment_preload(const struct launch *launch, struct error *error)
+{
+    prepend("ASAN_OPTIONS", ASAN_ALLOW_PRELOAD);
+    return (!launch->heap || preload(HEAP_PROBE_LIBRARY, error)) && preload(AGENT_LIBRARY, error);
 }
 
 /* The agent does not risk the call under a seccomp filter. A child that can be spared does. */
@@ -102,6 +107,7 @@ void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, co
     set(VARIABLE_OUTPUT, recording);
     set(VARIABLE_LAUNCHER, launcher_journal);
     set(VARIABLE_HZ, hz);
+    set(VARIABLE_HEAP, launch->heap == HEAP_SAMPLED ? "sample" : launch->heap ? "1" : "0");
     direct_cuda(&launch->cuda);
     direct_opencl(launch);
     if (agent_hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())

@@ -4,7 +4,7 @@
 #include "cli/launch.h"
 
 /* Loads the agent; it stays idle until agent_environment_direct(). */
-bool agent_environment_preload(struct error *error);
+bool agent_environment_preload(const struct launch *launch, struct error *error);
 
 /* Both paths are absolute. */
 void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, const char *recording,

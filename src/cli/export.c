@@ -11,6 +11,8 @@
 enum weight {
     WEIGHT_CPU,
     WEIGHT_GPU,
+    WEIGHT_ALLOCATED,
+    WEIGHT_LEAKED,
     WEIGHTS
 };
 
@@ -21,7 +23,7 @@ static const struct format {
     /* In place of `write`, for a binary format that is built in a temporary file. */
     FILE *(*build)(struct profile *profile, struct error *error);
 } formats[] = {
-    {"folded", {view_folded, view_folded_gpu}},
+    {"folded", {view_folded, view_folded_gpu, view_folded_allocated, view_folded_leaked}},
     {"junit", {view_junit}, true},
     {"nvvp", .build = view_nvvp},
 };
@@ -46,9 +48,21 @@ static const char *set_format(void *settings, const char *value)
 
 static const char *set_weight(void *settings, const char *value)
 {
-    bool is_gpu = strcmp(value, "gpu") == 0;
-    ((struct export_settings *)settings)->weight = is_gpu ? WEIGHT_GPU : WEIGHT_CPU;
-    return is_gpu || strcmp(value, "cpu") == 0 ? NULL : "cpu or gpu";
+    static const char *const names[WEIGHTS] = {"cpu", "gpu", "alloc", "leak"};
+    for (enum weight weight = 0; weight < WEIGHTS; weight++) {
+        if (strcmp(names[weight], value) == 0) {
+            ((struct export_settings *)settings)->weight = weight;
+            return NULL;
+        }
+    }
+    return "cpu, gpu, alloc or leak";
+}
+
+static const char *set_lines(void *settings, const char *value)
+{
+    (void)value;
+    ((struct export_settings *)settings)->reading.filter.names_lines = true;
+    return NULL;
 }
 
 static const char *set_output(void *settings, const char *value)
@@ -73,6 +87,8 @@ static int write_export(struct profile *profile, void *context)
             message("%s", finding->text);
     if (settings->weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
         message("the export is empty: the recording has no timed GPU activity");
+    if (settings->weight >= WEIGHT_ALLOCATED && !profile->ledger.verdicts.turnover.count)
+        message("the export is empty: the recording has no allocations; record with --heap");
     if (format->build && filter_splits_processes(profile->filter) && !profile->gpu.api.rows.count)
         message("no CUDA call passes the filters");
     struct error error;
@@ -109,6 +125,8 @@ static int run(const struct command *command, char **arguments)
                                   settings.format->name);
     else if (path && settings.weight && !settings.format->write[settings.weight])
         status = options_complain(command, "--format %s takes no --weight", settings.format->name);
+    else if (path && settings.reading.filter.names_lines && !settings.format->write[WEIGHT_GPU])
+        status = options_complain(command, "--format %s takes no --lines", settings.format->name);
     else if (path)
         status = reading_show(path, &settings.reading, write_export, &settings);
     reading_deinit(&settings.reading);
@@ -122,8 +140,9 @@ static const struct option_spec options[] = {
      set_format},
     {0, "weight", "WEIGHT",
      "cpu: count in sampling periods (the default); gpu: in microseconds of device time, under the "
-     "stacks that launched it",
+     "stacks that launched it; alloc: in bytes allocated; leak: in bytes never freed",
      set_weight},
+    {0, "lines", NULL, "name each frame with its file and line", set_lines},
     {'o', "output", "FILE", "write here instead of to standard output", set_output},
     {0},
 };

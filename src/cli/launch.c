@@ -119,6 +119,7 @@ static void close_recording(const struct launch *launch, struct journal *journal
 struct plan {
     char *obstacle; /* why it will not be, or NULL */
     struct attachment *attachment;
+    bool is_only_outside;
 };
 
 /* The agent is offered even where the samples come from outside: it has the GPU's events and the
@@ -138,10 +139,12 @@ static bool make_plan(const struct launch *launch, const char *path, struct plan
             "%s, so Stackfall cannot enter it and it runs unrecorded; %s%s%s", obstacle.problem,
             obstacle.advice, is_needed ? ". From outside, Stackfall " : "",
             is_needed ? error->text : "");
+    plan->is_only_outside = obstacle.problem && !plan->obstacle;
     free(obstacle.problem);
     if (is_forced && !plan->attachment)
         return false;
-    return obstacle.fails_with_agent || agent_environment_preload(error) || plan->attachment;
+    return obstacle.fails_with_agent || agent_environment_preload(launch, error) ||
+           plan->attachment;
 }
 
 struct launch_outcome launch_program(const struct launch *launch)
@@ -189,6 +192,9 @@ struct launch_outcome launch_program(const struct launch *launch)
         started && !obstacle && !launch->cuda.off ? edition_cuda_outlook(path) : NULL;
     if (outlook)
         journal_note(&writer, NOTE_CUDA_EXPECTED, 0, outlook);
+    if (launch->heap && plan.is_only_outside)
+        journal_note(&writer, NOTE_HEAP_UNAVAILABLE, 0,
+                     "the agent cannot enter the program; link it dynamically");
     outcome.was_obstacle = obstacle;
     wait_for_starting_images(&journal);
     close_recording(launch, &journal, started, &outcome);

@@ -21,6 +21,12 @@ enum sampling_side {
     SAMPLE_OUTSIDE,
 };
 
+enum heap_mode {
+    HEAP_OFF,
+    HEAP_EXACT,
+    HEAP_SAMPLED,
+};
+
 struct launch {
     char **arguments; /* the program's, with its name first; there may be none beside `outside` */
     enum sampling_side side;
@@ -32,6 +38,7 @@ struct launch {
     uint64_t max_bytes;
     struct cuda_choices cuda;
     bool opencl;
+    enum heap_mode heap;
     uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */
     bool keeps_notes_for_later;   /* says nothing that the recording will say */

@@ -24,12 +24,18 @@ int options_complain(const struct command *command, const char *format, ...)
     return command->takes_program ? STATUS_OWN_FAILURE : STATUS_USAGE;
 }
 
+static bool needs_value(const struct option_spec *option)
+{
+    return option && option->value && option->value[0] != '[';
+}
+
 static void print_option(const struct page *page, const struct option_spec *option)
 {
     char letter[] = {'-', option->letter, option->name ? ',' : '\0', ' ', '\0'};
     AUTO_FREE char *form =
-        alloc_printf("  %s%s%s %s", option->letter ? letter : "    ", option->name ? "--" : "",
-                     option->name ? option->name : "", option->value ? option->value : "");
+        alloc_printf("  %s%s%s%s%s", option->letter ? letter : "    ", option->name ? "--" : "",
+                     option->name ? option->name : "", needs_value(option) ? " " : "",
+                     option->value ? option->value : "");
     bool fits = strlen(form) < HELP_INDENT;
     if (!fits)
         puts(form);
@@ -79,7 +85,7 @@ static bool apply(struct parser *parser, const struct option_spec *option, const
                   const char *attached)
 {
     const struct command *command = parser->command;
-    const char *value = option && option->value && !attached ? *parser->next : attached;
+    const char *value = needs_value(option) && !attached ? *parser->next : attached;
     const char *expected = NULL;
     const char *alternative =
         !option && command->alternative ? command->alternative(spelling) : NULL;
@@ -88,7 +94,7 @@ static bool apply(struct parser *parser, const struct option_spec *option, const
                                           spelling, alternative);
     else if (!option)
         parser->status = options_complain(command, "%s has no option %s", command->name, spelling);
-    else if (option->value && !value)
+    else if (needs_value(option) && !value)
         parser->status =
             options_complain(command, "%s needs a value (%s)", spelling, option->value);
     else if (!option->value && value)

@@ -12,7 +12,8 @@
 struct option_spec {
     char letter;       /* or 0 */
     const char *name;  /* without the dashes; or NULL */
-    const char *value; /* what the help calls its value; NULL if it takes none */
+    const char *value; /* what the help calls its value; NULL if it takes none. One in
+                        * brackets, like "[=sample]", is optional, and must be attached. */
     const char *help;
     /* Returns NULL, or what the value should have been. */
     const char *(*apply)(void *settings, const char *value);

@@ -55,6 +55,13 @@ static const char *set_to(void *settings, const char *value)
     return parse_duration(value, to_ns) && *to_ns ? NULL : "a time above 0, such as 1.5 or 200ms";
 }
 
+static const char *set_interpreter(void *settings, const char *value)
+{
+    (void)value;
+    ((struct reading *)settings)->filter.keeps_interpreter = true;
+    return NULL;
+}
+
 static const char *set_directory(const char **setting, const char *value)
 {
     struct stat status;
@@ -80,6 +87,8 @@ const struct option_spec filter_options[] = {
     {0, "to", "SECONDS", "only up to this long after it", set_to},
     {0, "suppress", "FILE", "hide the leaks that match its leak:PATTERN lines; may be repeated",
      set_suppress},
+    {0, "interpreter-frames", NULL, "keep the C frames of Python's interpreter in the stacks",
+     set_interpreter},
     {0},
 };
 

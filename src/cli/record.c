@@ -46,6 +46,12 @@ static const char *set_max_size(void *settings, const char *value)
                : "a size of 16K or more, such as 256M";
 }
 
+static const char *set_heap(void *settings, const char *value)
+{
+    ((struct record_settings *)settings)->launch.heap = value ? HEAP_SAMPLED : HEAP_EXACT;
+    return !value || strcmp(value, "sample") == 0 ? NULL : "'sample', or no value";
+}
+
 static const char *set_no_cuda(void *settings, const char *value)
 {
     (void)value;
@@ -88,6 +94,8 @@ static const struct option_spec options[] = {
     {'d', "duration", "SECONDS", "stop recording after this long; the program runs on",
      set_duration},
     {0, "max-size", "SIZE", "stop recording at this size, such as 256M", set_max_size},
+    {0, "heap", "[=sample]",
+     "follow every block of malloc and new; or a sample by bytes, at next to no cost", set_heap},
     {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
     {0, "no-opencl", NULL, "leave OpenCL alone", set_no_opencl},
     {0, "gpu-memory-limit", "SIZE",
@@ -110,6 +118,8 @@ static const char *conflict(const struct record_settings *settings, bool has_pro
         return "--gpu-memory-limit is for OpenCL, which --no-opencl turns off";
     if (launch->gpu_memory_limit && attaches)
         return "--gpu-memory-limit needs the agent, which -p and -a do not load";
+    if (launch->heap && attaches)
+        return "--heap needs the agent, which -p and -a do not load";
     return sampler_options_conflict(settings);
 }
 
@@ -175,6 +185,7 @@ const struct command command_run = {
     .description = edition_run_description,
     .examples = "  stackfall run ./app input.dat\n"
                 "  stackfall run -F 4000 -- python3 train.py --epochs 1\n"
+                "  stackfall run --heap -- pytest tests\n"
                 "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
                 "  stackfall run sh -c 'zcat log.gz | sort | uniq -c > counts'\n",
     .options = {options, sampler_options},

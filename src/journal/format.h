@@ -27,7 +27,7 @@ enum journal_flag {
     JOURNAL_BIG_ENDIAN = 1 << 3,   /* of the profiled program */
     JOURNAL_ATTACHED = 1 << 4,     /* launcher: of processes that it did not start */
     JOURNAL_WHOLE_SYSTEM = 1 << 5, /* launcher: of all of them */
-    JOURNAL_PARTIAL_TIME = 1 << 6, /* launcher: samples are not meant to add up to the CPU time */
+    JOURNAL_PARTIAL_TIME = 1 << 6, /* samples are not meant to add up to the CPU time */
     JOURNAL_BESIDE_AGENT = 1 << 7, /* samples from outside, of an image that has the agent in it */
 };
 
@@ -153,13 +153,18 @@ enum record_kind {
     RECORD_REDEFINE = 56, /* the object has a new RESOURCE_DETAIL */
     RECORD_BAD_FREE = 57, /* the runtime has refused the handle's last release as invalid */
     RECORD_RESET = 58,    /* a context has gone, with every object that has this RESOURCE_DETAIL */
+    RECORD_ALLOCATE = 59, /* a block of the host's heap, like the next two */
+    RECORD_FREE = 60,
+    RECORD_MOVE =
+        61, /* realloc has begun: the block is freed once the thread's next such event comes */
     RECORD_TEST_BEGIN = 62,
     RECORD_TEST_END = 63,
+    RECORD_PAUSE = 64, /* the program wants what follows left out; the handle is 0 to end that */
 };
 
 static inline bool record_is_ordered(unsigned kind)
 {
-    return kind >= RECORD_ACQUIRE && kind <= RECORD_TEST_END;
+    return kind >= RECORD_ACQUIRE && kind <= RECORD_PAUSE;
 }
 
 enum module_field {
@@ -176,6 +181,7 @@ enum module_field {
 
 enum module_flag {
     MODULE_IS_STACKFALL = 1 << 0,
+    MODULE_HAS_INTERPRETER = 1 << 1, /* whose own frames are in the stacks too */
 };
 
 enum node_field {
@@ -326,6 +332,10 @@ enum note_code {
     NOTE_CUDA_TIMED_OUT = 18,
     NOTE_CUDA_EXPECTED = 19, /* launcher: its program has CUDA code; text: why none may be seen */
     NOTE_SAMPLER = 20,       /* launcher; text: how sampling differs from what was asked for */
+    NOTE_PYTHON_UNAVAILABLE = 21, /* text: why */
+    NOTE_HEAP_STARTED = 22,       /* value: the bytes that a sample stands for, or 0 if exact */
+    NOTE_HEAP_UNAVAILABLE = 23,   /* text: why */
+    NOTE_PYTHON_POOL = 24,        /* its small objects do not come from malloc */
 };
 
 enum span_domain {
@@ -499,10 +509,13 @@ enum resource_field {
      * Shortage: the error, zigzag. Reside: 1 takes it back, after a call that failed. Release: 1 if
      * the runtime checks it, so that it is a mistake only if RECORD_BAD_FREE follows. */
     RESOURCE_DETAIL,
-    RESOURCE_CALL,  /* string: the function, for a stale use and a shortage */
-    RESOURCE_LIMIT, /* the emulated size of the device, if that caused the shortage */
+    RESOURCE_CALL,   /* string: the function, for a stale use and a shortage */
+    RESOURCE_LIMIT,  /* the emulated size of the device, if that caused the shortage */
+    RESOURCE_WEIGHT, /* of a sampled block: the bytes that it stands for */
     RESOURCE_FIELDS,
 };
+
+#define KIND_HEAP "heap"
 
 /* A test's end has only the first two. */
 enum test_field {
@@ -511,7 +524,15 @@ enum test_field {
     TEST_CLASS,  /* string */
     TEST_METHOD, /* string; 0 for the class as a whole, with its set-up and tear-down */
     TEST_CASE,   /* string: its parameters */
+    TEST_KIND,
+    TEST_OUTER, /* the ID of the one that the thread was in */
     TEST_FIELDS,
+};
+
+enum test_kind {
+    TEST_OF_CLASS,
+    TEST_OF_PYTEST, /* its class is a file, with any classes in it */
+    TEST_RANGE,     /* no test, but a range of stackfall.h; its name is the method */
 };
 
 static inline uint64_t zigzag_encode(int64_t value)

@@ -171,7 +171,11 @@ static bool load_next_chunk(struct stream_reader *stream)
 
 bool stream_reader_next(struct stream_reader *stream)
 {
-    while (!record_decode(&stream->cursor, &stream->record)) {
+    for (;;) {
+        if (stream->skips_ordered)
+            record_skip_ordered(&stream->cursor, &stream->record.time_ns);
+        if (record_decode(&stream->cursor, &stream->record))
+            break;
         stream->journal->damaged |= stream->cursor.failed;
         if (stream->cursor.failed || !load_next_chunk(stream))
             return false;

@@ -36,6 +36,7 @@ struct stream_reader {
     uint32_t stream;
     size_t first_chunk;
     size_t next_chunk;
+    bool skips_ordered; /* events; the times of the others stay right */
     uint8_t *buffer;
     struct cursor cursor;
     /* The current record. Its payload lasts until the next. An ordered event's sequence number and

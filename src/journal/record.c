@@ -64,3 +64,15 @@ bool record_decode(struct cursor *cursor, struct record *record)
             record->fields[i] = cursor_uleb(&fields);
     return true;
 }
+
+void record_skip_ordered(struct cursor *cursor, uint64_t *time_ns)
+{
+    for (struct cursor rest = *cursor; cursor_left(&rest); *cursor = rest) {
+        uint8_t tag = cursor_byte(&rest);
+        uint64_t elapsed_ns = tag & RECORD_TIMED ? cursor_uleb(&rest) : 0;
+        cursor_take(&rest, cursor_uleb(&rest));
+        if (!record_is_ordered(tag & (uint8_t)~RECORD_TIMED) || rest.failed)
+            return;
+        *time_ns += elapsed_ns;
+    }
+}

@@ -26,3 +26,6 @@ size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint6
 /* Advances `record->time_ns` by the record's elapsed time. Returns false at the end, and also
  * sets `cursor->failed` if what is left is not a whole record. */
 bool record_decode(struct cursor *cursor, struct record *record);
+
+/* Steps over any whole ordered events, several times faster than decoding them. */
+void record_skip_ordered(struct cursor *cursor, uint64_t *time_ns);

@@ -3,8 +3,11 @@
 #include "agent/runtimes.h"
 #include "probes/cpu/sampler.h"
 #include "probes/gtest/gtest.h"
+#include "probes/heap/heap.h"
 #include "probes/java/watch.h"
 #include "probes/opencl/watch.h"
+#include "probes/python/pytest.h"
+#include "probes/python/python.h"
 
 void agent_start_builtin_probes(char **environment)
 {
@@ -12,6 +15,13 @@ void agent_start_builtin_probes(char **environment)
     opencl_watch_start(environment);
     java_watch_start(environment);
     gtest_start();
+    pytest_start();
+    heap_start(environment);
+}
+
+void runtimes_watch_module(struct module *module)
+{
+    python_watch_module(module);
 }
 
 void *runtimes_watch_lookup(void *library, const char *name, const void *caller)

@@ -85,7 +85,7 @@ uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t we
 void call_tree_add_frames(struct call_tree *tree, const frame_list *frames,
                           const char *const *marks, size_t mark_count, uint64_t weight)
 {
-    struct frame leaf = {0};
+    struct frame leaf = mark_count ? (struct frame){0} : frames->items[0];
     uint32_t node = 0;
     for (size_t i = frames->count; i--;)
         node = child_of(tree, node, frames->items[i].function);

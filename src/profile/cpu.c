@@ -66,7 +66,8 @@ void cpu_count_unsampled(struct cpu_profile *cpu, struct processes *processes, b
     VECTOR_EACH(process, &processes->all) {
         everything &= process->image->header.stop == STOP_NONE && !process->image->damaged;
         everything &= !(process->image->header.flags & JOURNAL_PARTIAL_TIME);
-        if (!process->selected || !process->image->header.period_ns || process->image->damaged)
+        if (!process->selected || !process->image->header.period_ns || process->image->damaged ||
+            process->was_paused)
             continue;
         uint64_t count = kernel_count(processes, process);
         process->unsampled_ns =

@@ -1,4 +1,5 @@
-/* Which part of a recording a profile covers. A zeroed filter lets everything through. */
+/* Which part of a recording a profile covers, and how closely. A zeroed filter lets everything
+ * through. */
 #pragma once
 
 #include "profile/suppressions.h"
@@ -12,6 +13,8 @@ struct filter {
     uint64_t from_ns;             /* since the recording's start */
     uint64_t to_ns;               /* 0: to its end */
     suppression_list suppressions;
+    bool keeps_interpreter; /* its C frames */
+    bool names_lines;       /* each line of a function counts as a function of its own */
 };
 
 static inline void filter_deinit(struct filter *filter)

@@ -66,9 +66,10 @@ bool finding_concerns_leaks(const struct finding *finding)
 
 bool finding_concerns_cuda(const struct finding *finding)
 {
-    static const char *const others[] = {"no-opencl", "opencl-unseen", "no-java",
-                                         "imported",  "changed-file",  "missing-file",
-                                         "paused",    FINDING_TIMEOUT};
+    static const char *const others[] = {
+        "no-opencl",    "opencl-unseen", "no-java",      "imported", "changed-file",
+        "missing-file", "paused",        "no-python",    "no-heap",  "pool",
+        "python-pool",  "estimate",      FINDING_TIMEOUT};
     return !is_about_samples(finding) && !is_one_of(finding, others, COUNT_OF(others));
 }
 
@@ -171,6 +172,23 @@ static void explain_note(struct findings *findings, const struct profile *profil
         break;
     case NOTE_JAVA_UNAVAILABLE:
         add(findings, "no-java", "Java frames or the names of tests are missing: %s", text);
+        break;
+    case NOTE_PYTHON_UNAVAILABLE:
+        add(findings, "no-python",
+            "Stacks have no Python frames: this is %s. Stackfall reads those of the usual builds "
+            "of "
+            "CPython 3.9 to 3.14.",
+            text);
+        break;
+    case NOTE_PYTHON_POOL:
+        if (profile->heap.is_followed)
+            add(findings, "python-pool",
+                "Python keeps objects of up to 512 bytes in a pool that is not on the heap, so "
+                "they "
+                "are not shown. Set PYTHONMALLOC=malloc to see each.");
+        break;
+    case NOTE_HEAP_UNAVAILABLE:
+        add(findings, "no-heap", "The heap was not recorded: %s.", text);
         break;
     default:
         explain_cuda_note(findings, profile, note);
@@ -397,6 +415,38 @@ static void explain_opencl(struct findings *findings, const struct profile *prof
         first->image->header.pid, count > 1 ? others : "");
 }
 
+static void explain_memory(struct findings *findings, const struct profile *profile)
+{
+    const char *pool = NULL;
+    VECTOR_EACH(site, &profile->ledger.verdicts.turnover)
+        if (!site->on_heap && !pool)
+            pool = leaks_pool_of(profile->recording, site->made.stack);
+    if (pool)
+        add(findings, "pool",
+            "%s keeps GPU memory in a pool. The bytes shown are the pool's growth, at the lines "
+            "that "
+            "made it grow; they are not the sizes of the tensors or arrays in it.%s",
+            pool,
+            strcmp(pool, "PyTorch") == 0 ? " PYTORCH_NO_CUDA_MEMORY_CACHING=1 shows each tensor."
+                                         : "");
+    if (profile->heap.interval)
+        add(findings, "estimate",
+            "The heap's figures are estimates, from one sample in each %" PRIu64
+            " KiB allocated. Small amounts are rough, or missing.",
+            profile->heap.interval / 1024);
+}
+
+static void explain_pauses(struct findings *findings, const struct profile *profile)
+{
+    VECTOR_EACH(process, &profile->processes.all) {
+        if (!process->selected || !process->was_paused)
+            continue;
+        add(findings, "program-paused",
+            "What happened between stackfall_pause() and stackfall_resume() is left out.");
+        break;
+    }
+}
+
 void findings_finish(struct findings *findings, const struct profile *profile)
 {
     explain_culprits(findings, profile);
@@ -405,6 +455,8 @@ void findings_finish(struct findings *findings, const struct profile *profile)
     VECTOR_EACH(note, &findings->notes)
         explain_note(findings, profile, note);
     explain_unrecorded(findings, profile);
+    explain_pauses(findings, profile);
+    explain_memory(findings, profile);
     explain_opencl(findings, profile);
     explain_gpu(findings, &profile->gpu, profile->lost);
     explain_cpu(findings, profile);

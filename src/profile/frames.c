@@ -102,14 +102,15 @@ static struct frame named_frame(struct frames *frames, const struct place *where
     struct string_pool *strings = &frames->recording->strings;
     uint32_t module = where->kind == FRAME_KERNEL ? string_pool_add(strings, NAME_KERNEL) : 0;
     return (struct frame){
-        .function = add_function(frames, string_pool_add(strings, name), module, 0),
+        .function = add_function(frames, string_pool_add(strings, name), module,
+                                 where->kind == FRAME_PYTHON ? where->name : 0),
         .file = has_file ? name + strlen(name) + 1 : NULL,
         .line = (uint32_t)where->address,
         .kind = where->kind,
     };
 }
 
-void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
+static void add_frames(struct frames *frames, uint32_t place, frame_list *list)
 {
     struct recording *recording = frames->recording;
     const struct place *where = &recording->places.items[place];
@@ -133,6 +134,25 @@ void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
             .inlined = symbol->inlined,
             .in_stackfall = module->flags & MODULE_IS_STACKFALL,
         };
+}
+
+static void name_line(struct frames *frames, struct frame *frame)
+{
+    struct string_pool *strings = &frames->recording->strings;
+    const struct function *function = frames_function(frames, frame->function);
+    AUTO_FREE char *name =
+        alloc_printf("%s (%s:%u)", function->name, text_basename(frame->file), frame->line);
+    frame->function = add_function(frames, string_pool_add(strings, name),
+                                   string_pool_add(strings, function->module), frame->function);
+}
+
+void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
+{
+    size_t first = list->count;
+    add_frames(frames, place, list);
+    for (size_t i = first; frames->names_lines && i < list->count; i++)
+        if (list->items[i].file && list->items[i].line)
+            name_line(frames, &list->items[i]);
 }
 
 void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list)

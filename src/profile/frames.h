@@ -10,7 +10,7 @@
 
 struct function {
     const char *name;
-    const char *module; /* a path, or NAME_KERNEL; NULL for a Java method, and a mark such as
+    const char *module; /* a path, or NAME_KERNEL; NULL for Java and Python, and a mark such as
                            NAME_TRUNCATED */
 };
 
@@ -27,6 +27,7 @@ typedef VECTOR(struct frame) frame_list;
 
 struct frames {
     struct recording *recording;
+    bool names_lines;                  /* "main (app.c:12)" */
     VECTOR(struct function) functions; /* entry 0 is unused */
     struct map function_index;
     VECTOR(uint32_t) short_names; /* by the string of a symbol */

@@ -18,7 +18,7 @@ uint32_t growth_site(struct growth_watch *watch, uint32_t kind, uint32_t stack)
     return number - 1;
 }
 
-void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t bytes)
+void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes)
 {
     struct site_history *history = &watch->sites.items[site];
     if (history->made >> history->shift == GROWTH_PERIODS) {
@@ -31,15 +31,15 @@ void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t bytes)
         *floor = (uint32_t)history->held.count;
     history->made++;
     history->last_work = ++watch->work;
-    history->held.count++;
+    history->held.count += count;
     history->held.bytes += bytes;
     if (history->held.count > history->most.count)
         history->most = history->held;
 }
 
-void growth_release(struct growth_watch *watch, uint32_t site, uint64_t bytes)
+void growth_release(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes)
 {
-    watch->sites.items[site].held.count--;
+    watch->sites.items[site].held.count -= count;
     watch->sites.items[site].held.bytes -= bytes;
 }
 
@@ -47,7 +47,8 @@ void growth_release(struct growth_watch *watch, uint32_t site, uint64_t bytes)
  * is mostly still held is a leak, and reported as one. */
 static bool grew_steadily(const struct site_history *history, uint64_t all_work)
 {
-    if (history->most.count < LEAST_OBJECTS || history->held.count * 2 > history->most.count ||
+    if (LESSER(history->most.count, history->made) < LEAST_OBJECTS ||
+        history->held.count * 2 > history->most.count ||
         (history->last_work - history->first_work) * 2 < all_work - history->first_work)
         return false;
     for (size_t i = 1; i <= (history->made - 1) >> history->shift; i++)
@@ -56,9 +57,10 @@ static bool grew_steadily(const struct site_history *history, uint64_t all_work)
     return true;
 }
 
-void growth_conclude(const struct growth_watch *watch, uint32_t image, struct verdicts *verdicts)
+void growth_conclude(const struct growth_watch *watch, uint32_t image, uint64_t least_bytes,
+                     struct verdicts *verdicts)
 {
     VECTOR_EACH(history, &watch->sites)
-        if (grew_steadily(history, watch->work))
+        if (history->most.bytes >= least_bytes && grew_steadily(history, watch->work))
             *VECTOR_ADD(&verdicts->growth) = (struct growth){image, history->most};
 }

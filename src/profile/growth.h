@@ -30,7 +30,9 @@ void growth_deinit(struct growth_watch *watch);
 
 /* Returns the site's index. */
 uint32_t growth_site(struct growth_watch *watch, uint32_t kind, uint32_t stack);
-void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t bytes);
-void growth_release(struct growth_watch *watch, uint32_t site, uint64_t bytes);
+void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes);
+void growth_release(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes);
 
-void growth_conclude(const struct growth_watch *watch, uint32_t image, struct verdicts *verdicts);
+/* Sites that never held `least_bytes` are left out. */
+void growth_conclude(const struct growth_watch *watch, uint32_t image, uint64_t least_bytes,
+                     struct verdicts *verdicts);

@@ -6,6 +6,7 @@
 
 /* What an object is taken to cost, apart from its bytes, when leaks are ranked. */
 #define BYTES_PER_OBJECT 512
+#define BYTES_PER_BLOCK 16
 
 typedef VECTOR(struct suspect) suspect_list;
 
@@ -20,18 +21,25 @@ static bool is_fixture(const char *kind)
     return false;
 }
 
-/* PyTorch keeps what it has allocated, for reuse, until the process ends. */
-static bool is_cached(struct profile *profile, const struct leak *leak)
+/* These keep what they have allocated, for reuse, until the process ends. */
+const char *leaks_pool_of(const struct recording *recording, uint32_t stack)
 {
-    const struct recording *recording = profile->recording;
-    for (uint32_t stack = leak->held.stack; stack; stack = recording->stacks.items[stack].callers) {
+    static const struct {
+        const char *part; /* of a path */
+        const char *name;
+    } pools[] = {{"/libc10_cuda.", "PyTorch"},
+                 {"/libtorch_cuda.", "PyTorch"},
+                 {"/cupy/cuda/memory.", "CuPy"},
+                 {"/libtensorflow_framework.", "TensorFlow"},
+                 {"/xla_cuda_plugin.", "JAX"}};
+    for (; stack; stack = recording->stacks.items[stack].callers) {
         uint32_t module = recording->places.items[recording->stacks.items[stack].place].module;
-        const char *name =
-            text_basename(recording_text(recording, recording->modules.items[module].path));
-        if (text_starts_with(name, "libc10_cuda.") || text_starts_with(name, "libtorch_cuda."))
-            return true;
+        const char *path = recording_text(recording, recording->modules.items[module].path);
+        for (size_t i = 0; i < COUNT_OF(pools); i++)
+            if (strstr(path, pools[i].part))
+                return pools[i].name;
     }
-    return false;
+    return NULL;
 }
 
 /* The child in a death test of GoogleTest exits from the middle of the test. */
@@ -148,12 +156,18 @@ static void suppress(struct profile *profile)
     verdicts->growth.count = growths;
 }
 
+static uint64_t cost_of(const struct leak *leak)
+{
+    return leak->held.bytes + leak->kept_bytes +
+           leak->held.count * (leak->on_heap ? BYTES_PER_BLOCK : BYTES_PER_OBJECT);
+}
+
 static int compare_leaks(const void *left, const void *right)
 {
     const struct leak *a = left;
     const struct leak *b = right;
-    uint64_t a_bytes = a->held.bytes + a->kept_bytes + a->held.count * BYTES_PER_OBJECT;
-    uint64_t b_bytes = b->held.bytes + b->kept_bytes + b->held.count * BYTES_PER_OBJECT;
+    uint64_t a_bytes = cost_of(a);
+    uint64_t b_bytes = cost_of(b);
     if (a->severity != b->severity)
         return COMPARE(a->severity, b->severity);
     if (a_bytes != b_bytes)
@@ -189,19 +203,27 @@ static void sum_by_test(struct verdicts *verdicts)
     shares_sort(&verdicts->left_by_tests);
 }
 
+/* No program empties its heap before an exec. */
+static bool is_harmless(const struct profile *profile, const struct process *process,
+                        const struct leak *leak)
+{
+    if (leak->on_heap)
+        return leak->made_once || process->ending == ENDING_EXEC;
+    return leak->is_pooled || (leak->made_once && !leak->kept_bytes &&
+                               is_fixture(recording_text(profile->recording, leak->held.kind)));
+}
+
 void leaks_judge(struct profile *profile)
 {
     struct verdicts *verdicts = &profile->ledger.verdicts;
     find_repeats_across_tests(profile);
     suppress(profile);
     VECTOR_EACH(leak, &verdicts->leaks) {
-        bool harmless = leak->made_once && !leak->kept_bytes &&
-                        is_fixture(recording_text(profile->recording, leak->held.kind));
-        harmless |= is_cached(profile, leak);
-        leak->severity = !ran_to_its_end(&profile->processes.all.items[leak->image])
-                             ? SEVERITY_HELD_AT_DEATH
-                         : harmless ? SEVERITY_NOTE
-                                    : SEVERITY_LEAK;
+        const struct process *process = &profile->processes.all.items[leak->image];
+        leak->is_pooled = !leak->on_heap && leaks_pool_of(profile->recording, leak->held.stack);
+        leak->severity = !ran_to_its_end(process)              ? SEVERITY_HELD_AT_DEATH
+                         : is_harmless(profile, process, leak) ? SEVERITY_NOTE
+                                                               : SEVERITY_LEAK;
     }
     VECTOR_SORT(&verdicts->leaks, compare_leaks);
     VECTOR_SORT(&verdicts->growth, compare_growth);
@@ -223,12 +245,13 @@ size_t leaks_failing(const struct verdicts *verdicts)
     return count;
 }
 
-struct share leaks_total(const struct verdicts *verdicts, enum severity severity)
+struct share leaks_total(const struct verdicts *verdicts, enum severity severity, bool on_heap)
 {
     struct share total = {0};
     VECTOR_EACH(leak, &verdicts->leaks) {
-        if (leak->severity != severity)
+        if (leak->severity != severity || leak->on_heap != on_heap)
             continue;
+        total.kind = on_heap ? leak->held.kind : 0;
         total.count += leak->held.count;
         total.bytes += leak->held.bytes + leak->kept_bytes;
     }

@@ -4,6 +4,7 @@
 #include "profile/verdicts.h"
 
 struct profile;
+struct recording;
 
 /* Applies the filter's suppressions, gives each leak its severity, and ranks everything. */
 void leaks_judge(struct profile *profile);
@@ -12,7 +13,10 @@ void leaks_judge(struct profile *profile);
 size_t leaks_failing(const struct verdicts *verdicts);
 
 /* The sum of the leaks of one severity, with the bytes that they keep alive. */
-struct share leaks_total(const struct verdicts *verdicts, enum severity severity);
+struct share leaks_total(const struct verdicts *verdicts, enum severity severity, bool on_heap);
+
+/* The library whose caching allocator made a GPU's memory at this stack, or NULL. */
+const char *leaks_pool_of(const struct recording *recording, uint32_t stack);
 
 /* The test to look at for a shortage. */
 struct suspect {

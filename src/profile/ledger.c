@@ -6,6 +6,7 @@ void ledger_init(struct ledger *ledger, struct recording *recording)
 {
     *ledger = (struct ledger){.recording = recording, .sites.recording = recording};
     tests_init(&ledger->tests, recording);
+    ledger->heap_kind = string_pool_add(&recording->strings, KIND_HEAP);
 }
 
 static void forget_image(struct ledger *ledger)
@@ -14,10 +15,15 @@ static void forget_image(struct ledger *ledger)
     VECTOR_FREE(&ledger->origins);
     map_deinit(&ledger->origin_index);
     map_deinit(&ledger->device_names);
-    growth_deinit(&ledger->growth);
+    blocks_deinit(&ledger->blocks);
+    VECTOR_FREE(&ledger->moving);
+    for (struct pool *pool = ledger->pools; pool < ledger->pools + COUNT_OF(ledger->pools);
+         pool++) {
+        growth_deinit(&pool->growth);
+        *pool = (struct pool){0};
+    }
     tests_end_image(&ledger->tests);
     ledger->first_shortage = ledger->verdicts.shortages.count;
-    ledger->bytes = ledger->peak_bytes = ledger->peak_number = 0;
 }
 
 void ledger_deinit(struct ledger *ledger)
@@ -71,40 +77,6 @@ static void report(struct ledger *ledger, const struct event *event, enum misuse
                });
 }
 
-static struct origin *change_origin(struct ledger *ledger, uint32_t index)
-{
-    struct origin *origin = &ledger->origins.items[index];
-    if (origin->peak_number != ledger->peak_number) {
-        origin->peak_number = ledger->peak_number;
-        origin->count_at_peak = origin->existing.count;
-        origin->bytes_at_peak = origin->existing.bytes;
-    }
-    return origin;
-}
-
-static void count_in(struct ledger *ledger, const struct holding *object, uint64_t time_ns)
-{
-    struct origin *origin = change_origin(ledger, object->origin);
-    origin->existing.count++;
-    origin->existing.bytes += object->bytes;
-    growth_acquire(&ledger->growth, origin->site, object->bytes);
-    ledger->bytes += object->bytes;
-    if (ledger->bytes > ledger->peak_bytes) {
-        ledger->peak_bytes = ledger->bytes;
-        ledger->peak_ns = time_ns;
-        ledger->peak_number++;
-    }
-}
-
-static void count_out(struct ledger *ledger, const struct holding *object)
-{
-    struct origin *origin = change_origin(ledger, object->origin);
-    origin->existing.count--;
-    origin->existing.bytes -= object->bytes;
-    growth_release(&ledger->growth, origin->site, object->bytes);
-    ledger->bytes -= object->bytes;
-}
-
 static void report_mapping(struct ledger *ledger, const struct holding *object,
                            const struct link *mapping)
 {
@@ -134,31 +106,12 @@ static void settle(struct ledger *ledger, uint32_t index)
         }
         uint32_t parent = object->parent;
         object->parent = 0;
-        count_out(ledger, object);
+        ledger_count_out(ledger, object->origin, 1, object->bytes);
         holdings_bury(&ledger->holdings, index);
         if (parent)
             object_at(ledger, parent)->dependents--;
         index = parent;
     }
-}
-
-static uint32_t origin_for(struct ledger *ledger, const struct event *event, bool selected)
-{
-    struct share made = {
-        .kind = (uint32_t)event->fields[RESOURCE_KIND],
-        .stack = stack_of(ledger, event),
-        .test = tests_attribute(&ledger->tests, event),
-    };
-    VECTOR_EXTEND(&ledger->origins, 1);
-    uint32_t index = map_intern(&ledger->origin_index, (uint64_t)selected << 32 | made.kind,
-                                (uint64_t)made.stack << 32 | made.test, ledger->origins.count);
-    if (index == ledger->origins.count)
-        *VECTOR_ADD(&ledger->origins) = (struct origin){
-            .existing = made,
-            .selected = selected,
-            .site = growth_site(&ledger->growth, made.kind, made.stack),
-        };
-    return index;
 }
 
 /* Returns the object with that handle, now kept alive by one more; or 0. */
@@ -185,12 +138,14 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
         object_at(ledger, holdings_add(&ledger->holdings, fields[RESOURCE_HANDLE]));
     object->bytes = fields[RESOURCE_BYTES];
     object->sequence = fields[RESOURCE_SEQUENCE];
-    object->origin = origin_for(ledger, event, selected);
+    object->origin = ledger_origin_for(ledger, event, selected);
     object->detail = (uint32_t)fields[RESOURCE_DETAIL];
     object->parent = parent;
     object->resident = fields[RESOURCE_DEVICE] ? 1U << fields[RESOURCE_DEVICE] % MOST_DEVICES : 0;
     object->references = 1;
-    count_in(ledger, object, event->time_ns);
+    ledger_count_in(ledger, object->origin, 1, object->bytes, event->time_ns);
+    ledger_origin(ledger, object)->turnover.made.count++;
+    ledger_origin(ledger, object)->turnover.made.bytes += object->bytes;
     ledger->verdicts.objects += selected;
 }
 
@@ -212,7 +167,7 @@ static void add_reference(struct ledger *ledger, uint32_t index, uint64_t time_n
     struct holding *object = object_at(ledger, index);
     if (!holding_exists(object)) {
         holdings_revive(&ledger->holdings, index);
-        count_in(ledger, object, time_ns);
+        ledger_count_in(ledger, object->origin, 1, object->bytes, time_ns);
     }
     object->references++;
 }
@@ -343,12 +298,12 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
 {
     const uint64_t *fields = event->fields;
     ledger->image = event->image;
-    ledger->growth.work += event->kind == RECORD_LAUNCH;
+    ledger->pools[false].growth.work += event->kind == RECORD_LAUNCH;
     if (event->kind == RECORD_NOTE && fields[NOTE_CODE] == NOTE_DEVICE && fields[NOTE_TEXT])
         map_intern(&ledger->device_names, fields[NOTE_VALUE], 0, fields[NOTE_TEXT]);
     if (event->kind == RECORD_DEVICE && fields[DEVICE_NAME])
         map_intern(&ledger->device_names, fields[DEVICE_NUMBER] + 1, 0, fields[DEVICE_NAME]);
-    if (!record_is_ordered(event->kind))
+    if (!record_is_ordered(event->kind) || ledger_observe_heap(ledger, event, selected))
         return;
     uint32_t index = holdings_find(&ledger->holdings, fields[RESOURCE_HANDLE]);
     if (event->kind == RECORD_TEST_BEGIN || event->kind == RECORD_TEST_END)
@@ -371,23 +326,6 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
         observe_existing(ledger, index, event);
 }
 
-static void conclude_peak(struct ledger *ledger)
-{
-    struct peak peak = {ledger->image, ledger->peak_bytes, ledger->peak_ns};
-    struct map index = {0};
-    for (uint32_t i = 1; i < ledger->origins.count; i++) {
-        const struct origin *origin = change_origin(ledger, i);
-        struct share share = origin->existing;
-        share.count = origin->count_at_peak;
-        share.bytes = origin->bytes_at_peak;
-        if (share.bytes)
-            shares_add(&peak.holders, &index, 0, &share);
-    }
-    map_deinit(&index);
-    shares_sort(&peak.holders);
-    *VECTOR_ADD(&ledger->verdicts.peaks) = peak;
-}
-
 /* A program that was killed had no chance to unmap. */
 static void conclude_mappings(struct ledger *ledger)
 {
@@ -404,10 +342,9 @@ static void conclude_mappings(struct ledger *ledger)
 void ledger_end_image(struct ledger *ledger)
 {
     ledger_conclude_leaks(ledger);
+    ledger_conclude_heap(ledger);
     ledger_conclude_shortages(ledger);
     conclude_mappings(ledger);
-    if (ledger->peak_bytes)
-        conclude_peak(ledger);
-    growth_conclude(&ledger->growth, ledger->image, &ledger->verdicts);
+    ledger_conclude_pools(ledger);
     forget_image(ledger);
 }

@@ -2,7 +2,9 @@
  * the program's references itself: a driver's counts include its own. */
 #pragma once
 
+#include "profile/blocks.h"
 #include "profile/growth.h"
+#include "profile/heap_callers.h"
 #include "profile/holdings.h"
 #include "profile/sites.h"
 #include "profile/tests.h"
@@ -10,13 +12,24 @@
 /* The objects that one stack made in one test. */
 struct origin {
     struct share existing;
+    struct turnover turnover;
+    enum heap_keeper keeper;
     bool selected; /* made within the filter */
-    uint32_t site; /* in the growth watch */
+    uint32_t site; /* in its pool's growth watch */
     uint32_t leak; /* at the end: 1 + its index among the leaks, or 0 */
     /* `existing` as it was at the peak, saved at its first change after that. */
     uint64_t peak_number;
     uint64_t count_at_peak;
     uint64_t bytes_at_peak;
+};
+
+/* Memory whose bytes add up: the host's heap, or all of the devices'. */
+struct pool {
+    struct growth_watch growth;
+    uint64_t bytes;
+    uint64_t peak_bytes;
+    uint64_t peak_ns;
+    uint64_t peak_number;
 };
 
 struct ledger {
@@ -25,19 +38,19 @@ struct ledger {
     struct tests tests;
     struct verdicts verdicts;
     struct map misuse_index;
+    uint32_t heap_kind; /* string */
 
     /* Of the image that is being read. */
     uint32_t image;
     struct holdings holdings;
     VECTOR(struct origin) origins; /* entry 0 is unused */
     struct map origin_index;
-    struct growth_watch growth;
+    struct pool pools[2]; /* by `on_heap` */
     struct map device_names;
     size_t first_shortage;
-    uint64_t bytes;
-    uint64_t peak_bytes;
-    uint64_t peak_ns;
-    uint64_t peak_number;
+    struct blocks blocks;
+    uint64_t heap_clock;
+    VECTOR(struct block) moving; /* by thread: the block of its unfinished realloc */
 };
 
 void ledger_init(struct ledger *ledger, struct recording *recording);
@@ -51,6 +64,16 @@ void ledger_end_image(struct ledger *ledger);
 
 /* Between the ledger's own files. */
 
+/* Returns the origin of what the event makes. */
+uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, bool selected);
+void ledger_count_in(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes,
+                     uint64_t time_ns);
+void ledger_count_out(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
+
+/* Returns false if the event is not about the heap. */
+bool ledger_observe_heap(struct ledger *ledger, const struct event *event, bool selected);
+void ledger_conclude_heap(struct ledger *ledger);
+void ledger_conclude_pools(struct ledger *ledger);
 void ledger_record_shortage(struct ledger *ledger, const struct event *event);
 void ledger_conclude_shortages(struct ledger *ledger);
 void ledger_conclude_leaks(struct ledger *ledger);

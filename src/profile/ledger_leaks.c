@@ -202,14 +202,14 @@ void ledger_conclude_leaks(struct ledger *ledger)
     VECTOR_EACH(object, &ledger->holdings.objects)
         if (object->references)
             add_object(&work, object);
-    VECTOR_EXTEND(&work.distinct, ledger->growth.sites.count);
+    VECTOR_EXTEND(&work.distinct, ledger->pools[false].growth.sites.count);
     VECTOR_EACH(origin, &ledger->origins) {
         if (!origin->leak)
             continue;
         struct leak *leak = &ledger->verdicts.leaks.items[origin->leak - 1];
-        leak->made_once =
-            work.distinct.items[origin->site] <= MOST_MADE_ONCE &&
-            ledger->growth.sites.items[origin->site].made == work.distinct.items[origin->site];
+        leak->made_once = work.distinct.items[origin->site] <= MOST_MADE_ONCE &&
+                          ledger->pools[false].growth.sites.items[origin->site].made ==
+                              work.distinct.items[origin->site];
         shares_sort(&leak->retains);
         shares_sort(&leak->kept);
     }

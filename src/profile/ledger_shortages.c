@@ -7,7 +7,7 @@
 /* A buffer takes a device's memory only from its first use there. */
 static bool is_holder(const struct holding *object, const struct shortage *shortage)
 {
-    return holding_exists(object) && object->bytes &&
+    return !shortage->on_heap && holding_exists(object) && object->bytes &&
            (!shortage->device || object->resident >> shortage->device % MOST_DEVICES & 1);
 }
 
@@ -17,6 +17,8 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
     struct verdicts *verdicts = &ledger->verdicts;
     struct shortage shortage = {
         .image = event->image,
+        .on_heap = fields[RESOURCE_KIND] == ledger->heap_kind,
+        .heap_clock = ledger->heap_clock,
         .call = (uint32_t)fields[RESOURCE_CALL],
         .stack = sites_stack(&ledger->sites, (uint32_t)fields[RESOURCE_STACK]),
         .test = tests_attribute(&ledger->tests, event),
@@ -46,8 +48,25 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         object->shortages |= 1U << (verdicts->shortages.count - ledger->first_shortage);
         shortage.held_bytes += object->bytes;
     }
+    VECTOR_EACH(origin, &ledger->origins) {
+        if (!shortage.on_heap || !origin->turnover.on_heap || !origin->existing.bytes)
+            continue;
+        shares_add(&shortage.holders, &index, 0, &origin->existing);
+        shortage.held_bytes += origin->existing.bytes;
+    }
     map_deinit(&index);
     *VECTOR_ADD(&verdicts->shortages) = shortage;
+}
+
+static void add_unreleased(struct shortage *shortage, struct map *index, struct share share,
+                           uint32_t blamed)
+{
+    struct share blame = share;
+    blame.test = blamed;
+    shares_add(&shortage->blame, index, 1, &blame);
+    share.unreleased_bytes = share.bytes;
+    share.count = share.bytes = 0;
+    shares_add(&shortage->holders, index, 0, &share);
 }
 
 static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t bit)
@@ -62,12 +81,16 @@ static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t 
         if (!holding_exists(object) || !(object->shortages & bit))
             continue;
         struct share share = ledger_share(ledger, object);
-        struct share blame = share;
-        blame.test = object->blamed ? object->blamed - 1 : share.test;
-        shares_add(&shortage->blame, &holders, 1, &blame);
-        share.unreleased_bytes = share.bytes;
-        share.count = share.bytes = 0;
-        shares_add(&shortage->holders, &holders, 0, &share);
+        add_unreleased(shortage, &holders, share, object->blamed ? object->blamed - 1 : share.test);
+    }
+    for (size_t i = 0; shortage->on_heap && i < ledger->blocks.capacity; i++) {
+        const struct block *block = &ledger->blocks.slots[i];
+        if (!block->address || !block->bytes || block->birth > shortage->heap_clock)
+            continue;
+        struct share share = ledger->origins.items[block->origin].existing;
+        share.count = block->count;
+        share.bytes = block->bytes;
+        add_unreleased(shortage, &holders, share, share.test);
     }
     VECTOR_EACH(holder, &shortage->holders) {
         struct share by_test = *holder;

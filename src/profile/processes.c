@@ -63,6 +63,12 @@ void processes_observe(struct processes *processes, const struct event *event)
         process->has_opencl = true;
     else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_OPENCL_STARTED)
         process->uses_opencl = true;
+    else if (event->kind == RECORD_PAUSE)
+        process->was_paused |= event->fields[RESOURCE_HANDLE];
+    if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_HEAP_STARTED) {
+        process->follows_heap = true;
+        process->heap_interval = event->fields[NOTE_VALUE];
+    }
 }
 
 static char *join_command(const struct recording *recording, uint32_t string)

@@ -45,6 +45,9 @@ struct process {
     bool has_ranges;
     bool has_opencl; /* a loader was in it */
     bool uses_opencl;
+    bool was_paused;
+    bool follows_heap;
+    uint64_t heap_interval; /* the bytes that a sample stands for, or 0 if it is exact */
 
     uint64_t samples;
     uint64_t sampled_ns;

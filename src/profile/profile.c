@@ -7,7 +7,7 @@
 
 bool profile_selects(const struct profile *profile, const struct event *event)
 {
-    return filter_has_time(profile->filter, event->time_ns) &&
+    return !event->paused && filter_has_time(profile->filter, event->time_ns) &&
            (!profile->filter->threads.count || (event->thread < profile->wanted_threads.count &&
                                                 profile->wanted_threads.items[event->thread]));
 }
@@ -97,6 +97,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
 {
     *profile =
         (struct profile){.recording = recording, .filter = filter, .gpu = {filter, recording}};
+    recording->folds_interpreter = !filter->keeps_interpreter;
     processes_init(&profile->processes, recording);
     ledger_init(&profile->ledger, recording);
     if (!select_processes(profile, error) || !select_threads(profile, error))
@@ -111,11 +112,13 @@ bool profile_build(struct profile *profile, struct recording *recording,
     read_headers(profile);
     processes_finish(&profile->processes);
     frames_init(&profile->frames, recording);
+    profile->frames.names_lines = filter->names_lines;
     if (!filter_splits_processes(filter))
         cpu_count_unsampled(&profile->cpu, &profile->processes, !filter->pids.count);
     cpu_finish(&profile->cpu, &profile->frames);
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
     leaks_judge(profile);
+    heap_finish(&profile->heap, profile);
     findings_finish(&profile->findings, profile);
     return true;
 }
@@ -123,6 +126,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
 void profile_deinit(struct profile *profile)
 {
     findings_deinit(&profile->findings);
+    heap_deinit(&profile->heap);
     ledger_deinit(&profile->ledger);
     gpu_deinit(&profile->gpu);
     cpu_deinit(&profile->cpu);

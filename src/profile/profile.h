@@ -4,6 +4,7 @@
 #include "profile/cpu.h"
 #include "profile/findings.h"
 #include "profile/gpu.h"
+#include "profile/heap.h"
 #include "profile/leaks.h"
 #include "profile/ledger.h"
 
@@ -17,6 +18,7 @@ struct profile {
     struct cpu_profile cpu;
     struct gpu_profile gpu;
     struct ledger ledger;
+    struct heap_profile heap;
     struct findings findings;
     VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
 };

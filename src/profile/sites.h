@@ -16,12 +16,12 @@ void sites_deinit(struct sites *sites);
 /* Returns the first stack that was seen with the same functions and lines. */
 uint32_t sites_stack(struct sites *sites, uint32_t stack);
 
-/* Appends the frames of a stack that ends in a GPU runtime, from the API's caller outwards. `api`
- * is the function that was called, or "". */
+/* Appends the frames of a stack that ends in a GPU runtime or an allocator, from the API's caller
+ * outwards. `api` is the function that was called, or "". */
 void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
 
-/* The index of the first of those frames that is outside language bindings and NVIDIA's libraries,
- * or else 0. */
+/* The index of the first of those frames that is outside language bindings, the C and C++ runtimes,
+ * NVIDIA's libraries and Python's installed packages; or else 0. */
 size_t site_index(const struct frames *frames, const frame_list *list);
 
 /* Whether the frame is a test framework's, or starts a thread or the process. */

@@ -25,23 +25,33 @@ void tests_end_image(struct tests *tests)
 {
     VECTOR_FREE(&tests->runs);
     VECTOR_FREE(&tests->open);
+    VECTOR_FREE(&tests->unused_runs);
     map_deinit(&tests->run_index);
 }
 
-static uint32_t add_test(struct tests *tests, uint32_t class_name, uint32_t method,
-                         uint32_t parameters)
+/* Takes all but the name. */
+static uint32_t intern(struct tests *tests, struct test test)
 {
     struct recording *recording = tests->recording;
-    uint32_t id = map_intern(&tests->index, (uint64_t)class_name << 32 | method, parameters,
-                             tests->all.count);
+    uint32_t id = map_intern(&tests->index, (uint64_t)test.class_name << 32 | test.method,
+                             (uint64_t)test.range << 32 | test.parameters, tests->all.count);
     if (id == tests->all.count) {
-        AUTO_FREE char *name = alloc_printf("%s.%s", recording_text(recording, class_name),
-                                            recording_text(recording, method));
-        *VECTOR_ADD(&tests->all) =
-            (struct test){class_name, method, parameters,
-                          method ? string_pool_add(&recording->strings, name) : 0};
+        AUTO_FREE char *name = alloc_printf("%s%s%s", recording_text(recording, test.class_name),
+                                            !test.class_name              ? ""
+                                            : test.kind == TEST_OF_PYTEST ? "::"
+                                                                          : ".",
+                                            recording_text(recording, test.method));
+        test.name = test.method ? string_pool_add(&recording->strings, name) : 0;
+        *VECTOR_ADD(&tests->all) = test;
     }
     return id;
+}
+
+static uint32_t add_test(struct tests *tests, const struct test *like, uint32_t parameters,
+                         uint32_t range)
+{
+    return intern(tests, (struct test){like->class_name, like->method, parameters, .range = range,
+                                       .kind = like->kind});
 }
 
 static struct test_run *find_run(const struct tests *tests, uint64_t id)
@@ -50,11 +60,34 @@ static struct test_run *find_run(const struct tests *tests, uint64_t id)
     return number ? &tests->runs.items[number - 1] : NULL;
 }
 
+/* A range within a test keeps the test's name beside its own. */
+static void begin_range(struct tests *tests, const struct event *event)
+{
+    const uint64_t *fields = event->fields;
+    uint32_t name = (uint32_t)fields[TEST_METHOD];
+    const struct test_run *outer = find_run(tests, fields[TEST_OUTER]);
+    struct test around = outer && outer->open ? tests->all.items[outer->test] : (struct test){0};
+    if (!around.class_name)
+        around = (struct test){.method = name, .kind = TEST_RANGE};
+    if (find_run(tests, fields[TEST_ID]))
+        return;
+    size_t number = tests->unused_runs.count ? tests->unused_runs.items[--tests->unused_runs.count]
+                                             : tests->runs.count + 1;
+    VECTOR_EXTEND(&tests->runs, number);
+    tests->runs.items[number - 1] =
+        (struct test_run){fields[TEST_ID], add_test(tests, &around, around.parameters, name),
+                          event->thread, event->time_ns, true};
+    map_intern(&tests->run_index, fields[TEST_ID], 0, number);
+}
+
 static void begin_run(struct tests *tests, const struct event *event)
 {
     const uint64_t *fields = event->fields;
-    uint32_t test = add_test(tests, (uint32_t)fields[TEST_CLASS], (uint32_t)fields[TEST_METHOD],
-                             (uint32_t)fields[TEST_CASE]);
+    uint32_t test =
+        intern(tests, (struct test){(uint32_t)fields[TEST_CLASS], (uint32_t)fields[TEST_METHOD],
+                                    (uint32_t)fields[TEST_CASE],
+                                    .kind = fields[TEST_KIND] == TEST_OF_PYTEST ? TEST_OF_PYTEST
+                                                                                : TEST_OF_CLASS});
     uint32_t group = map_get(&tests->index, fields[TEST_CLASS] << 32 | fields[TEST_METHOD], 0);
     if (group && group != test)
         tests->all.items[group].is_group = true;
@@ -69,7 +102,7 @@ static void begin_run(struct tests *tests, const struct event *event)
 void tests_observe(struct tests *tests, const struct event *event)
 {
     if (event->kind == RECORD_TEST_BEGIN) {
-        begin_run(tests, event);
+        (event->fields[TEST_KIND] == TEST_RANGE ? begin_range : begin_run)(tests, event);
         return;
     }
     struct test_run *run = find_run(tests, event->fields[TEST_ID]);
@@ -77,6 +110,8 @@ void tests_observe(struct tests *tests, const struct event *event)
         return;
     run->open = false;
     tests->all.items[run->test].ns += event->time_ns - LESSER(run->start_ns, event->time_ns);
+    if (tests->all.items[run->test].range)
+        *VECTOR_ADD(&tests->unused_runs) = map_remove(&tests->run_index, run->id, 0);
     VECTOR_EACH(open, &tests->open)
         if (open->id == run->id)
             *open = tests->open.items[--tests->open.count];
@@ -97,7 +132,7 @@ static uint32_t test_with_body(struct tests *tests, uint32_t symbol)
     *method++ = '\0';
     struct string_pool *strings = &tests->recording->strings;
     uint32_t class_name = string_pool_add(strings, suite);
-    return add_test(tests, class_name, string_pool_add(strings, method), 0);
+    return intern(tests, (struct test){class_name, string_pool_add(strings, method)});
 }
 
 static struct stack_clues clues_of(struct tests *tests, uint32_t stack)
@@ -158,8 +193,17 @@ static uint32_t only_open_test(struct tests *tests, uint32_t stack)
         several |= found && found != run->test;
         found = run->test;
     }
-    const struct test *test = &tests->all.items[found];
-    return several ? add_test(tests, test->class_name, test->method, 0) : found;
+    return several ? add_test(tests, &tests->all.items[found], 0, 0) : found;
+}
+
+/* GoogleTest cannot be asked from within malloc, so what the thread last heard may be stale. */
+static bool contradicts(const struct tests *tests, uint32_t on_stack, const struct test_run *own)
+{
+    const struct recording *recording = tests->recording;
+    uint32_t method = own ? tests->all.items[own->test].method : 0;
+    return on_stack &&
+           (!method || !text_ends_with(recording_text(recording, tests->all.items[on_stack].method),
+                                       recording_text(recording, method)));
 }
 
 uint32_t tests_attribute(struct tests *tests, const struct event *event)
@@ -169,6 +213,10 @@ uint32_t tests_attribute(struct tests *tests, const struct event *event)
     if (clues.initialises_class || !tests->runs.count)
         return clues.initialises_class ? 0 : clues.test;
     const struct test_run *own = find_run(tests, event->fields[RESOURCE_TEST]);
+    if (own && tests->all.items[own->test].range)
+        return own->test;
+    if (event->kind == RECORD_ALLOCATE && contradicts(tests, clues.test, own))
+        return clues.test;
     if (own && (clues.under_timeout || (own->open && own->thread == event->thread)))
         return own->test;
 

@@ -1,4 +1,4 @@
-/* The tests that ran, and which of them a resource event belongs to. */
+/* The tests and ranges that ran, and which of them a resource event belongs to. */
 #pragma once
 
 #include "store/replay.h"
@@ -7,7 +7,9 @@ struct test {
     uint32_t class_name; /* string, like the next three */
     uint32_t method;     /* 0 for a class's own set-up and tear-down */
     uint32_t parameters;
-    uint32_t name; /* "Class.method"; 0 without a method */
+    uint32_t name;  /* "Class.method", or pytest's ID; 0 without a method */
+    uint32_t range; /* the innermost one that was open in it */
+    enum test_kind kind;
     uint64_t ns;
     bool is_group; /* it only held the cases of a parameterised test */
 };
@@ -36,6 +38,7 @@ struct tests {
     struct map index;
     VECTOR(struct test_run) runs; /* of the image that is being read */
     struct map run_index;
+    VECTOR(uint32_t) unused_runs;     /* those of ranges, which may be countless, are reused */
     VECTOR(struct test_run) open;     /* copies of those that have not ended */
     VECTOR(struct stack_clues) clues; /* by stack */
 };

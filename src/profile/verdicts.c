@@ -20,6 +20,7 @@ void verdicts_deinit(struct verdicts *verdicts)
     VECTOR_EACH(reset, &verdicts->resets)
         VECTOR_FREE(&reset->freed);
     VECTOR_FREE(&verdicts->resets);
+    VECTOR_FREE(&verdicts->turnover);
     VECTOR_FREE(&verdicts->leaks);
     VECTOR_FREE(&verdicts->misuse);
     VECTOR_FREE(&verdicts->shortages);

@@ -34,7 +34,9 @@ struct leak {
     struct share held;
     uint32_t blamed; /* the test that made them, or whose retains alone keep them */
     enum severity severity;
-    bool made_once;      /* its stack made nothing else, and no two of these are alike */
+    bool made_once; /* its stack made nothing else, and no two of these are alike */
+    bool on_heap;
+    bool is_pooled;      /* a caching allocator took it, to hand out in parts */
     uint32_t detail;     /* of the first */
     share_list retains;  /* that no release matches */
     share_list kept;     /* released objects that only leaks keep alive */
@@ -63,6 +65,8 @@ struct misuse {
 /* A call that failed for lack of memory, and who held the memory when it first did. */
 struct shortage {
     uint32_t image;
+    bool on_heap;
+    uint64_t heap_clock; /* the blocks that had been allocated by then */
     uint32_t call;
     uint32_t stack;
     uint32_t test;
@@ -79,8 +83,10 @@ struct shortage {
     share_list blame; /* what was never freed, by its stack and the test that is to blame */
 };
 
+/* The host's heap and the devices each have their own. */
 struct peak {
     uint32_t image;
+    bool on_heap;
     uint64_t bytes;
     uint64_t time_ns;
     share_list holders;
@@ -99,6 +105,20 @@ struct reset {
     share_list freed;
 };
 
+/* A block is short-lived if it is freed before this many more have been allocated. */
+#define SHORT_LIFE 100
+
+/* All that one stack made in one test. */
+struct turnover {
+    uint32_t image;
+    bool on_heap;
+    struct share made;
+    uint64_t brief_count; /* of those, the heap's short-lived blocks */
+    uint64_t brief_bytes;
+};
+
+typedef VECTOR(struct turnover) turnover_list;
+
 struct verdicts {
     VECTOR(struct leak) leaks; /* after leaks_judge(): the most harmful first */
     VECTOR(struct misuse) misuse;
@@ -106,7 +126,9 @@ struct verdicts {
     VECTOR(struct peak) peaks;
     VECTOR(struct growth) growth;
     VECTOR(struct reset) resets;
-    uint64_t objects; /* that were followed */
+    turnover_list turnover;
+    uint64_t objects;            /* of a GPU, that were followed */
+    struct share runtime_blocks; /* that the C and C++ runtimes had kept for themselves */
     /* From leaks_judge(). */
     share_list left_by_tests;
     uint64_t suppressed;

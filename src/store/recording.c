@@ -161,6 +161,7 @@ void recording_close(struct recording *recording)
     VECTOR_FREE(&recording->stacks);
     VECTOR_FREE(&recording->symbols);
     VECTOR_FREE(&recording->replayed_places);
+    VECTOR_FREE(&recording->folded_stacks);
     string_pool_deinit(&recording->strings);
     map_deinit(&recording->image_index);
     map_deinit(&recording->thread_index);
@@ -185,6 +186,7 @@ uint32_t recording_add_module(struct recording *recording, const struct recorded
                    recording->modules.count);
     if (id == recording->modules.count)
         *VECTOR_ADD(&recording->modules) = *module;
+    recording->modules.items[id].flags |= module->flags;
     if (module->content)
         recording->modules.items[id].content = module->content;
     if (module->stand_in)
@@ -222,6 +224,7 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint
         stack.truncation =
             (uint8_t)(frame->address - 1 < TRUNCATION_KINDS - 1 ? frame->address
                                                                 : TRUNCATION_BAD_STACK);
+    stack.has_python |= frame->kind == FRAME_PYTHON;
     stack.callers = callers;
     stack.place = place;
     stack.depth++;

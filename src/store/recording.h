@@ -62,10 +62,12 @@ struct stack {
     uint32_t place;
     uint16_t depth;
     uint8_t truncation;
+    bool has_python;
 };
 
 struct recording {
     struct symbol_paths paths;
+    bool folds_interpreter;      /* events lose the C frames of Python's interpreter */
     VECTOR(struct image) images; /* in order of their start; launchers too */
     size_t unreadable;           /* journals that are cut within their header, or are none */
     struct string_pool strings;
@@ -75,6 +77,7 @@ struct recording {
     VECTOR(struct stack) stacks;
     VECTOR(struct symbol) symbols;
     VECTOR(uint32_t) replayed_places; /* those that the last replay met */
+    VECTOR(uint32_t) folded_stacks;   /* by stack: 1 + its ID without those frames, or 0 */
     uint32_t replays;
     struct map image_index;
     struct map thread_index;

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "journal/reader.h"
+#include "store/folding.h"
 #include "store/nvvp.h"
 
 #define PROGRESS_EVENTS 65536
@@ -42,6 +43,9 @@ static const struct references {
     [RECORD_CALL] = {true, .strings = BIT(CALL_NAME), .nodes = BIT(CALL_STACK)},
     [RECORD_ACQUIRE... RECORD_RESET] = {true, .strings = BIT(RESOURCE_KIND) | BIT(RESOURCE_CALL),
                                         .nodes = BIT(RESOURCE_STACK)},
+    [RECORD_ALLOCATE] = {true, .nodes = BIT(RESOURCE_STACK)},
+    [RECORD_FREE... RECORD_MOVE] = {true, .strings = 0},
+    [RECORD_PAUSE] = {true, .strings = 0},
     [RECORD_TEST_BEGIN] = {true, .strings = BIT(TEST_CLASS) | BIT(TEST_METHOD) | BIT(TEST_CASE)},
     [RECORD_TEST_END] = {true, .strings = 0},
 };
@@ -284,6 +288,16 @@ static void queue_next_event(struct replay *replay, struct merge *merge, struct 
         stream_free(stream);
 }
 
+/* By now the symbols have been read, since their stream has no events. */
+static void fold_stacks(struct recording *recording, struct event *event)
+{
+    for (unsigned which = references[event->kind].nodes; which; which &= which - 1) {
+        uint64_t *stack = &event->fields[__builtin_ctz(which)];
+        *stack = event->kind == RECORD_SIGNAL ? folding_keep_leaves(recording, (uint32_t)*stack)
+                                              : folding_apply(recording, (uint32_t)*stack);
+    }
+}
+
 static void merge_streams(struct replay *replay, uint32_t image, event_visitor *visit,
                           void *context)
 {
@@ -292,15 +306,22 @@ static void merge_streams(struct replay *replay, uint32_t image, event_visitor *
         struct stream *stream = alloc_zeroed(1, sizeof *stream);
         stream->event.image = replay->image->host ? (uint32_t)replay->image->host - 1 : image;
         chunk = stream_reader_init(&stream->reader, &replay->journal, chunk);
+        stream->reader.skips_ordered = !visit;
         queue_next_event(replay, &merge, stream);
     }
     struct stream *stream;
+    bool paused = false;
     for (size_t events = 0; (stream = next_stream(&merge)); events++) {
         if (events % PROGRESS_EVENTS == 0)
             progress("reading journal %u of %zu: %zu events", image + 1,
                      replay->recording->images.count, events);
         if (record_is_ordered(stream->event.kind))
             merge.sequence = stream->event.fields[RESOURCE_SEQUENCE];
+        if (stream->event.kind == RECORD_PAUSE)
+            paused = stream->event.fields[RESOURCE_HANDLE];
+        stream->event.paused = paused;
+        if (visit && replay->recording->folds_interpreter)
+            fold_stacks(replay->recording, &stream->event);
         if (visit)
             visit(context, &stream->event);
         queue_next_event(replay, &merge, stream);

@@ -10,6 +10,7 @@ struct event {
     enum record_kind kind;
     uint32_t image;
     uint32_t thread;
+    bool paused;      /* the program had asked to be left alone */
     uint64_t time_ns; /* since the recording's start */
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
@@ -24,6 +25,6 @@ static inline uint64_t event_start(const struct event *event, unsigned age_field
 typedef void event_visitor(void *context, const struct event *event);
 
 /* Also refreshes the image's entry. Damage ends a stream early and is noted there; it is no
- * error. `visit` may be NULL. */
+ * error. `visit` may be NULL, to fill the recording's tables alone. */
 bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,
                   struct error *error);

@@ -2,13 +2,14 @@
 #include "unwind/rule_cache.h"
 #include "unwind/steps.h"
 
-/* How words are stored and looked up. The usual way has a copy of the loop in which this is
+/* How words are stored and looked up. The usual ways have copies of the loop in which this is
  * constant. */
 struct word_form {
     uint64_t size;
     bool is_swapped;
     uint64_t signature_bits;
     uint64_t cache_salt;
+    uint64_t *stack_pointers;
 };
 
 static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
@@ -30,7 +31,8 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
     const struct unwind_arch *arch = walk->target->arch;
     struct rule_cache *cache = walk->target->cache;
     const struct unwind_view stack = walk->target->stack;
-    uint64_t *frame = walk->frames + walk->depth;
+    uint64_t *const frames = walk->frames;
+    uint64_t *frame = frames + walk->depth;
     uint64_t *const first = frame;
     uint64_t *const end = walk->frames + walk->capacity;
     /* Both pointers are kept as offsets into the known stack. */
@@ -44,6 +46,8 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
     while (frame < end) {
         struct frame_rule rule = rule_cache_get(cache, after - 1 + form.cache_salt);
         uint64_t base = sp;
+        if (form.stack_pointers)
+            form.stack_pointers[frame - frames] = sp + stack.address;
         if (UNLIKELY(rule.base != FRAME_FROM_SP)) {
             if (rule.base == FRAME_OUTERMOST) {
                 *frame++ = after - 1;
@@ -84,11 +88,14 @@ bool take_cached_steps(struct walk *walk)
     const struct unwind_target *target = walk->target;
     struct word_form form = {target->arch->word_size,
                              target->arch->big_endian != HOST_IS_BIG_ENDIAN, target->signature_bits,
-                             target->cache_salt};
-    if (LIKELY(form.size == sizeof(void *) && !form.is_swapped && !form.signature_bits &&
-               !form.cache_salt))
-        return run_cached(walk, (struct word_form){sizeof(void *)});
-    return run_cached(walk, form);
+                             target->cache_salt, target->stack_pointers};
+    if (UNLIKELY(form.size != sizeof(void *) || form.is_swapped || form.signature_bits ||
+                 form.cache_salt))
+        return run_cached(walk, form);
+    if (form.stack_pointers)
+        return run_cached(
+            walk, (struct word_form){sizeof(void *), .stack_pointers = form.stack_pointers});
+    return run_cached(walk, (struct word_form){sizeof(void *)});
 }
 
 /* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */
@@ -143,6 +150,7 @@ void leave_cached_leaf(struct walk *walk, const struct unwind_registers *start)
     struct frame_rule rule = rule_cache_get(target->cache, start->pc + target->cache_salt);
     if (!frame_rule_is_leaf(rule) || !registers_have(start, arch->link) || walk->capacity < 2)
         return;
+    note_stack_pointer(walk);
     walk->frames[walk->depth++] = start->pc;
     walk->interrupted = false;
     walk->registers.pc = start->values[arch->link] & ~target->signature_bits;

@@ -50,6 +50,8 @@ struct unwind_target {
     uint64_t signature_bits; /* of a signed return address, where an architecture has them */
     uint64_t cache_salt;     /* added to addresses in a cache that processes share; otherwise 0 */
     bool only_modules;       /* the first frame outside any module is the last */
+    /* Gets each frame's stack pointer, at the frame's own index. May be NULL. */
+    uint64_t *stack_pointers;
     bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
     /* Returns the module whose code holds `address`, or NULL. */
     const struct unwind_module *(*find_module)(struct unwind_target *target, uint64_t address);

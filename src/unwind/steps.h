@@ -22,6 +22,13 @@ static inline uint64_t frame_address(const struct walk *walk)
     return walk->registers.pc - !walk->interrupted;
 }
 
+static inline void note_stack_pointer(const struct walk *walk)
+{
+    const struct unwind_target *target = walk->target;
+    if (target->stack_pointers)
+        target->stack_pointers[walk->depth] = walk->registers.values[target->arch->sp];
+}
+
 static inline void cache_rule(struct walk *walk, uint64_t address, struct frame_rule rule)
 {
     rule_cache_put(walk->target->cache, address + walk->target->cache_salt, rule);

@@ -5,15 +5,14 @@
 #define WORD sizeof(uintptr_t)
 
 /* Returns false if the word is out of reach. */
-static bool add_word(struct unwind_trail *trail, const struct unwind_view *stack,
-                     uintptr_t first_sp, uintptr_t address, uintptr_t *value)
+static bool add_word(struct unwind_trail *trail, const struct unwind_view *stack, uintptr_t address,
+                     uintptr_t *value)
 {
-    if (trail->count == TRAIL_MAX_WORDS || address - first_sp > UINT32_MAX || stack->size < WORD ||
+    if (trail->count == TRAIL_MAX_WORDS || stack->size < WORD ||
         address - stack->address > stack->size - WORD)
         return false;
     *value = *(const uintptr_t *)address;
-    trail->offsets[trail->count] = (uint32_t)(address - first_sp);
-    trail->values[trail->count++] = *value;
+    trail->words[trail->count++] = (struct trail_word){(const uintptr_t *)address, *value};
     return true;
 }
 
@@ -27,6 +26,7 @@ void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target 
     uintptr_t fp = (uintptr_t)start->values[target->arch->fp];
     uintptr_t fp_home = 0; /* where it was last saved */
     uintptr_t after = (uintptr_t)start->pc + 1;
+    trail->pc = (uintptr_t)start->pc;
     trail->sp = trail->fp = trail->count = 0;
     for (;;) {
         struct frame_rule rule = rule_cache_get(target->cache, after - 1);
@@ -37,10 +37,10 @@ void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target 
         if (rule.base == FRAME_FROM_FP && !fp_home)
             trail->fp = fp;
         if (rule.base == FRAME_FROM_FP &&
-            ((fp_home && !add_word(trail, &target->stack, first_sp, fp_home, &fp)) || fp < sp))
+            ((fp_home && !add_word(trail, &target->stack, fp_home, &fp)) || fp < sp))
             return;
         uintptr_t return_slot = (rule.base == FRAME_FROM_FP ? fp : sp) + rule.return_slot * WORD;
-        if (!add_word(trail, &target->stack, first_sp, return_slot, &after))
+        if (!add_word(trail, &target->stack, return_slot, &after))
             return;
         after &= ~(uintptr_t)target->signature_bits;
         sp = return_slot + rule.cfa_above * WORD;

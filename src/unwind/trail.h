@@ -8,11 +8,14 @@
 #define TRAIL_MAX_WORDS 160
 
 struct unwind_trail {
+    uintptr_t pc;
     uintptr_t sp; /* 0 if there is no trail */
     uintptr_t fp; /* 0 unless the first frame pointer mattered */
     uint32_t count;
-    uint32_t offsets[TRAIL_MAX_WORDS]; /* from `sp` */
-    uintptr_t values[TRAIL_MAX_WORDS];
+    struct trail_word {
+        const uintptr_t *address;
+        uintptr_t value;
+    } words[TRAIL_MAX_WORDS];
 };
 
 /* Leaves no trail unless cached rules lead all the way to the root, within `target->stack`. */
@@ -20,12 +23,15 @@ void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target 
                          const struct unwind_registers *start);
 
 /* The code's rules and the extent of the stack must not have changed. */
-static inline bool unwind_trail_holds(const struct unwind_trail *trail, uintptr_t sp, uintptr_t fp)
+static inline bool unwind_trail_holds(const struct unwind_trail *trail, uintptr_t pc, uintptr_t sp,
+                                      uintptr_t fp)
 {
-    if (trail->sp != sp || (trail->fp && trail->fp != fp))
+    if (trail->sp != sp || trail->pc != pc || (trail->fp && trail->fp != fp))
         return false;
-    uintptr_t differences = 0;
-    for (uint32_t i = 0; i < trail->count; i++)
-        differences |= *(const uintptr_t *)(sp + trail->offsets[i]) ^ trail->values[i];
-    return !differences;
+    const struct trail_word *end = trail->words + trail->count;
+#pragma GCC unroll 4
+    for (const struct trail_word *word = trail->words; word < end; word++)
+        if (*word->address != word->value)
+            return false;
+    return true;
 }

@@ -88,6 +88,7 @@ static bool step_slowly(struct walk *walk)
 {
     struct unwind_target *target = walk->target;
     uint64_t address = frame_address(walk);
+    note_stack_pointer(walk);
     if (!walk->interrupted && target->context_entry && address + 1 == target->context_entry) {
         walk->frames[walk->depth++] = target->context_entry;
         return finish(walk, UNWIND_COMPLETE);

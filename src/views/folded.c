@@ -1,5 +1,6 @@
 /* A line for each stack, "root;...;leaf COUNT", as flame graph tools read it. */
 #include "base/text.h"
+#include "profile/memory_tree.h"
 #include "views/views.h"
 
 #include <inttypes.h>
@@ -83,4 +84,22 @@ void view_folded_gpu(struct profile *profile, FILE *out)
     gpu_call_tree(&profile->gpu, &profile->frames, &tree);
     write_tree(&tree, NS_PER_MICROSECOND, out);
     call_tree_deinit(&tree);
+}
+
+static void write_bytes(struct profile *profile, bool only_unfreed, FILE *out)
+{
+    struct call_tree tree;
+    memory_call_tree(profile, only_unfreed, &tree);
+    write_tree(&tree, 1, out);
+    call_tree_deinit(&tree);
+}
+
+void view_folded_allocated(struct profile *profile, FILE *out)
+{
+    write_bytes(profile, false, out);
+}
+
+void view_folded_leaked(struct profile *profile, FILE *out)
+{
+    write_bytes(profile, true, out);
 }

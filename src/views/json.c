@@ -132,5 +132,7 @@ void view_json(struct profile *profile, FILE *out)
     json_end_array(&json);
     write_cpu(&json, profile);
     json_gpu(&json, profile);
+    if (json_begin_heap(&json, profile))
+        json_end_object(&json);
     json_end_object(&json);
 }

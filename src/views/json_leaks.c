@@ -4,6 +4,8 @@
 #include "views/views.h"
 
 #define LEAKS_VERSION 1
+/* A large program has so many that their stacks would take gigabytes. */
+#define MOST_HEAP_SITES 1000
 
 struct writer {
     struct json *json;
@@ -26,6 +28,7 @@ static void write_test(const struct writer *out, uint32_t test)
     write_text(out, "test", named->name);
     write_text(out, "case", named->parameters);
     write_text(out, "class", named->class_name);
+    write_text(out, "range", named->range);
 }
 
 static void write_site(const struct writer *out, uint32_t stack, const char *api)
@@ -93,6 +96,9 @@ static void write_leak(const struct writer *out, const struct leak *leak)
     json_string(out->json, "severity", severity_name(leak->severity));
     write_pid(out, leak->image);
     write_share(out, &leak->held, WITH_OBJECTS);
+    json_boolean(out->json, "pooled", leak->is_pooled);
+    json_string(out->json, "owner",
+                leak->on_heap ? heap_owner_of(out->profile->recording, leak->held.stack) : NULL);
     write_shares(out, "retains", &leak->retains, WITH_SITE | WITH_AMBIGUITY);
     write_shares(out, "keeps_alive", &leak->kept, WITH_OBJECTS);
 }
@@ -140,6 +146,7 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
 static void write_peak(const struct writer *out, const struct peak *peak)
 {
     write_pid(out, peak->image);
+    json_string(out->json, "memory", peak->on_heap ? "heap" : "gpu");
     json_integer(out->json, "bytes", peak->bytes);
     json_seconds(out->json, "time", peak->time_ns);
     write_shares(out, "holders", &peak->holders, WITH_OBJECTS);
@@ -168,7 +175,45 @@ static void write_failure(const struct writer *out, const struct failed_call *fa
     write_site(out, failure->stack, name);
 }
 
+static void write_turnover(const struct writer *out, const struct turnover *turnover)
+{
+    json_turnover(out->json, turnover);
+    if (turnover->made.test) {
+        write_test(out, turnover->made.test);
+    } else {
+        write_pid(out, turnover->image);
+        write_site(out, turnover->made.stack, "");
+    }
+}
+
+static void write_owner(const struct writer *out, const struct heap_owner *owner)
+{
+    json_string(out->json, "module", owner->module);
+    json_integer(out->json, "count", owner->count);
+    json_integer(out->json, "bytes", owner->bytes);
+}
+
 #define WRITE_ALL(out, key, vector, write) JSON_OBJECTS((out)->json, key, vector, write, out)
+
+static turnover_list first_of(turnover_list list)
+{
+    list.count = LESSER(list.count, MOST_HEAP_SITES);
+    return list;
+}
+
+static void write_heap(const struct writer *out)
+{
+    const struct heap_profile *heap = &out->profile->heap;
+    if (!json_begin_heap(out->json, out->profile))
+        return;
+    turnover_list sites = first_of(heap->sites);
+    turnover_list churn = first_of(heap->churn);
+    WRITE_ALL(out, "owners", &heap->owners, write_owner);
+    WRITE_ALL(out, "tests", &heap->tests, write_turnover);
+    WRITE_ALL(out, "sites", &sites, write_turnover);
+    WRITE_ALL(out, "churn", &churn, write_turnover);
+    json_end_object(out->json);
+}
 
 void view_leaks_json(struct profile *profile, FILE *out)
 {
@@ -189,5 +234,6 @@ void view_leaks_json(struct profile *profile, FILE *out)
     WRITE_ALL(&writer, "resets", &verdicts->resets, write_reset);
     WRITE_ALL(&writer, "growth", &verdicts->growth, write_growth);
     WRITE_ALL(&writer, "failed_calls", &profile->gpu.failures, write_failure);
+    write_heap(&writer);
     json_end_object(&json);
 }

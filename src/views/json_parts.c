@@ -40,3 +40,30 @@ void json_notes(struct json *json, const struct profile *profile,
     }
     json_end_array(json);
 }
+
+void json_turnover(struct json *json, const struct turnover *turnover)
+{
+    json_integer(json, "count", turnover->made.count);
+    json_integer(json, "bytes", turnover->made.bytes);
+    json_integer(json, "short_lived_count", turnover->brief_count);
+    json_integer(json, "short_lived_bytes", turnover->brief_bytes);
+}
+
+bool json_begin_heap(struct json *json, const struct profile *profile)
+{
+    const struct heap_profile *heap = &profile->heap;
+    const struct share *runtime = &profile->ledger.verdicts.runtime_blocks;
+    if (!heap->is_followed) {
+        json_null(json, "heap");
+        return false;
+    }
+    json_begin_object(json, "heap");
+    json_integer_or_null(json, "sample_bytes", heap->interval, heap->interval);
+    json_turnover(json, &heap->total);
+    json_integer(json, "peak_bytes", heap->peak ? heap->peak->bytes : 0);
+    json_integer(json, "unfreed_count", heap->unfreed.count);
+    json_integer(json, "unfreed_bytes", heap->unfreed.bytes);
+    json_integer(json, "runtime_count", runtime->count);
+    json_integer(json, "runtime_bytes", runtime->bytes);
+    return true;
+}

@@ -19,3 +19,10 @@ void json_notes(struct json *json, const struct profile *profile,
 
 /* The report's "gpu" object. */
 void json_gpu(struct json *json, struct profile *profile);
+
+/* The counts alone, within an object. */
+void json_turnover(struct json *json, const struct turnover *turnover);
+
+/* Writes "heap" with its totals, and leaves the object open. Writes null and returns false if the
+ * heap was not followed. */
+bool json_begin_heap(struct json *json, const struct profile *profile);

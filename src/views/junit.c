@@ -89,12 +89,14 @@ static void put_case(FILE *out, struct profile *profile, uint32_t id,
     const char *method = test->method ? recording_text(recording, test->method)
                          : id         ? "class set-up or tear-down"
                                       : "outside any test";
-    AUTO_FREE char *name =
-        test->parameters
-            ? alloc_printf("%s[%s]", method, recording_text(recording, test->parameters))
-            : alloc_printf("%s", method);
+    bool in_range = test->range && test->kind != TEST_RANGE;
+    AUTO_FREE char *name = alloc_printf("%s%s%s%s%s%s", method, test->parameters ? "[" : "",
+                                        recording_text(recording, test->parameters),
+                                        test->parameters ? "]" : "", in_range ? ", range " : "",
+                                        recording_text(recording, in_range ? test->range : 0));
     fputs("    <testcase", out);
-    put_attribute(out, "classname", id ? recording_text(recording, test->class_name) : "stackfall");
+    put_attribute(out, "classname",
+                  test->class_name ? recording_text(recording, test->class_name) : "stackfall");
     put_attribute(out, "name", name);
     fprintf(out, " time=\"%.3f\"%s>\n", test->method ? (double)test->ns / NS_PER_SECOND : 0,
             fails(result) ? "" : "/");
@@ -108,7 +110,8 @@ static void put_case(FILE *out, struct profile *profile, uint32_t id,
 static bool is_listed(const struct tests *tests, uint32_t id, const struct test_case *result)
 {
     const struct test *test = &tests->all.items[id];
-    return fails(result) || (test->method && !test->is_group) || !id;
+    return fails(result) ||
+           (test->method && !test->is_group && (!test->range || test->kind == TEST_RANGE)) || !id;
 }
 
 void view_junit(struct profile *profile, FILE *out)

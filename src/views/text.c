@@ -28,6 +28,7 @@ void view_text(struct profile *profile, FILE *out, bool after_launch)
     text_endings(&page, profile);
     text_gpu_unfinished(&page, profile);
     text_leaks(&page, profile, true);
+    text_heap_summary(&page, profile);
     text_gpu_summary(&page, profile);
     text_cpu_summary(&page, profile);
     print_findings(&page, profile, after_launch ? is_news_after_launch : NULL);
@@ -45,6 +46,7 @@ void view_leaks_text(struct profile *profile, FILE *out)
     text_endings(&page, profile);
     print_findings(&page, profile, finding_concerns_leaks);
     text_leaks(&page, profile, false);
+    text_heap_summary(&page, profile);
     text_memory(&page, profile, false);
 }
 

@@ -100,7 +100,10 @@ static void print_ranges(const struct page *page, struct profile *profile)
                                              : "");
         table_cell(&table, "%s", site);
     }
-    finish(&table, page, "NVTX ranges, with the GPU work that was launched in each",
+    finish(&table, page,
+           profile->gpu.activities.rows.count
+               ? "Ranges, with the GPU work that was launched in each"
+               : "Ranges",
            ranges->rows.count);
 }
 

@@ -10,42 +10,51 @@ char *text_test(const struct profile *profile, uint32_t test)
     const struct recording *recording = profile->recording;
     const struct test *named = &profile->ledger.tests.all.items[test];
     const char *parameters = recording_text(recording, named->parameters);
+    const char *range = recording_text(recording, named->range);
+    if (named->kind == TEST_RANGE)
+        return alloc_printf("range %s", range);
     if (test && !named->method)
         return alloc_printf("%s (class set-up or tear-down)",
                             recording_text(recording, named->class_name));
-    bool brackets = *parameters && *parameters != '[';
-    return alloc_printf("%s%s%s%s%s", recording_text(recording, named->name),
-                        *parameters ? " " : "", brackets ? "[" : "", parameters,
-                        brackets ? "]" : "");
+    bool brackets = *parameters && (*parameters != '[' || named->kind == TEST_OF_PYTEST);
+    return alloc_printf("%s%s%s%s%s%s%s", recording_text(recording, named->name),
+                        *parameters && named->kind != TEST_OF_PYTEST ? " " : "",
+                        brackets ? "[" : "", parameters, brackets ? "]" : "",
+                        *range ? ", range " : "", range);
 }
 
 char *text_short_test(const struct profile *profile, uint32_t test)
 {
     AUTO_FREE char *name = text_test(profile, test);
-    const char *class_name =
-        recording_text(profile->recording, profile->ledger.tests.all.items[test].class_name);
-    const char *dot = strrchr(class_name, '.');
-    return alloc_printf("%s", name + (dot ? dot + 1 - class_name : 0));
+    const struct test *named = &profile->ledger.tests.all.items[test];
+    const char *class_name = recording_text(profile->recording, named->class_name);
+    const char *last = strrchr(class_name, named->kind == TEST_OF_PYTEST ? '/' : '.');
+    return alloc_printf("%s", name + (last ? last + 1 - class_name : 0));
 }
 
 char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t test)
 {
     size_t users = 0;
     VECTOR_EACH(process, &profile->processes.all)
-        users += process->selected && (process->uses_opencl || process->uses_cupti);
+        users += process->selected &&
+                 (process->uses_opencl || process->uses_cupti || process->follows_heap);
     AUTO_FREE char *name = text_test(profile, test);
     AUTO_FREE char *process = alloc_printf("%s process %u", test ? "," : " in",
                                            profile->recording->images.items[image].header.pid);
+    const struct test *named = &profile->ledger.tests.all.items[test];
+    bool is_test = named->method && named->kind != TEST_RANGE;
     return alloc_printf("%s%s%s",
-                        !test                                          ? ""
-                        : profile->ledger.tests.all.items[test].method ? " in test "
-                                                                       : " in ",
+                        !test     ? ""
+                        : is_test ? " in test "
+                                  : " in ",
                         name, users > 1 ? process : "");
 }
 
 char *text_amount(const struct profile *profile, const struct share *share)
 {
-    const char *kind = share->kind         ? recording_text(profile->recording, share->kind)
+    const char *blocks = share->count == 1 ? "heap block" : "heap blocks";
+    const char *kind = share->kind == profile->ledger.heap_kind ? blocks
+                       : share->kind       ? recording_text(profile->recording, share->kind)
                        : share->count == 1 ? "object"
                                            : "objects";
     return alloc_printf("%s %s%s%s", figure_count(share->count).text, kind,
@@ -80,15 +89,25 @@ static void print_retains(const struct page *page, struct profile *profile, cons
     page_remainder(page, leak->retains.count, MOST_DETAILS, "--json");
 }
 
+static bool has_tests(const struct profile *profile)
+{
+    VECTOR_EACH(test, &profile->ledger.tests.all)
+        if (test->class_name)
+            return true;
+    return false;
+}
+
 void text_leak(const struct page *page, struct profile *profile, const struct leak *leak)
 {
     AUTO_FREE char *amount = text_amount(profile, &leak->held);
     AUTO_FREE char *where = text_whereabouts(profile, leak->image, leak->held.test);
-    bool outside = !leak->held.test && profile->ledger.tests.all.count > 1;
+    bool outside = !leak->held.test && has_tests(profile);
     page_paragraph(page, STYLE_BOLD, "", "%s: %s, made%s%s",
                    leak->severity == SEVERITY_LEAK ? "Leak" : word_for_held(profile, leak->image),
                    amount, outside ? " outside any test" : "", outside || *where ? where : " at");
     text_stack_from_site(page, profile, leak->held.stack);
+    if (leak->on_heap)
+        text_heap_caller(page, profile, leak->held.stack);
     print_retains(page, profile, leak);
     for (size_t i = 0; i < LESSER(leak->kept.count, MOST_DETAILS); i++) {
         AUTO_FREE char *kept = text_amount(profile, &leak->kept.items[i]);
@@ -125,35 +144,62 @@ void text_misuse(const struct page *page, struct profile *profile, const struct 
     }
 }
 
+/* To be freed; NULL if there is nothing of that severity. */
+static char *describe_total(const struct profile *profile, enum severity severity)
+{
+    struct share objects = leaks_total(&profile->ledger.verdicts, severity, false);
+    struct share blocks = leaks_total(&profile->ledger.verdicts, severity, true);
+    AUTO_FREE char *on_gpu = text_amount(profile, &objects);
+    AUTO_FREE char *on_heap = text_amount(profile, &blocks);
+    if (!objects.count && !blocks.count)
+        return NULL;
+    return alloc_printf(
+        "%s%s%s%s", objects.count ? on_gpu : "", objects.count && blocks.count ? "; and " : "",
+        blocks.count && profile->heap.interval ? "about " : "", blocks.count ? on_heap : "");
+}
+
+static void print_all_clear(const struct page *page, const struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    const struct heap_profile *heap = &profile->heap;
+    AUTO_FREE char *objects = alloc_printf("%s GPU %s", figure_count(verdicts->objects).text,
+                                           verdicts->objects == 1 ? "object" : "objects");
+    AUTO_FREE char *blocks =
+        heap->interval ? alloc_printf("the heap's samples")
+                       : alloc_printf("%s heap %s", figure_count(heap->total.made.count).text,
+                                      heap->total.made.count == 1 ? "block" : "blocks");
+    page_paragraph(page, verdicts->misuse.count ? STYLE_BOLD : STYLE_GOOD, "",
+                   "No leaks among %s%s%s", verdicts->objects ? objects : "",
+                   verdicts->objects && heap->is_followed ? " and " : "",
+                   heap->is_followed ? blocks : "");
+}
+
 static void print_headline(const struct page *page, const struct profile *profile)
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
-    struct share leaked = leaks_total(verdicts, SEVERITY_LEAK);
-    struct share held = leaks_total(verdicts, SEVERITY_HELD_AT_DEATH);
-    AUTO_FREE char *leaked_amount = text_amount(profile, &leaked);
-    AUTO_FREE char *held_amount = text_amount(profile, &held);
+    AUTO_FREE char *leaked = describe_total(profile, SEVERITY_LEAK);
+    AUTO_FREE char *held = describe_total(profile, SEVERITY_HELD_AT_DEATH);
+    bool has_any = verdicts->objects || profile->heap.is_followed;
     page_gap(page);
-    if (leaked.count)
-        page_paragraph(page, STYLE_BAD, "", "Leaked: %s", leaked_amount);
+    if (leaked)
+        page_paragraph(page, STYLE_BAD, "", "Leaked: %s", leaked);
     VECTOR_EACH(leak, &verdicts->leaks) {
         if (leak->severity != SEVERITY_HELD_AT_DEATH)
             continue;
         page_paragraph(page, STYLE_WARNING, "", "%s: %s. These need not be leaks.",
-                       word_for_held(profile, leak->image), held_amount);
+                       word_for_held(profile, leak->image), held);
         break;
     }
-    if (!verdicts->objects)
-        page_paragraph(
-            page, STYLE_BOLD, "",
-            "Nothing to check for leaks: the recording has no OpenCL objects or CUDA memory.");
-    else if (!leaked.count && !held.count)
-        page_paragraph(page, verdicts->misuse.count ? STYLE_BOLD : STYLE_GOOD, "",
-                       "No leaks among %s GPU %s", figure_count(verdicts->objects).text,
-                       verdicts->objects == 1 ? "object" : "objects");
+    if (!has_any)
+        page_paragraph(page, STYLE_BOLD, "",
+                       "Nothing to check for leaks: the recording has no OpenCL objects or CUDA "
+                       "memory. For malloc and new, record with --heap.");
+    else if (!leaked && !held)
+        print_all_clear(page, profile);
     if (verdicts->misuse.count)
         page_paragraph(page, STYLE_BAD, "", "Misuse at %zu %s", verdicts->misuse.count,
                        verdicts->misuse.count == 1 ? "place" : "places");
-    if (verdicts->uncertain && verdicts->objects)
+    if (verdicts->uncertain && has_any)
         page_paragraph(page, STYLE_WARNING, "", "Events are missing, so all of this is uncertain.");
 }
 
@@ -186,7 +232,8 @@ static void print_tests(const struct page *page, struct profile *profile, size_t
         table_cell(&table, "%s", site);
     }
     page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "What each test left behind");
+    page_paragraph(page, STYLE_BOLD, "", "What each %s left behind",
+                   has_tests(profile) ? "test" : "range");
     table_finish(&table, page);
     page_remainder(page, tests->count, most, "`stackfall leaks --json`");
 }
@@ -204,7 +251,8 @@ static void print_notes(const struct page *page, struct profile *profile, size_t
         const struct leak *note = &verdicts->leaks.items[i];
         AUTO_FREE char *amount = text_amount(profile, &note->held);
         AUTO_FREE char *site = text_site(profile, note->held.stack, "", SITE_WITH_FUNCTION);
-        page_paragraph(page, STYLE_DIM, "  ", "%s, from %s", amount, site);
+        page_paragraph(page, STYLE_DIM, "  ", "%s%s, from %s", amount,
+                       note->is_pooled ? " for a pool" : "", site);
         print_retains(page, profile, note);
     }
     page_remainder(page, count, most, "`stackfall leaks --json`");
@@ -235,11 +283,13 @@ void text_leaks(const struct page *page, struct profile *profile, bool brief)
     size_t most = brief ? FEW : MANY;
     const char *rest = brief ? "`stackfall leaks`" : "--json";
     size_t serious = 0;
-    if (brief && !verdicts->objects && !verdicts->misuse.count && !verdicts->shortages.count)
+    if (brief && !verdicts->objects && !profile->heap.is_followed && !verdicts->misuse.count &&
+        !verdicts->shortages.count)
         return;
     text_shortages(page, profile);
     print_headline(page, profile);
     print_tests(page, profile, 2 * most);
+    text_heap_owners(page, profile, most);
     for (size_t i = 0; i < LESSER(verdicts->misuse.count, most); i++) {
         page_gap(page);
         text_misuse(page, profile, &verdicts->misuse.items[i]);

@@ -1,4 +1,4 @@
-/* Who held the device's memory: when it ran out, and at its peak. Also resets, growth and failed
+/* Who held the memory: when it ran out, and at its peak. Also resets, growth and failed
  * calls. */
 #include "profile/api_errors.h"
 #include "views/text_sections.h"
@@ -160,19 +160,32 @@ static void print_failures(const struct page *page, struct profile *profile, siz
     page_remainder(page, count, most, "`stackfall leaks --json`");
 }
 
+/* Of the process with the highest. */
+static void print_peak(const struct page *page, struct profile *profile, bool on_heap, size_t most)
+{
+    VECTOR_EACH(peak, &profile->ledger.verdicts.peaks) {
+        if (peak->on_heap != on_heap)
+            continue;
+        AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
+        page_gap(page);
+        page_paragraph(page, STYLE_BOLD, "", "Most %s allocated at once: %s%s, after %s",
+                       on_heap                     ? "heap"
+                       : profile->heap.is_followed ? "GPU memory"
+                                                   : "memory",
+                       figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
+        print_holders(page, profile, &peak->holders, false, most);
+        return;
+    }
+}
+
 void text_memory(const struct page *page, struct profile *profile, bool brief)
 {
     size_t most = brief ? FEW_ROWS : MANY_ROWS;
     print_resets(page, profile, most);
     print_growth(page, profile, most);
-    if (profile->ledger.verdicts.peaks.count) {
-        const struct peak *peak = profile->ledger.verdicts.peaks.items;
-        AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
-        page_gap(page);
-        page_paragraph(page, STYLE_BOLD, "", "Most memory allocated at once: %s%s, after %s",
-                       figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
-        print_holders(page, profile, &peak->holders, false, most);
-    }
+    print_peak(page, profile, false, most);
+    print_peak(page, profile, true, most);
+    text_heap_tables(page, profile, most);
     if (!brief)
         print_failures(page, profile, most);
 }

@@ -19,6 +19,13 @@ void text_leaks(const struct page *page, struct profile *profile, bool brief);
 void text_shortages(const struct page *page, struct profile *profile);
 void text_memory(const struct page *page, struct profile *profile, bool brief);
 
+void text_heap_summary(const struct page *page, struct profile *profile);
+void text_heap_owners(const struct page *page, struct profile *profile, size_t most);
+void text_heap_tables(const struct page *page, struct profile *profile, size_t most);
+
+/* The code that called the allocator, unless that is the stack's site. */
+void text_heap_caller(const struct page *page, struct profile *profile, uint32_t stack);
+
 /* One finding in full. */
 void text_leak(const struct page *page, struct profile *profile, const struct leak *leak);
 void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse);

@@ -10,6 +10,8 @@ void view_text(struct profile *profile, FILE *out, bool after_launch);
 void view_json(struct profile *profile, FILE *out);
 void view_folded(struct profile *profile, FILE *out);
 void view_folded_gpu(struct profile *profile, FILE *out);
+void view_folded_allocated(struct profile *profile, FILE *out);
+void view_folded_leaked(struct profile *profile, FILE *out);
 
 void view_leaks_text(struct profile *profile, FILE *out);
 void view_leaks_json(struct profile *profile, FILE *out);

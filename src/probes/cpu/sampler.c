@@ -156,6 +156,8 @@ static void forget_parent(void)
 
 static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
 {
+    if (agent_is_paused())
+        return;
     if (thread_current->busy) {
         __atomic_add_fetch(&thread_current->deferred_cpu_ns, (uint32_t)LESSER(weight_ns, INT32_MAX),
                            __ATOMIC_RELAXED);

@@ -1,6 +1,7 @@
 /* NVTX loads this library through NVTX_INJECTION64_PATH, once for each library that has a copy of
  * it, and lets it fill in tables of functions. CUPTI and a GPU are not needed. The interface is
  * declared here, since its header is not in every toolkit. */
+#include "base/builder.h"
 #include "base/macros.h"
 #include "probes/cuda/cuda.h"
 
@@ -64,17 +65,10 @@ struct narrowed {
 /* To UTF-8, whatever the program's locale. */
 static struct narrowed narrow(const wchar_t *wide)
 {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     struct narrowed result;
-    char *at = result.text;
-    for (; wide && *wide && at + sizeof leads < result.text + sizeof result.text; wide++) {
-        uint32_t character = (uint32_t)*wide & 0x1fffff;
-        int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-        *at++ = (char)(leads[more] | character >> 6 * more);
-        while (more--)
-            *at++ = (char)(0x80 | (character >> 6 * more & 0x3f));
-    }
-    *at = '\0';
+    struct builder text = builder_over(result.text, sizeof result.text);
+    for (; wide && *wide && text.size + sizeof *wide < text.capacity; wide++)
+        builder_add_unicode(&text, (uint32_t)*wide);
     return result;
 }
 
@@ -100,10 +94,9 @@ static int mark(const char *domain, const char *name)
 
 static uint64_t start(const char *domain, const char *name)
 {
-    static uint64_t last_id;
     if (tracing_is_paused())
         return 0;
-    uint64_t id = __atomic_add_fetch(&last_id, 1, __ATOMIC_RELAXED);
+    uint64_t id = agent->new_range();
     record(RECORD_SPAN_BEGIN, domain, name, id);
     return id;
 }

@@ -1,0 +1,55 @@
+/* Replaces random blocks with others of random sizes, from 64 stacks of different depths.
+ * Usage: allocations COUNT */
+#include <stdint.h>
+#include <stdlib.h>
+
+#define SLOTS 10000
+#define LARGEST 1024
+#define NOT_INLINED __attribute__((noinline))
+
+static char *slots[SLOTS];
+static uint64_t state = 1;
+
+static uint32_t next_random(void)
+{
+    state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (uint32_t)(state >> 33);
+}
+
+static void descend(uint32_t path);
+
+/* The stores keep the calls from becoming jumps, and the two functions from becoming one. */
+static NOT_INLINED void go_left(uint32_t path)
+{
+    descend(path);
+    slots[0] = NULL;
+}
+
+static NOT_INLINED void go_right(uint32_t path)
+{
+    descend(path);
+    slots[1] = NULL;
+}
+
+static NOT_INLINED void descend(uint32_t path)
+{
+    if (path > 1) {
+        (path % 2 ? go_left : go_right)(path / 2);
+        return;
+    }
+    char **slot = &slots[2 + next_random() % (SLOTS - 2)];
+    free(*slot);
+    *slot = malloc(1 + next_random() % LARGEST);
+    if (!*slot)
+        abort();
+    **slot = 1;
+}
+
+int main(int count, char **arguments)
+{
+    for (long left = count > 1 ? strtol(arguments[1], NULL, 10) : 0; left > 0; left--)
+        descend(1 + next_random() % 64);
+    for (size_t i = 0; i < SLOTS; i++)
+        free(slots[i]);
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* Puts an interpreter's frames in their places among the native ones. Use between thread_enter()
+ * and thread_leave(). Signal-safe. */
+#pragma once
+
+#include "agent/thread.h"
+
+/* Stands for the next frame of the interpreter's loop, where no address is known. */
+#define ANCHOR_NEXT_LOOP 1
+
+struct interpreter {
+    uintptr_t code_start; /* of its module */
+    uintptr_t code_end;
+    uintptr_t loop_start; /* of the function that runs frames */
+    uintptr_t loop_end;
+    /* Fills thread->interpreted, leaf first, and returns the count. `interrupted` says that the
+     * thread may be in the middle of changing them. */
+    size_t (*capture)(struct agent_thread *thread, bool interrupted);
+};
+
+/* NULL until a probe has found one. */
+extern const struct interpreter *interpreter_present;
+
+/* Adds to the `depth` frames of the last walk, and returns the new depth. */
+size_t interpreter_join(const struct interpreter *interpreter, struct agent_thread *thread,
+                        size_t depth, bool interrupted, enum truncation *truncation);

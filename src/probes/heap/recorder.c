@@ -1,0 +1,126 @@
+/* The agent's side of the heap probe: it writes what the hooks tell it. */
+#include "probes/heap/heap.h"
+
+#include "agent/agent.h"
+#include "agent/environment.h"
+#include "agent/interpreter.h"
+#include "agent/libc.h"
+#include "agent/module_symbols.h"
+#include "agent/order.h"
+#include "agent/stack.h"
+#include "base/sys.h"
+#include "base/text.h"
+#include "base/variables.h"
+
+static struct heap_recorder recorder;
+static const char *problem;
+static bool is_announced;
+
+/* What is allocated while a thread records is Stackfall's own. */
+static inline struct agent_thread *enter_unless_busy(void)
+{
+    return (thread_current && thread_current->busy) || agent_is_paused() ? NULL : thread_enter();
+}
+
+/* The exact clock would cost as much as all the rest. */
+static inline uint64_t rough_time(void)
+{
+    struct timespec time;
+    libc.clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return timespec_ns(time);
+}
+
+static bool allocate(const void *block, size_t size, size_t weight, const void *caller)
+{
+    struct agent_thread *thread = enter_unless_busy();
+    if (!thread)
+        return false;
+    struct unwind_registers registers;
+    arch_capture_registers(&registers);
+    uint64_t fields[RESOURCE_FIELDS] = {
+        [RESOURCE_HANDLE] = (uintptr_t)block,
+        [RESOURCE_STACK] = stack_define_from(thread, &registers, caller),
+        [RESOURCE_BYTES] = size,
+        [RESOURCE_TEST] = order_test,
+        [RESOURCE_WEIGHT] = weight,
+    };
+    fields[RESOURCE_SEQUENCE] = order_next();
+    journal_ordered_event(&thread->writer, RECORD_ALLOCATE, rough_time(), fields,
+                          weight || order_test ? RESOURCE_FIELDS : RESOURCE_BYTES + 1);
+    thread_leave(thread);
+    return true;
+}
+
+static void release(const void *block, enum record_kind kind)
+{
+    struct agent_thread *thread = thread_enter();
+    if (!thread)
+        return;
+    uint64_t fields[] = {[RESOURCE_SEQUENCE] = order_next(), [RESOURCE_HANDLE] = (uintptr_t)block};
+    journal_ordered_event(&thread->writer, kind, 0, fields, COUNT_OF(fields));
+    thread_leave(thread);
+}
+
+static void fail(const char *function, size_t size, const void *moved)
+{
+    struct agent_thread *thread = thread_enter();
+    if (!thread)
+        return;
+    uint64_t fields[RESOURCE_FIELDS] = {
+        [RESOURCE_HANDLE] = (uintptr_t)moved, [RESOURCE_BYTES] = size};
+    fields[RESOURCE_STACK] = stack_define_here(thread);
+    fields[RESOURCE_KIND] = definitions_string(&thread->definitions, &thread->writer, KIND_HEAP);
+    fields[RESOURCE_CALL] = definitions_string(&thread->definitions, &thread->writer, function);
+    order_resource(thread, RECORD_SHORTAGE, agent_now(), fields);
+    thread_leave(thread);
+}
+
+static void announce(void)
+{
+    if (__atomic_exchange_n(&is_announced, true, __ATOMIC_RELAXED))
+        return;
+    if (problem)
+        agent_note(NOTE_HEAP_UNAVAILABLE, 0, problem);
+    else
+        agent_note(NOTE_HEAP_STARTED, recorder.is_sampled ? HEAP_SAMPLE_INTERVAL : 0, NULL);
+}
+
+static void forked(void)
+{
+    is_announced = false;
+}
+
+/* dlsym would allocate, and for a function whose address the program takes it gives a stub. */
+static heap_start_hook *find_hooks(void)
+{
+    for (const struct module *module = modules_next(NULL); module; module = modules_next(module)) {
+        uintptr_t hook = module_symbol(module, HEAP_START_SYMBOL).address;
+        if (hook)
+            return (heap_start_hook *)hook;
+        if (module_symbol(module, "malloc").address) {
+            problem = module == modules_next(NULL)
+                          ? "the program has an allocator built in, which nothing preloaded can "
+                            "stand in front of; link it with a shared one, or with none"
+                          : HEAP_PROBE_LIBRARY " must be in LD_PRELOAD, before any allocator";
+            break;
+        }
+    }
+    return NULL;
+}
+
+void heap_start(char **environment)
+{
+    static const struct agent_probe probe = {.thread_begin = announce, .forked = forked};
+    const char *mode = environment_get(environment, VARIABLE_HEAP);
+    if (!mode || !*mode || text_equals(mode, "0"))
+        return;
+    recorder = (struct heap_recorder){text_equals(mode, "sample"), allocate, release, fail};
+    heap_start_hook *start_hooks = find_hooks();
+    agent_add_probe(&probe);
+    announce();
+    const char *python_allocator = environment_get(environment, "PYTHONMALLOC");
+    if (interpreter_present && !(python_allocator && text_starts_with(python_allocator, "malloc")))
+        agent_note(NOTE_PYTHON_POOL, 0, NULL);
+    if (start_hooks)
+        start_hooks(&recorder);
+}

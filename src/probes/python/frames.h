@@ -1,0 +1,11 @@
+/* Reads the calling thread's Python frames, without the GIL. Signal-safe. */
+#pragma once
+
+#include "agent/thread.h"
+#include "probes/python/layouts.h"
+
+/* `finalizing` is where the runtime names the thread that is shutting it down. */
+void python_frames_start(const struct python_layout *layout, const void *const *finalizing);
+
+/* As struct interpreter wants it. */
+size_t python_frames_capture(struct agent_thread *thread, bool interrupted);

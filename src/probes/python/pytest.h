@@ -1,0 +1,4 @@
+/* pytest's running test. */
+#pragma once
+
+void pytest_start(void);

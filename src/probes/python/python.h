@@ -1,0 +1,7 @@
+/* Python frames in every stack. */
+#pragma once
+
+#include "agent/module.h"
+
+/* Takes the module's interpreter on, if it has one. Signal-safe. */
+void python_watch_module(struct module *module);

@@ -1,0 +1,119 @@
+#include "profile/heap.h"
+
+#include "base/text.h"
+#include "profile/profile.h"
+
+void heap_deinit(struct heap_profile *heap)
+{
+    VECTOR_FREE(&heap->sites);
+    VECTOR_FREE(&heap->churn);
+    VECTOR_FREE(&heap->tests);
+    VECTOR_FREE(&heap->owners);
+}
+
+static void add_turnover(struct turnover *sum, const struct turnover *part)
+{
+    sum->made.count += part->made.count;
+    sum->made.bytes += part->made.bytes;
+    sum->brief_count += part->brief_count;
+    sum->brief_bytes += part->brief_bytes;
+}
+
+static void add_under(turnover_list *list, struct map *index, struct turnover key,
+                      const struct turnover *part)
+{
+    uint32_t number = map_intern(index, key.image, (uint64_t)key.made.stack << 32 | key.made.test,
+                                 list->count + 1);
+    if (number > list->count)
+        *VECTOR_ADD(list) = key;
+    add_turnover(&list->items[number - 1], part);
+}
+
+static int compare_bytes(const void *left, const void *right)
+{
+    const struct share *a = &((const struct turnover *)left)->made;
+    const struct share *b = &((const struct turnover *)right)->made;
+    if (a->bytes != b->bytes)
+        return COMPARE(b->bytes, a->bytes);
+    return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->test, b->test);
+}
+
+static int compare_churn(const void *left, const void *right)
+{
+    const struct turnover *a = left;
+    const struct turnover *b = right;
+    return a->brief_count != b->brief_count ? COMPARE(b->brief_count, a->brief_count)
+                                            : compare_bytes(a, b);
+}
+
+static void sum_turnover(struct heap_profile *heap, const struct verdicts *verdicts)
+{
+    struct map sites = {0};
+    struct map tests = {0};
+    VECTOR_EACH(part, &verdicts->turnover) {
+        if (!part->on_heap)
+            continue;
+        const struct share *made = &part->made;
+        add_turnover(&heap->total, part);
+        add_under(&heap->sites, &sites,
+                  (struct turnover){part->image, true, {made->kind, made->stack}}, part);
+        if (made->test)
+            add_under(&heap->tests, &tests, (struct turnover){.made.test = made->test}, part);
+    }
+    map_deinit(&sites);
+    map_deinit(&tests);
+    VECTOR_EACH(site, &heap->sites)
+        if (site->brief_count)
+            *VECTOR_ADD(&heap->churn) = *site;
+    VECTOR_SORT(&heap->sites, compare_bytes);
+    VECTOR_SORT(&heap->tests, compare_bytes);
+    VECTOR_SORT(&heap->churn, compare_churn);
+}
+
+const char *heap_owner_of(struct recording *recording, uint32_t stack)
+{
+    const struct place *place = &recording->places.items[heap_caller(recording, stack).place];
+    const struct recorded_module *module = &recording->modules.items[place->module];
+    const char *path = recording_text(recording, module->path);
+    if (place->kind == FRAME_PYTHON ||
+        (module->flags & MODULE_HAS_INTERPRETER && strstr(text_basename(path), "python")))
+        return HEAP_OWNER_PYTHON;
+    return place->module ? path : NULL;
+}
+
+static int compare_owners(const void *left, const void *right)
+{
+    return COMPARE(((const struct heap_owner *)right)->bytes,
+                   ((const struct heap_owner *)left)->bytes);
+}
+
+static void sum_unfreed(struct heap_profile *heap, const struct profile *profile)
+{
+    struct map index = {0};
+    VECTOR_EACH(leak, &profile->ledger.verdicts.leaks) {
+        if (!leak->on_heap)
+            continue;
+        const char *module = heap_owner_of(profile->recording, leak->held.stack);
+        uint32_t number = map_intern(&index, (uintptr_t)module, 0, heap->owners.count + 1);
+        VECTOR_EXTEND(&heap->owners, number);
+        struct heap_owner *owner = &heap->owners.items[number - 1];
+        *owner = (struct heap_owner){module, owner->count + leak->held.count,
+                                     owner->bytes + leak->held.bytes};
+        heap->unfreed.count += leak->held.count;
+        heap->unfreed.bytes += leak->held.bytes;
+    }
+    map_deinit(&index);
+    VECTOR_SORT(&heap->owners, compare_owners);
+}
+
+void heap_finish(struct heap_profile *heap, const struct profile *profile)
+{
+    VECTOR_EACH(process, &profile->processes.all) {
+        heap->is_followed |= process->selected && process->follows_heap;
+        heap->interval = GREATER(heap->interval, process->selected ? process->heap_interval : 0);
+    }
+    VECTOR_EACH(peak, &profile->ledger.verdicts.peaks)
+        heap->peak = heap->peak || !peak->on_heap ? heap->peak : peak;
+    sum_turnover(heap, &profile->ledger.verdicts);
+    sum_unfreed(heap, profile);
+}

@@ -1,0 +1,122 @@
+/* The C library allocates both for its caller, as in strdup, and for itself, as in printf. The
+ * function that the program called tells which. Asking the library to free its own blocks at exit
+ * would be unsafe beside running threads, and no help after a crash. */
+#include "profile/heap_callers.h"
+
+#include "base/text.h"
+
+/* A thread's start routine can end in a tail call of malloc. */
+#define FRAMES_OF_THREAD_START 2
+
+static const char *const loaders[] = {"ld-linux", "ld.so", "ld64.so", "ld-2.", NULL};
+static const char *const c_libraries[] = {"libc.so",  "libc-2.",  "libpthread", "libdl",
+                                          "librt.",   "librt-2.", "libnss_",    "libresolv",
+                                          "libgcc_s", "ld-musl-", NULL};
+static const char *const cpp_libraries[] = {"libstdc++", "libc++", NULL};
+
+/* Parts of the names of functions. */
+static const char *const kept_inside[] = {"doallocate",
+                                          "doallocbuf",
+                                          "nss_",
+                                          "resolv_",
+                                          "gconv",
+                                          "ios_base",
+                                          "std::locale",
+                                          "St6locale",
+                                          "__cxa_get_globals",
+                                          "__cxa_thread_atexit",
+                                          "eh_alloc",
+                                          "tzset",
+                                          "register_frame",
+                                          NULL};
+static const char *const handed_out[] = {
+    "alloc",     "memalign",     "strdup",    "strndup",  "wcsdup",    "asprintf",
+    "getdelim",  "getline",      "realpath",  "getcwd",   "dir_name",  "file_name",
+    "open",      "tmpfile",      "tempnam",   "scandir",  "glob",      "wordexp",
+    "regcomp",   "re_compile",   "addrinfo",  "ifaddrs",  "nameindex", "newlocale",
+    "duplocale", "tsearch",      "hcreate",   "_symbols", "obstack",   "argz_",
+    "envz_",     "file_actions", "setmntent", "scanf",    "fts_",      "fts64_",
+    "attr_set",  "getattr_np",   NULL};
+
+static bool has_any(const char *name, const char *const *parts)
+{
+    for (; *parts; parts++)
+        if (strstr(name, *parts))
+            return true;
+    return false;
+}
+
+static bool is_file(const char *path, const char *const *prefixes)
+{
+    return text_starts_with_any(text_basename(path), prefixes);
+}
+
+bool heap_is_runtime_file(const char *path)
+{
+    return is_file(path, loaders) || is_file(path, c_libraries) || is_file(path, cpp_libraries);
+}
+
+static const struct recorded_module *module_of(const struct recording *recording, uint32_t stack)
+{
+    uint32_t place = recording->stacks.items[stack].place;
+    return &recording->modules.items[recording->places.items[place].module];
+}
+
+static const char *path_of(const struct recording *recording, uint32_t stack)
+{
+    return recording_text(recording, module_of(recording, stack)->path);
+}
+
+static const char *function_of(struct recording *recording, uint32_t stack)
+{
+    uint32_t place = recording->stacks.items[stack].place;
+    size_t count = 0;
+    const struct symbol *symbols =
+        recording->places.items[place].module ? recording_symbols(recording, place, &count) : NULL;
+    return recording_text(recording, count ? symbols[count - 1].name : 0);
+}
+
+static bool is_python_loading(const struct recording *recording, uint32_t stack)
+{
+    bool has_python = recording->stacks.items[stack].has_python;
+    if (!has_python)
+        return module_of(recording, stack)->flags & MODULE_HAS_INTERPRETER &&
+               strstr(text_basename(path_of(recording, stack)), "python");
+    for (; stack; stack = recording->stacks.items[stack].callers) {
+        const struct place *place = &recording->places.items[recording->stacks.items[stack].place];
+        const char *name = recording_text(recording, place->name);
+        bool has_file = strlen(name) < string_pool_size(&recording->strings, place->name);
+        if (place->kind == FRAME_PYTHON &&
+            strstr(name + strlen(name) + has_file, "<frozen importlib._bootstrap"))
+            return true;
+    }
+    return false;
+}
+
+struct heap_caller heap_caller(struct recording *recording, uint32_t stack)
+{
+    const struct stack *stacks = recording->stacks.items;
+    while (module_of(recording, stack)->flags & MODULE_IS_STACKFALL)
+        stack = stacks[stack].callers;
+    bool is_inside = false;
+    bool is_handed_out = true;
+    unsigned frames = 0;
+    for (; stack && heap_is_runtime_file(path_of(recording, stack));
+         stack = stacks[stack].callers, frames++) {
+        const char *name = function_of(recording, stack);
+        is_inside |= is_file(path_of(recording, stack), loaders) || has_any(name, kept_inside);
+        is_handed_out = is_file(path_of(recording, stack), cpp_libraries)
+                            ? is_handed_out
+                            : has_any(name, handed_out) && !strstr(name, "dlopen");
+    }
+    struct heap_caller caller = {KEPT_BY_PROGRAM, stacks[stack].place};
+    if (module_of(recording, stack)->flags & MODULE_IS_STACKFALL ||
+        text_starts_with(text_basename(path_of(recording, stack)), "libcupti"))
+        caller.keeper = KEPT_BY_STACKFALL;
+    else if (is_inside || strstr(function_of(recording, stack), "eh_alloc") ||
+             (stack ? !is_handed_out : frames > FRAMES_OF_THREAD_START))
+        caller.keeper = KEPT_BY_RUNTIME;
+    else if (is_python_loading(recording, stack))
+        caller.keeper = KEPT_BY_LOADING;
+    return caller;
+}

@@ -1,0 +1,21 @@
+/* Whose a block of the heap is, by the stack that allocated it. */
+#pragma once
+
+#include "store/recording.h"
+
+enum heap_keeper {
+    KEPT_BY_PROGRAM,
+    KEPT_BY_LOADING,   /* Python's start-up and imports, which happen once */
+    KEPT_BY_RUNTIME,   /* the C or C++ library, for its own use */
+    KEPT_BY_STACKFALL, /* it would not exist otherwise */
+};
+
+struct heap_caller {
+    enum heap_keeper keeper;
+    uint32_t place; /* the first outside the runtimes, or 0 */
+};
+
+struct heap_caller heap_caller(struct recording *recording, uint32_t stack);
+
+/* Whether the file is one of the C or C++ runtimes'. */
+bool heap_is_runtime_file(const char *path);

@@ -1,0 +1,102 @@
+/* How much each origin holds: now, at the peak, and over time. */
+#include "profile/ledger.h"
+
+/* Any container grows while it is filled. On the heap, it must come to this part of the peak. */
+#define NOTABLE_HEAP_GROWTH 20
+
+uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, bool selected)
+{
+    bool on_heap = event->kind == RECORD_ALLOCATE;
+    struct share made = {
+        .kind = on_heap ? ledger->heap_kind : (uint32_t)event->fields[RESOURCE_KIND],
+        .stack = sites_stack(&ledger->sites, (uint32_t)event->fields[RESOURCE_STACK]),
+        .test = tests_attribute(&ledger->tests, event),
+    };
+    VECTOR_EXTEND(&ledger->origins, 1);
+    uint32_t index = map_intern(&ledger->origin_index,
+                                (uint64_t)on_heap << 33 | (uint64_t)selected << 32 | made.kind,
+                                (uint64_t)made.stack << 32 | made.test, ledger->origins.count);
+    if (index == ledger->origins.count)
+        *VECTOR_ADD(&ledger->origins) = (struct origin){
+            .existing = made,
+            .turnover = {ledger->image, on_heap, made},
+            .keeper = on_heap ? heap_caller(ledger->recording, made.stack).keeper : KEPT_BY_PROGRAM,
+            .selected = selected,
+            .site = growth_site(&ledger->pools[on_heap].growth, made.kind, made.stack),
+        };
+    return index;
+}
+
+static struct pool *pool_of(struct ledger *ledger, const struct origin *origin)
+{
+    return &ledger->pools[origin->turnover.on_heap];
+}
+
+static struct origin *change_origin(struct ledger *ledger, uint32_t index)
+{
+    struct origin *origin = &ledger->origins.items[index];
+    if (origin->peak_number != pool_of(ledger, origin)->peak_number) {
+        origin->peak_number = pool_of(ledger, origin)->peak_number;
+        origin->count_at_peak = origin->existing.count;
+        origin->bytes_at_peak = origin->existing.bytes;
+    }
+    return origin;
+}
+
+void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint64_t bytes,
+                     uint64_t time_ns)
+{
+    struct origin *origin = change_origin(ledger, index);
+    struct pool *pool = pool_of(ledger, origin);
+    origin->existing.count += count;
+    origin->existing.bytes += bytes;
+    growth_acquire(&pool->growth, origin->site, count, bytes);
+    pool->bytes += bytes;
+    if (pool->bytes > pool->peak_bytes) {
+        pool->peak_bytes = pool->bytes;
+        pool->peak_ns = time_ns;
+        pool->peak_number++;
+    }
+}
+
+void ledger_count_out(struct ledger *ledger, uint32_t index, uint64_t count, uint64_t bytes)
+{
+    struct origin *origin = change_origin(ledger, index);
+    struct pool *pool = pool_of(ledger, origin);
+    origin->existing.count -= count;
+    origin->existing.bytes -= bytes;
+    growth_release(&pool->growth, origin->site, count, bytes);
+    pool->bytes -= bytes;
+}
+
+static void conclude_peak(struct ledger *ledger, bool on_heap)
+{
+    const struct pool *pool = &ledger->pools[on_heap];
+    struct peak peak = {ledger->image, on_heap, pool->peak_bytes, pool->peak_ns};
+    struct map index = {0};
+    for (uint32_t i = 1; i < ledger->origins.count; i++) {
+        const struct origin *origin = change_origin(ledger, i);
+        struct share share = origin->existing;
+        share.count = origin->count_at_peak;
+        share.bytes = origin->bytes_at_peak;
+        if (share.bytes && origin->turnover.on_heap == on_heap)
+            shares_add(&peak.holders, &index, 0, &share);
+    }
+    map_deinit(&index);
+    shares_sort(&peak.holders);
+    *VECTOR_ADD(&ledger->verdicts.peaks) = peak;
+}
+
+void ledger_conclude_pools(struct ledger *ledger)
+{
+    for (int on_heap = false; on_heap <= true; on_heap++) {
+        const struct pool *pool = &ledger->pools[on_heap];
+        if (pool->peak_bytes)
+            conclude_peak(ledger, on_heap);
+        growth_conclude(&pool->growth, ledger->image,
+                        on_heap ? pool->peak_bytes / NOTABLE_HEAP_GROWTH : 0, &ledger->verdicts);
+    }
+    VECTOR_EACH(origin, &ledger->origins)
+        if (origin->selected && origin->turnover.made.count)
+            *VECTOR_ADD(&ledger->verdicts.turnover) = origin->turnover;
+}
