@@ -1,6 +1,7 @@
 /* Replaces random blocks with others of random sizes, from 64 stacks of different depths.
- * Usage: allocations COUNT */
+ * Usage: allocations COUNT. It makes that many for each line of input. */
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define SLOTS 10000
@@ -47,8 +48,11 @@ static NOT_INLINED void descend(uint32_t path)
 
 int main(int count, char **arguments)
 {
-    for (long left = count > 1 ? strtol(arguments[1], NULL, 10) : 0; left > 0; left--)
-        descend(1 + next_random() % 64);
+    for (char line[64]; count > 1 && fgets(line, sizeof line, stdin); fflush(stdout)) {
+        for (long left = strtol(arguments[1], NULL, 10); left > 0; left--)
+            descend(1 + next_random() % 64);
+        puts("done");
+    }
     for (size_t i = 0; i < SLOTS; i++)
         free(slots[i]);
     return 0;

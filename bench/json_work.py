@@ -1,4 +1,4 @@
-"""Encodes and decodes a document: as often as the argument says, or once for each line of input."""
+"""Encodes and decodes a document, once for each line of input."""
 
 import json
 import sys
@@ -14,10 +14,6 @@ def work() -> None:
         sys.exit("the document has changed")
 
 
-if len(sys.argv) > 1:
-    for _ in range(int(sys.argv[1])):
-        work()
-else:
-    for _ in sys.stdin:
-        work()
-        print("done", flush=True)
+for _ in sys.stdin:
+    work()
+    print("done", flush=True)

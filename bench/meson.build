@@ -4,3 +4,4 @@ shared_library('empty_handler', 'empty_handler.c', include_directories: sources_
 executable('opencl_calls', 'opencl_calls.c', include_directories: sources_root,
            dependencies: dependency('OpenCL'))
 executable('allocations', 'allocations.c')
+shared_library('stack_timer', 'stack_timer.c', include_directories: sources_root, dependencies: dl)

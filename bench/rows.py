@@ -1,7 +1,9 @@
 """One figure of a benchmark, with its spread and its target."""
 
 import statistics
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Optional, Sequence
 
 
@@ -27,3 +29,10 @@ class Row:
             if limit is not None:
                 text = f"{text:<95} at {word} {limit:g}: {'MISSED' if self.missed() else 'met'}"
         return text.rstrip()
+
+
+def timed_megabytes(*command: str) -> float:
+    subprocess.run(
+        ["/usr/bin/time", "-f%M", "-okilobytes", *command], check=True, stdout=subprocess.DEVNULL
+    )
+    return int(Path("kilobytes").read_text()) / 1024

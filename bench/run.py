@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import statistics
 import subprocess
 import sys
@@ -12,8 +11,11 @@ from typing import Callable, Iterator
 
 import attach
 import cuda
+import heap
 import mips
-from rows import Row
+import python_frames
+from rows import Row, timed_megabytes
+from turns import Worker, take_turns
 
 PREFIX = Path(os.environ["STACKFALL_PREFIX"])
 BUILD = Path(os.environ.get("STACKFALL_BUILD", ""))
@@ -37,53 +39,21 @@ drop table t;
 PASSES = 100
 
 
-class Sqlite:
-    """A running sqlite3, which works one pass at a time."""
-
-    def __init__(self, env: dict[str, str], *launcher: str) -> None:
-        self.child = subprocess.Popen(
-            [*launcher, "/usr/bin/sqlite3"],
-            env={**os.environ, **env},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-
-    def work(self) -> None:
-        assert self.child.stdin and self.child.stdout
-        self.child.stdin.write(SQL_PASS + "select 'done';\n")
-        self.child.stdin.flush()
-        if "done\n" not in iter(self.child.stdout.readline, ""):
-            sys.exit("sqlite3 did not finish its work")
-
-    def finish(self) -> float:
-        """Returns the CPU seconds of the whole process and its descendants."""
-        assert self.child.stdin
-        self.child.stdin.close()
-        _, self.child.returncode, usage = os.wait4(self.child.pid, 0)
-        if self.child.returncode:
-            sys.exit(f"{self.child.args!r} failed")
-        return float(usage.ru_utime + usage.ru_stime)
+def sqlite(env: dict[str, str], *launcher: str) -> Worker:
+    return Worker([*launcher, "/usr/bin/sqlite3"], env, SQL_PASS + "select 'done';\n")
 
 
 def overhead() -> Iterator[Row]:
-    """A shared machine's speed drifts by tens of percent within seconds. So the variants of a round
-    take turns on one core, a pass each, and all meet the same drift."""
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    seconds: dict[str, list[float]] = {"bare": [], "empty": [], "agent": [], "record": []}
-    generator = random.Random(1)
-    for _ in range(ROUNDS):
-        running = {
-            "bare": Sqlite({}),
-            "empty": Sqlite(EMPTY_HANDLER),
-            "agent": Sqlite(AGENT),
-            "record": Sqlite({}, STACKFALL, "record", "--force", "-o", "launched.sfall"),
-        }
-        for _ in range(PASSES):
-            for name in generator.sample(list(running), len(running)):
-                running[name].work()
-        for name, sqlite in running.items():
-            seconds[name].append(sqlite.finish())
+    seconds = take_turns(
+        lambda: {
+            "bare": sqlite({}),
+            "empty": sqlite(EMPTY_HANDLER),
+            "agent": sqlite(AGENT),
+            "record": sqlite({}, STACKFALL, "record", "--force", "-o", "launched.sfall"),
+        },
+        ROUNDS,
+        PASSES,
+    )
 
     def ratios(name: str) -> list[float]:
         return [ours / bare for ours, bare in zip(seconds[name], seconds["bare"])]
@@ -110,11 +80,11 @@ def unwinding() -> Iterator[Row]:
 
 def peak_megabytes(passes: int, env: dict[str, str]) -> float:
     """Read from /proc, since the figure from wait4 includes this script's own memory."""
-    sqlite = Sqlite(env)
+    worker = sqlite(env)
     for _ in range(passes):
-        sqlite.work()
-    status = Path(f"/proc/{sqlite.child.pid}/status").read_text()
-    sqlite.finish()
+        worker.work()
+    status = Path(f"/proc/{worker.child.pid}/status").read_text()
+    worker.finish()
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
@@ -150,13 +120,6 @@ def opencl() -> Iterator[Row]:
         yield Row("  recorded, to bare", [ours / bare for bare, ours in pairs], "x")
 
 
-def timed_megabytes(*command: str) -> float:
-    subprocess.run(
-        ["/usr/bin/time", "-f%M", "-okilobytes", *command], check=True, stdout=subprocess.DEVNULL
-    )
-    return int(Path("kilobytes").read_text()) / 1024
-
-
 def ledger() -> Iterator[Row]:
     """Each buffer is two events, and 1,000 exist at a time."""
     megabytes = []
@@ -177,6 +140,10 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "memory": memory,
     "opencl": opencl,
     "ledger": ledger,
+    "heap": lambda: heap.cost(STACKFALL, BUILD),
+    "heap-sample": lambda: heap.sampled_cost(STACKFALL),
+    "heap-reading": lambda: heap.reading(STACKFALL, BUILD),
+    "python": lambda: python_frames.measure(AGENT, BUILD),
     "cuda": lambda: cuda.measure(STACKFALL),
     "overhead": overhead,
     "attach": lambda: attach.measure(STACKFALL, SQL_PASS),

@@ -82,7 +82,7 @@ agent_sources = account_sources + files(
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
   'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',
   'probes/heap/recorder.c', 'probes/opencl/watch.c',
-  'probes/python/code.c', 'probes/python/frames.c', 'probes/python/layouts.c',
+  'probes/python/code.c', 'probes/python/frames.c',
   'probes/python/pytest.c', 'probes/python/python.c', 'probes/ranges/ranges.c')
 
 heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c')

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "opencl_checks", "cuda_checks")
+pytest.register_assert_rewrite("harness", "opencl_checks", "cuda_checks", "pytorch_checks")
 
 import boards  # noqa: E402
 from harness import Compiler, Stackfall  # noqa: E402

@@ -52,7 +52,9 @@ class Board:
         return [f"qemu-{self.arch}", "-L", self.sysroot, *self.qemu_options, *options, *variables]
 
     def recording_to(self, output: Word, *options: str, **guest: Word) -> list[Word]:
-        return self.qemu(*options, LD_PRELOAD=self.agent, STACKFALL_OUTPUT=output, **guest)
+        hooks = f":{self.agent.with_name('libstackfall-heap.so')}" * ("STACKFALL_HEAP" in guest)
+        preload = f"{self.agent}{hooks}"
+        return self.qemu(*options, LD_PRELOAD=preload, STACKFALL_OUTPUT=output, **guest)
 
 
 def install(arch: str, prefix: Path, **toolchain: str) -> Board:

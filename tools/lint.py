@@ -50,7 +50,7 @@ GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 
 
 def sources(*suffixes: str) -> list[str]:
-    roots = map(Path, ["bench", "examples", "src", "tests", "tools"])
+    roots = map(Path, ["bench", "examples", "include", "src", "tests", "tools"])
     return sorted(str(p) for root in roots for p in root.rglob("*") if p.suffix in suffixes)
 
 
@@ -79,7 +79,12 @@ def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
         system += re.findall(r"-isystem ?(\S+)", entry["command"])
     (scratch / "compile_commands.json").write_text(json.dumps(list(unique.values())))
     has_cupti = any("probes/cuda" in path for path in unique)
-    plain = ["-D_GNU_SOURCE", "-Isrc", *[f"-isystem{directory}" for directory in set(system)]]
+    plain = [
+        "-D_GNU_SOURCE",
+        "-Isrc",
+        "-Iinclude",
+        *[f"-isystem{directory}" for directory in set(system)],
+    ]
     for path in sources(".c", ".cpp"):
         if path in unique:
             yield ["clang-tidy", "--quiet", "-p", str(scratch), path]

@@ -23,8 +23,10 @@ struct node_entry {
 /* What an instruction of an interpreter's code stands for. */
 struct code_entry {
     uintptr_t code;
-    uintptr_t instruction;
-    uint64_t fingerprint; /* tells apart code that has had the same address */
+    uint32_t instruction;
+    uint32_t confirmations : 2;
+    uint32_t description : 30; /* a hash of its names and line */
+    uint64_t summary;          /* tells apart most code that has had the same address */
     uint64_t frame;
 };
 

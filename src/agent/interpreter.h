@@ -4,8 +4,11 @@
 
 #include "agent/thread.h"
 
-/* Stands for the next frame of the interpreter's loop, where no address is known. */
+/* For a frame that has a call of the loop to itself, at no known address. */
 #define ANCHOR_NEXT_LOOP 1
+
+/* What a summary stands for is relied on once it has come out the same this many more times. */
+#define INTERPRETER_CONFIRMATIONS 3
 
 struct interpreter {
     uintptr_t code_start; /* of its module */
@@ -15,6 +18,9 @@ struct interpreter {
     /* Fills thread->interpreted, leaf first, and returns the count. `interrupted` says that the
      * thread may be in the middle of changing them. */
     size_t (*capture)(struct agent_thread *thread, bool interrupted);
+    /* A hash of the same frames, several times faster. It need not tell apart copies of one piece
+     * of code that have had the same address. */
+    uint64_t (*summarise)(struct agent_thread *thread);
 };
 
 /* NULL until a probe has found one. */

@@ -1,6 +1,22 @@
 #include "agent/known_stacks.h"
 
-void known_stacks_offer(struct known_stacks *known, const struct stack_clue *clue, uint32_t node,
+#include <string.h>
+
+static uint32_t words_for(size_t trail_words)
+{
+    size_t bytes = sizeof(struct unwind_trail) + trail_words * sizeof(struct trail_word);
+    return KNOWN_HEADER_WORDS + (uint32_t)(bytes / sizeof(uint64_t));
+}
+
+void known_stacks_clear(struct known_stacks *known)
+{
+    if (known->used)
+        memset(known->slots, 0, sizeof known->slots);
+    known->used = 0;
+}
+
+/* A stack that can have no trail is kept too, so that it is not tried again. */
+void known_stacks_offer(struct known_stacks *known, uint32_t key, uint32_t node,
                         bool is_interpreted, const struct unwind_target *target,
                         const struct unwind_registers *registers)
 {
@@ -9,17 +25,16 @@ void known_stacks_offer(struct known_stacks *known, const struct stack_clue *clu
     *candidate = came_before ? 0 : node;
     if (!came_before)
         return;
-    uint16_t *set = known_stacks_set(known, clue);
-    uint16_t number = set[KNOWN_WAYS - 1] ? set[KNOWN_WAYS - 1] : (uint16_t)++known->used;
-    for (size_t way = KNOWN_WAYS - 1; way; way--)
-        set[way] = set[way - 1];
-    set[0] = number;
+    if (known->used + 1 + words_for(TRAIL_MAX_WORDS) >= KNOWN_WORDS)
+        known_stacks_clear(known);
+    uint32_t start = known->used + 1;
+    struct known_stack *stack = (void *)&known->words[start];
+    *stack = (struct known_stack){key, is_interpreted ? 0 : node, ++known->serials};
+    struct unwind_trail *trail = known_stack_trail(stack);
+    unwind_trail_record(trail, target, registers);
+    known->used += words_for(trail->sp ? trail->count : 0);
 
-    struct known_stack *stack = &known->all[number - 1];
-    stack->node = is_interpreted ? 0 : node;
-    stack->serial = ++known->serials;
-    stack->generation = clue->generation;
-    stack->stack_top = clue->stack_top;
-    unwind_trail_record(&stack->trail, target, registers);
-    known->last = known->all[known->last].next = number - 1U;
+    uint16_t *first = &known->slots[(key >> 1) % KNOWN_SLOTS];
+    uint16_t *second = &known->slots[(key >> 1 ^ 1) % KNOWN_SLOTS];
+    *(*first > *second ? second : first) = (uint16_t)start;
 }

@@ -1,84 +1,98 @@
 /* The stacks that a thread keeps coming back to, each with the trail that tells it without a walk.
- * A zeroed table is empty. Signal-safe. */
+ * A zeroed table is empty. Signal-safe.
+ *
+ * Many stacks have the same leaf and stack pointer. Where the first of them turns out to differ,
+ * the word that was found there leads on to the next, as in a trie. */
 #pragma once
 
 #include "base/hash.h"
 #include "unwind/trail.h"
 
-#define KNOWN_SETS 128
-#define KNOWN_WAYS 4
-#define KNOWN_STACKS (KNOWN_SETS * KNOWN_WAYS)
+#define KNOWN_SLOTS 4096
+#define KNOWN_WORDS (64 * 1024)
 #define KNOWN_CANDIDATES 1024
 #define KNOWN_JOINS 2048
+#define KNOWN_MOST_HOPS 8
 
-struct known_stack {
-    uint32_t node;       /* 0 if an interpreter's frames come into it */
-    uint32_t serial;     /* differs for each trail */
-    uint32_t next;       /* the index of the one that came after it last time */
-    uint32_t generation; /* of the modules */
-    uintptr_t stack_top;
-    struct unwind_trail trail;
+struct __attribute__((may_alias)) known_stack {
+    uint32_t key;
+    uint32_t node;   /* 0 if an interpreter's frames come into it */
+    uint32_t serial; /* differs for each */
 };
 
 struct known_stacks {
-    uint32_t last;
+    uint32_t generation; /* of the modules; with the next, what all trails depend on */
+    uintptr_t stack_top;
     uint32_t serials;
-    /* Entries are handed out as needed, so that a thread with few stacks touches few pages. Ways
-     * hold 1 + an index, the last one used first. */
     uint32_t used;
-    uint16_t sets[KNOWN_SETS][KNOWN_WAYS];
+    uint16_t slots[KNOWN_SLOTS];           /* where a stack starts among the words, or 0 */
     uint32_t candidates[KNOWN_CANDIDATES]; /* nodes that have come once */
     /* A known stack with an interpreter's frames: their hash, and the node of the whole. */
     struct known_join {
         uint64_t hash;
         uint32_t node;
+        uint32_t confirmations;
     } joins[KNOWN_JOINS];
-    struct known_stack all[KNOWN_STACKS];
+    /* Each stack is followed by its trail. When they run out, all are forgotten. */
+    uint64_t words[KNOWN_WORDS];
 };
 
-/* Where a stack is looked for. */
-struct stack_clue {
+struct stack_search {
     uintptr_t pc;
     uintptr_t sp;
     uintptr_t fp;
-    uintptr_t hint; /* anything that the stack determines, and that tells it from others */
-    uintptr_t stack_top;
-    uint32_t generation;
+    uint32_t key; /* after a search in vain: where the stack belongs, or 0 for nowhere */
 };
 
-static inline uint16_t *known_stacks_set(struct known_stacks *known, const struct stack_clue *clue)
+#define KNOWN_HEADER_WORDS 2
+_Static_assert(sizeof(struct known_stack) <= KNOWN_HEADER_WORDS * sizeof(uint64_t), "its size");
+
+static inline struct unwind_trail *known_stack_trail(const struct known_stack *stack)
 {
-    return known->sets[hash_pair(clue->sp, clue->hint) % KNOWN_SETS];
+    return (struct unwind_trail *)((uint64_t *)stack + KNOWN_HEADER_WORDS);
 }
 
-static inline bool known_stack_holds(const struct known_stack *stack, const struct stack_clue *clue)
+/* A key has two slots, side by side. */
+static inline const struct known_stack *known_stacks_at(const struct known_stacks *known,
+                                                        uint32_t key)
 {
-    return stack->generation == clue->generation && stack->stack_top == clue->stack_top &&
-           unwind_trail_holds(&stack->trail, clue->pc, clue->sp, clue->fp);
-}
-
-/* Returns the calling thread's present stack, or NULL. */
-static inline __attribute__((always_inline)) const struct known_stack *
-known_stacks_find(struct known_stacks *known, const struct stack_clue *clue)
-{
-    struct known_stack *last = &known->all[known->last];
-    if (!clue->hint && known_stack_holds(&known->all[last->next], clue))
-        return &known->all[known->last = last->next];
-    uint16_t *set = known_stacks_set(known, clue);
-    for (size_t way = 0; way < KNOWN_WAYS && set[way]; way++) {
-        uint16_t number = set[way];
-        if (!known_stack_holds(&known->all[number - 1], clue))
-            continue;
-        for (; way; way--)
-            set[way] = set[way - 1];
-        set[0] = number;
-        return &known->all[known->last = last->next = number - 1U];
+    for (uint32_t way = 0; way < 2; way++) {
+        const struct known_stack *stack =
+            (const void *)&known->words[known->slots[(key >> 1 ^ way) % KNOWN_SLOTS]];
+        if (stack->key == key)
+            return stack;
     }
     return NULL;
 }
 
+/* Returns the calling thread's present stack, or NULL. `hint` is anything that the stack
+ * determines. */
+static inline __attribute__((always_inline)) const struct known_stack *
+known_stacks_find(const struct known_stacks *known, struct stack_search *search, uintptr_t hint)
+{
+    uint32_t key = (uint32_t)hash_pair(search->sp, search->pc + hint) | 1;
+    for (int hop = 0; hop < KNOWN_MOST_HOPS; hop++) {
+        const struct known_stack *stack = known_stacks_at(known, key);
+        search->key = stack ? 0 : key;
+        const struct unwind_trail *trail = stack ? known_stack_trail(stack) : NULL;
+        if (!trail || trail->sp != search->sp || trail->pc != search->pc)
+            break;
+        uintptr_t difference = search->fp;
+        if (!trail->fp || trail->fp == search->fp) {
+            uint32_t index = unwind_trail_follow(trail);
+            if (index == trail->count)
+                return stack;
+            difference = *trail->words[index].address + index;
+        }
+        key = (uint32_t)hash_pair(difference, key) | 1;
+    }
+    return NULL;
+}
+
+void known_stacks_clear(struct known_stacks *known);
+
 /* A trail costs as much as a walk, so only a stack that has come before gets one. `target` is for
  * unwind_trail_record(). */
-void known_stacks_offer(struct known_stacks *known, const struct stack_clue *clue, uint32_t node,
+void known_stacks_offer(struct known_stacks *known, uint32_t key, uint32_t node,
                         bool is_interpreted, const struct unwind_target *target,
                         const struct unwind_registers *registers);

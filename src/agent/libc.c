@@ -38,6 +38,7 @@ void libc_resolve(void)
     WRAPPED_FUNCTIONS(FIND_NEXT)
     DIRECT_FUNCTIONS(FIND_DIRECT)
     libc.find_object = libc.dlsym(RTLD_NEXT, "_dl_find_object");
+    libc.is_single_threaded = libc.dlsym(RTLD_DEFAULT, "__libc_single_threaded");
     dlerror(); /* a missing function must not become the program's error */
 }
 

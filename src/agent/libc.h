@@ -61,7 +61,8 @@ extern struct next_functions {
 extern struct direct_functions {
     DIRECT_FUNCTIONS(DECLARE_POINTER)
     DECLARE_POINTER(dlsym)
-    void *find_object; /* _dl_find_object, or NULL before glibc 2.35 */
+    void *find_object;              /* _dl_find_object, or NULL before glibc 2.35 */
+    const char *is_single_threaded; /* NULL before glibc 2.32 */
 } libc;
 
 /* These do nothing after their first call. The second finds dlsym alone. */

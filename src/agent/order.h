@@ -2,6 +2,7 @@
  * pauses. agent/probe.h has the contracts. Signal-safe. */
 #pragma once
 
+#include "agent/libc.h"
 #include "agent/probe.h"
 
 /* The ID of the innermost test that this thread runs, or else of its creator's at the time. */
@@ -11,6 +12,8 @@ extern uintptr_t order_last_sequence;
 
 static inline uint64_t order_next(void)
 {
+    if (libc.is_single_threaded && *libc.is_single_threaded)
+        return ++order_last_sequence;
     return __atomic_add_fetch(&order_last_sequence, 1, __ATOMIC_RELAXED);
 }
 

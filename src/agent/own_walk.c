@@ -106,6 +106,7 @@ size_t own_walk(struct agent_thread *thread, const struct unwind_registers *regi
                    .find_module = find_module},
         .stack = &thread->stack,
     };
+    thread->frames = thread->native;
     admit(&local, (uintptr_t)registers->values[ARCH_UNWINDER.sp]);
     struct unwind_result result =
         unwind_walk(&local.target, registers, thread->frames, JOURNAL_MAX_DEPTH);

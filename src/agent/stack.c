@@ -143,18 +143,17 @@ typedef uint32_t stack_definer(struct agent_thread *thread,
 
 static __attribute__((noinline)) uint32_t define_unknown(struct agent_thread *thread,
                                                          const struct unwind_registers *registers,
-                                                         const struct stack_clue *clue,
-                                                         stack_definer *definer)
+                                                         uint32_t key, stack_definer *definer)
 {
     uint32_t node = definer(thread, registers);
-    if (node && clue->sp >= thread->stack.readable && clue->sp < clue->stack_top) {
-        struct unwind_target target = {
-            &ARCH_UNWINDER,
-            &modules_rules,
-            {(const uint8_t *)clue->sp, clue->sp, clue->stack_top - clue->sp},
-            .signature_bits = kernel_signature_bits()};
-        known_stacks_offer(&thread->definitions.stacks, clue, node, thread->was_interpreted,
-                           &target, registers);
+    uintptr_t sp = (uintptr_t)registers->values[ARCH_UNWINDER.sp];
+    if (node && key && sp >= thread->stack.readable && sp < thread->stack.top) {
+        struct unwind_target target = {&ARCH_UNWINDER,
+                                       &modules_rules,
+                                       {(const uint8_t *)sp, sp, thread->stack.top - sp},
+                                       .signature_bits = kernel_signature_bits()};
+        known_stacks_offer(&thread->definitions.stacks, key, node, thread->was_interpreted, &target,
+                           registers);
     }
     return node;
 }
@@ -164,13 +163,13 @@ static uint32_t define_interpreted(struct agent_thread *thread,
                                    const struct unwind_registers *registers,
                                    const struct known_stack *stack, stack_definer *definer)
 {
-    size_t count = interpreter_present->capture(thread, false);
-    uint64_t hash = hash_pair(stack->serial, count);
-    for (size_t i = 0; i < count; i++)
-        hash = hash_pair(hash, thread->interpreted[i].frame + thread->interpreted[i].anchor);
+    uint64_t hash = hash_pair(interpreter_present->summarise(thread), stack->serial);
     struct known_join *join = &thread->definitions.stacks.joins[hash % KNOWN_JOINS];
-    if (join->hash != hash || !join->node)
-        *join = (struct known_join){hash, definer(thread, registers)};
+    if (UNLIKELY(join->hash != hash || join->confirmations < INTERPRETER_CONFIRMATIONS)) {
+        uint32_t node = definer(thread, registers);
+        bool is_same = node && join->hash == hash && join->node == node;
+        *join = (struct known_join){hash, node, is_same ? join->confirmations + 1 : 0};
+    }
     return join->node;
 }
 
@@ -178,17 +177,19 @@ static inline __attribute__((always_inline)) uint32_t
 define_recurring(struct agent_thread *thread, const struct unwind_registers *registers,
                  uintptr_t hint, stack_definer *definer)
 {
-    struct stack_clue clue = {
-        .pc = (uintptr_t)registers->pc,
-        .sp = (uintptr_t)registers->values[ARCH_UNWINDER.sp],
-        .fp = (uintptr_t)registers->values[ARCH_UNWINDER.fp],
-        .hint = hint,
-        .stack_top = thread->stack.top,
-        .generation = __atomic_load_n(&modules_generation, __ATOMIC_ACQUIRE),
-    };
-    const struct known_stack *stack = known_stacks_find(&thread->definitions.stacks, &clue);
+    struct known_stacks *known = &thread->definitions.stacks;
+    uint32_t generation = __atomic_load_n(&modules_generation, __ATOMIC_ACQUIRE);
+    if (UNLIKELY(known->generation != generation || known->stack_top != thread->stack.top)) {
+        known_stacks_clear(known);
+        known->generation = generation;
+        known->stack_top = thread->stack.top;
+    }
+    struct stack_search search = {(uintptr_t)registers->pc,
+                                  (uintptr_t)registers->values[ARCH_UNWINDER.sp],
+                                  (uintptr_t)registers->values[ARCH_UNWINDER.fp]};
+    const struct known_stack *stack = known_stacks_find(known, &search, hint);
     if (UNLIKELY(!stack))
-        return define_unknown(thread, registers, &clue, definer);
+        return define_unknown(thread, registers, search.key, definer);
     return stack->node ? stack->node : define_interpreted(thread, registers, stack, definer);
 }
 

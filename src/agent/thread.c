@@ -88,6 +88,7 @@ void thread_set_stack(struct agent_thread *thread, uintptr_t top, uint64_t size)
 void thread_begin(struct agent_thread *thread)
 {
     int saved_errno = errno;
+    thread->own_errno = &errno;
     thread_current = thread;
     thread->exit_rounds = 0;
     pthread_setspecific(exit_key, thread);

@@ -2,6 +2,7 @@
  * to the next new thread. Every function here is signal-safe unless it says otherwise. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/definitions.h"
 
 #define THREAD_NAME_SIZE 16
@@ -37,6 +38,7 @@ struct agent_thread {
     bool borrowed;  /* until thread_leave(), by a thread that has none of its own */
     bool announced; /* the stream knows whose records these are */
     int saved_errno;
+    int *own_errno;
     unsigned exit_rounds;
     uint32_t deferred_cpu_ns; /* of samples that came while busy */
     char name[THREAD_NAME_SIZE];
@@ -52,8 +54,10 @@ struct agent_thread {
     struct open_ranges ranges;
     /* Of the last walk. */
     bool was_interpreted; /* the interpreter was asked for its frames */
-    uint64_t frames[JOURNAL_MAX_DEPTH];
-    uint64_t stack_pointers[JOURNAL_MAX_DEPTH]; /* only if there is an interpreter */
+    uint64_t *frames;     /* one of the next two */
+    uint64_t native[JOURNAL_MAX_DEPTH];
+    uint64_t joined[2 * JOURNAL_MAX_DEPTH];
+    uint64_t stack_pointers[JOURNAL_MAX_DEPTH + 1]; /* only if there is an interpreter */
     struct interpreted_frame interpreted[JOURNAL_MAX_DEPTH];
     char text[THREAD_TEXT_SIZE]; /* room to put a name together */
     struct definitions definitions;
@@ -80,6 +84,29 @@ void thread_begin(struct agent_thread *thread);
 /* Brackets any recording, and preserves errno. Returns NULL if nothing can be recorded. */
 struct agent_thread *thread_enter(void);
 void thread_leave(struct agent_thread *thread);
+
+/* The same two, with the usual case inline. */
+static inline struct agent_thread *thread_enter_quickly(void)
+{
+    struct agent_thread *thread = thread_current;
+    if (UNLIKELY(!thread || thread->busy || !thread->announced || !agent_is_recording()))
+        return thread_enter();
+    thread->busy = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->saved_errno = *thread->own_errno;
+    return thread;
+}
+
+static inline void thread_leave_quickly(struct agent_thread *thread)
+{
+    if (UNLIKELY(thread->borrowed || __atomic_load_n(&thread->deferred_cpu_ns, __ATOMIC_RELAXED))) {
+        thread_leave(thread);
+        return;
+    }
+    *thread->own_errno = thread->saved_errno;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->busy = false;
+}
 
 /* Between enter and leave: records the thread's name, if it has changed. */
 void thread_update_name(struct agent_thread *thread);

@@ -13,6 +13,7 @@
 #define VARIABLE_OPENCL "STACKFALL_OPENCL"              /* 0 is off */
 #define VARIABLE_GPU_LIMIT "STACKFALL_GPU_MEMORY_LIMIT" /* bytes */
 #define VARIABLE_JAVA "STACKFALL_JAVA"                  /* 0 is off */
+#define VARIABLE_PYTHON "STACKFALL_PYTHON"              /* 0 is off */
 #define VARIABLE_HEAP "STACKFALL_HEAP"                  /* 1 or sample; 0 is off */
 #define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER"          /* the path of the launcher's journal */
 #define VARIABLE_CUDA_INJECTION "CUDA_INJECTION64_PATH"

@@ -15,8 +15,8 @@ const struct command *const edition_commands[] = {
 };
 
 const char edition_introduction[] =
-    "Stackfall profiles native, CUDA and OpenCL programs and finds their GPU leaks,\n"
-    "also when they die.\n";
+    "Stackfall profiles native, Python, CUDA and OpenCL programs and finds their\n"
+    "leaks, also when they die.\n";
 
 const char edition_examples[] =
     "  stackfall run ./app input.dat\n"
@@ -56,10 +56,9 @@ static int show_report(struct profile *profile, void *path)
     page_gap(&page);
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     if (leaks_failing(verdicts) || verdicts->shortages.count)
-        page_paragraph(
-            &page, STYLE_BAD, "",
-            "GPU memory has problems: see the top of this report, or `stackfall leaks %s`",
-            (const char *)path);
+        page_paragraph(&page, STYLE_BAD, "",
+                       "Memory has problems: see the top of this report, or `stackfall leaks %s`",
+                       (const char *)path);
     page_paragraph(&page, STYLE_DIM, "", "Recorded in %s", (const char *)path);
     return 0;
 }
@@ -68,7 +67,7 @@ void edition_conclude(const struct launch *launch, const struct launch_outcome *
                       bool wants_report)
 {
     const char *recording = launch->output;
-    const struct reading everything = {0};
+    const struct reading everything = {.filter.without_ledger = !wants_report};
     if (launch->outside.scope != ATTACH_CHILD && !wants_report) {
         attach_summary_print(&outcome->summary);
         message_more("To see more: stackfall report %s", recording);

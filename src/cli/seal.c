@@ -46,9 +46,9 @@ struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *
 
 int sealing_warn(struct profile *profile, void *unused)
 {
-    static const char *const urgent[] = {"profiler-crash", "lost",      "stopped",   "changed-file",
-                                         "missing-file",   "no-cuda",   "no-opencl", "no-timer",
-                                         "other-profiler", "unreported"};
+    static const char *const urgent[] = {
+        "profiler-crash", "lost",     "stopped",        "changed-file", "missing-file", "no-cuda",
+        "no-opencl",      "no-timer", "other-profiler", "unreported",   "no-heap"};
     (void)unused;
     VECTOR_EACH(finding, &profile->findings.all)
         for (size_t i = 0; i < COUNT_OF(urgent); i++)
@@ -59,7 +59,7 @@ int sealing_warn(struct profile *profile, void *unused)
 
 static int run(const struct command *command, char **arguments)
 {
-    struct reading reading = {0};
+    struct reading reading = {.filter.without_ledger = true};
     int status;
     const char *path = reading_parse(command, arguments, &reading, &status);
     if (!path)

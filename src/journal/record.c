@@ -1,20 +1,12 @@
 #include "journal/record.h"
 
-static uint8_t *put_uleb(uint8_t *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out++ = (uint8_t)value;
-    return out;
-}
-
 size_t record_encode_fields(uint8_t *out, const uint64_t *fields, size_t count)
 {
     while (count && !fields[count - 1])
         count--;
     uint8_t *at = out;
     for (size_t i = 0; i < count; i++)
-        at = put_uleb(at, fields[i]);
+        at = record_put_uleb(at, fields[i]);
     return (size_t)(at - out);
 }
 
@@ -24,8 +16,8 @@ size_t record_encode_envelope(uint8_t out[RECORD_MAX_ENVELOPE], uint8_t tag, uin
     uint8_t *at = out;
     *at++ = tag;
     if (tag & RECORD_TIMED)
-        at = put_uleb(at, elapsed_ns);
-    return (size_t)(put_uleb(at, payload_size) - out);
+        at = record_put_uleb(at, elapsed_ns);
+    return (size_t)(record_put_uleb(at, payload_size) - out);
 }
 
 /* The fields are put in place on the guess that their length takes one byte. */
@@ -37,7 +29,7 @@ size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint6
     if (size < 0x80) {
         payload[-1] = (uint8_t)size;
     } else {
-        payload = put_uleb(payload - 1, size);
+        payload = record_put_uleb(payload - 1, size);
         record_encode_fields(payload, fields, count);
     }
     return (size_t)(payload - out) + size;
@@ -67,7 +59,12 @@ bool record_decode(struct cursor *cursor, struct record *record)
 
 void record_skip_ordered(struct cursor *cursor, uint64_t *time_ns)
 {
-    for (struct cursor rest = *cursor; cursor_left(&rest); *cursor = rest) {
+    for (struct cursor rest = *cursor;; cursor->at = rest.at) {
+        /* Nearly all have no time, and a length of one byte. */
+        while (cursor_left(&rest) > 2 + INT8_MAX && record_is_ordered(rest.at[0]) &&
+               rest.at[1] <= INT8_MAX)
+            rest.at += 2 + rest.at[1];
+        cursor->at = rest.at;
         uint8_t tag = cursor_byte(&rest);
         uint64_t elapsed_ns = tag & RECORD_TIMED ? cursor_uleb(&rest) : 0;
         cursor_take(&rest, cursor_uleb(&rest));

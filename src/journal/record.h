@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/macros.h"
 #include "journal/format.h"
 
 #define ULEB_MAX_BYTES 10
@@ -14,6 +15,29 @@ struct record {
     struct cursor payload;
     uint64_t fields[JOURNAL_MAX_FIELDS];
 };
+
+static inline uint8_t *record_put_uleb(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+/* The same without a branch on the length, where that cannot be foreseen. It may write up to three
+ * bytes beyond its end. */
+static inline uint8_t *record_put_erratic_uleb(uint8_t *out, uint64_t value)
+{
+    if (UNLIKELY(value >> 28))
+        return record_put_uleb(out, value);
+    uint32_t halves = ((uint32_t)value & 0x3fff) | ((uint32_t)value << 2 & 0x3fff0000);
+    uint32_t bytes = (halves & 0x007f007f) | (halves << 1 & 0x7f007f00);
+    unsigned last = (31U ^ (unsigned)__builtin_clz(bytes | 1)) / 8;
+    bytes |= 0x808080U >> (24 - 8 * last);
+    bytes = HOST_IS_BIG_ENDIAN ? __builtin_bswap32(bytes) : bytes;
+    __builtin_memcpy(out, &bytes, sizeof bytes);
+    return out + last + 1;
+}
 
 /* The encoders return the number of bytes written. */
 size_t record_encode_fields(uint8_t *out, const uint64_t *fields, size_t count);

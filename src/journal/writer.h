@@ -6,6 +6,7 @@
 #pragma once
 
 #include "journal/file.h"
+#include "journal/record.h"
 
 struct journal_writer {
     struct journal *journal;
@@ -42,6 +43,34 @@ void journal_event(struct journal_writer *writer, enum record_kind kind, uint64_
  * overwritten. It has a time of its own only if `time_ns` is later than the stream's. */
 void journal_ordered_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
                            uint64_t *fields, size_t count);
+
+/* The same, inline, for the heap's millions. `count` is from 2 to 12, so that the length takes one
+ * byte. It does not ask whether the recording has stopped. */
+static inline __attribute__((always_inline)) void
+journal_short_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
+                    uint64_t *fields, size_t count)
+{
+    struct journal_chunk *chunk = writer->chunk;
+    if (UNLIKELY(!chunk || time_ns > writer->time_ns || writer->definition_lost ||
+                 sizeof *chunk + chunk->used + RECORD_MAX_ENVELOPE + count * ULEB_MAX_BYTES >
+                     chunk->size)) {
+        journal_ordered_event(writer, kind, time_ns, fields, count);
+        return;
+    }
+    uint64_t step = fields[RESOURCE_SEQUENCE] - writer->sequence;
+    uint64_t distance = zigzag_encode((int64_t)(fields[RESOURCE_HANDLE] - writer->handle));
+    writer->sequence = fields[RESOURCE_SEQUENCE];
+    writer->handle = fields[RESOURCE_HANDLE];
+    uint32_t used = chunk->used;
+    uint8_t *start = (uint8_t *)(chunk + 1) + used;
+    uint8_t *at = record_put_erratic_uleb(record_put_uleb(start + 2, step), distance);
+#pragma GCC unroll 2
+    for (size_t i = RESOURCE_STACK; i < count; i++)
+        at = record_put_erratic_uleb(at, fields[i]);
+    start[0] = (uint8_t)kind;
+    start[1] = (uint8_t)(at - start - 2);
+    __atomic_store_n(&chunk->used, used + (uint32_t)(at - start), __ATOMIC_RELEASE);
+}
 
 /* `parent` may be NULL. */
 void journal_declare_image(struct journal_writer *writer, const char *command, size_t size,

@@ -15,6 +15,7 @@ void agent_start_builtin_probes(char **environment)
     opencl_watch_start(environment);
     java_watch_start(environment);
     gtest_start();
+    python_start(environment);
     pytest_start();
     heap_start(environment);
 }

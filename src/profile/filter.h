@@ -13,6 +13,7 @@ struct filter {
     uint64_t from_ns;             /* since the recording's start */
     uint64_t to_ns;               /* 0: to its end */
     suppression_list suppressions;
+    bool without_ledger;    /* which is most of the work, with a heap */
     bool keeps_interpreter; /* its C frames */
     bool names_lines;       /* each line of a function counts as a function of its own */
 };

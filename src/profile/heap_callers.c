@@ -4,15 +4,20 @@
 #include "profile/heap_callers.h"
 
 #include "base/text.h"
+#include "base/variables.h"
 
 /* A thread's start routine can end in a tail call of malloc. */
 #define FRAMES_OF_THREAD_START 2
+/* What the runtime keeps is bounded. A function that is in neither list may yet hand blocks out. */
+#define MOST_OWN_BLOCKS 100
 
 static const char *const loaders[] = {"ld-linux", "ld.so", "ld64.so", "ld-2.", NULL};
 static const char *const c_libraries[] = {"libc.so",  "libc-2.",  "libpthread", "libdl",
                                           "librt.",   "librt-2.", "libnss_",    "libresolv",
                                           "libgcc_s", "ld-musl-", NULL};
-static const char *const cpp_libraries[] = {"libstdc++", "libc++", NULL};
+/* These allocate for their callers, unless a name shows otherwise. */
+static const char *const cpp_libraries[] = {"libstdc++",   "libc++",      "libjemalloc",
+                                            "libtcmalloc", "libmimalloc", NULL};
 
 /* Parts of the names of functions. */
 static const char *const kept_inside[] = {"doallocate",
@@ -26,17 +31,19 @@ static const char *const kept_inside[] = {"doallocate",
                                           "__cxa_get_globals",
                                           "__cxa_thread_atexit",
                                           "eh_alloc",
+                                          "dlopen",
+                                          "dlmopen",
                                           "tzset",
                                           "register_frame",
                                           NULL};
 static const char *const handed_out[] = {
-    "alloc",     "memalign",     "strdup",    "strndup",  "wcsdup",    "asprintf",
-    "getdelim",  "getline",      "realpath",  "getcwd",   "dir_name",  "file_name",
-    "open",      "tmpfile",      "tempnam",   "scandir",  "glob",      "wordexp",
-    "regcomp",   "re_compile",   "addrinfo",  "ifaddrs",  "nameindex", "newlocale",
-    "duplocale", "tsearch",      "hcreate",   "_symbols", "obstack",   "argz_",
-    "envz_",     "file_actions", "setmntent", "scanf",    "fts_",      "fts64_",
-    "attr_set",  "getattr_np",   NULL};
+    "alloc",        "memalign",   "strdup",   "strndup",   "wcsdup",    "asprintf",
+    "getdelim",     "getline",    "realpath", "getcwd",    "dir_name",  "file_name",
+    "open",         "tmpfile",    "tempnam",  "scandir",   "glob",      "wordexp",
+    "regcomp",      "re_compile", "ifaddrs",  "nameindex", "newlocale", "duplocale",
+    "tsearch",      "hcreate",    "_symbols", "obstack",   "argz_",     "envz_",
+    "file_actions", "setmntent",  "scanf",    "fts_",      "fts64_",    "attr_set",
+    "getattr_np",   NULL};
 
 static bool has_any(const char *name, const char *const *parts)
 {
@@ -93,30 +100,39 @@ static bool is_python_loading(const struct recording *recording, uint32_t stack)
     return false;
 }
 
+/* One allocation function may be built on another, with a hook between them. */
+static bool is_hook(const struct recording *recording, uint32_t stack)
+{
+    return text_ends_with(path_of(recording, stack), HEAP_PROBE_LIBRARY);
+}
+
 struct heap_caller heap_caller(struct recording *recording, uint32_t stack)
 {
     const struct stack *stacks = recording->stacks.items;
     while (module_of(recording, stack)->flags & MODULE_IS_STACKFALL)
         stack = stacks[stack].callers;
     bool is_inside = false;
-    bool is_handed_out = true;
+    const char *entry = NULL; /* the outermost function of the C library */
     unsigned frames = 0;
-    for (; stack && heap_is_runtime_file(path_of(recording, stack));
-         stack = stacks[stack].callers, frames++) {
+    for (; stack; stack = stacks[stack].callers, frames++) {
+        const char *path = path_of(recording, stack);
+        if (is_hook(recording, stack) && !is_inside && (!entry || has_any(entry, handed_out)))
+            continue;
+        if (!heap_is_runtime_file(path))
+            break;
         const char *name = function_of(recording, stack);
-        is_inside |= is_file(path_of(recording, stack), loaders) || has_any(name, kept_inside);
-        is_handed_out = is_file(path_of(recording, stack), cpp_libraries)
-                            ? is_handed_out
-                            : has_any(name, handed_out) && !strstr(name, "dlopen");
+        is_inside |= is_file(path, loaders) || has_any(name, kept_inside);
+        entry = is_file(path, cpp_libraries) ? entry : name;
     }
-    struct heap_caller caller = {KEPT_BY_PROGRAM, stacks[stack].place};
+    struct heap_caller caller = {KEPT_BY_RUNTIME, UINT32_MAX, stacks[stack].place};
     if (module_of(recording, stack)->flags & MODULE_IS_STACKFALL ||
         text_starts_with(text_basename(path_of(recording, stack)), "libcupti"))
         caller.keeper = KEPT_BY_STACKFALL;
-    else if (is_inside || strstr(function_of(recording, stack), "eh_alloc") ||
-             (stack ? !is_handed_out : frames > FRAMES_OF_THREAD_START))
-        caller.keeper = KEPT_BY_RUNTIME;
-    else if (is_python_loading(recording, stack))
-        caller.keeper = KEPT_BY_LOADING;
+    else if (is_inside || strstr(function_of(recording, stack), "eh_alloc"))
+        return caller;
+    else if (stack ? entry && !has_any(entry, handed_out) : frames > FRAMES_OF_THREAD_START)
+        caller.most_own = strstr(entry ? entry : "", "addrinfo") ? 1 : MOST_OWN_BLOCKS;
+    else
+        caller.keeper = is_python_loading(recording, stack) ? KEPT_BY_LOADING : KEPT_BY_PROGRAM;
     return caller;
 }

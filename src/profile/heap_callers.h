@@ -12,7 +12,8 @@ enum heap_keeper {
 
 struct heap_caller {
     enum heap_keeper keeper;
-    uint32_t place; /* the first outside the runtimes, or 0 */
+    uint32_t most_own; /* if the stack holds more blocks than this, they are not the runtime's */
+    uint32_t place;    /* the first outside the runtimes, or 0 */
 };
 
 struct heap_caller heap_caller(struct recording *recording, uint32_t stack);

@@ -13,10 +13,10 @@
 struct origin {
     struct share existing;
     struct turnover turnover;
-    enum heap_keeper keeper;
-    bool selected; /* made within the filter */
-    uint32_t site; /* in its pool's growth watch */
-    uint32_t leak; /* at the end: 1 + its index among the leaks, or 0 */
+    struct heap_caller caller; /* on the heap */
+    bool selected;             /* made within the filter */
+    uint32_t site;             /* in its pool's growth watch */
+    uint32_t leak;             /* at the end: 1 + its index among the leaks, or 0 */
     /* `existing` as it was at the peak, saved at its first change after that. */
     uint64_t peak_number;
     uint64_t count_at_peak;

@@ -43,7 +43,7 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
         .origin = ledger_origin_for(ledger, event, selected),
     };
     struct origin *origin = &ledger->origins.items[block.origin];
-    if (!block.address || origin->keeper == KEPT_BY_STACKFALL)
+    if (!block.address || origin->caller.keeper == KEPT_BY_STACKFALL)
         return;
     block.birth = ledger->heap_clock += block.count;
     put_block(ledger, &block);
@@ -87,7 +87,7 @@ void ledger_conclude_heap(struct ledger *ledger)
         const struct share *held = &origin->existing;
         if (!origin->turnover.on_heap || !origin->selected || !held->count)
             continue;
-        if (origin->keeper == KEPT_BY_RUNTIME) {
+        if (origin->caller.keeper == KEPT_BY_RUNTIME && held->count <= origin->caller.most_own) {
             verdicts->runtime_blocks.count += held->count;
             verdicts->runtime_blocks.bytes += held->bytes;
             continue;
@@ -97,7 +97,7 @@ void ledger_conclude_heap(struct ledger *ledger)
             .held = *held,
             .blamed = held->test,
             .on_heap = true,
-            .made_once = origin->keeper == KEPT_BY_LOADING,
+            .made_once = origin->caller.keeper == KEPT_BY_LOADING,
         };
     }
 }

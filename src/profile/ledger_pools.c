@@ -20,7 +20,8 @@ uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, boo
         *VECTOR_ADD(&ledger->origins) = (struct origin){
             .existing = made,
             .turnover = {ledger->image, on_heap, made},
-            .keeper = on_heap ? heap_caller(ledger->recording, made.stack).keeper : KEPT_BY_PROGRAM,
+            .caller =
+                on_heap ? heap_caller(ledger->recording, made.stack) : (struct heap_caller){0},
             .selected = selected,
             .site = growth_site(&ledger->pools[on_heap].growth, made.kind, made.stack),
         };

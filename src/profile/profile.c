@@ -97,6 +97,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
 {
     *profile =
         (struct profile){.recording = recording, .filter = filter, .gpu = {filter, recording}};
+    recording->skips_ordered = filter->without_ledger;
     recording->folds_interpreter = !filter->keeps_interpreter;
     processes_init(&profile->processes, recording);
     ledger_init(&profile->ledger, recording);

@@ -34,8 +34,8 @@ static bool ends_in_stackfall(const struct recording *recording, uint32_t stack)
     return recording->modules.items[place->module].flags & MODULE_IS_STACKFALL;
 }
 
-/* Of Stackfall's own frames only the outermost stays, and where it stands in a probe does not
- * count. */
+/* Of Stackfall's own frames only the outermost at the leaf stays, and where it stands in a probe
+ * does not count. */
 uint32_t sites_stack(struct sites *sites, uint32_t stack)
 {
     VECTOR_EXTEND(&sites->same, (size_t)stack + 1);
@@ -43,10 +43,14 @@ uint32_t sites_stack(struct sites *sites, uint32_t stack)
         struct stack frame = sites->recording->stacks.items[stack];
         uint32_t callers = sites_stack(sites, frame.callers);
         bool is_own = ends_in_stackfall(sites->recording, stack);
+        bool follows_own = ends_in_stackfall(sites->recording, callers);
+        uint32_t visible = follows_own
+                               ? sites_stack(sites, sites->recording->stacks.items[callers].callers)
+                               : callers;
         sites->same.items[stack] =
-            is_own && ends_in_stackfall(sites->recording, callers)
+            is_own && follows_own
                 ? callers
-                : map_intern(&sites->index, callers,
+                : map_intern(&sites->index, visible,
                              is_own ? 0 : likeness_of(sites->recording, frame.place), stack);
     }
     return sites->same.items[stack];

@@ -67,6 +67,7 @@ struct stack {
 
 struct recording {
     struct symbol_paths paths;
+    bool skips_ordered;          /* events */
     bool folds_interpreter;      /* events lose the C frames of Python's interpreter */
     VECTOR(struct image) images; /* in order of their start; launchers too */
     size_t unreadable;           /* journals that are cut within their header, or are none */

@@ -306,7 +306,7 @@ static void merge_streams(struct replay *replay, uint32_t image, event_visitor *
         struct stream *stream = alloc_zeroed(1, sizeof *stream);
         stream->event.image = replay->image->host ? (uint32_t)replay->image->host - 1 : image;
         chunk = stream_reader_init(&stream->reader, &replay->journal, chunk);
-        stream->reader.skips_ordered = !visit;
+        stream->reader.skips_ordered = !visit || replay->recording->skips_ordered;
         queue_next_event(replay, &merge, stream);
     }
     struct stream *stream;

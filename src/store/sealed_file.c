@@ -8,6 +8,11 @@
 #include <zstd.h>
 
 #define COMPRESSION_LEVEL 3
+/* After many ordered events. Packing a heap's events well takes as long as recording them. */
+#define FAST_COMPRESSION_LEVEL (-7)
+#define MANY_EVENTS 200000
+/* After a chunk of those that has hardly shrunk, this many are as good as copied. */
+#define CHUNKS_NOT_TRIED 15
 
 bool sealed_file_create(struct sealed_file *file, const char *path,
                         const struct journal_header *header, struct error *error)
@@ -29,7 +34,6 @@ bool sealed_file_create(struct sealed_file *file, const char *path,
     file->symbol_records = alloc_resize(NULL, JOURNAL_MAX_CHUNK, 1);
     if (!file->out || !file->compressor)
         alloc_fail();
-    ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_checksumFlag, 1);
     file->header.flags |= JOURNAL_SEALED;
     file->header.sealed_bytes = sizeof file->header;
@@ -42,9 +46,17 @@ static void write_chunk(struct sealed_file *file, struct journal_chunk chunk,
 {
     size_t capacity = ZSTD_compressBound(chunk.used);
     AUTO_FREE uint8_t *packed = alloc_resize(NULL, capacity, 1);
+    int level = chunk.sequence <= MANY_EVENTS ? COMPRESSION_LEVEL
+                : file->untried               ? ZSTD_minCLevel()
+                                              : FAST_COMPRESSION_LEVEL;
+    ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_compressionLevel, level);
     size_t size = ZSTD_compress2(file->compressor, packed, capacity, records, chunk.used);
     if (ZSTD_isError(size))
         alloc_fail();
+    if (level == FAST_COMPRESSION_LEVEL)
+        file->untried = size > chunk.used - chunk.used / 8 ? CHUNKS_NOT_TRIED : 0;
+    else
+        file->untried -= !!file->untried;
     chunk.size = (uint32_t)(sizeof chunk + size);
     fwrite(&chunk, sizeof chunk, 1, file->out);
     fwrite(packed, size, 1, file->out);

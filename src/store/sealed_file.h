@@ -15,6 +15,7 @@ struct sealed_file {
     /* The part of the symbol stream that is not yet written. */
     struct journal_chunk symbols;
     uint8_t *symbol_records;
+    unsigned untried; /* chunks until packing is tried again */
 };
 
 /* After success, sealed_file_commit() or sealed_file_discard() must follow. */

@@ -5,9 +5,9 @@
 
 #include "unwind/machine.h"
 
-#define TRAIL_MAX_WORDS 160
+#define TRAIL_MAX_WORDS 512
 
-struct unwind_trail {
+struct __attribute__((may_alias)) unwind_trail {
     uintptr_t pc;
     uintptr_t sp; /* 0 if there is no trail */
     uintptr_t fp; /* 0 unless the first frame pointer mattered */
@@ -15,23 +15,22 @@ struct unwind_trail {
     struct trail_word {
         const uintptr_t *address;
         uintptr_t value;
-    } words[TRAIL_MAX_WORDS];
+    } words[];
 };
 
-/* Leaves no trail unless cached rules lead all the way to the root, within `target->stack`. */
+/* Leaves no trail unless cached rules lead all the way to the root, within `target->stack`. There
+ * must be room for TRAIL_MAX_WORDS. */
 void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target *target,
                          const struct unwind_registers *start);
 
-/* The code's rules and the extent of the stack must not have changed. */
-static inline bool unwind_trail_holds(const struct unwind_trail *trail, uintptr_t pc, uintptr_t sp,
-                                      uintptr_t fp)
+/* Returns the index of the first word that has changed, or else the count. The instruction, the
+ * stack pointer, the code's rules and the extent of the stack must be as they were. */
+static inline uint32_t unwind_trail_follow(const struct unwind_trail *trail)
 {
-    if (trail->sp != sp || trail->pc != pc || (trail->fp && trail->fp != fp))
-        return false;
-    const struct trail_word *end = trail->words + trail->count;
+    uint32_t index = 0;
 #pragma GCC unroll 4
-    for (const struct trail_word *word = trail->words; word < end; word++)
-        if (*word->address != word->value)
-            return false;
-    return true;
+    for (; index < trail->count; index++)
+        if (*trail->words[index].address != trail->words[index].value)
+            break;
+    return index;
 }

@@ -7,7 +7,7 @@
 #include "base/macros.h"
 #include "probes/heap/heap.h"
 
-#define BUCKET_BITS 14
+#define BUCKET_BITS 16
 /* A bucket with this bit passes on every release. The reader ignores those of other blocks. */
 #define BUCKET_OVERFLOWED 0x80
 
@@ -24,9 +24,10 @@ extern __thread struct thread_blocks blocks_of_thread;
 /* For each bucket of addresses: whether it may hold a followed block. */
 extern __attribute__((visibility("hidden"))) uint8_t blocks_in_bucket[1 << BUCKET_BITS];
 
+/* Neighbouring blocks have neighbouring buckets, which spares the program's cache. */
 static inline size_t blocks_bucket(const void *block)
 {
-    return (uint32_t)((uintptr_t)block >> 4) * 0x9e3779b1U >> (32 - BUCKET_BITS);
+    return ((uintptr_t)block >> 6) % (1 << BUCKET_BITS);
 }
 
 /* If this is true, there is nothing more to do about the allocation. */

@@ -19,9 +19,11 @@ void *pvalloc(size_t size);
 #define DECLARE_POINTER(name) __typeof__(name) *(name);
 #define DECLARE_NESTING(name) enum nesting name;
 
+static void release(void *block);
+
 static struct {
     HOOKED_FUNCTIONS(DECLARE_POINTER)
-} next;
+} next = {.free = release};
 
 static struct {
     HOOKED_FUNCTIONS(DECLARE_NESTING)
@@ -70,7 +72,7 @@ static __attribute__((noinline)) bool find_allocator(void)
 
 static inline bool has_allocator(void)
 {
-    return LIKELY(next.free) || find_allocator();
+    return LIKELY(next.free != release) || find_allocator();
 }
 
 static __attribute__((noinline)) void *allocate(size_t size, const void *caller)
@@ -94,7 +96,7 @@ static __attribute__((noinline)) void release(void *block)
 
 EXPORTED void free(void *block)
 {
-    if (LIKELY(!blocks_may_be_followed(block) && next.free))
+    if (LIKELY(!blocks_may_be_followed(block)))
         next.free(block);
     else
         release(block);

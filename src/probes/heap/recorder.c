@@ -19,7 +19,8 @@ static bool is_announced;
 /* What is allocated while a thread records is Stackfall's own. */
 static inline struct agent_thread *enter_unless_busy(void)
 {
-    return (thread_current && thread_current->busy) || agent_is_paused() ? NULL : thread_enter();
+    return (thread_current && thread_current->busy) || agent_is_paused() ? NULL
+                                                                         : thread_enter_quickly();
 }
 
 /* The exact clock would cost as much as all the rest. */
@@ -37,28 +38,32 @@ static bool allocate(const void *block, size_t size, size_t weight, const void *
         return false;
     struct unwind_registers registers;
     arch_capture_registers(&registers);
-    uint64_t fields[RESOURCE_FIELDS] = {
-        [RESOURCE_HANDLE] = (uintptr_t)block,
-        [RESOURCE_STACK] = stack_define_from(thread, &registers, caller),
-        [RESOURCE_BYTES] = size,
-        [RESOURCE_TEST] = order_test,
-        [RESOURCE_WEIGHT] = weight,
-    };
-    fields[RESOURCE_SEQUENCE] = order_next();
-    journal_ordered_event(&thread->writer, RECORD_ALLOCATE, rough_time(), fields,
-                          weight || order_test ? RESOURCE_FIELDS : RESOURCE_BYTES + 1);
-    thread_leave(thread);
+    uint32_t stack = stack_define_from(thread, &registers, caller);
+    uint64_t time_ns = rough_time();
+    if (weight) {
+        uint64_t fields[RESOURCE_FIELDS] = {0, (uintptr_t)block, stack,
+                                            size, [RESOURCE_WEIGHT] = weight};
+        order_resource(thread, RECORD_ALLOCATE, time_ns, fields);
+    } else if (order_test) {
+        uint64_t fields[] = {order_next(), (uintptr_t)block, stack,
+                             size, [RESOURCE_TEST] = order_test};
+        journal_short_event(&thread->writer, RECORD_ALLOCATE, time_ns, fields, COUNT_OF(fields));
+    } else {
+        uint64_t fields[] = {order_next(), (uintptr_t)block, stack, size};
+        journal_short_event(&thread->writer, RECORD_ALLOCATE, time_ns, fields, COUNT_OF(fields));
+    }
+    thread_leave_quickly(thread);
     return true;
 }
 
 static void release(const void *block, enum record_kind kind)
 {
-    struct agent_thread *thread = thread_enter();
+    struct agent_thread *thread = thread_enter_quickly();
     if (!thread)
         return;
     uint64_t fields[] = {[RESOURCE_SEQUENCE] = order_next(), [RESOURCE_HANDLE] = (uintptr_t)block};
-    journal_ordered_event(&thread->writer, kind, 0, fields, COUNT_OF(fields));
-    thread_leave(thread);
+    journal_short_event(&thread->writer, kind, 0, fields, COUNT_OF(fields));
+    thread_leave_quickly(thread);
 }
 
 static void fail(const char *function, size_t size, const void *moved)

@@ -37,22 +37,11 @@ static const void *characters_of(const struct python_layout *layout,
            (string->is_ascii ? layout->string.ascii_size : layout->string.wide_size);
 }
 
-static size_t length_of(const struct python_string *string)
-{
-    return LESSER((size_t)string->object.length, LONGEST_STRING);
-}
-
-uint64_t python_string_hash(const struct python_layout *layout, const void *object)
-{
-    const struct python_string *string = object;
-    return hash_bytes(characters_of(layout, string), length_of(string) * string->width);
-}
-
 static void add_string(const struct python_layout *layout, const struct python_string *string,
                        struct builder *text)
 {
     const void *characters = characters_of(layout, string);
-    for (size_t i = 0; i < length_of(string); i++) {
+    for (ssize_t i = 0; i < LESSER(string->object.length, LONGEST_STRING); i++) {
         uint32_t character = string->width == 1   ? ((const uint8_t *)characters)[i]
                              : string->width == 2 ? ((const uint16_t *)characters)[i]
                                                   : ((const uint32_t *)characters)[i];

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/builder.h"
-#include "base/hash.h"
-#include "probes/python/layouts.h"
+#include "probes/python/layout.h"
 
 #include <sys/types.h>
 
@@ -26,17 +25,27 @@ void python_code_describe(const struct python_layout *layout, const void *code,
 /* `instruction` is in bytes, and negative before the first. */
 uint32_t python_code_line(const struct python_layout *layout, const void *code, long instruction);
 
-uint64_t python_string_hash(const struct python_layout *layout, const void *string);
-
-/* Code that is generated in a loop gets the same addresses over and over, and so do its parts. */
-static inline uint64_t python_code_fingerprint(const struct python_layout *layout, const void *code)
+/* If there are fewer bytes than a word, it takes in the end of the header before them. */
+static inline uint64_t python_last_word(const void *bytes, size_t size)
 {
-    const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
+    uint64_t word;
+    __builtin_memcpy(&word, (const char *)bytes + size - sizeof word, sizeof word);
+    return word;
+}
+
+/* Code that is generated in a loop gets the same addresses over and over, and so do its parts. From
+ * 3.12 on, this tells any two apart. Before that, it takes in only the ends of the file's name and
+ * of the table of lines. */
+static inline __attribute__((always_inline)) uint64_t
+python_code_summary(const struct python_layout *layout, const void *code)
+{
+    if (layout->code.version)
+        return PYTHON_MEMBER(uint32_t, code, layout->code.version);
     const struct python_object *lines = PYTHON_POINTER(code, layout->code.lines);
-    uint64_t last_lines; /* with the end of the header, if there are fewer bytes than this */
-    __builtin_memcpy(&last_lines, (const char *)(lines + 1) + lines->length - sizeof last_lines,
-                     sizeof last_lines);
-    uint64_t name_hash = name->hash != -1 ? (uint64_t)name->hash : python_string_hash(layout, name);
-    return name_hash + last_lines + ((uint64_t)lines->length << 40) +
-           ((uint64_t)PYTHON_MEMBER(int, code, layout->code.first_line) << 16);
+    const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
+    const struct python_object *file = PYTHON_POINTER(code, layout->code.file);
+    uint64_t file_end = python_last_word(file, layout->string.ascii_size + (size_t)file->length);
+    return ((uint64_t)name->hash ^ python_last_word(lines + 1, (size_t)lines->length)) +
+           (file_end << 17 | file_end >> 47) + (uintptr_t)file +
+           PYTHON_MEMBER(uint32_t, code, layout->code.first_line);
 }

@@ -10,23 +10,20 @@
 #include "agent/agent.h"
 #include "agent/interpreter.h"
 #include "agent/memory.h"
+#include "base/hash.h"
 #include "base/macros.h"
 #include "base/text.h"
 #include "probes/python/code.h"
+#include "probes/python/releases.h"
 
 #include <limits.h>
 #include <pthread.h>
 
 #define DOUBTFUL_LINKS 2
 #define MISSES_PER_SEARCH 64 /* on a thread that runs no Python */
-#define MOST_LINKS (2 * JOURNAL_MAX_DEPTH)
-#define REFERENCE_TAG 1 /* from 3.14 on, in a frame's pointer to its code */
+#define REFERENCE_TAG 1      /* from 3.14 on, in a frame's pointer to its code */
+#define OWNED_BY_LOOP 3      /* or more */
 #define TYPE_NAME (3 * sizeof(void *))
-
-enum frame_owner {
-    OWNED_BY_GENERATOR = 1,
-    OWNED_BY_LOOP = 3, /* or more */
-};
 
 static struct {
     const struct python_layout *layout;
@@ -38,9 +35,16 @@ static struct {
 struct reader {
     struct agent_thread *thread;
     size_t count;
-    unsigned doubts; /* how many more links need a probe */
+    uint64_t summary;
+    size_t doubtful_links;
     uintptr_t probed_page;
 };
+
+const struct python_layout *python_layout(unsigned minor_version)
+{
+    unsigned index = minor_version - FIRST_MINOR_VERSION;
+    return index < COUNT_OF(python_layouts) ? &python_layouts[index] : NULL;
+}
 
 void python_frames_start(const struct python_layout *layout, const void *const *finalizing)
 {
@@ -62,9 +66,10 @@ static bool probe(struct reader *reader, const void *object, size_t size)
     return reader->probed_page;
 }
 
-static inline bool can_read(struct reader *reader, const void *object, size_t size)
+static inline bool can_read(struct reader *reader, const void *object, size_t size,
+                            bool is_doubtful)
 {
-    return object && (LIKELY(!reader->doubts) || probe(reader, object, size));
+    return object && (LIKELY(!is_doubtful) || probe(reader, object, size));
 }
 
 static bool is_own_state(const void *state)
@@ -121,119 +126,191 @@ static inline bool is_code(struct reader *reader, const struct python_object *co
            learn_code_type(reader, code->type);
 }
 
-static __attribute__((noinline)) uint64_t define_frame(struct agent_thread *thread,
-                                                       const void *code, long instruction)
+static inline uintptr_t code_of(const struct python_layout *layout, const void *frame)
 {
-    struct builder text = builder_over(thread->text, sizeof thread->text);
-    python_code_describe(python.layout, code, &text);
-    return definitions_python_frame(&thread->definitions, &thread->writer, text.text, text.size,
-                                    python_code_line(python.layout, code, instruction));
+    return PYTHON_MEMBER(uintptr_t, frame, layout->frame.code) & ~(uintptr_t)REFERENCE_TAG;
 }
 
-/* In bytes. */
-static inline long instruction_of(const struct python_layout *layout, const void *frame,
-                                  const void *code)
+static inline uintptr_t position_of(const struct python_layout *layout, const void *frame)
 {
-    if (layout->style >= PYTHON_3_11)
-        return (long)(PYTHON_MEMBER(uintptr_t, frame, layout->frame.instruction) -
-                      ((uintptr_t)code + layout->code.size));
-    long index = PYTHON_MEMBER(int, frame, layout->frame.instruction);
-    return layout->style == PYTHON_3_9 ? index : index * PYTHON_INSTRUCTION_SIZE;
+    return layout->style >= PYTHON_3_11 ? PYTHON_MEMBER(uintptr_t, frame, layout->frame.instruction)
+                                        : PYTHON_MEMBER(unsigned, frame, layout->frame.instruction);
 }
 
-/* Python hides a frame that is still being set up. Its own helper frames never get further. */
-static inline bool is_hidden(const struct python_layout *layout, const void *frame,
-                             const void *code, long instruction)
+static inline bool is_loop_frame(const struct python_layout *layout, const void *frame)
 {
-    return layout->style >= PYTHON_3_11 &&
-           instruction < (long)PYTHON_MEMBER(int, code, layout->code.first_traceable) *
-                             PYTHON_INSTRUCTION_SIZE &&
-           PYTHON_MEMBER(char, frame, layout->frame.owner) != OWNED_BY_GENERATOR;
+    return layout->style == PYTHON_3_12 &&
+           PYTHON_MEMBER(char, frame, layout->frame.owner) >= OWNED_BY_LOOP;
 }
 
-/* Neighbouring frames mostly have the same file. */
-struct last_file {
-    const struct python_object *name;
-    uint64_t hash;
-};
-
-/* Returns false if this is no frame. */
-static inline bool add_frame(struct reader *reader, const struct python_layout *layout,
-                             const void *frame, struct last_file *file)
+static inline bool is_entry_of(const struct code_entry *entry, uintptr_t code, uintptr_t position)
 {
+    return entry->code == code && entry->instruction == (uint32_t)position;
+}
+
+/* Fills the entry in. If that is another place's, it is the first of its pair, and moves to the
+ * second. Returns false if this is no code, or no place in it. */
+static __attribute__((noinline)) bool learn_place(struct reader *reader, struct code_entry *entry,
+                                                  const struct python_object *code,
+                                                  uintptr_t position)
+{
+    const struct python_layout *layout = python.layout;
     struct agent_thread *thread = reader->thread;
-    uintptr_t address =
-        PYTHON_MEMBER(uintptr_t, frame, layout->frame.code) & ~(uintptr_t)REFERENCE_TAG;
-    const struct python_object *code = (const void *)address;
-    long instruction = instruction_of(layout, frame, code);
-    struct code_entry *entry =
-        &thread->definitions.code[hash_pair(address + (uintptr_t)instruction, 0) % CODE_SLOTS];
-    bool was_seen = address && entry->code == address;
-    if ((!was_seen && !can_read(reader, code, layout->code.size)) || !is_code(reader, code) ||
-        (UNLIKELY(reader->doubts) && layout->style >= PYTHON_3_11 &&
-         (instruction < -PYTHON_INSTRUCTION_SIZE ||
-          instruction > code->length * PYTHON_INSTRUCTION_SIZE)))
+    if (!code || !is_code(reader, code))
         return false;
-    if (is_hidden(layout, frame, code, instruction))
-        return true;
-
-    const struct python_object *name = PYTHON_POINTER(code, layout->code.file);
-    if (name != file->name)
-        *file = (struct last_file){name, name->hash != -1 ? (uint64_t)name->hash
-                                                          : python_string_hash(layout, name)};
-    uint64_t fingerprint = python_code_fingerprint(layout, code) ^ file->hash;
-    if (UNLIKELY(!was_seen || entry->instruction != (uintptr_t)instruction ||
-                 entry->fingerprint != fingerprint || !entry->frame))
-        *entry = (struct code_entry){address, (uintptr_t)instruction, fingerprint,
-                                     define_frame(thread, code, instruction)};
-    if (entry->frame)
-        thread->interpreted[reader->count++] = (struct interpreted_frame){entry->frame};
+    long offset = (int)position * (layout->style == PYTHON_3_9 ? 1L : PYTHON_INSTRUCTION_SIZE);
+    bool is_hidden = false;
+    if (layout->style >= PYTHON_3_11) {
+        offset = (long)(position - ((uintptr_t)code + layout->code.size));
+        if (offset < -PYTHON_INSTRUCTION_SIZE || offset > code->length * PYTHON_INSTRUCTION_SIZE)
+            return false;
+        /* Python hides a frame that is still being set up. Its helper frames never get further. */
+        is_hidden = offset < (long)PYTHON_MEMBER(int, code, layout->code.first_traceable) *
+                                 PYTHON_INSTRUCTION_SIZE;
+    }
+    struct builder text = builder_over(thread->text, sizeof thread->text);
+    python_code_describe(layout, code, &text);
+    uint32_t line = python_code_line(layout, code, offset);
+    struct code_entry fresh = {
+        .code = (uintptr_t)code,
+        .instruction = (uint32_t)position,
+        .confirmations = layout->code.version ? INTERPRETER_CONFIRMATIONS : 0,
+        .description = (uint32_t)hash_pair(hash_bytes(text.text, text.size), line + is_hidden) >> 2,
+        .summary = python_code_summary(layout, code),
+    };
+    if (is_entry_of(entry, fresh.code, position) && entry->description == fresh.description) {
+        fresh.frame = entry->frame;
+        fresh.confirmations = LESSER(entry->confirmations + 1, INTERPRETER_CONFIRMATIONS);
+    } else if (!is_hidden) {
+        fresh.frame = definitions_python_frame(&thread->definitions, &thread->writer, text.text,
+                                               text.size, line);
+        fresh.code = fresh.frame ? fresh.code : 0;
+    }
+    if (!is_entry_of(entry, (uintptr_t)code, position))
+        entry[1] = *entry;
+    *entry = fresh;
     return true;
 }
 
-/* The frames so far are run by the native frame that holds `anchor`. */
-static inline void end_loop(struct reader *reader, uintptr_t anchor)
+/* Returns NULL if this is no frame. Code that is in the table has been seen, and needs no probe. */
+static inline __attribute__((always_inline)) const struct code_entry *
+place_of(struct reader *reader, struct code_entry *table, const struct python_layout *layout,
+         const void *frame, bool is_doubtful)
 {
-    struct interpreted_frame *last = &reader->thread->interpreted[reader->count - !!reader->count];
-    if (reader->count && !last->anchor)
-        last->anchor = anchor;
+    uintptr_t code = code_of(layout, frame);
+    uintptr_t position = position_of(layout, frame);
+    size_t pair = (uint32_t)(code + position) * 0x9e3779b1U / (UINT32_MAX / (CODE_SLOTS / 2) + 1);
+    struct code_entry *entry = &table[2 * pair];
+    if (UNLIKELY(!is_entry_of(entry, code, position)) && is_entry_of(entry + 1, code, position))
+        entry++;
+    bool is_known = is_entry_of(entry, code, position) &&
+                    entry->confirmations >= INTERPRETER_CONFIRMATIONS &&
+                    (!is_doubtful || is_code(reader, (const void *)code)) &&
+                    entry->summary == python_code_summary(layout, (const void *)code);
+    if (UNLIKELY(!is_known) && is_doubtful && !probe(reader, (const void *)code, layout->code.size))
+        return NULL;
+    return LIKELY(is_known) || learn_place(reader, entry, (const void *)code, position) ? entry
+                                                                                        : NULL;
 }
 
-static void read_frames(void *argument)
+static inline __attribute__((always_inline)) const void *
+innermost_frame(struct reader *reader, const struct python_layout *layout, const void **loop)
 {
-    struct reader *reader = argument;
-    const struct python_layout *layout = python.layout;
     const void *state = find_state(reader);
-    if (!state)
-        return;
-    size_t loop_size = layout->loop.previous + sizeof(void *);
-    const void *loop = layout->thread.loop ? PYTHON_POINTER(state, layout->thread.loop) : NULL;
-    const void *frame = layout->thread.frame ? PYTHON_POINTER(state, layout->thread.frame)
-                        : loop               ? PYTHON_POINTER(loop, layout->loop.frame)
-                                             : NULL;
-    struct last_file file = {0};
-    for (size_t links = 0; links < MOST_LINKS && reader->count < JOURNAL_MAX_DEPTH &&
-                           can_read(reader, frame, layout->frame.size);
-         links++) {
-        if (layout->style == PYTHON_3_12 &&
-            PYTHON_MEMBER(char, frame, layout->frame.owner) >= OWNED_BY_LOOP) {
-            end_loop(reader, (uintptr_t)frame);
-        } else if (!add_frame(reader, layout, frame, &file)) {
+    *loop = state && layout->thread.loop ? PYTHON_POINTER(state, layout->thread.loop) : NULL;
+    if (layout->thread.frame)
+        return state ? PYTHON_POINTER(state, layout->thread.frame) : NULL;
+    return *loop ? PYTHON_POINTER(*loop, layout->loop.frame) : NULL;
+}
+
+static inline __attribute__((always_inline)) void list_chain(struct reader *reader,
+                                                             const struct python_layout *layout)
+{
+    const void *loop;
+    const void *frame = innermost_frame(reader, layout, &loop);
+    struct interpreted_frame *const first = reader->thread->interpreted;
+    struct interpreted_frame *next = first;
+    struct code_entry *const table = reader->thread->definitions.code;
+    const size_t doubtful_links = reader->doubtful_links;
+    for (size_t links = 0; links < JOURNAL_MAX_DEPTH; links++) {
+        bool is_doubtful = links < doubtful_links;
+        if (!can_read(reader, frame, layout->frame.size, is_doubtful))
             break;
-        } else if (layout->style <= PYTHON_3_10 ||
-                   (layout->style == PYTHON_3_11 &&
-                    PYTHON_MEMBER(char, frame, layout->frame.is_entry))) {
-            bool has_loop = can_read(reader, loop, loop_size);
-            end_loop(reader, has_loop ? (uintptr_t)loop : ANCHOR_NEXT_LOOP);
+        uintptr_t anchor = 0;
+        if (is_loop_frame(layout, frame)) {
+            anchor = (uintptr_t)frame;
+        } else {
+            const struct code_entry *place = place_of(reader, table, layout, frame, is_doubtful);
+            if (!place)
+                break;
+            if (LIKELY(place->frame))
+                *next++ = (struct interpreted_frame){place->frame};
+        }
+        if (layout->style <= PYTHON_3_10 ||
+            (layout->style == PYTHON_3_11 && PYTHON_MEMBER(char, frame, layout->frame.is_entry))) {
+            bool has_loop =
+                can_read(reader, loop, layout->loop.previous + sizeof loop, is_doubtful);
+            anchor = has_loop ? (uintptr_t)loop : ANCHOR_NEXT_LOOP;
             loop = has_loop ? PYTHON_POINTER(loop, layout->loop.previous) : NULL;
         }
+        if (anchor && next > first && !next[-1].anchor)
+            next[-1].anchor = anchor;
         frame = PYTHON_POINTER(frame, layout->frame.previous);
-        reader->doubts -= !!reader->doubts;
     }
+    reader->count = (size_t)(next - first);
+}
+
+static inline __attribute__((always_inline)) void
+summarise_chain(struct reader *reader, const struct python_layout *layout)
+{
+    const void *loop;
+    const void *frame = innermost_frame(reader, layout, &loop);
+    uint64_t summary = 0;
+    for (size_t links = 0; frame && links < JOURNAL_MAX_DEPTH;
+         frame = PYTHON_POINTER(frame, layout->frame.previous), links++) {
+        if (is_loop_frame(layout, frame))
+            continue;
+        uintptr_t code = code_of(layout, frame);
+        summary = hash_pair(summary + position_of(layout, frame),
+                            python_code_summary(layout, (const void *)code) + code);
+    }
+    reader->summary = summary;
+}
+
+/* A copy for each release has constant offsets, which makes it faster. A 32-bit board would
+ * rather have the room. */
+#define READ_IF_RELEASE(index)                                            \
+    if (sizeof(void *) == 8 && python.layout == &python_layouts[index]) { \
+        walk(reader, &python_layouts[index]);                             \
+        return;                                                           \
+    }
+
+static inline __attribute__((always_inline)) void
+read_release(struct reader *reader, void (*walk)(struct reader *, const struct python_layout *))
+{
+    EACH_RELEASE(READ_IF_RELEASE)
+    walk(reader, python.layout);
+}
+
+static void read_frames(void *reader)
+{
+    read_release(reader, list_chain);
+}
+
+static void read_summary(void *reader)
+{
+    read_release(reader, summarise_chain);
 }
 
 size_t python_frames_capture(struct agent_thread *thread, bool interrupted)
 {
-    struct reader reader = {thread, .doubts = interrupted ? DOUBTFUL_LINKS : 0};
+    struct reader reader = {thread, .doubtful_links = interrupted ? DOUBTFUL_LINKS : 0};
     return memory_try(read_frames, &reader) ? reader.count : 0;
+}
+
+uint64_t python_frames_summarise(struct agent_thread *thread)
+{
+    struct reader reader = {thread};
+    memory_try(read_summary, &reader);
+    return reader.summary;
 }

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "agent/thread.h"
-#include "probes/python/layouts.h"
+#include "probes/python/layout.h"
+
+/* Returns NULL for a release that is not known. */
+const struct python_layout *python_layout(unsigned minor_version);
 
 /* `finalizing` is where the runtime names the thread that is shutting it down. */
 void python_frames_start(const struct python_layout *layout, const void *const *finalizing);
 
-/* As struct interpreter wants it. */
+/* As struct interpreter wants them. */
 size_t python_frames_capture(struct agent_thread *thread, bool interrupted);
+uint64_t python_frames_summarise(struct agent_thread *thread);

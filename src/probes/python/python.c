@@ -2,10 +2,12 @@
 #include "probes/python/python.h"
 
 #include "agent/agent.h"
+#include "agent/environment.h"
 #include "agent/interpreter.h"
 #include "agent/module_symbols.h"
 #include "base/builder.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "probes/python/frames.h"
 
 #define RELEASE_CANDIDATE 0xc
@@ -27,6 +29,7 @@ struct version {
 
 static struct interpreter interpreter;
 static char problem[128];
+static bool is_unwanted;
 
 static bool exports(const struct module *module, const char *name)
 {
@@ -51,6 +54,12 @@ static size_t tell_problem(struct agent_thread *thread, bool interrupted)
     (void)interrupted;
     if (!__atomic_exchange_n(&told, true, __ATOMIC_RELAXED))
         journal_note(&thread->writer, NOTE_PYTHON_UNAVAILABLE, 0, problem);
+    return 0;
+}
+
+static uint64_t summarise_nothing(struct agent_thread *thread)
+{
+    (void)thread;
     return 0;
 }
 
@@ -79,7 +88,7 @@ static const char *begin_reading(const struct module *module, struct version ver
 void python_watch_module(struct module *module)
 {
     struct module_symbol loop = module_symbol(module, "_PyEval_EvalFrameDefault");
-    if (!loop.address)
+    if (!loop.address || is_unwanted)
         return;
     struct version version = version_of(module);
     const char *obstacle = begin_reading(module, version);
@@ -93,8 +102,19 @@ void python_watch_module(struct module *module)
     } else {
         module->flags |= MODULE_HAS_INTERPRETER;
     }
-    interpreter = (struct interpreter){module->code_start, module->code_end, loop.address,
+    interpreter = (struct interpreter){module->code_start,
+                                       module->code_end,
+                                       loop.address,
                                        loop.address + loop.size,
-                                       obstacle ? tell_problem : python_frames_capture};
+                                       obstacle ? tell_problem : python_frames_capture,
+                                       obstacle ? summarise_nothing : python_frames_summarise};
     __atomic_store_n(&interpreter_present, &interpreter, __ATOMIC_RELEASE);
+}
+
+/* The first modules have been seen by now. */
+void python_start(char **environment)
+{
+    is_unwanted = !environment_allows(environment, VARIABLE_PYTHON);
+    if (is_unwanted)
+        interpreter_present = NULL;
 }

@@ -3,5 +3,7 @@
 
 #include "agent/module.h"
 
+void python_start(char **environment);
+
 /* Takes the module's interpreter on, if it has one. Signal-safe. */
 void python_watch_module(struct module *module);

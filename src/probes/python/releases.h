@@ -1,139 +1,141 @@
-/* Only the sizes and the order of CPython's members matter. As structures, they give the right
- * offsets for every ABI. */
-#include "probes/python/layouts.h"
+/* The layout of each release. Only the sizes and the order of CPython's members matter: as
+ * structures, they give the right offsets for every ABI. It is a header so that the compiler can
+ * make a walk for each. */
+#pragma once
 
-#include "base/macros.h"
+#include "probes/python/layout.h"
 
 #include <stddef.h>
 
 #define FIRST_MINOR_VERSION 9
+#define EACH_RELEASE(X) X(0) X(1) X(2) X(3) X(4) X(5)
 #define WORDS(count) ((count) * sizeof(void *))
 
-typedef void *word;
+typedef void *python_word;
 
 struct runtime_3_9 {
     int stages[4];
-    word finalizing;
+    python_word finalizing;
 };
 
 struct runtime_3_11 {
     int stages[5];
-    word finalizing;
+    python_word finalizing;
 };
 
-#define THREAD_END(words)   \
-    word hooks[words];      \
-    int holds;              \
-    word pending_exception; \
-    word id
+#define THREAD_END(words)          \
+    python_word hooks[words];      \
+    int holds;                     \
+    python_word pending_exception; \
+    python_word id
 
 struct thread_3_9 {
-    word links[3], frame;
+    python_word links[3], frame;
     int counters[5];
     THREAD_END(13);
 };
 
 struct thread_3_10 {
-    word links[3], frame;
+    python_word links[3], frame;
     int counters[4];
-    word loop;
+    python_word loop;
     THREAD_END(13);
 };
 
 struct thread_3_11 {
-    word links[3];
+    python_word links[3];
     int counters[7];
-    word loop;
+    python_word loop;
     THREAD_END(9);
 };
 
 struct thread_3_12 {
-    word links[3];
+    python_word links[3];
     int counters[7];
-    word loop;
+    python_word loop;
     THREAD_END(7);
 };
 
 struct thread_3_13 {
-    word links[4];
+    python_word links[4];
     int counters[9];
-    word frame;
+    python_word frame;
     THREAD_END(7);
 };
 
 struct frame_3_9 {
-    word object[3], previous, code, state[6];
+    python_word object[3], previous, code, state[6];
     char tracing[2];
-    word generator;
+    python_word generator;
     int instruction;
 };
 
 struct frame_3_10 {
-    word object[3], previous, code, state[5];
+    python_word object[3], previous, code, state[5];
     int depth;
     char tracing[2];
-    word generator;
+    python_word generator;
     int instruction;
 };
 
 struct frame_3_11 {
-    word state[4], code, object, previous, instruction;
+    python_word state[4], code, object, previous, instruction;
     int depth;
     char is_entry, owner;
 };
 
 struct frame_3_12 {
-    word code, previous, state[5], instruction;
+    python_word code, previous, state[5], instruction;
     int depth;
     short return_offset;
     char owner;
 };
 
 struct frame_3_14 {
-    word code, previous, state[5], instruction, depth;
+    python_word code, previous, state[5], instruction, depth;
     short return_offset;
     char owner;
 };
 
 struct code_3_9 {
-    word object[2];
+    python_word object[2];
     int counts[6], first_line;
-    word parts[7], file, name, lines;
+    python_word parts[7], file, name, lines;
 };
 
-#define CODE_START(counts_before, counts_after)                       \
-    word object[6];                                                   \
-    int counts[counts_before], first_line, more_counts[counts_after]; \
-    word locals[2], file, name, qualified_name, lines
+#define CODE_START(counts_before, counts_after)                                \
+    python_word object[6];                                                     \
+    int counts[counts_before], first_line, more_counts[counts_after], version; \
+    python_word locals[2], file, name, qualified_name, lines
 
 #define CODE_END         \
     int first_traceable; \
-    word extra;          \
+    python_word extra;   \
     char instructions[]
 
 struct code_3_11 {
-    CODE_START(6, 5);
-    word caches[3];
+    CODE_START(6, 4); /* its `version` is one more count */
+    python_word caches[3];
     CODE_END;
 };
 
 struct code_3_12 {
-    CODE_START(5, 6);
-    word caches[2];
+    CODE_START(5, 5);
+    python_word caches[2];
     uint64_t monitoring_version;
-    word monitoring;
+    python_word monitoring;
     CODE_END;
 };
 
 struct code_3_13 {
-    CODE_START(5, 6);
-    word caches[5];
+    CODE_START(5, 5);
+    python_word caches[5];
     CODE_END;
 };
 
 struct code_3_14 {
-    CODE_START(5, 6);
-    word caches[6];
+    CODE_START(5, 5);
+    python_word caches[6];
     CODE_END;
 };
 
@@ -144,7 +146,7 @@ struct code_3_14 {
 #define CODE_WITH_INSTRUCTIONS(type) \
     CODE(type), AT(type, first_traceable), .size = offsetof(struct type, instructions)
 
-static const struct python_layout layouts[] = {
+static const struct python_layout python_layouts[] = {
     {
         PYTHON_3_9,
         AT(runtime_3_9, finalizing),
@@ -177,27 +179,21 @@ static const struct python_layout layouts[] = {
         .thread = {AT(thread_3_12, id), AT(thread_3_12, loop)},
         .loop = {.frame = 0, .previous = WORDS(1)},
         .frame = {FRAME(frame_3_12), AT(frame_3_12, owner)},
-        .code = {CODE_WITH_INSTRUCTIONS(code_3_12)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_12), AT(code_3_12, version)},
         .string = {WORDS(5), WORDS(7)},
     },
     {
         PYTHON_3_12,
         .thread = {AT(thread_3_13, id), AT(thread_3_13, frame)},
         .frame = {FRAME(frame_3_12), AT(frame_3_12, owner)},
-        .code = {CODE_WITH_INSTRUCTIONS(code_3_13)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_13), AT(code_3_13, version)},
         .string = {WORDS(5), WORDS(7)},
     },
     {
         PYTHON_3_12,
         .thread = {AT(thread_3_13, id), AT(thread_3_13, frame)},
         .frame = {FRAME(frame_3_14), AT(frame_3_14, owner)},
-        .code = {CODE_WITH_INSTRUCTIONS(code_3_14)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_14), AT(code_3_14, version)},
         .string = {WORDS(5), WORDS(7)},
     },
 };
-
-const struct python_layout *python_layout(unsigned minor_version)
-{
-    unsigned index = minor_version - FIRST_MINOR_VERSION;
-    return index < COUNT_OF(layouts) ? &layouts[index] : NULL;
-}

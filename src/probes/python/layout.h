@@ -1,4 +1,4 @@
-/* Where each release of CPython keeps what a stack is made of. Numbers are offsets in bytes. */
+/* Where a release of CPython keeps what a stack is made of. Numbers are offsets in bytes. */
 #pragma once
 
 #include <stdint.h>
@@ -36,13 +36,11 @@ struct python_layout {
         uint16_t name;
         uint16_t lines;
         uint16_t first_traceable;
-        uint16_t size; /* from 3.11 on, the instructions follow */
+        uint16_t version; /* differs for each object; 0 before 3.12 */
+        uint16_t size;    /* from 3.11 on, the instructions follow */
     } code;
     struct {
         uint16_t ascii_size; /* of the header, for each of the two sorts */
         uint16_t wide_size;
     } string;
 };
-
-/* Returns NULL for a release that is not known. */
-const struct python_layout *python_layout(unsigned minor_version);

@@ -1,0 +1,94 @@
+"""What following the heap costs, beside heaptrack. Every process counts, and so does sealing."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Iterator, Sequence
+
+from rows import Row, timed_megabytes
+from turns import Worker, take_turns
+
+JSON = ["/usr/bin/python3", str(Path(__file__).resolve().with_name("json_work.py"))]
+EVERY_OBJECT = {"PYTHONMALLOC": "malloc"}
+ROUNDS = 5
+PASSES = 100
+SAMPLED_PASSES = 1000
+
+
+def record(stackfall: str, *options: str) -> list[str]:
+    return [stackfall, "record", "--force", "-o", "heap.sfall", *options, "--"]
+
+
+def blocks_recorded(stackfall: str, least: int) -> int:
+    report = json.loads(subprocess.check_output([stackfall, "report", "--json", "heap.sfall"]))
+    if report["lost"] or report["heap"]["count"] < least:
+        sys.exit(f"blocks are missing from the recording: {report['heap']}")
+    return int(report["heap"]["count"])
+
+
+def beside_heaptrack(
+    stackfall: str, name: str, program: Sequence[str], env: dict[str, str], most: float
+) -> Iterator[Row]:
+    seconds = take_turns(
+        lambda: {
+            "bare": Worker(program, env),
+            "theirs": Worker(["heaptrack", "-o", "theirs", *program], env, quiet=True),
+            "ours": Worker([*record(stackfall, "--heap"), *program], env),
+        },
+        ROUNDS,
+        PASSES,
+    )
+    blocks = blocks_recorded(stackfall, 3_000_000)
+    ours, theirs = [
+        [1e9 * (total - bare) / blocks for total, bare in zip(seconds[who], seconds["bare"])]
+        for who in ("ours", "theirs")
+    ]
+    size = sum(path.stat().st_size for path in Path("heap.sfall").iterdir())
+    yield Row(f"{name}, alone", seconds["bare"], "s")
+    yield Row(f"  heaptrack adds, for each of {blocks:,} blocks", theirs, "ns")
+    yield Row("  --heap adds", ours, "ns")
+    yield Row("  --heap to heaptrack", [a / b for a, b in zip(ours, theirs)], "x", round(most, 3))
+    yield Row("  the sealed recording, for each block", [size / blocks], "bytes")
+
+
+def cost(stackfall: str, build: Path) -> Iterator[Row]:
+    allocations = [str(build / "bench" / "allocations"), str(3_000_000 // PASSES)]
+    yield from beside_heaptrack(stackfall, "random allocations", allocations, {}, 1 / 4)
+    yield from beside_heaptrack(stackfall, "Python's JSON", JSON, EVERY_OBJECT, 1 / 3)
+
+
+def sampled_cost(stackfall: str) -> Iterator[Row]:
+    options = {
+        "--heap=sample, with CPU samples": ["--heap=sample"],
+        "--heap=sample --sampler off": ["--heap=sample", "--sampler=off"],
+        "CPU samples alone": [],
+    }
+
+    def start() -> dict[str, Worker]:
+        launchers = {
+            name: [stackfall, "record", "--force", "-o", f"{i}.sfall", *options[name], "--"]
+            for i, name in enumerate(options)
+        }
+        return {
+            name: Worker([*launcher, *JSON], EVERY_OBJECT)
+            for name, launcher in {"bare": [], **launchers}.items()
+        }
+
+    seconds = take_turns(start, ROUNDS, SAMPLED_PASSES)
+    yield Row("Python's JSON, alone", seconds["bare"], "s")
+    for name in options:
+        ratios = [ours / bare for ours, bare in zip(seconds[name], seconds["bare"])]
+        yield Row(f"  {name}", ratios, "x", 1.05 if options[name] else None)
+
+
+def reading(stackfall: str, build: Path) -> Iterator[Row]:
+    """About 10,000 blocks are live at a time."""
+    megabytes = []
+    for blocks in (1_000_000, 10_000_000):
+        program = [str(build / "bench" / "allocations"), str(blocks)]
+        command = [*record(stackfall, "--heap"), *program]
+        subprocess.run(command, input=b"\n", stdout=subprocess.DEVNULL, check=True)
+        megabytes.append(timed_megabytes(stackfall, "leaks", "--fail", "heap.sfall"))
+        yield Row(f"peak resident memory of `leaks`, {blocks:,} blocks", megabytes[-1:], "MB")
+    yield Row("  on ten times the blocks", [megabytes[1] / megabytes[0]], "x", 1.25)

@@ -1,0 +1,195 @@
+"""Python frames, in each interpreter that `./dev` has installed, and pytest's tests."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, line_of, share_under
+
+DEBIAN = "/usr/bin/python3"
+OTHERS = [path for path in os.environ.get("STACKFALL_PYTHONS", "").split(":") if path]
+STORM_SECONDS = float(os.environ.get("STACKFALL_STORM_SECONDS", 3))
+# Prints Python's own view of the stack, from the line that then uses the CPU.
+BURNER = """
+import ctypes, json, sys, traceback
+def tell():
+    print(json.dumps([f"{f.name} ({f.filename}:{f.lineno})" for f in traceback.extract_stack()[:-1]]))
+    return 150
+def held(library):
+    library.burn(tell())
+def released(library):
+    yield library.burn(tell())
+def pure():
+    for _ in range(tell() * 20000): pass
+def outer():
+    held(ctypes.PyDLL(sys.argv[1]))
+    list(released(ctypes.CDLL(sys.argv[1])))
+    pure()
+outer()
+"""
+
+
+def version_of(python):
+    return Path(python).parent.parent.name if python != DEBIAN else "debian"
+
+
+@pytest.fixture(params=[DEBIAN, *OTHERS], ids=version_of)
+def python(request):
+    assert len(OTHERS) >= 2 or not os.environ.get("CI"), "CI tests the oldest and newest Python"
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def library(build):
+    return build("python_calls.c", "-shared", "-fPIC")
+
+
+def python_frames(stack):
+    """Root first, as traceback has them."""
+    return [[f["function"], f["file"], f["line"]] for f in reversed(stack) if not f["module"]]
+
+
+def test_frames_equal_the_traceback_at_known_points(stackfall, python, library):
+    recording = stackfall.record(python, PROGRAMS / "python_points.py", library, options=["--heap"])
+    points = [json.loads(line) for line in recording.result.stdout.splitlines()]
+    expected = {}
+    for pid, size, frames in points:
+        key = json.dumps([pid, frames])
+        expected[key] = expected.get(key, 0) + size
+    ours = {}
+    leaks = [leak for leak in recording.leaks()["leaks"] if leak["owner"] == str(library)]
+    for leak in leaks:
+        key = json.dumps([leak["pid"], python_frames(leak["stack"])])
+        ours[key] = ours.get(key, 0) + leak["bytes"]
+        assert leak["site"]["line"] == line_of("python_calls.c", "the leak")
+    assert len(points) > 400 and len({pid for pid, _, _ in points}) == 3
+    assert ours == expected
+
+    for leak in leaks:
+        names = [frame["function"] for frame in leak["stack"]]
+        assert names[0] == "leak"
+        assert not [name for name in names if name.startswith(("_PyEval", "PyObject_"))]
+        if "through_c" in names:
+            assert names.index("through_c") < names.index("call_back") < names.index("main")
+
+
+def test_samples_have_the_frames_with_and_without_the_gil(stackfall, python, library):
+    recording = stackfall.record(python, "-c", BURNER, library)
+    stacks = recording.folded("--lines")
+    for line in recording.result.stdout.splitlines():
+        frames = tuple(json.loads(line))
+        under = {stack: n for stack, n in stacks.items() if frames[-1] in stack}
+        assert sum(under.values()) > 15, frames
+        for stack in under:
+            start = stack.index(frames[0])
+            assert stack[0].startswith("_start")
+            assert stack[start : start + len(frames)] == frames
+    assert share_under(recording.folded(), "burn", among="released") > 0.9
+
+
+def test_each_frame_lies_just_inside_the_loop_that_runs_it(stackfall, python, library):
+    script = """if 1:
+        import ctypes, sys
+        def key(_): ctypes.CDLL(sys.argv[1]).leak(4321)
+        def sorts(): sorted([1], key=key)
+        list(map(lambda _: sorts(), [1]))"""
+    recording = stackfall.record(python, "-c", script, library, options=["--heap"])
+    leaks = recording.leaks("--interpreter-frames")["leaks"]
+    (stack,) = [leak["stack"] for leak in leaks if leak["owner"] == str(library)]
+    names = [frame["function"] for frame in stack if not frame["inlined"]]
+    for name in ("key", "<lambda>", "<module>"):
+        runner = names[names.index(name) + 1]
+        assert runner.startswith("_PyEval_EvalFrameDefault") or "+0x" in runner
+    assert names.index("sorts") - names.index("key") > 2
+
+
+def test_a_storm_of_threads_and_exceptions_is_survived_at_5_khz(stackfall, python):
+    recording = stackfall.record(
+        python, PROGRAMS / "python_storm.py", STORM_SECONDS, options=["-F", "5000"], timeout=300
+    )
+    assert recording.result.stdout == "survived\n"
+    report = recording.json()
+    assert report["cpu"]["samples"] > 200 * STORM_SECONDS
+    assert report["cpu"]["complete"] > 0.99 * report["cpu"]["samples"]
+    assert share_under(recording.folded(), "dive") > 0.1
+
+
+def test_daemon_threads_may_allocate_while_the_runtime_shuts_down(stackfall):
+    for _ in range(5):
+        recording = stackfall.record(DEBIAN, PROGRAMS / "python_storm.py", 0, options=["--heap"])
+        assert recording.result.stdout == "survived\n"
+
+
+def test_a_runtime_that_is_loaded_late_and_started_twice_has_frames(stackfall, build, library):
+    script = "def spins():\n    for _ in range(5000000): pass\nspins()"
+    shared = f"libpython3.{sys.version_info.minor}.so.1.0"
+    stacks = stackfall.record(build("python_host.c", "-ldl"), shared, script).folded()
+    spinning = [stack for stack in stacks if "spins" in stack]
+    assert share_under(stacks, "spins") > 0.6
+    assert all(stack[-4:] == ("main", "run_script", "<module>", "spins") for stack in spinning)
+
+
+def test_a_crash_has_its_python_frames(stackfall, library):
+    script = "import ctypes, sys\ndef fails():\n    ctypes.CDLL(sys.argv[1]).crash()\nfails()"
+    recording = stackfall.record(DEBIAN, "-c", script, library, status=128 + 11)
+    stack = recording.json()["processes"][0]["crash"]["stack"]
+    assert stack[0]["function"] == "crash"
+    assert python_frames(stack) == [["<module>", "<string>", 4], ["fails", "<string>", 3]]
+
+
+def test_a_free_threaded_build_gets_native_frames_and_a_note(stackfall):
+    if "STACKFALL_FREE_THREADED" not in os.environ:
+        assert not os.environ.get("CI")
+        pytest.skip("there is no free-threaded Python")
+    script = "def spins():\n    for _ in range(5000000): pass\nspins()"
+    recording = stackfall.record(os.environ["STACKFALL_FREE_THREADED"], "-c", script)
+    assert "a free-threaded build of Python 3.14" in recording.notes()["no-python"]
+    stacks = recording.folded()
+    assert share_under(stacks, "spins") == 0
+    assert share_under(stacks, "_PyEval_EvalFrameDefault") > 0.5
+
+
+def test_an_unknown_release_gets_native_frames_and_a_note(stackfall):
+    program = Path(DEBIAN).resolve().read_bytes()
+    known = sys.hexversion.to_bytes(8, "little")
+    future = (sys.hexversion & ~0xFF0000 | 99 << 16).to_bytes(8, "little")
+    Path("python3").write_bytes(program.replace(known, future))
+    Path("python3").chmod(0o755)
+    script = "for _ in range(5000000): pass"
+    recording = stackfall.record("./python3", "-c", script, env={"PYTHONHOME": "/usr"})
+    assert "this is Python 3.99" in recording.notes()["no-python"]
+    assert share_under(recording.folded(), "<module>") == 0
+
+
+def test_pytest_gets_the_test_and_line_of_each_opencl_leak(stackfall):
+    Path("suite").mkdir()
+    shutil.copy(PROGRAMS / "pyopencl_suite.py", "suite/test_gpu.py")
+    recording = stackfall.record(DEBIAN, "-m", "pytest", "-p", "no:cacheprovider", "--rootdir=.")
+    buffers = [leak for leak in recording.leaks()["leaks"] if leak["kind"] == "cl_mem"]
+    seen = {(b["test"], b["case"], b["bytes"], b["site"]["line"]) for b in buffers}
+    assert seen == {
+        (f"suite/test_gpu.py::{test}", case, size, line_of("pyopencl_suite.py", marker))
+        for test, case, size, marker in [
+            ("test_leaks", None, 4096, "the plain leak"),
+            ("TestImages::test_sizes", "a::b [c] (d)", 8192, "the case's leak"),
+            ("test_fixture", None, 512, "in the tear-down"),
+        ]
+    }
+    assert {b["site"]["file"] for b in buffers} == {str(Path("suite/test_gpu.py").absolute())}
+    assert "test_gpu.py::TestImages::test_sizes[a::b [c] (d)]" in recording.read("leaks")
+    assert 'name="test_tidy"' in recording.read("export", "--format", "junit")
+
+
+def test_a_program_that_only_inherits_the_variable_is_in_no_test(stackfall, build):
+    assert "PYTEST_CURRENT_TEST" in os.environ
+    recording = stackfall.record(build("heap_model.c"), 1, 10, 1, options=["--heap"])
+    assert {leak["test"] for leak in recording.leaks()["leaks"]} == {None}
+
+
+def test_python_is_left_alone_when_asked(stackfall):
+    script = "for _ in range(5000000): pass"
+    recording = stackfall.record(DEBIAN, "-c", script, env={"STACKFALL_PYTHON": "0"})
+    assert share_under(recording.folded(), "<module>") == 0
