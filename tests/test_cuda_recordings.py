@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import pytorch_checks
 from cuda_checks import CHECKS, STEP, by_name, check_vector_add_migrations
 from harness import ROOT
 
@@ -46,3 +47,9 @@ def test_the_reference_has_every_key(stackfall):
         assert {
             key for key in re.findall(r'"(\w+)": ', text) if f"`{key}`" not in reference
         } == set()
+
+
+def test_pytorchs_gpu_time_runs_from_the_scripts_lines_to_kernels(stackfall):
+    recording = stackfall.open(FIXTURES / "layers.sfall")
+    pytorch_checks.check_flame_graph(recording)
+    pytorch_checks.check_pool(recording)

@@ -48,6 +48,8 @@ void frames_deinit(struct frames *frames)
     VECTOR_FREE(&frames->functions);
     VECTOR_FREE(&frames->short_names);
     VECTOR_FREE(&frames->signatures);
+    VECTOR_FREE(&frames->all);
+    VECTOR_FREE(&frames->by_place);
     map_deinit(&frames->function_index);
 }
 
@@ -148,11 +150,18 @@ static void name_line(struct frames *frames, struct frame *frame)
 
 void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
 {
-    size_t first = list->count;
-    add_frames(frames, place, list);
-    for (size_t i = first; frames->names_lines && i < list->count; i++)
-        if (list->items[i].file && list->items[i].line)
-            name_line(frames, &list->items[i]);
+    VECTOR_EXTEND(&frames->by_place, (size_t)place + 1);
+    struct place_frames *known = &frames->by_place.items[place];
+    if (!known->count) {
+        known->first = (uint32_t)frames->all.count;
+        add_frames(frames, place, &frames->all);
+        known->count = (uint32_t)frames->all.count - known->first;
+        for (size_t i = known->first; frames->names_lines && i < frames->all.count; i++)
+            if (frames->all.items[i].file && frames->all.items[i].line)
+                name_line(frames, &frames->all.items[i]);
+    }
+    for (uint32_t i = 0; i < known->count; i++)
+        *VECTOR_ADD(list) = frames->all.items[known->first + i];
 }
 
 void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list)

@@ -25,6 +25,11 @@ struct frame {
 
 typedef VECTOR(struct frame) frame_list;
 
+struct place_frames {
+    uint32_t first;
+    uint32_t count;
+};
+
 struct frames {
     struct recording *recording;
     bool names_lines;                  /* "main (app.c:12)" */
@@ -32,6 +37,8 @@ struct frames {
     struct map function_index;
     VECTOR(uint32_t) short_names; /* by the string of a symbol */
     VECTOR(uint32_t) signatures;  /* by the string of a short name */
+    frame_list all;               /* those of each place that has been asked for */
+    VECTOR(struct place_frames) by_place;
 };
 
 /* Call this after the recording has been replayed: it looks up every place. */

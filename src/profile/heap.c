@@ -11,14 +11,6 @@ void heap_deinit(struct heap_profile *heap)
     VECTOR_FREE(&heap->owners);
 }
 
-static void add_turnover(struct turnover *sum, const struct turnover *part)
-{
-    sum->made.count += part->made.count;
-    sum->made.bytes += part->made.bytes;
-    sum->brief_count += part->brief_count;
-    sum->brief_bytes += part->brief_bytes;
-}
-
 static void add_under(turnover_list *list, struct map *index, struct turnover key,
                       const struct turnover *part)
 {
@@ -26,7 +18,7 @@ static void add_under(turnover_list *list, struct map *index, struct turnover ke
                                  list->count + 1);
     if (number > list->count)
         *VECTOR_ADD(list) = key;
-    add_turnover(&list->items[number - 1], part);
+    turnover_add(&list->items[number - 1], part);
 }
 
 static int compare_bytes(const void *left, const void *right)
@@ -54,7 +46,7 @@ static void sum_turnover(struct heap_profile *heap, const struct verdicts *verdi
         if (!part->on_heap)
             continue;
         const struct share *made = &part->made;
-        add_turnover(&heap->total, part);
+        turnover_add(&heap->total, part);
         add_under(&heap->sites, &sites,
                   (struct turnover){part->image, true, {made->kind, made->stack}}, part);
         if (made->test)
@@ -72,7 +64,7 @@ static void sum_turnover(struct heap_profile *heap, const struct verdicts *verdi
 
 const char *heap_owner_of(struct recording *recording, uint32_t stack)
 {
-    const struct place *place = &recording->places.items[heap_caller(recording, stack).place];
+    const struct place *place = &recording->places.items[heap_caller(recording, stack, 0).place];
     const struct recorded_module *module = &recording->modules.items[place->module];
     const char *path = recording_text(recording, module->path);
     if (place->kind == FRAME_PYTHON ||

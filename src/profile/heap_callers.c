@@ -8,6 +8,7 @@
 
 /* A thread's start routine can end in a tail call of malloc. */
 #define FRAMES_OF_THREAD_START 2
+#define FRAMES_OF_OPENING 2
 /* What the runtime keeps is bounded. A function that is in neither list may yet hand blocks out. */
 #define MOST_OWN_BLOCKS 100
 
@@ -20,22 +21,11 @@ static const char *const cpp_libraries[] = {"libstdc++",   "libc++",      "libje
                                             "libtcmalloc", "libmimalloc", NULL};
 
 /* Parts of the names of functions. */
-static const char *const kept_inside[] = {"doallocate",
-                                          "doallocbuf",
-                                          "nss_",
-                                          "resolv_",
-                                          "gconv",
-                                          "ios_base",
-                                          "std::locale",
-                                          "St6locale",
-                                          "__cxa_get_globals",
-                                          "__cxa_thread_atexit",
-                                          "eh_alloc",
-                                          "dlopen",
-                                          "dlmopen",
-                                          "tzset",
-                                          "register_frame",
-                                          NULL};
+static const char *const kept_inside[] = {
+    "doallocate", "doallocbuf",  "nss_",      "resolv_",           "gconv",
+    "ios_base",   "std::locale", "St6locale", "__cxa_get_globals", "__cxa_thread_atexit",
+
+    "dlopen",     "dlmopen",     "tzset",     "register_frame",    NULL};
 static const char *const handed_out[] = {
     "alloc",        "memalign",   "strdup",   "strndup",   "wcsdup",    "asprintf",
     "getdelim",     "getline",    "realpath", "getcwd",    "dir_name",  "file_name",
@@ -85,19 +75,10 @@ static const char *function_of(struct recording *recording, uint32_t stack)
 
 static bool is_python_loading(const struct recording *recording, uint32_t stack)
 {
-    bool has_python = recording->stacks.items[stack].has_python;
-    if (!has_python)
-        return module_of(recording, stack)->flags & MODULE_HAS_INTERPRETER &&
-               strstr(text_basename(path_of(recording, stack)), "python");
-    for (; stack; stack = recording->stacks.items[stack].callers) {
-        const struct place *place = &recording->places.items[recording->stacks.items[stack].place];
-        const char *name = recording_text(recording, place->name);
-        bool has_file = strlen(name) < string_pool_size(&recording->strings, place->name);
-        if (place->kind == FRAME_PYTHON &&
-            strstr(name + strlen(name) + has_file, "<frozen importlib._bootstrap"))
-            return true;
-    }
-    return false;
+    const struct stack *frame = &recording->stacks.items[stack];
+    return frame->has_python ? frame->is_importing
+                             : module_of(recording, stack)->flags & MODULE_HAS_INTERPRETER &&
+                                   strstr(text_basename(path_of(recording, stack)), "python");
 }
 
 /* One allocation function may be built on another, with a hook between them. */
@@ -106,7 +87,15 @@ static bool is_hook(const struct recording *recording, uint32_t stack)
     return text_ends_with(path_of(recording, stack), HEAP_PROBE_LIBRARY);
 }
 
-struct heap_caller heap_caller(struct recording *recording, uint32_t stack)
+/* libstdc++ sets room aside for exceptions. A static, stripped copy shows only by the size, and by
+ * being a constructor. */
+static bool is_emergency_pool(const struct recording *recording, uint32_t stack, uint64_t bytes)
+{
+    return (bytes == 72704 || bytes == 73728 || bytes == 18944) &&
+           heap_is_runtime_file(path_of(recording, recording->stacks.items[stack].callers));
+}
+
+struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint64_t bytes)
 {
     const struct stack *stacks = recording->stacks.items;
     while (module_of(recording, stack)->flags & MODULE_IS_STACKFALL)
@@ -114,6 +103,7 @@ struct heap_caller heap_caller(struct recording *recording, uint32_t stack)
     bool is_inside = false;
     const char *entry = NULL; /* the outermost function of the C library */
     unsigned frames = 0;
+    unsigned unnamed = 0; /* its frames so far, if none has a name */
     for (; stack; stack = stacks[stack].callers, frames++) {
         const char *path = path_of(recording, stack);
         if (is_hook(recording, stack) && !is_inside && (!entry || has_any(entry, handed_out)))
@@ -122,13 +112,18 @@ struct heap_caller heap_caller(struct recording *recording, uint32_t stack)
             break;
         const char *name = function_of(recording, stack);
         is_inside |= is_file(path, loaders) || has_any(name, kept_inside);
-        entry = is_file(path, cpp_libraries) ? entry : name;
+        if (is_file(path, cpp_libraries))
+            continue;
+        /* fopen and opendir jump to functions with no exported name, which allocate at once. What
+         * is kept inside comes from further down. */
+        unnamed = *name || (entry && !unnamed) ? 0 : unnamed + 1;
+        entry = unnamed && unnamed <= FRAMES_OF_OPENING ? "open" : name;
     }
     struct heap_caller caller = {KEPT_BY_RUNTIME, UINT32_MAX, stacks[stack].place};
     if (module_of(recording, stack)->flags & MODULE_IS_STACKFALL ||
         text_starts_with(text_basename(path_of(recording, stack)), "libcupti"))
         caller.keeper = KEPT_BY_STACKFALL;
-    else if (is_inside || strstr(function_of(recording, stack), "eh_alloc"))
+    else if (is_inside || is_emergency_pool(recording, stack, bytes))
         return caller;
     else if (stack ? entry && !has_any(entry, handed_out) : frames > FRAMES_OF_THREAD_START)
         caller.most_own = strstr(entry ? entry : "", "addrinfo") ? 1 : MOST_OWN_BLOCKS;

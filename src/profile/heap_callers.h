@@ -16,7 +16,8 @@ struct heap_caller {
     uint32_t place;    /* the first outside the runtimes, or 0 */
 };
 
-struct heap_caller heap_caller(struct recording *recording, uint32_t stack);
+/* `bytes` is the size of its first block, or 0. */
+struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint64_t bytes);
 
 /* Whether the file is one of the C or C++ runtimes'. */
 bool heap_is_runtime_file(const char *path);

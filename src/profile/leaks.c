@@ -162,6 +162,7 @@ static uint64_t cost_of(const struct leak *leak)
            leak->held.count * (leak->on_heap ? BYTES_PER_BLOCK : BYTES_PER_OBJECT);
 }
 
+/* A GPU's few leaks must not drown among the heap's many. */
 static int compare_leaks(const void *left, const void *right)
 {
     const struct leak *a = left;
@@ -170,6 +171,8 @@ static int compare_leaks(const void *left, const void *right)
     uint64_t b_bytes = cost_of(b);
     if (a->severity != b->severity)
         return COMPARE(a->severity, b->severity);
+    if (a->on_heap != b->on_heap)
+        return COMPARE(a->on_heap, b->on_heap);
     if (a_bytes != b_bytes)
         return COMPARE(b_bytes, a_bytes);
     if (a->held.count != b->held.count)

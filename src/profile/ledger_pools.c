@@ -21,7 +21,8 @@ uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, boo
             .existing = made,
             .turnover = {ledger->image, on_heap, made},
             .caller =
-                on_heap ? heap_caller(ledger->recording, made.stack) : (struct heap_caller){0},
+                on_heap ? heap_caller(ledger->recording, made.stack, event->fields[RESOURCE_BYTES])
+                        : (struct heap_caller){0},
             .selected = selected,
             .site = growth_site(&ledger->pools[on_heap].growth, made.kind, made.stack),
         };

@@ -61,6 +61,14 @@ void shares_sort(share_list *list)
     VECTOR_SORT(list, compare_shares);
 }
 
+void turnover_add(struct turnover *sum, const struct turnover *part)
+{
+    sum->made.count += part->made.count;
+    sum->made.bytes += part->made.bytes;
+    sum->brief_count += part->brief_count;
+    sum->brief_bytes += part->brief_bytes;
+}
+
 const char *severity_name(enum severity severity)
 {
     static const char *const names[] = {[SEVERITY_LEAK] = "leak",

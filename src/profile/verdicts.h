@@ -144,6 +144,8 @@ void leak_deinit(struct leak *leak);
 void shares_add(share_list *list, struct map *index, uint32_t owner, const struct share *share);
 void shares_sort(share_list *list);
 
+void turnover_add(struct turnover *sum, const struct turnover *part);
+
 /* The words of the JSON contract. */
 const char *severity_name(enum severity severity);
 const char *misuse_name(enum misuse_kind kind);

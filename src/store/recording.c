@@ -161,7 +161,6 @@ void recording_close(struct recording *recording)
     VECTOR_FREE(&recording->stacks);
     VECTOR_FREE(&recording->symbols);
     VECTOR_FREE(&recording->replayed_places);
-    VECTOR_FREE(&recording->folded_stacks);
     string_pool_deinit(&recording->strings);
     map_deinit(&recording->image_index);
     map_deinit(&recording->thread_index);
@@ -211,6 +210,14 @@ uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, 
     return id;
 }
 
+static bool is_importer(const struct recording *recording, uint32_t name)
+{
+    const char *function = recording_text(recording, name);
+    size_t file = strlen(function) + 1;
+    return file < string_pool_size(&recording->strings, name) &&
+           text_starts_with(function + file, "<frozen importlib._bootstrap");
+}
+
 uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place)
 {
     struct stack stack = recording->stacks.items[callers];
@@ -225,6 +232,7 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint
             (uint8_t)(frame->address - 1 < TRUNCATION_KINDS - 1 ? frame->address
                                                                 : TRUNCATION_BAD_STACK);
     stack.has_python |= frame->kind == FRAME_PYTHON;
+    stack.is_importing |= frame->kind == FRAME_PYTHON && is_importer(recording, frame->name);
     stack.callers = callers;
     stack.place = place;
     stack.depth++;

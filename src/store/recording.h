@@ -62,7 +62,8 @@ struct stack {
     uint32_t place;
     uint16_t depth;
     uint8_t truncation;
-    bool has_python;
+    bool has_python : 1;
+    bool is_importing : 1; /* a module of Python */
 };
 
 struct recording {
@@ -78,7 +79,6 @@ struct recording {
     VECTOR(struct stack) stacks;
     VECTOR(struct symbol) symbols;
     VECTOR(uint32_t) replayed_places; /* those that the last replay met */
-    VECTOR(uint32_t) folded_stacks;   /* by stack: 1 + its ID without those frames, or 0 */
     uint32_t replays;
     struct map image_index;
     struct map thread_index;

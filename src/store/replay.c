@@ -2,7 +2,7 @@
 
 #include "base/message.h"
 #include "journal/reader.h"
-#include "store/folding.h"
+#include "store/nodes.h"
 #include "store/nvvp.h"
 
 #define PROGRESS_EVENTS 65536
@@ -15,7 +15,7 @@ static const struct references {
     bool known;
     uint16_t strings;
     uint16_t modules;
-    uint16_t nodes;
+    uint16_t nodes; /* at most one */
 } references[RECORD_TIMED] = {
     [RECORD_STRING] = {true, .strings = 0},
     [RECORD_MODULE] = {true, .strings = BIT(MODULE_PATH) | BIT(MODULE_BUILD_ID) |
@@ -54,8 +54,9 @@ struct stream {
     struct stream_reader reader;
     id_list strings;
     id_list modules;
-    id_list nodes;
-    struct event event; /* the next one */
+    node_list nodes;
+    struct event event; /* the next one, with nodes in place of its stacks */
+    uint32_t leaf;      /* the place that a sample adds to its node, or 0 */
 };
 
 /* The stream with the least key is on top. */
@@ -94,14 +95,12 @@ static bool define_node(struct replay *replay, struct stream *stream, uint64_t *
     if (fields[NODE_PARENT] - 1 > stream->nodes.count)
         return false;
     fields[NODE_PARENT] = stream->nodes.count + 1 - fields[NODE_PARENT];
-    if (!translate(&stream->nodes, BIT(NODE_PARENT), fields) ||
-        (owners && !translate(owners, BIT(NODE_MODULE), fields)))
+    if (owners && !translate(owners, BIT(NODE_MODULE), fields))
         return false;
     uint32_t place = recording_add_place(
         replay->recording, (enum frame_kind)LESSER(fields[NODE_KIND], UINT8_MAX),
         owners ? (uint32_t)fields[NODE_MODULE] : 0, fields[NODE_ADDRESS]);
-    uint32_t stack = recording_add_stack(replay->recording, (uint32_t)fields[NODE_PARENT], place);
-    *VECTOR_ADD(&stream->nodes) = stack;
+    nodes_add(&stream->nodes, replay->recording, (uint32_t)fields[NODE_PARENT], place);
     return true;
 }
 
@@ -171,8 +170,10 @@ static bool define(struct replay *replay, struct stream *stream, struct record *
     }
 }
 
-static void make_event(struct replay *replay, struct event *event, const struct record *record)
+static void make_event(struct replay *replay, struct stream *stream, const struct record *record)
 {
+    struct event *event = &stream->event;
+    stream->leaf = 0;
     uint64_t *fields = memcpy(event->fields, record->fields, sizeof event->fields);
     event->kind = record->kind;
     event->time_ns = image_elapsed(replay->image, record->time_ns);
@@ -184,13 +185,9 @@ static void make_event(struct replay *replay, struct event *event, const struct 
     }
     if (event->kind != RECORD_SAMPLE)
         return;
-    if (!(fields[SAMPLE_FLAGS] & SAMPLE_WITHOUT_LEAF) || !fields[SAMPLE_CALLERS]) {
-        uint32_t leaf =
-            recording_add_place(replay->recording, FRAME_NATIVE, (uint32_t)fields[SAMPLE_MODULE],
-                                fields[SAMPLE_ADDRESS]);
-        fields[SAMPLE_CALLERS] =
-            recording_add_stack(replay->recording, (uint32_t)fields[SAMPLE_CALLERS], leaf);
-    }
+    if (!(fields[SAMPLE_FLAGS] & SAMPLE_WITHOUT_LEAF) || !fields[SAMPLE_CALLERS])
+        stream->leaf = recording_add_place(replay->recording, FRAME_NATIVE,
+                                           (uint32_t)fields[SAMPLE_MODULE], fields[SAMPLE_ADDRESS]);
     if (!fields[SAMPLE_WEIGHT])
         fields[SAMPLE_WEIGHT] = replay->image->header.period_ns;
 }
@@ -206,13 +203,13 @@ static bool advance(struct replay *replay, struct stream *stream)
         bool is_event = record->kind >= RECORD_SAMPLE;
         if (!translate(&stream->strings, refers->strings, record->fields) ||
             !translate(&stream->modules, refers->modules, record->fields) ||
-            !translate(&stream->nodes, refers->nodes, record->fields) ||
+            (refers->nodes && record->fields[__builtin_ctz(refers->nodes)] > stream->nodes.count) ||
             (!is_event && !define(replay, stream, record))) {
             replay->journal.damaged = true;
             break;
         }
         if (is_event) {
-            make_event(replay, &stream->event, record);
+            make_event(replay, stream, record);
             return true;
         }
     }
@@ -288,14 +285,18 @@ static void queue_next_event(struct replay *replay, struct merge *merge, struct 
         stream_free(stream);
 }
 
-/* By now the symbols have been read, since their stream has no events. */
-static void fold_stacks(struct recording *recording, struct event *event)
+/* Folding may need the symbols. They have been read by now, since their stream has no events. */
+static void resolve_stack(struct recording *recording, struct stream *stream)
 {
-    for (unsigned which = references[event->kind].nodes; which; which &= which - 1) {
-        uint64_t *stack = &event->fields[__builtin_ctz(which)];
-        *stack = event->kind == RECORD_SIGNAL ? folding_keep_leaves(recording, (uint32_t)*stack)
-                                              : folding_apply(recording, (uint32_t)*stack);
-    }
+    struct event *event = &stream->event;
+    unsigned which = references[event->kind].nodes;
+    if (!which)
+        return;
+    uint64_t *field = &event->fields[__builtin_ctz(which)];
+    enum folding folding = !recording->folds_interpreter  ? FOLD_NOTHING
+                           : event->kind == RECORD_SIGNAL ? FOLD_CALLERS
+                                                          : FOLD_ALL;
+    *field = nodes_stack(&stream->nodes, recording, (uint32_t)*field, stream->leaf, folding);
 }
 
 static void merge_streams(struct replay *replay, uint32_t image, event_visitor *visit,
@@ -320,10 +321,10 @@ static void merge_streams(struct replay *replay, uint32_t image, event_visitor *
         if (stream->event.kind == RECORD_PAUSE)
             paused = stream->event.fields[RESOURCE_HANDLE];
         stream->event.paused = paused;
-        if (visit && replay->recording->folds_interpreter)
-            fold_stacks(replay->recording, &stream->event);
-        if (visit)
+        if (visit) {
+            resolve_stack(replay->recording, stream);
             visit(context, &stream->event);
+        }
         queue_next_event(replay, &merge, stream);
     }
     VECTOR_FREE(&merge.by_time);

@@ -25,6 +25,6 @@ static inline uint64_t event_start(const struct event *event, unsigned age_field
 typedef void event_visitor(void *context, const struct event *event);
 
 /* Also refreshes the image's entry. Damage ends a stream early and is noted there; it is no
- * error. `visit` may be NULL, to fill the recording's tables alone. */
+ * error. `visit` may be NULL, to learn only the image's threads, modules and places. */
 bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,
                   struct error *error);

@@ -91,6 +91,13 @@ static void write_shares(const struct writer *out, const char *key, const share_
     json_end_array(out->json);
 }
 
+static void write_holders(const struct writer *out, share_list holders, bool on_heap,
+                          unsigned parts)
+{
+    holders.count = on_heap ? LESSER(holders.count, MOST_HEAP_SITES) : holders.count;
+    write_shares(out, "holders", &holders, parts);
+}
+
 static void write_leak(const struct writer *out, const struct leak *leak)
 {
     json_string(out->json, "severity", severity_name(leak->severity));
@@ -140,7 +147,7 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
     write_test(out, shortage->test);
     write_site(out, shortage->stack, "");
     write_shares(out, "tests", &shortage->tests, WITH_BYTES | WITH_UNRELEASED);
-    write_shares(out, "holders", &shortage->holders, WITH_OBJECTS | WITH_UNRELEASED);
+    write_holders(out, shortage->holders, shortage->on_heap, WITH_OBJECTS | WITH_UNRELEASED);
 }
 
 static void write_peak(const struct writer *out, const struct peak *peak)
@@ -149,7 +156,7 @@ static void write_peak(const struct writer *out, const struct peak *peak)
     json_string(out->json, "memory", peak->on_heap ? "heap" : "gpu");
     json_integer(out->json, "bytes", peak->bytes);
     json_seconds(out->json, "time", peak->time_ns);
-    write_shares(out, "holders", &peak->holders, WITH_OBJECTS);
+    write_holders(out, peak->holders, peak->on_heap, WITH_OBJECTS);
 }
 
 static void write_growth(const struct writer *out, const struct growth *growth)

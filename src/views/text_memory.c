@@ -160,19 +160,25 @@ static void print_failures(const struct page *page, struct profile *profile, siz
     page_remainder(page, count, most, "`stackfall leaks --json`");
 }
 
+char *text_peak(const struct profile *profile, const struct peak *peak)
+{
+    AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
+    return alloc_printf("Most %s allocated at once: %s%s, after %s",
+                        peak->on_heap               ? "heap"
+                        : profile->heap.is_followed ? "GPU memory"
+                                                    : "memory",
+                        figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
+}
+
 /* Of the process with the highest. */
-static void print_peak(const struct page *page, struct profile *profile, bool on_heap, size_t most)
+static void print_gpu_peak(const struct page *page, struct profile *profile, size_t most)
 {
     VECTOR_EACH(peak, &profile->ledger.verdicts.peaks) {
-        if (peak->on_heap != on_heap)
+        if (peak->on_heap)
             continue;
-        AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
+        AUTO_FREE char *title = text_peak(profile, peak);
         page_gap(page);
-        page_paragraph(page, STYLE_BOLD, "", "Most %s allocated at once: %s%s, after %s",
-                       on_heap                     ? "heap"
-                       : profile->heap.is_followed ? "GPU memory"
-                                                   : "memory",
-                       figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
+        page_paragraph(page, STYLE_BOLD, "", "%s", title);
         print_holders(page, profile, &peak->holders, false, most);
         return;
     }
@@ -183,8 +189,7 @@ void text_memory(const struct page *page, struct profile *profile, bool brief)
     size_t most = brief ? FEW_ROWS : MANY_ROWS;
     print_resets(page, profile, most);
     print_growth(page, profile, most);
-    print_peak(page, profile, false, most);
-    print_peak(page, profile, true, most);
+    print_gpu_peak(page, profile, most);
     text_heap_tables(page, profile, most);
     if (!brief)
         print_failures(page, profile, most);

@@ -39,6 +39,9 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
 
 char *text_advice(struct profile *profile, const struct advice *advice);
 
+/* "Most memory allocated at once: ...". */
+char *text_peak(const struct profile *profile, const struct peak *peak);
+
 /* "7", or "13 (upload)" if the program has named it. */
 char *text_stream(const struct profile *profile, uint32_t image, uint64_t stream);
 

@@ -80,9 +80,15 @@ void text_stack(const struct page *page, const struct frames *frames, const fram
     table_finish(&table, page);
 }
 
-static bool is_main(const struct frames *frames, const struct frame *frame)
+/* Whether all beyond this frame only starts the program. */
+static bool is_outermost(const struct frames *frames, const frame_list *list, size_t at)
 {
-    return strcmp(frames_function(frames, frame->function)->name, "main") == 0;
+    if (list->items[at].kind != FRAME_PYTHON)
+        return strcmp(frames_function(frames, list->items[at].function)->name, "main") == 0;
+    while (++at < list->count)
+        if (list->items[at].kind == FRAME_PYTHON)
+            return false;
+    return true;
 }
 
 void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack)
@@ -99,7 +105,7 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
             break;
         }
         add_frame(&table, &profile->frames, &list, at);
-        if (is_main(&profile->frames, &list.items[at]))
+        if (is_outermost(&profile->frames, &list, at))
             break;
     }
     table_finish(&table, page);
@@ -123,7 +129,7 @@ char *text_site(struct profile *profile, uint32_t stack, const char *api, enum s
     site_frames(frames, stack, api, &list);
     size_t at = site_index(frames, &list);
     bool has_caller = form == SITE_WITH_CALLER && at + 1 < list.count &&
-                      !is_main(frames, &list.items[at]) &&
+                      !is_outermost(frames, &list, at) &&
                       !site_is_scaffolding(frames, &list.items[at + 1]);
     AUTO_FREE char *site =
         list.count ? describe_frame(frames, &list.items[at], form == SITE_WITH_FUNCTION) : NULL;

@@ -1,0 +1,31 @@
+/* One stream's nodes. Each becomes a stack of the recording when an event first needs it: a heap's
+ * recording has millions, and sealing needs none. A zeroed list is empty. */
+#pragma once
+
+#include "store/recording.h"
+
+struct node {
+    uint32_t parent;
+    uint32_t place;
+    uint32_t stacks[2]; /* whole, and folded; 0 until it is asked for */
+    uint16_t depth;
+    bool has_python;
+};
+
+/* Numbered from 1. */
+typedef VECTOR(struct node) node_list;
+
+/* Whether to take the interpreter's own C frames out of stacks that have Python frames. Their cost
+ * then goes to the line of Python that caused it. */
+enum folding {
+    FOLD_NOTHING,
+    FOLD_ALL,
+    FOLD_CALLERS, /* all that the innermost Python frame has called stays, as a crash needs */
+};
+
+void nodes_add(node_list *nodes, const struct recording *recording, uint32_t parent,
+               uint32_t place);
+
+/* Returns the stack of a node, or 0 for node 0. `leaf` is a native place to add, or 0. */
+uint32_t nodes_stack(node_list *nodes, struct recording *recording, uint32_t node, uint32_t leaf,
+                     enum folding folding);
