@@ -162,21 +162,24 @@ preloaded = {
   'override_options': ['optimization=2', 'b_sanitize=none'],
   'c_args': ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
              '-U_TIME_BITS', '-Wno-deprecated-declarations'] +
-            (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips'] : []) +
+            (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips', '-ffunction-sections'] : []) +
             cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
   'include_directories': [sources_root, public_headers],
-  'link_with': link_names,
-  'install': true,
-  'install_dir': library_directory,
 }
+installed = {'install': true, 'install_dir': library_directory}
+# A MIPS board has little flash, and a sample's time goes into the walk. The rest is built small.
+walker = static_library('walker', unwind_sources, unwinders[cpu], pic: true, kwargs: preloaded)
+small_agent = cpu == 'mips' ? {'override_options': ['optimization=s', 'b_sanitize=none']} : {}
 agent = shared_library(
-  'stackfall', agent_sources, unwind_sources, unwinders[cpu], journal_writer_sources,
+  'stackfall', agent_sources, journal_writer_sources,
+  link_with: [walker, link_names],
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
+              '-Wl,--gc-sections',
               '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map'],
   link_depends: 'agent/exports.map',
-  kwargs: preloaded)
+  kwargs: preloaded + installed + small_agent)
 shared_library('stackfall-heap', heap_sources, link_args: '-Wl,-z,now,-z,nodelete,-z,noexecstack',
-               kwargs: preloaded)
+               link_with: link_names, kwargs: preloaded + installed)
 
 if get_option('record_only')
   subdir_done()

@@ -28,8 +28,7 @@
 #define MAX_COMMAND 16384
 #define WIPE_ON_FORK 18 /* MADV_WIPEONFORK, since Linux 4.14 */
 
-static const bool never;
-struct agent agent = {.is_original = &never};
+struct agent agent;
 
 static char output_variable[sizeof VARIABLE_OUTPUT + PATH_MAX];
 static const char *const directory = output_variable + sizeof VARIABLE_OUTPUT;
@@ -59,7 +58,9 @@ uint64_t agent_now(void)
 /* The child of a bare fork system call runs no handler, and has none of the journal's mappings. */
 static void mark_as_original(void)
 {
+    static const bool never;
     static bool *page;
+    agent.is_original = &never;
     page = page ? page : sys_map_private(agent.page_size);
     if (page && syscall(SYS_madvise, page, agent.page_size, WIPE_ON_FORK) == 0) {
         *page = true;
