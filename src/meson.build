@@ -85,7 +85,8 @@ agent_sources = account_sources + files(
   'probes/python/code.c', 'probes/python/frames.c',
   'probes/python/pytest.c', 'probes/python/python.c', 'probes/ranges/ranges.c')
 
-heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c')
+heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c',
+                     'probes/heap/withdraw.c')
 
 cuda_sources = files(
   'probes/cuda/activities.c', 'probes/cuda/buffers.c', 'probes/cuda/calls.c',

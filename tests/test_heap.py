@@ -180,6 +180,38 @@ def test_the_runtimes_own_blocks_are_not_leaks(stackfall, build, debug_files):
     }
 
 
+def test_what_the_runtime_keeps_without_bound_is_a_leak(stackfall, build):
+    leaks = stackfall.record(build("heap_habits.c"), "repeated", options=HEAP).leaks()["leaks"]
+    assert {leak["site"]["function"] for leak in leaks} == {"repeated"}
+    assert [leak["count"] for leak in leaks] == [300] * 4  # FILE, buffer, string and its entry
+
+
+def test_a_large_leak_in_an_import_is_a_leak(stackfall):
+    Path("leaky.py").write_text(
+        "import ctypes\nfor _ in range(50): ctypes.CDLL(None).malloc(99999)"
+    )
+    recording = stackfall.record("/usr/bin/python3", "-c", "import leaky", options=HEAP)
+    worst = recording.leaks()["leaks"][0]
+    assert (worst["severity"], worst["bytes"], worst["site"]["line"]) == ("leak", 50 * 99999, 2)
+
+
+def test_forked_children_take_samples_of_their_own(stackfall, build):
+    options = ["--heap=sample", "--sampler=off"]
+    stacks = stackfall.record(build("heap_habits.c"), "children", options=options).folded(
+        "--weight", "alloc"
+    )
+    for site in ("early", "late"):
+        size = sum(size for stack, size in stacks.items() if stack[-1] == site)
+        assert size == pytest.approx(300 * 40000, rel=0.45)
+
+
+def test_a_library_with_its_own_operators_keeps_them(stackfall, build):
+    library = build("heap_own_operators.cpp", "-shared", "-fPIC")
+    recording = stackfall.record(build("heap_habits.c"), "plugin", library, options=HEAP)
+    sites = recording.leaks()["heap"]["sites"]
+    assert [site["bytes"] for site in sites if site["site"]["function"] == "exercise"] == [116]
+
+
 def test_growth_churn_and_the_peak_are_told_apart(stackfall, build):
     recording = stackfall.record(build("heap_habits.c"), "shapes", options=HEAP)
     leaks = recording.leaks()

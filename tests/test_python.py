@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,30 @@ def test_daemon_threads_may_allocate_while_the_runtime_shuts_down(stackfall):
     for _ in range(5):
         recording = stackfall.record(DEBIAN, PROGRAMS / "python_storm.py", 0, options=["--heap"])
         assert recording.result.stdout == "survived\n"
+
+
+def test_a_fault_while_reading_frames_costs_only_those_frames(stackfall, library):
+    script = """if 1:
+        import ctypes, faulthandler, sys
+        leak = ctypes.PyDLL(sys.argv[1]).leak
+        def breaks():
+            frame = ctypes.c_size_t.from_address(id(sys._getframe(1)) + 24).value
+            link = ctypes.c_size_t.from_address(frame + (48 if sys.version_info < (3, 12) else 8))
+            sound, link.value = link.value, 4096
+            leak(4321)
+            link.value = sound
+        def outer(): breaks()
+        outer()
+        faulthandler.enable()
+        outer()
+        leak(1234)"""
+    recording = stackfall.record(DEBIAN, "-c", script, library, options=["--heap"])
+    assert recording.result.stderr == ""
+    sizes = Counter()
+    for leak in recording.leaks()["leaks"]:
+        if leak["owner"] == str(library):
+            sizes[len(python_frames(leak["stack"]))] += leak["bytes"]
+    assert sizes == {0: 2 * 4321, 1: 1234}
 
 
 def test_a_runtime_that_is_loaded_late_and_started_twice_has_frames(stackfall, build, library):

@@ -47,9 +47,10 @@ const struct command command_leaks = {
     .name = "leaks",
     .summary = "show what a recorded program leaked, by test and line",
     .operands = "REC",
-    .description = "Shows the OpenCL objects and CUDA memory that a program never released, the "
-                   "test and the line "
-                   "that made each, misuse such as an over-release, and who held the memory at "
+    .description = "Shows the OpenCL objects, CUDA memory and, after --heap, blocks of the heap "
+                   "that a program never released; "
+                   "the test and the line that made each; misuse such as an over-release; and who "
+                   "held the memory at "
                    "its peak and when it ran out.",
     .examples = "  stackfall record -o tests.sfall --gpu-memory-limit 256M -- mvn test\n"
                 "  stackfall leaks tests.sfall\n"

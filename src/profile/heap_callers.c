@@ -9,8 +9,10 @@
 /* A thread's start routine can end in a tail call of malloc. */
 #define FRAMES_OF_THREAD_START 2
 #define FRAMES_OF_OPENING 2
-/* What the runtime keeps is bounded. A function that is in neither list may yet hand blocks out. */
 #define MOST_OWN_BLOCKS 100
+#define MOST_OWN_BYTES (1024 * 1024)
+#define STANDARD_STREAMS 3
+#define FRAMES_IN_IOSTREAMS 4
 
 static const char *const loaders[] = {"ld-linux", "ld.so", "ld64.so", "ld-2.", NULL};
 static const char *const c_libraries[] = {"libc.so",  "libc-2.",  "libpthread", "libdl",
@@ -21,19 +23,31 @@ static const char *const cpp_libraries[] = {"libstdc++",   "libc++",      "libje
                                             "libtcmalloc", "libmimalloc", NULL};
 
 /* Parts of the names of functions. */
-static const char *const kept_inside[] = {
-    "doallocate", "doallocbuf",  "nss_",      "resolv_",           "gconv",
-    "ios_base",   "std::locale", "St6locale", "__cxa_get_globals", "__cxa_thread_atexit",
-
-    "dlopen",     "dlmopen",     "tzset",     "register_frame",    NULL};
+static const char *const stream_buffers[] = {"doallocate", "doallocbuf", NULL};
+static const char *const kept_inside[] = {"doallocate",
+                                          "doallocbuf",
+                                          "nss_",
+                                          "resolv_",
+                                          "gconv",
+                                          "St6locale",
+                                          "__cxa_get_globals",
+                                          "__cxa_thread_atexit",
+                                          "dlopen",
+                                          "dlmopen",
+                                          "tzset",
+                                          "register_frame",
+                                          NULL};
 static const char *const handed_out[] = {
-    "alloc",        "memalign",   "strdup",   "strndup",   "wcsdup",    "asprintf",
-    "getdelim",     "getline",    "realpath", "getcwd",    "dir_name",  "file_name",
-    "open",         "tmpfile",    "tempnam",  "scandir",   "glob",      "wordexp",
-    "regcomp",      "re_compile", "ifaddrs",  "nameindex", "newlocale", "duplocale",
-    "tsearch",      "hcreate",    "_symbols", "obstack",   "argz_",     "envz_",
-    "file_actions", "setmntent",  "scanf",    "fts_",      "fts64_",    "attr_set",
+    "alloc",        "memalign",  "strdup",     "strndup", "wcsdup",    "asprintf",
+    "getdelim",     "getline",   "realpath",   "getcwd",  "dir_name",  "file_name",
+    "open",         "fclose",    "tmpfile",    "tempnam", "scandir",   "glob",
+    "wordexp",      "regcomp",   "re_compile", "ifaddrs", "nameindex", "duplocale",
+    "tsearch",      "hcreate",   "_symbols",   "obstack", "argz_",     "envz_",
+    "file_actions", "setmntent", "scanf",      "fts_",    "fts64_",    "attr_set",
     "getattr_np",   NULL};
+/* The agent's wrappers of functions that allocate. */
+static const char *const passed_on[] = {"setenv", "pthread_create", "thrd_create", "timer_create",
+                                        NULL};
 
 static bool has_any(const char *name, const char *const *parts)
 {
@@ -95,39 +109,81 @@ static bool is_emergency_pool(const struct recording *recording, uint32_t stack,
            heap_is_runtime_file(path_of(recording, recording->stacks.items[stack].callers));
 }
 
-struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint64_t bytes)
+/* The C++ library may be linked into the program. */
+static bool sets_up_iostreams(struct recording *recording, uint32_t stack)
 {
-    const struct stack *stacks = recording->stacks.items;
-    while (module_of(recording, stack)->flags & MODULE_IS_STACKFALL)
-        stack = stacks[stack].callers;
-    bool is_inside = false;
-    const char *entry = NULL; /* the outermost function of the C library */
-    unsigned frames = 0;
-    unsigned unnamed = 0; /* its frames so far, if none has a name */
-    for (; stack; stack = stacks[stack].callers, frames++) {
+    for (unsigned i = 0; stack && i < FRAMES_IN_IOSTREAMS; i++) {
+        const char *name = function_of(recording, stack);
+        if (strstr(name, "ios_base15sync_with_stdio") || strstr(name, "ios_base4Init"))
+            return true;
+        stack = recording->stacks.items[stack].callers;
+    }
+    return false;
+}
+
+/* What the runtimes' frames at the leaf of a stack tell. */
+struct runtime_frames {
+    uint32_t rest; /* of the stack */
+    unsigned count;
+    const char *entry; /* the outermost function of the C library, or NULL */
+    bool in_loader;
+    bool is_inside;
+    bool is_buffer;
+};
+
+static struct runtime_frames read_runtime_frames(struct recording *recording, uint32_t stack)
+{
+    struct runtime_frames seen = {0};
+    unsigned unnamed = 0; /* the C library's frames so far, if none has a name */
+    for (; stack; stack = recording->stacks.items[stack].callers, seen.count++) {
         const char *path = path_of(recording, stack);
-        if (is_hook(recording, stack) && !is_inside && (!entry || has_any(entry, handed_out)))
+        bool is_own = module_of(recording, stack)->flags & MODULE_IS_STACKFALL;
+        if (is_hook(recording, stack) && !seen.in_loader &&
+            (!seen.entry || has_any(seen.entry, handed_out)))
             continue;
-        if (!heap_is_runtime_file(path))
+        if (is_own ? !has_any(function_of(recording, stack), passed_on)
+                   : !heap_is_runtime_file(path))
             break;
         const char *name = function_of(recording, stack);
-        is_inside |= is_file(path, loaders) || has_any(name, kept_inside);
+        seen.in_loader |= is_file(path, loaders);
+        seen.is_inside |= has_any(name, kept_inside) || sets_up_iostreams(recording, stack);
+        seen.is_buffer |= has_any(name, stream_buffers);
         if (is_file(path, cpp_libraries))
             continue;
         /* fopen and opendir jump to functions with no exported name, which allocate at once. What
          * is kept inside comes from further down. */
-        unnamed = *name || (entry && !unnamed) ? 0 : unnamed + 1;
-        entry = unnamed && unnamed <= FRAMES_OF_OPENING ? "open" : name;
+        unnamed = *name || (seen.entry && !unnamed) ? 0 : unnamed + 1;
+        seen.entry = unnamed && unnamed <= FRAMES_OF_OPENING ? "open" : name;
     }
-    struct heap_caller caller = {KEPT_BY_RUNTIME, UINT32_MAX, stacks[stack].place};
+    seen.rest = stack;
+    return seen;
+}
+
+struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint64_t bytes)
+{
+    while (module_of(recording, stack)->flags & MODULE_IS_STACKFALL)
+        stack = recording->stacks.items[stack].callers;
+    struct runtime_frames seen = read_runtime_frames(recording, stack);
+    stack = seen.rest;
+    struct heap_caller caller = {KEPT_BY_RUNTIME, MOST_OWN_BLOCKS, MOST_OWN_BYTES,
+                                 recording->stacks.items[stack].place};
+    bool is_handed_out = stack ? !seen.entry || has_any(seen.entry, handed_out)
+                               : seen.count <= FRAMES_OF_THREAD_START;
     if (module_of(recording, stack)->flags & MODULE_IS_STACKFALL ||
         text_starts_with(text_basename(path_of(recording, stack)), "libcupti"))
         caller.keeper = KEPT_BY_STACKFALL;
-    else if (is_inside || is_emergency_pool(recording, stack, bytes))
+    else if (seen.in_loader)
+        caller.most_bytes = 0;
+    else if (seen.is_buffer)
+        caller.most_blocks = STANDARD_STREAMS;
+    else if (seen.is_inside || is_emergency_pool(recording, stack, bytes) ||
+             sets_up_iostreams(recording, stack))
         return caller;
-    else if (stack ? entry && !has_any(entry, handed_out) : frames > FRAMES_OF_THREAD_START)
-        caller.most_own = strstr(entry ? entry : "", "addrinfo") ? 1 : MOST_OWN_BLOCKS;
+    else if (!is_handed_out) /* getaddrinfo both keeps a block and hands some out */
+        caller.most_blocks = seen.entry && strstr(seen.entry, "addrinfo") ? 1 : MOST_OWN_BLOCKS;
+    else if (is_python_loading(recording, stack))
+        caller = (struct heap_caller){KEPT_BY_LOADING, UINT32_MAX, MOST_OWN_BYTES, caller.place};
     else
-        caller.keeper = is_python_loading(recording, stack) ? KEPT_BY_LOADING : KEPT_BY_PROGRAM;
+        caller.keeper = KEPT_BY_PROGRAM;
     return caller;
 }

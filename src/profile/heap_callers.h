@@ -12,8 +12,10 @@ enum heap_keeper {
 
 struct heap_caller {
     enum heap_keeper keeper;
-    uint32_t most_own; /* if the stack holds more blocks than this, they are not the runtime's */
-    uint32_t place;    /* the first outside the runtimes, or 0 */
+    /* What is kept so is bounded. A stack that is left with more is the program's after all. */
+    uint32_t most_blocks;
+    uint32_t most_bytes; /* 0 for no bound at all */
+    uint32_t place;      /* the first outside the runtimes, or 0 */
 };
 
 /* `bytes` is the size of its first block, or 0. */

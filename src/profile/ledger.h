@@ -13,7 +13,8 @@
 struct origin {
     struct share existing;
     struct turnover turnover;
-    struct heap_caller caller; /* on the heap */
+    struct heap_caller caller; /* on the heap, like the next */
+    uint64_t followed;         /* its live blocks, whatever each stands for */
     bool selected;             /* made within the filter */
     uint32_t site;             /* in its pool's growth watch */
     uint32_t leak;             /* at the end: 1 + its index among the leaks, or 0 */

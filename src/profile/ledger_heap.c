@@ -7,6 +7,7 @@ static void end_block(struct ledger *ledger, const struct block *block)
     if (!block->address)
         return;
     ledger_count_out(ledger, block->origin, block->count, block->bytes);
+    ledger->origins.items[block->origin].followed--;
     struct turnover *turnover = &ledger->origins.items[block->origin].turnover;
     if (ledger->heap_clock - block->birth < SHORT_LIFE) {
         turnover->brief_count += block->count;
@@ -48,6 +49,7 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
     block.birth = ledger->heap_clock += block.count;
     put_block(ledger, &block);
     ledger_count_in(ledger, block.origin, block.count, block.bytes, event->time_ns);
+    origin->followed++;
     origin->turnover.made.count += block.count;
     origin->turnover.made.bytes += block.bytes;
 }
@@ -87,7 +89,10 @@ void ledger_conclude_heap(struct ledger *ledger)
         const struct share *held = &origin->existing;
         if (!origin->turnover.on_heap || !origin->selected || !held->count)
             continue;
-        if (origin->caller.keeper == KEPT_BY_RUNTIME && held->count <= origin->caller.most_own) {
+        const struct heap_caller *caller = &origin->caller;
+        bool is_bounded = !caller->most_bytes || (origin->followed <= caller->most_blocks &&
+                                                  held->bytes <= caller->most_bytes);
+        if (caller->keeper == KEPT_BY_RUNTIME && is_bounded) {
             verdicts->runtime_blocks.count += held->count;
             verdicts->runtime_blocks.bytes += held->bytes;
             continue;
@@ -97,7 +102,7 @@ void ledger_conclude_heap(struct ledger *ledger)
             .held = *held,
             .blamed = held->test,
             .on_heap = true,
-            .made_once = origin->caller.keeper == KEPT_BY_LOADING,
+            .made_once = caller->keeper == KEPT_BY_LOADING && is_bounded,
         };
     }
 }

@@ -32,7 +32,8 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
     };
     for (size_t i = ledger->first_shortage; i < verdicts->shortages.count; i++) {
         struct shortage *earlier = &verdicts->shortages.items[i];
-        if (earlier->stack == shortage.stack && earlier->test == shortage.test) {
+        if (earlier->stack == shortage.stack && earlier->test == shortage.test &&
+            (!shortage.on_heap || earlier->call == shortage.call)) {
             earlier->count++;
             return;
         }

@@ -193,7 +193,7 @@ static void print_headline(const struct page *page, const struct profile *profil
     if (!has_any)
         page_paragraph(page, STYLE_BOLD, "",
                        "Nothing to check for leaks: the recording has no OpenCL objects or CUDA "
-                       "memory. For malloc and new, record with --heap.");
+                       "memory, and no heap (--heap).");
     else if (!leaked && !held)
         print_all_clear(page, profile);
     if (verdicts->misuse.count)

@@ -43,6 +43,7 @@ static int runtime(char **unused)
     setlocale(LC_ALL, "C.UTF-8");
     printf("%d %s %ls\n", localtime(&now)->tm_year > 0, strerror(9999), L"wide");
     kept = fgets(line, sizeof line, stdin);
+    freelocale(newlocale(LC_ALL_MASK, "C.utf8", 0));
     kept = getpwuid(0);
     kept = dlopen("libm.so.6", RTLD_NOW);
     kept = dlopen("libstdc++.so.6", RTLD_NOW);
@@ -80,6 +81,47 @@ static int handed_out(char **arguments)
 {
 #define CALL(name, call) by_##name(arguments);
     HANDED_OUT(CALL)
+    return 0;
+}
+
+/* Each of these is the runtime's when it happens once. */
+static int repeated(char **unused)
+{
+    (void)unused;
+    char text[16];
+    for (int i = 0; i < 300; i++) {
+        FILE *file = fopen("/dev/null", "r");
+        kept = fgets(text, sizeof text, file);
+        snprintf(text, sizeof text, "%d", i);
+        setenv("SOME", text, 1);
+    }
+    return 0;
+}
+
+static SITE void early(void)
+{
+    free(kept = malloc(40000));
+    kept = NULL;
+}
+
+static SITE void late(void)
+{
+    free(kept = malloc(40001));
+    kept = NULL;
+}
+
+static int children(char **unused)
+{
+    (void)unused;
+    early();
+    for (int i = 0; i < 300; i++) {
+        if (fork() == 0) {
+            early();
+            late();
+            _exit(0);
+        }
+        wait(NULL);
+    }
     return 0;
 }
 
@@ -192,7 +234,8 @@ int main(int count, char **arguments)
         int (*run)(char **arguments);
     } habits[] = {{"runtime", runtime},       {"handed-out", handed_out}, {"shapes", shapes},
                   {"refused", refused},       {"grows", grows},           {"bare-fork", bare_fork},
-                  {"tiny-stack", tiny_stack}, {"plugin", plugin}};
+                  {"tiny-stack", tiny_stack}, {"plugin", plugin},         {"repeated", repeated},
+                  {"children", children}};
     for (size_t i = 0; count > 1 && i < sizeof habits / sizeof *habits; i++)
         if (strcmp(arguments[1], habits[i].name) == 0)
             return habits[i].run(arguments + (count > 2 ? 2 : 1));

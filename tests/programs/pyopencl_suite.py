@@ -1,6 +1,8 @@
 """A suite for pytest, in which some tests keep a buffer for ever."""
 
 import ctypes
+import os
+from unittest import mock
 
 import pyopencl as cl
 import pytest
@@ -25,6 +27,7 @@ def test_tidy(context):
     cl.Buffer(context, cl.mem_flags.READ_WRITE, 1 << 20).release()
 
 
+@mock.patch.dict(os.environ, clear=True)
 def test_leaks(context):
     keep(cl.Buffer(context, cl.mem_flags.READ_WRITE, 4096))  # the plain leak
 

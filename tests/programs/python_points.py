@@ -101,6 +101,14 @@ def twins(number):
     exec(compile("point()", f"/nowhere/{number:03}/the/same/ending/__init__.py", "exec"))
 
 
+def renamed(number):
+    type(through_c)(through_c.__code__.replace(co_name=f"copy{number}"), globals())()
+
+
+def moved(number):
+    exec(compile("\n" * number + "point()\n" + "x = 1\n" * 9, "the same", "exec"))
+
+
 def main():
     point()
     list(delegating())
@@ -118,6 +126,10 @@ def main():
         generated(number)
     for number in range(20):
         twins(number)
+    for number in range(10):
+        renamed(number)
+    for number in range(10):
+        moved(number)
     thread = threading.Thread(target=recurse, args=(3,))
     thread.start()
     thread.join()

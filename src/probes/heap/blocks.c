@@ -21,11 +21,13 @@ EXPORTED heap_start_hook stackfall_heap_start;
 
 void stackfall_heap_start(const struct heap_recorder *agent)
 {
+    blocks_of_thread = (struct thread_blocks){0}; /* or all children would take the same samples */
+    if (recorder)
+        return;
     followed = agent->is_sampled ? sys_map_private(sizeof *followed << BUCKET_BITS) : NULL;
     for (size_t i = 0; !followed && i < COUNT_OF(blocks_in_bucket); i++)
         blocks_in_bucket[i] = BUCKET_OVERFLOWED;
     recorder = agent;
-    blocks_of_thread = (struct thread_blocks){0};
 }
 
 static bool replace(const void *block, const void *old, const void *new)
@@ -77,7 +79,7 @@ static size_t weigh(size_t size)
     size_t distance = self->free_run + self->reserve;
     if (!self->random) {
         int saved_errno = errno;
-        self->random = hash_pair(sys_clock_ns(CLOCK_MONOTONIC), (uintptr_t)self) | 1;
+        self->random = hash_pair(sys_clock_ns(CLOCK_MONOTONIC), (uintptr_t)sys_tid()) | 1;
         distance = next_gap(self);
         errno = saved_errno;
     }

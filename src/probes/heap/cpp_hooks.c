@@ -1,8 +1,8 @@
 /* The C++ operators, for allocators such as jemalloc and tcmalloc that have their own.
  *
- * The C++ library may be loaded later, and privately, as by a Python extension. It then binds to
- * these hooks, though no operator comes after them. Its own are malloc and free, so those stand in.
- */
+ * A program in C has no operator after these. A library that it loads later, such as a Python
+ * extension, must then get its own or its C++ library's, so the hooks are withdrawn. Where that
+ * fails or comes too late, malloc and free stand in, as they do within the C++ library. */
 #include "probes/heap/hook.h"
 
 #include <dlfcn.h>
@@ -86,29 +86,30 @@ static inline void release(struct form *form, void *block, uintptr_t second, uin
 }
 
 /* Looking a form up at its first use could take an error away from the program's dlerror(). */
-#define DEFINE_FORM(name, mangled, aligned)                    \
-    static struct form name##_form = {mangled, aligned};       \
-    __attribute__((constructor)) static void find_##name(void) \
-    {                                                          \
-        find_next(&name##_form);                               \
+#define DEFINE_FORM(type, name, mangled, aligned)                                 \
+    static type name;                                                             \
+    EXPORTED type exported_##name __asm__(mangled) __attribute__((alias(#name))); \
+    static struct form name##_form = {mangled, aligned};                          \
+    __attribute__((constructor)) static void find_##name(void)                    \
+    {                                                                             \
+        if (!find_next(&name##_form))                                             \
+            hook_withdraw((uintptr_t)name);                                       \
     }
 
 #define DEFINE_NEW(name, mangled, aligned)                                  \
-    DEFINE_FORM(name, mangled, aligned)                                     \
-    EXPORTED new_function name __asm__(mangled);                            \
-    void *name(size_t size, uintptr_t second, uintptr_t third)              \
+    DEFINE_FORM(new_function, name, mangled, aligned)                       \
+    static void *name(size_t size, uintptr_t second, uintptr_t third)       \
     {                                                                       \
         if (hook_lets_pass(&name##_form.nesting, size))                     \
             return ((new_function *)name##_form.next)(size, second, third); \
         return allocate(&name##_form, size, second, third, CALLER);         \
     }
 
-#define DEFINE_DELETE(name, mangled)                          \
-    DEFINE_FORM(name, mangled, false)                         \
-    EXPORTED delete_function name __asm__(mangled);           \
-    void name(void *block, uintptr_t second, uintptr_t third) \
-    {                                                         \
-        release(&name##_form, block, second, third);          \
+#define DEFINE_DELETE(name, mangled)                                 \
+    DEFINE_FORM(delete_function, name, mangled, false)               \
+    static void name(void *block, uintptr_t second, uintptr_t third) \
+    {                                                                \
+        release(&name##_form, block, second, third);                 \
     }
 
 /* Each for one object, and for an array. */

@@ -22,6 +22,7 @@ struct heap_recorder {
     void (*fail)(const char *function, size_t size, const void *moved);
 };
 
+/* Also for a forked child. */
 typedef void heap_start_hook(const struct heap_recorder *recorder);
 
 /* In the agent. */

@@ -39,3 +39,7 @@ static inline void *hook_after(enum nesting *nesting, unsigned before, void *blo
 
 /* The function of that name that this library stands in front of, or NULL. */
 void *hook_find_next(const char *name);
+
+/* Makes an exported function undefined, for the libraries that are loaded from now on. Does
+ * nothing if the system forbids the change. `hook` must be its address within this library. */
+void hook_withdraw(uintptr_t hook);

@@ -13,6 +13,7 @@
 #include "base/variables.h"
 
 static struct heap_recorder recorder;
+static heap_start_hook *start_hooks;
 static const char *problem;
 static bool is_announced;
 
@@ -93,6 +94,8 @@ static void announce(void)
 static void forked(void)
 {
     is_announced = false;
+    if (start_hooks)
+        start_hooks(&recorder);
 }
 
 /* dlsym would allocate, and for a function whose address the program takes it gives a stub. */
@@ -120,7 +123,7 @@ void heap_start(char **environment)
     if (!mode || !*mode || text_equals(mode, "0"))
         return;
     recorder = (struct heap_recorder){text_equals(mode, "sample"), allocate, release, fail};
-    heap_start_hook *start_hooks = find_hooks();
+    start_hooks = find_hooks();
     agent_add_probe(&probe);
     announce();
     const char *python_allocator = environment_get(environment, "PYTHONMALLOC");

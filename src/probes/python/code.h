@@ -33,9 +33,14 @@ static inline uint64_t python_last_word(const void *bytes, size_t size)
     return word;
 }
 
+static inline uint64_t python_rotate(uint64_t word, unsigned bits)
+{
+    return word << bits | word >> (64 - bits);
+}
+
 /* Code that is generated in a loop gets the same addresses over and over, and so do its parts. From
- * 3.12 on, this tells any two apart. Before that, it takes in only the ends of the file's name and
- * of the table of lines. */
+ * 3.12 on, this tells any two apart. Before that, it takes in only the ends of the two names and of
+ * the table of lines. */
 static inline __attribute__((always_inline)) uint64_t
 python_code_summary(const struct python_layout *layout, const void *code)
 {
@@ -45,7 +50,9 @@ python_code_summary(const struct python_layout *layout, const void *code)
     const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
     const struct python_object *file = PYTHON_POINTER(code, layout->code.file);
     uint64_t file_end = python_last_word(file, layout->string.ascii_size + (size_t)file->length);
-    return ((uint64_t)name->hash ^ python_last_word(lines + 1, (size_t)lines->length)) +
-           (file_end << 17 | file_end >> 47) + (uintptr_t)file +
-           PYTHON_MEMBER(uint32_t, code, layout->code.first_line);
+    uint64_t name_end = python_last_word(name, layout->string.ascii_size + (size_t)name->length);
+    uint64_t first_lines = python_last_word(lines + 1, sizeof first_lines);
+    return (python_rotate(name_end, 41) ^ python_last_word(lines + 1, (size_t)lines->length)) +
+           (python_rotate(file_end, 17) ^ python_rotate(first_lines, 29)) + (uintptr_t)file +
+           (uint64_t)name->hash + PYTHON_MEMBER(uint32_t, code, layout->code.first_line);
 }

@@ -10,11 +10,13 @@
 #include "base/text.h"
 
 #define VARIABLE_TEST "PYTEST_CURRENT_TEST"
+#define LAST_PHASE " (teardown)"
 #define MAX_NAME 2048
 
 /* The GIL guards these. */
 static char running[MAX_NAME];
 static struct test_ticket ticket;
+static bool is_ending;    /* before that, a test may clear the environment itself */
 static bool is_inherited; /* through a fork, and not yet in this journal */
 
 static void begin(void)
@@ -27,7 +29,8 @@ static void begin(void)
     for (char *c = class_name; *c && !parameters; c++) {
         if (text_starts_with(c, "::"))
             method = c + 2;
-        else if (*c == '[' && method && class_name[copy.size - 1] == ']')
+        else if (*c == '[' && method &&
+                 (class_name[copy.size - 1] == ']' || copy.size == MAX_NAME - 1))
             parameters = c + 1;
     }
     if (method)
@@ -44,12 +47,15 @@ static void follow(const char *value)
     char name[MAX_NAME];
     struct builder text = builder_over(name, sizeof name);
     builder_add(&text, value);
-    for (size_t end = text.size; end--;) {
+    for (size_t end = text.overflowed ? 0 : text.size; end--;) {
         if (text_starts_with(name + end, " (")) {
             name[end] = '\0';
             break;
         }
     }
+    size_t size = strlen(value);
+    is_ending =
+        size >= strlen(LAST_PHASE) && text_equals(value + size - strlen(LAST_PHASE), LAST_PHASE);
     if (text_equals(name, running))
         return;
     if (*running)
@@ -75,7 +81,7 @@ EXPORTED int setenv(const char *name, const char *value, int replace)
 EXPORTED int unsetenv(const char *name)
 {
     int result = NEXT(unsetenv)(name);
-    if (is_followed(result, name))
+    if (is_followed(result, name) && is_ending)
         follow("");
     return result;
 }
