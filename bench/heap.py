@@ -13,6 +13,7 @@ JSON = ["/usr/bin/python3", str(Path(__file__).resolve().with_name("json_work.py
 EVERY_OBJECT = {"PYTHONMALLOC": "malloc"}
 ROUNDS = 5
 PASSES = 100
+SAMPLED_ROUNDS = 4
 SAMPLED_PASSES = 1000
 
 
@@ -59,7 +60,7 @@ def cost(stackfall: str, build: Path) -> Iterator[Row]:
 
 
 def sampled_cost(stackfall: str) -> Iterator[Row]:
-    options = {
+    options: dict[str, list[str]] = {
         "--heap=sample, with CPU samples": ["--heap=sample"],
         "--heap=sample --sampler off": ["--heap=sample", "--sampler=off"],
         "CPU samples alone": [],
@@ -75,7 +76,7 @@ def sampled_cost(stackfall: str) -> Iterator[Row]:
             for name, launcher in {"bare": [], **launchers}.items()
         }
 
-    seconds = take_turns(start, ROUNDS, SAMPLED_PASSES)
+    seconds = take_turns(start, SAMPLED_ROUNDS, SAMPLED_PASSES)
     yield Row("Python's JSON, alone", seconds["bare"], "s")
     for name in options:
         ratios = [ours / bare for ours, bare in zip(seconds[name], seconds["bare"])]

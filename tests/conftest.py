@@ -1,3 +1,4 @@
+import fcntl
 import functools
 import json
 import os
@@ -103,6 +104,23 @@ def board_for(scratch, cross_tools):
         return boards.install(name, prefix)
 
     return install
+
+
+def minds_load(item):
+    """Other work on the machine shifts where CPU samples fall."""
+    steady = ("heap", "leaks", "nvprof", "cuda_recordings", "mips_truth", "units")
+    return item.module.__name__.removeprefix("test_") not in steady
+
+
+def pytest_collection_modifyitems(items):
+    if "STACKFALL_BUSY" in os.environ:
+        items.sort(key=minds_load)
+
+
+def pytest_runtest_setup(item):
+    if "STACKFALL_BUSY" in os.environ and minds_load(item):
+        with open(os.environ["STACKFALL_BUSY"], "a") as busy:
+            fcntl.flock(busy, fcntl.LOCK_SH)
 
 
 def pytest_unconfigure(config):

@@ -17,7 +17,8 @@ STORM_SECONDS = float(os.environ.get("STACKFALL_STORM_SECONDS", 3))
 BURNER = """
 import ctypes, json, sys, traceback
 def tell():
-    print(json.dumps([f"{f.name} ({f.filename}:{f.lineno})" for f in traceback.extract_stack()[:-1]]))
+    callers = traceback.extract_stack()[:-1]
+    print(json.dumps([f"{f.name} ({f.filename}:{f.lineno})" for f in callers]))
     return 150
 def held(library):
     library.burn(tell())

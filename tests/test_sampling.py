@@ -45,7 +45,7 @@ def test_real_programs_give_whole_stacks_and_the_kernels_time(stackfall, name):
     print(name, cpu["complete"], "of", cpu["samples"], f"{sampled_seconds / kernel_seconds:.3f}")
     assert cpu["complete"] >= 0.999 * cpu["samples"] > 100
     assert sampled_seconds == pytest.approx(kernel_seconds, rel=0.05)
-    stacks = recording.folded()
+    stacks = recording.folded("--interpreter-frames")
     assert sum(stacks.values()) == pytest.approx(cpu["seconds"] * 999, abs=2)
     if name == "deep-python":
         assert len(max(stacks, key=stacks.get)) > 400

@@ -46,6 +46,9 @@ TARGETS = {
     "src/attach/arch/aarch64.c": "aarch64-linux-gnu",
     "src/attach/arch/mips.c": "mipsel-linux-gnu",
 }
+# The analyser gets the number of steps of its shallow mode. Its default takes far longer.
+ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=75000"]
+TIDY = ["clang-tidy", "--quiet", *[f"--extra-arg={word}" for word in ANALYSER]]
 GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 
 
@@ -87,12 +90,12 @@ def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
     ]
     for path in sources(".c", ".cpp"):
         if path in unique:
-            yield ["clang-tidy", "--quiet", "-p", str(scratch), path]
+            yield [*TIDY, "-p", str(scratch), path]
         elif path in TARGETS:
             target = [f"--target={TARGETS[path]}", f"-isystem/usr/{TARGETS[path]}/include"]
-            yield ["clang-tidy", "--quiet", path, "--", *plain, *target]
+            yield [*TIDY, path, "--", *plain, *target]
         elif has_cupti or not re.search("cuda|cupti", path):
-            yield ["clang-tidy", "--quiet", path, "--", *plain]
+            yield [*TIDY, path, "--", *plain]
 
 
 def passes(command: Sequence[str]) -> bool:

@@ -50,8 +50,8 @@ struct definitions {
         uint64_t hash;
         uint32_t number;
     } strings[STRING_SLOTS];
-    _Alignas(64) struct code_entry code[CODE_SLOTS];
     struct known_stacks stacks;
+    _Alignas(64) struct code_entry code[CODE_SLOTS];
     _Alignas(64) struct node_entry nodes[MAX_NODE_SETS][NODE_WAYS];
 };
 

@@ -80,7 +80,7 @@ struct module_symbol module_symbol(const struct module *module, const char *name
 {
     struct symbol_tables tables = find_tables(module);
     const void *hash = tables.gnu_hash ? tables.gnu_hash : tables.plain_hash;
-    if (!tables.symbols || !tables.names || !memory_is_readable((uintptr_t)hash, 1))
+    if (!tables.symbols || !tables.names || !hash || !memory_is_readable((uintptr_t)hash, 1))
         return (struct module_symbol){0};
     uint32_t index = tables.gnu_hash ? search_gnu(&tables, name) : search_plain(&tables, name);
     const ElfW(Sym) *symbol = &tables.symbols[index];

@@ -18,7 +18,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define SITE __attribute__((noinline, noclone))
+#define SITE __attribute__((noinline))
 #define MEBIBYTE (1024 * 1024UL)
 
 static void *volatile kept;

@@ -12,7 +12,8 @@
 
 #define SLOTS 4096
 #define MOST_THREADS 8
-#define SITE __attribute__((noinline, noclone))
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose. */
+#define SITE __attribute__((noinline))
 #define SITES(X) \
     X(by_malloc) X(by_calloc) X(by_realloc) X(by_posix_memalign) X(by_aligned_alloc) X(by_memalign)
 
@@ -142,3 +143,4 @@ int main(int count, char **arguments)
     wait(NULL);
     return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

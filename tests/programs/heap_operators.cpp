@@ -4,7 +4,8 @@
 #include <new>
 #include <string>
 
-#define SITE __attribute__((noinline, noclone))
+/* NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): it leaks on purpose. */
+#define SITE __attribute__((noinline))
 
 template <int size> struct Plain {
     char bytes[size];
@@ -69,3 +70,4 @@ int main()
 {
     return exercise();
 }
+/* NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks) */

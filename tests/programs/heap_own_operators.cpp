@@ -7,7 +7,8 @@ static int calls;
 void *operator new(size_t size)
 {
     calls++;
-    return static_cast<char *>(malloc(size + 16)) + 16;
+    char *header = static_cast<char *>(malloc(size + 16));
+    return header + 16;
 }
 
 void operator delete(void *block) noexcept
