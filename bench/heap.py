@@ -67,14 +67,11 @@ def sampled_cost(stackfall: str) -> Iterator[Row]:
     }
 
     def start() -> dict[str, Worker]:
-        launchers = {
-            name: [stackfall, "record", "--force", "-o", f"{i}.sfall", *options[name], "--"]
-            for i, name in enumerate(options)
-        }
-        return {
-            name: Worker([*launcher, *JSON], EVERY_OBJECT)
-            for name, launcher in {"bare": [], **launchers}.items()
-        }
+        running = {"bare": Worker(JSON, EVERY_OBJECT)}
+        for i, name in enumerate(options):
+            launcher = [stackfall, "record", "--force", "-o", f"{i}.sfall", *options[name], "--"]
+            running[name] = Worker([*launcher, *JSON], EVERY_OBJECT)
+        return running
 
     seconds = take_turns(start, SAMPLED_ROUNDS, SAMPLED_PASSES)
     yield Row("Python's JSON, alone", seconds["bare"], "s")
