@@ -113,7 +113,7 @@ static __attribute__((noinline)) bool learn_code_type(struct reader *reader, con
 {
     const char *name =
         probe(reader, type, TYPE_NAME + sizeof name) ? PYTHON_POINTER(type, TYPE_NAME) : NULL;
-    if (!memory_is_readable((uintptr_t)name, sizeof "code") || !text_equals(name, "code"))
+    if (!name || !memory_is_readable((uintptr_t)name, sizeof "code") || !text_equals(name, "code"))
         return false;
     __atomic_store_n(&python.code_type, type, __ATOMIC_RELAXED);
     return true;
