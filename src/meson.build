@@ -21,7 +21,8 @@ journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/wr
 # All that the command needs in order to record. They use no library but libc.
 recorder_base_sources = files(
   'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
-  'base/text.c', 'journal/front.c', 'store/directory.c', 'unwind/fde_index.c', 'views/page.c')
+  'base/text.c', 'journal/front.c', 'store/directory.c', 'store/job.c', 'unwind/fde_index.c',
+  'views/page.c')
 attach_sources = files(
   'attach/arch/' + cpu + '.c',
   'attach/attach.c', 'attach/binaries.c', 'attach/census.c', 'attach/copying.c',
@@ -60,6 +61,7 @@ reader_sources = recorder_base_sources + files(
   'views/text_memory.c',
   'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
   'views/text_tree.c', 'views/text_unfinished.c', 'views/nvvp.c',
+  'profile/ranks.c', 'views/text_ranks.c',
   'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
   'views/nvprof/summary.c', 'views/nvprof/trace.c')
 

@@ -68,6 +68,8 @@ static void mark_as_original(void)
     }
 }
 
+static struct rank rank;
+
 static int create_journal(uint32_t flags, struct journal_header *launcher)
 {
     struct journal_origin origin = {
@@ -75,6 +77,7 @@ static int create_journal(uint32_t flags, struct journal_header *launcher)
         .machine = ARCH_UNWINDER.elf_machine,
         .period_ns = agent.period_ns,
         .page_size = agent.page_size,
+        .rank = rank,
         .launcher = launcher,
     };
     agent.pid = sys_pid();
@@ -162,6 +165,7 @@ static bool read_period(char **environment)
 /* Under the launcher a failure is counted, and it tells the user. Otherwise this does. */
 static bool open_recording(char **environment, const char *output)
 {
+    rank_find(environment, &rank);
     const char *launcher_path = environment_get(environment, VARIABLE_LAUNCHER);
     struct journal_header *launcher =
         launcher_path ? journal_map_launcher(launcher_path, agent.page_size) : NULL;

@@ -6,6 +6,7 @@
 #include "cli/edition.h"
 #include "cli/reading.h"
 #include "cli/sealing.h"
+#include "profile/signal_names.h"
 #include "views/page.h"
 #include "views/views.h"
 
@@ -60,6 +61,10 @@ static int show_report(struct profile *profile, void *path)
                        "Memory has problems: see the top of this report, or `stackfall leaks %s`",
                        (const char *)path);
     page_paragraph(&page, STYLE_DIM, "", "Recorded in %s", (const char *)path);
+    if (profile->ranks.all.count == 1)
+        page_paragraph(&page, STYLE_DIM, "",
+                       "This was rank %u of %u. For all of them: stackfall report %s",
+                       profile->ranks.all.items->number, profile->ranks.count, (const char *)path);
     return 0;
 }
 
@@ -67,12 +72,15 @@ void edition_conclude(const struct launch *launch, const struct launch_outcome *
                       bool wants_report)
 {
     const char *recording = launch->output;
-    const struct reading everything = {.filter.without_ledger = !wants_report};
+    /* Of a job's reports, which would all be mixed up, only the first and those of crashes come. */
+    wants_report &= !launch->job.rank.number || signal_is_crash(outcome->signal);
+    const struct reading everything = {.filter.without_ledger = !wants_report,
+                                       .launcher = launch->job.key ? outcome->journal : NULL};
     if (launch->outside.scope != ATTACH_CHILD && !wants_report) {
         attach_summary_print(&outcome->summary);
         message_more("To see more: stackfall report %s", recording);
     }
-    struct sealing_outcome sealing = sealing_run(recording, &everything.paths);
+    struct sealing_outcome sealing = sealing_run(recording, &everything);
     if (sealing.opened && (sealing.programs || !outcome->was_obstacle))
         reading_show(recording, &everything, wants_report ? show_report : sealing_warn,
                      (void *)recording);

@@ -14,6 +14,7 @@
 #include "journal/writer.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 /* Everything must fit in the page that comes with the header, in case the disk fills up. */
@@ -29,12 +30,13 @@ static bool is_out_of_space(int error)
 /* Returns the recording's absolute path, to be freed; or NULL. */
 static char *open_journal(const struct launch *launch, struct journal *journal, struct error *error)
 {
-    if (!directory_create(launch->output, launch->existing, error))
+    if (!job_join(&launch->job, launch->output, launch->existing, error))
         return NULL;
     char *directory = realpath(launch->output, NULL);
     struct journal_origin origin = {.flags = JOURNAL_LAUNCHER,
                                     .machine = program_file_own_machine(),
-                                    .page_size = (size_t)getpagesize()};
+                                    .page_size = (size_t)getpagesize(),
+                                    .rank = launch->job.rank};
     int problem = directory ? journal_create(journal, directory, &origin) : errno;
     if (!journal->header) {
         rmdir(launch->output);
@@ -110,8 +112,11 @@ static void close_recording(const struct launch *launch, struct journal *journal
                             struct launch_outcome *outcome)
 {
     struct error unused;
+    snprintf(outcome->journal, sizeof outcome->journal, "%s", journal->name);
     journal_close(journal);
-    if (!started)
+    if (!started && launch->job.key)
+        outcome->recorded = unlink(journal->path) != 0;
+    else if (!started)
         outcome->recorded = !directory_remove(launch->output, &unused);
 }
 

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "attach/attach.h"
-#include "store/directory.h"
+#include "store/job.h"
 
+#include <limits.h>
 #include <stdint.h>
 
 /* A zeroed one records everything. */
@@ -33,6 +34,7 @@ struct launch {
     struct attach_options outside; /* a zeroed one is for the program itself */
     const char *output;
     enum existing_recording existing;
+    struct job job;
     uint64_t hz; /* 0: no CPU sampling */
     uint64_t duration_ns;
     uint64_t max_bytes;
@@ -50,6 +52,7 @@ struct launch_outcome {
     int signal;                    /* that ended it, or 0 */
     bool recorded;                 /* there is a recording, though perhaps of no process */
     bool was_obstacle;             /* the user has been told why the program itself is not in it */
+    char journal[NAME_MAX + 1];    /* the file name of the launcher's own */
     struct attach_summary summary; /* zeroed unless it was sampled from outside */
 };
 

@@ -24,16 +24,30 @@ static const char *set_suppress(void *settings, const char *value)
     return NULL;
 }
 
+static bool parse_numbers(const char *text, uint64_t least, number_list *numbers)
+{
+    AUTO_FREE char *copy = alloc_printf("%s", text);
+    for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+        uint64_t number;
+        if (!parse_integer(item, least, UINT32_MAX, &number))
+            return false;
+        *VECTOR_ADD(numbers) = (uint32_t)number;
+    }
+    return true;
+}
+
 static const char *set_pid(void *settings, const char *value)
 {
-    AUTO_FREE char *copy = alloc_printf("%s", value);
-    for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-        uint64_t pid;
-        if (!parse_integer(item, 1, UINT32_MAX, &pid))
-            return "process IDs, separated by commas";
-        *VECTOR_ADD(&((struct reading *)settings)->filter.pids) = (uint32_t)pid;
-    }
-    return NULL;
+    return parse_numbers(value, 1, &((struct reading *)settings)->filter.pids)
+               ? NULL
+               : "process IDs, separated by commas";
+}
+
+static const char *set_rank(void *settings, const char *value)
+{
+    return parse_numbers(value, 0, &((struct reading *)settings)->filter.ranks)
+               ? NULL
+               : "ranks, separated by commas";
 }
 
 static const char *set_thread(void *settings, const char *value)
@@ -81,6 +95,7 @@ static const char *set_symbols(void *settings, const char *value)
 
 const struct option_spec filter_options[] = {
     {0, "pid", "PID[,PID]", "only these processes", set_pid},
+    {0, "rank", "RANK[,RANK]", "only these ranks of a job", set_rank},
     {0, "thread", "ID|NAME", "only this thread, or those of this name; may be repeated",
      set_thread},
     {0, "from", "SECONDS", "only from this long after the recording's start", set_from},
@@ -124,7 +139,7 @@ int reading_show(const char *path, const struct reading *reading, profile_consum
 {
     struct error error;
     struct recording recording;
-    if (!recording_open(&recording, path, &reading->paths, &error)) {
+    if (!recording_open_part(&recording, path, reading->launcher, &reading->paths, &error)) {
         message_error(&error);
         return STATUS_USAGE;
     }

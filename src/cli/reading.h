@@ -9,6 +9,7 @@ struct reading {
     struct filter filter;
     struct symbol_paths paths;
     VECTOR(const char *) suppression_files;
+    const char *launcher; /* as for recording_open_part() */
     bool json;
 };
 

@@ -7,6 +7,7 @@
 #include "cli/sampler_options.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #define LEAST_MAX_SIZE (16 * 1024UL)
 #define OPERANDS "[--] PROGRAM ARGS... | {-p PID | -a} [-- COMMAND]"
@@ -22,6 +23,12 @@ static const char *set_force(void *settings, const char *value)
     (void)value;
     ((struct record_settings *)settings)->force = true;
     return NULL;
+}
+
+static const char *set_job(void *settings, const char *value)
+{
+    ((struct record_settings *)settings)->job = value;
+    return *value ? NULL : "a name";
 }
 
 static const char *set_rate(void *settings, const char *value)
@@ -89,6 +96,10 @@ static const struct option_spec options[] = {
      "where to record (default: PROGRAM.sfall, with the one before kept as PROGRAM.sfall.old)",
      set_output},
     {0, "force", NULL, "replace the recording named with -o", set_force},
+    {0, "job", "ID",
+     "share the recording with all recorders that have this ID; the ranks of mpirun, srun and "
+     "torchrun do so unasked",
+     set_job},
     {'F', "frequency", "HZ", "samples per second of CPU time (default: " TEXT_OF(DEFAULT_HZ) ")",
      set_rate},
     {'d', "duration", "SECONDS", "stop recording after this long; the program runs on",
@@ -148,6 +159,7 @@ static int record(const struct command *command, struct record_settings *setting
                        : settings->force ? EXISTING_REPLACE
                                          : EXISTING_REFUSE;
     launch->output = launch->output ? launch->output : output;
+    launch->job = job_identify(environ, settings->job);
     sampler_options_settle(settings);
     if (!program->after_separator && program->count)
         launch->misplaced_option = program_misplaced_option(program->items + 1);
@@ -200,6 +212,7 @@ const struct command command_record = {
     .description = edition_record_description,
     .examples = "  stackfall record ./app input.dat && stackfall report app.sfall\n"
                 "  stackfall record -o start.sfall -d 10 --max-size 64M -- ./server\n"
+                "  mpirun -n 4 stackfall record -o job.sfall -- ./app\n"
                 "  stackfall record -p $(pidof -s nginx) -d 30\n"
                 "  stackfall record -F 99 -ag -- sleep 5\n",
     .options = {options, sampler_options},

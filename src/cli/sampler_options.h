@@ -6,6 +6,7 @@
 
 struct record_settings {
     struct launch launch;
+    const char *job;
     bool force;
     bool sampler_off;
     bool has_all;

@@ -24,12 +24,12 @@ static void name_leftovers(const struct recording *recording, const char *path,
         message_more("Once it has ended: stackfall seal %s", path);
 }
 
-struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *paths)
+struct sealing_outcome sealing_run(const char *path, const struct reading *reading)
 {
     struct sealing_outcome outcome = {.opened = true};
     struct error error;
     struct recording recording;
-    if (!recording_open(&recording, path, paths, &error)) {
+    if (!recording_open_part(&recording, path, reading->launcher, &reading->paths, &error)) {
         message_error(&error);
         return (struct sealing_outcome){.failed = true};
     }
@@ -64,9 +64,8 @@ static int run(const struct command *command, char **arguments)
     const char *path = reading_parse(command, arguments, &reading, &status);
     if (!path)
         return status;
-    return sealing_run(path, &reading.paths).failed
-               ? STATUS_USAGE
-               : reading_show(path, &reading, sealing_warn, NULL);
+    return sealing_run(path, &reading).failed ? STATUS_USAGE
+                                              : reading_show(path, &reading, sealing_warn, NULL);
 }
 
 const struct command command_seal = {

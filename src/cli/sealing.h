@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/profile.h"
+#include "cli/reading.h"
 
 struct sealing_outcome {
     bool opened;
@@ -10,7 +10,7 @@ struct sealing_outcome {
 };
 
 /* Seals what it can of a recording, and tells the user about what it could not. */
-struct sealing_outcome sealing_run(const char *path, const struct symbol_paths *paths);
+struct sealing_outcome sealing_run(const char *path, const struct reading *reading);
 
 /* A profile_consumer for when there is no report: tells of whatever went wrong with the recording.
  */

@@ -104,7 +104,17 @@ static void describe_process(struct journal_header *header, const struct journal
         .start_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
         .period_ns = origin->period_ns,
         .deadline_ns = origin->launcher ? origin->launcher->deadline_ns : 0,
+        .rank = origin->rank.number,
+        .ranks = origin->rank.count,
     };
+    const struct journal_header *launcher = origin->launcher;
+    header->launcher_pid = launcher                           ? launcher->pid
+                           : origin->flags & JOURNAL_LAUNCHER ? header->pid
+                                                              : 0;
+    if (launcher && !header->ranks) {
+        header->rank = launcher->rank;
+        header->ranks = launcher->ranks;
+    }
     header->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
     header->start_wall_ns = sys_clock_ns(CLOCK_REALTIME);
     if (origin->subject)

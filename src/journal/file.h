@@ -7,6 +7,7 @@
 #pragma once
 
 #include "journal/format.h"
+#include "journal/rank.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -41,6 +42,7 @@ struct journal_origin {
     uint32_t machine;
     uint64_t period_ns;
     size_t page_size;
+    struct rank rank; /* if it has none, the launcher's applies */
     struct journal_header *launcher;
     const struct journal_subject *subject; /* NULL for the calling process */
 };

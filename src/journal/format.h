@@ -95,7 +95,10 @@ struct journal_header {
     uint64_t max_bytes;     /* launcher: the limit on all_blocks, or 0 */
     uint64_t sealed_bytes;
 
-    char host[80];
+    char host[68];
+    uint32_t launcher_pid; /* of the `stackfall record` that it is under, or 0 */
+    uint32_t rank;         /* within a job, from 0 */
+    uint32_t ranks;        /* of that job; 0 outside any */
 };
 
 struct journal_chunk {

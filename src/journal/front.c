@@ -26,6 +26,8 @@ static void swap_header(struct journal_header *header)
     size_t wide = offsetof(struct journal_header, start_ns);
     swap_range(header, offsetof(struct journal_header, byte_order), wide, sizeof(uint32_t));
     swap_range(header, wide, offsetof(struct journal_header, host), sizeof(uint64_t));
+    swap_range(header, offsetof(struct journal_header, launcher_pid), sizeof *header,
+               sizeof(uint32_t));
 }
 
 void journal_swap_chunk(struct journal_chunk *chunk)

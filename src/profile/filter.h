@@ -7,8 +7,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+typedef VECTOR(uint32_t) number_list;
+
 struct filter {
-    VECTOR(uint32_t) pids;
+    number_list pids;
+    number_list ranks;
     VECTOR(const char *) threads; /* IDs in decimal, or names */
     uint64_t from_ns;             /* since the recording's start */
     uint64_t to_ns;               /* 0: to its end */
@@ -21,6 +24,7 @@ struct filter {
 static inline void filter_deinit(struct filter *filter)
 {
     VECTOR_FREE(&filter->pids);
+    VECTOR_FREE(&filter->ranks);
     VECTOR_FREE(&filter->threads);
     suppressions_deinit(&filter->suppressions);
 }
@@ -36,10 +40,16 @@ static inline bool filter_has_time(const struct filter *filter, uint64_t time_ns
     return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
-static inline bool filter_has_pid(const struct filter *filter, uint32_t pid)
+static inline bool filter_picks_processes(const struct filter *filter)
 {
-    VECTOR_EACH(wanted, &filter->pids)
-        if (*wanted == pid)
+    return filter->pids.count || filter->ranks.count;
+}
+
+/* An empty list allows any number. */
+static inline bool filter_allows(const number_list *list, uint32_t number)
+{
+    VECTOR_EACH(wanted, list)
+        if (*wanted == number)
             return true;
-    return !filter->pids.count;
+    return !list->count;
 }

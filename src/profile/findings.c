@@ -125,7 +125,7 @@ static void explain_cuda_note(struct findings *findings, const struct profile *p
         break;
     case NOTE_CUDA_EXPECTED:
         if (!has_note(findings, NOTE_CUDA_STARTED) && !has_note(findings, NOTE_CUDA_UNAVAILABLE) &&
-            !profile->filter->pids.count && !profile->lost &&
+            !filter_picks_processes(profile->filter) && !profile->lost &&
             !profile->recording->images.items[note->image].header.stop)
             add(findings, "no-cuda", "The program is built for CUDA, but has no CUDA activity: %s.",
                 recording_text(profile->recording, note->fields[NOTE_TEXT]));
@@ -283,7 +283,8 @@ static void explain_modules(struct findings *findings, const struct recording *r
 
 static void explain_unrecorded(struct findings *findings, const struct profile *profile)
 {
-    size_t count = profile->filter->pids.count ? 0 : profile->processes.unrecorded_children;
+    size_t count =
+        filter_picks_processes(profile->filter) ? 0 : profile->processes.unrecorded_children;
     const char *example = NULL;
     VECTOR_EACH(process, &profile->processes.all) {
         if (process->image->header.stop || profile->lost_images)

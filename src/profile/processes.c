@@ -114,6 +114,11 @@ static const struct process *first_image(const struct processes *processes,
     return process;
 }
 
+uint64_t process_lifetime(const struct processes *processes, const struct process *process)
+{
+    return process->end_ns - LESSER(first_image(processes, process)->start_ns, process->end_ns);
+}
+
 /* What wait told the parent is the last word. A launcher stands in for a program that left no
  * journal. */
 static void apply_child(struct processes *processes, const struct event *event)

@@ -73,5 +73,8 @@ void processes_deinit(struct processes *processes);
 void processes_observe(struct processes *processes, const struct event *event);
 void processes_finish(struct processes *processes);
 
+/* From the start of the first image of its process. */
+uint64_t process_lifetime(const struct processes *processes, const struct process *process);
+
 /* Whether it died in a way that a user would call a crash. */
 bool process_crashed(const struct process *process);

@@ -25,16 +25,29 @@ static void observe(void *context, const struct event *event)
     gpu_observe(&profile->gpu, event, selected);
     if (event->kind != RECORD_SAMPLE)
         ledger_observe(&profile->ledger, event, selected);
-    else if (selected)
+    if (event->kind == RECORD_SAMPLE && selected) {
         cpu_observe_sample(&profile->cpu, &profile->processes, event);
+        ranks_observe_sample(&profile->ranks, event);
+    }
 }
 
 static bool select_processes(struct profile *profile, struct error *error)
 {
+    const struct filter *filter = profile->filter;
     VECTOR_EACH(process, &profile->processes.all)
-        process->selected = !image_is_launcher(process->image) && !process->image->host &&
-                            filter_has_pid(profile->filter, process->image->header.pid);
-    VECTOR_EACH(pid, &profile->filter->pids) {
+        process->selected =
+            !image_is_launcher(process->image) && !process->image->host &&
+            filter_allows(&filter->pids, process->image->header.pid) &&
+            (!filter->ranks.count || ranks_include(&profile->ranks, process->image)) &&
+            filter_allows(&filter->ranks, process->image->header.rank);
+    VECTOR_EACH(rank, &filter->ranks) {
+        bool found = false;
+        VECTOR_EACH(process, &profile->processes.all)
+            found |= process->selected && process->image->header.rank == *rank;
+        if (!found)
+            return error_set(error, "the recording has no rank %u", *rank);
+    }
+    VECTOR_EACH(pid, &filter->pids) {
         bool found = false;
         VECTOR_EACH(process, &profile->processes.all)
             found |= process->selected && process->image->header.pid == *pid;
@@ -101,6 +114,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     recording->folds_interpreter = !filter->keeps_interpreter;
     processes_init(&profile->processes, recording);
     ledger_init(&profile->ledger, recording);
+    ranks_init(&profile->ranks, recording);
     if (!select_processes(profile, error) || !select_threads(profile, error))
         return false;
     for (size_t i = 0; i < recording->images.count; i++) {
@@ -108,6 +122,8 @@ bool profile_build(struct profile *profile, struct recording *recording,
             return false;
         gpu_end_image(&profile->gpu, (uint32_t)i);
         ledger_end_image(&profile->ledger);
+        if (profile->processes.all.items[i].selected)
+            ranks_end_image(&profile->ranks, &recording->images.items[i], &profile->gpu);
     }
 
     read_headers(profile);
@@ -115,9 +131,10 @@ bool profile_build(struct profile *profile, struct recording *recording,
     frames_init(&profile->frames, recording);
     profile->frames.names_lines = filter->names_lines;
     if (!filter_splits_processes(filter))
-        cpu_count_unsampled(&profile->cpu, &profile->processes, !filter->pids.count);
+        cpu_count_unsampled(&profile->cpu, &profile->processes, !filter_picks_processes(filter));
     cpu_finish(&profile->cpu, &profile->frames);
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
+    ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
     leaks_judge(profile);
     heap_finish(&profile->heap, profile);
     findings_finish(&profile->findings, profile);
@@ -127,6 +144,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
 void profile_deinit(struct profile *profile)
 {
     findings_deinit(&profile->findings);
+    ranks_deinit(&profile->ranks);
     heap_deinit(&profile->heap);
     ledger_deinit(&profile->ledger);
     gpu_deinit(&profile->gpu);

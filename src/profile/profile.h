@@ -7,6 +7,7 @@
 #include "profile/heap.h"
 #include "profile/leaks.h"
 #include "profile/ledger.h"
+#include "profile/ranks.h"
 
 struct profile {
     struct recording *recording;
@@ -19,6 +20,7 @@ struct profile {
     struct gpu_profile gpu;
     struct ledger ledger;
     struct heap_profile heap;
+    struct ranks ranks;
     struct findings findings;
     VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
 };

@@ -11,7 +11,7 @@
 
 struct contents {
     path_list journals;
-    path_list leftovers; /* of a seal that was interrupted */
+    path_list leftovers; /* of a seal that was interrupted, and of a job */
     size_t foreign;
 };
 
@@ -42,9 +42,10 @@ static bool read_contents(const char *path, struct contents *contents, struct er
         const char *name = entry->d_name;
         if (text_ends_with(name, JOURNAL_SUFFIX))
             *VECTOR_ADD(&contents->journals) = alloc_printf("%s/%s", path, name);
-        else if (text_ends_with(name, SEALING_SUFFIX))
+        else if (text_ends_with(name, SEALING_SUFFIX) || text_ends_with(name, JOB_SUFFIX))
             *VECTOR_ADD(&contents->leftovers) = alloc_printf("%s/%s", path, name);
-        else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+        else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+                 !text_ends_with(name, JOINING_SUFFIX))
             contents->foreign++;
     }
     closedir(directory);

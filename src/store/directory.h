@@ -25,3 +25,5 @@ bool directory_create(const char *path, enum existing_recording existing, struct
 bool directory_remove(const char *path, struct error *error);
 
 #define SEALING_SUFFIX ".sealing"
+#define JOB_SUFFIX ".job"
+#define JOINING_SUFFIX ".joining"

@@ -1,11 +1,15 @@
 #include "store/recording.h"
 
+#include "base/builder.h"
 #include "base/hash.h"
 #include "base/message.h"
 #include "base/text.h"
-#include "journal/reader.h"
+#include "journal/front.h"
 #include "store/directory.h"
 #include "store/nvvp.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 static uint64_t host_key(const struct image *image)
 {
@@ -101,26 +105,44 @@ size_t recording_find_image(const struct recording *recording, const struct imag
     return map_get(&recording->image_index, pid_space(neighbour), pid);
 }
 
+/* A journal's name is HOST.PID.TIME. */
+static bool is_on_host_of(const char *launcher, const char *path)
+{
+    return strncmp(text_basename(path), launcher, strcspn(launcher, ".") + 1) == 0;
+}
+
+static bool is_under(const char *launcher, const struct journal_header *header)
+{
+    const char *pid = launcher + strcspn(launcher, ".");
+    pid += *pid != '\0';
+    return header->launcher_pid == scan_number(&pid, 10);
+}
+
 /* One bad file does not hide the others. But a journal that is sound and only beyond this
  * release or this user must not be passed over. */
-static bool add_images(struct recording *recording, const path_list *journals, struct error *error)
+static bool add_images(struct recording *recording, const path_list *journals, const char *launcher,
+                       struct error *error)
 {
     size_t refused = 0;
     VECTOR_EACH(path, journals) {
         progress("opening journal %zu of %zu", (size_t)(path - journals->items) + 1,
                  journals->count);
-        struct journal_reader reader;
-        enum journal_status status = journal_reader_open(&reader, *path, error);
-        if (status == JOURNAL_REFUSED)
+        if (launcher && !is_on_host_of(launcher, *path))
+            continue;
+        struct journal_front front;
+        enum journal_status status = journal_front_open(&front, *path, error);
+        /* Another rank takes its journal away if its program cannot be started. */
+        if (status == JOURNAL_REFUSED && (!launcher || error->code != ENOENT))
             return false;
         if (status != JOURNAL_OPENED) {
-            recording->unreadable++;
+            recording->unreadable += !launcher;
             refused += status == JOURNAL_FOREIGN;
             continue;
         }
-        *VECTOR_ADD(&recording->images) = (struct image){
-            .path = alloc_printf("%s", *path), .header = reader.header, .live = reader.live};
-        journal_reader_close(&reader);
+        close(front.fd);
+        if (!launcher || is_under(launcher, &front.header))
+            *VECTOR_ADD(&recording->images) = (struct image){
+                .path = alloc_printf("%s", *path), .header = front.header, .live = front.live};
     }
     return refused < journals->count;
 }
@@ -128,11 +150,17 @@ static bool add_images(struct recording *recording, const path_list *journals, s
 bool recording_open(struct recording *recording, const char *path, const struct symbol_paths *paths,
                     struct error *error)
 {
+    return recording_open_part(recording, path, NULL, paths, error);
+}
+
+bool recording_open_part(struct recording *recording, const char *path, const char *launcher,
+                         const struct symbol_paths *paths, struct error *error)
+{
     *recording = (struct recording){.paths = *paths};
     path_list journals = {0};
     bool opened = nvvp_is_database(path) ? nvvp_open(path, VECTOR_ADD(&recording->images), error)
                                          : directory_list(path, &journals, error) &&
-                                               add_images(recording, &journals, error);
+                                               add_images(recording, &journals, launcher, error);
     path_list_deinit(&journals);
     if (!opened) {
         recording_close(recording);

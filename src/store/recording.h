@@ -87,9 +87,12 @@ struct recording {
     struct map stack_index;
 };
 
-/* Needs recording_close() only after success. */
+/* Both need recording_close() only after success. `launcher` is the file name of a launcher's
+ * journal, to open only what was recorded under it; or NULL. */
 bool recording_open(struct recording *recording, const char *path, const struct symbol_paths *paths,
                     struct error *error);
+bool recording_open_part(struct recording *recording, const char *path, const char *launcher,
+                         const struct symbol_paths *paths, struct error *error);
 void recording_close(struct recording *recording);
 
 /* 1 + the index of the last image that has `pid` as `neighbour` sees process IDs; or 0. */

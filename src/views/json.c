@@ -47,6 +47,8 @@ static void write_process(struct json *json, struct profile *profile, const stru
     json_string(json, "ending", process->image->live ? "running" : endings[process->ending]);
     json_integer(json, "parent", header->parent_pid);
     json_string(json, "host", header->host);
+    json_integer_or_null(json, "rank", ranks_include(&profile->ranks, process->image),
+                         header->rank);
     json_seconds(json, "start", process->start_ns);
     json_seconds(json, "end", process->end_ns);
     json_integer(json, "threads", header->threads);
@@ -118,6 +120,55 @@ static void write_cpu(struct json *json, const struct profile *profile)
     json_end_object(json);
 }
 
+static void write_spread(struct json *json, const char *key, const struct profile *profile,
+                         const struct spread *spread)
+{
+    json_begin_row(json, key);
+    if (spread->function)
+        json_string(json, "function", frames_function(&profile->frames, spread->function)->name);
+    json_integer(json, "rank", spread->rank);
+    json_seconds(json, "most_seconds", spread->most_ns);
+    json_seconds(json, "mean_seconds", spread->mean_ns);
+    json_seconds(json, "least_seconds", spread->least_ns);
+    json_end_object(json);
+}
+
+static void write_job(struct json *json, const struct profile *profile)
+{
+    const struct ranks *ranks = &profile->ranks;
+    if (!ranks->all.count) {
+        json_null(json, "job");
+        return;
+    }
+    json_begin_object(json, "job");
+    json_integer(json, "size", ranks->count);
+    json_integer_or_null(json, "died_first", ranks->died_first,
+                         ranks->died_first ? ranks->died_first->number : 0);
+    json_begin_array(json, "ranks");
+    VECTOR_EACH(rank, &ranks->all) {
+        const struct journal_header *header =
+            &(rank->failed ? rank->failed : rank->main)->image->header;
+        json_begin_row(json, NULL);
+        json_integer(json, "rank", rank->number);
+        json_string(json, "host", header->host);
+        json_integer(json, "pid", header->pid);
+        json_boolean(json, "failed", rank->failed);
+        json_seconds(json, "end", rank->end_ns);
+        json_seconds(json, "cpu_seconds", rank->cpu_ns);
+        json_seconds(json, "waiting_seconds", rank->waiting_ns);
+        json_seconds(json, "gpu_seconds", rank->gpu_ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    write_spread(json, "cpu_work", profile, &ranks->work);
+    write_spread(json, "gpu_work", profile, &ranks->gpu);
+    json_begin_array(json, "functions");
+    VECTOR_EACH(spread, &ranks->functions)
+        write_spread(json, NULL, profile, spread);
+    json_end_array(json);
+    json_end_object(json);
+}
+
 void view_json(struct profile *profile, FILE *out)
 {
     struct json json = {.out = out};
@@ -130,6 +181,7 @@ void view_json(struct profile *profile, FILE *out)
         if (process->selected)
             write_process(&json, profile, process);
     json_end_array(&json);
+    write_job(&json, profile);
     write_cpu(&json, profile);
     json_gpu(&json, profile);
     if (json_begin_heap(&json, profile))

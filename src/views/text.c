@@ -31,8 +31,10 @@ void view_text(struct profile *profile, FILE *out, bool after_launch)
     text_heap_summary(&page, profile);
     text_gpu_summary(&page, profile);
     text_cpu_summary(&page, profile);
+    text_imbalances(&page, profile);
     print_findings(&page, profile, after_launch ? is_news_after_launch : NULL);
     text_gpu_advice(&page, profile);
+    text_rank_tables(&page, profile);
     text_gpu_tables(&page, profile);
     text_memory(&page, profile, true);
     text_cpu_tables(&page, profile);

@@ -92,7 +92,7 @@ static void print_processes(const struct page *page, const struct profile *profi
         if (process->selected && (process->samples || !process->replaced))
             *VECTOR_ADD(&order) = process;
     VECTOR_SORT(&order, compare_processes);
-    if (order.count > 1) {
+    if (order.count > GREATER(profile->ranks.all.count, 1)) {
         size_t shown = LESSER(order.count, MOST_PROCESSES);
         uint64_t all = 0;
         VECTOR_EACH(process, &order)

@@ -41,20 +41,22 @@ struct figure text_ending_word(const struct process *process)
     return word;
 }
 
-static uint64_t lifetime(const struct profile *profile, const struct process *process)
+char *text_process(const struct profile *profile, uint32_t image)
 {
-    const struct process *first = process;
-    while (first->image->previous)
-        first = &profile->processes.all.items[first->image->previous - 1];
-    return process->end_ns - LESSER(first->start_ns, process->end_ns);
+    const struct image *named = &profile->recording->images.items[image];
+    return ranks_include(&profile->ranks, named) ? alloc_printf("rank %u", named->header.rank)
+                                                 : alloc_printf("process %u", named->header.pid);
 }
 
 static void print_headline(const struct page *page, const struct profile *profile,
                            const struct process *process)
 {
     AUTO_FREE char *command = text_fit(process->command, page->width / 3);
-    AUTO_FREE char *who = alloc_printf("%s (pid %u)", command, process->image->header.pid);
-    struct figure time = figure_time(lifetime(profile, process));
+    AUTO_FREE char *rank = alloc_printf("rank %u, ", process->image->header.rank);
+    AUTO_FREE char *who = alloc_printf("%s (%spid %u)", command,
+                                       ranks_include(&profile->ranks, process->image) ? rank : "",
+                                       process->image->header.pid);
+    struct figure time = figure_time(process_lifetime(&profile->processes, process));
     struct figure signal = name_signal(process, process->ending_value);
     if (process->image->imported)
         page_paragraph(page, STYLE_BOLD, "", "%s covers %s", who, time.text);
@@ -130,8 +132,7 @@ static const char *why_no_stack(const struct process *process)
            "the program's own handler";
 }
 
-static void print_ending(const struct page *page, struct profile *profile,
-                         const struct process *process)
+void text_ending(const struct page *page, struct profile *profile, const struct process *process)
 {
     print_headline(page, profile, process);
     if (process->crash.stack)
@@ -177,7 +178,7 @@ void text_endings(const struct page *page, struct profile *profile)
 {
     const struct process *attachment = profile->processes.attachment;
     if (attachment && attachment->image->header.flags & JOURNAL_WHOLE_SYSTEM &&
-        !profile->filter->pids.count) {
+        !filter_picks_processes(profile->filter)) {
         print_system(page, profile);
         return;
     }
@@ -191,15 +192,20 @@ void text_endings(const struct page *page, struct profile *profile)
             page_paragraph(page, STYLE_BOLD, "", "This recording holds no process.");
         return;
     }
-    print_ending(page, profile, main);
+    bool is_job = profile->ranks.all.count > 1;
+    if (is_job)
+        main = text_job_ending(page, profile);
+    else
+        text_ending(page, profile, main);
     size_t others = 0;
     VECTOR_EACH(process, &profile->processes.all) {
-        bool killed = process->ending == ENDING_SIGNAL && process->ending_value == SIGKILL;
+        bool killed = process->ending == ENDING_SIGNAL && process->ending_value == SIGKILL &&
+                      !(is_job && main);
         if (process == main || !process->selected || !(process_crashed(process) || killed) ||
             ++others > MOST_CRASHES)
             continue;
         page_gap(page);
-        print_ending(page, profile, process);
+        text_ending(page, profile, process);
     }
     if (others > MOST_CRASHES)
         page_paragraph(page, STYLE_BAD, "",

@@ -39,8 +39,8 @@ char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t t
         users += process->selected &&
                  (process->uses_opencl || process->uses_cupti || process->follows_heap);
     AUTO_FREE char *name = text_test(profile, test);
-    AUTO_FREE char *process = alloc_printf("%s process %u", test ? "," : " in",
-                                           profile->recording->images.items[image].header.pid);
+    AUTO_FREE char *who = text_process(profile, image);
+    AUTO_FREE char *process = alloc_printf("%s %s", test ? "," : " in", who);
     const struct test *named = &profile->ledger.tests.all.items[test];
     bool is_test = named->method && named->kind != TEST_RANGE;
     return alloc_printf("%s%s%s",

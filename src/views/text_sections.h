@@ -5,6 +5,13 @@
 #include "views/page.h"
 
 void text_endings(const struct page *page, struct profile *profile);
+void text_ending(const struct page *page, struct profile *profile, const struct process *process);
+
+/* Returns the process whose ending it has shown, or NULL. */
+const struct process *text_job_ending(const struct page *page, struct profile *profile);
+void text_imbalances(const struct page *page, struct profile *profile);
+void text_rank_tables(const struct page *page, struct profile *profile);
+
 void text_gpu_unfinished(const struct page *page, struct profile *profile);
 void text_gpu_advice(const struct page *page, struct profile *profile);
 void text_cuda_tables(const struct page *page, struct profile *profile);
@@ -38,6 +45,12 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
 /* These are to be freed. */
 
 char *text_advice(struct profile *profile, const struct advice *advice);
+
+/* NULL if the ranks are about even. */
+char *text_imbalance(const struct profile *profile, const struct spread *spread);
+
+/* "rank 3" within a job, or else "process 7". */
+char *text_process(const struct profile *profile, uint32_t image);
 
 /* "Most memory allocated at once: ...". */
 char *text_peak(const struct profile *profile, const struct peak *peak);
