@@ -1,15 +1,18 @@
-/* Replaces random blocks with others of random sizes, from 64 stacks of different depths.
- * Usage: allocations COUNT. It makes that many for each line of input. */
+/* Replaces random blocks with others of random sizes, from stacks of different depths.
+ * Usage: allocations COUNT [STACKS]. It makes that many for each line of input. With STACKS, each
+ * stack has one size: heaptrack 1.4 runs out of memory on very many pairs of stack and size. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define SLOTS 10000
+#define USUAL_STACKS 64
 #define LARGEST 1024
 #define NOT_INLINED __attribute__((noinline))
 
 static char *slots[SLOTS];
 static uint64_t state = 1;
+static size_t fixed_size;
 
 static uint32_t next_random(void)
 {
@@ -40,7 +43,7 @@ static NOT_INLINED void descend(uint32_t path)
     }
     char **slot = &slots[2 + next_random() % (SLOTS - 2)];
     free(*slot);
-    *slot = malloc(1 + next_random() % LARGEST);
+    *slot = malloc(fixed_size ? fixed_size : 1 + next_random() % LARGEST);
     if (!*slot)
         abort();
     **slot = 1;
@@ -48,9 +51,13 @@ static NOT_INLINED void descend(uint32_t path)
 
 int main(int count, char **arguments)
 {
-    for (char line[64]; count > 1 && fgets(line, sizeof line, stdin); fflush(stdout)) {
-        for (long left = strtol(arguments[1], NULL, 10); left > 0; left--)
-            descend(1 + next_random() % 64);
+    uint32_t stacks = count > 2 ? (uint32_t)strtoul(arguments[2], NULL, 10) : USUAL_STACKS;
+    for (char line[64]; stacks && count > 1 && fgets(line, sizeof line, stdin); fflush(stdout)) {
+        for (long left = strtol(arguments[1], NULL, 10); left > 0; left--) {
+            uint32_t path = 1 + next_random() % stacks;
+            fixed_size = count > 2 ? 1 + path * 2654435761U % LARGEST : 0;
+            descend(path);
+        }
         puts("done");
     }
     for (size_t i = 0; i < SLOTS; i++)

@@ -42,7 +42,7 @@ reader_sources = recorder_base_sources + files(
   'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
   'symbols/nvprof_demangle.c',
   'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
-  'store/nodes.c', 'store/recording.c', 'store/replay.c', 'store/seal.c',
+  'store/nodes.c', 'store/recording.c', 'store/replay.c', 'store/seal.c', 'store/stream.c',
   'store/nvvp_functions.c', 'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/sealed_file.c',
   'profile/api_errors.c', 'profile/blocks.c', 'profile/call_tree.c', 'profile/cpu.c',
   'profile/findings.c',

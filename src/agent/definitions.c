@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "base/sys.h"
 #include "unwind/walk.h"
 
 #include <string.h>
@@ -12,6 +13,10 @@
 /* A Python frame is its string's number above its line. */
 #define PYTHON_FRAME_BITS (NAMED_FRAME_BIT | NAMED_FRAME_BIT >> 1)
 #define LINE_BITS 28
+
+#define SET_BYTES (NODE_WAYS * sizeof(struct node_entry))
+#define MOST_MAPPED_SETS ((sizeof(void *) > 4 ? 32U << 20 : 4U << 20) / SET_BYTES)
+#define HURRIED_NS_PER_NODE 25000
 
 static uint32_t define_bytes(struct definitions *known, struct journal_writer *writer,
                              const char *text, size_t size)
@@ -106,26 +111,74 @@ static size_t set_of(const struct definitions *known, uint32_t parent, uint64_t 
     return hash_pair(frame, parent) & (set_count(known) - 1);
 }
 
+static struct node_entry *set_at(struct definitions *known, size_t set)
+{
+    return known->more_nodes ? known->more_nodes[set] : known->own_nodes[set];
+}
+
+/* What all threads together have beyond their own. */
+static uint32_t mapped_sets;
+
+static void unmap_sets(void *sets, size_t count)
+{
+    if (sets)
+        sys_unmap(sets, count * SET_BYTES);
+    __atomic_sub_fetch(&mapped_sets, (uint32_t)count, __ATOMIC_RELAXED);
+}
+
+void definitions_release(struct definitions *known)
+{
+    if (known->more_nodes)
+        unmap_sets(known->more_nodes, set_count(known));
+}
+
+/* Samples hardly come fast enough for this. Allocations from very many stacks do, and would make
+ * the journal mostly duplicates. Returns NULL if the cache is to stay as it is. */
+static void *map_sets(struct definitions *known, size_t count)
+{
+    uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
+    bool is_hurried = now - known->counting_since_ns < set_count(known) * HURRIED_NS_PER_NODE;
+    known->counting_since_ns = now;
+    if (!is_hurried)
+        return NULL;
+    void *sets =
+        __atomic_add_fetch(&mapped_sets, (uint32_t)count, __ATOMIC_RELAXED) <= MOST_MAPPED_SETS
+            ? sys_map_private(count * SET_BYTES)
+            : NULL;
+    if (!sets)
+        unmap_sets(NULL, count);
+    return sets;
+}
+
 static void double_cache(struct definitions *known)
 {
     size_t old_count = set_count(known);
-    known->doublings++;
+    struct node_entry(*old)[NODE_WAYS] = known->more_nodes ? known->more_nodes : known->own_nodes;
     known->defined_since_doubling = 0;
+    if (old_count >= OWN_NODE_SETS) {
+        void *sets = map_sets(known, 2 * old_count);
+        if (!sets)
+            return;
+        known->more_nodes = sets;
+    }
+    known->doublings++;
     for (size_t set = 0; set < old_count; set++) {
         for (size_t way = 0; way < NODE_WAYS; way++) {
-            struct node_entry entry = known->nodes[set][way];
-            known->nodes[set][way] = (struct node_entry){0};
+            struct node_entry entry = old[set][way];
+            old[set][way] = (struct node_entry){0};
             if (entry.node)
-                known->nodes[set_of(known, entry.parent, entry.frame)][way] = entry;
+                set_at(known, set_of(known, entry.parent, entry.frame))[way] = entry;
         }
     }
+    if (old != known->own_nodes)
+        unmap_sets(old, old_count);
 }
 
 /* Each set is kept in order of last use. */
 static uint32_t intern(struct definitions *known, struct journal_writer *writer, uint32_t parent,
                        uint64_t frame)
 {
-    struct node_entry *set = known->nodes[set_of(known, parent, frame)];
+    struct node_entry *set = set_at(known, set_of(known, parent, frame));
     struct node_entry moving = set[0];
     for (size_t way = 1; moving.frame != frame || moving.parent != parent || !moving.node; way++) {
         if (way == NODE_WAYS) {
@@ -138,7 +191,7 @@ static uint32_t intern(struct definitions *known, struct journal_writer *writer,
         moving = next;
     }
     set[0] = moving;
-    if (known->defined_since_doubling > set_count(known) && set_count(known) < MAX_NODE_SETS)
+    if (known->defined_since_doubling > set_count(known))
         double_cache(known);
     return moving.node;
 }
@@ -150,7 +203,7 @@ uint32_t definitions_stack(struct definitions *known, struct journal_writer *wri
     if (known->generation != generation) {
         known->generation = generation;
         known->last_depth = 0;
-        memset(known->nodes, 0, set_count(known) * sizeof *known->nodes);
+        memset(set_at(known, 0), 0, set_count(known) * SET_BYTES);
     }
     uint32_t node = truncation ? intern(known, writer, 0, TRUNCATION_FRAME(truncation)) : 0;
     if (truncation && !node)

@@ -10,7 +10,7 @@
 
 #define NODE_WAYS 4
 #define MIN_NODE_SETS 64
-#define MAX_NODE_SETS 4096
+#define OWN_NODE_SETS 4096
 #define STRING_SLOTS 1024
 #define CODE_SLOTS 2048
 
@@ -35,6 +35,8 @@ struct definitions {
     /* The node cache starts small and doubles, so that only busy threads touch all of it. */
     uint32_t doublings;
     uint32_t defined_since_doubling;
+    uint64_t counting_since_ns;
+    struct node_entry (*more_nodes)[NODE_WAYS]; /* in place of `own_nodes`, once it outgrows them */
     /* The last stack, root first: the next mostly starts the same way. */
     uint32_t last_root;
     size_t last_depth;
@@ -52,8 +54,11 @@ struct definitions {
     } strings[STRING_SLOTS];
     struct known_stacks stacks;
     _Alignas(64) struct code_entry code[CODE_SLOTS];
-    _Alignas(64) struct node_entry nodes[MAX_NODE_SETS][NODE_WAYS];
+    _Alignas(64) struct node_entry own_nodes[OWN_NODE_SETS][NODE_WAYS];
 };
+
+/* Gives back what it has mapped. It must be zeroed before any further use. */
+void definitions_release(struct definitions *known);
 
 /* Whether a frame is from frame_of() or definitions_python_frame(). */
 static inline bool frame_is_tagged(uint64_t frame)

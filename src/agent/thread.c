@@ -137,6 +137,7 @@ struct agent_thread *threads_forked(void)
     for (uint32_t slot = 0; slot < MAX_THREADS && state_count > (thread != NULL); slot++) {
         if (!states[slot] || states[slot] == thread)
             continue;
+        definitions_release(&states[slot]->definitions);
         sys_unmap((char *)thread_own_stack(states[slot]) - agent.page_size, mapping_size());
         states[slot] = NULL;
         state_count--;
@@ -148,6 +149,7 @@ struct agent_thread *threads_forked(void)
     thread->announced = false;
     thread->deferred_cpu_ns = 0;
 
+    definitions_release(&thread->definitions);
     char *start = (char *)&thread->definitions;
     size_t head = -(uintptr_t)start & (agent.page_size - 1);
     memset(start, 0, head);

@@ -170,6 +170,11 @@ static inline bool record_is_ordered(unsigned kind)
     return kind >= RECORD_ACQUIRE && kind <= RECORD_PAUSE;
 }
 
+static inline bool record_is_of_heap(unsigned kind)
+{
+    return kind >= RECORD_ALLOCATE && kind <= RECORD_MOVE;
+}
+
 enum module_field {
     MODULE_PATH,     /* string */
     MODULE_BUILD_ID, /* string */

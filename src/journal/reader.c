@@ -60,7 +60,7 @@ static void index_chunks(struct journal_reader *reader, uint64_t file_size, bool
             break;
         if (!is_sealed(reader))
             chunk.used = (uint32_t)LESSER(chunk.used, present);
-        *VECTOR_ADD(&reader->chunks) = (struct chunk_place){chunk, offset};
+        *VECTOR_ADD(&reader->chunks) = (struct chunk_place){chunk, offset, chunk.used};
         offset += chunk.size;
     }
     VECTOR_SORT(&reader->chunks, compare_chunks);
@@ -129,15 +129,35 @@ static bool is_in_stream(const struct stream_reader *stream, size_t chunk)
 size_t stream_reader_init(struct stream_reader *stream, struct journal_reader *journal,
                           size_t first_chunk)
 {
-    *stream = (struct stream_reader){
-        .journal = journal,
-        .stream = journal->chunks.items[first_chunk].header.stream,
-        .first_chunk = first_chunk,
-        .next_chunk = first_chunk,
-    };
+    *stream = (struct stream_reader){.stream = journal->chunks.items[first_chunk].header.stream};
+    return stream_reader_resume(stream, journal, first_chunk);
+}
+
+static bool load(struct stream_reader *stream, const struct chunk_place *chunk)
+{
+    stream->buffer = alloc_resize(stream->buffer, chunk->header.used, 1);
+    bool loaded = journal_reader_load(stream->journal, chunk, stream->buffer);
+    stream->cursor = cursor_over(stream->buffer, loaded ? chunk->wanted : 0, false);
+    stream->cursor.failed = !loaded;
+    return loaded;
+}
+
+size_t stream_reader_resume(struct stream_reader *stream, struct journal_reader *journal,
+                            size_t first_chunk)
+{
+    size_t begun = stream->next_chunk - stream->first_chunk;
+    stream->journal = journal;
+    stream->first_chunk = first_chunk;
+    stream->next_chunk = first_chunk + begun;
     size_t end = first_chunk;
     while (is_in_stream(stream, end))
         end++;
+    if (begun && stream->next_chunk <= end && !stream->cursor.failed) {
+        const struct chunk_place *last = &journal->chunks.items[stream->next_chunk - 1];
+        size_t done = (size_t)(stream->cursor.at - stream->buffer);
+        if (last->wanted > done + cursor_left(&stream->cursor) && load(stream, last))
+            cursor_take(&stream->cursor, done);
+    }
     return end;
 }
 
@@ -158,11 +178,9 @@ static bool load_next_chunk(struct stream_reader *stream)
         journal->damaged |= !journal->live;
         return false;
     }
-    stream->buffer = alloc_resize(stream->buffer, chunk->header.used, 1);
-    if (!journal_reader_load(journal, chunk, stream->buffer))
+    if (!load(stream, chunk))
         return false;
     stream->next_chunk++;
-    stream->cursor = cursor_over(stream->buffer, chunk->header.used, false);
     stream->record.time_ns = chunk->header.time_ns;
     stream->sequence = chunk->header.sequence;
     stream->handle = 0;

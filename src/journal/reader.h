@@ -9,6 +9,7 @@
 struct chunk_place {
     struct journal_chunk header; /* in the host's byte order; `used` stops at a cut */
     uint64_t offset;
+    uint32_t wanted; /* of the used bytes: all, unless the reader's owner lowers it */
 };
 
 struct journal_reader {
@@ -49,5 +50,9 @@ struct stream_reader {
 /* Starts on the stream whose chunks begin at `first_chunk`. Returns where the next stream's do. */
 size_t stream_reader_init(struct stream_reader *stream, struct journal_reader *journal,
                           size_t first_chunk);
+
+/* Goes on from where it was, in a later reader of the same journal. Returns the same. */
+size_t stream_reader_resume(struct stream_reader *stream, struct journal_reader *journal,
+                            size_t first_chunk);
 void stream_reader_deinit(struct stream_reader *stream);
 bool stream_reader_next(struct stream_reader *stream);

@@ -35,25 +35,65 @@ size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint6
     return (size_t)(payload - out) + size;
 }
 
+/* Decodes a number of up to eight bytes without a branch on its length, which cannot be foreseen.
+ * Eight bytes must be readable. Returns its length, or 0 if it is longer. */
+static inline unsigned peek_uleb(const uint8_t *at, uint64_t *value)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, at, sizeof word);
+    word = HOST_IS_BIG_ENDIAN ? __builtin_bswap64(word) : word;
+    uint64_t ends = ~word & 0x8080808080808080ULL;
+    if (!ends)
+        return 0;
+    word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7fULL;
+    word = (word & 0x007f007f007f007fULL) | (word >> 1 & 0x3f803f803f803f80ULL);
+    word = (word & 0x00003fff00003fffULL) | (word >> 2 & 0x0fffc0000fffc000ULL);
+    *value = (word & 0x0fffffff) | (word >> 4 & 0x00fffffff0000000ULL);
+    return (unsigned)__builtin_ctzll(ends) / 8 + 1;
+}
+
+/* Returns how many there are. Bytes up to `readable_end` may be looked at. */
+static size_t decode_fields(struct cursor payload, const uint8_t *readable_end, uint64_t *fields)
+{
+    size_t count = 0;
+    if ((size_t)(readable_end - payload.end) >= sizeof(uint64_t)) {
+        for (unsigned size;
+             payload.at < payload.end && count < JOURNAL_MAX_FIELDS &&
+             (size = peek_uleb(payload.at, &fields[count])) && size <= cursor_left(&payload);
+             payload.at += size)
+            count++;
+    }
+    while (count < JOURNAL_MAX_FIELDS && cursor_left(&payload))
+        fields[count++] = cursor_uleb(&payload);
+    return count;
+}
+
 bool record_decode(struct cursor *cursor, struct record *record)
 {
-    if (!cursor_left(cursor))
-        return false;
-    uint8_t tag = cursor_byte(cursor);
-    record->kind = tag & (uint8_t)~RECORD_TIMED;
-    if (tag & RECORD_TIMED)
-        record->time_ns += cursor_uleb(cursor);
-    record->payload = cursor_split(cursor, cursor_uleb(cursor));
-    if (!record->kind)
-        cursor_fail(cursor);
-    if (cursor->failed)
-        return false;
-
-    struct cursor fields = record->payload;
-    __builtin_memset(record->fields, 0, sizeof record->fields);
-    if (record->kind != RECORD_STRING)
-        for (size_t i = 0; i < JOURNAL_MAX_FIELDS && cursor_left(&fields); i++)
-            record->fields[i] = cursor_uleb(&fields);
+    const uint8_t *at = cursor->at;
+    if (cursor_left(cursor) > 2 + INT8_MAX && at[0] && (at[0] | at[1]) <= INT8_MAX) {
+        record->kind = at[0];
+        cursor->at = at + 2 + at[1];
+        record->payload = (struct cursor){at + 2, cursor->at};
+    } else {
+        if (!cursor_left(cursor))
+            return false;
+        uint8_t tag = cursor_byte(cursor);
+        record->kind = tag & (uint8_t)~RECORD_TIMED;
+        if (tag & RECORD_TIMED)
+            record->time_ns += cursor_uleb(cursor);
+        record->payload = cursor_split(cursor, cursor_uleb(cursor));
+        if (!record->kind)
+            cursor_fail(cursor);
+        if (cursor->failed)
+            return false;
+    }
+    __builtin_memset(record->fields, 0, RECORD_FEW_FIELDS * sizeof *record->fields);
+    if (record->count > RECORD_FEW_FIELDS)
+        __builtin_memset(record->fields, 0, sizeof record->fields);
+    record->count = record->kind == RECORD_STRING
+                        ? 0
+                        : (uint8_t)decode_fields(record->payload, cursor->end, record->fields);
     return true;
 }
 

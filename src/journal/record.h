@@ -9,8 +9,13 @@
 #define RECORD_MAX_ENVELOPE (1 + 2 * ULEB_MAX_BYTES)
 #define RECORD_MAX_PAYLOAD (JOURNAL_MAX_FIELDS * ULEB_MAX_BYTES)
 
+/* Most records have no more. A reader may change these, and otherwise only those that are not 0. */
+#define RECORD_FEW_FIELDS 8
+
+/* It must start out zeroed. */
 struct record {
     uint8_t kind;
+    uint8_t count;    /* of the fields that it was written with */
     uint64_t time_ns; /* of the last timed record, if this one has no time */
     struct cursor payload;
     uint64_t fields[JOURNAL_MAX_FIELDS];

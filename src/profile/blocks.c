@@ -4,6 +4,7 @@
 #include "base/hash.h"
 
 #define FIRST_CAPACITY 1024
+#define LARGE_CAPACITY 65536
 
 void blocks_deinit(struct blocks *blocks)
 {
@@ -14,6 +15,11 @@ void blocks_deinit(struct blocks *blocks)
 static size_t home_of(const struct blocks *blocks, uint64_t address)
 {
     return hash_pair(address, 0) & (blocks->capacity - 1);
+}
+
+const struct block *blocks_first_slot(const struct blocks *blocks, uint64_t address)
+{
+    return &blocks->slots[home_of(blocks, address)];
 }
 
 /* Returns the address's slot, or the empty one where it belongs. */
@@ -38,7 +44,8 @@ static void grow(struct blocks *blocks)
 
 struct block blocks_put(struct blocks *blocks, const struct block *block)
 {
-    if (blocks->count * 4 >= blocks->capacity * 3)
+    /* A small table is kept sparse: most of the time goes into misjudged branches of a search. */
+    if (blocks->count * 4 >= blocks->capacity * (blocks->capacity < LARGE_CAPACITY ? 2 : 3))
         grow(blocks);
     struct block *slot = &blocks->slots[locate(blocks, block->address)];
     struct block old = *slot;

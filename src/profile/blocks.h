@@ -22,6 +22,9 @@ struct blocks {
 
 void blocks_deinit(struct blocks *blocks);
 
+/* Where a search for the address begins, in a table that is not empty. */
+const struct block *blocks_first_slot(const struct blocks *blocks, uint64_t address);
+
 /* Both return the block that had the address, or a zeroed one. */
 struct block blocks_put(struct blocks *blocks, const struct block *block);
 struct block blocks_take(struct blocks *blocks, uint64_t address);

@@ -13,6 +13,7 @@ static void forget_image(struct ledger *ledger)
 {
     holdings_deinit(&ledger->holdings);
     VECTOR_FREE(&ledger->origins);
+    VECTOR_FREE(&ledger->heap_origins);
     map_deinit(&ledger->origin_index);
     map_deinit(&ledger->device_names);
     blocks_deinit(&ledger->blocks);
@@ -63,7 +64,7 @@ static void add_misuse(struct ledger *ledger, struct misuse misuse)
 static void report(struct ledger *ledger, const struct event *event, enum misuse_kind kind,
                    uint32_t origin, uint32_t release_stack)
 {
-    const struct share *made = origin ? &ledger->origins.items[origin].existing : NULL;
+    const struct origin *made = origin ? &ledger->origins.items[origin] : NULL;
     add_misuse(ledger,
                (struct misuse){
                    .kind = kind,
@@ -84,10 +85,10 @@ static void report_mapping(struct ledger *ledger, const struct holding *object,
     if (origin->selected)
         add_misuse(ledger, (struct misuse){
                                .kind = MISUSE_STILL_MAPPED,
-                               .object_kind = origin->existing.kind,
+                               .object_kind = origin->kind,
                                .test = mapping->test,
                                .stack = mapping->stack,
-                               .made_stack = origin->existing.stack,
+                               .made_stack = origin->stack,
                                .release_stack = object->references ? 0 : object->release,
                                .count = mapping->count,
                            });
@@ -144,8 +145,8 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
     object->resident = fields[RESOURCE_DEVICE] ? 1U << fields[RESOURCE_DEVICE] % MOST_DEVICES : 0;
     object->references = 1;
     ledger_count_in(ledger, object->origin, 1, object->bytes, event->time_ns);
-    ledger_origin(ledger, object)->turnover.made.count++;
-    ledger_origin(ledger, object)->turnover.made.bytes += object->bytes;
+    ledger_origin(ledger, object)->made_count++;
+    ledger_origin(ledger, object)->made_bytes += object->bytes;
     ledger->verdicts.objects += selected;
 }
 
@@ -214,7 +215,7 @@ static void release(struct ledger *ledger, uint32_t index, const struct event *e
     bool is_checked = event->fields[RESOURCE_DETAIL];
     if (object)
         object->refusable = is_checked && object->references;
-    if (!object || (kind && kind != ledger_origin(ledger, object)->existing.kind)) {
+    if (!object || (kind && kind != ledger_origin(ledger, object)->kind)) {
         if (selected && kind &&
             !(ledger->recording->images.items[ledger->image].header.flags & JOURNAL_FORKED))
             report(ledger, event, MISUSE_INVALID_FREE, 0, 0);
@@ -298,6 +299,8 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
 {
     const uint64_t *fields = event->fields;
     ledger->image = event->image;
+    if (event->batch && ledger->blocks.count)
+        ledger_foresee_heap(ledger, event, event->batch);
     ledger->pools[false].growth.work += event->kind == RECORD_LAUNCH;
     if (event->kind == RECORD_NOTE && fields[NOTE_CODE] == NOTE_DEVICE && fields[NOTE_TEXT])
         map_intern(&ledger->device_names, fields[NOTE_VALUE], 0, fields[NOTE_TEXT]);

@@ -9,19 +9,30 @@
 #include "profile/sites.h"
 #include "profile/tests.h"
 
-/* The objects that one stack made in one test. */
+#define NO_SITE UINT32_MAX
+
+/* The objects that one stack made in one test. What every event touches comes first. */
 struct origin {
-    struct share existing;
-    struct turnover turnover;
-    struct heap_caller caller; /* on the heap, like the next */
-    uint64_t followed;         /* its live blocks, whatever each stands for */
-    bool selected;             /* made within the filter */
-    uint32_t site;             /* in its pool's growth watch */
-    uint32_t leak;             /* at the end: 1 + its index among the leaks, or 0 */
-    /* `existing` as it was at the peak, saved at its first change after that. */
+    uint64_t count; /* with the next, of those that exist */
+    uint64_t bytes;
+    uint64_t made_count;
+    uint64_t made_bytes;
+    /* What existed at the peak, saved at the first change after that. */
     uint64_t peak_number;
     uint64_t count_at_peak;
     uint64_t bytes_at_peak;
+    uint32_t followed; /* its live blocks of the heap, whatever each stands for */
+    uint32_t site;     /* in its pool's growth watch, or NO_SITE */
+    bool on_heap;
+    bool selected;             /* made within the filter */
+    struct heap_caller caller; /* on the heap */
+
+    uint32_t kind;
+    uint32_t stack;
+    uint32_t test;
+    uint32_t leak; /* at the end: 1 + its index among the leaks, or 0 */
+    uint64_t brief_count;
+    uint64_t brief_bytes;
 };
 
 /* Memory whose bytes add up: the host's heap, or all of the devices'. */
@@ -46,7 +57,8 @@ struct ledger {
     struct holdings holdings;
     VECTOR(struct origin) origins; /* entry 0 is unused */
     struct map origin_index;
-    struct pool pools[2]; /* by `on_heap` */
+    VECTOR(uint32_t) heap_origins; /* by stack: that of its last block, or 0 */
+    struct pool pools[2];          /* by `on_heap` */
     struct map device_names;
     size_t first_shortage;
     struct blocks blocks;
@@ -71,6 +83,9 @@ void ledger_count_in(struct ledger *ledger, uint32_t origin, uint64_t count, uin
                      uint64_t time_ns);
 void ledger_count_out(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
 
+/* Starts to fetch what the heap's events among these will need. */
+void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size_t count);
+
 /* Returns false if the event is not about the heap. */
 bool ledger_observe_heap(struct ledger *ledger, const struct event *event, bool selected);
 void ledger_conclude_heap(struct ledger *ledger);
@@ -85,11 +100,13 @@ static inline struct origin *ledger_origin(const struct ledger *ledger,
     return &ledger->origins.items[object->origin];
 }
 
-/* One object, as a share of its origin. */
+/* Some of an origin's objects. */
+static inline struct share origin_share(const struct origin *origin, uint64_t count, uint64_t bytes)
+{
+    return (struct share){origin->kind, origin->stack, origin->test, count, bytes};
+}
+
 static inline struct share ledger_share(const struct ledger *ledger, const struct holding *object)
 {
-    struct share share = ledger_origin(ledger, object)->existing;
-    share.count = 1;
-    share.bytes = object->bytes;
-    return share;
+    return origin_share(ledger_origin(ledger, object), 1, object->bytes);
 }

@@ -2,16 +2,18 @@
  * than the agent, or not among the samples. */
 #include "profile/ledger.h"
 
+#define MANY_ORIGINS 2000
+
 static void end_block(struct ledger *ledger, const struct block *block)
 {
     if (!block->address)
         return;
     ledger_count_out(ledger, block->origin, block->count, block->bytes);
-    ledger->origins.items[block->origin].followed--;
-    struct turnover *turnover = &ledger->origins.items[block->origin].turnover;
+    struct origin *origin = &ledger->origins.items[block->origin];
+    origin->followed--;
     if (ledger->heap_clock - block->birth < SHORT_LIFE) {
-        turnover->brief_count += block->count;
-        turnover->brief_bytes += block->bytes;
+        origin->brief_count += block->count;
+        origin->brief_bytes += block->bytes;
     }
 }
 
@@ -32,6 +34,42 @@ static void put_block(struct ledger *ledger, const struct block *block)
     end_block(ledger, &unseen);
 }
 
+static uint32_t known_origin(const struct ledger *ledger, const struct event *event)
+{
+    uint64_t stack = event->fields[RESOURCE_STACK];
+    return stack < ledger->heap_origins.count ? ledger->heap_origins.items[stack] : 0;
+}
+
+/* Within tests, the stack's last origin only serves as a guess of what to fetch. */
+static uint32_t origin_for(struct ledger *ledger, const struct event *event, bool selected)
+{
+    uint32_t origin = known_origin(ledger, event);
+    if (origin && !ledger->tests.runs.count && ledger->origins.items[origin].selected == selected)
+        return origin;
+    VECTOR_EXTEND(&ledger->heap_origins, (size_t)event->fields[RESOURCE_STACK] + 1);
+    return ledger->heap_origins.items[event->fields[RESOURCE_STACK]] =
+               ledger_origin_for(ledger, event, selected);
+}
+
+/* With many stacks, each event waits for memory several times in a row. Here all wait at once. */
+void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *fields = events[i].fields;
+        __builtin_prefetch(blocks_first_slot(&ledger->blocks, fields[RESOURCE_HANDLE]));
+        if (fields[RESOURCE_STACK] < ledger->heap_origins.count)
+            __builtin_prefetch(&ledger->heap_origins.items[fields[RESOURCE_STACK]]);
+    }
+    for (size_t i = 0; i < count && ledger->origins.count > MANY_ORIGINS; i++) {
+        uint32_t origin =
+            events[i].kind == RECORD_ALLOCATE
+                ? known_origin(ledger, &events[i])
+                : blocks_first_slot(&ledger->blocks, events[i].fields[RESOURCE_HANDLE])->origin;
+        __builtin_prefetch(&ledger->origins.items[origin]);
+        __builtin_prefetch(&ledger->origins.items[origin].caller);
+    }
+}
+
 static void allocate(struct ledger *ledger, const struct event *event, bool selected)
 {
     const uint64_t *fields = event->fields;
@@ -41,7 +79,7 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
         .address = fields[RESOURCE_HANDLE],
         .bytes = weight ? weight : size,
         .count = weight > size ? (uint32_t)LESSER((weight + size / 2) / size, UINT32_MAX) : 1,
-        .origin = ledger_origin_for(ledger, event, selected),
+        .origin = origin_for(ledger, event, selected),
     };
     struct origin *origin = &ledger->origins.items[block.origin];
     if (!block.address || origin->caller.keeper == KEPT_BY_STACKFALL)
@@ -50,8 +88,8 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
     put_block(ledger, &block);
     ledger_count_in(ledger, block.origin, block.count, block.bytes, event->time_ns);
     origin->followed++;
-    origin->turnover.made.count += block.count;
-    origin->turnover.made.bytes += block.bytes;
+    origin->made_count += block.count;
+    origin->made_bytes += block.bytes;
 }
 
 bool ledger_observe_heap(struct ledger *ledger, const struct event *event, bool selected)
@@ -64,7 +102,7 @@ bool ledger_observe_heap(struct ledger *ledger, const struct event *event, bool 
             ledger_record_shortage(ledger, event);
         return true;
     }
-    if (event->kind < RECORD_ALLOCATE || event->kind > RECORD_MOVE)
+    if (!record_is_of_heap(event->kind))
         return false;
     struct block block = take_moving(ledger, event->thread);
     end_block(ledger, &block);
@@ -86,8 +124,9 @@ void ledger_conclude_heap(struct ledger *ledger)
 {
     struct verdicts *verdicts = &ledger->verdicts;
     VECTOR_EACH(origin, &ledger->origins) {
-        const struct share *held = &origin->existing;
-        if (!origin->turnover.on_heap || !origin->selected || !held->count)
+        const struct share *held = &(struct share){origin->kind, origin->stack, origin->test,
+                                                   origin->count, origin->bytes};
+        if (!origin->on_heap || !origin->selected || !held->count)
             continue;
         const struct heap_caller *caller = &origin->caller;
         bool is_bounded = !caller->most_bytes || (origin->followed <= caller->most_blocks &&

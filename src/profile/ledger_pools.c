@@ -4,6 +4,10 @@
 /* Any container grows while it is filled. On the heap, it must come to this part of the peak. */
 #define NOTABLE_HEAP_GROWTH 20
 
+/* Most of the heap's stacks never hold this many, and need no history. Those in tests always get
+ * one, since many tests may each add a block. */
+#define LEAST_WATCHED_BLOCKS 4
+
 uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, bool selected)
 {
     bool on_heap = event->kind == RECORD_ALLOCATE;
@@ -18,20 +22,24 @@ uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, boo
                                 (uint64_t)made.stack << 32 | made.test, ledger->origins.count);
     if (index == ledger->origins.count)
         *VECTOR_ADD(&ledger->origins) = (struct origin){
-            .existing = made,
-            .turnover = {ledger->image, on_heap, made},
+            .kind = made.kind,
+            .stack = made.stack,
+            .test = made.test,
+            .on_heap = on_heap,
             .caller =
                 on_heap ? heap_caller(ledger->recording, made.stack, event->fields[RESOURCE_BYTES])
                         : (struct heap_caller){0},
             .selected = selected,
-            .site = growth_site(&ledger->pools[on_heap].growth, made.kind, made.stack),
+            .site = on_heap && !made.test
+                        ? NO_SITE
+                        : growth_site(&ledger->pools[on_heap].growth, made.kind, made.stack),
         };
     return index;
 }
 
 static struct pool *pool_of(struct ledger *ledger, const struct origin *origin)
 {
-    return &ledger->pools[origin->turnover.on_heap];
+    return &ledger->pools[origin->on_heap];
 }
 
 static struct origin *change_origin(struct ledger *ledger, uint32_t index)
@@ -39,10 +47,23 @@ static struct origin *change_origin(struct ledger *ledger, uint32_t index)
     struct origin *origin = &ledger->origins.items[index];
     if (origin->peak_number != pool_of(ledger, origin)->peak_number) {
         origin->peak_number = pool_of(ledger, origin)->peak_number;
-        origin->count_at_peak = origin->existing.count;
-        origin->bytes_at_peak = origin->existing.bytes;
+        origin->count_at_peak = origin->count;
+        origin->bytes_at_peak = origin->bytes;
     }
     return origin;
+}
+
+/* After the origin has grown by that much. */
+static void watch_growth(struct pool *pool, struct origin *origin, uint64_t count, uint64_t bytes)
+{
+    if (origin->site != NO_SITE) {
+        growth_acquire(&pool->growth, origin->site, count, bytes);
+    } else if (origin->count >= LEAST_WATCHED_BLOCKS) {
+        origin->site = growth_site(&pool->growth, origin->kind, origin->stack);
+        growth_acquire(&pool->growth, origin->site, origin->count, origin->bytes);
+    } else {
+        pool->growth.work++;
+    }
 }
 
 void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint64_t bytes,
@@ -50,9 +71,9 @@ void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint
 {
     struct origin *origin = change_origin(ledger, index);
     struct pool *pool = pool_of(ledger, origin);
-    origin->existing.count += count;
-    origin->existing.bytes += bytes;
-    growth_acquire(&pool->growth, origin->site, count, bytes);
+    origin->count += count;
+    origin->bytes += bytes;
+    watch_growth(pool, origin, count, bytes);
     pool->bytes += bytes;
     if (pool->bytes > pool->peak_bytes) {
         pool->peak_bytes = pool->bytes;
@@ -65,9 +86,10 @@ void ledger_count_out(struct ledger *ledger, uint32_t index, uint64_t count, uin
 {
     struct origin *origin = change_origin(ledger, index);
     struct pool *pool = pool_of(ledger, origin);
-    origin->existing.count -= count;
-    origin->existing.bytes -= bytes;
-    growth_release(&pool->growth, origin->site, count, bytes);
+    origin->count -= count;
+    origin->bytes -= bytes;
+    if (origin->site != NO_SITE)
+        growth_release(&pool->growth, origin->site, count, bytes);
     pool->bytes -= bytes;
 }
 
@@ -78,10 +100,8 @@ static void conclude_peak(struct ledger *ledger, bool on_heap)
     struct map index = {0};
     for (uint32_t i = 1; i < ledger->origins.count; i++) {
         const struct origin *origin = change_origin(ledger, i);
-        struct share share = origin->existing;
-        share.count = origin->count_at_peak;
-        share.bytes = origin->bytes_at_peak;
-        if (share.bytes && origin->turnover.on_heap == on_heap)
+        struct share share = origin_share(origin, origin->count_at_peak, origin->bytes_at_peak);
+        if (share.bytes && origin->on_heap == on_heap)
             shares_add(&peak.holders, &index, 0, &share);
     }
     map_deinit(&index);
@@ -99,6 +119,9 @@ void ledger_conclude_pools(struct ledger *ledger)
                         on_heap ? pool->peak_bytes / NOTABLE_HEAP_GROWTH : 0, &ledger->verdicts);
     }
     VECTOR_EACH(origin, &ledger->origins)
-        if (origin->selected && origin->turnover.made.count)
-            *VECTOR_ADD(&ledger->verdicts.turnover) = origin->turnover;
+        if (origin->selected && origin->made_count)
+            *VECTOR_ADD(&ledger->verdicts.turnover) =
+                (struct turnover){ledger->image, origin->on_heap,
+                                  origin_share(origin, origin->made_count, origin->made_bytes),
+                                  origin->brief_count, origin->brief_bytes};
 }

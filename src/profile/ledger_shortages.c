@@ -50,10 +50,11 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         shortage.held_bytes += object->bytes;
     }
     VECTOR_EACH(origin, &ledger->origins) {
-        if (!shortage.on_heap || !origin->turnover.on_heap || !origin->existing.bytes)
+        if (!shortage.on_heap || !origin->on_heap || !origin->bytes)
             continue;
-        shares_add(&shortage.holders, &index, 0, &origin->existing);
-        shortage.held_bytes += origin->existing.bytes;
+        struct share share = origin_share(origin, origin->count, origin->bytes);
+        shares_add(&shortage.holders, &index, 0, &share);
+        shortage.held_bytes += origin->bytes;
     }
     map_deinit(&index);
     *VECTOR_ADD(&verdicts->shortages) = shortage;
@@ -88,9 +89,8 @@ static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t 
         const struct block *block = &ledger->blocks.slots[i];
         if (!block->address || !block->bytes || block->birth > shortage->heap_clock)
             continue;
-        struct share share = ledger->origins.items[block->origin].existing;
-        share.count = block->count;
-        share.bytes = block->bytes;
+        struct share share =
+            origin_share(&ledger->origins.items[block->origin], block->count, block->bytes);
         add_unreleased(shortage, &holders, share, share.test);
     }
     VECTOR_EACH(holder, &shortage->holders) {

@@ -15,7 +15,13 @@ bool profile_selects(const struct profile *profile, const struct event *event)
 static void observe(void *context, const struct event *event)
 {
     struct profile *profile = context;
-    const struct process *process = &profile->processes.all.items[event->image];
+    struct process *process = &profile->processes.all.items[event->image];
+    if (record_is_of_heap(event->kind)) {
+        process->end_ns = GREATER(process->end_ns, event->time_ns);
+        if (process->selected)
+            ledger_observe(&profile->ledger, event, profile_selects(profile, event));
+        return;
+    }
     processes_observe(&profile->processes, event);
     if (event->kind == RECORD_NOTE && (process->selected || image_is_launcher(process->image)))
         findings_observe_note(&profile->findings, event);

@@ -178,8 +178,10 @@ bool recording_open_part(struct recording *recording, const char *path, const ch
 
 void recording_close(struct recording *recording)
 {
-    VECTOR_EACH(image, &recording->images)
+    VECTOR_EACH(image, &recording->images) {
         free(image->path);
+        map_deinit(&image->extent);
+    }
     VECTOR_EACH(module, &recording->modules)
         symbolizer_close(module->symbolizer);
     VECTOR_FREE(&recording->images);

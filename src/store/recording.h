@@ -18,6 +18,7 @@ struct image {
     uint64_t origin_ns; /* the recording's start, on this image's clock */
     size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */
     size_t same_pid;    /* likewise, the last earlier image with this process ID */
+    struct map extent;  /* if its first replay found it live: 1 + the bytes of each chunk then */
     size_t host;        /* likewise, the agent's image that these samples from outside belong to */
 };
 

@@ -1,0 +1,224 @@
+#include "store/stream.h"
+
+#define BIT(field) (1U << (field))
+
+/* Which fields of each record refer to definitions. Kinds that are not here are skipped. */
+static const struct references {
+    bool known;
+    uint16_t strings;
+    uint16_t modules;
+    uint16_t nodes; /* at most one */
+} references[RECORD_TIMED] = {
+    [RECORD_STRING] = {true, .strings = 0},
+    [RECORD_MODULE] = {true, .strings = BIT(MODULE_PATH) | BIT(MODULE_BUILD_ID) |
+                                        BIT(MODULE_CONTENT) | BIT(MODULE_STAND_IN)},
+    [RECORD_NODE] = {true, .strings = 0},
+    [RECORD_THREAD] = {true, .strings = BIT(THREAD_NAME)},
+    [RECORD_IMAGE] = {true, .strings = BIT(IMAGE_COMMAND) | BIT(IMAGE_PARENT)},
+    [RECORD_SYMBOL] = {true, .strings = BIT(SYMBOL_NAME) | BIT(SYMBOL_FILE) | BIT(SYMBOL_HOME),
+                       .modules = BIT(SYMBOL_MODULE)},
+    [RECORD_SAMPLE] = {true, .modules = BIT(SAMPLE_MODULE), .nodes = BIT(SAMPLE_CALLERS)},
+    [RECORD_SIGNAL] = {true, .nodes = BIT(SIGNAL_STACK)},
+    [RECORD_EXIT] = {true, .nodes = BIT(EXIT_STACK)},
+    [RECORD_EXEC] = {true, .strings = BIT(EXEC_PATH)},
+    [RECORD_CHILD] = {true, .strings = 0},
+    [RECORD_NOTE] = {true, .strings = BIT(NOTE_TEXT)},
+    [RECORD_SPAN_BEGIN] = {true, .strings = BIT(SPAN_NAME) | BIT(SPAN_DETAIL),
+                           .nodes = BIT(SPAN_STACK)},
+    [RECORD_MARK] = {true, .strings = BIT(SPAN_NAME) | BIT(SPAN_DETAIL), .nodes = BIT(SPAN_STACK)},
+    [RECORD_PAGING] = {true, .strings = 0},
+    [RECORD_DEVICE] = {true, .strings = BIT(DEVICE_NAME)},
+    [RECORD_LABEL] = {true, .strings = BIT(LABEL_TEXT)},
+    [RECORD_SPAN_END] = {true, .strings = 0},
+    [RECORD_LAUNCH] = {true, .strings = BIT(LAUNCH_NAME)},
+    [RECORD_ACTIVITY] = {true, .strings = BIT(ACTIVITY_NAME)},
+    [RECORD_CALL] = {true, .strings = BIT(CALL_NAME), .nodes = BIT(CALL_STACK)},
+    [RECORD_ACQUIRE... RECORD_RESET] = {true, .strings = BIT(RESOURCE_KIND) | BIT(RESOURCE_CALL),
+                                        .nodes = BIT(RESOURCE_STACK)},
+    [RECORD_ALLOCATE] = {true, .nodes = BIT(RESOURCE_STACK)},
+    [RECORD_FREE... RECORD_MOVE] = {true, .strings = 0},
+    [RECORD_PAUSE] = {true, .strings = 0},
+    [RECORD_TEST_BEGIN] = {true, .strings = BIT(TEST_CLASS) | BIT(TEST_METHOD) | BIT(TEST_CASE)},
+    [RECORD_TEST_END] = {true, .strings = 0},
+};
+
+static struct image *image_of(const struct stream *stream)
+{
+    return &stream->recording->images.items[stream->image];
+}
+
+/* The image that the events belong to. */
+static uint32_t owner_of(const struct stream *stream)
+{
+    return image_of(stream)->host ? (uint32_t)image_of(stream)->host - 1 : stream->image;
+}
+
+static bool translate(const id_list *ids, unsigned which, uint64_t *fields)
+{
+    for (; which; which &= which - 1) {
+        uint64_t *field = &fields[__builtin_ctz(which)];
+        if (*field > ids->count)
+            return false;
+        if (*field)
+            *field = ids->items[*field - 1];
+    }
+    return true;
+}
+
+static bool define_node(struct stream *stream, uint64_t *fields)
+{
+    /* A frame of a kind that this release cannot name is kept, without its details. */
+    const id_list *owners = fields[NODE_KIND] == FRAME_NATIVE   ? &stream->modules
+                            : frame_is_named(fields[NODE_KIND]) ? &stream->strings
+                                                                : NULL;
+    if (fields[NODE_PARENT] - 1 > stream->nodes.count)
+        return false;
+    fields[NODE_PARENT] = stream->nodes.count + 1 - fields[NODE_PARENT];
+    if (owners && !translate(owners, BIT(NODE_MODULE), fields))
+        return false;
+    uint32_t place = recording_add_place(
+        stream->recording, (enum frame_kind)LESSER(fields[NODE_KIND], UINT8_MAX),
+        owners ? (uint32_t)fields[NODE_MODULE] : 0, fields[NODE_ADDRESS]);
+    nodes_add(&stream->nodes, stream->recording, (uint32_t)fields[NODE_PARENT], place);
+    return true;
+}
+
+static void define_module(struct stream *stream, const uint64_t *fields)
+{
+    struct recorded_module module = {
+        .path = (uint32_t)fields[MODULE_PATH],
+        .build_id = (uint32_t)fields[MODULE_BUILD_ID],
+        .content = (uint32_t)fields[MODULE_CONTENT],
+        .stand_in = (uint32_t)fields[MODULE_STAND_IN],
+        .flags = (uint32_t)fields[MODULE_FLAGS],
+        .file_size = fields[MODULE_FILE_SIZE],
+        .file_time = fields[MODULE_FILE_TIME],
+        .code_hash = (uint32_t)fields[MODULE_CODE_HASH],
+        .machine = image_of(stream)->header.machine,
+    };
+    *VECTOR_ADD(&stream->modules) = recording_add_module(stream->recording, &module);
+}
+
+static bool define_symbol(struct stream *stream, const uint64_t *fields)
+{
+    if (stream->symbols.count == MAX_INLINE_DEPTH)
+        return false;
+    *VECTOR_ADD(&stream->symbols) = (struct symbol){
+        .name = (uint32_t)fields[SYMBOL_NAME],
+        .file = (uint32_t)fields[SYMBOL_FILE],
+        .line = (uint32_t)fields[SYMBOL_LINE],
+        .home = (uint32_t)fields[SYMBOL_HOME],
+        .home_line = (uint32_t)fields[SYMBOL_HOME_LINE],
+        .inlined = fields[SYMBOL_INLINED],
+        .start = fields[SYMBOL_START],
+    };
+    if (fields[SYMBOL_INLINED])
+        return true;
+    uint32_t place = recording_add_place(stream->recording, FRAME_NATIVE,
+                                         (uint32_t)fields[SYMBOL_MODULE], fields[SYMBOL_ADDRESS]);
+    recording_set_symbols(stream->recording, place, stream->symbols.items, stream->symbols.count);
+    stream->symbols.count = 0;
+    return true;
+}
+
+static bool define(struct stream *stream, struct record *record)
+{
+    struct recording *recording = stream->recording;
+    uint64_t *fields = record->fields;
+    switch (record->kind) {
+    case RECORD_STRING:
+        *VECTOR_ADD(&stream->strings) = string_pool_add_bytes(
+            &recording->strings, record->payload.at, cursor_left(&record->payload));
+        return true;
+    case RECORD_MODULE:
+        define_module(stream, fields);
+        return true;
+    case RECORD_NODE:
+        return define_node(stream, fields);
+    case RECORD_THREAD:
+        stream->thread =
+            recording_add_thread(recording, owner_of(stream), (uint32_t)fields[THREAD_ID]);
+        if (!recording->threads.items[stream->thread].is_labelled)
+            recording->threads.items[stream->thread].name = (uint32_t)fields[THREAD_NAME];
+        return true;
+    case RECORD_IMAGE:
+        image_of(stream)->command = (uint32_t)fields[IMAGE_COMMAND];
+        return true;
+    default:
+        return define_symbol(stream, fields);
+    }
+}
+
+bool stream_advance(struct stream *stream)
+{
+    struct record *record = &stream->reader.record;
+    stream->has_event = false;
+    while (!stream->is_broken && stream_reader_next(&stream->reader)) {
+        const struct references *refers = &references[record->kind];
+        if (!refers->known)
+            continue;
+        bool is_event = record->kind >= RECORD_SAMPLE;
+        stream->is_broken =
+            !translate(&stream->strings, refers->strings, record->fields) ||
+            !translate(&stream->modules, refers->modules, record->fields) ||
+            (refers->nodes && record->fields[__builtin_ctz(refers->nodes)] > stream->nodes.count) ||
+            (!is_event && !define(stream, record));
+        if (is_event && !stream->is_broken)
+            return stream->has_event = true;
+    }
+    stream->reader.journal->damaged |= stream->is_broken;
+    return false;
+}
+
+static void label_thread(struct recording *recording, const struct event *label)
+{
+    uint32_t thread =
+        recording_add_thread(recording, label->image, (uint32_t)label->fields[LABEL_NUMBER]);
+    recording->threads.items[thread].name = (uint32_t)label->fields[LABEL_TEXT];
+    recording->threads.items[thread].is_labelled = true;
+}
+
+struct pending_stack stream_take(struct stream *stream, struct event *event)
+{
+    const struct record *record = &stream->reader.record;
+    uint64_t *fields = memcpy(event->fields, record->fields, sizeof event->fields);
+    event->kind = record->kind;
+    event->image = owner_of(stream);
+    event->thread = stream->thread;
+    event->time_ns = image_elapsed(image_of(stream), record->time_ns);
+    if (event->kind == RECORD_LABEL && fields[LABEL_OBJECT] == LABEL_THREAD && fields[LABEL_TEXT])
+        label_thread(stream->recording, event);
+    unsigned which = references[event->kind].nodes;
+    struct pending_stack pending = {which ? stream : NULL};
+    if (which && fields[__builtin_ctz(which)])
+        __builtin_prefetch(&stream->nodes.items[fields[__builtin_ctz(which)] - 1]);
+    if (event->kind != RECORD_SAMPLE)
+        return pending;
+    if (!(fields[SAMPLE_FLAGS] & SAMPLE_WITHOUT_LEAF) || !fields[SAMPLE_CALLERS])
+        pending.leaf = recording_add_place(stream->recording, FRAME_NATIVE,
+                                           (uint32_t)fields[SAMPLE_MODULE], fields[SAMPLE_ADDRESS]);
+    if (!fields[SAMPLE_WEIGHT])
+        fields[SAMPLE_WEIGHT] = image_of(stream)->header.period_ns;
+    return pending;
+}
+
+/* Folding may need the symbols. They have been read by now, since their stream has no events. */
+void stream_finish(const struct pending_stack *pending, struct event *event)
+{
+    struct stream *stream = pending->stream;
+    uint64_t *field = &event->fields[__builtin_ctz(references[event->kind].nodes)];
+    enum folding folding = !stream->recording->folds_interpreter ? FOLD_NOTHING
+                           : event->kind == RECORD_SIGNAL        ? FOLD_CALLERS
+                                                                 : FOLD_ALL;
+    *field =
+        nodes_stack(&stream->nodes, stream->recording, (uint32_t)*field, pending->leaf, folding);
+}
+
+void stream_deinit(struct stream *stream)
+{
+    stream_reader_deinit(&stream->reader);
+    VECTOR_FREE(&stream->strings);
+    VECTOR_FREE(&stream->modules);
+    VECTOR_FREE(&stream->nodes);
+    VECTOR_FREE(&stream->symbols);
+}

@@ -1,0 +1,38 @@
+/* One stream of a journal, with its own numbers turned into the recording's IDs. */
+#pragma once
+
+#include "journal/reader.h"
+#include "store/nodes.h"
+#include "store/replay.h"
+
+typedef VECTOR(uint32_t) id_list;
+
+/* It is ready once its first three members are set, and the rest zeroed. */
+struct stream {
+    struct recording *recording;
+    uint32_t image;
+    struct stream_reader reader;
+    uint32_t thread;
+    bool is_broken;
+    bool has_event;
+    id_list strings;
+    id_list modules;
+    node_list nodes;
+    VECTOR(struct symbol) symbols; /* of the address that is being read */
+};
+
+void stream_deinit(struct stream *stream);
+
+/* Reads up to the next event, which is then the reader's record. Returns false at the end. */
+bool stream_advance(struct stream *stream);
+
+/* What an event still needs for its stack. */
+struct pending_stack {
+    struct stream *stream; /* NULL if it has none */
+    uint32_t leaf;         /* the place that a sample adds to its node, or 0 */
+};
+
+/* Takes that event, with a node in place of its stack. Stacks are made in a second step, so that
+ * memory can be fetched for several at once. */
+struct pending_stack stream_take(struct stream *stream, struct event *event);
+void stream_finish(const struct pending_stack *pending, struct event *event);
