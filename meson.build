@@ -13,6 +13,9 @@ add_project_arguments(
 sources_root = include_directories('src')
 public_headers = include_directories('include')
 
+if not get_option('record_only')
+  subdir('web')
+endif
 subdir('src')
 
 install_headers('include/stackfall.h')

@@ -52,7 +52,7 @@ reader_sources = recorder_base_sources + files(
   'profile/gpu_ranges.c', 'profile/gpu_unfinished.c',
   'profile/growth.c', 'profile/heap.c', 'profile/heap_callers.c', 'profile/holdings.c',
   'profile/leaks.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
-  'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/memory_tree.c',
+  'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/paths.c',
   'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
   'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
   'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
@@ -62,13 +62,17 @@ reader_sources = recorder_base_sources + files(
   'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
   'views/text_tree.c', 'views/text_unfinished.c', 'views/nvvp.c',
   'profile/ranks.c', 'views/text_ranks.c',
+  'views/chrome.c', 'views/database.c', 'views/lanes.c', 'views/pprof.c',
+  'views/speedscope.c', 'views/sqlite.c', 'views/tracks.c',
+  'views/html/events.c', 'views/html/html.c', 'views/html/sources.c',
+  'views/html/stacks.c', 'views/html/summary.c', 'views/html/tables.c',
   'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
   'views/nvprof/summary.c', 'views/nvprof/trace.c')
 
 cli_sources = recorder_sources + files(
   'cli/cuda_outlook.c', 'cli/doctor.c', 'cli/doctor_workloads.c', 'cli/edition_full.c',
   'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/reading.c',
-  'cli/report.c', 'cli/seal.c')
+  'cli/output.c', 'cli/report.c', 'cli/seal.c')
 
 account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
@@ -135,10 +139,12 @@ else
   endforeach
   dl = cc.find_library('dl')
   reader_dependencies = [
-    dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'), dl,
+    dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'),
+    dependency('zlib'), dl,
     cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
   reader = declare_dependency(
-    link_with: static_library('reader', reader_sources, unwind_sources, journal_writer_sources,
+    link_with: static_library('reader', reader_sources, page_source,
+                              unwind_sources, journal_writer_sources,
                               include_directories: sources_root,
                               dependencies: reader_dependencies),
     include_directories: sources_root,

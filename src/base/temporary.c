@@ -2,10 +2,31 @@
 
 #include "base/alloc.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 char *temporary_template(void)
 {
     const char *directory = getenv("TMPDIR");
     return alloc_printf("%s/stackfall-XXXXXX", directory && *directory ? directory : "/tmp");
+}
+
+FILE *temporary_open(char **path, struct error *error)
+{
+    char *name = temporary_template();
+    int descriptor = mkostemp(name, O_CLOEXEC);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+");
+    if (descriptor < 0)
+        error_from_errno(error, "cannot create %s", name);
+    else if (!file)
+        alloc_fail();
+    else if (!path)
+        unlink(name);
+    if (path)
+        *path = name;
+    else
+        free(name);
+    return file;
 }
 
 void temporary_pour(FILE *from, FILE *to)

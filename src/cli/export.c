@@ -1,37 +1,33 @@
 #include "base/message.h"
-#include "base/temporary.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "cli/reading.h"
-#include "views/nvvp.h"
-#include "views/views.h"
+#include "views/exports.h"
 
-#include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-enum weight {
-    WEIGHT_CPU,
-    WEIGHT_GPU,
-    WEIGHT_ALLOCATED,
-    WEIGHT_LEAKED,
-    WEIGHTS
-};
 
 static const struct format {
     const char *name;
-    void (*write[WEIGHTS])(struct profile *profile, FILE *out); /* NULL if it has no such weight */
-    bool is_about_leaks;
-    /* In place of `write`, for a binary format that is built in a temporary file. */
-    FILE *(*build)(struct profile *profile, struct error *error);
+    exporter *write;
+    bool has_weight; /* it holds one weight, by stack */
+    bool is_binary;
+    bool (*is_relevant)(const struct finding *finding); /* NULL if all are */
 } formats[] = {
-    {"folded", {view_folded, view_folded_gpu, view_folded_allocated, view_folded_leaked}},
-    {"junit", {view_junit}, true},
-    {"nvvp", .build = view_nvvp},
+    {"html", export_html},
+    {"chrome", export_chrome},
+    {"pprof", export_pprof, .has_weight = true, .is_binary = true},
+    {"speedscope", export_speedscope, .has_weight = true},
+    {"folded", export_folded, .has_weight = true},
+    {"sqlite", export_sqlite, .is_binary = true},
+    {"junit", export_junit, .is_relevant = finding_concerns_leaks},
+    {"nvvp", export_nvvp, .is_binary = true, .is_relevant = finding_concerns_cuda},
 };
 
 struct export_settings {
     struct reading reading;
     const struct format *format;
-    enum weight weight;
+    struct export_request request;
     const char *output;
 };
 
@@ -43,7 +39,18 @@ static const char *set_format(void *settings, const char *value)
             return NULL;
         }
     }
-    return "folded, junit or nvvp";
+    return "html, chrome, pprof, speedscope, folded, sqlite, junit or nvvp";
+}
+
+static const char *set_source(void *settings, const char *value)
+{
+    struct export_request *request = &((struct export_settings *)settings)->request;
+    struct stat status;
+    request->sources = value;
+    request->without_sources = strcmp(value, "off") == 0;
+    return request->without_sources || (stat(value, &status) == 0 && S_ISDIR(status.st_mode))
+               ? NULL
+               : "a directory that exists, or off";
 }
 
 static const char *set_weight(void *settings, const char *value)
@@ -51,7 +58,7 @@ static const char *set_weight(void *settings, const char *value)
     static const char *const names[WEIGHTS] = {"cpu", "gpu", "alloc", "leak"};
     for (enum weight weight = 0; weight < WEIGHTS; weight++) {
         if (strcmp(names[weight], value) == 0) {
-            ((struct export_settings *)settings)->weight = weight;
+            ((struct export_settings *)settings)->request.weight = weight;
             return NULL;
         }
     }
@@ -71,43 +78,33 @@ static const char *set_output(void *settings, const char *value)
     return NULL;
 }
 
-static bool is_relevant(const struct format *format, const struct finding *finding)
+static void warn(const struct profile *profile, const struct format *format, enum weight weight)
 {
-    if (format->build)
-        return finding_concerns_cuda(finding);
-    return !format->is_about_leaks || finding_concerns_leaks(finding);
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    VECTOR_EACH(finding, &profile->findings.all)
+        if (!format->is_relevant || format->is_relevant(finding))
+            message("%s", finding->text);
+    if (weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
+        message("the export is empty: the recording has no timed GPU activity");
+    if (weight >= WEIGHT_ALLOCATED && !verdicts->turnover.count)
+        message("the export is empty: the recording has no allocations; record with --heap");
+    if (format->write == export_nvvp && filter_splits_processes(profile->filter) &&
+        !profile->gpu.api.rows.count)
+        message("no CUDA call passes the filters");
 }
 
 static int write_export(struct profile *profile, void *context)
 {
-    const struct export_settings *settings = context;
-    const struct format *format = settings->format;
-    VECTOR_EACH(finding, &profile->findings.all)
-        if (is_relevant(format, finding))
-            message("%s", finding->text);
-    if (settings->weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
-        message("the export is empty: the recording has no timed GPU activity");
-    if (settings->weight >= WEIGHT_ALLOCATED && !profile->ledger.verdicts.turnover.count)
-        message("the export is empty: the recording has no allocations; record with --heap");
-    if (format->build && filter_splits_processes(profile->filter) && !profile->gpu.api.rows.count)
-        message("no CUDA call passes the filters");
+    struct export_settings *settings = context;
+    settings->request.profile = profile;
+    warn(profile, settings->format, settings->request.weight);
     struct error error;
-    FILE *built = format->build ? format->build(profile, &error) : NULL;
-    if (format->build && !built) {
-        message_error(&error);
-        return STATUS_USAGE;
-    }
-    FILE *out = settings->output ? fopen(settings->output, "we") : stdout;
-    if (out) {
-        if (built)
-            temporary_pour(built, out);
-        else
-            format->write[settings->weight](profile, out);
-        bool failed = ferror(out);
-        if (out == stdout || (fclose(out) == 0 && !failed))
-            return 0;
-    }
-    message("cannot write %s: %s", settings->output, strerror(errno));
+    struct output output;
+    if (output_open(&output, settings->output, &error) &&
+        output_close(&output, settings->format->write(&settings->request, output.file, &error),
+                     &error))
+        return 0;
+    message_error(&error);
     return STATUS_USAGE;
 }
 
@@ -117,16 +114,18 @@ static int run(const struct command *command, char **arguments)
     int status;
     const char *path = reading_parse(command, arguments, &settings.reading, &status);
     if (path && !settings.format)
-        status = options_complain(command, "export needs a format, such as --format folded");
+        status = options_complain(command, "export needs a format, such as --format html");
     else if (path && settings.output && reading_would_lose(path, settings.output))
         status = options_complain(command, "-o would overwrite %s itself", path);
-    else if (path && settings.format->build && !settings.output && isatty(STDOUT_FILENO))
+    else if (path && settings.format->is_binary && !settings.output && isatty(STDOUT_FILENO))
         status = options_complain(command, "--format %s is binary; name a file with -o",
                                   settings.format->name);
-    else if (path && settings.weight && !settings.format->write[settings.weight])
+    else if (path && settings.request.weight && !settings.format->has_weight)
         status = options_complain(command, "--format %s takes no --weight", settings.format->name);
-    else if (path && settings.reading.filter.names_lines && !settings.format->write[WEIGHT_GPU])
+    else if (path && settings.reading.filter.names_lines && !settings.format->has_weight)
         status = options_complain(command, "--format %s takes no --lines", settings.format->name);
+    else if (path && settings.request.sources && settings.format->write != export_html)
+        status = options_complain(command, "--format %s takes no --source", settings.format->name);
     else if (path)
         status = reading_show(path, &settings.reading, write_export, &settings);
     reading_deinit(&settings.reading);
@@ -135,13 +134,16 @@ static int run(const struct command *command, char **arguments)
 
 static const struct option_spec options[] = {
     {0, "format", "FORMAT",
-     "folded: a line for each stack, for flame graphs; junit: a test report of leaks, for CI; "
+     "html: one page with all of it; chrome: a timeline for Perfetto; pprof; speedscope; folded: a "
+     "line for each stack; sqlite: every event as a row; junit: a test report of leaks, for CI; "
      "nvvp: one process's CUDA events, as nvprof writes them",
-     set_format},
+     set_format, "html chrome pprof speedscope folded sqlite junit nvvp"},
     {0, "weight", "WEIGHT",
-     "cpu: count in sampling periods (the default); gpu: in microseconds of device time, under the "
-     "stacks that launched it; alloc: in bytes allocated; leak: in bytes never freed",
-     set_weight},
+     "for pprof, speedscope and folded. cpu: CPU time (the default); gpu: device time, under the "
+     "stacks that launched it; alloc: bytes allocated; leak: bytes never freed",
+     set_weight, "cpu gpu alloc leak"},
+    {0, "source", "DIR",
+     "for html: also look here for source files; or off, to put none in the page", set_source},
     {0, "lines", NULL, "name each frame with its file and line", set_lines},
     {'o', "output", "FILE", "write here instead of to standard output", set_output},
     {0},
@@ -149,12 +151,14 @@ static const struct option_spec options[] = {
 
 const struct command command_export = {
     .name = "export",
-    .summary = "write a recording in another tool's format",
+    .summary = "write a recording as a web page, or in another tool's format",
     .operands = "REC",
-    .description = "Writes a recording in another tool's format. Notes about what it lacks go to "
+    .description = "Writes a recording as a web page, or in another tool's format. Notes about "
+                   "what it lacks go to "
                    "standard error.",
-    .examples = "  stackfall export --format folded app.sfall | flamegraph.pl > app.svg\n"
-                "  stackfall export --format folded --pid 4242 -o worker.folded app.sfall\n"
+    .examples = "  stackfall export --format html -o app.html app.sfall\n"
+                "  stackfall export --format pprof --weight alloc -o heap.pb.gz app.sfall\n"
+                "  stackfall export --format folded app.sfall | flamegraph.pl > app.svg\n"
                 "  stackfall export --format junit -o leaks.xml mvn.sfall\n",
     .options = {options, filter_options, symbol_options},
     .run = run,

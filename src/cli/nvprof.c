@@ -103,7 +103,7 @@ static bool show_process(struct session *session, struct profile *profile, uint3
     const struct nvprof_settings *settings = session->settings;
     const struct nvprof_style *style = &settings->style;
     bool live = !settings->input;
-    struct timeline timeline = {profile, pid, live && settings->without_runtime,
+    struct timeline timeline = {profile, NVPROF_MOMENTS, pid, live && settings->without_runtime,
                                 live && settings->without_driver};
     AUTO_FREE char *prefix =
         !live && alone ? alloc_printf(NVPROF_PREFIX) : alloc_printf("==%u== ", pid);

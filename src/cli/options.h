@@ -17,6 +17,7 @@ struct option_spec {
     const char *help;
     /* Returns NULL, or what the value should have been. */
     const char *(*apply)(void *settings, const char *value);
+    const char *choices; /* for completion: its values, with spaces between; or NULL */
 };
 
 /* Each list ends with an entry that has no `apply`. */

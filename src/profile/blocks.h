@@ -10,6 +10,7 @@ struct block {
     uint64_t address; /* 0 in an empty slot */
     uint64_t bytes;   /* with `count`, what it stands for */
     uint64_t birth;   /* the number of blocks that had been allocated, with it */
+    uint64_t time_ns;
     uint32_t count;
     uint32_t origin;
 };

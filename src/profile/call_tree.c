@@ -82,23 +82,10 @@ uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t we
     return leaf.function;
 }
 
-void call_tree_add_frames(struct call_tree *tree, const frame_list *frames,
-                          const char *const *marks, size_t mark_count, uint64_t weight)
-{
-    struct frame leaf = mark_count ? (struct frame){0} : frames->items[0];
-    uint32_t node = 0;
-    for (size_t i = frames->count; i--;)
-        node = child_of(tree, node, frames->items[i].function);
-    for (size_t i = 0; i < mark_count; i++) {
-        leaf.function = frames_mark(tree->frames, marks[i]);
-        node = child_of(tree, node, leaf.function);
-    }
-    add_self(tree, node, &leaf, 0, weight);
-}
-
 void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weight)
 {
-    call_tree_add_frames(tree, &(frame_list){0}, &name, 1, weight);
+    struct frame leaf = {.function = frames_mark(tree->frames, name)};
+    add_self(tree, child_of(tree, 0, leaf.function), &leaf, 0, weight);
 }
 
 struct ranked {

@@ -42,11 +42,6 @@ void call_tree_deinit(struct call_tree *tree);
  * that a stack which ends in them ends in NAME_STACKFALL. */
 uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t weight);
 
-/* Adds weight under frames, given leaf first, and then under marks, outermost first. There must be
- * at least one of either. */
-void call_tree_add_frames(struct call_tree *tree, const frame_list *frames,
-                          const char *const *marks, size_t mark_count, uint64_t weight);
-
 /* Adds weight that has no stack, under a mark at the root. */
 void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weight);
 

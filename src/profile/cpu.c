@@ -36,6 +36,7 @@ void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
     cpu->system_ns += system;
 
     VECTOR_EXTEND(&cpu->stacks, stack + 1);
+    cpu->stacks.items[stack].samples += is_sample;
     cpu->stacks.items[stack].all_ns += weight;
     cpu->stacks.items[stack].system_ns += system;
     VECTOR_EXTEND(&cpu->threads, (size_t)event->thread + 1);

@@ -5,6 +5,7 @@
 #include "profile/processes.h"
 
 struct stack_time {
+    uint64_t samples;
     uint64_t all_ns;
     uint64_t system_ns;
 };

@@ -45,12 +45,16 @@ static int compare_rows(const void *left, const void *right)
     return a->calls != b->calls ? COMPARE(b->calls, a->calls) : strcmp(a->name, b->name);
 }
 
+char *gpu_name(const struct recording *recording, uint32_t symbol)
+{
+    return demangle(symbol ? recording_text(recording, symbol) : "[unknown]", true);
+}
+
 static void name_rows(struct gpu_table *table, const struct recording *recording)
 {
     VECTOR_EACH(row, &table->rows)
         if (row->calls)
-            row->name =
-                demangle(row->symbol ? recording_text(recording, row->symbol) : "[unknown]", true);
+            row->name = gpu_name(recording, row->symbol);
 }
 
 static int compare_shapes(const void *left, const void *right)
@@ -128,18 +132,4 @@ void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *fra
     gpu_ranges_finish(&gpu->ranges);
     gpu_paging_finish(&gpu->paging, sites);
     gpu_advise(gpu, sites, frames, &gpu->advice);
-}
-
-void gpu_call_tree(const struct gpu_profile *gpu, struct frames *frames, struct call_tree *tree)
-{
-    call_tree_init(tree, frames);
-    VECTOR_EACH(work, &gpu->work) {
-        const char *api = recording_text(frames->recording, work->api);
-        frame_list callers = {0};
-        site_frames(frames, work->stack, api, &callers);
-        const char *const marks[] = {work->stack ? api : NAME_TRUNCATED, work->name};
-        call_tree_add_frames(tree, &callers, marks, COUNT_OF(marks), work->total_ns);
-        VECTOR_FREE(&callers);
-    }
-    call_tree_finish(tree);
 }

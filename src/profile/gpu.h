@@ -1,7 +1,6 @@
 /* The tables of device activities and API calls, for any GPU runtime. */
 #pragma once
 
-#include "profile/call_tree.h"
 #include "profile/filter.h"
 #include "profile/gpu_advice.h"
 #include "profile/gpu_devices.h"
@@ -9,6 +8,7 @@
 #include "profile/gpu_paging.h"
 #include "profile/gpu_ranges.h"
 #include "profile/gpu_unfinished.h"
+#include "profile/moment.h"
 
 #define MOST_SHAPES 16
 #define LARGE_COPY_BYTES (1024 * 1024UL)
@@ -34,6 +34,7 @@ struct gpu_row {
     uint64_t total_ns;
     uint64_t min_ns;
     uint64_t max_ns;
+    double squares; /* of the times */
     uint64_t bytes;
     /* The first call, or the first launch. */
     uint32_t stack;
@@ -52,6 +53,7 @@ struct gpu_work {
     uint32_t row;     /* 1 + its index among the activities, until gpu_finish() */
     uint32_t stack;   /* 0 if the launch is not known */
     uint32_t api;     /* string */
+    uint32_t symbol;  /* string: the name as recorded */
     const char *name; /* after gpu_finish() */
     uint64_t calls;
     uint64_t timed;
@@ -68,7 +70,8 @@ struct open_call {
     bool selected;
     bool launched;
     bool is_open_ended; /* its launch */
-    uint32_t row;       /* 1 + its index, if selected */
+    enum span_domain domain;
+    uint32_t row; /* 1 + its index, if selected */
     uint32_t name;
     uint32_t stack;
     uint64_t start_ns;
@@ -100,6 +103,7 @@ struct gpu_thread {
 struct gpu_profile {
     const struct filter *filter;
     const struct recording *recording;
+    struct listener listener; /* of calls and activities */
     struct gpu_table activities;
     struct gpu_table api;
     VECTOR(struct failed_call) failures; /* after gpu_finish(): the most frequent first */
@@ -122,9 +126,8 @@ struct gpu_profile {
 void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool selected);
 void gpu_end_image(struct gpu_profile *gpu, uint32_t image);
 
+/* What an activity or a call is shown as. To be freed. */
+char *gpu_name(const struct recording *recording, uint32_t symbol);
+
 void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *frames);
 void gpu_deinit(struct gpu_profile *gpu);
-
-/* Makes a finished tree of device time in nanoseconds: each activity under the API call and the
- * stack that launched it. It needs call_tree_deinit(). */
-void gpu_call_tree(const struct gpu_profile *gpu, struct frames *frames, struct call_tree *tree);

@@ -31,6 +31,7 @@ static uint32_t count_work(struct gpu_profile *gpu, uint64_t symbol, uint32_t st
     VECTOR_EXTEND(&gpu->work, number);
     struct gpu_work *work = &gpu->work.items[number - 1];
     work->row = row;
+    work->symbol = (uint32_t)symbol;
     work->stack = stack;
     work->api = api;
     work->calls++;
@@ -42,6 +43,7 @@ static struct gpu_row *add_time(struct gpu_table *table, uint32_t number, uint64
     struct gpu_row *row = &table->rows.items[number - 1];
     row->min_ns = row->timed++ ? LESSER(row->min_ns, ns) : ns;
     row->max_ns = GREATER(row->max_ns, ns);
+    row->squares += (double)ns * (double)ns;
     row->total_ns += ns;
     table->total_ns += ns;
     return row;
@@ -77,6 +79,9 @@ static void finish_call(struct gpu_profile *gpu, const struct open_call *call,
     if (!call->selected)
         return;
     add_time(&gpu->api, call->row, event->time_ns - call->start_ns)->failed += result != 0;
+    TELL(&gpu->listener, MOMENT_CALL, call->domain, .thread = event->thread, .name = call->name,
+         .stack = call->stack, .result = (int32_t)zigzag_decode(result), .id = call->correlation,
+         .start_ns = call->start_ns, .ns = event->time_ns - call->start_ns);
     if (result)
         count_failure(gpu, call, event, (int32_t)zigzag_decode(result));
 }
@@ -156,8 +161,10 @@ static void observe_launch(struct gpu_profile *gpu, struct gpu_thread *thread,
         .is_graph = !event->fields[LAUNCH_NAME] &&
                     strstr(recording_text(gpu->recording, call->name), "GraphLaunch"),
         .name = (uint32_t)event->fields[LAUNCH_NAME],
+        .thread = event->thread,
         .stack = call->stack,
         .api = call->name,
+        .called_ns = call->name ? call->start_ns : event->time_ns,
         .ranges = gpu_ranges_around(&gpu->ranges, event->thread),
         .correlation = event->fields[LAUNCH_CORRELATION],
         .time_ns = event->time_ns,
@@ -217,6 +224,10 @@ static void count_activity(struct gpu_profile *gpu, const struct gpu_launch *lau
     row->bytes += fields[ACTIVITY_BYTES];
     if (fields[ACTIVITY_KIND] == ACTIVITY_KERNEL && fields[KERNEL_GRID])
         count_shape(row, fields);
+    TELL(&gpu->listener, MOMENT_ACTIVITY, (enum span_domain)fields[ACTIVITY_DOMAIN],
+         .thread = launch->thread, .name = row->symbol, .api = launch->api, .stack = launch->stack,
+         .id = fields[ACTIVITY_CORRELATION], .start_ns = event_start(event, ACTIVITY_AGE), .ns = ns,
+         .launch_ns = launch->called_ns, .bytes = fields[ACTIVITY_BYTES], .fields = fields);
     gpu_devices_count(&gpu->devices, event);
     gpu_ranges_charge(&gpu->ranges, launch->ranges, ns);
     if (!ns)
@@ -271,13 +282,16 @@ static void observe_span(struct gpu_profile *gpu, const struct event *event, boo
     const uint64_t *fields = event->fields;
     VECTOR_EXTEND(&gpu->threads, (size_t)event->thread + 1);
     struct gpu_thread *thread = &gpu->threads.items[event->thread];
-    struct open_call call = {.selected = selected, .start_ns = event->time_ns};
+    struct open_call call = {.selected = selected,
+                             .domain = (enum span_domain)fields[SPAN_DOMAIN],
+                             .start_ns = event->time_ns};
     switch (event->kind) {
     case RECORD_SPAN_BEGIN:
         /* More than this many are calls whose ends were lost. */
         thread->calls.count %= MOST_NESTED_CALLS;
         call.name = (uint32_t)fields[SPAN_NAME];
         call.stack = (uint32_t)fields[SPAN_STACK];
+        call.correlation = fields[SPAN_CORRELATION];
         call = start_call(gpu, event->thread, call);
         *VECTOR_ADD(&thread->calls) = call;
         break;
@@ -288,7 +302,8 @@ static void observe_span(struct gpu_profile *gpu, const struct event *event, boo
     case RECORD_CALL:
         call.name = (uint32_t)fields[CALL_NAME];
         call.stack = (uint32_t)fields[CALL_STACK];
-        call.start_ns -= fields[CALL_DURATION];
+        call.correlation = fields[CALL_CORRELATION];
+        call.start_ns -= LESSER(fields[CALL_DURATION], call.start_ns);
         call = start_call(gpu, event->thread, call);
         finish_call(gpu, &call, event, fields[CALL_RESULT]);
         break;
@@ -344,6 +359,9 @@ void gpu_end_image(struct gpu_profile *gpu, uint32_t image)
             const struct open_call *call = thread->calls.items;
             *VECTOR_ADD(&gpu->unfinished.calls) =
                 (struct unfinished_call){*number, call->name, call->stack, call->start_ns};
+            TELL(&gpu->listener, MOMENT_OPEN_CALL, call->domain, .thread = *number,
+                 .name = call->name, .stack = call->stack, .is_unfinished = true,
+                 .id = call->correlation, .start_ns = call->start_ns);
         }
         VECTOR_FREE(&thread->calls);
         VECTOR_FREE(&thread->samples);

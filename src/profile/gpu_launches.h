@@ -12,11 +12,13 @@ struct gpu_launch {
     bool lacks_time; /* one has come without a time */
     uint32_t work;   /* 1 + its index in the profile, if it is selected and not open-ended */
     uint32_t name;   /* string: its own, or that of its first activity without a time */
+    uint32_t thread;
     uint32_t stack;
     uint32_t api;    /* string */
     uint32_t ranges; /* see gpu_ranges_around() */
     uint64_t correlation;
     uint64_t queue; /* 1 + the CUDA stream, or 0 */
+    uint64_t called_ns;
     uint64_t time_ns;
     uint64_t returned_ns; /* from its call; 0 until then */
     uint64_t resumed_ns;  /* the end of the last pause before it */

@@ -15,6 +15,7 @@
 struct holding {
     uint64_t handle;
     uint64_t bytes;
+    uint64_t time_ns;
     uint64_t sequence;         /* of its acquire; 0 for an unused entry */
     uint64_t earlier_sequence; /* with the next two: the last object that had this handle */
     uint32_t earlier_origin;

@@ -144,7 +144,8 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
     object->parent = parent;
     object->resident = fields[RESOURCE_DEVICE] ? 1U << fields[RESOURCE_DEVICE] % MOST_DEVICES : 0;
     object->references = 1;
-    ledger_count_in(ledger, object->origin, 1, object->bytes, event->time_ns);
+    ledger_count_in(ledger, object->origin, 1, object->bytes);
+    object->time_ns = event->time_ns;
     ledger_origin(ledger, object)->made_count++;
     ledger_origin(ledger, object)->made_bytes += object->bytes;
     ledger->verdicts.objects += selected;
@@ -163,12 +164,12 @@ static void link_event(struct ledger *ledger, uint32_t index, enum link_kind kin
 }
 
 /* The driver may have kept an object that the ledger took to be gone. */
-static void add_reference(struct ledger *ledger, uint32_t index, uint64_t time_ns)
+static void add_reference(struct ledger *ledger, uint32_t index)
 {
     struct holding *object = object_at(ledger, index);
     if (!holding_exists(object)) {
         holdings_revive(&ledger->holdings, index);
-        ledger_count_in(ledger, object->origin, 1, object->bytes, time_ns);
+        ledger_count_in(ledger, object->origin, 1, object->bytes);
     }
     object->references++;
 }
@@ -177,7 +178,7 @@ static void retain(struct ledger *ledger, uint32_t index, const struct event *ev
 {
     struct holding *object = object_at(ledger, index);
     object->revived |= !object->references;
-    add_reference(ledger, index, event->time_ns);
+    add_reference(ledger, index);
     object->retained = true;
     link_event(ledger, index, LINK_RETAIN, event);
 }
@@ -237,7 +238,7 @@ static void refuse_release(struct ledger *ledger, uint32_t index, const struct e
                is_second ? object->release : 0);
     if (!object->refusable)
         return;
-    add_reference(ledger, index, event->time_ns);
+    add_reference(ledger, index);
     object->refusable = false;
 }
 
@@ -299,6 +300,8 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
 {
     const uint64_t *fields = event->fields;
     ledger->image = event->image;
+    ledger->thread = event->thread;
+    ledger->time_ns = event->time_ns;
     if (event->batch && ledger->blocks.count)
         ledger_foresee_heap(ledger, event, event->batch);
     ledger->pools[false].growth.work += event->kind == RECORD_LAUNCH;
@@ -349,5 +352,27 @@ void ledger_end_image(struct ledger *ledger)
     ledger_conclude_shortages(ledger);
     conclude_mappings(ledger);
     ledger_conclude_pools(ledger);
+    forget_image(ledger);
+}
+
+static void tell_unfreed(struct ledger *ledger, uint32_t index, uint64_t time_ns, uint64_t count,
+                         uint64_t bytes)
+{
+    const struct origin *origin = &ledger->origins.items[index];
+    if (origin->selected)
+        TELL(&ledger->listener, MOMENT_UNFREED, .name = origin->kind, .stack = origin->stack,
+             .on_heap = origin->on_heap, .start_ns = time_ns, .count = count, .bytes = bytes);
+}
+
+void ledger_abandon_image(struct ledger *ledger)
+{
+    VECTOR_EACH(object, &ledger->holdings.objects)
+        if (object->references)
+            tell_unfreed(ledger, object->origin, object->time_ns, 1, object->bytes);
+    for (size_t i = 0; i < ledger->blocks.capacity; i++) {
+        const struct block *block = &ledger->blocks.slots[i];
+        if (block->address)
+            tell_unfreed(ledger, block->origin, block->time_ns, block->count, block->bytes);
+    }
     forget_image(ledger);
 }

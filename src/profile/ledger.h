@@ -46,6 +46,7 @@ struct pool {
 
 struct ledger {
     struct recording *recording;
+    struct listener listener; /* of memory */
     struct sites sites;
     struct tests tests;
     struct verdicts verdicts;
@@ -54,6 +55,8 @@ struct ledger {
 
     /* Of the image that is being read. */
     uint32_t image;
+    uint32_t thread; /* with the next, of its latest event */
+    uint64_t time_ns;
     struct holdings holdings;
     VECTOR(struct origin) origins; /* entry 0 is unused */
     struct map origin_index;
@@ -75,12 +78,14 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
 /* After an image's last event: adds what is left to the verdicts, and forgets the rest. */
 void ledger_end_image(struct ledger *ledger);
 
+/* The same without verdicts: it only tells the listener what is left. */
+void ledger_abandon_image(struct ledger *ledger);
+
 /* Between the ledger's own files. */
 
 /* Returns the origin of what the event makes. */
 uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, bool selected);
-void ledger_count_in(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes,
-                     uint64_t time_ns);
+void ledger_count_in(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
 void ledger_count_out(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
 
 /* Starts to fetch what the heap's events among these will need. */

@@ -77,6 +77,7 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
     uint64_t weight = size ? fields[RESOURCE_WEIGHT] : 0;
     struct block block = {
         .address = fields[RESOURCE_HANDLE],
+        .time_ns = event->time_ns,
         .bytes = weight ? weight : size,
         .count = weight > size ? (uint32_t)LESSER((weight + size / 2) / size, UINT32_MAX) : 1,
         .origin = origin_for(ledger, event, selected),
@@ -86,7 +87,7 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
         return;
     block.birth = ledger->heap_clock += block.count;
     put_block(ledger, &block);
-    ledger_count_in(ledger, block.origin, block.count, block.bytes, event->time_ns);
+    ledger_count_in(ledger, block.origin, block.count, block.bytes);
     origin->followed++;
     origin->made_count += block.count;
     origin->made_bytes += block.bytes;

@@ -53,6 +53,14 @@ static struct origin *change_origin(struct ledger *ledger, uint32_t index)
     return origin;
 }
 
+static inline void tell(const struct ledger *ledger, enum moment_kind kind,
+                        const struct origin *origin, uint64_t count, uint64_t bytes)
+{
+    TELL(&ledger->listener, kind, .thread = ledger->thread, .name = origin->kind,
+         .stack = origin->stack, .on_heap = origin->on_heap, .selected = origin->selected,
+         .start_ns = ledger->time_ns, .count = count, .bytes = bytes);
+}
+
 /* After the origin has grown by that much. */
 static void watch_growth(struct pool *pool, struct origin *origin, uint64_t count, uint64_t bytes)
 {
@@ -66,18 +74,18 @@ static void watch_growth(struct pool *pool, struct origin *origin, uint64_t coun
     }
 }
 
-void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint64_t bytes,
-                     uint64_t time_ns)
+void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint64_t bytes)
 {
     struct origin *origin = change_origin(ledger, index);
     struct pool *pool = pool_of(ledger, origin);
     origin->count += count;
     origin->bytes += bytes;
     watch_growth(pool, origin, count, bytes);
+    tell(ledger, MOMENT_ACQUIRE, origin, count, bytes);
     pool->bytes += bytes;
     if (pool->bytes > pool->peak_bytes) {
         pool->peak_bytes = pool->bytes;
-        pool->peak_ns = time_ns;
+        pool->peak_ns = ledger->time_ns;
         pool->peak_number++;
     }
 }
@@ -90,6 +98,7 @@ void ledger_count_out(struct ledger *ledger, uint32_t index, uint64_t count, uin
     origin->bytes -= bytes;
     if (origin->site != NO_SITE)
         growth_release(&pool->growth, origin->site, count, bytes);
+    tell(ledger, MOMENT_RELEASE, origin, count, bytes);
     pool->bytes -= bytes;
 }
 

@@ -141,7 +141,7 @@ static bool is_from_probe(const struct recording *recording, uint32_t stack, con
     return false;
 }
 
-void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list)
+size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list)
 {
     frames_of_stack(frames, stack, false, list);
     const struct recording *recording = frames->recording;
@@ -150,9 +150,10 @@ void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_l
         : is_from_probe(recording, stack, OPENCL_PROBE_LIBRARY) ? opencl_caller(frames, list)
                                                                 : cuda_caller(frames, list, api);
     if (!caller)
-        return;
+        return 0;
     list->count -= caller;
     memmove(list->items, list->items + caller, list->count * sizeof *list->items);
+    return caller;
 }
 
 /* JOCL's own samples and tests are in packages below its own. */

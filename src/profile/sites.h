@@ -17,8 +17,9 @@ void sites_deinit(struct sites *sites);
 uint32_t sites_stack(struct sites *sites, uint32_t stack);
 
 /* Appends the frames of a stack that ends in a GPU runtime or an allocator, from the API's caller
- * outwards. `api` is the function that was called, or "". */
-void site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
+ * outwards. `api` is the function that was called, or "". Returns how many of frames_of_stack()'s
+ * it has left out. */
+size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
 
 /* The index of the first of those frames that is outside language bindings, the C and C++ runtimes,
  * NVIDIA's libraries and Python's installed packages; or else 0. */

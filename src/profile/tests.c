@@ -21,8 +21,40 @@ void tests_deinit(struct tests *tests)
     map_deinit(&tests->index);
 }
 
+char *tests_title(const struct tests *tests, uint32_t test)
+{
+    const struct recording *recording = tests->recording;
+    const struct test *named = &tests->all.items[test];
+    const char *parameters = recording_text(recording, named->parameters);
+    const char *range = recording_text(recording, named->range);
+    if (named->kind == TEST_RANGE)
+        return alloc_printf("range %s", range);
+    if (test && !named->method)
+        return alloc_printf("%s (class set-up or tear-down)",
+                            recording_text(recording, named->class_name));
+    bool brackets = *parameters && (*parameters != '[' || named->kind == TEST_OF_PYTEST);
+    return alloc_printf("%s%s%s%s%s%s%s", recording_text(recording, named->name),
+                        *parameters && named->kind != TEST_OF_PYTEST ? " " : "",
+                        brackets ? "[" : "", parameters, brackets ? "]" : "",
+                        *range ? ", range " : "", range);
+}
+
+static void tell_run(struct tests *tests, const struct test_run *run, uint64_t ns)
+{
+    const struct test *test = &tests->all.items[run->test];
+    if (!tests->listener.visit || test->range)
+        return;
+    AUTO_FREE char *title = tests_title(tests, run->test);
+    TELL(&tests->listener, MOMENT_TEST, .thread = run->thread,
+         .name =
+             test->method ? string_pool_add(&tests->recording->strings, title) : test->class_name,
+         .is_unfinished = run->open, .start_ns = run->start_ns, .ns = ns);
+}
+
 void tests_end_image(struct tests *tests)
 {
+    VECTOR_EACH(run, &tests->open)
+        tell_run(tests, run, 0);
     VECTOR_FREE(&tests->runs);
     VECTOR_FREE(&tests->open);
     VECTOR_FREE(&tests->unused_runs);
@@ -109,7 +141,9 @@ void tests_observe(struct tests *tests, const struct event *event)
     if (!run || !run->open)
         return;
     run->open = false;
-    tests->all.items[run->test].ns += event->time_ns - LESSER(run->start_ns, event->time_ns);
+    uint64_t ns = event->time_ns - LESSER(run->start_ns, event->time_ns);
+    tests->all.items[run->test].ns += ns;
+    tell_run(tests, run, ns);
     if (tests->all.items[run->test].range)
         *VECTOR_ADD(&tests->unused_runs) = map_remove(&tests->run_index, run->id, 0);
     VECTOR_EACH(open, &tests->open)

@@ -1,7 +1,7 @@
 /* The tests and ranges that ran, and which of them a resource event belongs to. */
 #pragma once
 
-#include "store/replay.h"
+#include "profile/moment.h"
 
 struct test {
     uint32_t class_name; /* string, like the next three */
@@ -34,6 +34,7 @@ struct stack_clues {
 
 struct tests {
     struct recording *recording;
+    struct listener listener;
     VECTOR(struct test) all; /* entry 0 stands for no test */
     struct map index;
     VECTOR(struct test_run) runs; /* of the image that is being read */
@@ -47,6 +48,9 @@ void tests_init(struct tests *tests, struct recording *recording);
 void tests_deinit(struct tests *tests);
 void tests_observe(struct tests *tests, const struct event *event);
 void tests_end_image(struct tests *tests);
+
+/* "Class.method [case]", "Class (class set-up or tear-down)" or "". To be freed. */
+char *tests_title(const struct tests *tests, uint32_t test);
 
 /* Returns the test, or 0. */
 uint32_t tests_attribute(struct tests *tests, const struct event *resource_event);

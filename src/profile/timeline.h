@@ -1,38 +1,21 @@
-/* One process's CUDA events one by one, for the views that need more than totals. */
+/* A profile's events one by one. They are read again each time, so memory does not follow them. */
 #pragma once
 
 #include "profile/profile.h"
 
-enum moment_kind {
-    MOMENT_CALL, /* one that has returned */
-    MOMENT_ACTIVITY,
-    MOMENT_PAGING,
-    MOMENT_MARK,
-    MOMENT_RANGE_START,
-    MOMENT_RANGE_END,
-    MOMENT_LABEL,
-};
-
-struct moment {
-    enum moment_kind kind;
-    uint32_t image;
-    uint32_t thread;
-    uint32_t name;   /* string, like the next */
-    uint32_t domain; /* of a mark or a range */
-    int32_t result;
-    uint64_t id; /* a correlation, or a range's ID */
-    uint64_t start_ns;
-    uint64_t ns;
-    const uint64_t *fields; /* of an activity, paging or a label */
-};
-
-typedef void moment_visitor(void *context, const struct moment *moment);
+#define NVPROF_MOMENTS (MOMENTS(OPEN_CALL) - 1)
+/* All that takes time on a thread or a device, and marks. */
+#define SLICE_MOMENTS                                                                           \
+    (MOMENTS(CALL) | MOMENTS(OPEN_CALL) | MOMENTS(ACTIVITY) | MOMENTS(PAGING) | MOMENTS(MARK) | \
+     MOMENTS(RANGE) | MOMENTS(TEST))
 
 struct timeline {
     struct profile *profile;
-    uint32_t pid;
-    bool without_runtime; /* leave out those calls, like the next */
+    uint32_t kinds;       /* of moments, a bit for each */
+    uint32_t pid;         /* to take only this process, and only its CUDA calls; or 0 */
+    bool without_runtime; /* leave out those calls of CUDA's, like the next */
     bool without_driver;
+    uint64_t level_step_ns; /* of the levels within such a time, only the highest and last come */
 };
 
 typedef VECTOR(uint32_t) pid_list;
@@ -40,6 +23,15 @@ typedef VECTOR(uint32_t) pid_list;
 /* Lists the selected processes that have used CUDA, or else those that have used NVTX. */
 void timeline_list_processes(const struct profile *profile, pid_list *pids);
 
-/* Reads the recording again. Moments come roughly in order of their ends. */
+/* When the last selected process ended. */
+uint64_t timeline_end_ns(const struct profile *profile);
+
+/* Images come one after another, and the moments of each roughly in order of their ends. */
 bool timeline_replay(const struct timeline *timeline, moment_visitor *visit, void *context,
                      struct error *error);
+
+/* The same for one image, from events that the caller passes to timeline_observe(). */
+struct timeline_walk *timeline_begin(const struct timeline *timeline, moment_visitor *visit,
+                                     void *context);
+void timeline_observe(void *walk, const struct event *event);
+void timeline_end(struct timeline_walk *walk);

@@ -135,3 +135,10 @@ static inline uint64_t image_elapsed(const struct image *image, uint64_t time_ns
 {
     return (int64_t)(time_ns - image->origin_ns) > 0 ? time_ns - image->origin_ns : 0;
 }
+
+/* The time of day at which the recording began. */
+static inline uint64_t recording_start_wall_ns(const struct recording *recording)
+{
+    const struct image *first = recording->images.items;
+    return first ? first->header.start_wall_ns - first->header.start_ns + first->origin_ns : 0;
+}

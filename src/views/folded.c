@@ -1,7 +1,6 @@
 /* A line for each stack, "root;...;leaf COUNT", as flame graph tools read it. */
 #include "base/text.h"
-#include "profile/memory_tree.h"
-#include "views/views.h"
+#include "views/exports.h"
 
 #include <inttypes.h>
 
@@ -25,32 +24,34 @@ static uint32_t add_name(struct string_pool *names, const char *name)
 }
 
 /* Functions of the same name in different modules are one here. Line 0 is the root. */
-static void merge_by_name(const struct call_tree *tree, struct string_pool *names, line_list *lines)
+static void merge_by_name(const struct paths *paths, const load_list *loads,
+                          struct string_pool *names, line_list *lines)
 {
-    AUTO_FREE uint32_t *name_of = alloc_zeroed(tree->frames->functions.count, sizeof *name_of);
-    AUTO_FREE uint32_t *line_of = alloc_zeroed(tree->nodes.count, sizeof *line_of);
+    AUTO_FREE uint32_t *name_of = alloc_zeroed(paths->frames.count, sizeof *name_of);
+    AUTO_FREE uint32_t *line_of = alloc_zeroed(loads->count, sizeof *line_of);
     struct map index = {0};
     VECTOR_EXTEND(lines, 1);
-    for (size_t i = 1; i < tree->nodes.count; i++) {
-        const struct call_node *node = &tree->nodes.items[i];
-        if (!name_of[node->function])
-            name_of[node->function] =
-                add_name(names, frames_function(tree->frames, node->function)->name);
-        struct line line = {line_of[node->parent], name_of[node->function]};
+    for (uint32_t i = 1; i < loads->count; i++) {
+        const struct path *path = &paths->all.items[i];
+        if (!name_of[path->frame])
+            name_of[path->frame] =
+                add_name(names, paths_function(paths, paths_frame(paths, i))->name);
+        struct line line = {line_of[path->callers], name_of[path->frame]};
         line_of[i] = map_intern(&index, line.parent, line.name, lines->count);
         if (line_of[i] == lines->count)
             *VECTOR_ADD(lines) = line;
-        lines->items[line_of[i]].weight += node->self;
+        lines->items[line_of[i]].weight += loads->items[i].weight;
     }
     map_deinit(&index);
 }
 
 /* `period` is the weight of one count. */
-static void write_tree(const struct call_tree *tree, uint64_t period, FILE *out)
+static void write_lines(const struct paths *paths, const load_list *loads, uint64_t period,
+                        FILE *out)
 {
     struct string_pool names = {0};
     line_list lines = {0};
-    merge_by_name(tree, &names, &lines);
+    merge_by_name(paths, loads, &names, &lines);
 
     VECTOR(uint32_t) path = {0};
     /* What rounding takes from one line it gives to the next, so that the counts add up. */
@@ -73,33 +74,19 @@ static void write_tree(const struct call_tree *tree, uint64_t period, FILE *out)
     string_pool_deinit(&names);
 }
 
-void view_folded(struct profile *profile, FILE *out)
+bool export_folded(const struct export_request *request, FILE *out, struct error *error)
 {
-    write_tree(&profile->cpu.tree, GREATER(profile->cpu.period_ns, 1), out);
-}
-
-void view_folded_gpu(struct profile *profile, FILE *out)
-{
-    struct call_tree tree;
-    gpu_call_tree(&profile->gpu, &profile->frames, &tree);
-    write_tree(&tree, NS_PER_MICROSECOND, out);
-    call_tree_deinit(&tree);
-}
-
-static void write_bytes(struct profile *profile, bool only_unfreed, FILE *out)
-{
-    struct call_tree tree;
-    memory_call_tree(profile, only_unfreed, &tree);
-    write_tree(&tree, 1, out);
-    call_tree_deinit(&tree);
-}
-
-void view_folded_allocated(struct profile *profile, FILE *out)
-{
-    write_bytes(profile, false, out);
-}
-
-void view_folded_leaked(struct profile *profile, FILE *out)
-{
-    write_bytes(profile, true, out);
+    (void)error;
+    struct paths paths;
+    load_list loads = {0};
+    paths_init(&paths, request->profile);
+    paths_weigh(&paths, request->weight, &loads);
+    write_lines(&paths, &loads,
+                request->weight == WEIGHT_CPU   ? GREATER(request->profile->cpu.period_ns, 1)
+                : request->weight == WEIGHT_GPU ? NS_PER_MICROSECOND
+                                                : 1,
+                out);
+    VECTOR_FREE(&loads);
+    paths_deinit(&paths);
+    return true;
 }

@@ -1,14 +1,14 @@
 #include "views/json_writer.h"
 
-#include "base/macros.h"
+#include "base/alloc.h"
 #include "base/text.h"
-
-#include <inttypes.h>
 
 #define REPLACEMENT_CHARACTER 0xfffdU
 
 static void separate(struct json *json, bool closing)
 {
+    if (json->is_packed)
+        return;
     if (!json->flat_depth || json->depth < json->flat_depth)
         fprintf(json->out, "\n%*s", 2 * (int)(json->depth - closing), "");
     else if (json->has_sibling && !closing)
@@ -21,8 +21,11 @@ static void begin_value(struct json *json, const char *key)
         fputc(',', json->out);
     if (json->depth)
         separate(json, false);
-    if (key)
-        fprintf(json->out, "\"%s\": ", key);
+    if (key) {
+        fputc('"', json->out);
+        fputs(key, json->out);
+        fputs(json->is_packed ? "\":" : "\": ", json->out);
+    }
     json->has_sibling = true;
 }
 
@@ -84,21 +87,51 @@ void json_string(struct json *json, const char *key, const char *text)
     while (*text) {
         const char *start = text;
         uint32_t character = text_next(&text);
-        if (character == TEXT_INVALID || text_is_control(character))
+        if (character == TEXT_INVALID || text_is_control(character) ||
+            (character == '<' && json->is_packed))
             fprintf(json->out, "\\u%04x",
                     character == TEXT_INVALID ? REPLACEMENT_CHARACTER : character);
         else if (character == '"' || character == '\\')
             fprintf(json->out, "\\%c", *start);
         else
-            fwrite(start, 1, (size_t)(text - start), json->out);
+            while (start < text)
+                putc_unlocked(*start++, json->out);
     }
     fputc('"', json->out);
+}
+
+void json_name(struct json *json, const char *key, const char *text)
+{
+    AUTO_FREE char *printable = text ? text_printable(text) : NULL;
+    json_string(json, key, printable);
+}
+
+static void put_digits(FILE *out, uint64_t value, int least)
+{
+    if (value > 9 || least > 1)
+        put_digits(out, value / 10, least - 1);
+    putc_unlocked((int)('0' + value % 10), out);
+}
+
+void json_signed(struct json *json, const char *key, int64_t value)
+{
+    begin_value(json, key);
+    if (value < 0)
+        fputc('-', json->out);
+    put_digits(json->out, value < 0 ? 0 - (uint64_t)value : (uint64_t)value, 1);
+}
+
+void json_microseconds(struct json *json, const char *key, uint64_t nanoseconds)
+{
+    json_integer(json, key, nanoseconds / 1000);
+    fputc('.', json->out);
+    put_digits(json->out, nanoseconds % 1000, 3);
 }
 
 void json_integer(struct json *json, const char *key, uint64_t value)
 {
     begin_value(json, key);
-    fprintf(json->out, "%" PRIu64, value);
+    put_digits(json->out, value, 1);
 }
 
 void json_integer_or_null(struct json *json, const char *key, bool known, uint64_t value)

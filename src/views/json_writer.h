@@ -10,6 +10,7 @@ struct json {
     unsigned depth;
     unsigned flat_depth; /* from this depth on, values stay on one line; 0 if none */
     bool has_sibling;
+    bool is_packed; /* without spaces, and with nothing that could end a script element */
 };
 
 void json_begin_object(struct json *json, const char *key);
@@ -21,6 +22,10 @@ void json_end_array(struct json *json);
 
 /* NULL is null. Bytes that are not UTF-8 become U+FFFD. */
 void json_string(struct json *json, const char *key, const char *text);
+/* The same for a viewer that may show it raw: control characters and bad bytes become \xNN. */
+void json_name(struct json *json, const char *key, const char *text);
+void json_signed(struct json *json, const char *key, int64_t value);
+void json_microseconds(struct json *json, const char *key, uint64_t nanoseconds);
 void json_integer(struct json *json, const char *key, uint64_t value);
 void json_integer_or_null(struct json *json, const char *key, bool known, uint64_t value);
 void json_seconds(struct json *json, const char *key, uint64_t nanoseconds);

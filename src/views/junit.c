@@ -1,8 +1,8 @@
 /* JUnit XML, as CI servers read it: a case for each test that ran, which fails if the test leaked
  * or misused an object. One more case stands for all that is outside tests. */
 #include "base/text.h"
+#include "views/exports.h"
 #include "views/text_sections.h"
-#include "views/views.h"
 
 #define PAGE_WIDTH 160
 
@@ -114,8 +114,10 @@ static bool is_listed(const struct tests *tests, uint32_t id, const struct test_
            (test->method && !test->is_group && (!test->range || test->kind == TEST_RANGE)) || !id;
 }
 
-void view_junit(struct profile *profile, FILE *out)
+bool export_junit(const struct export_request *request, FILE *out, struct error *error)
 {
+    (void)error;
+    struct profile *profile = request->profile;
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     const struct tests *tests = &profile->ledger.tests;
     AUTO_FREE struct test_case *results = alloc_zeroed(tests->all.count, sizeof *results);
@@ -143,4 +145,5 @@ void view_junit(struct profile *profile, FILE *out)
         VECTOR_FREE(&results[id].misuse);
     }
     fputs("  </testsuite>\n</testsuites>\n", out);
+    return true;
 }

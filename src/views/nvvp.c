@@ -5,10 +5,8 @@
 #include "store/nvvp.h"
 #include "store/nvvp_functions.h"
 #include "symbols/demangle.h"
-
-#include <fcntl.h>
-#include <sqlite3.h>
-#include <unistd.h>
+#include "views/database.h"
+#include "views/exports.h"
 
 #define KERNEL_COLUMNS                                                                            \
     "cacheConfig:1 sharedMemoryConfig registersPerThread partitionedGlobalCacheRequested "        \
@@ -71,7 +69,7 @@ struct export
 {
     const struct timeline *timeline;
     struct recording *recording;
-    sqlite3 *database;
+    struct database database;
     sqlite3_stmt *inserts[ALL_TABLES];
     sqlite3_stmt *insert_string;
     sqlite3_stmt *row;
@@ -81,23 +79,12 @@ struct export
     struct map functions;
     struct map contexts;
     uint64_t marks;
-    struct error *error;
-    bool failed;
 };
 
 char *nvvp_kernel_name(const char *symbol)
 {
     AUTO_FREE char *theirs = demangle_as_nvprof(symbol);
     return theirs ? alloc_printf("%s", symbol) : demangle(symbol, true);
-}
-
-static void check(struct export *export, int status)
-{
-    if (status == SQLITE_OK || status == SQLITE_DONE || export->failed)
-        return;
-    export->failed = true;
-    error_set(export->error, "cannot write the database: %s", sqlite3_errmsg(export->database));
-    export->error->advice = "It is built in TMPDIR, or else in /tmp.";
 }
 
 static void append(char **text, char *more)
@@ -122,15 +109,8 @@ static void create_table(struct export *export, size_t table)
     }
     append(&create, alloc_printf(")"));
     append(&insert, alloc_printf(")"));
-    check(export, sqlite3_exec(export->database, create, NULL, NULL, NULL));
-    check(export, sqlite3_prepare_v2(export->database, insert, -1, &export->inserts[table], NULL));
-}
-
-static void finish_row(struct export *export, sqlite3_stmt *row)
-{
-    check(export, sqlite3_step(row));
-    sqlite3_reset(row);
-    sqlite3_clear_bindings(row);
+    database_run(&export->database, create);
+    export->inserts[table] = database_prepare(&export->database, insert);
 }
 
 /* A table that has no such column is left as it is. */
@@ -160,7 +140,7 @@ static void set_string(struct export *export, const char *column, uint64_t strin
         sqlite3_bind_int64(export->insert_string, 1, id);
         sqlite3_bind_text(export->insert_string, 2, recording_text(export->recording, string), -1,
                           SQLITE_STATIC);
-        finish_row(export, export->insert_string);
+        database_step(&export->database, export->insert_string);
     }
     set(export, column, id);
 }
@@ -217,7 +197,7 @@ static void begin_activity(struct export *export, const struct moment *activity)
         set(export, "contextId", fields[ACTIVITY_CONTEXT]);
         set(export, "deviceId", fields[ACTIVITY_DEVICE]);
         set(export, "computeApiKind", 1);
-        finish_row(export, export->row);
+        database_step(&export->database, export->row);
     }
     if (fields[ACTIVITY_KIND] == ACTIVITY_KERNEL) {
         begin_row(export, NVVP_KERNELS, fields);
@@ -271,7 +251,7 @@ static void begin_label(struct export *export, const struct moment *label)
 static void write_moment(void *context, const struct moment *moment)
 {
     struct export *export = context;
-    if (export->failed || (moment->kind == MOMENT_ACTIVITY && !moment->ns))
+    if (export->database.failed || (moment->kind == MOMENT_ACTIVITY && !moment->ns))
         return;
     const struct image *image = &export->recording->images.items[moment->image];
     uint64_t start_ns =
@@ -292,7 +272,7 @@ static void write_moment(void *context, const struct moment *moment)
     set(export, "end", moment->kind == MOMENT_PAGING && !moment->ns ? 0 : start_ns + moment->ns);
     set(export, "processId", export->timeline->pid);
     set(export, "threadId", thread);
-    finish_row(export, export->row);
+    database_step(&export->database, export->row);
 }
 
 static void write_device(struct export *export, struct map *written, uint32_t image,
@@ -308,7 +288,7 @@ static void write_device(struct export *export, struct map *written, uint32_t im
                    ? fields[DEVICE_NAME]
                    : string_pool_add(&export->recording->strings, NVVP_UNKNOWN_DEVICE));
     set(export, "isCudaVisible", 1);
-    finish_row(export, export->row);
+    database_step(&export->database, export->row);
 }
 
 static void write_devices(struct export *export)
@@ -323,63 +303,39 @@ static void write_devices(struct export *export)
     map_deinit(&written);
 }
 
-static bool write_database(struct export *export, const char *path)
-{
-    static const char preamble[] =
-        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
-        "CREATE TABLE StringTable(_id_ INTEGER PRIMARY KEY, value TEXT NOT NULL);"
-        "INSERT INTO StringTable VALUES(0, '-- null --');"
-        "CREATE TABLE Version(version INTEGER);"
-        "INSERT INTO Version VALUES(" TEXT_OF(NVVP_VERSION) ");";
-    check(export, sqlite3_open(path, &export->database));
-    check(export, sqlite3_exec(export->database, preamble, NULL, NULL, NULL));
-    check(export, sqlite3_prepare_v2(export->database, "INSERT INTO StringTable VALUES(?, ?)", -1,
-                                     &export->insert_string, NULL));
-    for (size_t table = 0; table < ALL_TABLES; table++)
-        create_table(export, table);
-    if (!export->failed)
-        write_devices(export);
-    if (!export->failed && !timeline_replay(export->timeline, write_moment, export, export->error))
-        export->failed = true;
-    check(export, sqlite3_exec(export->database, "COMMIT", NULL, NULL, NULL));
-    for (size_t table = 0; table < ALL_TABLES; table++)
-        sqlite3_finalize(export->inserts[table]);
-    sqlite3_finalize(export->insert_string);
-    sqlite3_close(export->database);
-    map_deinit(&export->parameters);
-    map_deinit(&export->strings);
-    map_deinit(&export->kernels);
-    map_deinit(&export->functions);
-    map_deinit(&export->contexts);
-    return !export->failed;
-}
-
 FILE *nvvp_export(const struct timeline *timeline, struct error *error)
 {
-    AUTO_FREE char *path = temporary_template();
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor < 0) {
-        error_from_errno(error, "cannot create %s", path);
-        return NULL;
-    }
-    struct export export = {timeline, timeline->profile->recording, .error = error};
-    bool written = write_database(&export, path);
-    unlink(path);
-    FILE *file = written ? fdopen(descriptor, "r") : NULL;
-    if (written && !file)
-        alloc_fail();
-    if (!file)
-        close(descriptor);
-    return file;
+    struct export export = {timeline, timeline->profile->recording};
+    struct database *database = &export.database;
+    database_begin(database, error);
+    database_run(database,
+                 "CREATE TABLE StringTable(_id_ INTEGER PRIMARY KEY, value TEXT NOT NULL);"
+                 "INSERT INTO StringTable VALUES(0, '-- null --');"
+                 "CREATE TABLE Version(version INTEGER);"
+                 "INSERT INTO Version VALUES(" TEXT_OF(NVVP_VERSION) ");");
+    export.insert_string = database_prepare(database, "INSERT INTO StringTable VALUES(?, ?)");
+    for (size_t table = 0; table < ALL_TABLES; table++)
+        create_table(&export, table);
+    if (!database->failed)
+        write_devices(&export);
+    if (!database->failed && !timeline_replay(timeline, write_moment, &export, error))
+        database->failed = true;
+    map_deinit(&export.parameters);
+    map_deinit(&export.strings);
+    map_deinit(&export.kernels);
+    map_deinit(&export.functions);
+    map_deinit(&export.contexts);
+    return database_finish(database);
 }
 
-FILE *view_nvvp(struct profile *profile, struct error *error)
+bool export_nvvp(const struct export_request *request, FILE *out, struct error *error)
 {
+    struct profile *profile = request->profile;
     pid_list pids = {0};
     timeline_list_processes(profile, &pids);
     FILE *file = NULL;
     if (pids.count == 1)
-        file = nvvp_export(&(struct timeline){profile, pids.items[0]}, error);
+        file = nvvp_export(&(struct timeline){profile, NVPROF_MOMENTS, pids.items[0]}, error);
     else if (!pids.count)
         error_set(error, "there is nothing to export: no process of the recording used CUDA");
     else
@@ -388,5 +344,7 @@ FILE *view_nvvp(struct profile *profile, struct error *error)
                   "--pid %u",
                   pids.count, pids.items[0]);
     VECTOR_FREE(&pids);
+    if (file)
+        temporary_pour(file, out);
     return file;
 }

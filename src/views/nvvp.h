@@ -10,9 +10,6 @@
 /* Returns a temporary file that holds it, or NULL. */
 FILE *nvvp_export(const struct timeline *timeline, struct error *error);
 
-/* The same for the one process of the profile that has used CUDA. */
-FILE *view_nvvp(struct profile *profile, struct error *error);
-
 /* What such a file holds for a kernel, to be freed: its symbol, unless nvprof could misread that.
  */
 char *nvvp_kernel_name(const char *symbol);

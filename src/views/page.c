@@ -69,6 +69,10 @@ void page_paragraph(const struct page *page, enum style style, const char *lead,
     AUTO_FREE char *raw = alloc_vprintf(format, arguments);
     va_end(arguments);
     AUTO_FREE char *text = text_printable(raw);
+    if (page->sink) {
+        page->sink->paragraph(page->sink->context, style, lead, text);
+        return;
+    }
     size_t indent = strlen(lead);
     put(page, style, lead, indent);
     for (char *rest = text;; fprintf(page->out, "%*s", (int)indent, "")) {
@@ -83,7 +87,8 @@ void page_paragraph(const struct page *page, enum style style, const char *lead,
 
 void page_gap(const struct page *page)
 {
-    fputc('\n', page->out);
+    if (!page->sink)
+        fputc('\n', page->out);
 }
 
 void page_remainder(const struct page *page, size_t count, size_t shown, const char *where)
@@ -205,7 +210,7 @@ static void print_row(const struct table *table, const struct page *page, const 
     fputc('\n', page->out);
 }
 
-void table_finish(struct table *table, const struct page *page)
+static void print_table(const struct table *table, const struct page *page)
 {
     size_t widths[TABLE_MAX_COLUMNS] = {0};
     size_t columns = table->column_count;
@@ -220,6 +225,14 @@ void table_finish(struct table *table, const struct page *page)
         print_row(table, page, widths, NULL);
     for (size_t i = 0; i + columns <= table->cells.count; i += columns)
         print_row(table, page, widths, table->cells.items + i);
+}
+
+void table_finish(struct table *table, const struct page *page)
+{
+    if (!page->sink)
+        print_table(table, page);
+    else if (table->cells.count)
+        page->sink->table(page->sink->context, table);
     VECTOR_EACH(cell, &table->cells)
         free(*cell);
     VECTOR_FREE(&table->cells);

@@ -16,10 +16,20 @@ enum style {
     STYLE_BAD
 };
 
+struct table;
+
+/* Takes a page's contents in place of a terminal. */
+struct page_sink {
+    void (*paragraph)(void *context, enum style style, const char *lead, const char *text);
+    void (*table)(void *context, const struct table *table);
+    void *context;
+};
+
 struct page {
     FILE *out;
     size_t width;
     bool colour;
+    const struct page_sink *sink; /* or NULL */
 };
 
 /* Colour needs a terminal, and no NO_COLOR. The width is COLUMNS, or else the terminal's. */

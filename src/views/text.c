@@ -22,24 +22,29 @@ static bool is_news_after_launch(const struct finding *finding)
            strcmp(finding->kind, FINDING_SAMPLER) != 0;
 }
 
+void text_report(const struct page *page, struct profile *profile, bool after_launch)
+{
+    text_endings(page, profile);
+    text_gpu_unfinished(page, profile);
+    text_leaks(page, profile, true);
+    text_heap_summary(page, profile);
+    text_gpu_summary(page, profile);
+    text_cpu_summary(page, profile);
+    text_imbalances(page, profile);
+    print_findings(page, profile, after_launch ? is_news_after_launch : NULL);
+    text_gpu_advice(page, profile);
+    text_rank_tables(page, profile);
+    text_gpu_tables(page, profile);
+    text_memory(page, profile, true);
+    text_cpu_tables(page, profile);
+    if (profile->cpu.samples)
+        text_call_tree(page, &profile->cpu.tree);
+}
+
 void view_text(struct profile *profile, FILE *out, bool after_launch)
 {
     struct page page = page_for(out);
-    text_endings(&page, profile);
-    text_gpu_unfinished(&page, profile);
-    text_leaks(&page, profile, true);
-    text_heap_summary(&page, profile);
-    text_gpu_summary(&page, profile);
-    text_cpu_summary(&page, profile);
-    text_imbalances(&page, profile);
-    print_findings(&page, profile, after_launch ? is_news_after_launch : NULL);
-    text_gpu_advice(&page, profile);
-    text_rank_tables(&page, profile);
-    text_gpu_tables(&page, profile);
-    text_memory(&page, profile, true);
-    text_cpu_tables(&page, profile);
-    if (profile->cpu.samples)
-        text_call_tree(&page, &profile->cpu.tree);
+    text_report(&page, profile, after_launch);
 }
 
 void view_leaks_text(struct profile *profile, FILE *out)

@@ -7,20 +7,7 @@
 
 char *text_test(const struct profile *profile, uint32_t test)
 {
-    const struct recording *recording = profile->recording;
-    const struct test *named = &profile->ledger.tests.all.items[test];
-    const char *parameters = recording_text(recording, named->parameters);
-    const char *range = recording_text(recording, named->range);
-    if (named->kind == TEST_RANGE)
-        return alloc_printf("range %s", range);
-    if (test && !named->method)
-        return alloc_printf("%s (class set-up or tear-down)",
-                            recording_text(recording, named->class_name));
-    bool brackets = *parameters && (*parameters != '[' || named->kind == TEST_OF_PYTEST);
-    return alloc_printf("%s%s%s%s%s%s%s", recording_text(recording, named->name),
-                        *parameters && named->kind != TEST_OF_PYTEST ? " " : "",
-                        brackets ? "[" : "", parameters, brackets ? "]" : "",
-                        *range ? ", range " : "", range);
+    return tests_title(&profile->ledger.tests, test);
 }
 
 char *text_short_test(const struct profile *profile, uint32_t test)
@@ -174,7 +161,7 @@ static void print_all_clear(const struct page *page, const struct profile *profi
                    heap->is_followed ? blocks : "");
 }
 
-static void print_headline(const struct page *page, const struct profile *profile)
+void text_leaks_headline(const struct page *page, const struct profile *profile)
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     AUTO_FREE char *leaked = describe_total(profile, SEVERITY_LEAK);
@@ -287,7 +274,7 @@ void text_leaks(const struct page *page, struct profile *profile, bool brief)
         !verdicts->shortages.count)
         return;
     text_shortages(page, profile);
-    print_headline(page, profile);
+    text_leaks_headline(page, profile);
     print_tests(page, profile, 2 * most);
     text_heap_owners(page, profile, most);
     for (size_t i = 0; i < LESSER(verdicts->misuse.count, most); i++) {

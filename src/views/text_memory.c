@@ -104,18 +104,14 @@ void text_shortages(const struct page *page, struct profile *profile)
     }
 }
 
-static void print_growth(const struct page *page, struct profile *profile, size_t most)
+void text_growth(const struct page *page, struct profile *profile, const struct growth *growth)
 {
-    const struct verdicts *verdicts = &profile->ledger.verdicts;
-    for (size_t i = 0; i < LESSER(verdicts->growth.count, most); i++) {
-        const struct growth *growth = &verdicts->growth.items[i];
-        AUTO_FREE char *amount = text_amount(profile, &growth->most);
-        AUTO_FREE char *where = text_whereabouts(profile, growth->image, 0);
-        page_gap(page);
-        page_paragraph(page, STYLE_WARNING, "",
-                       "Grew steadily to %s%s, and was freed only at the end:", amount, where);
-        text_stack_from_site(page, profile, growth->most.stack);
-    }
+    AUTO_FREE char *amount = text_amount(profile, &growth->most);
+    AUTO_FREE char *where = text_whereabouts(profile, growth->image, 0);
+    page_gap(page);
+    page_paragraph(page, STYLE_WARNING, "",
+                   "Grew steadily to %s%s, and was freed only at the end:", amount, where);
+    text_stack_from_site(page, profile, growth->most.stack);
 }
 
 static void print_resets(const struct page *page, struct profile *profile, size_t most)
@@ -188,7 +184,8 @@ void text_memory(const struct page *page, struct profile *profile, bool brief)
 {
     size_t most = brief ? FEW_ROWS : MANY_ROWS;
     print_resets(page, profile, most);
-    print_growth(page, profile, most);
+    for (size_t i = 0; i < LESSER(profile->ledger.verdicts.growth.count, most); i++)
+        text_growth(page, profile, &profile->ledger.verdicts.growth.items[i]);
     print_gpu_peak(page, profile, most);
     text_heap_tables(page, profile, most);
     if (!brief)

@@ -4,6 +4,8 @@
 #include "profile/profile.h"
 #include "views/page.h"
 
+void text_report(const struct page *page, struct profile *profile, bool after_launch);
+
 void text_endings(const struct page *page, struct profile *profile);
 void text_ending(const struct page *page, struct profile *profile, const struct process *process);
 
@@ -23,6 +25,8 @@ void text_call_tree(const struct page *page, const struct call_tree *tree);
 
 /* The shortages, leaks and misuse; and then all else that the ledger knows. `brief` shows fewer. */
 void text_leaks(const struct page *page, struct profile *profile, bool brief);
+void text_leaks_headline(const struct page *page, const struct profile *profile);
+void text_growth(const struct page *page, struct profile *profile, const struct growth *growth);
 void text_shortages(const struct page *page, struct profile *profile);
 void text_memory(const struct page *page, struct profile *profile, bool brief);
 

@@ -1,6 +1,7 @@
 /* The ledger, on journals that are written here: orders and damage that a program rarely gives. */
 #include "journal/writer.h"
 #include "unit.h"
+#include "views/exports.h"
 #include "views/views.h"
 
 #include <unistd.h>
@@ -133,7 +134,7 @@ TEST(events_in_any_order_can_be_shown)
         assert_true(judge()->objects > 20);
         view_leaks_text(&profile, out);
         view_leaks_json(&profile, out);
-        view_junit(&profile, out);
+        export_junit(&(struct export_request){&profile}, out, &(struct error){0});
         end();
     }
     fclose(out);

@@ -1,0 +1,18 @@
+/* The file that a command writes. One that is there stays as it is until the new one is whole. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+struct output {
+    FILE *file;
+    const char *path; /* NULL for standard output */
+    char *draft;      /* where it is being written, if that is elsewhere */
+};
+
+/* Only success needs output_close(). */
+bool output_open(struct output *output, const char *path, struct error *error);
+
+/* Returns whether it `is_whole` and has been written. It sets the error only for the latter. */
+bool output_close(struct output *output, bool is_whole, struct error *error);

@@ -1,0 +1,88 @@
+/* Stacks as every export shows them, line by line and each stored once; and what weighs on them.
+ * Stackfall's and the runtimes' own frames are left out. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum weight {
+    WEIGHT_CPU,       /* nanoseconds, and samples */
+    WEIGHT_GPU,       /* nanoseconds, and activities */
+    WEIGHT_ALLOCATED, /* bytes, and objects; like the next */
+    WEIGHT_LEAKED,    /* with what was held at death */
+    WEIGHTS
+};
+
+enum language {
+    LANGUAGE_NATIVE, /* no source is known */
+    LANGUAGE_C,
+    LANGUAGE_CPP,
+    LANGUAGE_RUST,
+    LANGUAGE_GO,
+    LANGUAGE_FORTRAN,
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVA,
+    LANGUAGE_KERNEL,
+    LANGUAGE_GPU,
+    LANGUAGE_MARK, /* such as NAME_TRUNCATED */
+    LANGUAGES
+};
+
+struct path_frame {
+    struct frame frame;
+    enum language language;
+};
+
+/* A path is a frame and its callers' path, which has a lower ID. */
+struct path {
+    uint32_t callers;
+    uint32_t frame;
+};
+
+/* In both tables, entry 0 stands for none. */
+struct paths {
+    struct profile *profile;
+    VECTOR(struct path_frame) frames;
+    VECTOR(struct path) all;
+    struct map frame_index;
+    struct map index;
+    struct map sites;
+    struct map activities;
+    VECTOR(uint32_t) of_stack; /* 1 + its path, or 0 */
+    frame_list scratch;
+};
+
+void paths_init(struct paths *paths, struct profile *profile);
+void paths_deinit(struct paths *paths);
+
+/* These return a path. `api`, `name` and `kind` are strings of the recording. */
+uint32_t paths_add(struct paths *paths, uint32_t callers, uint32_t frame);
+uint32_t paths_add_mark(struct paths *paths, uint32_t callers, const char *name);
+uint32_t paths_of_sample(struct paths *paths, uint32_t stack);
+uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api); /* up to its caller */
+uint32_t paths_of_activity(struct paths *paths, uint32_t stack, uint32_t api, uint32_t name);
+/* A GPU's objects end in their kind, as in "[cl_mem]". */
+uint32_t paths_of_memory(struct paths *paths, uint32_t stack, uint32_t kind);
+
+struct load {
+    uint64_t weight;
+    uint64_t count;
+};
+
+/* By path, as far as any has a load of its own. */
+typedef VECTOR(struct load) load_list;
+
+/* Fills an empty list. */
+void paths_weigh(struct paths *paths, enum weight weight, load_list *loads);
+
+const char *language_name(enum language language);
+
+static inline const struct path_frame *paths_frame(const struct paths *paths, uint32_t path)
+{
+    return &paths->frames.items[paths->all.items[path].frame];
+}
+
+static inline const struct function *paths_function(const struct paths *paths,
+                                                    const struct path_frame *frame)
+{
+    return frames_function(&paths->profile->frames, frame->frame.function);
+}

@@ -1,0 +1,307 @@
+/* The page's timeline. However many events there are, it keeps a bounded number: short slices are
+ * merged with their neighbours, and light marks are thinned out. */
+#include "base/hash.h"
+#include "views/html/parts.h"
+
+#define MOST_MARKS 160000
+#define MOST_SLICES 140000
+#define MOST_LEVELS 60000
+#define MOST_LEVEL_STEPS 3000
+#define LEAST_RESOLUTION_NS 1000
+
+/* Returns whether the mark stays, with more weight. The threshold varies, so that it cannot fall
+ * in step with a loop of the program's. */
+static bool survives(struct marks *marks, struct mark *mark)
+{
+    if (mark->weight >= marks->quantum)
+        return true;
+    VECTOR_EXTEND(&marks->carried, (size_t)mark->thread + 1);
+    uint64_t *carried = &marks->carried.items[mark->thread];
+    *carried += mark->weight;
+    if (*carried < marks->quantum / 2 + marks->random % marks->quantum)
+        return false;
+    marks->random = hash_pair(marks->random, marks->seen + marks->all.count);
+    mark->weight = *carried;
+    *carried = 0;
+    return true;
+}
+
+static void thin_out(struct marks *marks, size_t most)
+{
+    while (marks->all.count > most && marks->quantum < UINT64_MAX / 4) {
+        uint64_t lightest = UINT64_MAX / 4;
+        VECTOR_EACH(mark, &marks->all)
+            lightest = LESSER(lightest, mark->weight);
+        marks->quantum = 2 * GREATER(marks->quantum, GREATER(lightest, 1));
+        size_t kept = 0;
+        VECTOR_EACH(mark, &marks->all)
+            if (survives(marks, mark))
+                marks->all.items[kept++] = *mark;
+        marks->all.count = kept;
+    }
+}
+
+static uint32_t path_for(struct html *html, const struct moment *moment)
+{
+    struct paths *paths = &html->paths;
+    switch (moment->kind) {
+    case MOMENT_SAMPLE:
+        return paths_of_sample(paths, moment->stack);
+    case MOMENT_ACTIVITY:
+        return paths_of_activity(paths, moment->stack, moment->api, moment->name);
+    case MOMENT_ACQUIRE:
+    case MOMENT_UNFREED:
+        return paths_of_memory(paths, moment->stack, moment->name);
+    default:
+        return paths_of_site(paths, moment->stack, moment->runtime ? moment->name : 0);
+    }
+}
+
+static void add_mark(struct html *html, enum weight weight, const struct moment *moment)
+{
+    struct marks *marks = &html->marks[weight];
+    struct mark mark = {moment->start_ns, weight <= WEIGHT_GPU ? moment->ns : moment->bytes,
+                        .thread = moment->thread};
+    marks->seen += mark.weight > 0;
+    if (!mark.weight || !survives(marks, &mark))
+        return;
+    mark.path = path_for(html, moment);
+    *VECTOR_ADD(&marks->all) = mark;
+    if (marks->all.count > MOST_MARKS)
+        thin_out(marks, MOST_MARKS * 3 / 4);
+}
+
+static bool merge(struct slice *into, const struct slice *next, uint64_t resolution_ns)
+{
+    if (!resolution_ns || into->track != next->track || into->longest_ns >= resolution_ns ||
+        next->longest_ns >= resolution_ns ||
+        into->start_ns / resolution_ns != next->start_ns / resolution_ns)
+        return false;
+    struct slice sum = next->longest_ns > into->longest_ns ? *next : *into;
+    sum.start_ns = LESSER(into->start_ns, next->start_ns);
+    sum.end_ns = GREATER(into->end_ns, next->end_ns);
+    sum.busy_ns = into->busy_ns + next->busy_ns;
+    sum.count = into->count + next->count;
+    sum.has_failed = into->has_failed || next->has_failed;
+    *into = sum;
+    return true;
+}
+
+/* One that holds another comes before it. */
+static int compare_slices(const void *left, const void *right)
+{
+    const struct slice *a = left;
+    const struct slice *b = right;
+    if (a->track != b->track)
+        return COMPARE(a->track, b->track);
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                      : COMPARE(b->end_ns, a->end_ns);
+}
+
+static void merge_slices(struct html *html, size_t most)
+{
+    VECTOR_SORT(&html->slices, compare_slices);
+    VECTOR_FREE(&html->last_slices);
+    while (html->slices.count > most && html->resolution_ns < UINT64_MAX / 4) {
+        html->resolution_ns = GREATER(2 * html->resolution_ns, LEAST_RESOLUTION_NS);
+        size_t kept = 0;
+        VECTOR_EACH(slice, &html->slices)
+            if (!kept || !merge(&html->slices.items[kept - 1], slice, html->resolution_ns))
+                html->slices.items[kept++] = *slice;
+        html->slices.count = kept;
+    }
+}
+
+static void add_slice(struct html *html, const struct moment *moment)
+{
+    uint32_t track = tracks_place(&html->tracks, moment);
+    html->seen_slices++;
+    html->lost_slices += track >= MOST_TRACKS;
+    if (track >= MOST_TRACKS)
+        return;
+    struct slice slice = {
+        .start_ns = moment->start_ns,
+        .end_ns = moment->start_ns + moment->ns,
+        .busy_ns = moment->ns,
+        .launch_ns = moment->launch_ns,
+        .count = 1,
+        .longest_ns = moment->ns,
+        .track = track,
+        .name = tracks_name(&html->tracks, moment),
+        .path = path_for(html, moment),
+        .launcher = moment->kind == MOMENT_ACTIVITY ? moment->thread : 0,
+        .has_failed = moment->result,
+        .is_unfinished = moment->is_unfinished,
+    };
+    VECTOR_EXTEND(&html->last_slices, (size_t)track + 1);
+    size_t *last = &html->last_slices.items[track];
+    if (*last && merge(&html->slices.items[*last - 1], &slice, html->resolution_ns))
+        return;
+    *VECTOR_ADD(&html->slices) = slice;
+    *last = html->slices.count;
+    if (html->slices.count > MOST_SLICES)
+        merge_slices(html, MOST_SLICES * 3 / 4);
+}
+
+static void observe(void *context, const struct moment *moment)
+{
+    struct html *html = context;
+    if (moment->kind == MOMENT_SAMPLE) {
+        add_mark(html, WEIGHT_CPU, moment);
+    } else if (moment->kind == MOMENT_ACQUIRE) {
+        add_mark(html, WEIGHT_ALLOCATED, moment);
+    } else if (moment->kind == MOMENT_UNFREED) {
+        if (map_get(&html->leaking, moment->image, path_for(html, moment)))
+            add_mark(html, WEIGHT_LEAKED, moment);
+    } else if (moment->kind == MOMENT_LEVEL) {
+        *VECTOR_ADD(&html->levels) =
+            (struct level_point){moment->start_ns, moment->bytes, moment->image, moment->on_heap};
+    } else if (moment->kind != MOMENT_ACTIVITY) {
+        add_slice(html, moment);
+    } else if (moment->ns) {
+        add_mark(html, WEIGHT_GPU, moment);
+        add_slice(html, moment);
+    }
+}
+
+bool html_gather(struct html *html, struct error *error)
+{
+    struct profile *profile = html->profile;
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    VECTOR_EACH(leak, &verdicts->leaks)
+        if (leak->severity != SEVERITY_NOTE)
+            map_intern(&html->leaking, leak->image,
+                       paths_of_memory(&html->paths, leak->held.stack, leak->held.kind), 1);
+    for (size_t i = 0; i < LESSER(profile->cpu.threads.count, MOST_TRACKS / 2); i++)
+        tracks_of_thread(&html->tracks, TRACK_SAMPLES, profile->cpu.threads.items[i].thread);
+    size_t steps = MOST_LEVELS / 2 / GREATER(verdicts->peaks.count, 1);
+    struct timeline timeline = {
+        profile,
+        SLICE_MOMENTS | MOMENTS(SAMPLE) | MOMENTS(ACQUIRE) | MOMENTS(UNFREED) | MOMENTS(LEVEL),
+        .level_step_ns = timeline_end_ns(profile) / GREATER(LESSER(steps, MOST_LEVEL_STEPS), 1)};
+    return timeline_replay(&timeline, observe, html, error);
+}
+
+void html_fit_events(struct html *html)
+{
+    for (enum weight weight = 0; weight < WEIGHTS; weight++)
+        thin_out(&html->marks[weight], html_allowance(html, MOST_MARKS));
+    merge_slices(html, html_allowance(html, MOST_SLICES));
+}
+
+void html_write_marks(struct html *html, enum weight weight)
+{
+    uint64_t before = 0;
+    json_begin_array(&html->json, "marks");
+    VECTOR_EACH(mark, &html->marks[weight].all) {
+        uint64_t start_ns =
+            mark->time_ns - (weight == WEIGHT_CPU ? LESSER(mark->weight, mark->time_ns) : 0);
+        json_signed(&html->json, NULL, (int64_t)(start_ns - before));
+        json_integer(&html->json, NULL, mark->weight);
+        html_write_path(html, NULL, mark->path);
+        json_integer(&html->json, NULL, mark->thread);
+        before = start_ns;
+    }
+    json_end_array(&html->json);
+}
+
+static void write_slice(struct html *html, const struct slice *slice, uint64_t before_ns,
+                        uint32_t name)
+{
+    struct json *json = &html->json;
+    json_signed(json, NULL, (int64_t)(slice->start_ns - before_ns));
+    json_integer(json, NULL, slice->end_ns - slice->start_ns);
+    json_integer(json, NULL, name);
+    html_write_path(html, NULL, slice->path);
+    json_integer(json, NULL, slice->count);
+    json_integer(json, NULL, slice->count > 1 ? slice->busy_ns : 0);
+    json_integer(json, NULL, slice->launcher);
+    json_signed(json, NULL, slice->launcher ? (int64_t)(slice->start_ns - slice->launch_ns) : 0);
+    json_integer(json, NULL, slice->is_unfinished ? 2 : slice->has_failed);
+}
+
+static void write_tracks(struct html *html)
+{
+    struct json *json = &html->json;
+    struct map name_index = {0};
+    id_table names = {0};
+    size_t at = 0;
+    json_begin_array(json, "tracks");
+    for (uint32_t number = 0; number < LESSER(html->tracks.all.count, MOST_TRACKS); number++) {
+        const struct track *track = &html->tracks.all.items[number];
+        AUTO_FREE char *title = track_title(&html->tracks, track);
+        AUTO_FREE char *process = track_process_title(html->profile, track->image);
+        json_begin_object(json, NULL);
+        html_write_name(html, "title", title);
+        json_string(json, "kind", track_kind_name(track->kind));
+        json_string(json, "process", process);
+        json_integer(json, "image", track->image);
+        json_integer(json, "thread", track->thread);
+        json_begin_array(json, "slices");
+        for (uint64_t before_ns = 0;
+             at < html->slices.count && html->slices.items[at].track == number;
+             before_ns = html->slices.items[at++].start_ns) {
+            const struct slice *slice = &html->slices.items[at];
+            uint32_t name = map_intern(&name_index, slice->name, 0, names.count + 1);
+            if (name > names.count)
+                *VECTOR_ADD(&names) = slice->name;
+            write_slice(html, slice, before_ns, name - 1);
+        }
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "names");
+    VECTOR_EACH(name, &names)
+        html_write_name(html, NULL, recording_text(html->profile->recording, *name));
+    json_end_array(json);
+    VECTOR_FREE(&names);
+    map_deinit(&name_index);
+}
+
+/* The highest peaks come first. */
+static void write_levels(struct html *html)
+{
+    struct json *json = &html->json;
+    const struct verdicts *verdicts = &html->profile->ledger.verdicts;
+    json_begin_array(json, "levels");
+    for (size_t i = 0; i < LESSER(verdicts->peaks.count, html_allowance(html, MOST_TRACKS / 2));
+         i++) {
+        const struct peak *peak = &verdicts->peaks.items[i];
+        AUTO_FREE char *process = track_process_title(html->profile, peak->image);
+        json_begin_object(json, NULL);
+        json_string(json, "title", pool_name(peak->on_heap));
+        json_string(json, "process", process);
+        json_integer(json, "image", peak->image);
+        json_begin_array(json, "points");
+        VECTOR_EACH(point, &html->levels) {
+            if (point->image != peak->image || point->on_heap != peak->on_heap)
+                continue;
+            json_integer(json, NULL, point->time_ns);
+            json_integer(json, NULL, point->bytes);
+        }
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_failure(void *context, uint32_t image, uint64_t time_ns, const char *text)
+{
+    struct html *html = context;
+    json_begin_object(&html->json, NULL);
+    json_integer(&html->json, "image", image);
+    json_integer(&html->json, "time", time_ns);
+    html_write_name(html, "text", text);
+    json_end_object(&html->json);
+}
+
+void html_write_timeline(struct html *html)
+{
+    json_integer(&html->json, "end", timeline_end_ns(html->profile));
+    write_tracks(html);
+    write_levels(html);
+    json_begin_array(&html->json, "failures");
+    tracks_each_failure(html->profile, write_failure, html);
+    json_end_array(&html->json);
+}

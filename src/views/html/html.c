@@ -1,0 +1,78 @@
+/* One self-contained web page: the viewer from web/, around the profile as JSON. */
+#include "views/html/parts.h"
+
+#define MOST_DATA_BYTES 18000000
+#define MOST_COARSENESS 16
+
+static void write_title(struct html *html)
+{
+    const struct process *first = NULL;
+    VECTOR_EACH(process, &html->profile->processes.all)
+        first = first || !process->selected ? first : process;
+    html_write_name(html, "title", first ? first->command : "");
+    json_name(&html->json, "host", first ? first->image->header.host : "");
+    json_integer(&html->json, "date",
+                 recording_start_wall_ns(html->profile->recording) / NS_PER_MS);
+}
+
+/* Returns the data, to be freed. */
+static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *size)
+{
+    char *data = NULL;
+    html->json = (struct json){open_memstream(&data, size), .is_packed = true};
+    if (!html->json.out)
+        alloc_fail();
+    html_fit_events(html);
+    html_select_paths(html, paths_of_tables);
+    json_begin_object(&html->json, NULL);
+    write_title(html);
+    html_write_summary(html);
+    html_write_stacks(html);
+    html_write_timeline(html);
+    html_write_tables(html);
+    json_end_object(&html->json);
+    if (ferror(html->json.out) || fclose(html->json.out) != 0)
+        alloc_fail();
+    return data;
+}
+
+static void html_deinit(struct html *html)
+{
+    for (enum weight weight = 0; weight < WEIGHTS; weight++) {
+        VECTOR_FREE(&html->loads[weight]);
+        VECTOR_FREE(&html->marks[weight].all);
+        VECTOR_FREE(&html->marks[weight].carried);
+    }
+    VECTOR_FREE(&html->slices);
+    VECTOR_FREE(&html->last_slices);
+    VECTOR_FREE(&html->levels);
+    VECTOR_FREE(&html->selection.all);
+    VECTOR_FREE(&html->selection.of_path);
+    VECTOR_FREE(&html->selection.frames);
+    map_deinit(&html->leaking);
+    tracks_deinit(&html->tracks);
+    paths_deinit(&html->paths);
+}
+
+bool export_html(const struct export_request *request, FILE *out, struct error *error)
+{
+    struct html html = {request, request->profile, .tracks = {request->profile}};
+    paths_init(&html.paths, html.profile);
+    html_make_table_paths(&html);
+    uint32_t paths_of_tables = (uint32_t)html.paths.all.count;
+    for (enum weight weight = 0; weight < WEIGHTS; weight++)
+        paths_weigh(&html.paths, weight, &html.loads[weight]);
+    bool readable = html_gather(&html, error);
+    for (bool fits = false; readable && !fits; html.coarseness++) {
+        size_t size;
+        AUTO_FREE char *data = write_data(&html, paths_of_tables, &size);
+        fits = size <= MOST_DATA_BYTES || html.coarseness == MOST_COARSENESS;
+        if (fits) {
+            fputs(html_head, out);
+            fwrite(data, 1, size, out);
+            fputs(html_tail, out);
+        }
+    }
+    html_deinit(&html);
+    return readable;
+}

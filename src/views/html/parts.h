@@ -1,0 +1,113 @@
+/* What the files of the web page's export share. web/data.js describes the data that they write. */
+#pragma once
+
+#include "views/exports.h"
+#include "views/json_writer.h"
+#include "views/tracks.h"
+
+/* From web/, by tools/embed.py: all that comes before the data, and after it. */
+extern const char html_head[];
+extern const char html_tail[];
+
+/* Some weight at a time: a sample, an activity or an allocation, or one that stands for several. */
+struct mark {
+    uint64_t time_ns;
+    uint64_t weight;
+    uint32_t path;
+    uint32_t thread;
+};
+
+struct marks {
+    VECTOR(struct mark) all;
+    VECTOR(uint64_t) carried; /* by thread: the weight that its next mark will stand for too */
+    uint64_t quantum;         /* lighter ones are thinned out */
+    uint64_t seen;
+    uint64_t random;
+};
+
+struct slice {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t busy_ns;
+    uint64_t launch_ns;
+    uint64_t count; /* above 1 if it is merged; then the rest is that of its longest part */
+    uint64_t longest_ns;
+    uint32_t track;
+    uint32_t name;
+    uint32_t path;
+    uint32_t launcher; /* a thread, or 0 */
+    bool has_failed;
+    bool is_unfinished;
+};
+
+struct level_point {
+    uint64_t time_ns;
+    uint64_t bytes;
+    uint32_t image;
+    bool on_heap;
+};
+
+typedef VECTOR(uint32_t) id_table;
+
+/* The part of the paths that goes into the page. */
+struct selection {
+    VECTOR(struct path) all; /* entry 0 stands for none */
+    id_table of_path;
+    id_table frames; /* those that it uses, from entry 1 */
+    size_t merged;   /* paths */
+};
+
+struct html {
+    const struct export_request *request;
+    struct profile *profile;
+    struct json json;
+    unsigned coarseness; /* each step halves what the page may hold */
+    struct paths paths;
+    struct tracks tracks;
+    load_list loads[WEIGHTS];
+    struct marks marks[WEIGHTS];
+    VECTOR(struct slice) slices;
+    VECTOR(size_t) last_slices; /* by track: 1 + its index, or 0 */
+    uint64_t seen_slices;
+    uint64_t lost_slices; /* on tracks beyond the most */
+    uint64_t resolution_ns;
+    VECTOR(struct level_point) levels;
+    struct map leaking; /* the paths of leaks, by image */
+    struct selection selection;
+};
+
+#define MOST_TRACKS 2000
+#define MOST_TABLE_ROWS 2000
+
+static inline size_t html_allowance(const struct html *html, size_t most)
+{
+    return GREATER(most >> html->coarseness, 16);
+}
+
+/* events.c */
+bool html_gather(struct html *html, struct error *error);
+void html_fit_events(struct html *html);
+void html_write_timeline(struct html *html);
+void html_write_marks(struct html *html, enum weight weight);
+
+/* stacks.c. Every path that is written must have been made before the first. */
+void html_select_paths(struct html *html, uint32_t paths_of_tables);
+void html_write_stacks(struct html *html);
+void html_write_name(struct html *html, const char *key, const char *name);
+
+static inline void html_write_path(struct html *html, const char *key, uint32_t path)
+{
+    json_integer(&html->json, key, html->selection.of_path.items[path]);
+}
+
+/* tables.c */
+void html_make_table_paths(struct html *html);
+void html_write_tables(struct html *html);
+
+/* summary.c */
+void html_write_summary(struct html *html);
+
+/* sources.c: the members of one file's object. `lines` are those to show, with their surroundings.
+ */
+void html_write_source(struct html *html, const char *file, const char *function, id_table *lines,
+                       size_t *room);

@@ -1,0 +1,54 @@
+/* Sorts moments into the rows of a timeline, and names both. */
+#pragma once
+
+#include "profile/timeline.h"
+
+/* In the order in which a process shows them. */
+enum track_kind {
+    TRACK_TESTS,
+    TRACK_SAMPLES,
+    TRACK_RANGES,
+    TRACK_CALLS,
+    TRACK_QUEUE,
+    TRACK_PAGING,
+};
+
+struct track {
+    enum track_kind kind;
+    enum span_domain runtime; /* with the next two, of a queue */
+    uint32_t device;
+    uint64_t queue; /* CUDA's number; OpenCL's are counted from 1 */
+    uint32_t image;
+    uint32_t thread;
+};
+
+/* A zeroed one, with its profile set, is ready. */
+struct tracks {
+    struct profile *profile;
+    VECTOR(struct track) all;
+    struct map index;
+    struct map queue_counts;
+    struct map gpu_names;
+};
+
+void tracks_deinit(struct tracks *tracks);
+
+/* Both return an index. The first takes a sample, or one of SLICE_MOMENTS. */
+uint32_t tracks_place(struct tracks *tracks, const struct moment *moment);
+uint32_t tracks_of_thread(struct tracks *tracks, enum track_kind kind, uint32_t thread);
+
+/* What one of SLICE_MOMENTS is called, as a string of the recording. */
+uint32_t tracks_name(struct tracks *tracks, const struct moment *moment);
+
+/* Visits each allocation failure, and each process's death by a signal. */
+typedef void failure_visitor(void *context, uint32_t image, uint64_t time_ns, const char *text);
+void tracks_each_failure(const struct profile *profile, failure_visitor *visit, void *context);
+
+/* These are to be freed. */
+char *track_title(const struct tracks *tracks, const struct track *track);
+char *track_process_title(const struct profile *profile, uint32_t image);
+
+const char *track_kind_name(enum track_kind kind);
+const char *runtime_name(enum span_domain runtime); /* NULL for none */
+const char *activity_kind_name(const struct moment *activity);
+const char *pool_name(bool on_heap);

@@ -1,0 +1,269 @@
+/* The rows of the timeline: what each holds, and how it is drawn. */
+import { CPU, functionOf, marksOf, profile, slicesOf } from "./data.js";
+import { bytes, count, share, time } from "./figures.js";
+import { colourOfFunction, colourOfName, label, labelledBox, theme } from "./painting.js";
+
+/**
+ * @typedef {import("./data.js").Slice} Slice
+ * @typedef {import("./data.js").Mark} Mark
+ * @typedef {{left: number, right: number, x: (ns: number) => number, ns: (x: number) => number}} Axis
+ */
+
+const LANE = 18;
+const MOST_LANES = 8;
+const ORDER = ["tests", "memory", "thread", "GPU", "paging"];
+const WITHIN_THREAD = ["CPU", "ranges", "API"];
+
+/** A process's heading, and the base of the other rows. */
+export class Row {
+  /** @param {string} title @param {string} kind @param {number} image @param {number} thread */
+  constructor(title, kind, image, thread = 0) {
+    this.title = title;
+    this.kind = kind;
+    this.image = image;
+    this.thread = thread;
+    this.top = 0;
+    this.height = 22;
+    /** @type {Slice[]} */
+    this.slices = [];
+  }
+
+  /** @type {(context: CanvasRenderingContext2D, axis: Axis) => void} */
+  paint() {}
+
+  /** What there is to say about a point. @type {(axis: Axis, x: number, y: number) => string[]} */
+  describe() {
+    return [];
+  }
+
+  /** @type {(axis: Axis, x: number, y: number) => Slice | undefined} */
+  sliceAt() {
+    return undefined;
+  }
+
+  /** @param {Axis} axis @param {Slice} slice */
+  boxOf(axis, slice) {
+    const x = Math.max(axis.x(slice.start), axis.left);
+    return {
+      x,
+      y: this.top + 2 + slice.lane * LANE,
+      width: Math.min(axis.x(slice.end), axis.right) - x,
+      height: LANE,
+    };
+  }
+}
+
+/** @param {Slice} slice */
+export function describeSlice({ name, start, end, count: parts, busy, flaw }) {
+  const length =
+    parts > 1
+      ? `${count(parts)} merged, busy for ${time(busy)} of ${time(end - start)}; this is the longest`
+      : time(end - start);
+  return [name, length + ["", ", failed", ", never finished"][flaw]];
+}
+
+class SliceRow extends Row {
+  /** @param {import("./data.js").Track} track */
+  constructor(track) {
+    super(track.title, track.kind, track.image, track.thread);
+    this.slices = slicesOf(track);
+    /** @type {number[]} by lane */
+    const ends = [];
+    for (const slice of this.slices) {
+      const free = ends.findIndex((end) => end <= slice.start);
+      slice.lane = free < 0 ? Math.min(ends.length, MOST_LANES - 1) : free;
+      ends[slice.lane] = Math.max(ends[slice.lane] ?? 0, slice.end);
+    }
+    this.height = Math.max(1, ends.length) * LANE + 4;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Axis} axis */
+  paint(context, axis) {
+    const [from, to] = [axis.ns(axis.left), axis.ns(axis.right)];
+    const painted = new Float64Array(MOST_LANES);
+    for (const slice of this.slices) {
+      if (slice.start > to) break;
+      if (slice.end < from || (axis.x(slice.end) < painted[slice.lane] && !slice.flaw)) continue;
+      const box = this.boxOf(axis, slice);
+      painted[slice.lane] = box.x + Math.max(box.width, 1);
+      labelledBox(
+        context,
+        box,
+        slice.flaw === 1 ? theme.bad : colourOfName(slice.name),
+        slice.count > 1 ? `${slice.name} +${slice.count - 1}` : slice.name,
+      );
+    }
+  }
+
+  /** The nearest within a few pixels. @param {Axis} axis @param {number} x @param {number} y */
+  sliceAt(axis, x, y) {
+    const lane = Math.max(
+      0,
+      Math.min(Math.floor((y - this.top - 2) / LANE), (this.height - 4) / LANE - 1),
+    );
+    const ns = axis.ns(x);
+    let least = axis.ns(x + 4) - ns;
+    let nearest;
+    for (const slice of this.slices) {
+      const distance = Math.max(slice.start - ns, ns - slice.end, 0);
+      if (slice.lane === lane && distance <= least) [nearest, least] = [slice, distance];
+    }
+    return nearest;
+  }
+
+  /** @param {Axis} axis @param {number} x @param {number} y */
+  describe(axis, x, y) {
+    const slice = this.sliceAt(axis, x, y);
+    return slice ? describeSlice(slice) : [];
+  }
+}
+
+/** How busy a thread was, in the colour of the function that it was in. */
+class SampleRow extends Row {
+  /** @param {import("./data.js").Track} track @param {Mark[]} marks */
+  constructor(track, marks) {
+    super(track.title, track.kind, track.image, track.thread);
+    this.marks = marks;
+    this.height = 26;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Axis} axis */
+  paint(context, axis) {
+    const busy = new Float32Array(Math.ceil(axis.right) + 1);
+    const paths = new Int32Array(busy.length);
+    for (const { start, weight, path } of this.marks) {
+      const [from, to] = [
+        Math.max(axis.x(start), axis.left),
+        Math.min(axis.x(start + weight), axis.right),
+      ];
+      for (let x = Math.floor(from); from < to && x < to; x++) {
+        busy[x] += Math.min(to, x + 1) - Math.max(from, x);
+        paths[x] = path;
+      }
+    }
+    paths.forEach((path, x) => {
+      if (!path) return;
+      const height = Math.max(
+        1,
+        Math.min(1, (busy[x - 1] + 2 * busy[x] + (busy[x + 1] ?? 0)) / 4) * (this.height - 4),
+      );
+      context.fillStyle = colourOfFunction(profile.functions[functionOf(path)]);
+      context.fillRect(x, this.top + this.height - 2 - height, 1, height);
+    });
+  }
+
+  /** @param {Axis} axis @param {number} x */
+  describe(axis, x) {
+    const [from, to] = [axis.ns(x - 3), axis.ns(x + 3)];
+    /** @type {Map<number, number>} */
+    const weights = new Map();
+    let sum = 0;
+    for (const { start, weight, path } of this.marks) {
+      if (start > to || start + weight < from) continue;
+      weights.set(functionOf(path), (weights.get(functionOf(path)) ?? 0) + weight);
+      sum += weight;
+    }
+    return [...weights]
+      .sort((a, b) => b[1] - a[1])
+      .slice(0, 3)
+      .map(([func, weight]) => `${share(weight, sum)} ${profile.functions[func].name}`);
+  }
+}
+
+/** Memory in use, over bands for the tests. */
+class LevelRow extends Row {
+  /** @param {(typeof profile.levels)[number]} level @param {Slice[]} tests */
+  constructor({ title, image, points }, tests) {
+    super(title, "memory", image);
+    this.points = points;
+    this.tests = tests;
+    this.peak = points.reduce((most, value, i) => (i % 2 ? Math.max(most, value) : most), 1);
+    this.height = profile.levels.length > 4 ? 40 : 84;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Axis} axis */
+  paint(context, axis) {
+    const bottom = this.top + this.height - 2;
+    context.fillStyle = theme.line;
+    for (const { start, end } of this.tests)
+      if (axis.x(end) - axis.x(start) > 3)
+        for (const edge of [start, end]) context.fillRect(axis.x(edge), this.top, 1, this.height);
+    /** @param {number} ns */
+    const x = (ns) => Math.max(axis.left - 2, Math.min(axis.x(ns), axis.right + 2));
+    let y = bottom;
+    context.beginPath();
+    for (let at = 0; at < this.points.length; at += 2) {
+      context.lineTo(x(this.points[at]), y);
+      y = bottom - (this.points[at + 1] / this.peak) * (this.height - 8);
+      context.lineTo(x(this.points[at]), y);
+    }
+    context.lineTo(x(profile.end), y);
+    context.strokeStyle = theme.accent;
+    context.lineWidth = 1.5;
+    context.stroke();
+    context.lineTo(x(profile.end), bottom);
+    context.fillStyle = theme.wash;
+    context.fill();
+    label(context, `peak ${bytes(this.peak)}`, axis.left + 6, this.top + 11, 200, theme.dim);
+  }
+
+  /** @param {Axis} axis @param {number} x */
+  describe(axis, x) {
+    const ns = axis.ns(x);
+    let level = 0;
+    for (let at = 0; this.points[at] <= ns; at += 2) level = this.points[at + 1];
+    const tests = this.tests.filter(({ start, end }) => start <= ns && ns <= end);
+    return [`${this.title}: ${bytes(level)}`, ...tests.slice(-1).map(({ name }) => `in ${name}`)];
+  }
+}
+
+/** @param {Row} a @param {Row} b */
+function compareRows(a, b) {
+  /** @param {Row} row */
+  const group = ({ kind }) =>
+    kind ? ORDER.indexOf(WITHIN_THREAD.includes(kind) ? "thread" : kind) : -1;
+  return (
+    group(a) - group(b) ||
+    a.thread - b.thread ||
+    WITHIN_THREAD.indexOf(a.kind) - WITHIN_THREAD.indexOf(b.kind) ||
+    a.title.localeCompare(b.title, "en", { numeric: true })
+  );
+}
+
+/** All rows, laid out from `top` downwards. @param {number} top */
+export function makeRows(top) {
+  /** @type {Map<number, Mark[]>} */
+  const marks = new Map(profile.tracks.map(({ thread }) => [thread, []]));
+  for (const mark of marksOf(CPU)) marks.get(mark.thread)?.push(mark);
+  /** @type {Map<number, Row[]>} */
+  const processes = new Map();
+  /** @param {{process: string, image: number}} owner */
+  const rowsOf = ({ process, image }) => {
+    const rows = processes.get(image) ?? [new Row(process, "", image)];
+    processes.set(image, rows);
+    return rows;
+  };
+  for (const track of profile.tracks)
+    rowsOf(track).push(
+      track.kind === "CPU"
+        ? new SampleRow(track, marks.get(track.thread) ?? [])
+        : new SliceRow(track),
+    );
+  for (const level of profile.levels)
+    rowsOf(level).push(
+      new LevelRow(level, rowsOf(level).find(({ kind }) => kind === "tests")?.slices ?? []),
+    );
+
+  /** Ranks go by number. Of other processes, those with a GPU or tests lead, and then the busiest.
+   * @param {Row[]} rows */
+  const place = (rows) =>
+    Number(
+      /^rank (\d+)/.exec(rows[0].title)?.[1] ??
+        (rows.some(({ slices }) => slices.length) ? 1e9 : 2e9),
+    );
+  const rows = [...processes.values()]
+    .sort((a, b) => place(a) - place(b))
+    .flatMap((group) => group.sort(compareRows));
+  rows.reduce((y, row) => (row.top = y) + row.height, top);
+  return rows;
+}
