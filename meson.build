@@ -20,6 +20,11 @@ subdir('src')
 
 install_headers('include/stackfall.h')
 install_man('docs/stackfall.1')
+if not get_option('record_only')
+  install_data('completion/stackfall.bash', rename: 'stackfall',
+               install_dir: get_option('datadir') / 'bash-completion/completions')
+  install_data('completion/_stackfall', install_dir: get_option('datadir') / 'zsh/site-functions')
+endif
 
 if get_option('tests')
   subdir('tests/unit')

@@ -66,13 +66,15 @@ reader_sources = recorder_base_sources + files(
   'views/speedscope.c', 'views/sqlite.c', 'views/tracks.c',
   'views/html/events.c', 'views/html/html.c', 'views/html/sources.c',
   'views/html/stacks.c', 'views/html/summary.c', 'views/html/tables.c',
+  'profile/comparison.c', 'profile/watch.c', 'views/diff.c', 'views/top.c',
   'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
   'views/nvprof/summary.c', 'views/nvprof/trace.c')
 
 cli_sources = recorder_sources + files(
   'cli/cuda_outlook.c', 'cli/doctor.c', 'cli/doctor_workloads.c', 'cli/edition_full.c',
   'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/reading.c',
-  'cli/output.c', 'cli/report.c', 'cli/seal.c')
+  'cli/completion.c', 'cli/diff.c', 'cli/output.c', 'cli/report.c',
+  'cli/terminal.c', 'cli/top.c', 'cli/seal.c')
 
 account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
@@ -140,7 +142,7 @@ else
   dl = cc.find_library('dl')
   reader_dependencies = [
     dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'),
-    dependency('zlib'), dl,
+    dependency('zlib'), cc.find_library('m'), dl,
     cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
   reader = declare_dependency(
     link_with: static_library('reader', reader_sources, page_source,

@@ -13,7 +13,7 @@ import pytest
 pytest.register_assert_rewrite("harness", "opencl_checks", "cuda_checks", "pytorch_checks")
 
 import boards  # noqa: E402
-from harness import Compiler, Stackfall  # noqa: E402
+from harness import ROOT, Compiler, Recording, Stackfall, execute, succeed  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -106,9 +106,60 @@ def board_for(scratch, cross_tools):
     return install
 
 
+@pytest.fixture
+def sanitized():
+    """Reads a recording under AddressSanitizer and UBSan."""
+
+    def read(*arguments):
+        command = Path(os.environ["STACKFALL_SANITIZED"], "src", "stackfall")
+        result = execute([command, *arguments], env={"UBSAN_OPTIONS": "halt_on_error=1"})
+        assert result.returncode in (0, 2), result.stderr
+        return result
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def pipeline(build):
+    """Its first run fills PoCL's cache, so that no later one has the compiler in it."""
+    program = build("pipeline.c", f"-I{ROOT / 'include'}", "-lOpenCL")
+    succeed([program, 0, 0])
+    return program
+
+
+@pytest.fixture(scope="session")
+def samples(stackfall, pipeline, build, scratch):
+    """Recordings of each sort, by name, for the tests that only read."""
+
+    @functools.cache
+    def recording(name):
+        path = scratch / f"{name}.sfall"
+        commands = {
+            "cpu": [build("endings.c"), "segfault"],
+            "opencl": ["--heap=sample", pipeline, 0.2, 3],
+            "heap": ["--heap", build("annotated.c", f"-I{ROOT / 'include'}")],
+        }
+        if name not in commands:
+            return Recording(stackfall, ROOT / "tests" / "fixtures" / path.name)
+        return Recording(stackfall, path, stackfall("record", "-o", path, *commands[name]))
+
+    return recording
+
+
 def minds_load(item):
     """Other work on the machine shifts where CPU samples fall."""
-    steady = ("heap", "leaks", "nvprof", "cuda_recordings", "mips_truth", "units")
+    steady = (
+        "heap",
+        "leaks",
+        "nvprof",
+        "cuda_recordings",
+        "mips_truth",
+        "units",
+        "exports",
+        "page",
+        "names",
+        "shell",
+    )
     return item.module.__name__.removeprefix("test_") not in steady
 
 

@@ -1,12 +1,16 @@
 """Runs the installed stackfall, and builds the programs that the tests profile."""
 
+import fcntl
 import hashlib
 import json
 import os
 import re
 import resource
+import select
 import shutil
+import struct
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -47,6 +51,19 @@ def succeed(command, **options):
     result = execute(command, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+def node(script, *arguments):
+    """Runs one of tests/web, and returns the JSON that it prints, if any."""
+    return json.loads(
+        succeed(["node", ROOT / "tests" / "web" / script, *arguments]).stdout or "null"
+    )
+
+
+def data_of(page):
+    return json.loads(
+        re.search('type="application/json">(.*?)</script>', page.read_text(), re.S)[1]
+    )
 
 
 def wait_until(condition, seconds=30):
@@ -95,6 +112,40 @@ def share_under(stacks, function, among=None):
 def children_cpu_seconds():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+class Terminal:
+    """A program on a terminal, whose screen is kept by an emulator that is not ours."""
+
+    def __init__(self, start, *command, lines=30, columns=100, env=None):
+        import pyte
+
+        self.master, self.slave = os.openpty()
+        self.screen = pyte.Screen(columns, lines)
+        self.stream = pyte.ByteStream(self.screen)
+        self.resize(lines, columns)
+        ends = dict.fromkeys(["stdin", "stdout", "stderr"], self.slave)
+        env = {**os.environ, "TERM": "xterm", **(env or {})}
+        self.process = start("setsid", "--ctty", *command, env=env, **ends)
+
+    def resize(self, lines, columns):
+        self.screen.resize(lines, columns)
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", lines, columns, 0, 0))
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def shows(self, pattern):
+        """Waits for it, and returns the match."""
+        deadline = time.monotonic() + 30
+        while True:
+            while select.select([self.master], [], [], 0.02)[0] and time.monotonic() < deadline:
+                self.stream.feed(os.read(self.master, 65536))
+            text = "\n".join(line.rstrip() for line in self.screen.display)
+            match = re.search(pattern, text, re.MULTILINE)
+            if match:
+                return match
+            assert time.monotonic() < deadline, text
 
 
 class Compiler:
@@ -147,6 +198,12 @@ class Recording:
         stacks = {tuple(stack.split(";")): int(count) for stack, count in pairs}
         assert len(stacks) == len(lines)
         return stacks
+
+    def export(self, form, *options):
+        self.stackfall.count += 1
+        path = Path(f"export{self.stackfall.count}.{form}").absolute()
+        assert self.read("export", "--format", form, "-o", path, *options) == ""
+        return path
 
     def seconds_under(self, function, *options):
         functions = self.json(*options)["cpu"]["functions"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, execute, succeed
 
-COMMANDS = ["run", "record", "report", "leaks", "export", "seal", "doctor", "nvprof"]
+COMMANDS = ["run", "record", "report", "leaks", "export", "top", "diff", "seal", "doctor", "nvprof"]
 
 
 def assert_one_message(result, status, *words):

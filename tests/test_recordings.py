@@ -51,19 +51,6 @@ def test_a_recording_opens_while_it_grows(stackfall, build):
     assert recording.json()["processes"][0]["signal"] == 15
 
 
-@pytest.fixture
-def sanitized():
-    """Reads a recording under AddressSanitizer and UBSan."""
-
-    def read(*arguments):
-        command = Path(os.environ["STACKFALL_SANITIZED"], "src", "stackfall")
-        result = execute([command, *arguments], env={"UBSAN_OPTIONS": "halt_on_error=1"})
-        assert result.returncode in (0, 2), result.stderr
-        return result
-
-    return read
-
-
 @pytest.mark.parametrize("sealed", [False, True])
 def test_a_cut_recording_gives_part_of_the_truth(stackfall, build, sanitized, sealed):
     start = stackfall.record if sealed else stackfall.preload

@@ -53,7 +53,9 @@ GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 
 
 def sources(*suffixes: str) -> list[str]:
-    roots = map(Path, ["bench", "examples", "include", "src", "tests", "tools"])
+    roots = map(
+        Path, ["bench", "examples", "include", "src", "tests", "tools", "web", "completion"]
+    )
     return sorted(str(p) for root in roots for p in root.rglob("*") if p.suffix in suffixes)
 
 
@@ -86,6 +88,7 @@ def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
         "-D_GNU_SOURCE",
         "-Isrc",
         "-Iinclude",
+        *[f"-isystem{directory}" for directory in Path("/usr/lib").glob("*/openmpi/include")],
         *[f"-isystem{directory}" for directory in set(system)],
     ]
     for path in sources(".c", ".cpp"):
@@ -107,11 +110,16 @@ def passes(command: Sequence[str]) -> bool:
 
 def main() -> int:
     python = sources(".py")
+    scripts = ["eslint.config.js", *sources(".js")]
     typed = [path for path in python if not path.startswith("tests")]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         commands = [
             ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cpp", ".cu")],
-            ["shellcheck", "dev", ".ci/run", *sources(".sh")],
+            ["shellcheck", "dev", ".ci/run", *sources(".sh", ".bash")],
+            ["zsh", "-n", "completion/_stackfall"],
+            ["node_modules/.bin/prettier", "--check", *scripts, *sources(".css")],
+            ["node_modules/.bin/eslint", *scripts],
+            ["node_modules/.bin/tsc", "-p", "jsconfig.json"],
             [sys.executable, "-m", "black", "--check", "--quiet", "--diff", *python],
             [sys.executable, "-m", "flake8", *python],
             [sys.executable, "-m", "mypy", "--strict", "--cache-dir", scratch, *typed],

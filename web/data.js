@@ -51,7 +51,8 @@
  * @property {Weight[]} weights  in the order of WEIGHTS
  * @property {Track[]} tracks
  * @property {string[]} names  of slices
- * @property {{title: string, process: string, image: number, points: number[]}[]} levels  time, bytes
+ * @property {{title: string, process: string, image: number, end: number, points: number[]}[]}
+ *   levels  points are time, bytes
  * @property {Failure[]} failures
  * @property {GpuRow[]} activities
  * @property {GpuRow[]} calls

@@ -11,7 +11,8 @@ import { colourOfFunction, colourOfName, label, labelledBox, theme } from "./pai
 
 const LANE = 18;
 const MOST_LANES = 8;
-const ORDER = ["tests", "memory", "thread", "GPU", "paging"];
+const JAVA_PACKAGE = /^([a-z_]\w*\.)+(?=[A-Z])/;
+const ORDER = ["", "tests", "memory", "caller", "GPU", "paging", "thread"];
 const WITHIN_THREAD = ["CPU", "ranges", "API"];
 
 /** A process's heading, and the base of the other rows. */
@@ -90,7 +91,8 @@ class SliceRow extends Row {
         context,
         box,
         slice.flaw === 1 ? theme.bad : colourOfName(slice.name),
-        slice.count > 1 ? `${slice.name} +${slice.count - 1}` : slice.name,
+        (this.kind === "tests" ? slice.name.replace(JAVA_PACKAGE, "") : slice.name) +
+          (slice.count > 1 ? ` +${slice.count - 1}` : ""),
       );
     }
   }
@@ -173,9 +175,10 @@ class SampleRow extends Row {
 /** Memory in use, over bands for the tests. */
 class LevelRow extends Row {
   /** @param {(typeof profile.levels)[number]} level @param {Slice[]} tests */
-  constructor({ title, image, points }, tests) {
+  constructor({ title, image, end, points }, tests) {
     super(title, "memory", image);
     this.points = points;
+    this.end = end;
     this.tests = tests;
     this.peak = points.reduce((most, value, i) => (i % 2 ? Math.max(most, value) : most), 1);
     this.height = profile.levels.length > 4 ? 40 : 84;
@@ -197,11 +200,11 @@ class LevelRow extends Row {
       y = bottom - (this.points[at + 1] / this.peak) * (this.height - 8);
       context.lineTo(x(this.points[at]), y);
     }
-    context.lineTo(x(profile.end), y);
+    context.lineTo(x(this.end), y);
     context.strokeStyle = theme.accent;
     context.lineWidth = 1.5;
     context.stroke();
-    context.lineTo(x(profile.end), bottom);
+    context.lineTo(x(this.end), bottom);
     context.fillStyle = theme.wash;
     context.fill();
     label(context, `peak ${bytes(this.peak)}`, axis.left + 6, this.top + 11, 200, theme.dim);
@@ -210,6 +213,7 @@ class LevelRow extends Row {
   /** @param {Axis} axis @param {number} x */
   describe(axis, x) {
     const ns = axis.ns(x);
+    if (ns > this.end) return [];
     let level = 0;
     for (let at = 0; this.points[at] <= ns; at += 2) level = this.points[at + 1];
     const tests = this.tests.filter(({ start, end }) => start <= ns && ns <= end);
@@ -217,16 +221,18 @@ class LevelRow extends Row {
   }
 }
 
-/** @param {Row} a @param {Row} b */
-function compareRows(a, b) {
+/** Threads that call a GPU or have ranges come next to the GPU. @param {Row[]} rows of one process */
+function sorted(rows) {
+  const callers = new Set(rows.filter(({ slices }) => slices.length).map(({ thread }) => thread));
   /** @param {Row} row */
-  const group = ({ kind }) =>
-    kind ? ORDER.indexOf(WITHIN_THREAD.includes(kind) ? "thread" : kind) : -1;
-  return (
-    group(a) - group(b) ||
-    a.thread - b.thread ||
-    WITHIN_THREAD.indexOf(a.kind) - WITHIN_THREAD.indexOf(b.kind) ||
-    a.title.localeCompare(b.title, "en", { numeric: true })
+  const group = ({ kind, thread }) =>
+    ORDER.indexOf(!WITHIN_THREAD.includes(kind) ? kind : callers.has(thread) ? "caller" : "thread");
+  return rows.sort(
+    (a, b) =>
+      group(a) - group(b) ||
+      a.thread - b.thread ||
+      WITHIN_THREAD.indexOf(a.kind) - WITHIN_THREAD.indexOf(b.kind) ||
+      a.title.localeCompare(b.title, "en", { numeric: true }),
   );
 }
 
@@ -263,7 +269,7 @@ export function makeRows(top) {
     );
   const rows = [...processes.values()]
     .sort((a, b) => place(a) - place(b))
-    .flatMap((group) => group.sort(compareRows));
+    .flatMap((group) => sorted(group));
   rows.reduce((y, row) => (row.top = y) + row.height, top);
   return rows;
 }

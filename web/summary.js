@@ -54,8 +54,11 @@ function renderFinding({ cost, gravity, weight, search, blocks }, index) {
   const title =
     textOf(first).replace(/:$/, "") +
     (site && (textOf(first).endsWith(" at") ? " " : ", at ") + site);
+  const verdicts = rest
+    .filter((block) => "style" in block && block.style === "bad")
+    .map((block) => element("div", { class: "bad" }, textOf(block).replace(/, made at$/, ".")));
   const body = rest.length
-    ? element("details", {}, element("summary", {}, title), ...rest.map(render))
+    ? element("details", {}, element("summary", {}, title, ...verdicts), ...rest.map(render))
     : element("span", {}, title);
   const show = button("Show", () => {
     change({ weight, search: search ?? "", span: null, thread: null });
@@ -72,7 +75,7 @@ function renderFinding({ cost, gravity, weight, search, blocks }, index) {
 export function addSummary() {
   const [headline, ...rest] = profile.ending;
   const findings = profile.findings.map(renderFinding);
-  const more = button(`${findings.length - FINDINGS_AT_FIRST} more findings`, () => {
+  const more = button(`All ${findings.length} findings`, () => {
     for (const item of findings) item.hidden = false;
     more.hidden = true;
   });

@@ -40,6 +40,7 @@ class Timeline {
       (context) => this.paint(context),
     );
     this.surface.resize(RULER + this.rows.reduce((sum, row) => sum + row.height, 0));
+    this.showAction();
     this.listenToPointer();
     this.listenToKeys();
   }
@@ -64,6 +65,17 @@ class Timeline {
     start = Math.max(0, Math.min(start, this.end - length));
     this.view = { start, end: start + length };
     this.surface.redraw();
+  }
+
+  /** Where the tests and the GPU's work are a small part of the run, the view begins on them. */
+  showAction() {
+    const busy = this.rows.filter(({ kind }) => kind === "GPU" || kind === "tests");
+    const start = Math.min(...busy.map(({ slices }) => slices[0].start));
+    const length =
+      Math.max(
+        ...busy.map(({ slices }) => slices.reduce((last, { end }) => Math.max(last, end), 0)),
+      ) - start;
+    if (busy.length && length < this.end / 4) this.show(start - length / 10, length * 1.2);
   }
 
   /** @param {number} factor @param {number} [centre] which stays in place */
@@ -245,6 +257,17 @@ class Timeline {
     const step = power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
     context.fillStyle = theme.card;
     context.fillRect(0, surface.top, axis.right, RULER);
+    const length = this.view.end - this.view.start;
+    if (length < this.end)
+      label(
+        context,
+        `${time(length)} of ${time(profile.end)}`,
+        8,
+        surface.top + RULER / 2,
+        axis.left - 12,
+        theme.accent,
+      );
+
     for (
       let tick = Math.ceil(this.view.start / step);
       step >= 1 && tick * step < this.view.end;

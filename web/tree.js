@@ -64,6 +64,9 @@ function weighPaths() {
   return loads;
 }
 
+/** @param {?{depth: number}} parent */
+const depthUnder = (parent) => (parent ? parent.depth + 1 : 0);
+
 /** A box of the flame graph. Its children are worked out when they are first asked for. */
 export class Branch {
   /** @param {?Branch} parent @param {number} func @param {number} total @param {(branch: Branch) => Branch[]} expand */
@@ -72,8 +75,8 @@ export class Branch {
     this.func = func;
     this.total = total;
     this.expand = expand;
-    this.depth = 0;
-    if (parent) this.depth = parent.depth + 1;
+    /** @type {number} */
+    this.depth = depthUnder(parent);
     this.offset = 0;
     /** @type {?Branch[]} */
     this.known = null;

@@ -26,8 +26,8 @@ const char edition_record_description[] =
 
 bool edition_run_unlisted(char **arguments, int *status)
 {
-    static const char *const elsewhere[] = {"report", "leaks",  "export",
-                                            "seal",   "doctor", "nvprof"};
+    static const char *const elsewhere[] = {"report", "leaks", "export", "top",
+                                            "diff",   "seal",  "doctor", "nvprof"};
     for (size_t i = 0; i < COUNT_OF(elsewhere); i++) {
         if (text_equals(arguments[0], elsewhere[i])) {
             message("this build only records; `stackfall %s` is for the workstation", elsewhere[i]);

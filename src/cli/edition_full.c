@@ -1,6 +1,7 @@
 #include "base/message.h"
 #include "cli/attach_summary.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/cuda_outlook.h"
 #include "cli/doctor_workloads.h"
 #include "cli/edition.h"
@@ -11,20 +12,20 @@
 #include "views/views.h"
 
 const struct command *const edition_commands[] = {
-    &command_run,  &command_record, &command_report, &command_leaks, &command_export,
-    &command_seal, &command_doctor, &command_nvprof, NULL,
+    &command_run, &command_record, &command_report, &command_leaks,  &command_export,
+    &command_top, &command_diff,   &command_seal,   &command_doctor, &command_nvprof,
+    NULL,
 };
 
 const char edition_introduction[] =
     "Stackfall profiles native, Python, CUDA and OpenCL programs and finds their\n"
     "leaks, also when they die.\n";
 
-const char edition_examples[] =
-    "  stackfall run ./app input.dat\n"
-    "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
-    "  stackfall record -o build.sfall -- make -j8\n"
-    "  stackfall report build.sfall\n"
-    "  stackfall export --format folded build.sfall | flamegraph.pl > build.svg\n";
+const char edition_examples[] = "  stackfall run ./app input.dat\n"
+                                "  stackfall run --gpu-memory-limit 256M -- mvn test\n"
+                                "  stackfall record -o build.sfall -- make -j8\n"
+                                "  stackfall report build.sfall\n"
+                                "  stackfall export --format html -o build.html build.sfall\n";
 
 const char edition_run_description[] =
     "Records a program and all that it starts, then prints the report to standard "
@@ -38,6 +39,11 @@ const char edition_record_description[] =
 
 bool edition_run_unlisted(char **arguments, int *status)
 {
+    if (strcmp(arguments[0], COMPLETION_COMMAND) == 0) {
+        completion_print(arguments + 1);
+        *status = 0;
+        return true;
+    }
     bool is_workload = strcmp(arguments[0], DOCTOR_WORKLOAD) == 0;
     if (is_workload)
         *status = doctor_workload(arguments[1]);

@@ -2,8 +2,6 @@
 #include "cli/reading.h"
 #include "views/views.h"
 
-#define STATUS_FOUND 1
-
 struct leaks_settings {
     struct reading reading;
     bool fail;

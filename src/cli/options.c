@@ -73,6 +73,18 @@ static const struct option_spec *find_option(const struct command *command, cons
     return NULL;
 }
 
+const struct option_spec *options_awaiting_value(const struct command *command,
+                                                 const char *argument)
+{
+    const struct option_spec *option = NULL;
+    if (argument[0] == '-' && argument[1] == '-')
+        option = argument[2] ? find_option(command, argument + 2, strlen(argument + 2)) : NULL;
+    else if (argument[0] == '-')
+        while (*++argument && (option = find_option(command, argument, 0)) && !option->value)
+            continue;
+    return needs_value(option) && (argument[0] == '-' || !argument[1]) ? option : NULL;
+}
+
 struct parser {
     const struct command *command;
     void *settings;

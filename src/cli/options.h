@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define STATUS_FOUND 1
 #define STATUS_USAGE 2
 #define STATUS_OWN_FAILURE 125
 
@@ -51,6 +52,10 @@ bool options_parse(const struct command *command, char **arguments, void *settin
 
 /* Says what is wrong and where the help is. Returns the status for bad usage. */
 int options_complain(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
+
+/* The option that an argument such as "--output" or "-o" ends in, if its value must follow. */
+const struct option_spec *options_awaiting_value(const struct command *command,
+                                                 const char *argument);
 
 void options_print_help(const struct command *command);
 

@@ -113,15 +113,16 @@ const struct option_spec symbol_options[] = {
     {0},
 };
 
-const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
-                          int *status)
+char **reading_parse_several(const struct command *command, char **arguments, size_t count,
+                             struct reading *reading, int *status)
 {
     struct operands operands;
     if (!options_parse(command, arguments, reading, &operands, status))
         return NULL;
-    if (operands.count != 1)
-        *status =
-            options_complain(command, "%s takes one recording, such as app.sfall", command->name);
+    if (operands.count != count)
+        *status = options_complain(command, "%s takes %s", command->name,
+                                   count == 1 ? "one recording, such as app.sfall"
+                                              : "two recordings, the old one first");
     else if (reading->filter.to_ns && reading->filter.to_ns <= reading->filter.from_ns)
         *status = options_complain(command, "--to must be later than --from");
     VECTOR_EACH(path, &reading->suppression_files) {
@@ -131,7 +132,14 @@ const char *reading_parse(const struct command *command, char **arguments, struc
             *status = STATUS_USAGE;
         }
     }
-    return *status ? NULL : operands.items[0];
+    return *status ? NULL : operands.items;
+}
+
+const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
+                          int *status)
+{
+    char **paths = reading_parse_several(command, arguments, 1, reading, status);
+    return paths ? paths[0] : NULL;
 }
 
 int reading_show(const char *path, const struct reading *reading, profile_consumer *consume,

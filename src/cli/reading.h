@@ -36,5 +36,9 @@ int reading_show(const char *path, const struct reading *reading, profile_consum
 const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
                           int *status);
 
+/* The same for one or two. */
+char **reading_parse_several(const struct command *command, char **arguments, size_t count,
+                             struct reading *reading, int *status);
+
 /* Whether writing to `output` would destroy the recording at `path`, or part of it. */
 bool reading_would_lose(const char *path, const char *output);

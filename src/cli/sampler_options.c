@@ -110,10 +110,10 @@ const struct option_spec sampler_options[] = {
     {'a', "all-cpus", NULL, "record the whole system", set_all},
     {0, "sampler", "KIND",
      "signal: from inside the program; perf or ptrace: from outside; off; or auto (the default)",
-     set_sampler},
+     set_sampler, "auto signal perf ptrace off"},
     {'e', "event", "EVENT",
      "cpu-clock (the default) or cycles; with :u or :k, only in user code or in the kernel",
-     set_event},
+     set_event, "cpu-clock cycles"},
     {'g', NULL, NULL, "accepted as in perf; stacks are always recorded", accept},
     {0, "call-graph", "KIND",
      "likewise; but dwarf,BYTES sets how much of a stack perf events copy (default: " TEXT_OF(

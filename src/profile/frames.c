@@ -33,7 +33,14 @@ void frames_init(struct frames *frames, struct recording *recording)
 {
     *frames = (struct frames){.recording = recording};
     VECTOR_EXTEND(&frames->functions, 1);
-    for (uint32_t place = 1; place < recording->places.count; place++) {
+    frames_update(frames);
+}
+
+void frames_update(struct frames *frames)
+{
+    struct recording *recording = frames->recording;
+    while (frames->known_places + 1 < recording->places.count) {
+        uint32_t place = ++frames->known_places;
         if (recording->places.items[place].kind != FRAME_NATIVE)
             continue;
         size_t count;

@@ -32,6 +32,7 @@ struct place_frames {
 
 struct frames {
     struct recording *recording;
+    uint32_t known_places;
     bool names_lines;                  /* "main (app.c:12)" */
     VECTOR(struct function) functions; /* entry 0 is unused */
     struct map function_index;
@@ -43,6 +44,7 @@ struct frames {
 
 /* Call this after the recording has been replayed: it looks up every place. */
 void frames_init(struct frames *frames, struct recording *recording);
+void frames_update(struct frames *frames); /* after further replays */
 void frames_deinit(struct frames *frames);
 
 /* Returns the function that stands for a mark. */

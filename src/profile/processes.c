@@ -87,7 +87,7 @@ static void read_header(struct processes *processes, struct process *process)
     const struct journal_header *header = &image->header;
     process->command = join_command(processes->recording, image->command);
     process->start_ns = image_elapsed(image, header->start_ns);
-    process->end_ns = GREATER(process->end_ns, process->start_ns);
+    process->last_event_ns = process->end_ns = GREATER(process->end_ns, process->start_ns);
     if (image->live || header->ending == ENDING_UNKNOWN || header->ending >= ENDING_KINDS)
         return;
     process->ending = header->ending;

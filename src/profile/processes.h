@@ -34,8 +34,9 @@ struct process {
     enum journal_ending ending; /* ENDING_UNKNOWN while it runs, and after an unwitnessed SIGKILL */
     int ending_value;
     bool core_dumped;
-    uint64_t start_ns;           /* since the recording's start */
-    uint64_t end_ns;             /* or the time of its last event */
+    uint64_t start_ns; /* since the recording's start */
+    uint64_t end_ns;   /* or the time of its last event */
+    uint64_t last_event_ns;
     const char *unrecorded_exec; /* the program that it became, if that is not in the recording */
 
     /* The signal that ended it, or the fault from whose handler it ended. */

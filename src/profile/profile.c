@@ -66,6 +66,30 @@ static bool select_processes(struct profile *profile, struct error *error)
     return true;
 }
 
+static bool thread_matches(const struct recording *recording, size_t number, const char *wanted)
+{
+    const struct recorded_thread *thread = &recording->threads.items[number];
+    char id[sizeof "4294967295"];
+    snprintf(id, sizeof id, "%u", thread->id);
+    return strcmp(wanted, id) == 0 ||
+           strncmp(wanted, recording_text(recording, thread->name), THREAD_NAME_LENGTH) == 0;
+}
+
+const char *profile_match_threads(struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    const char *missing = NULL;
+    VECTOR_EXTEND(&profile->wanted_threads, recording->threads.count);
+    VECTOR_EACH(wanted, &profile->filter->threads) {
+        bool found = false;
+        for (size_t i = 1; i < recording->threads.count; i++)
+            if (thread_matches(recording, i, *wanted))
+                found = profile->wanted_threads.items[i] = true;
+        missing = missing || found ? missing : *wanted;
+    }
+    return missing;
+}
+
 /* A thread may get its name late, so the names take a pass of their own. */
 static bool select_threads(struct profile *profile, struct error *error)
 {
@@ -74,24 +98,12 @@ static bool select_threads(struct profile *profile, struct error *error)
         if ((profile->processes.all.items[i].selected || recording->images.items[i].host) &&
             !replay_image(recording, i, NULL, NULL, error))
             return false;
-    VECTOR_EXTEND(&profile->wanted_threads, recording->threads.count);
-    VECTOR_EACH(wanted, &profile->filter->threads) {
-        bool found = false;
-        for (size_t i = 1; i < recording->threads.count; i++) {
-            const struct recorded_thread *thread = &recording->threads.items[i];
-            char id[sizeof "4294967295"];
-            snprintf(id, sizeof id, "%u", thread->id);
-            if (strcmp(*wanted, id) == 0 ||
-                strncmp(*wanted, recording_text(recording, thread->name), THREAD_NAME_LENGTH) == 0)
-                found = profile->wanted_threads.items[i] = true;
-        }
-        if (!found) {
-            error_set(error, "the recording has no events of a thread '%s'", *wanted);
-            error->advice = "`stackfall report --json` lists its threads' IDs and names.";
-            return false;
-        }
-    }
-    return true;
+    const char *missing = profile_match_threads(profile);
+    if (!missing)
+        return true;
+    error_set(error, "the recording has no events of a thread '%s'", missing);
+    error->advice = "`stackfall report --json` lists its threads' IDs and names.";
+    return false;
 }
 
 static void read_headers(struct profile *profile)

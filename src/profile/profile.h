@@ -33,3 +33,6 @@ void profile_deinit(struct profile *profile);
 
 /* Whether the event's thread and time are within the filter. */
 bool profile_selects(const struct profile *profile, const struct event *event);
+
+/* Applies the filter to the threads that are known. Returns a name in it that none has, or NULL. */
+const char *profile_match_threads(struct profile *profile);

@@ -6,6 +6,8 @@
 #include <signal.h>
 
 #define MOST_UNEVEN_FUNCTIONS 20
+/* A SIGKILL becomes known only once the process has been taken apart. */
+#define LONGEST_TEARDOWN_NS (900 * NS_PER_MS)
 
 void ranks_init(struct ranks *ranks, struct recording *recording)
 {
@@ -171,14 +173,14 @@ static void add_process(struct rank_profile *rank, const struct process *process
         rank->failed = process;
 }
 
-/* That is how a launcher ends the survivors of a failure. */
-static bool was_stopped(const struct process *process)
+static bool ended_by(const struct process *process, int signal)
 {
     return process->ending == ENDING_SIGNAL &&
-           host_signal(&process->image->header, process->ending_value) == SIGTERM;
+           host_signal(&process->image->header, process->ending_value) == signal;
 }
 
-/* The end of a rank that left no word is only known to follow its last event. */
+/* The end of a rank that left no word is only known to follow its last event. SIGTERM is how a
+ * launcher ends the survivors of a failure. */
 static void find_first_death(struct ranks *ranks)
 {
     const struct rank_profile *known = NULL;
@@ -190,13 +192,19 @@ static void find_first_death(struct ranks *ranks)
             *first = rank;
     }
     bool silent_leads = silent && (!known || silent->end_ns < known->end_ns);
-    bool is_silent = silent_leads && (!known || was_stopped(known->failed));
+    bool is_silent = silent_leads && (!known || ended_by(known->failed, SIGTERM));
     ranks->died_first = is_silent ? silent : known;
     ranks->vanished = silent_leads && !is_silent ? silent : NULL;
-    VECTOR_EACH(rank, &ranks->all)
-        if (rank->failed && rank != ranks->died_first && !has_vanished(rank->failed) &&
-            (!ranks->died_next || rank->end_ns < ranks->died_next->end_ns))
+    VECTOR_EACH(rank, &ranks->all) {
+        if (!rank->failed || rank == ranks->died_first || has_vanished(rank->failed))
+            continue;
+        if (!ranks->died_next || rank->end_ns < ranks->died_next->end_ns)
             ranks->died_next = rank;
+        if (!ranks->vanished && ended_by(rank->failed, SIGKILL) &&
+            rank->failed->last_event_ns < ranks->died_first->end_ns &&
+            rank->end_ns - ranks->died_first->end_ns < LONGEST_TEARDOWN_NS)
+            ranks->vanished = rank;
+    }
 }
 
 static int compare_ranks(const void *left, const void *right)

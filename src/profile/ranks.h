@@ -38,8 +38,7 @@ struct ranks {
     VECTOR(struct spread) functions; /* the most uneven first */
     const struct rank_profile *died_first;
     const struct rank_profile *died_next;
-    const struct rank_profile
-        *vanished; /* no word of its end, and last seen before the first died */
+    const struct rank_profile *vanished; /* killed, and last seen before the first died */
 
     struct map index;
     VECTOR(uint8_t) waits; /* by stack: 0 if not yet known, or else 1 + whether it does */

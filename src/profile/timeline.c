@@ -53,6 +53,14 @@ uint64_t timeline_end_ns(const struct profile *profile)
     return end_ns;
 }
 
+uint64_t timeline_level_step(const struct profile *profile, size_t steps)
+{
+    uint64_t made = profile->ledger.verdicts.objects + profile->heap.total.made.count;
+    return made <= steps && !filter_splits_processes(profile->filter)
+               ? 0
+               : timeline_end_ns(profile) / GREATER(steps, 1);
+}
+
 static bool is_wanted(const struct timeline *timeline, const struct moment *moment)
 {
     if (!(timeline->kinds >> moment->kind & 1))

@@ -23,6 +23,9 @@ typedef VECTOR(uint32_t) pid_list;
 /* Lists the selected processes that have used CUDA, or else those that have used NVTX. */
 void timeline_list_processes(const struct profile *profile, pid_list *pids);
 
+/* A `level_step_ns` that cuts the run into so many steps; or 0 if it has few changes anyway. */
+uint64_t timeline_level_step(const struct profile *profile, size_t steps);
+
 /* When the last selected process ended. */
 uint64_t timeline_end_ns(const struct profile *profile);
 

@@ -176,6 +176,27 @@ bool recording_open_part(struct recording *recording, const char *path, const ch
     return true;
 }
 
+void recording_add_new_images(struct recording *recording, const char *path)
+{
+    struct string_pool known = {0};
+    path_list journals = {0};
+    struct error unused;
+    VECTOR_EACH(image, &recording->images)
+        string_pool_add(&known, image->path);
+    size_t old = recording->images.count;
+    if (directory_list(path, &journals, &unused))
+        VECTOR_EACH(journal, &journals)
+            if (string_pool_add(&known, *journal) > old)
+                add_images(recording, &(path_list){journal, 1}, NULL, &unused);
+    for (size_t i = old; i < recording->images.count; i++) {
+        struct image *image = &recording->images.items[i];
+        image->origin_ns = recording_start_wall_ns(recording) -
+                           (image->header.start_wall_ns - image->header.start_ns);
+    }
+    path_list_deinit(&journals);
+    string_pool_deinit(&known);
+}
+
 void recording_close(struct recording *recording)
 {
     VECTOR_EACH(image, &recording->images) {

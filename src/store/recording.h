@@ -96,6 +96,10 @@ bool recording_open_part(struct recording *recording, const char *path, const ch
                          const struct symbol_paths *paths, struct error *error);
 void recording_close(struct recording *recording);
 
+/* Appends the journals that have appeared since it was opened, without linking them to others. It
+ * moves the images. */
+void recording_add_new_images(struct recording *recording, const char *path);
+
 /* 1 + the index of the last image that has `pid` as `neighbour` sees process IDs; or 0. */
 size_t recording_find_image(const struct recording *recording, const struct image *neighbour,
                             uint32_t pid);

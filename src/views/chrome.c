@@ -111,11 +111,13 @@ static struct spot spot_of(struct trace *trace, uint32_t number, size_t level)
     return spot;
 }
 
+/* In whole microseconds, since viewers count in floating point and edges must meet exactly. What
+ * is left over goes to the next sample. */
 static void write_edge(struct trace *trace, const char *phase, uint32_t track, uint32_t function)
 {
     struct spot spot = spot_of(trace, track, 0);
     begin_event(trace, phase, "cpu", frames_function(&trace->profile->frames, function)->name, spot,
-                row_of(trace, track)->end_ns);
+                row_of(trace, track)->end_ns / 1000 * 1000);
     json_end_object(&trace->json);
 }
 
@@ -134,7 +136,7 @@ static void write_sample(struct trace *trace, const struct moment *sample)
     uint64_t start_ns = sample->start_ns - LESSER(sample->ns, sample->start_ns);
     if (start_ns > row->end_ns + sample->ns) {
         close_frames(trace, track, 0);
-        row->end_ns = start_ns;
+        row->end_ns = GREATER(start_ns / 1000 * 1000 + row->end_ns % 1000, row->end_ns);
     }
     trace->stack.count = 0;
     for (uint32_t path = paths_of_sample(&trace->paths, sample->stack); path;
@@ -271,7 +273,7 @@ bool export_chrome(const struct export_request *request, FILE *out, struct error
     json_begin_object(&trace.json, NULL);
     json_begin_array(&trace.json, "traceEvents");
     struct timeline timeline = {profile, SLICE_MOMENTS | MOMENTS(SAMPLE) | MOMENTS(LEVEL),
-                                .level_step_ns = timeline_end_ns(profile) / LEVEL_STEPS};
+                                .level_step_ns = timeline_level_step(profile, LEVEL_STEPS)};
     bool readable = timeline_replay(&timeline, write_moment, &trace, error);
     for (uint32_t track = 0; track < trace.rows.count; track++)
         close_frames(&trace, track, 0);

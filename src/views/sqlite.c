@@ -317,7 +317,7 @@ bool export_sqlite(const struct export_request *request, FILE *out, struct error
     struct profile *profile = request->profile;
     struct writer writer = {profile, .tracks = {profile}};
     struct timeline timeline = {profile, SLICE_MOMENTS | MOMENTS(SAMPLE) | MOMENTS(LEVEL),
-                                .level_step_ns = timeline_end_ns(profile) / LEVEL_STEPS};
+                                .level_step_ns = timeline_level_step(profile, LEVEL_STEPS)};
     paths_init(&writer.paths, profile);
     database_begin(&writer.database, error);
     create_tables(&writer);

@@ -53,10 +53,11 @@ static void print_first_death(const struct page *page, struct profile *profile)
                    first->failed->image->header.host);
     text_ending(page, profile, first->failed);
     if (ranks->vanished)
-        page_paragraph(page, STYLE_WARNING, "",
-                       "Rank %u left no word of its end, and may have died up to %s earlier.",
-                       ranks->vanished->number,
-                       figure_time(first->end_ns - ranks->vanished->end_ns).text);
+        page_paragraph(
+            page, STYLE_WARNING, "",
+            "Rank %u was killed with no word of when, and may have died up to %s earlier.",
+            ranks->vanished->number,
+            figure_time(first->end_ns - ranks->vanished->failed->last_event_ns).text);
 }
 
 const struct process *text_job_ending(const struct page *page, struct profile *profile)

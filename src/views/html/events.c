@@ -178,7 +178,7 @@ bool html_gather(struct html *html, struct error *error)
     struct timeline timeline = {
         profile,
         SLICE_MOMENTS | MOMENTS(SAMPLE) | MOMENTS(ACQUIRE) | MOMENTS(UNFREED) | MOMENTS(LEVEL),
-        .level_step_ns = timeline_end_ns(profile) / GREATER(LESSER(steps, MOST_LEVEL_STEPS), 1)};
+        .level_step_ns = timeline_level_step(profile, LESSER(steps, MOST_LEVEL_STEPS))};
     return timeline_replay(&timeline, observe, html, error);
 }
 
@@ -273,6 +273,7 @@ static void write_levels(struct html *html)
         json_string(json, "title", pool_name(peak->on_heap));
         json_string(json, "process", process);
         json_integer(json, "image", peak->image);
+        json_integer(json, "end", html->profile->processes.all.items[peak->image].end_ns);
         json_begin_array(json, "points");
         VECTOR_EACH(point, &html->levels) {
             if (point->image != peak->image || point->on_heap != peak->on_heap)

@@ -135,7 +135,9 @@ static void add_hot_spots(struct profile *profile, cost_list *costs)
     for (size_t i = 0; i < LESSER(activities->rows.count, MOST_HOT_SPOTS); i++) {
         const struct gpu_row *row = &activities->rows.items[i];
         AUTO_FREE char *name = text_fit(row->name, PAGE_WIDTH / 3);
-        if (row->total_ns && row->total_ns >= activities->total_ns / 100 * LEAST_HOT_PERCENT)
+        if (row->total_ns &&
+            row->total_ns >=
+                GREATER(activities->total_ns, cpu_total_ns(cpu) / 100) / 100 * LEAST_HOT_PERCENT)
             *VECTOR_ADD(costs) = (struct cost){
                 row->total_ns,
                 alloc_printf("%s takes %s of the GPU time, in %s %s.", name,

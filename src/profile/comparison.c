@@ -1,0 +1,195 @@
+/* A sampled figure counts as a Poisson variable, and the time of a kernel's launches as a sum of
+ * independent ones. Among many items some would differ by chance, so the bar rises with their
+ * number: two runs that do the same show a change about once in a hundred, or less. */
+#include "profile/comparison.h"
+
+#include "profile/timeline.h"
+
+#include <math.h>
+
+#define FALSE_ALARMS 0.01
+/* What a GPU's clocks and caches do to a whole run, and its timer to one activity. */
+#define GPU_DRIFT 0.02
+#define GPU_TIMER_NS 1000.0
+
+void comparison_deinit(struct comparison *comparison)
+{
+    VECTOR_FREE(&comparison->items);
+    string_pool_deinit(&comparison->strings);
+    map_deinit(&comparison->index);
+}
+
+static void accumulate(struct quantity *sum, struct quantity part)
+{
+    sum->value += part.value;
+    sum->count += part.count;
+    sum->variance += part.variance;
+}
+
+static void add_item(struct comparison *comparison, enum side side, struct difference key,
+                     struct quantity reading)
+{
+    struct string_pool *strings = &comparison->strings;
+    uint32_t name = string_pool_add(strings, key.name);
+    uint32_t kind = string_pool_add(strings, key.kind);
+    uint32_t test = string_pool_add(strings, key.test);
+    uint32_t number = map_intern(&comparison->index, (uint64_t)name << 32 | key.measure,
+                                 (uint64_t)kind << 32 | test, comparison->items.count + 1);
+    if (number > comparison->items.count)
+        *VECTOR_ADD(&comparison->items) =
+            (struct difference){key.measure, string_pool_text(strings, name),
+                                string_pool_text(strings, kind), string_pool_text(strings, test)};
+    accumulate(&comparison->items.items[number - 1].sides[side], reading);
+    accumulate(&comparison->totals[key.measure].sides[side], reading);
+}
+
+static struct quantity sampled(uint64_t value, uint64_t count, uint64_t sample_weight)
+{
+    return (struct quantity){value, count, (double)value * (double)sample_weight};
+}
+
+static void add_times(struct comparison *comparison, enum side side, const struct profile *profile)
+{
+    const struct cpu_profile *cpu = &profile->cpu;
+    uint64_t weight = GREATER(cpu->period_ns, cpu->samples ? cpu->sampled_ns / cpu->samples : 0);
+    comparison->has[MEASURE_CPU][side] = cpu->period_ns;
+    VECTOR_EACH(cost, &cpu->tree.functions)
+        if (cost->self)
+            add_item(comparison, side,
+                     (struct difference){MEASURE_CPU,
+                                         frames_function(&profile->frames, cost->function)->name},
+                     sampled(cost->self, 0, weight));
+    comparison->has[MEASURE_GPU][side] = profile->gpu.activities.total_ns;
+    VECTOR_EACH(row, &profile->gpu.activities.rows) {
+        double total = (double)row->total_ns;
+        double count = (double)GREATER(row->timed, 1);
+        double variance = fmax(row->squares - total * total / count, 0) +
+                          pow(GPU_DRIFT * total, 2) + count * pow(GPU_TIMER_NS, 2);
+        add_item(comparison, side, (struct difference){MEASURE_GPU, row->name},
+                 (struct quantity){row->total_ns, row->calls, variance});
+    }
+    comparison->has[MEASURE_WALL][side] = true;
+    comparison->totals[MEASURE_WALL].sides[side].value = timeline_end_ns(profile);
+}
+
+/* Lines move between builds, so a site is known by its function. */
+static void add_finding(struct comparison *comparison, enum side side, struct profile *profile,
+                        struct difference key, const struct share *where, struct quantity reading)
+{
+    frame_list list = {0};
+    site_frames(&profile->frames, where->stack, "", &list);
+    AUTO_FREE char *test = tests_title(&profile->ledger.tests, where->test);
+    key.name = list.count
+                   ? frames_function(&profile->frames,
+                                     list.items[site_index(&profile->frames, &list)].function)
+                         ->name
+                   : "[unknown]";
+    key.test = test;
+    add_item(comparison, side, key, reading);
+    VECTOR_FREE(&list);
+}
+
+static void add_memory(struct comparison *comparison, enum side side, struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    const struct heap_profile *heap = &profile->heap;
+    comparison->has[MEASURE_GPU_LEAKS][side] = comparison->has[MEASURE_GPU_PEAK][side] =
+        comparison->has[MEASURE_MISUSE][side] = verdicts->objects || profile->gpu.api.rows.count;
+    comparison->has[MEASURE_HEAP_LEAKS][side] = comparison->has[MEASURE_HEAP_PEAK][side] =
+        comparison->has[MEASURE_HEAP_TURNOVER][side] = heap->is_followed;
+    comparison->is_uncertain[side] = verdicts->uncertain;
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        uint64_t interval = leak->on_heap ? heap->interval : 0;
+        comparison->is_uncertain[side] |= leak->severity == SEVERITY_HELD_AT_DEATH;
+        if (leak->severity == SEVERITY_LEAK)
+            add_finding(
+                comparison, side, profile,
+                (struct difference){leak->on_heap ? MEASURE_HEAP_LEAKS : MEASURE_GPU_LEAKS,
+                                    .kind = recording_text(profile->recording, leak->held.kind)},
+                &leak->held,
+                sampled(leak->held.bytes + leak->kept_bytes, leak->held.count, interval));
+    }
+    VECTOR_EACH(misuse, &verdicts->misuse)
+        add_finding(comparison, side, profile,
+                    (struct difference){MEASURE_MISUSE, .kind = misuse_name(misuse->kind)},
+                    &(struct share){.stack = misuse->stack, .test = misuse->test},
+                    (struct quantity){.count = misuse->count});
+    VECTOR_EACH(peak, &verdicts->peaks) {
+        struct quantity *most =
+            &comparison->totals[peak->on_heap ? MEASURE_HEAP_PEAK : MEASURE_GPU_PEAK].sides[side];
+        if (peak->bytes > most->value)
+            *most = sampled(peak->bytes, 0, peak->on_heap ? heap->interval : 0);
+    }
+    comparison->totals[MEASURE_HEAP_TURNOVER].sides[side] =
+        sampled(heap->total.made.bytes, 0, heap->interval);
+}
+
+void comparison_add(struct comparison *comparison, enum side side, struct profile *profile)
+{
+    add_times(comparison, side, profile);
+    add_memory(comparison, side, profile);
+}
+
+static double increase(const struct difference *item)
+{
+    return (double)item->sides[SIDE_NEW].value - (double)item->sides[SIDE_OLD].value;
+}
+
+/* Objects count too where they are known exactly, since some have no bytes. */
+static void judge(struct comparison *comparison, struct difference *item, size_t rivals,
+                  double most_percent)
+{
+    const struct quantity *sides = item->sides;
+    const struct quantity *whole = &comparison->totals[item->measure].sides[SIDE_OLD];
+    double noise =
+        sqrt(2 * log((double)rivals / FALSE_ALARMS) * (sides[0].variance + sides[1].variance));
+    double more = increase(item);
+    double more_objects = noise > 0 || measure_is_time(item->measure)
+                              ? 0
+                              : (double)sides[SIDE_NEW].count - (double)sides[SIDE_OLD].count;
+    bool by_value = fabs(more) > noise;
+    double change = by_value ? more : more_objects;
+    item->noise = (uint64_t)fmin(noise, 1e18);
+    item->change = item->measure == MEASURE_WALL ? CHANGE_UNKNOWN
+                   : change > 0                  ? CHANGE_WORSE
+                   : change < 0                  ? CHANGE_BETTER
+                                                 : CHANGE_NONE;
+    item->fails = item->change == CHANGE_WORSE && item->measure < MEASURE_WALL &&
+                  most_percent >= 0 &&
+                  change * 100 > most_percent * (double)(by_value ? whole->value : whole->count);
+    /* Time that has only moved, as to a function's new name, fails nothing. */
+    if (measure_is_time(item->measure))
+        item->fails &= increase(&comparison->totals[item->measure]) * 100 >
+                       most_percent * (double)whole->value;
+    comparison->fails |= item->fails;
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    const struct difference *a = left;
+    const struct difference *b = right;
+    if (a->measure != b->measure)
+        return COMPARE(a->measure, b->measure);
+    return increase(a) != increase(b) ? COMPARE(increase(b), increase(a))
+                                      : strcmp(a->name, b->name);
+}
+
+void comparison_finish(struct comparison *comparison, double most_percent)
+{
+    size_t rivals[MEASURES] = {0};
+    size_t kept = 0;
+    VECTOR_EACH(item, &comparison->items) {
+        rivals[item->measure]++;
+        if (comparison_has(comparison, item->measure))
+            comparison->items.items[kept++] = *item;
+    }
+    comparison->items.count = kept;
+    VECTOR_EACH(item, &comparison->items)
+        judge(comparison, item, rivals[item->measure], most_percent);
+    VECTOR_SORT(&comparison->items, compare_items);
+    for (enum measure measure = 0; measure < MEASURES; measure++) {
+        comparison->totals[measure].measure = measure;
+        if (comparison_has(comparison, measure))
+            judge(comparison, &comparison->totals[measure], 1, most_percent);
+    }
+}

@@ -1,0 +1,76 @@
+/* Two profiles side by side, matched by name. One is read after the other. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum side {
+    SIDE_OLD,
+    SIDE_NEW,
+};
+
+enum measure {
+    MEASURE_CPU,       /* by function: its own time */
+    MEASURE_GPU,       /* by activity */
+    MEASURE_GPU_LEAKS, /* by kind, function of the site, and test; like the next */
+    MEASURE_HEAP_LEAKS,
+    MEASURE_MISUSE, /* by kind, function and test */
+    /* These have only a total, and fail no build. */
+    MEASURE_WALL,
+    MEASURE_GPU_PEAK,
+    MEASURE_HEAP_PEAK,
+    MEASURE_HEAP_TURNOVER,
+    MEASURES
+};
+
+enum change {
+    CHANGE_NONE, /* or none beyond the noise */
+    CHANGE_WORSE,
+    CHANGE_BETTER,
+    CHANGE_UNKNOWN, /* one run gives no idea of its noise */
+};
+
+struct quantity {
+    uint64_t value; /* nanoseconds or bytes */
+    uint64_t count; /* of activities or objects */
+    double variance;
+};
+
+struct difference {
+    enum measure measure;
+    const char *name; /* NULL for a total; the next two may be empty */
+    const char *kind;
+    const char *test;
+    struct quantity sides[2];
+    /* From comparison_finish(). */
+    uint64_t noise; /* a smaller difference of the values may be chance */
+    enum change change;
+    bool fails;
+};
+
+/* A zeroed one is empty. */
+struct comparison {
+    struct difference totals[MEASURES];
+    bool has[MEASURES][2];
+    VECTOR(struct difference) items; /* after comparison_finish(): by measure, the worst first */
+    bool is_uncertain[2];            /* events are missing, or the program did not end by itself */
+    bool fails;
+    struct string_pool strings;
+    struct map index;
+};
+
+void comparison_deinit(struct comparison *comparison);
+void comparison_add(struct comparison *comparison, enum side side, struct profile *profile);
+
+/* A worsening fails if it is above `most_percent` of its measure's old total; negative for never.
+ */
+void comparison_finish(struct comparison *comparison, double most_percent);
+
+static inline bool comparison_has(const struct comparison *comparison, enum measure measure)
+{
+    return comparison->has[measure][SIDE_OLD] && comparison->has[measure][SIDE_NEW];
+}
+
+static inline bool measure_is_time(enum measure measure)
+{
+    return measure <= MEASURE_GPU || measure == MEASURE_WALL;
+}

@@ -1,0 +1,229 @@
+#include "views/diff.h"
+
+#include "views/json_writer.h"
+#include "views/page.h"
+
+#define DIFF_VERSION 1
+#define MOST_ROWS 15
+
+static const struct {
+    const char *key;
+    const char *title;
+    const char *items;
+} measures[MEASURES] = {
+    [MEASURE_CPU] = {"cpu", "CPU time", "Functions, by their own time"},
+    [MEASURE_GPU] = {"gpu", "GPU time", "GPU activities"},
+    [MEASURE_GPU_LEAKS] = {"gpu_leaks", "GPU leaks", "GPU leaks"},
+    [MEASURE_HEAP_LEAKS] = {"heap_leaks", "Heap leaks", "Heap leaks"},
+    [MEASURE_MISUSE] = {"misuse", "Misuse", "Misuse"},
+    [MEASURE_WALL] = {"wall", "Wall time"},
+    [MEASURE_GPU_PEAK] = {"gpu_peak", "Peak of GPU memory"},
+    [MEASURE_HEAP_PEAK] = {"heap_peak", "Peak of the heap"},
+    [MEASURE_HEAP_TURNOVER] = {"heap_allocated", "Allocated on the heap"},
+};
+
+static const char *const side_names[] = {"old", "new"};
+
+static bool goes_by_count(const struct difference *item)
+{
+    const struct quantity *sides = item->sides;
+    return !measure_is_time(item->measure) && sides[0].value == sides[1].value &&
+           (sides[0].count != sides[1].count || item->measure == MEASURE_MISUSE);
+}
+
+static struct figure figure_of(const struct difference *item, uint64_t value)
+{
+    return goes_by_count(item)              ? figure_count(value)
+           : measure_is_time(item->measure) ? figure_time(value)
+                                            : figure_bytes(value);
+}
+
+static const char *verdict_of(const struct difference *item)
+{
+    bool is_time = measure_is_time(item->measure);
+    if (item->change == CHANGE_UNKNOWN)
+        return "";
+    if (item->change == CHANGE_NONE)
+        return item->noise ? "within noise" : "same";
+    return item->change == CHANGE_WORSE ? (is_time ? "slower" : "more")
+           : is_time                    ? "faster"
+                                        : "less";
+}
+
+static void add_row(struct table *table, const struct difference *item)
+{
+    bool by_count = goes_by_count(item);
+    uint64_t old = by_count ? item->sides[SIDE_OLD].count : item->sides[SIDE_OLD].value;
+    uint64_t new = by_count ? item->sides[SIDE_NEW].count : item->sides[SIDE_NEW].value;
+    uint64_t change = GREATER(old, new) - LESSER(old, new);
+    const char *sign = !change ? "" : new > old ? "+" : "-";
+    AUTO_FREE char *percent =
+        alloc_printf("%s%.1f%%", sign, 100.0 * (double)change / (double)GREATER(old, 1));
+    AUTO_FREE char *calls =
+        alloc_printf(" (%s to %s calls)", figure_count(item->sides[SIDE_OLD].count).text,
+                     figure_count(item->sides[SIDE_NEW].count).text);
+    bool tells_calls = item->measure == MEASURE_GPU && item->sides[0].count != item->sides[1].count;
+    table_cell(table, "%s", figure_of(item, old).text);
+    table_cell(table, "%s", figure_of(item, new).text);
+    table_cell(table, "%s%s", sign, figure_of(item, change).text);
+    table_cell(table, "%s", !change ? "" : old ? percent : "new");
+    table_cell(table, "%s", item->noise ? figure_of(item, item->noise).text : "");
+    table_cell(table, "%s%s", verdict_of(item), item->fails ? ": FAILS" : "");
+    if (!item->name)
+        table_cell(table, "%s%s", measures[item->measure].title, tells_calls ? calls : "");
+    else
+        table_cell(table, "%s%s%s%s%s%s", item->kind, *item->kind ? " in " : "", item->name,
+                   *item->test ? ", " : "", item->test, tells_calls ? calls : "");
+}
+
+static const struct column columns[] = {
+    {.heading = "old"},
+    {.heading = "new"},
+    {.heading = "change"},
+    {.heading = ""},
+    {.heading = "noise", .is_dim = true, .is_optional = true},
+    {.heading = "verdict"},
+    {.heading = "", .is_text = true},
+};
+
+static void print_items(const struct page *page, const struct comparison *comparison,
+                        enum measure measure)
+{
+    struct table table = TABLE_OF(columns);
+    size_t counts[CHANGE_UNKNOWN + 1] = {0};
+    size_t count = comparison->items.count;
+    for (enum change change = CHANGE_NONE; change <= CHANGE_BETTER; change++) {
+        for (size_t i = 0; i < count; i++) {
+            const struct difference *item =
+                &comparison->items.items[change == CHANGE_BETTER ? count - 1 - i : i];
+            if (item->measure == measure && item->change == change &&
+                ++counts[change] <= MOST_ROWS && change)
+                add_row(&table, item);
+        }
+    }
+    if (!table.cells.count)
+        return;
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "%s", measures[measure].items);
+    table_finish(&table, page);
+    page_remainder(page, counts[CHANGE_WORSE] + counts[CHANGE_BETTER],
+                   LESSER(counts[CHANGE_WORSE], MOST_ROWS) +
+                       LESSER(counts[CHANGE_BETTER], MOST_ROWS),
+                   "--json");
+    if (counts[CHANGE_NONE])
+        page_paragraph(page, STYLE_DIM, "  ", "Unchanged, or within noise: %s more.",
+                       figure_count(counts[CHANGE_NONE]).text);
+}
+
+typedef void note_writer(void *context, const char *text);
+
+static void each_note(const struct comparison *comparison, note_writer *write, void *context)
+{
+    for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
+        for (enum measure measure = 0; measure < MEASURE_MISUSE; measure++) {
+            AUTO_FREE char *text =
+                alloc_printf("%s cannot be compared: only the %s recording has that.",
+                             measures[measure].title, side_names[side]);
+            if (comparison->has[measure][side] && !comparison_has(comparison, measure))
+                write(context, text);
+        }
+        AUTO_FREE char *text = alloc_printf("The %s recording lacks events or its program's own "
+                                            "end, so it may have leaks that are not counted.",
+                                            side_names[side]);
+        if (comparison->is_uncertain[side] && (comparison_has(comparison, MEASURE_GPU_LEAKS) ||
+                                               comparison_has(comparison, MEASURE_HEAP_LEAKS)))
+            write(context, text);
+    }
+}
+
+static void print_note(void *page, const char *text)
+{
+    page_paragraph(page, STYLE_WARNING, "note: ", "%s", text);
+}
+
+static void print_headline(const struct page *page, const struct comparison *comparison)
+{
+    bool is_worse[2] = {false};
+    bool is_better = false;
+    for (size_t i = 0; i < MEASURE_WALL + comparison->items.count; i++) {
+        const struct difference *item =
+            i < MEASURE_WALL ? &comparison->totals[i] : &comparison->items.items[i - MEASURE_WALL];
+        is_worse[measure_is_time(item->measure)] |= item->change == CHANGE_WORSE;
+        is_better |= item->change == CHANGE_BETTER;
+    }
+    if (is_worse[false] || is_worse[true])
+        page_paragraph(page, STYLE_BAD, "", "Something %s%s%s%s",
+                       is_worse[true] ? "got slower" : "",
+                       is_worse[true] && is_worse[false] ? ", and something " : "",
+                       is_worse[false] ? "leaks or is misused more" : "",
+                       comparison->fails ? ", by more than --fail-over allows." : ".");
+    else
+        page_paragraph(page, STYLE_GOOD, "",
+                       "Nothing got slower or leaks more, beyond the noise%s.",
+                       is_better ? "; something got better" : "");
+}
+
+void view_diff_text(const struct comparison *comparison, FILE *out)
+{
+    struct page page = page_for(out);
+    struct table table = TABLE_OF(columns);
+    print_headline(&page, comparison);
+    each_note(comparison, print_note, &page);
+    for (enum measure measure = 0; measure < MEASURES; measure++)
+        if (comparison_has(comparison, measure))
+            add_row(&table, &comparison->totals[measure]);
+    page_gap(&page);
+    table_finish(&table, &page);
+    for (enum measure measure = 0; measure < MEASURE_WALL; measure++)
+        print_items(&page, comparison, measure);
+}
+
+static void write_difference(struct json *json, const struct difference *item)
+{
+    static const char *const changes[] = {"none", "worse", "better", NULL};
+    bool is_time = measure_is_time(item->measure);
+    void (*write)(struct json *, const char *, uint64_t) = is_time ? json_seconds : json_integer;
+    json_begin_row(json, NULL);
+    json_string(json, "measure", measures[item->measure].key);
+    if (item->name) {
+        json_string(json, "name", item->name);
+        json_string(json, "kind", *item->kind ? item->kind : NULL);
+        json_string(json, "test", *item->test ? item->test : NULL);
+    }
+    json_string(json, "unit", is_time ? "seconds" : "bytes");
+    write(json, "old", item->sides[SIDE_OLD].value);
+    write(json, "new", item->sides[SIDE_NEW].value);
+    write(json, "noise", item->noise);
+    bool has_count = item->measure > MEASURE_CPU && item->measure < MEASURE_WALL;
+    json_integer_or_null(json, "old_count", has_count, item->sides[SIDE_OLD].count);
+    json_integer_or_null(json, "new_count", has_count, item->sides[SIDE_NEW].count);
+    json_string(json, "change", changes[item->change]);
+    json_boolean(json, "fails", item->fails);
+    json_end_object(json);
+}
+
+static void write_note(void *json, const char *text)
+{
+    json_string(json, NULL, text);
+}
+
+void view_diff_json(const struct comparison *comparison, FILE *out)
+{
+    struct json json = {.out = out};
+    json_begin_object(&json, NULL);
+    json_integer(&json, "version", DIFF_VERSION);
+    json_boolean(&json, "fails", comparison->fails);
+    json_begin_array(&json, "notes");
+    each_note(comparison, write_note, &json);
+    json_end_array(&json);
+    json_begin_array(&json, "totals");
+    for (enum measure measure = 0; measure < MEASURES; measure++)
+        if (comparison_has(comparison, measure))
+            write_difference(&json, &comparison->totals[measure]);
+    json_end_array(&json);
+    json_begin_array(&json, "items");
+    VECTOR_EACH(item, &comparison->items)
+        write_difference(&json, item);
+    json_end_array(&json);
+    json_end_object(&json);
+}

@@ -1,0 +1,9 @@
+/* Shows a finished comparison. */
+#pragma once
+
+#include "profile/comparison.h"
+
+#include <stdio.h>
+
+void view_diff_text(const struct comparison *comparison, FILE *out);
+void view_diff_json(const struct comparison *comparison, FILE *out);

@@ -1,0 +1,76 @@
+"""Comparing two recordings."""
+
+import json
+import re
+
+import pytest
+from harness import ROOT
+
+
+@pytest.fixture(scope="module")
+def runs(stackfall, pipeline, scratch):
+    shapes = {"old": (0.2, 1), "same": (0.2, 1), "slower": (0.6, 1), "leakier": (0.2, 4)}
+    for name, arguments in shapes.items():
+        assert stackfall("record", "-o", scratch / name, pipeline, *arguments).returncode == 0
+    return {name: scratch / name for name in shapes}
+
+
+def changes(stackfall, old, new, *options, status=0):
+    """Of the program's own code; PoCL's times are the machine's."""
+    result = stackfall("diff", "--json", *options, old, new)
+    assert result.returncode == status, result.stdout
+    own = ("parse", "solve", "assist", "forget")
+    items = json.loads(result.stdout)["items"]
+    return {i["name"]: i for i in items if i["change"] != "none" and i["name"] in own}
+
+
+def test_noise_is_no_change(stackfall, runs):
+    assert not changes(stackfall, runs["old"], runs["same"])
+    itself = stackfall("diff", "--fail-over", 0, runs["old"], runs["old"])
+    assert itself.returncode == 0 and itself.stdout.startswith("Nothing got slower")
+
+
+def test_a_slower_function_is_named(stackfall, runs):
+    found = changes(stackfall, runs["old"], runs["slower"], "--fail-over", "10%", status=1)
+    assert found.keys() == {"solve"} and found["solve"]["fails"]
+    assert found["solve"]["new"] - found["solve"]["old"] == pytest.approx(0.4, rel=0.15)
+    assert changes(stackfall, runs["slower"], runs["old"])["solve"]["change"] == "better"
+    assert not changes(stackfall, runs["old"], runs["slower"], "--fail-over", 100000)["solve"][
+        "fails"
+    ]
+    assert re.search(r"slower +solve", stackfall("diff", runs["old"], runs["slower"]).stdout)
+
+
+def test_a_larger_leak_is_named(stackfall, runs):
+    leak = changes(stackfall, runs["old"], runs["leakier"], "--fail-over", 50, status=1)["forget"]
+    assert (leak["kind"], leak["old"], leak["new"], leak["new_count"]) == (
+        "cl_mem",
+        1 << 20,
+        4 << 20,
+        4,
+    )
+    assert (leak["test"], leak["noise"], leak["fails"]) == ("range second phase", 0, True)
+
+
+def test_kernels_are_compared_and_what_cannot_be_is_said(stackfall, samples):
+    result = stackfall(
+        "diff", "--fail-over", 5, samples("work_loop").path, samples("work_busy").path
+    )
+    assert result.returncode == 1 and re.search("slower: FAILS +wait_for", result.stdout)
+    text = stackfall("diff", "--json", samples("heap").path, samples("work_loop").path).stdout
+    assert (
+        "Heap leaks cannot be compared: only the old recording has that."
+        in json.loads(text)["notes"]
+    )
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert not {key for key in re.findall(r'"(\w+)": ', text) if f"`{key}`" not in reference}
+
+
+def test_bad_usage_is_explained(stackfall, runs):
+    for arguments, words in [
+        ([runs["old"]], "two recordings"),
+        ([runs["old"], "nowhere"], "nowhere"),
+        (["--fail-over", "-1", runs["old"], runs["old"]], "percentage"),
+    ]:
+        result = stackfall("diff", *arguments)
+        assert (result.returncode, result.stdout) == (2, "") and words in result.stderr
