@@ -31,8 +31,20 @@ class Row:
         return text.rstrip()
 
 
-def timed_megabytes(*command: str) -> float:
+@dataclass
+class Usage:
+    seconds: float
+    megabytes: float
+
+
+def timed(*command: str) -> Usage:
+    """Its CPU time and peak resident memory. wait4 would count this script's memory too."""
     subprocess.run(
-        ["/usr/bin/time", "-f%M", "-okilobytes", *command], check=True, stdout=subprocess.DEVNULL
+        ["/usr/bin/time", "-f%U %S %M", "-ousage", *command], check=True, stdout=subprocess.DEVNULL
     )
-    return int(Path("kilobytes").read_text()) / 1024
+    user, system, kilobytes = map(float, Path("usage").read_text().split())
+    return Usage(user + system, kilobytes / 1024)
+
+
+def timed_megabytes(*command: str) -> float:
+    return timed(*command).megabytes

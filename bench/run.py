@@ -14,6 +14,7 @@ import cuda
 import heap
 import mips
 import python_frames
+import scale
 from rows import Row, timed_megabytes
 from turns import Worker, take_turns
 
@@ -143,6 +144,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "heap": lambda: heap.cost(STACKFALL, BUILD),
     "heap-sample": lambda: heap.sampled_cost(STACKFALL),
     "heap-reading": lambda: heap.reading(STACKFALL, BUILD),
+    "scale": lambda: scale.measure(STACKFALL, BUILD),
     "python": lambda: python_frames.measure(AGENT, BUILD),
     "cuda": lambda: cuda.measure(STACKFALL),
     "overhead": overhead,

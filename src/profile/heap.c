@@ -11,16 +11,6 @@ void heap_deinit(struct heap_profile *heap)
     VECTOR_FREE(&heap->owners);
 }
 
-static void add_under(turnover_list *list, struct map *index, struct turnover key,
-                      const struct turnover *part)
-{
-    uint32_t number = map_intern(index, key.image, (uint64_t)key.made.stack << 32 | key.made.test,
-                                 list->count + 1);
-    if (number > list->count)
-        *VECTOR_ADD(list) = key;
-    turnover_add(&list->items[number - 1], part);
-}
-
 static int compare_bytes(const void *left, const void *right)
 {
     const struct share *a = &((const struct turnover *)left)->made;
@@ -47,10 +37,11 @@ static void sum_turnover(struct heap_profile *heap, const struct verdicts *verdi
             continue;
         const struct share *made = &part->made;
         turnover_add(&heap->total, part);
-        add_under(&heap->sites, &sites,
-                  (struct turnover){part->image, true, {made->kind, made->stack}}, part);
+        turnover_add_under(&heap->sites, &sites,
+                           (struct turnover){part->image, true, {made->kind, made->stack}}, part);
         if (made->test)
-            add_under(&heap->tests, &tests, (struct turnover){.made.test = made->test}, part);
+            turnover_add_under(&heap->tests, &tests, (struct turnover){.made.test = made->test},
+                               part);
     }
     map_deinit(&sites);
     map_deinit(&tests);

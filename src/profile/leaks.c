@@ -190,7 +190,9 @@ static int compare_growth(const void *left, const void *right)
 
 static int compare_peaks(const void *left, const void *right)
 {
-    return COMPARE(((const struct peak *)right)->bytes, ((const struct peak *)left)->bytes);
+    const struct peak *a = left;
+    const struct peak *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->image, b->image);
 }
 
 static void sum_by_test(struct verdicts *verdicts)

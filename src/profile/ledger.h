@@ -51,7 +51,8 @@ struct ledger {
     struct tests tests;
     struct verdicts verdicts;
     struct map misuse_index;
-    uint32_t heap_kind; /* string */
+    uint32_t heap_kind;       /* string */
+    size_t highest_heap_peak; /* 1 + its index among the verdicts, or 0 */
 
     /* Of the image that is being read. */
     uint32_t image;

@@ -2,6 +2,7 @@
 #include "profile/ledger.h"
 
 /* Any container grows while it is filled. On the heap, it must come to this part of the peak. */
+#define MOST_SITES_APART 200000
 #define NOTABLE_HEAP_GROWTH 20
 
 /* Most of the heap's stacks never hold this many, and need no history. Those in tests always get
@@ -102,6 +103,26 @@ void ledger_count_out(struct ledger *ledger, uint32_t index, uint64_t count, uin
     pool->bytes -= bytes;
 }
 
+static void shorten(share_list *holders)
+{
+    holders->count = holders->capacity = LESSER(holders->count, LISTED_HEAP_SITES);
+    holders->items =
+        alloc_resize(holders->items, GREATER(holders->count, 1), sizeof *holders->items);
+}
+
+static void compare_heap_peaks(struct ledger *ledger)
+{
+    struct peak *peaks = ledger->verdicts.peaks.items;
+    size_t lower = ledger->verdicts.peaks.count;
+    size_t highest = ledger->highest_heap_peak;
+    if (!highest || peaks[lower - 1].bytes > peaks[highest - 1].bytes) {
+        ledger->highest_heap_peak = lower;
+        lower = highest;
+    }
+    if (lower)
+        shorten(&peaks[lower - 1].holders);
+}
+
 static void conclude_peak(struct ledger *ledger, bool on_heap)
 {
     const struct pool *pool = &ledger->pools[on_heap];
@@ -116,6 +137,44 @@ static void conclude_peak(struct ledger *ledger, bool on_heap)
     map_deinit(&index);
     shares_sort(&peak.holders);
     *VECTOR_ADD(&ledger->verdicts.peaks) = peak;
+    if (on_heap)
+        compare_heap_peaks(ledger);
+}
+
+static void add_turnover(struct verdicts *verdicts, const struct turnover *part)
+{
+    const struct share *made = &part->made;
+    if (part->on_heap && verdicts->merges_images)
+        turnover_add_under(
+            &verdicts->turnover, &verdicts->merged_turnover,
+            (struct turnover){SEVERAL_IMAGES, true, {made->kind, made->stack, made->test}}, part);
+    else
+        *VECTOR_ADD(&verdicts->turnover) = *part;
+}
+
+/* The ranks of a job have the same stacks, so this keeps memory from growing with their number. */
+static void merge_images(struct verdicts *verdicts)
+{
+    turnover_list apart = verdicts->turnover;
+    verdicts->turnover = (turnover_list){0};
+    verdicts->merges_images = true;
+    VECTOR_EACH(part, &apart)
+        add_turnover(verdicts, part);
+    VECTOR_FREE(&apart);
+}
+
+static void conclude_turnover(struct ledger *ledger)
+{
+    struct verdicts *verdicts = &ledger->verdicts;
+    if (!verdicts->merges_images && verdicts->turnover.count > MOST_SITES_APART &&
+        ledger->pools[true].peak_bytes)
+        merge_images(verdicts);
+    VECTOR_EACH(origin, &ledger->origins)
+        if (origin->selected && origin->made_count)
+            add_turnover(verdicts, &(struct turnover){
+                                       ledger->image, origin->on_heap,
+                                       origin_share(origin, origin->made_count, origin->made_bytes),
+                                       origin->brief_count, origin->brief_bytes});
 }
 
 void ledger_conclude_pools(struct ledger *ledger)
@@ -127,10 +186,5 @@ void ledger_conclude_pools(struct ledger *ledger)
         growth_conclude(&pool->growth, ledger->image,
                         on_heap ? pool->peak_bytes / NOTABLE_HEAP_GROWTH : 0, &ledger->verdicts);
     }
-    VECTOR_EACH(origin, &ledger->origins)
-        if (origin->selected && origin->made_count)
-            *VECTOR_ADD(&ledger->verdicts.turnover) =
-                (struct turnover){ledger->image, origin->on_heap,
-                                  origin_share(origin, origin->made_count, origin->made_bytes),
-                                  origin->brief_count, origin->brief_bytes};
+    conclude_turnover(ledger);
 }

@@ -21,6 +21,7 @@ void verdicts_deinit(struct verdicts *verdicts)
         VECTOR_FREE(&reset->freed);
     VECTOR_FREE(&verdicts->resets);
     VECTOR_FREE(&verdicts->turnover);
+    map_deinit(&verdicts->merged_turnover);
     VECTOR_FREE(&verdicts->leaks);
     VECTOR_FREE(&verdicts->misuse);
     VECTOR_FREE(&verdicts->shortages);
@@ -67,6 +68,16 @@ void turnover_add(struct turnover *sum, const struct turnover *part)
     sum->made.bytes += part->made.bytes;
     sum->brief_count += part->brief_count;
     sum->brief_bytes += part->brief_bytes;
+}
+
+void turnover_add_under(turnover_list *list, struct map *index, struct turnover key,
+                        const struct turnover *part)
+{
+    uint32_t number = map_intern(index, key.image, (uint64_t)key.made.stack << 32 | key.made.test,
+                                 list->count + 1);
+    if (number > list->count)
+        *VECTOR_ADD(list) = key;
+    turnover_add(&list->items[number - 1], part);
 }
 
 const char *severity_name(enum severity severity)

@@ -84,6 +84,8 @@ struct shortage {
 };
 
 /* The host's heap and the devices each have their own. */
+#define LISTED_HEAP_SITES 1000 /* all but the highest heap's peak keep only so many holders */
+
 struct peak {
     uint32_t image;
     bool on_heap;
@@ -108,9 +110,11 @@ struct reset {
 /* A block is short-lived if it is freed before this many more have been allocated. */
 #define SHORT_LIFE 100
 
+#define SEVERAL_IMAGES UINT32_MAX
+
 /* All that one stack made in one test. */
 struct turnover {
-    uint32_t image;
+    uint32_t image; /* SEVERAL_IMAGES for the heap, if `merges_images` */
     bool on_heap;
     struct share made;
     uint64_t brief_count; /* of those, the heap's short-lived blocks */
@@ -127,6 +131,8 @@ struct verdicts {
     VECTOR(struct growth) growth;
     VECTOR(struct reset) resets;
     turnover_list turnover;
+    bool merges_images;
+    struct map merged_turnover;
     uint64_t objects;            /* of a GPU, that were followed */
     struct share runtime_blocks; /* that the C and C++ runtimes had kept for themselves */
     /* From leaks_judge(). */
@@ -145,6 +151,10 @@ void shares_add(share_list *list, struct map *index, uint32_t owner, const struc
 void shares_sort(share_list *list);
 
 void turnover_add(struct turnover *sum, const struct turnover *part);
+
+/* Adds to the entry with the key's image, stack and test. `index` is for this list alone. */
+void turnover_add_under(turnover_list *list, struct map *index, struct turnover key,
+                        const struct turnover *part);
 
 /* The words of the JSON contract. */
 const char *severity_name(enum severity severity);

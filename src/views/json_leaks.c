@@ -5,7 +5,6 @@
 
 #define LEAKS_VERSION 1
 /* A large program has so many that their stacks would take gigabytes. */
-#define MOST_HEAP_SITES 1000
 
 struct writer {
     struct json *json;
@@ -19,7 +18,10 @@ static void write_text(const struct writer *out, const char *key, uint32_t strin
 
 static void write_pid(const struct writer *out, uint32_t image)
 {
-    json_integer(out->json, "pid", out->profile->recording->images.items[image].header.pid);
+    if (image == SEVERAL_IMAGES)
+        json_null(out->json, "pid");
+    else
+        json_integer(out->json, "pid", out->profile->recording->images.items[image].header.pid);
 }
 
 static void write_test(const struct writer *out, uint32_t test)
@@ -94,7 +96,7 @@ static void write_shares(const struct writer *out, const char *key, const share_
 static void write_holders(const struct writer *out, share_list holders, bool on_heap,
                           unsigned parts)
 {
-    holders.count = on_heap ? LESSER(holders.count, MOST_HEAP_SITES) : holders.count;
+    holders.count = on_heap ? LESSER(holders.count, LISTED_HEAP_SITES) : holders.count;
     write_shares(out, "holders", &holders, parts);
 }
 
@@ -204,7 +206,7 @@ static void write_owner(const struct writer *out, const struct heap_owner *owner
 
 static turnover_list first_of(turnover_list list)
 {
-    list.count = LESSER(list.count, MOST_HEAP_SITES);
+    list.count = LESSER(list.count, LISTED_HEAP_SITES);
     return list;
 }
 

@@ -212,7 +212,7 @@ static void begin_share(struct writer *writer, enum sql_table table, uint32_t im
 {
     AUTO_FREE char *test = text_test(writer->profile, share->test);
     begin_row(writer, table);
-    put(writer, image + 1);
+    put_if(writer, image != SEVERAL_IMAGES, image + 1);
     put_id(writer, paths_of_site(&writer->paths, share->stack, 0));
     put_string(writer, share->kind);
     put_text(writer, test);
