@@ -2,8 +2,9 @@
 #include "profile/ledger.h"
 
 /* Any container grows while it is filled. On the heap, it must come to this part of the peak. */
-#define MOST_SITES_APART 200000
 #define NOTABLE_HEAP_GROWTH 20
+
+#define MOST_SITES_APART 200000
 
 /* Most of the heap's stacks never hold this many, and need no history. Those in tests always get
  * one, since many tests may each add a block. */

@@ -274,9 +274,14 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint
     struct stack stack = recording->stacks.items[callers];
     if (stack.depth > JOURNAL_MAX_DEPTH)
         return callers; /* deeper than any writer goes */
-    uint32_t id = map_intern(&recording->stack_index, callers, place, recording->stacks.count);
+    uint32_t id = stack.first_callee;
+    if (!id)
+        id = recording->stacks.items[callers].first_callee = (uint32_t)recording->stacks.count;
+    else if (recording->stacks.items[id].place != place)
+        id = map_intern(&recording->stack_index, callers, place, recording->stacks.count);
     if (id < recording->stacks.count)
         return id;
+    stack.first_callee = 0;
     const struct place *frame = &recording->places.items[place];
     if (frame->kind == FRAME_TRUNCATED)
         stack.truncation =

@@ -60,6 +60,7 @@ struct place {
 /* A stack is a place and its callers' stack, which always has a lower ID. */
 struct stack {
     uint32_t callers;
+    uint32_t first_callee; /* only later ones are in the index */
     uint32_t place;
     uint16_t depth;
     uint8_t truncation;
