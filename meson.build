@@ -10,6 +10,12 @@ add_project_arguments(
   '-D_GNU_SOURCE', '-DSTACKFALL_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wformat=2', '-Wundef', '-Wno-missing-field-initializers',
   language: 'c')
+coverage = []
+if get_option('fuzz')
+  coverage = ['-fsanitize=fuzzer-no-link']
+  # An empty vector or view is a null pointer, to which 0 is added.
+  add_project_arguments('-fno-sanitize=pointer-overflow', '-fno-sanitize-recover=all', language: 'c')
+endif
 sources_root = include_directories('src')
 public_headers = include_directories('include')
 
@@ -28,5 +34,5 @@ endif
 
 if get_option('tests')
   subdir('tests/unit')
-  subdir('bench')
+  subdir(get_option('fuzz') ? 'tests/fuzz' : 'bench')
 endif

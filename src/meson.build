@@ -22,7 +22,7 @@ journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/wr
 recorder_base_sources = files(
   'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
   'base/text.c', 'journal/front.c', 'store/directory.c', 'store/job.c', 'unwind/fde_index.c',
-  'views/page.c')
+  'views/figures.c', 'views/page.c', 'views/table.c')
 attach_sources = files(
   'attach/arch/' + cpu + '.c',
   'attach/attach.c', 'attach/binaries.c', 'attach/census.c', 'attach/copying.c',
@@ -31,50 +31,44 @@ attach_sources = files(
   'attach/ptrace_samples.c', 'attach/refusals.c', 'attach/samples.c', 'attach/space.c',
   'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c')
 recorder_sources = attach_sources + files(
-  'cli/agent_environment.c', 'cli/attach_summary.c', 'cli/child.c', 'cli/installation.c',
-  'cli/launch.c', 'cli/main.c', 'cli/options.c', 'cli/program.c', 'cli/program_file.c',
-  'cli/record.c', 'cli/sampler_options.c')
+  'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
+  'launch/program.c', 'launch/program_file.c', 'cli/attach_summary.c', 'cli/option_values.c',
+  'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
-  'base/temporary.c', 'base/text_file.c',
-  'journal/reader.c',
-  'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
-  'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
-  'symbols/nvprof_demangle.c',
-  'symbols/ranges.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c',
-  'store/nodes.c', 'store/recording.c', 'store/replay.c', 'store/seal.c', 'store/stream.c',
-  'store/nvvp_functions.c', 'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/sealed_file.c',
-  'profile/api_errors.c', 'profile/blocks.c', 'profile/call_tree.c', 'profile/cpu.c',
-  'profile/findings.c',
-  'profile/foreign_numbers.c',
+  'base/temporary.c', 'base/text_file.c', 'journal/reader.c', 'symbols/debug_info.c',
+  'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c', 'symbols/file_tree.c',
+  'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/nvprof_demangle.c', 'symbols/ranges.c',
+  'symbols/symbol_table.c', 'symbols/symbolizer.c', 'store/nodes.c', 'store/nvvp_functions.c',
+  'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/place_symbols.c', 'store/recording.c',
+  'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/stream.c', 'store/tables.c',
+  'profile/api_errors.c', 'profile/blocks.c', 'profile/call_tree.c', 'profile/comparison.c',
+  'profile/cpu.c', 'profile/findings.c', 'profile/findings_notes.c', 'profile/foreign_numbers.c',
   'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
   'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
-  'profile/gpu_ranges.c', 'profile/gpu_unfinished.c',
-  'profile/growth.c', 'profile/heap.c', 'profile/heap_callers.c', 'profile/holdings.c',
-  'profile/leaks.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
-  'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/paths.c',
-  'profile/processes.c', 'profile/profile.c', 'profile/signal_names.c', 'profile/sites.c',
-  'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
-  'views/folded.c', 'views/json.c', 'views/json_leaks.c', 'views/json_parts.c',
-  'views/json_writer.c', 'views/junit.c', 'views/text.c', 'views/text_cpu.c',
-  'views/text_endings.c', 'views/text_gpu.c', 'views/text_heap.c', 'views/text_leaks.c',
-  'views/text_memory.c',
-  'views/json_gpu.c', 'views/text_advice.c', 'views/text_cuda.c', 'views/text_stack.c',
-  'views/text_tree.c', 'views/text_unfinished.c', 'views/nvvp.c',
-  'profile/ranks.c', 'views/text_ranks.c',
-  'views/chrome.c', 'views/database.c', 'views/lanes.c', 'views/pprof.c',
-  'views/speedscope.c', 'views/sqlite.c', 'views/tracks.c',
-  'views/html/events.c', 'views/html/html.c', 'views/html/sources.c',
-  'views/html/stacks.c', 'views/html/summary.c', 'views/html/tables.c',
-  'profile/comparison.c', 'profile/watch.c', 'views/diff.c', 'views/top.c',
-  'views/nvprof/cells.c', 'views/nvprof/nvprof.c', 'views/nvprof/paging.c', 'views/nvprof/ranges.c',
-  'views/nvprof/summary.c', 'views/nvprof/trace.c')
+  'profile/gpu_ranges.c', 'profile/gpu_unfinished.c', 'profile/growth.c', 'profile/heap.c',
+  'profile/heap_callers.c', 'profile/holdings.c', 'profile/leaks.c', 'profile/leaks_culprit.c',
+  'profile/leaks_suppress.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
+  'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/paths.c', 'profile/processes.c',
+  'profile/profile.c', 'profile/ranks.c', 'profile/signal_names.c', 'profile/site_frames.c',
+  'profile/sites.c', 'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c',
+  'profile/verdicts.c', 'profile/watch.c', 'views/chrome.c', 'views/database.c', 'views/diff.c',
+  'views/folded.c', 'views/json.c', 'views/json_gpu.c', 'views/json_leaks.c', 'views/json_parts.c',
+  'views/json_writer.c', 'views/junit.c', 'views/lanes.c', 'views/nvvp.c', 'views/pprof.c',
+  'views/speedscope.c', 'views/sqlite.c', 'views/text.c', 'views/text_advice.c', 'views/text_cpu.c',
+  'views/text_cuda.c', 'views/text_endings.c', 'views/text_gpu.c', 'views/text_heap.c',
+  'views/text_leaks.c', 'views/text_memory.c', 'views/text_ranks.c', 'views/text_stack.c',
+  'views/text_tree.c', 'views/text_unfinished.c', 'views/top.c', 'views/tracks.c',
+  'views/html/events.c', 'views/html/html.c', 'views/html/sources.c', 'views/html/stacks.c',
+  'views/html/summary.c', 'views/html/tables.c', 'views/nvprof/cells.c', 'views/nvprof/nvprof.c',
+  'views/nvprof/paging.c', 'views/nvprof/ranges.c', 'views/nvprof/summary.c',
+  'views/nvprof/trace.c')
 
 cli_sources = recorder_sources + files(
-  'cli/cuda_outlook.c', 'cli/doctor.c', 'cli/doctor_workloads.c', 'cli/edition_full.c',
-  'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/reading.c',
-  'cli/completion.c', 'cli/diff.c', 'cli/output.c', 'cli/report.c',
-  'cli/terminal.c', 'cli/top.c', 'cli/seal.c')
+  'launch/cuda_outlook.c', 'cli/completion.c', 'cli/diff.c', 'cli/doctor.c',
+  'cli/doctor_workloads.c', 'cli/edition_full.c', 'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c',
+  'cli/nvprof_options.c', 'cli/output.c', 'cli/reading.c', 'cli/report.c', 'cli/seal.c',
+  'cli/sealing.c', 'cli/terminal.c', 'cli/top.c')
 
 account_sources = files('probes/cpu/account.c')
 agent_sources = account_sources + files(
@@ -128,8 +122,9 @@ if get_option('record_only')
         c_args: small + plain + ['-ffreestanding', '-fno-tree-loop-distribute-patterns',
                                  '-fno-delete-null-pointer-checks', '-Wno-nonnull-compare']))
   endif
-  executable('stackfall', recorder_sources, recorder_base_sources, journal_writer_sources,
+  executable('stackfall', 'cli/main.c', recorder_sources, recorder_base_sources, journal_writer_sources,
              unwind_sources, unwinders[cpu], 'cli/edition_board.c',
+             'launch/no_cuda_outlook.c',
              include_directories: sources_root,
              dependencies: runtime,
              c_args: small,
@@ -147,12 +142,18 @@ else
   reader = declare_dependency(
     link_with: static_library('reader', reader_sources, page_source,
                               unwind_sources, journal_writer_sources,
-                              include_directories: sources_root,
+                              include_directories: sources_root, c_args: coverage,
                               dependencies: reader_dependencies),
     include_directories: sources_root,
     dependencies: reader_dependencies)
-  executable('stackfall', cli_sources, dependencies: [reader, dependency('threads')],
-             install: true)
+  commands = declare_dependency(
+    link_with: static_library('commands', cli_sources, c_args: coverage, dependencies: reader),
+    dependencies: [reader, dependency('threads')])
+  executable('stackfall', 'cli/main.c', dependencies: commands, install: true)
+endif
+
+if get_option('fuzz')
+  subdir_done()
 endif
 
 library_directory = 'lib/stackfall'

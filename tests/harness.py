@@ -17,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 NOBODY = 65534
+SOAK = bool(os.environ.get("STACKFALL_SOAK"))
 # call_graph.c's own frames, root first. "..." stands for frames of the C library.
 CALL_GRAPH = [
     "_start ... main middle leaf_plain",

@@ -4,12 +4,13 @@ import os
 import random
 import resource
 import stat
-import struct
 import subprocess
 from pathlib import Path
 
+import journals
 import pytest
 from harness import execute, unwrapped, wait_until
+from journals import record
 
 
 def largest_journal(recording):
@@ -85,16 +86,6 @@ def test_corruption_never_crashes_the_reader(stackfall, build, sanitized):
         assert result.returncode == 0 or result.stderr.startswith("stackfall: ")
 
 
-def number(value):
-    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + number(value >> 7)
-
-
-def record(kind, *fields, elapsed=None, payload=None):
-    payload = payload or b"".join(map(number, fields))
-    tag = bytes([kind]) if elapsed is None else bytes([kind | 128]) + number(elapsed)
-    return tag + number(len(payload)) + payload
-
-
 def handwritten_journal(order, version=1):
     """Follows docs/format.md, with a record kind and a field from some later release."""
     records = b"".join(
@@ -110,11 +101,8 @@ def handwritten_journal(order, version=1):
             record(16, 1, 0x2000, 1, 3, 30 * 10**6, elapsed=10**9),
         ]
     )
-    words = [0x01020304, version, 0, 8, 4, 42, 1, 1, 1, 1, 1, 5, 28, 0, 1, 3, 0, 0, 0, 0]
-    times = [0, 0, 0, 0, 0, 0, 0, 10**7, 0, 0, 0]
-    header = struct.pack(order + "8s20I11Q80s", b"STKFALL\n", *words, *times, b"router")
-    chunk = struct.pack(order + "6I2Q", 0x4B4E4843, 3840, len(records), 0, 0, 0, 0, 0)
-    return (header + chunk + records).ljust(4096, b"\0")
+    front = journals.header(order, version, lost=5)
+    return (front + journals.chunk(records, order=order)).ljust(4096, b"\0")
 
 
 @pytest.mark.parametrize("order", ["<", ">"])

@@ -22,7 +22,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "profile": {"store", *BELOW_STORE},
     "views": {"profile", "store", *BELOW_STORE},
     "attach": {"unwind", "journal", "base"},
-    "cli": {"attach", "views", "profile", "store", *BELOW_STORE},
+    "launch": {"attach", "store", *BELOW_STORE},
+    "cli": {"launch", "attach", "views", "profile", "store", *BELOW_STORE},
     "agent": {"unwind", "journal", "base"},
     "probes": {"agent", "unwind", "journal", "base"},
 }

@@ -29,10 +29,12 @@ FILE *temporary_open(char **path, struct error *error)
     return file;
 }
 
-void temporary_pour(FILE *from, FILE *to)
+bool temporary_pour(FILE *from, FILE *to, struct error *error)
 {
     char block[65536];
     for (size_t size; (size = fread(block, 1, sizeof block, from)) && !ferror(to);)
         fwrite(block, 1, size, to);
+    bool is_whole = !ferror(from) || error_from_errno(error, "cannot read a temporary file");
     fclose(from);
+    return is_whole;
 }

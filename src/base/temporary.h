@@ -13,4 +13,4 @@ char *temporary_template(void);
 FILE *temporary_open(char **path, struct error *error);
 
 /* Copies the rest of `from`, and closes it. Write errors are left in the error flag of `to`. */
-void temporary_pour(FILE *from, FILE *to);
+bool temporary_pour(FILE *from, FILE *to, struct error *error);

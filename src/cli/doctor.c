@@ -1,13 +1,14 @@
 /* Tries things out, rather than guessing from settings: it records a copy of this program. */
+#include "base/temporary.h"
 #include "base/variables.h"
 #include "cli/commands.h"
 #include "cli/doctor_workloads.h"
-#include "cli/installation.h"
-#include "cli/launch.h"
 #include "cli/reading.h"
 #include "journal/file.h"
+#include "launch/installation.h"
+#include "launch/launch.h"
 #include "symbols/debuginfod.h"
-#include "views/page.h"
+#include "views/table.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -50,7 +51,7 @@ static void judge_sampling(struct checkup *checkup, const struct profile *profil
     }
     const char *slow = NULL;
     VECTOR_EACH(finding, &profile->findings.all)
-        slow = strcmp(finding->kind, "slow-clock") == 0 ? finding->text : slow;
+        slow = finding->kind == FINDING_SLOW_CLOCK ? finding->text : slow;
     tell(checkup, slow ? LIMITED : WORKS, "sampling", "%.0f Hz of %d asked, from the %s.%s%s%s",
          cpu_rate(cpu), DEFAULT_HZ, cpu_source(cpu), slow ? " " : "", slow ? slow : "",
          slow ? " System time is still counted." : "");
@@ -82,9 +83,7 @@ static int judge_recording(struct profile *profile, void *checkup)
 /* Records a workload, and judges it if it succeeds. Returns its status, or -1 after a complaint. */
 static int try_workload(struct checkup *checkup, char *workload, profile_consumer *judge)
 {
-    const char *temporary = getenv("TMPDIR");
-    AUTO_FREE char *directory =
-        alloc_printf("%s/stackfall-doctor-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    AUTO_FREE char *directory = temporary_template();
     if (!mkdtemp(directory)) {
         tell(checkup, BROKEN, "recording",
              "Cannot make %s: %s. Set TMPDIR to a writable directory.", directory, strerror(errno));

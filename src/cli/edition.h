@@ -2,8 +2,8 @@
  * build picks edition_full.c or edition_board.c. */
 #pragma once
 
-#include "cli/launch.h"
 #include "cli/options.h"
+#include "launch/launch.h"
 
 extern const struct command *const edition_commands[]; /* ends with NULL */
 extern const char edition_introduction[];
@@ -13,9 +13,6 @@ extern const char edition_record_description[];
 
 /* For a command's name that is not in the list. Returns false if it means nothing here either. */
 bool edition_run_unlisted(char **arguments, int *status);
-
-/* As cuda_outlook(). */
-const char *edition_cuda_outlook(const char *program);
 
 /* What follows once the program has ended. */
 void edition_conclude(const struct launch *launch, const struct launch_outcome *outcome,

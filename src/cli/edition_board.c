@@ -38,12 +38,6 @@ bool edition_run_unlisted(char **arguments, int *status)
     return false;
 }
 
-const char *edition_cuda_outlook(const char *program)
-{
-    (void)program;
-    return NULL;
-}
-
 struct totals {
     size_t images;
     size_t live;

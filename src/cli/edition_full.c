@@ -2,7 +2,6 @@
 #include "cli/attach_summary.h"
 #include "cli/commands.h"
 #include "cli/completion.h"
-#include "cli/cuda_outlook.h"
 #include "cli/doctor_workloads.h"
 #include "cli/edition.h"
 #include "cli/reading.h"
@@ -48,11 +47,6 @@ bool edition_run_unlisted(char **arguments, int *status)
     if (is_workload)
         *status = doctor_workload(arguments[1]);
     return is_workload;
-}
-
-const char *edition_cuda_outlook(const char *program)
-{
-    return cuda_outlook(program);
 }
 
 static int show_report(struct profile *profile, void *path)

@@ -6,8 +6,9 @@
 #include "base/temporary.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/program.h"
+#include "cli/output.h"
 #include "cli/reading.h"
+#include "launch/program.h"
 #include "views/nvvp.h"
 #include "views/views.h"
 
@@ -65,22 +66,23 @@ static PRINTF_LIKE(3) void say(struct session *session, const char *prefix, cons
         fprintf(log, "%s%s\n", prefix, printable);
 }
 
+static bool write_file(const struct timeline *timeline, const char *name, bool may_replace,
+                       struct error *error)
+{
+    struct output output;
+    if (!may_replace && access(name, F_OK) == 0)
+        return error_set(error, "%s already exists; -f replaces it", name);
+    if (!output_open(&output, name, error))
+        return false;
+    FILE *database = nvvp_export(timeline, error);
+    return output_close(&output, database && temporary_pour(database, output.file, error), error);
+}
+
 static void save(struct session *session, const struct timeline *timeline, const char *prefix)
 {
     AUTO_FREE char *name = nvprof_expand(session->settings->output, timeline->pid);
     struct error error;
-    FILE *database = nvvp_export(timeline, &error);
-    FILE *out = database ? fopen(name, session->settings->force ? "we" : "wxe") : NULL;
-    bool saved = false;
-    if (out) {
-        temporary_pour(database, out);
-        bool failed = ferror(out);
-        saved = fclose(out) == 0 && !failed;
-    }
-    if (database && !saved)
-        error_from_errno(&error, "cannot write %s", name);
-    if (database && !out)
-        fclose(database);
+    bool saved = write_file(timeline, name, session->settings->force, &error);
     AUTO_FREE char *path = realpath(name, NULL);
     if (saved)
         say(session, prefix, "Generated result file: %s", path ? path : name);
@@ -149,7 +151,7 @@ static int show(struct profile *profile, void *context)
     struct session *session = context;
     const struct nvprof_settings *settings = session->settings;
     VECTOR_EACH(finding, &profile->findings.all)
-        session->timed_out |= strcmp(finding->kind, FINDING_TIMEOUT) == 0;
+        session->timed_out |= finding->kind == FINDING_TIMEOUT;
     pid_list pids = {0};
     timeline_list_processes(profile, &pids);
     size_t shown = 0;

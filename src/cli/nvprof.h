@@ -1,8 +1,8 @@
 /* The parts of `stackfall nvprof`. */
 #pragma once
 
-#include "cli/launch.h"
 #include "cli/options.h"
+#include "launch/launch.h"
 #include "views/nvprof/nvprof.h"
 
 enum nvprof_status {

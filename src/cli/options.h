@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "launch/program.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 #define STATUS_FOUND 1
 #define STATUS_USAGE 2
-#define STATUS_OWN_FAILURE 125
 
 struct option_spec {
     char letter;       /* or 0 */

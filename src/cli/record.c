@@ -3,8 +3,8 @@
 #include "base/variables.h"
 #include "cli/commands.h"
 #include "cli/edition.h"
-#include "cli/program.h"
 #include "cli/sampler_options.h"
+#include "launch/program.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -169,6 +169,7 @@ static int record(const struct command *command, struct record_settings *setting
         return outcome.status;
 
     /* From here on, nothing may take the place of the program's status. */
+    alloc_failure_status = outcome.status;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     edition_conclude(launch, &outcome, command == &command_run);

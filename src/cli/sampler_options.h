@@ -1,8 +1,8 @@
 /* The options of `run` and `record` that say what to sample, and how. Most are spelt as in perf. */
 #pragma once
 
-#include "cli/launch.h"
 #include "cli/options.h"
+#include "launch/launch.h"
 
 struct record_settings {
     struct launch launch;

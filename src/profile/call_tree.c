@@ -1,17 +1,21 @@
 #include "profile/call_tree.h"
 
-void call_tree_init(struct call_tree *tree, struct frames *frames)
+#include "profile/profile.h"
+
+void call_tree_init(struct call_tree *tree, struct profile *profile)
 {
-    *tree = (struct call_tree){.frames = frames};
+    *tree = (struct call_tree){.frames = &profile->frames};
+    paths_init(&tree->paths, profile);
     VECTOR_EXTEND(&tree->nodes, 1);
-    VECTOR_EXTEND(&tree->node_of_stack, frames->recording->stacks.count);
+    VECTOR_EXTEND(&tree->node_of_path, 1);
 }
 
 void call_tree_deinit(struct call_tree *tree)
 {
+    paths_deinit(&tree->paths);
     VECTOR_FREE(&tree->nodes);
     VECTOR_FREE(&tree->functions);
-    VECTOR_FREE(&tree->node_of_stack);
+    VECTOR_FREE(&tree->node_of_path);
     VECTOR_FREE(&tree->line_weights);
     map_deinit(&tree->children);
     map_deinit(&tree->line_index);
@@ -25,34 +29,33 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t funct
     return node;
 }
 
-/* node_of_stack holds 1 + the node, so that 0 means not yet known. */
-static uint32_t node_for(struct call_tree *tree, uint32_t stack, frame_list *scratch)
+static uint32_t node_of(struct call_tree *tree, uint32_t path)
 {
-    const struct stack *stacks = tree->frames->recording->stacks.items;
-    uint32_t pending[JOURNAL_MAX_DEPTH + 1];
-    size_t count = 0;
-    for (; stack && !tree->node_of_stack.items[stack]; stack = stacks[stack].callers)
-        pending[count++] = stack;
-    uint32_t node = stack ? tree->node_of_stack.items[stack] - 1 : 0;
-    while (count--) {
-        scratch->count = 0;
-        frames_at_place(tree->frames, stacks[pending[count]].place, scratch);
-        for (size_t i = scratch->count; i-- && !scratch->items[i].in_stackfall;)
-            node = child_of(tree, node, scratch->items[i].function);
-        tree->node_of_stack.items[pending[count]] = node + 1;
+    for (uint32_t next = (uint32_t)tree->node_of_path.count; next <= path; next++) {
+        uint32_t parent = tree->node_of_path.items[tree->paths.all.items[next].callers];
+        *VECTOR_ADD(&tree->node_of_path) =
+            child_of(tree, parent, paths_frame(&tree->paths, next)->frame.function);
     }
-    return node;
+    return tree->node_of_path.items[path];
 }
 
-static void add_self(struct call_tree *tree, uint32_t node, const struct frame *leaf,
-                     uint32_t inlined_in, uint64_t weight)
+static uint32_t function_around(const struct paths *paths, uint32_t path)
 {
+    while (paths_frame(paths, path)->frame.inlined)
+        path = paths->all.items[path].callers;
+    return paths_frame(paths, path)->frame.function;
+}
+
+uint32_t call_tree_add(struct call_tree *tree, uint32_t path, uint64_t weight)
+{
+    const struct frame *leaf = &paths_frame(&tree->paths, path)->frame;
+    uint32_t node = node_of(tree, path);
     tree->nodes.items[node].self += weight;
     VECTOR_EXTEND(&tree->functions, (size_t)leaf->function + 1);
     struct function_cost *cost = &tree->functions.items[leaf->function];
     cost->self += weight;
     if (!leaf->file)
-        return;
+        return leaf->function;
     uint32_t line = map_intern(&tree->line_index, (uint64_t)leaf->function << 32 | leaf->line,
                                (uintptr_t)leaf->file, tree->line_weights.count + 1);
     VECTOR_EXTEND(&tree->line_weights, line);
@@ -61,31 +64,9 @@ static void add_self(struct call_tree *tree, uint32_t node, const struct frame *
         cost->line_self = line_self;
         cost->file = leaf->file;
         cost->line = leaf->line;
-        cost->inlined_in = inlined_in;
+        cost->inlined_in = leaf->inlined ? function_around(&tree->paths, path) : 0;
     }
-}
-
-uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t weight)
-{
-    frame_list scratch = {0};
-    uint32_t node = node_for(tree, stack, &scratch);
-    scratch.count = 0;
-    frames_at_place(tree->frames, tree->frames->recording->stacks.items[stack].place, &scratch);
-    struct frame leaf = scratch.items[0];
-    uint32_t inlined_in = leaf.inlined ? scratch.items[scratch.count - 1].function : 0;
-    VECTOR_FREE(&scratch);
-    if (leaf.in_stackfall) {
-        leaf = (struct frame){.function = frames_mark(tree->frames, NAME_STACKFALL)};
-        node = child_of(tree, node, leaf.function);
-    }
-    add_self(tree, node, &leaf, inlined_in, weight);
-    return leaf.function;
-}
-
-void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weight)
-{
-    struct frame leaf = {.function = frames_mark(tree->frames, name)};
-    add_self(tree, child_of(tree, 0, leaf.function), &leaf, 0, weight);
+    return leaf->function;
 }
 
 struct ranked {

@@ -1,7 +1,7 @@
-/* Weighted stacks, merged by function. The weight's unit is the caller's business. */
+/* Weighted paths, merged by function. The weight's unit is the caller's business. */
 #pragma once
 
-#include "profile/frames.h"
+#include "profile/paths.h"
 
 /* Node 0 is the root, above all stacks. A parent comes before its children. */
 struct call_node {
@@ -27,23 +27,20 @@ struct function_cost {
 
 struct call_tree {
     struct frames *frames;
+    struct paths paths;
     VECTOR(struct call_node) nodes;
     VECTOR(struct function_cost) functions; /* after call_tree_finish(): by self weight */
     struct map children;
-    VECTOR(uint32_t) node_of_stack;
+    VECTOR(uint32_t) node_of_path;
     struct map line_index;
     VECTOR(uint64_t) line_weights;
 };
 
-void call_tree_init(struct call_tree *tree, struct frames *frames);
+void call_tree_init(struct call_tree *tree, struct profile *profile);
 void call_tree_deinit(struct call_tree *tree);
 
-/* Returns the function that gets the weight as its own. Stackfall's frames are left out, except
- * that a stack which ends in them ends in NAME_STACKFALL. */
-uint32_t call_tree_add_stack(struct call_tree *tree, uint32_t stack, uint64_t weight);
-
-/* Adds weight that has no stack, under a mark at the root. */
-void call_tree_add_mark(struct call_tree *tree, const char *name, uint64_t weight);
+/* Takes one of its own paths. Returns the function that gets the weight as its own. */
+uint32_t call_tree_add(struct call_tree *tree, uint32_t path, uint64_t weight);
 
 /* Works out totals and orders. Nothing can be added afterwards. */
 void call_tree_finish(struct call_tree *tree);

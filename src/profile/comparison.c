@@ -76,17 +76,11 @@ static void add_times(struct comparison *comparison, enum side side, const struc
 static void add_finding(struct comparison *comparison, enum side side, struct profile *profile,
                         struct difference key, const struct share *where, struct quantity reading)
 {
-    frame_list list = {0};
-    site_frames(&profile->frames, where->stack, "", &list);
+    uint32_t function = site_frame(&profile->frames, where->stack, "").function;
     AUTO_FREE char *test = tests_title(&profile->ledger.tests, where->test);
-    key.name = list.count
-                   ? frames_function(&profile->frames,
-                                     list.items[site_index(&profile->frames, &list)].function)
-                         ->name
-                   : "[unknown]";
+    key.name = function ? frames_function(&profile->frames, function)->name : "[unknown]";
     key.test = test;
     add_item(comparison, side, key, reading);
-    VECTOR_FREE(&list);
 }
 
 static void add_memory(struct comparison *comparison, enum side side, struct profile *profile)

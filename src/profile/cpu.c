@@ -88,21 +88,22 @@ static int compare_threads(const void *left, const void *right)
     return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->thread, b->thread);
 }
 
-void cpu_finish(struct cpu_profile *cpu, struct frames *frames)
+void cpu_finish(struct cpu_profile *cpu, struct profile *profile)
 {
-    call_tree_init(&cpu->tree, frames);
+    call_tree_init(&cpu->tree, profile);
+    struct paths *paths = &cpu->tree.paths;
     for (uint32_t stack = 1; stack < cpu->stacks.count; stack++) {
         const struct stack_time *time = &cpu->stacks.items[stack];
         if (!time->all_ns)
             continue;
-        uint32_t function = call_tree_add_stack(&cpu->tree, stack, time->all_ns);
+        uint32_t function = call_tree_add(&cpu->tree, paths_of_sample(paths, stack), time->all_ns);
         VECTOR_EXTEND(&cpu->function_system_ns, (size_t)function + 1);
         cpu->function_system_ns.items[function] += time->system_ns;
     }
     if (cpu->unsampled_ns)
-        call_tree_add_mark(&cpu->tree, NAME_UNSAMPLED, cpu->unsampled_ns);
+        call_tree_add(&cpu->tree, paths_add_mark(paths, 0, NAME_UNSAMPLED), cpu->unsampled_ns);
     call_tree_finish(&cpu->tree);
-    VECTOR_EXTEND(&cpu->function_system_ns, frames->functions.count);
+    VECTOR_EXTEND(&cpu->function_system_ns, cpu->tree.frames->functions.count);
 
     VECTOR_SORT(&cpu->threads, compare_threads);
     while (cpu->threads.count && !cpu->threads.items[cpu->threads.count - 1].ns)

@@ -39,7 +39,7 @@ void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
 /* Works out the time that samples missed. Only for a profile of whole processes; `everything`
  * says that none is filtered out. */
 void cpu_count_unsampled(struct cpu_profile *cpu, struct processes *processes, bool everything);
-void cpu_finish(struct cpu_profile *cpu, struct frames *frames);
+void cpu_finish(struct cpu_profile *cpu, struct profile *profile);
 
 /* Words for where the samples came from. */
 const char *cpu_source(const struct cpu_profile *cpu);

@@ -12,11 +12,20 @@
 #define NOTABLE_UNSAMPLED_PERCENT 10
 #define NOTABLE_UNSAMPLED_NS (50 * NS_PER_MS)
 
-static PRINTF_LIKE(3) void add(struct findings *findings, const char *kind, const char *format, ...)
+void findings_add(struct findings *findings, enum finding_kind kind, const char *format, ...)
 {
+    static const struct {
+        const char *word;
+        unsigned traits;
+    } kinds[] = {
+#define DESCRIBE(kind, word, traits) {word, traits},
+        FINDING_KINDS(DESCRIBE)
+#undef DESCRIBE
+    };
     va_list arguments;
     va_start(arguments, format);
-    *VECTOR_ADD(&findings->all) = (struct finding){kind, alloc_vprintf(format, arguments)};
+    *VECTOR_ADD(&findings->all) = (struct finding){kind, kinds[kind].word, kinds[kind].traits,
+                                                   alloc_vprintf(format, arguments)};
     va_end(arguments);
 }
 
@@ -34,167 +43,6 @@ void findings_deinit(struct findings *findings)
     map_deinit(&findings->note_index);
 }
 
-void findings_observe_note(struct findings *findings, const struct event *event)
-{
-    size_t known = findings->notes.count;
-    if (map_intern(&findings->note_index, event->fields[NOTE_CODE], event->fields[NOTE_TEXT],
-                   known + 1) > known)
-        *VECTOR_ADD(&findings->notes) = *event;
-}
-
-static bool is_one_of(const struct finding *finding, const char *const *kinds, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(finding->kind, kinds[i]) == 0)
-            return true;
-    return false;
-}
-
-static bool is_about_samples(const struct finding *finding)
-{
-    static const char *const kinds[] = {"slow-clock", "no-timer",  "truncated",
-                                        "empty",      "unsampled", FINDING_SAMPLER};
-    return is_one_of(finding, kinds, COUNT_OF(kinds));
-}
-
-bool finding_concerns_leaks(const struct finding *finding)
-{
-    static const char *const others[] = {"untimed",   "late-flush",     "paused",
-                                         "no-paging", "other-profiler", "unreported"};
-    return !is_about_samples(finding) && !is_one_of(finding, others, COUNT_OF(others));
-}
-
-bool finding_concerns_cuda(const struct finding *finding)
-{
-    static const char *const others[] = {
-        "no-opencl",    "opencl-unseen", "no-java",      "imported", "changed-file",
-        "missing-file", "paused",        "no-python",    "no-heap",  "pool",
-        "python-pool",  "estimate",      FINDING_TIMEOUT};
-    return !is_about_samples(finding) && !is_one_of(finding, others, COUNT_OF(others));
-}
-
-char *finding_perf_refused(int error, const char *cause)
-{
-    if (cause && cause[0])
-        return alloc_printf("perf events were not used: %s", cause);
-    if (error == EACCES || error == EPERM)
-        return alloc_printf("perf events are not permitted here (%s); they need "
-                            "kernel.perf_event_paranoid at 2 or lower, and in a container "
-                            "CAP_PERFMON",
-                            strerror(error));
-    return alloc_printf("perf events are not available here (%s)", strerror(error));
-}
-
-static bool has_note(const struct findings *findings, enum note_code code)
-{
-    VECTOR_EACH(note, &findings->notes)
-        if (note->fields[NOTE_CODE] == code)
-            return true;
-    return false;
-}
-
-static void explain_cuda_note(struct findings *findings, const struct profile *profile,
-                              const struct event *note)
-{
-    bool resumed = has_note(findings, NOTE_CUDA_RESUMED);
-    switch (note->fields[NOTE_CODE]) {
-    case NOTE_CUDA_FLUSH_LATE:
-        add(findings, "late-flush",
-            "CUPTI did not hand over its last GPU timings in time, so some launches have none.");
-        break;
-    case NOTE_CUDA_PAUSED:
-        add(findings, "paused", "%s Allocations and CPU samples cover the whole run.",
-            !note->fields[NOTE_VALUE] ? "CUDA was not traced from cudaProfilerStop on, until any "
-                                        "cudaProfilerStart."
-            : resumed ? "CUDA was traced only between cudaProfilerStart and cudaProfilerStop."
-                      : "CUDA was not traced: with --profile-from-start off, the program must call "
-                        "cudaProfilerStart.");
-        break;
-    case NOTE_CUDA_RIVAL:
-        if (profile->gpu.api.rows.count)
-            add(findings, "other-profiler",
-                "Another profiler in the process, such as torch.profiler, has no CUDA events: "
-                "CUPTI "
-                "serves one at a time, and Stackfall came first. --no-cuda steps aside.");
-        break;
-    case NOTE_CUDA_NO_PAGING:
-        if (profile->gpu.paging.has_managed)
-            add(findings, "no-paging",
-                "Unified memory's migrations and faults were not recorded: CUPTI answered %s.",
-                recording_text(profile->recording, note->fields[NOTE_TEXT]));
-        break;
-    case NOTE_CUDA_EXPECTED:
-        if (!has_note(findings, NOTE_CUDA_STARTED) && !has_note(findings, NOTE_CUDA_UNAVAILABLE) &&
-            !filter_picks_processes(profile->filter) && !profile->lost &&
-            !profile->recording->images.items[note->image].header.stop)
-            add(findings, "no-cuda", "The program is built for CUDA, but has no CUDA activity: %s.",
-                recording_text(profile->recording, note->fields[NOTE_TEXT]));
-        break;
-    case NOTE_CUDA_TIMED_OUT:
-        add(findings, FINDING_TIMEOUT, "The program was ended at its time limit.");
-        break;
-    default:
-        break;
-    }
-}
-
-static void explain_note(struct findings *findings, const struct profile *profile,
-                         const struct event *note)
-{
-    const char *text = recording_text(profile->recording, note->fields[NOTE_TEXT]);
-    int error =
-        host_errno(&profile->recording->images.items[note->image].header, note->fields[NOTE_VALUE]);
-    AUTO_FREE char *sentence = NULL;
-    switch (note->fields[NOTE_CODE]) {
-    case NOTE_PERF_REFUSED:
-        sentence = finding_perf_refused(error, text);
-        add(findings, "slow-clock", "%s sampled at the kernel's tick rate, since %s.",
-            profile->cpu.perf_samples ? "Some threads were" : "The program was", sentence);
-        break;
-    case NOTE_TIMER_REFUSED:
-        add(findings, "no-timer", "Some threads were not sampled: no CPU timer could be made (%s).",
-            strerror(error));
-        break;
-    case NOTE_MISPLACED_OPTION:
-        add(findings, FINDING_MISPLACED_OPTION, SENTENCE_MISPLACED_OPTION ".", text);
-        break;
-    case NOTE_NOT_LOADABLE:
-        add(findings, FINDING_NOT_LOADABLE, "%s.", text);
-        break;
-    case NOTE_SAMPLER:
-        add(findings, FINDING_SAMPLER, "%s.", text);
-        break;
-    case NOTE_CUDA_UNAVAILABLE:
-        add(findings, "no-cuda", "CUDA was used but not recorded: %s", text);
-        break;
-    case NOTE_OPENCL_UNAVAILABLE:
-        add(findings, "no-opencl", "OpenCL was used but not recorded: %s", text);
-        break;
-    case NOTE_JAVA_UNAVAILABLE:
-        add(findings, "no-java", "Java frames or the names of tests are missing: %s", text);
-        break;
-    case NOTE_PYTHON_UNAVAILABLE:
-        add(findings, "no-python",
-            "Stacks have no Python frames: this is %s. Stackfall reads those of the usual builds "
-            "of "
-            "CPython 3.9 to 3.14.",
-            text);
-        break;
-    case NOTE_PYTHON_POOL:
-        if (profile->heap.is_followed)
-            add(findings, "python-pool",
-                "Python keeps objects of up to 512 bytes in a pool that is not on the heap, so "
-                "they "
-                "are not shown. Set PYTHONMALLOC=malloc to see each.");
-        break;
-    case NOTE_HEAP_UNAVAILABLE:
-        add(findings, "no-heap", "The heap was not recorded: %s.", text);
-        break;
-    default:
-        explain_cuda_note(findings, profile, note);
-    }
-}
-
 static void explain_culprits(struct findings *findings, const struct profile *profile)
 {
     static const char *const explanations[] = {
@@ -210,7 +58,7 @@ static void explain_culprits(struct findings *findings, const struct profile *pr
         if (!process->selected || said & 1U << process->culprit)
             continue;
         said |= 1U << process->culprit;
-        add(findings, "profiler-crash", "%s", explanations[process->culprit]);
+        findings_add(findings, FINDING_PROFILER_CRASH, "%s", explanations[process->culprit]);
     }
 }
 
@@ -243,23 +91,26 @@ static void explain_journals(struct findings *findings, const struct profile *pr
         AUTO_FREE char *images =
             alloc_printf(", counting %" PRIu64 " whole %s", profile->lost_images,
                          plural(profile->lost_images, "process", "processes"));
-        add(findings, "lost", "%" PRIu64 " %s lost%s: %s.%s", profile->lost,
-            plural(profile->lost, "event was", "events were"), profile->lost_images ? images : "",
-            error ? strerror(error)
-            : profile->recording->images.items->imported
-                ? "they end before they start"
-                : "they came faster than they could be collected",
-            loss_advice(error));
+        findings_add(findings, FINDING_LOST, "%" PRIu64 " %s lost%s: %s.%s", profile->lost,
+                     plural(profile->lost, "event was", "events were"),
+                     profile->lost_images ? images : "",
+                     error ? strerror(error)
+                     : profile->recording->images.items->imported
+                         ? "they end before they start"
+                         : "they came faster than they could be collected",
+                     loss_advice(error));
     }
     if (damaged)
-        add(findings, "damaged", "%zu %s cut short or damaged. This is what could be read.",
-            damaged, plural(damaged, "journal is", "journals are"));
+        findings_add(findings, FINDING_DAMAGED,
+                     "%zu %s cut short or damaged. This is what could be read.", damaged,
+                     plural(damaged, "journal is", "journals are"));
     if (stop)
-        add(findings, "stopped", "Recording stopped at the limit set with %s; the program ran on.",
-            stop == STOP_DURATION ? "-d" : "--max-size");
+        findings_add(findings, FINDING_STOPPED,
+                     "Recording stopped at the limit set with %s; the program ran on.",
+                     stop == STOP_DURATION ? "-d" : "--max-size");
     if (live)
-        add(findings, "live", "%zu %s still running. This is the recording so far.", live,
-            plural(live, "process is", "processes are"));
+        findings_add(findings, FINDING_LIVE, "%zu %s still running. This is the recording so far.",
+                     live, plural(live, "process is", "processes are"));
 }
 
 static void explain_modules(struct findings *findings, const struct recording *recording)
@@ -270,15 +121,16 @@ static void explain_modules(struct findings *findings, const struct recording *r
             ++count > MOST_MODULES_NAMED)
             continue;
         bool changed = module->status == MODULE_CHANGED;
-        add(findings, changed ? "changed-file" : "missing-file",
+        findings_add(
+            findings, changed ? FINDING_CHANGED_FILE : FINDING_MISSING_FILE,
             "%s %s, so its frames have no names. Point --symbols at a directory with the build "
             "that ran, or --sysroot at a copy of that machine's files.",
             recording_text(recording, module->path),
             changed ? "has changed since it was recorded" : "cannot be found");
     }
     if (count > MOST_MODULES_NAMED)
-        add(findings, "missing-file", "%zu more files are missing or have changed.",
-            count - MOST_MODULES_NAMED);
+        findings_add(findings, FINDING_MISSING_FILE, "%zu more files are missing or have changed.",
+                     count - MOST_MODULES_NAMED);
 }
 
 static void explain_unrecorded(struct findings *findings, const struct profile *profile)
@@ -295,7 +147,8 @@ static void explain_unrecorded(struct findings *findings, const struct profile *
         }
     }
     if (count)
-        add(findings, "unrecorded",
+        findings_add(
+            findings, FINDING_UNRECORDED,
             "%zu %s not recorded%s%s%s. Stackfall cannot follow one that is static or setuid, runs "
             "as another user or under Valgrind, or does not inherit LD_PRELOAD and "
             "STACKFALL_OUTPUT.",
@@ -324,8 +177,10 @@ static void explain_truncation(struct findings *findings, const struct cpu_profi
     };
     for (size_t kind = TRUNCATION_NONE + 1; kind < TRUNCATION_KINDS; kind++)
         if (cpu->by_truncation[kind] > cpu->samples / 1000)
-            add(findings, "truncated", "%.1f%% of stacks are marked " NAME_TRUNCATED ": they %s.",
-                100.0 * (double)cpu->by_truncation[kind] / (double)cpu->samples, causes[kind]);
+            findings_add(findings, FINDING_TRUNCATED,
+                         "%.1f%% of stacks are marked " NAME_TRUNCATED ": they %s.",
+                         100.0 * (double)cpu->by_truncation[kind] / (double)cpu->samples,
+                         causes[kind]);
 }
 
 static void explain_cpu(struct findings *findings, const struct profile *profile)
@@ -337,27 +192,32 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
         any |= process->selected;
     if (!any) {
         if (!findings->all.count)
-            add(findings, "empty",
+            findings_add(
+                findings, FINDING_EMPTY,
                 "No process was recorded: the program ended before it was fully loaded, as when a "
                 "library is missing, or its loader ignores LD_PRELOAD.");
     } else if (profile->recording->images.items->imported) {
-        add(findings, "imported",
+        findings_add(
+            findings, FINDING_IMPORTED,
             "This is a file of nvprof's: it has no stacks, CPU samples or allocations, and its GPU "
             "time is not put down to ranges.");
     } else if (!cpu->period_ns) {
-        add(findings, "empty", "There are no CPU samples: sampling was turned off.");
+        findings_add(findings, FINDING_EMPTY, "There are no CPU samples: sampling was turned off.");
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
-        add(findings, "empty", "No CPU sample passes the filters. Widen --from, --to or --thread.");
+        findings_add(findings, FINDING_EMPTY,
+                     "No CPU sample passes the filters. Widen --from, --to or --thread.");
     } else if (!cpu->samples && !profile->lost &&
                unsampled_ns < NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns) {
-        add(findings, "empty",
+        findings_add(
+            findings, FINDING_EMPTY,
             "There are no CPU samples: a thread is first sampled after a sampling period, or a few "
             "milliseconds, of CPU time, and waiting is not sampled. %s.",
             profile->processes.attachment ? "Record while there is work to do"
                                           : "Give the program more work");
     } else if (unsampled_ns > NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns && !profile->lost &&
                unsampled_ns > cpu_total_ns(cpu) / 100 * NOTABLE_UNSAMPLED_PERCENT) {
-        add(findings, "unsampled", "%.0f%% of the CPU time is " NAME_UNSAMPLED ": %s.",
+        findings_add(
+            findings, FINDING_UNSAMPLED, "%.0f%% of the CPU time is " NAME_UNSAMPLED ": %s.",
             100.0 * (double)unsampled_ns / (double)cpu_total_ns(cpu),
             cpu->sampler == SAMPLER_AGENT
                 ? "loading and tearing down processes, the last moments of short threads, or "
@@ -374,20 +234,22 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
     VECTOR_EACH(row, &gpu->activities.rows)
         untimed += row->calls - row->timed;
     if (untimed)
-        add(findings, "untimed", "%" PRIu64 " GPU %s no time: %s.", untimed,
-            plural(untimed, "activity has", "activities have"),
-            gpu->unfinished.faults.count
-                ? "a kernel's fault ended the GPU's work"
-                : "the recording ended before the GPU had reported that far");
+        findings_add(findings, FINDING_UNTIMED, "%" PRIu64 " GPU %s no time: %s.", untimed,
+                     plural(untimed, "activity has", "activities have"),
+                     gpu->unfinished.faults.count
+                         ? "a kernel's fault ended the GPU's work"
+                         : "the recording ended before the GPU had reported that far");
     if (gpu->unfinished.unnamed)
-        add(findings, "untimed",
-            "%" PRIu64 " %s among the API calls alone: the GPU had not yet reported on %s.",
-            gpu->unfinished.unnamed,
-            plural(gpu->unfinished.unnamed, "launch of a graph, copy or memset is",
-                   "launches of graphs, copies or memsets are"),
-            plural(gpu->unfinished.unnamed, "it", "them"));
+        findings_add(findings, FINDING_UNTIMED,
+                     "%" PRIu64
+                     " %s among the API calls alone: the GPU had not yet reported on %s.",
+                     gpu->unfinished.unnamed,
+                     plural(gpu->unfinished.unnamed, "launch of a graph, copy or memset is",
+                            "launches of graphs, copies or memsets are"),
+                     plural(gpu->unfinished.unnamed, "it", "them"));
     if (gpu->unfinished.withheld && !lost)
-        add(findings, "unreported",
+        findings_add(
+            findings, FINDING_UNREPORTED,
             "CUPTI never reported on %" PRIu64 " %s. It may be older than this GPU or program "
             "(STACKFALL_CUPTI names another), or another profiler may have taken its records "
             "(--no-cuda steps aside).",
@@ -408,10 +270,11 @@ static void explain_opencl(struct findings *findings, const struct profile *prof
     if (!count)
         return;
     AUTO_FREE char *others = alloc_printf(" and %zu more", count - 1);
-    add(findings, "opencl-unseen",
+    findings_add(
+        findings, FINDING_OPENCL_UNSEEN,
         "OpenCL was loaded in process %u%s, but no call of it was seen. Either the program made "
-        "none, "
-        "or found no driver (try clinfo), or it does not go through an ICD loader, or loads one "
+        "none, or found no driver (try clinfo), or it does not go through an ICD loader, or loads "
+        "one "
         "that knows no layers with RTLD_DEEPBIND.",
         first->image->header.pid, count > 1 ? others : "");
 }
@@ -423,18 +286,18 @@ static void explain_memory(struct findings *findings, const struct profile *prof
         if (!site->on_heap && !pool)
             pool = leaks_pool_of(profile->recording, site->made.stack);
     if (pool)
-        add(findings, "pool",
+        findings_add(
+            findings, FINDING_POOL,
             "%s keeps GPU memory in a pool. The bytes shown are the pool's growth, at the lines "
-            "that "
-            "made it grow; they are not the sizes of the tensors or arrays in it.%s",
+            "that made it grow; they are not the sizes of the tensors or arrays in it.%s",
             pool,
             strcmp(pool, "PyTorch") == 0 ? " PYTORCH_NO_CUDA_MEMORY_CACHING=1 shows each tensor."
                                          : "");
     if (profile->heap.interval)
-        add(findings, "estimate",
-            "The heap's figures are estimates, from one sample in each %" PRIu64
-            " KiB allocated. Small amounts are rough, or missing.",
-            profile->heap.interval / 1024);
+        findings_add(findings, FINDING_ESTIMATE,
+                     "The heap's figures are estimates, from one sample in each %" PRIu64
+                     " KiB allocated. Small amounts are rough, or missing.",
+                     profile->heap.interval / 1024);
 }
 
 static void explain_pauses(struct findings *findings, const struct profile *profile)
@@ -442,8 +305,8 @@ static void explain_pauses(struct findings *findings, const struct profile *prof
     VECTOR_EACH(process, &profile->processes.all) {
         if (!process->selected || !process->was_paused)
             continue;
-        add(findings, "program-paused",
-            "What happened between stackfall_pause() and stackfall_resume() is left out.");
+        findings_add(findings, FINDING_PROGRAM_PAUSED,
+                     "What happened between stackfall_pause() and stackfall_resume() is left out.");
         break;
     }
 }
@@ -453,8 +316,7 @@ void findings_finish(struct findings *findings, const struct profile *profile)
     explain_culprits(findings, profile);
     explain_journals(findings, profile);
     explain_modules(findings, profile->recording);
-    VECTOR_EACH(note, &findings->notes)
-        explain_note(findings, profile, note);
+    findings_explain_notes(findings, profile);
     explain_unrecorded(findings, profile);
     explain_pauses(findings, profile);
     explain_memory(findings, profile);

@@ -1,10 +1,13 @@
 /* What a reader must know before trusting the tables: what is missing, why, and what to do. */
 #pragma once
 
+#include "profile/finding_kinds.h"
 #include "store/replay.h"
 
 struct finding {
-    const char *kind; /* a fixed word, for scripts */
+    enum finding_kind kind;
+    const char *word;
+    unsigned traits;
     char *text;
 };
 
@@ -20,16 +23,20 @@ void findings_deinit(struct findings *findings);
 void findings_observe_note(struct findings *findings, const struct event *event);
 void findings_finish(struct findings *findings, const struct profile *profile);
 
-/* False for those that are only about CPU samples or GPU times. */
-bool finding_concerns_leaks(const struct finding *finding);
+/* The steps of findings_finish(). */
+void findings_add(struct findings *findings, enum finding_kind kind, const char *format, ...)
+    PRINTF_LIKE(3);
+void findings_explain_notes(struct findings *findings, const struct profile *profile);
 
-/* Whether it tells of something that is missing from CUDA's events against the user's will. */
-bool finding_concerns_cuda(const struct finding *finding);
+static inline bool finding_concerns_leaks(const struct finding *finding)
+{
+    return finding->traits & FOR_LEAKS;
+}
+
+static inline bool finding_concerns_cuda(const struct finding *finding)
+{
+    return finding->traits & FOR_CUDA;
+}
 
 /* To be freed. */
 char *finding_perf_refused(int error, const char *cause);
-
-#define FINDING_MISPLACED_OPTION "misplaced-option"
-#define FINDING_NOT_LOADABLE "not-loadable"
-#define FINDING_SAMPLER "sampler"
-#define FINDING_TIMEOUT "timeout"

@@ -95,13 +95,7 @@ static uint32_t stack_within(const struct recording *recording, uint32_t whole, 
 
 static const char *launching_module(struct frames *frames, const struct advice *advice)
 {
-    frame_list list = {0};
-    site_frames(frames, advice->stack, advice->api, &list);
-    const char *module =
-        list.count ? frames_function(frames, list.items[site_index(frames, &list)].function)->module
-                   : NULL;
-    VECTOR_FREE(&list);
-    return module;
+    return frames_function(frames, site_frame(frames, advice->stack, advice->api).function)->module;
 }
 
 /* Moves the advice from the launch to the hottest line of the work before it. A host that mostly

@@ -2,8 +2,8 @@
  * stay known, and an event goes to the newest that had been made by its time. */
 #include "profile/gpu_paging.h"
 
-#define REGION_BITS 26
-#define MOST_REGIONS 65536
+/* An allocation is listed in the regions that it touches, whose size is no less than its own. */
+#define LEAST_REGION_BITS 26
 #define PAGE_BYTES 4096
 #define MOST_SEARCHED 65536
 
@@ -53,20 +53,23 @@ void gpu_paging_allocate(struct gpu_paging *paging, const struct event *acquire)
                                   .serial = (uint32_t)paging->pieces.count + 1};
     paging->has_managed = true;
     paging->sites.items[piece.site].allocated += piece.bytes;
-    uint64_t first = piece.address >> REGION_BITS;
-    uint64_t last = (piece.address + piece.bytes) >> REGION_BITS;
-    for (uint64_t region = first; region <= last && last - first < MOST_REGIONS; region++) {
-        piece.older = map_remove(&paging->newest_piece, region, 0);
+    unsigned bits = LEAST_REGION_BITS;
+    while (bits < 63 && piece.bytes >> bits)
+        bits++;
+    paging->region_sizes |= 1ULL << bits;
+    uint64_t last = (piece.address + piece.bytes) >> bits;
+    for (uint64_t region = piece.address >> bits; region <= last; region++) {
+        piece.older = map_remove(&paging->newest_piece, region, bits);
         *VECTOR_ADD(&paging->pieces) = joined(paging, piece);
-        map_intern(&paging->newest_piece, region, 0, paging->pieces.count);
+        map_intern(&paging->newest_piece, region, bits, paging->pieces.count);
     }
 }
 
 /* Small allocations share pages, and a page's address can lie before all of them. */
-static const struct managed_piece *find_piece(const struct gpu_paging *paging, uint64_t address,
-                                              uint64_t time_ns)
+static const struct managed_piece *find_in_region(const struct gpu_paging *paging, unsigned bits,
+                                                  uint64_t address, uint64_t time_ns)
 {
-    uint32_t number = map_get(&paging->newest_piece, address >> REGION_BITS, 0);
+    uint32_t number = map_get(&paging->newest_piece, address >> bits, bits);
     for (size_t searched = 0; number && searched < MOST_SEARCHED; searched++) {
         const struct managed_piece *piece = &paging->pieces.items[number - 1];
         if (piece->time_ns <= time_ns &&
@@ -75,6 +78,19 @@ static const struct managed_piece *find_piece(const struct gpu_paging *paging, u
         number = address >= piece->low && address < piece->high ? piece->older : piece->beyond;
     }
     return NULL;
+}
+
+static const struct managed_piece *find_piece(const struct gpu_paging *paging, uint64_t address,
+                                              uint64_t time_ns)
+{
+    const struct managed_piece *newest = NULL;
+    for (uint64_t sizes = paging->region_sizes; sizes; sizes &= sizes - 1) {
+        const struct managed_piece *piece =
+            find_in_region(paging, (unsigned)__builtin_ctzll(sizes), address, time_ns);
+        if (piece && (!newest || piece > newest))
+            newest = piece;
+    }
+    return newest;
 }
 
 static uint32_t count_trip(struct gpu_paging *paging, uint64_t address, uint32_t serial)

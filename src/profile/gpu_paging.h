@@ -44,6 +44,7 @@ struct gpu_paging {
     /* The rest is of one image. */
     VECTOR(struct managed_piece) pieces;
     struct map newest_piece;
+    uint64_t region_sizes; /* a bit for each that is in use */
     VECTOR(struct page_trips) trips;
     struct map trip_index;
 };

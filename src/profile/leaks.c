@@ -8,8 +8,6 @@
 #define BYTES_PER_OBJECT 512
 #define BYTES_PER_BLOCK 16
 
-typedef VECTOR(struct suspect) suspect_list;
-
 /* One of these, held from start to end, does no harm. */
 static bool is_fixture(const char *kind)
 {
@@ -52,12 +50,8 @@ static bool ran_to_its_end(const struct process *process)
 
 static uint64_t site_key(struct profile *profile, const struct leak *leak)
 {
-    frame_list list = {0};
-    site_frames(&profile->frames, leak->held.stack, "", &list);
-    const struct frame *site = list.count ? &list.items[site_index(&profile->frames, &list)] : NULL;
-    uint64_t key =
-        site && site->line ? (uint64_t)site->function << 32 | site->line : leak->held.stack;
-    VECTOR_FREE(&list);
+    struct frame site = site_frame(&profile->frames, leak->held.stack, "");
+    uint64_t key = site.line ? (uint64_t)site.function << 32 | site.line : leak->held.stack;
     return hash_pair(hash_pair(key, leak->image), leak->held.kind);
 }
 
@@ -79,81 +73,6 @@ static void find_repeats_across_tests(struct profile *profile)
             first->made_once = leak->made_once = false;
     }
     map_deinit(&first_at_site);
-}
-
-/* All that a pattern may match in a finding. */
-static void gather_names(struct profile *profile, uint32_t stack, uint32_t test,
-                         struct string_pool *names)
-{
-    frame_list list = {0};
-    site_frames(&profile->frames, stack, "", &list);
-    VECTOR_EACH(frame, &list) {
-        const struct function *function = frames_function(&profile->frames, frame->function);
-        AUTO_FREE char *line = frame->file ? alloc_printf("%s:%u", frame->file, frame->line) : NULL;
-        string_pool_add(names, function->name);
-        string_pool_add(names, function->module);
-        string_pool_add(names, frame->file);
-        string_pool_add(names, line);
-    }
-    VECTOR_FREE(&list);
-    const struct test *named = &profile->ledger.tests.all.items[test];
-    const char *name =
-        recording_text(profile->recording, named->name ? named->name : named->class_name);
-    const char *parameters = recording_text(profile->recording, named->parameters);
-    AUTO_FREE char *with_case = *parameters ? alloc_printf("%s[%s]", name, parameters) : NULL;
-    string_pool_add(names, name);
-    string_pool_add(names, with_case);
-}
-
-static bool matches_any(const struct suppression *rule, const struct string_pool *names)
-{
-    VECTOR_EACH(name, &names->strings)
-        if (suppression_matches(rule, name->text))
-            return true;
-    return false;
-}
-
-static bool is_suppressed(struct profile *profile, bool is_misuse, uint32_t stack, uint32_t test)
-{
-    const suppression_list *rules = &profile->filter->suppressions;
-    struct verdicts *verdicts = &profile->ledger.verdicts;
-    struct string_pool names = {0};
-    bool suppressed = false;
-    if (rules->count)
-        gather_names(profile, stack, test, &names);
-    for (size_t i = 0; i < rules->count; i++) {
-        if (rules->items[i].for_misuse != is_misuse || !matches_any(&rules->items[i], &names))
-            continue;
-        verdicts->suppression_uses.items[i]++;
-        suppressed = true;
-    }
-    string_pool_deinit(&names);
-    verdicts->suppressed += suppressed;
-    return suppressed;
-}
-
-static void suppress(struct profile *profile)
-{
-    struct verdicts *verdicts = &profile->ledger.verdicts;
-    size_t leaks = 0;
-    size_t misuses = 0;
-    size_t growths = 0;
-    VECTOR_EXTEND(&verdicts->suppression_uses, profile->filter->suppressions.count);
-    VECTOR_EACH(leak, &verdicts->leaks) {
-        if (is_suppressed(profile, false, leak->held.stack, leak->held.test))
-            leak_deinit(leak);
-        else
-            verdicts->leaks.items[leaks++] = *leak;
-    }
-    VECTOR_EACH(misuse, &verdicts->misuse)
-        if (!is_suppressed(profile, true, misuse->stack, misuse->test))
-            verdicts->misuse.items[misuses++] = *misuse;
-    VECTOR_EACH(growth, &verdicts->growth)
-        if (!is_suppressed(profile, false, growth->most.stack, 0))
-            verdicts->growth.items[growths++] = *growth;
-    verdicts->leaks.count = leaks;
-    verdicts->misuse.count = misuses;
-    verdicts->growth.count = growths;
 }
 
 static uint64_t cost_of(const struct leak *leak)
@@ -222,7 +141,7 @@ void leaks_judge(struct profile *profile)
 {
     struct verdicts *verdicts = &profile->ledger.verdicts;
     find_repeats_across_tests(profile);
-    suppress(profile);
+    leaks_suppress(profile);
     VECTOR_EACH(leak, &verdicts->leaks) {
         const struct process *process = &profile->processes.all.items[leak->image];
         leak->is_pooled = !leak->on_heap && leaks_pool_of(profile->recording, leak->held.stack);
@@ -261,55 +180,4 @@ struct share leaks_total(const struct verdicts *verdicts, enum severity severity
         total.bytes += leak->held.bytes + leak->kept_bytes;
     }
     return total;
-}
-
-static bool is_same_test(const struct test *a, const struct test *b)
-{
-    return a->class_name == b->class_name && a->method == b->method;
-}
-
-/* Adds up the cases of each test, the worst first. */
-static void sum_blame(const struct test *tests, const struct shortage *shortage, suspect_list *sums)
-{
-    struct map index = {0};
-    VECTOR_EACH(share, &shortage->blame) {
-        const struct test *test = &tests[share->test];
-        uint32_t number = map_intern(&index, test->class_name, test->method, sums->count + 1);
-        VECTOR_EXTEND(sums, number);
-        struct suspect *sum = &sums->items[number - 1];
-        if (!sum->bytes)
-            *sum = (struct suspect){.test = share->test, .stack = share->stack};
-        sum->several_cases |= sum->test != share->test;
-        sum->bytes += share->bytes;
-    }
-    map_deinit(&index);
-}
-
-/* The test that failed often leaks what it held only because it failed. So it comes last, if the
- * others hold enough to matter: a tenth of the memory, or all that was missing. */
-struct suspect leaks_culprit(const struct profile *profile, const struct shortage *shortage)
-{
-    const struct test *tests = profile->ledger.tests.all.items;
-    uint64_t room = shortage->limit - LESSER(shortage->held_bytes, shortage->limit);
-    uint64_t missing = shortage->wanted_bytes > room ? shortage->wanted_bytes - room : UINT64_MAX;
-    uint64_t enough = LESSER(missing, shortage->held_bytes / 10);
-    suspect_list sums = {0};
-    sum_blame(tests, shortage, &sums);
-    struct suspect other = {0};
-    struct suspect itself = {0};
-    uint64_t all_others = 0;
-    VECTOR_EACH(sum, &sums) {
-        if (!sum->test)
-            continue;
-        if (is_same_test(&tests[sum->test], &tests[shortage->test])) {
-            itself = *sum;
-            continue;
-        }
-        all_others += sum->bytes;
-        other = sum->bytes > other.bytes ? *sum : other;
-    }
-    VECTOR_FREE(&sums);
-    if (other.test && all_others >= enough && (all_others >= missing || all_others >= itself.bytes))
-        return other;
-    return itself.bytes >= enough ? itself : (struct suspect){0};
 }

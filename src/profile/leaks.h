@@ -8,6 +8,7 @@ struct recording;
 
 /* Applies the filter's suppressions, gives each leak its severity, and ranks everything. */
 void leaks_judge(struct profile *profile);
+void leaks_suppress(struct profile *profile); /* the first of those steps */
 
 /* How many findings fail a build: leaks of that severity, and misuse. */
 size_t leaks_failing(const struct verdicts *verdicts);

@@ -46,7 +46,7 @@ static unsigned likeness(const struct recording *recording, const struct referen
 }
 
 /* A release does not say which reference it gives up. It is taken to be the one whose stack is
- * most like its own, and among equals the first. `recording` is NULL to make all equal. */
+ * most like its own, and among equals the first. */
 static void match(const struct recording *recording, reference_list *references,
                   const struct link *release)
 {
@@ -54,7 +54,7 @@ static void match(const struct recording *recording, reference_list *references,
         struct reference *best = NULL;
         unsigned best_score = 0;
         VECTOR_EACH(reference, references) {
-            unsigned score = recording ? likeness(recording, reference, release) : 0;
+            unsigned score = likeness(recording, reference, release);
             if (reference->unmatched && (!best || score > best_score)) {
                 best = reference;
                 best_score = score;
@@ -63,12 +63,25 @@ static void match(const struct recording *recording, reference_list *references,
         if (!best)
             return;
         VECTOR_EACH(reference, references)
-            if (reference->unmatched &&
-                (!recording || likeness(recording, reference, release) == best_score))
+            if (reference->unmatched && likeness(recording, reference, release) == best_score)
                 reference->tie = best->tie;
         uint64_t taken = LESSER(left, best->unmatched);
         best->unmatched -= taken;
         left -= taken;
+    }
+}
+
+static void match_by_order(reference_list *references, uint64_t releases)
+{
+    const struct reference *first = NULL;
+    VECTOR_EACH(reference, references) {
+        if (!reference->unmatched)
+            continue;
+        first = first ? first : reference;
+        reference->tie = first->tie;
+        uint64_t taken = LESSER(releases, reference->unmatched);
+        reference->unmatched -= taken;
+        releases -= taken;
     }
 }
 
@@ -91,22 +104,28 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
 {
     const struct link *links = ledger->holdings.links.items;
     VECTOR(struct release) releases = {0};
+    uint64_t released = 0;
     *VECTOR_ADD(references) = (struct reference){ledger_share(ledger, object), !object->revived};
     for (const struct link *link = &links[object->links]; link != links;
          link = &links[link->next]) {
         size_t index = references->count;
-        if (link->kind == LINK_RELEASE)
+        if (link->kind == LINK_RELEASE) {
             VECTOR_ADD(&releases)->link = link;
+            released += link->count;
+        }
         if (link->kind == LINK_RETAIN)
             *VECTOR_ADD(references) =
                 (struct reference){{.stack = link->stack, .test = link->test, .count = link->count},
                                    link->count,
                                    index};
     }
-    const struct recording *recording =
-        releases.count * references->count < MOST_COMPARISONS ? ledger->recording : NULL;
+    if (released && (releases.count + references->count) * references->count > MOST_COMPARISONS) {
+        match_by_order(references, released);
+        releases.count = 0;
+    }
+    const struct recording *recording = ledger->recording;
     VECTOR_EACH(release, &releases)
-        for (size_t i = 0; recording && i < references->count; i++) {
+        for (size_t i = 0; i < references->count; i++) {
             unsigned score = likeness(recording, &references->items[i], release->link);
             release->best_score = GREATER(release->best_score, score);
         }

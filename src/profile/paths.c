@@ -1,5 +1,7 @@
 #include "profile/paths.h"
 
+#include "profile/profile.h"
+
 #include <strings.h>
 
 void paths_init(struct paths *paths, struct profile *profile)
@@ -19,6 +21,11 @@ void paths_deinit(struct paths *paths)
     map_deinit(&paths->index);
     map_deinit(&paths->sites);
     map_deinit(&paths->activities);
+}
+
+const struct function *paths_function(const struct paths *paths, const struct path_frame *frame)
+{
+    return frames_function(&paths->profile->frames, frame->frame.function);
 }
 
 const char *language_name(enum language language)

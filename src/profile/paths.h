@@ -1,8 +1,10 @@
-/* Stacks as every export shows them, line by line and each stored once; and what weighs on them.
+/* Stacks as every view shows them, line by line and each stored once; and what weighs on them.
  * Stackfall's and the runtimes' own frames are left out. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/frames.h"
+
+struct profile;
 
 enum weight {
     WEIGHT_CPU,       /* nanoseconds, and samples */
@@ -81,8 +83,4 @@ static inline const struct path_frame *paths_frame(const struct paths *paths, ui
     return &paths->frames.items[paths->all.items[path].frame];
 }
 
-static inline const struct function *paths_function(const struct paths *paths,
-                                                    const struct path_frame *frame)
-{
-    return frames_function(&paths->profile->frames, frame->frame.function);
-}
+const struct function *paths_function(const struct paths *paths, const struct path_frame *frame);

@@ -37,15 +37,19 @@ static void observe(void *context, const struct event *event)
     }
 }
 
+bool profile_covers(const struct profile *profile, const struct image *image)
+{
+    const struct filter *filter = profile->filter;
+    return !image_is_launcher(image) && filter_allows(&filter->pids, image->header.pid) &&
+           (!filter->ranks.count || ranks_include(&profile->ranks, image)) &&
+           filter_allows(&filter->ranks, image->header.rank);
+}
+
 static bool select_processes(struct profile *profile, struct error *error)
 {
     const struct filter *filter = profile->filter;
     VECTOR_EACH(process, &profile->processes.all)
-        process->selected =
-            !image_is_launcher(process->image) && !process->image->host &&
-            filter_allows(&filter->pids, process->image->header.pid) &&
-            (!filter->ranks.count || ranks_include(&profile->ranks, process->image)) &&
-            filter_allows(&filter->ranks, process->image->header.rank);
+        process->selected = profile_covers(profile, process->image) && !process->image->host;
     VECTOR_EACH(rank, &filter->ranks) {
         bool found = false;
         VECTOR_EACH(process, &profile->processes.all)
@@ -72,7 +76,8 @@ static bool thread_matches(const struct recording *recording, size_t number, con
     char id[sizeof "4294967295"];
     snprintf(id, sizeof id, "%u", thread->id);
     return strcmp(wanted, id) == 0 ||
-           strncmp(wanted, recording_text(recording, thread->name), THREAD_NAME_LENGTH) == 0;
+           strncmp(wanted, recording_text(recording, thread->name),
+                   thread->is_labelled ? SIZE_MAX : THREAD_NAME_LENGTH) == 0;
 }
 
 const char *profile_match_threads(struct profile *profile)
@@ -150,7 +155,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     profile->frames.names_lines = filter->names_lines;
     if (!filter_splits_processes(filter))
         cpu_count_unsampled(&profile->cpu, &profile->processes, !filter_picks_processes(filter));
-    cpu_finish(&profile->cpu, &profile->frames);
+    cpu_finish(&profile->cpu, profile);
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
     ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
     leaks_judge(profile);

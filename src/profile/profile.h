@@ -36,3 +36,6 @@ bool profile_selects(const struct profile *profile, const struct event *event);
 
 /* Applies the filter to the threads that are known. Returns a name in it that none has, or NULL. */
 const char *profile_match_threads(struct profile *profile);
+
+/* Whether the filter lets an image through. */
+bool profile_covers(const struct profile *profile, const struct image *image);

@@ -118,7 +118,8 @@ static void spread_functions(struct ranks *ranks, struct frames *frames)
     VECTOR_EACH(time, &ranks->places) {
         list.count = 0;
         frames_at_place(frames, time->place, &list);
-        time->place = list.items->function;
+        time->place =
+            list.items->in_stackfall ? frames_mark(frames, NAME_STACKFALL) : list.items->function;
     }
     VECTOR_FREE(&list);
     VECTOR_SORT(&ranks->places, compare_places);

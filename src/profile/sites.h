@@ -7,13 +7,14 @@
  * A zeroed one, with its recording set, is ready. */
 struct sites {
     struct recording *recording;
-    VECTOR(uint32_t) same; /* by stack; 0 if not yet known */
+    VECTOR(uint32_t) same;        /* by stack; 0 if not yet known */
+    VECTOR(uint32_t) same_places; /* likewise */
     struct map index;
 };
 
 void sites_deinit(struct sites *sites);
 
-/* Returns the first stack that was seen with the same functions and lines. */
+/* Returns the stack that stands for all with the same functions and lines. It may be new. */
 uint32_t sites_stack(struct sites *sites, uint32_t stack);
 
 /* Appends the frames of a stack that ends in a GPU runtime or an allocator, from the API's caller
@@ -24,6 +25,9 @@ size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame
 /* The index of the first of those frames that is outside language bindings, the C and C++ runtimes,
  * NVIDIA's libraries and Python's installed packages; or else 0. */
 size_t site_index(const struct frames *frames, const frame_list *list);
+
+/* That frame. Its function is 0, which has no name, if there are no frames. */
+struct frame site_frame(struct frames *frames, uint32_t stack, const char *api);
 
 /* Whether the frame is a test framework's, or starts a thread or the process. */
 bool site_is_scaffolding(const struct frames *frames, const struct frame *frame);

@@ -100,20 +100,13 @@ static void observe(void *context, const struct event *event)
     timeline_observe(watch->walk, event);
 }
 
-static bool is_selected(const struct filter *filter, const struct image *image)
-{
-    return !image_is_launcher(image) && filter_allows(&filter->pids, image->header.pid) &&
-           (!filter->ranks.count || image->header.ranks) &&
-           filter_allows(&filter->ranks, image->header.rank);
-}
-
 static void count_processes(struct watch *watch)
 {
     watch->processes = watch->running = watch->lost = 0;
     watch->is_live = false;
     VECTOR_EACH(image, &watch->profile.recording->images) {
-        bool counts = is_selected(watch->profile.filter, image) &&
-                      !(image->header.flags & JOURNAL_BESIDE_AGENT);
+        bool counts =
+            profile_covers(&watch->profile, image) && !(image->header.flags & JOURNAL_BESIDE_AGENT);
         watch->is_live |= image->live;
         watch->processes += counts && image->header.ending != ENDING_EXEC;
         watch->running += counts && image->live;
@@ -127,7 +120,7 @@ static bool follow(struct watch *watch, size_t number, struct error *error)
     struct recording *recording = watch->profile.recording;
     struct follower *follower = &watch->followers.items[number];
     const struct image *image = &recording->images.items[number];
-    bool selected = is_selected(watch->profile.filter, image);
+    bool selected = profile_covers(&watch->profile, image);
     bool was_running = selected && image->live;
     if (selected && !follower->walk)
         follower->walk = timeline_begin(&watch->timeline, hear, watch);
@@ -146,6 +139,7 @@ bool watch_update(struct watch *watch, struct error *error)
     struct recording *recording = watch->profile.recording;
     recording_add_new_images(recording, watch->path);
     VECTOR_EXTEND(&watch->followers, recording->images.count);
+    ranks_init(&watch->profile.ranks, recording);
     count_processes(watch);
     profile_match_threads(&watch->profile);
     uint64_t wall_ns = sys_clock_ns(CLOCK_REALTIME);

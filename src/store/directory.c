@@ -38,7 +38,7 @@ static bool read_contents(const char *path, struct contents *contents, struct er
     DIR *directory = opendir(path);
     if (!directory)
         return error_from_errno(error, "cannot read the recording %s", path);
-    for (const struct dirent *entry; (entry = readdir(directory));) {
+    for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
         const char *name = entry->d_name;
         if (text_ends_with(name, JOURNAL_SUFFIX))
             *VECTOR_ADD(&contents->journals) = alloc_printf("%s/%s", path, name);
@@ -48,6 +48,7 @@ static bool read_contents(const char *path, struct contents *contents, struct er
                  !text_ends_with(name, JOINING_SUFFIX))
             contents->foreign++;
     }
+    bool is_whole = !errno || error_from_errno(error, "cannot read the recording %s", path);
     closedir(directory);
 
     /* A journal that is sealed meanwhile can be listed twice. */
@@ -61,15 +62,17 @@ static bool read_contents(const char *path, struct contents *contents, struct er
             journals->items[kept++] = *journal;
     }
     journals->count = kept;
-    return true;
+    return is_whole;
 }
 
 bool directory_list(const char *path, path_list *journals, struct error *error)
 {
     struct contents contents = {0};
     bool readable = read_contents(path, &contents, error);
-    if (!readable && error->code != ENOTDIR)
+    if (!readable && error->code != ENOTDIR) {
+        contents_deinit(&contents);
         return false;
+    }
     if (!readable && text_ends_with(path, JOURNAL_SUFFIX))
         *VECTOR_ADD(&contents.journals) = alloc_printf("%s", path);
     path_list_deinit(&contents.leftovers);
@@ -112,18 +115,22 @@ static bool is_idle_recording(const char *path, struct contents *contents, struc
     return true;
 }
 
+static bool remove_files(const path_list *files, struct error *error)
+{
+    VECTOR_EACH(file, files)
+        if (unlink(*file) != 0 && errno != ENOENT)
+            return error_from_errno(error, "cannot remove %s", *file);
+    return true;
+}
+
 static bool remove_journals(const char *path, struct error *error)
 {
     struct contents contents = {0};
-    bool idle = is_idle_recording(path, &contents, error);
-    if (idle) {
-        VECTOR_EACH(file, &contents.journals)
-            unlink(*file);
-        VECTOR_EACH(file, &contents.leftovers)
-            unlink(*file);
-    }
+    bool removed = is_idle_recording(path, &contents, error) &&
+                   remove_files(&contents.journals, error) &&
+                   remove_files(&contents.leftovers, error);
     contents_deinit(&contents);
-    return idle;
+    return removed;
 }
 
 bool directory_remove(const char *path, struct error *error)

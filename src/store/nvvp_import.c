@@ -14,6 +14,8 @@
 #define LAST_VERSION_OF_OLD_ERRORS 12
 #define ERROR_NOT_READY 600
 #define ERROR_UNKNOWN 999
+#define LONGEST_VALUE (1 << 20)
+#define XINFO_HIDDEN 6 /* a column of PRAGMA table_xinfo */
 
 struct import {
     sqlite3 *database;
@@ -78,11 +80,18 @@ static uint32_t object_part(struct import *import, size_t part)
     return value;
 }
 
-/* A view could stand for any computation. */
+/* A view or a generated column could stand for any computation. */
 static bool has_table(struct import *import, const char *name)
 {
-    return sqlite3_table_column_metadata(import->database, NULL, name, NULL, NULL, NULL, NULL, NULL,
-                                         NULL) == SQLITE_OK;
+    AUTO_FREE char *query = alloc_printf("PRAGMA table_xinfo(%s)", name);
+    sqlite3_stmt *columns = NULL;
+    bool is_plain = sqlite3_table_column_metadata(import->database, NULL, name, NULL, NULL, NULL,
+                                                  NULL, NULL, NULL) == SQLITE_OK &&
+                    sqlite3_prepare_v2(import->database, query, -1, &columns, NULL) == SQLITE_OK;
+    while (is_plain && sqlite3_step(columns) == SQLITE_ROW)
+        is_plain = !sqlite3_column_int(columns, XINFO_HIDDEN);
+    sqlite3_finalize(columns);
+    return is_plain;
 }
 
 /* Calls `take` on each row of `SELECT what FROM table rest`, if there is such a table. A name in
@@ -109,6 +118,8 @@ static bool begin(struct import *import, const char *path, struct error *error)
     AUTO_FREE char *plain = alloc_printf("%s%s", *path == '/' ? "" : "./", path);
     import->failed =
         sqlite3_open_v2(plain, &import->database, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK ||
+        sqlite3_limit(import->database, SQLITE_LIMIT_LENGTH, LONGEST_VALUE) < 0 ||
+        sqlite3_drop_modules(import->database, NULL) != SQLITE_OK ||
         sqlite3_exec(import->database, "SELECT count(*) FROM sqlite_master", NULL, NULL, NULL);
     if (import->failed || (has_table(import, "StringTable") && has_table(import, "Version")))
         return true;

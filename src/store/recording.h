@@ -54,6 +54,7 @@ struct place {
     uint32_t first_symbol;
     uint32_t symbol_count;
     bool resolved;
+    bool lacks_name; /* since its module's file was not found */
     uint32_t last_replay;
 };
 

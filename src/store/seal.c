@@ -60,7 +60,7 @@ static void add_place(struct symbol_stream *stream, uint32_t id)
         return;
     size_t count;
     const struct symbol *symbols = recording_symbols(recording, id, &count);
-    if (recording->modules.items[place.module].lacks_names)
+    if (recording->places.items[id].lacks_name)
         return;
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         uint64_t fields[SYMBOL_FIELDS] = {

@@ -68,7 +68,10 @@ struct debug_info *debug_info_open(const struct elf_file *file, const struct sym
         if (die.addr && add_ranges(&info->ranges, &die, info->units.count))
             VECTOR_ADD(&info->units)->lines = die;
     ranges_sort(&info->ranges);
-    return info;
+    if (info->units.count)
+        return info;
+    debug_info_close(info);
+    return NULL;
 }
 
 void debug_info_close(struct debug_info *info)

@@ -93,8 +93,9 @@ static const char *literal(struct parser *parser)
     const char *name = type(parser);
     const char *sign = take(parser, 'n') ? "-" : "";
     int digits = (int)strspn(parser->at, "0123456789");
-    const char *text = keep(parser, alloc_printf("%s=%s%.*s", name, sign, digits, parser->at));
+    const char *value = parser->at;
     parser->at += digits;
+    const char *text = keep(parser, alloc_printf("%s=%s%.*s", name, sign, digits, value));
     return digits && take(parser, 'E') ? text : fail(parser);
 }
 

@@ -1,7 +1,7 @@
 #include "views/diff.h"
 
 #include "views/json_writer.h"
-#include "views/page.h"
+#include "views/table.h"
 
 #define DIFF_VERSION 1
 #define MOST_ROWS 15

@@ -1,7 +1,7 @@
 /* Recordings in other tools' formats. Write errors are left in the stream's error flag. */
 #pragma once
 
-#include "profile/paths.h"
+#include "profile/profile.h"
 
 #include <stdio.h>
 

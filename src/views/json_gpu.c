@@ -10,17 +10,6 @@ static void write_stack(struct json *json, struct profile *profile, uint32_t sta
     json_stack(json, "stack", &profile->frames, &list);
 }
 
-static void write_text(struct json *json, const struct profile *profile, const char *key,
-                       uint64_t string)
-{
-    json_string(json, key, string ? recording_text(profile->recording, string) : NULL);
-}
-
-static void write_pid(struct json *json, const struct profile *profile, uint32_t image)
-{
-    json_integer(json, "pid", profile->recording->images.items[image].header.pid);
-}
-
 static void write_extent(struct json *json, const char *key, const uint32_t extent[3])
 {
     json_begin_array(json, key);
@@ -86,9 +75,9 @@ static void write_device(struct json *json, struct profile *profile,
     const uint64_t *fields = device->fields;
     AUTO_FREE char *capability =
         alloc_printf("%u.%u", (unsigned)fields[DEVICE_MAJOR], (unsigned)fields[DEVICE_MINOR]);
-    write_pid(json, profile, device->image);
+    json_pid(json, profile, device->image);
     json_integer(json, "device", fields[DEVICE_NUMBER]);
-    write_text(json, profile, "name", fields[DEVICE_NAME]);
+    json_text(json, profile, "name", fields[DEVICE_NAME]);
     json_integer(json, "bytes", fields[DEVICE_BYTES]);
     json_string(json, "capability", capability);
     json_integer(json, "multiprocessors", fields[DEVICE_PROCESSORS]);
@@ -97,21 +86,20 @@ static void write_device(struct json *json, struct profile *profile,
 static void write_stream(struct json *json, struct profile *profile,
                          const struct gpu_stream *stream)
 {
-    write_pid(json, profile, stream->image);
+    json_pid(json, profile, stream->image);
     json_integer(json, "device", stream->device);
     json_integer(json, "context", stream->context);
     json_integer(json, "stream", stream->number);
-    write_text(
-        json, profile, "name",
-        gpu_devices_label(&profile->gpu.devices, stream->image, LABEL_QUEUE, stream->number));
+    json_text(json, profile, "name",
+              gpu_devices_label(&profile->gpu.devices, stream->image, LABEL_QUEUE, stream->number));
     json_integer(json, "calls", stream->activities);
     json_seconds_or_null(json, "seconds", stream->total_ns, stream->total_ns);
 }
 
 static void write_range(struct json *json, struct profile *profile, const struct range_row *row)
 {
-    write_text(json, profile, "name", row->name);
-    write_text(json, profile, "domain", row->domain);
+    json_text(json, profile, "name", row->name);
+    json_text(json, profile, "domain", row->domain);
     json_string(json, "kind", row->is_mark ? "mark" : "range");
     json_integer(json, "calls", row->count);
     json_integer(json, "timed", row->ended);
@@ -162,7 +150,7 @@ static void write_fault(struct json *json, struct profile *profile, const struct
 {
     const char *api = recording_text(profile->recording, fault->name);
     AUTO_FREE char *error = api_error_name(DOMAIN_CUDA, api, fault->error);
-    write_pid(json, profile, fault->image);
+    json_pid(json, profile, fault->image);
     json_string(json, "call", api);
     json_string(json, "error", error);
     write_stack(json, profile, fault->stack, api);
@@ -173,10 +161,10 @@ static void write_unfinished(struct json *json, struct profile *profile,
 {
     const struct gpu_launch *launch = &first->launch;
     AUTO_FREE char *name = demangle(recording_text(profile->recording, launch->name), true);
-    write_pid(json, profile, first->image);
+    json_pid(json, profile, first->image);
     json_integer_or_null(json, "stream", launch->queue, launch->queue - 1);
     json_string(json, "name", launch->name ? name : NULL);
-    write_text(json, profile, "call", launch->api);
+    json_text(json, profile, "call", launch->api);
     json_seconds(json, "start", launch->time_ns);
     json_boolean(json, "doubtful", first->is_doubtful);
     json_integer(json, "behind", first->behind);
@@ -187,9 +175,9 @@ static void write_open_call(struct json *json, struct profile *profile,
                             const struct unfinished_call *call)
 {
     const struct recorded_thread *thread = &profile->recording->threads.items[call->thread];
-    write_pid(json, profile, thread->image);
+    json_pid(json, profile, thread->image);
     json_integer(json, "thread", thread->id);
-    write_text(json, profile, "call", call->name);
+    json_text(json, profile, "call", call->name);
     json_seconds(json, "start", call->start_ns);
     write_stack(json, profile, call->stack, recording_text(profile->recording, call->name));
 }

@@ -4,33 +4,19 @@
 #include "views/views.h"
 
 #define LEAKS_VERSION 1
-/* A large program has so many that their stacks would take gigabytes. */
 
 struct writer {
     struct json *json;
     struct profile *profile;
 };
 
-static void write_text(const struct writer *out, const char *key, uint32_t string)
-{
-    json_string(out->json, key, string ? recording_text(out->profile->recording, string) : NULL);
-}
-
-static void write_pid(const struct writer *out, uint32_t image)
-{
-    if (image == SEVERAL_IMAGES)
-        json_null(out->json, "pid");
-    else
-        json_integer(out->json, "pid", out->profile->recording->images.items[image].header.pid);
-}
-
 static void write_test(const struct writer *out, uint32_t test)
 {
     const struct test *named = &out->profile->ledger.tests.all.items[test];
-    write_text(out, "test", named->name);
-    write_text(out, "case", named->parameters);
-    write_text(out, "class", named->class_name);
-    write_text(out, "range", named->range);
+    json_text(out->json, out->profile, "test", named->name);
+    json_text(out->json, out->profile, "case", named->parameters);
+    json_text(out->json, out->profile, "class", named->class_name);
+    json_text(out->json, out->profile, "range", named->range);
 }
 
 static void write_site(const struct writer *out, uint32_t stack, const char *api)
@@ -68,7 +54,7 @@ enum share_part {
 static void write_share(const struct writer *out, const struct share *share, unsigned parts)
 {
     if (parts & WITH_KIND)
-        write_text(out, "kind", share->kind);
+        json_text(out->json, out->profile, "kind", share->kind);
     json_integer(out->json, "count", share->count);
     if (parts & WITH_BYTES)
         json_integer(out->json, "bytes", share->bytes);
@@ -103,7 +89,7 @@ static void write_holders(const struct writer *out, share_list holders, bool on_
 static void write_leak(const struct writer *out, const struct leak *leak)
 {
     json_string(out->json, "severity", severity_name(leak->severity));
-    write_pid(out, leak->image);
+    json_pid(out->json, out->profile, leak->image);
     write_share(out, &leak->held, WITH_OBJECTS);
     json_boolean(out->json, "pooled", leak->is_pooled);
     json_string(out->json, "owner",
@@ -115,10 +101,10 @@ static void write_leak(const struct writer *out, const struct leak *leak)
 static void write_misuse(const struct writer *out, const struct misuse *misuse)
 {
     json_string(out->json, "kind", misuse_name(misuse->kind));
-    write_pid(out, misuse->image);
+    json_pid(out->json, out->profile, misuse->image);
     json_integer(out->json, "count", misuse->count);
-    write_text(out, "object", misuse->object_kind);
-    write_text(out, "call", misuse->call);
+    json_text(out->json, out->profile, "object", misuse->object_kind);
+    json_text(out->json, out->profile, "call", misuse->call);
     write_test(out, misuse->test);
     write_site(out, misuse->stack, "");
     write_place(out, "released", misuse->release_stack);
@@ -136,16 +122,17 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
 {
     const struct test *culprit =
         &out->profile->ledger.tests.all.items[leaks_culprit(out->profile, shortage).test];
-    write_pid(out, shortage->image);
-    write_text(out, "call", shortage->call);
+    json_pid(out->json, out->profile, shortage->image);
+    json_text(out->json, out->profile, "call", shortage->call);
     write_error(out, shortage->error, api_shortage_name(shortage->error));
     json_integer(out->json, "count", shortage->count);
     json_seconds(out->json, "time", shortage->time_ns);
-    write_text(out, "device", shortage->device_name);
+    json_text(out->json, out->profile, "device", shortage->device_name);
     json_integer_or_null(out->json, "wanted_bytes", shortage->wanted_bytes, shortage->wanted_bytes);
     json_integer(out->json, "held_bytes", shortage->held_bytes);
     json_integer_or_null(out->json, "limit", shortage->limit, shortage->limit);
-    write_text(out, "culprit", culprit->name ? culprit->name : culprit->class_name);
+    json_text(out->json, out->profile, "culprit",
+              culprit->name ? culprit->name : culprit->class_name);
     write_test(out, shortage->test);
     write_site(out, shortage->stack, "");
     write_shares(out, "tests", &shortage->tests, WITH_BYTES | WITH_UNRELEASED);
@@ -154,7 +141,7 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
 
 static void write_peak(const struct writer *out, const struct peak *peak)
 {
-    write_pid(out, peak->image);
+    json_pid(out->json, out->profile, peak->image);
     json_string(out->json, "memory", peak->on_heap ? "heap" : "gpu");
     json_integer(out->json, "bytes", peak->bytes);
     json_seconds(out->json, "time", peak->time_ns);
@@ -163,13 +150,13 @@ static void write_peak(const struct writer *out, const struct peak *peak)
 
 static void write_growth(const struct writer *out, const struct growth *growth)
 {
-    write_pid(out, growth->image);
+    json_pid(out->json, out->profile, growth->image);
     write_share(out, &growth->most, WITH_OBJECTS);
 }
 
 static void write_reset(const struct writer *out, const struct reset *reset)
 {
-    write_pid(out, reset->image);
+    json_pid(out->json, out->profile, reset->image);
     write_site(out, reset->stack, "");
     write_shares(out, "freed", &reset->freed, WITH_OBJECTS);
 }
@@ -177,8 +164,8 @@ static void write_reset(const struct writer *out, const struct reset *reset)
 static void write_failure(const struct writer *out, const struct failed_call *failure)
 {
     const char *name = recording_text(out->profile->recording, failure->name);
-    write_pid(out, failure->image);
-    write_text(out, "call", failure->name);
+    json_pid(out->json, out->profile, failure->image);
+    json_text(out->json, out->profile, "call", failure->name);
     write_error(out, failure->error, api_error_name(failure->domain, name, failure->error));
     json_integer(out->json, "count", failure->count);
     write_site(out, failure->stack, name);
@@ -190,7 +177,7 @@ static void write_turnover(const struct writer *out, const struct turnover *turn
     if (turnover->made.test) {
         write_test(out, turnover->made.test);
     } else {
-        write_pid(out, turnover->image);
+        json_pid(out->json, out->profile, turnover->image);
         write_site(out, turnover->made.stack, "");
     }
 }

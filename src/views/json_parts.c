@@ -1,5 +1,18 @@
 #include "views/json_parts.h"
 
+void json_text(struct json *json, const struct profile *profile, const char *key, uint64_t string)
+{
+    json_string(json, key, string ? recording_text(profile->recording, string) : NULL);
+}
+
+void json_pid(struct json *json, const struct profile *profile, uint32_t image)
+{
+    if (image == SEVERAL_IMAGES)
+        json_null(json, "pid");
+    else
+        json_integer(json, "pid", profile->recording->images.items[image].header.pid);
+}
+
 void json_place(struct json *json, const struct function *function, const char *file, uint32_t line)
 {
     json_string(json, "function", function->name);
@@ -34,7 +47,7 @@ void json_notes(struct json *json, const struct profile *profile,
         if (is_wanted && !is_wanted(finding))
             continue;
         json_begin_row(json, NULL);
-        json_string(json, "kind", finding->kind);
+        json_string(json, "kind", finding->word);
         json_string(json, "text", finding->text);
         json_end_object(json);
     }

@@ -4,6 +4,10 @@
 #include "profile/profile.h"
 #include "views/json_writer.h"
 
+/* A string of the recording, or null. */
+void json_text(struct json *json, const struct profile *profile, const char *key, uint64_t string);
+void json_pid(struct json *json, const struct profile *profile, uint32_t image);
+
 /* The keys of a frame. */
 void json_place(struct json *json, const struct function *function, const char *file,
                 uint32_t line);

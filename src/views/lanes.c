@@ -3,6 +3,7 @@
 /* Beyond this, the older half counts as one. A slice that comes that late may get a further lane.
  */
 #define MOST_STRETCHES 4096
+#define MOST_LANES 512
 
 void lanes_deinit(lane_list *lanes)
 {
@@ -46,7 +47,7 @@ size_t lanes_place(lane_list *lanes, struct stretch slice, bool may_hold)
 {
     for (size_t number = 0;; number++) {
         VECTOR_EXTEND(lanes, number + 1);
-        if (take(&lanes->items[number], slice, may_hold))
+        if (number + 1 == MOST_LANES || take(&lanes->items[number], slice, may_hold))
             return number;
     }
 }

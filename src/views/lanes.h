@@ -19,5 +19,5 @@ typedef VECTOR(lane) lane_list;
 void lanes_deinit(lane_list *lanes);
 
 /* Returns the first lane in which the slice meets no other, or only covers some if it `may_hold`.
- */
+ * The last of some hundreds takes all that is left. */
 size_t lanes_place(lane_list *lanes, struct stretch slice, bool may_hold);

@@ -344,7 +344,5 @@ bool export_nvvp(const struct export_request *request, FILE *out, struct error *
                   "--pid %u",
                   pids.count, pids.items[0]);
     VECTOR_FREE(&pids);
-    if (file)
-        temporary_pour(file, out);
-    return file;
+    return file && temporary_pour(file, out, error);
 }

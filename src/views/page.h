@@ -41,41 +41,8 @@ void page_paragraph(const struct page *page, enum style style, const char *lead,
 
 void page_gap(const struct page *page);
 
+/* For text that is printable already. */
+void page_put(const struct page *page, enum style style, const char *text, size_t size);
+
 /* After a list that was cut short: says how many of `count` are not shown, and `where` they are. */
 void page_remainder(const struct page *page, size_t count, size_t shown, const char *where);
-
-/* Short strings that can be passed straight to printf. */
-struct figure {
-    char text[32];
-};
-
-struct figure figure_count(uint64_t count);                /* 1,234 */
-struct figure figure_time(uint64_t nanoseconds);           /* 1.23 ms */
-struct figure figure_bytes(uint64_t bytes);                /* 1.5 MiB */
-struct figure figure_share(uint64_t part, uint64_t whole); /* 12.3% */
-
-#define TABLE_MAX_COLUMNS 8
-
-struct column {
-    const char *heading; /* NULL: the table has no headings */
-    bool is_text;        /* left-aligned, and shortened if the page is too narrow */
-    bool is_dim;
-    bool is_optional; /* dropped if it would squeeze the text */
-};
-
-struct table {
-    const struct column *columns;
-    size_t column_count;
-    VECTOR(char *) cells;
-};
-
-#define TABLE_OF(column_array)                                            \
-    {                                                                     \
-        .columns = (column_array), .column_count = COUNT_OF(column_array) \
-    }
-
-/* Cells are added row by row. A column whose cells are all empty is left out. */
-void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
-
-/* Prints the table and frees its cells. */
-void table_finish(struct table *table, const struct page *page);

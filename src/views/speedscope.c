@@ -23,6 +23,7 @@ struct writer {
     struct paths paths;
     struct map frame_index; /* speedscope tells frames apart, so there is one for each function */
     VECTOR(uint32_t) frames;
+    VECTOR(uint32_t) pending;
     VECTOR(struct series) series; /* by thread */
     FILE *spool;
     bool failed;
@@ -51,17 +52,19 @@ static void observe(void *context, const struct moment *sample)
     add_sample(writer, sample->thread, paths_of_sample(&writer->paths, sample->stack), sample->ns);
 }
 
-static void write_path(struct writer *writer, uint32_t path)
+static void write_path(struct writer *writer, uint32_t leaf)
 {
-    if (!path)
-        return;
-    write_path(writer, writer->paths.all.items[path].callers);
-    uint32_t number =
-        map_intern(&writer->frame_index, paths_frame(&writer->paths, path)->frame.function, 0,
-                   writer->frames.count + 1);
-    if (number > writer->frames.count)
-        *VECTOR_ADD(&writer->frames) = path;
-    json_integer(&writer->json, NULL, number - 1);
+    for (uint32_t path = leaf; path; path = writer->paths.all.items[path].callers)
+        *VECTOR_ADD(&writer->pending) = path;
+    while (writer->pending.count) {
+        uint32_t path = writer->pending.items[--writer->pending.count];
+        uint32_t number =
+            map_intern(&writer->frame_index, paths_frame(&writer->paths, path)->frame.function, 0,
+                       writer->frames.count + 1);
+        if (number > writer->frames.count)
+            *VECTOR_ADD(&writer->frames) = path;
+        json_integer(&writer->json, NULL, number - 1);
+    }
 }
 
 static void write_samples(struct writer *writer, const struct sample *samples, size_t count,
@@ -180,6 +183,7 @@ bool export_speedscope(const struct export_request *request, FILE *out, struct e
     }
     VECTOR_FREE(&writer.series);
     VECTOR_FREE(&writer.frames);
+    VECTOR_FREE(&writer.pending);
     map_deinit(&writer.frame_index);
     paths_deinit(&writer.paths);
     return done;

@@ -238,7 +238,7 @@ static void write_verdicts(struct writer *writer)
     }
     VECTOR_EACH(finding, &writer->profile->findings.all) {
         begin_row(writer, SQL_NOTES);
-        put_text(writer, finding->kind);
+        put_text(writer, finding->word);
         put_text(writer, finding->text);
         end_row(writer);
     }
@@ -332,7 +332,5 @@ bool export_sqlite(const struct export_request *request, FILE *out, struct error
     paths_deinit(&writer.paths);
     tracks_deinit(&writer.tracks);
     FILE *file = database_finish(&writer.database);
-    if (file)
-        temporary_pour(file, out);
-    return file;
+    return file && temporary_pour(file, out, error);
 }

@@ -17,9 +17,7 @@ static void print_findings(const struct page *page, const struct profile *profil
 
 static bool is_news_after_launch(const struct finding *finding)
 {
-    return strcmp(finding->kind, FINDING_MISPLACED_OPTION) != 0 &&
-           strcmp(finding->kind, FINDING_NOT_LOADABLE) != 0 &&
-           strcmp(finding->kind, FINDING_SAMPLER) != 0;
+    return !(finding->traits & IS_TOLD_AT_LAUNCH);
 }
 
 void text_report(const struct page *page, struct profile *profile, bool after_launch)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "views/page.h"
+#include "views/table.h"
 
 void text_report(const struct page *page, struct profile *profile, bool after_launch);
 

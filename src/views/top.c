@@ -45,11 +45,12 @@ static int compare_rows(const void *left, const void *right)
 
 static void gather_cpu(struct screen *screen)
 {
-    call_tree_init(&screen->tree, &screen->watch->profile.frames);
+    call_tree_init(&screen->tree, &screen->watch->profile);
     VECTOR_EACH(tally, &screen->watch->cpu.all) {
         int64_t ns = amount_shown(screen, tally).weight;
         if (ns > 0)
-            call_tree_add_stack(&screen->tree, tally->stack, (uint64_t)ns);
+            call_tree_add(&screen->tree, paths_of_sample(&screen->tree.paths, tally->stack),
+                          (uint64_t)ns);
     }
     call_tree_finish(&screen->tree);
     VECTOR_EACH(cost, &screen->tree.functions)

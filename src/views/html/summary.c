@@ -61,10 +61,7 @@ static void end_finding(struct html *html)
 
 static const char *function_at_site(struct profile *profile, uint32_t stack, const char *api)
 {
-    frame_list list = {0};
-    site_frames(&profile->frames, stack, api, &list);
-    uint32_t function = list.count ? list.items[site_index(&profile->frames, &list)].function : 0;
-    VECTOR_FREE(&list);
+    uint32_t function = site_frame(&profile->frames, stack, api).function;
     return frames_function(&profile->frames, function)->name;
 }
 

@@ -1,4 +1,4 @@
-#include "cli/installation.h"
+#include "launch/installation.h"
 
 #include "base/alloc.h"
 #include "base/text.h"

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#define STATUS_OWN_FAILURE 125
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
 

@@ -1,7 +1,7 @@
 /* Sets this process's environment so that the programs that it starts load the agent. */
 #pragma once
 
-#include "cli/launch.h"
+#include "launch/launch.h"
 
 /* Loads the agent; it stays idle until agent_environment_direct(). */
 bool agent_environment_preload(const struct launch *launch, struct error *error);

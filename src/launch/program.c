@@ -1,8 +1,8 @@
-#include "cli/program.h"
+#include "launch/program.h"
 
 #include "base/alloc.h"
 #include "base/sys.h"
-#include "cli/program_file.h"
+#include "launch/program_file.h"
 
 #include <errno.h>
 #include <string.h>

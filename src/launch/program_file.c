@@ -1,4 +1,4 @@
-#include "cli/program_file.h"
+#include "launch/program_file.h"
 
 #include "base/sys.h"
 

@@ -1,4 +1,4 @@
-#include "cli/child.h"
+#include "launch/child.h"
 
 #include "attach/attach.h"
 #include "base/sys.h"

@@ -1,17 +1,17 @@
 /* The launcher keeps a small journal of its own. It holds the limits that all of the recording's
  * processes share, and what only a parent can know, such as a death by SIGKILL. Nothing depends on
  * the launcher staying alive. */
-#include "cli/launch.h"
+#include "launch/launch.h"
 
 #include "base/message.h"
 #include "base/sentences.h"
 #include "base/sys.h"
-#include "cli/agent_environment.h"
-#include "cli/child.h"
-#include "cli/edition.h"
-#include "cli/program.h"
-#include "cli/program_file.h"
 #include "journal/writer.h"
+#include "launch/agent_environment.h"
+#include "launch/child.h"
+#include "launch/cuda_outlook.h"
+#include "launch/program.h"
+#include "launch/program_file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -193,8 +193,7 @@ struct launch_outcome launch_program(const struct launch *launch)
 
     if (started)
         journal_child(&writer, end.pid, end.status, end.cpu_ns);
-    const char *outlook =
-        started && !obstacle && !launch->cuda.off ? edition_cuda_outlook(path) : NULL;
+    const char *outlook = started && !obstacle && !launch->cuda.off ? cuda_outlook(path) : NULL;
     if (outlook)
         journal_note(&writer, NOTE_CUDA_EXPECTED, 0, outlook);
     if (launch->heap && plan.is_only_outside)

@@ -1,4 +1,4 @@
-#include "cli/cuda_outlook.h"
+#include "launch/cuda_outlook.h"
 
 #include "base/alloc.h"
 #include "base/text.h"

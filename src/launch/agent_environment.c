@@ -1,9 +1,9 @@
-#include "cli/agent_environment.h"
+#include "launch/agent_environment.h"
 
 #include "base/text.h"
 #include "base/user_clock.h"
 #include "base/variables.h"
-#include "cli/installation.h"
+#include "launch/installation.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>

@@ -1,0 +1,80 @@
+/* The tables that give equal threads, modules, places and stacks one ID. */
+#include "base/hash.h"
+#include "base/text.h"
+#include "store/recording.h"
+
+uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id)
+{
+    uint32_t thread = map_intern(&recording->thread_index, image, id, recording->threads.count);
+    if (thread == recording->threads.count)
+        *VECTOR_ADD(&recording->threads) = (struct recorded_thread){.image = image, .id = id};
+    return thread;
+}
+
+uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module)
+{
+    uint32_t id =
+        map_intern(&recording->module_index, (uint64_t)module->path << 32 | module->build_id,
+                   hash_pair(hash_pair(module->file_size, module->code_hash), module->file_time),
+                   recording->modules.count);
+    if (id == recording->modules.count)
+        *VECTOR_ADD(&recording->modules) = *module;
+    recording->modules.items[id].flags |= module->flags;
+    if (module->content)
+        recording->modules.items[id].content = module->content;
+    if (module->stand_in)
+        recording->modules.items[id].stand_in = module->stand_in;
+    return id;
+}
+
+uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t owner,
+                             uint64_t address)
+{
+    uint32_t id = map_intern(&recording->place_index, (uint64_t)kind << 32 | owner, address,
+                             recording->places.count);
+    if (id == recording->places.count)
+        *VECTOR_ADD(&recording->places) = (struct place){.kind = kind,
+                                                         .module = frame_is_named(kind) ? 0 : owner,
+                                                         .name = frame_is_named(kind) ? owner : 0,
+                                                         .address = address};
+    if (recording->places.items[id].last_replay != recording->replays) {
+        recording->places.items[id].last_replay = recording->replays;
+        *VECTOR_ADD(&recording->replayed_places) = id;
+    }
+    return id;
+}
+
+static bool is_importer(const struct recording *recording, uint32_t name)
+{
+    const char *function = recording_text(recording, name);
+    size_t file = strlen(function) + 1;
+    return file < string_pool_size(&recording->strings, name) &&
+           text_starts_with(function + file, "<frozen importlib._bootstrap");
+}
+
+uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place)
+{
+    struct stack stack = recording->stacks.items[callers];
+    if (stack.depth > JOURNAL_MAX_DEPTH)
+        return callers; /* deeper than any writer goes */
+    uint32_t id = stack.first_callee;
+    if (!id)
+        id = recording->stacks.items[callers].first_callee = (uint32_t)recording->stacks.count;
+    else if (recording->stacks.items[id].place != place)
+        id = map_intern(&recording->stack_index, callers, place, recording->stacks.count);
+    if (id < recording->stacks.count)
+        return id;
+    stack.first_callee = 0;
+    const struct place *frame = &recording->places.items[place];
+    if (frame->kind == FRAME_TRUNCATED)
+        stack.truncation =
+            (uint8_t)(frame->address - 1 < TRUNCATION_KINDS - 1 ? frame->address
+                                                                : TRUNCATION_BAD_STACK);
+    stack.has_python |= frame->kind == FRAME_PYTHON;
+    stack.is_importing |= frame->kind == FRAME_PYTHON && is_importer(recording, frame->name);
+    stack.callers = callers;
+    stack.place = place;
+    stack.depth++;
+    *VECTOR_ADD(&recording->stacks) = stack;
+    return id;
+}

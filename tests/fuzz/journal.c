@@ -1,0 +1,66 @@
+/* A journal, through the reader, the profile and one view. Its process ID picks the view. */
+#include "fuzz.h"
+
+#include "store/seal.h"
+#include "views/exports.h"
+#include "views/nvprof/nvprof.h"
+#include "views/views.h"
+
+static void show_nvprof(struct profile *profile, FILE *out, uint32_t choice)
+{
+    struct error error;
+    struct nvprof_style style = {.gpu_summary = choice % 2,
+                                 .api_summary = choice % 2,
+                                 .gpu_trace = !(choice % 2),
+                                 .api_trace = !(choice % 2),
+                                 .csv = choice & 2,
+                                 .unit = UNIT_BY_VALUE};
+    pid_list pids = {0};
+    timeline_list_processes(profile, &pids);
+    VECTOR_EACH(pid, &pids)
+        view_nvprof(&(struct timeline){profile, NVPROF_MOMENTS, *pid}, &style, "", out, &error);
+    VECTOR_FREE(&pids);
+    view_nvprof_epilogue(profile, out, true);
+}
+
+static void show(struct profile *profile, FILE *out, uint32_t choice)
+{
+    static exporter *const exports[] = {export_folded, export_pprof,  export_chrome,
+                                        export_html,   export_sqlite, export_speedscope,
+                                        export_nvvp,   export_junit};
+    struct error error;
+    uint32_t view = choice % (COUNT_OF(exports) + 4);
+    choice /= COUNT_OF(exports) + 4;
+    if (view < COUNT_OF(exports)) {
+        exports[view](&(struct export_request){profile, choice % WEIGHTS, .without_sources = true},
+                      out, &error);
+    } else if (view == COUNT_OF(exports)) {
+        view_text(profile, out, false);
+        view_leaks_text(profile, out);
+    } else if (view == COUNT_OF(exports) + 1) {
+        view_json(profile, out);
+        view_leaks_json(profile, out);
+    } else if (view == COUNT_OF(exports) + 2) {
+        show_nvprof(profile, out, choice);
+    } else {
+        seal_recording(profile->recording, &error);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static FILE *out;
+    out = out ? out : fopen("/dev/null", "w");
+    struct error error;
+    struct recording recording;
+    if (!recording_open(&recording, fuzz_file("input.journal", data, size),
+                        &(struct symbol_paths){0}, &error))
+        return 0;
+    struct filter filter = {0};
+    struct profile profile;
+    if (profile_build(&profile, &recording, &filter, &error) && recording.images.count)
+        show(&profile, out, recording.images.items->header.pid);
+    profile_deinit(&profile);
+    recording_close(&recording);
+    return 0;
+}

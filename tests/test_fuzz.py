@@ -1,0 +1,118 @@
+"""Each parser under libFuzzer, AddressSanitizer and UBSan: briefly and seeded, or for ten minutes
+in a soak. What once broke one is kept in tests/fuzz/kept/TARGET."""
+
+import os
+import re
+import struct
+from pathlib import Path
+
+import journals
+import pytest
+from harness import ROOT, SOAK, execute, succeed
+
+pytestmark = pytest.mark.soak
+
+# How many inputs the brief run tries, and the largest.
+TARGETS = {
+    "journal": (1000, 16384),
+    "elf": (3000, 32768),
+    "cfi": (5000, 2048),
+    "mips": (2000, 2048),
+    "suppressions": (20000, 512),
+    "nvprof_arguments": (5000, 256),
+    "names": (20000, 512),
+    "class_file": (20000, 2048),
+}
+SMALL = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16"]
+COMPILERS = ["gcc", "aarch64-linux-gnu-gcc", "mipsel-linux-gnu-gcc", "mips-linux-gnu-gcc"]
+
+
+def section(build, cc, name, *flags):
+    library = build("stepped.c", *SMALL, "-Wl,-Ttext=0x1000", *flags, cc=cc)
+    succeed([cc.replace("gcc", "objcopy"), "-O", "binary", "-j", name, library, "section"])
+    return Path("section").read_bytes()
+
+
+def journal_seeds(build):
+    for number, path in enumerate(sorted(ROOT.glob("tests/fixtures/**/*.journal"))):
+        data = path.read_bytes()
+        if data[8] == 4 and data[16] & 3 == 1:
+            plain = journals.unsealed(data, 4000)
+            yield plain[:28] + struct.pack("<I", number) + plain[32:]
+        yield data.rstrip(b"\0")
+
+
+def elf_seeds(build):
+    for cc in COMPILERS:
+        for flags in (["-g1"], ["-s"], ["-gz", "-gdwarf-4"]):
+            yield build("plugin.c", *SMALL, *flags, cc=cc).read_bytes()
+
+
+def cfi_seeds(build):
+    for number, cc in enumerate(COMPILERS):
+        frames = bytearray(section(build, cc, ".eh_frame", "-fasynchronous-unwind-tables"))
+        # Each entry's code is moved to where the target has it.
+        order = ">" if cc.startswith("mips-") else "<"
+        at = 0
+        while at + 12 <= len(frames):
+            size, parent = struct.unpack_from(order + "2I", frames, at)
+            if parent:
+                struct.pack_into(order + "i", frames, at + 8, 0x1000 - 0x20000 - 8)
+            at += size + 4
+        yield bytes([number]) + frames
+
+
+def mips_seeds(build):
+    for number, cc in enumerate([*COMPILERS[2:], "mips64el-linux-gnuabi64-gcc"]):
+        yield bytes([number, 0, 0, 0]) + section(build, cc, ".text")
+    yield bytes([0, 1, 4, 0]) + section(
+        build, COMPILERS[2], ".text", "-mips16", "-fno-pic", "-mno-abicalls", "-r"
+    )
+
+
+def suppressions_seeds(build):
+    text = "# known\r\nleak:^cache*$ # why\nmisuse: naïve\n"
+    return [text.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252")]
+
+
+def nvprof_arguments_seeds(build):
+    return [
+        b"--print-gpu-trace\n--csv\n--log-file\n%q{HOME}.%p\n./app\n-x",
+        b"-fo\n%h%%.nvvp\n-t1.5ms\n--unified-memory-profiling=off\n-u\ncol\n--\napp",
+        b"--profile-api-trace\nnone\n-i\nfile\n--metrics\nall",
+    ]
+
+
+def names_seeds(build):
+    listing = succeed(["nm", "-j", build("names.cpp")]).stdout.encode().split()
+    return [*listing, b"_Z3addILi4EfEvPT0_S1_i.cold", b"_RNvCs1234_7mycrate3foo@plt"]
+
+
+def class_file_seeds(build):
+    Path("Any.java").write_text(
+        "class Any { public static void main(String[] a) { for (String s : a) "
+        "try { Long.valueOf(s); } catch (Exception e) { } } }"
+    )
+    succeed(["javac", "-g", "Any.java"])
+    return [Path("Any.class").read_bytes()]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_no_input_breaks_a_parser(build, cross_tools, target):
+    runs, largest = TARGETS[target]
+    kept = [path.read_bytes() for path in ROOT.glob(f"tests/fuzz/kept/{target}/*")]
+    Path("corpus").mkdir()
+    for number, seed in enumerate([*globals()[f"{target}_seeds"](build), *kept]):
+        Path("corpus", str(number)).write_bytes(seed)
+    failures = ROOT / "build" / "fuzz-failures"
+    failures.mkdir(exist_ok=True)
+    command = [
+        Path(os.environ["STACKFALL_SANITIZED"], "tests", "fuzz", f"fuzz_{target}"),
+        *(["-max_total_time=600"] if SOAK else [f"-runs={runs}", "-seed=1"]),
+        *[f"-max_len={largest}", "-rss_limit_mb=1024", "-timeout=20", "-close_fd_mask=3"],
+        f"-artifact_prefix={failures}/{target}-",
+        "corpus",
+    ]
+    result = execute(command, timeout=900)
+    assert result.returncode == 0, result.stderr[-6000:]
+    print(target, *re.search(r"^#(\d+)\s+DONE +(cov: \d+)", result.stderr, re.M).groups())
