@@ -96,27 +96,24 @@ def test_speedscope_keeps_a_long_thread_whole(stackfall):
 
 def slices_by_track(events):
     """Each is (start, end, event), in nanoseconds."""
-    tracks, open_ones = collections.defaultdict(list), collections.defaultdict(list)
+    tracks = collections.defaultdict(list)
     for event in events:
-        track, time = (event["pid"], event["tid"]), round(event["ts"] * 1000)
         if event["ph"] == "X":
-            tracks[track].append((time, time + round(event["dur"] * 1000), event))
-        elif event["ph"] == "B":
-            open_ones[track].append((time, event["name"]))
-        elif event["ph"] == "E":
-            start, name = open_ones[track].pop()
-            assert name == event["name"]
-            tracks[track].append((start, time, {**event, "is_root": not open_ones[track]}))
-    assert not any(open_ones.values())
+            start = round(event["ts"] * 1000)
+            end = start + round(event["dur"] * 1000)
+            tracks[event["pid"], event["tid"]].append((start, end, event))
     return tracks
 
 
-def assert_nested(slices):
+def outermost(slices):
+    """Fails unless the slices nest."""
     ends = []
     for start, end, event in sorted(slices, key=lambda s: (s[0], -s[1])):
         while ends and ends[-1] <= start:
             ends.pop()
         assert not ends or end <= ends[-1], event
+        if not ends:
+            yield start, end, event
         ends.append(end)
 
 
@@ -133,10 +130,9 @@ def test_chrome(samples):
     for name, path, theirs in zip(TIMED, paths, node("trace.js", *paths)):
         report, trace = samples(name).json(), json.loads(path.read_text())
         tracks = slices_by_track(trace["traceEvents"])
-        for track in tracks.values():
-            assert_nested(track)
+        roots = [s for track in tracks.values() for s in outermost(track)]
         slices = [s for track in tracks.values() for s in track]
-        cpu = sum(time for _, time in sums(slices, lambda e: e.get("is_root")).values())
+        cpu = sum(end - start for start, end, event in roots if event["cat"] == "cpu")
         untimed = ns(trace["otherData"]["cpu_seconds_without_a_time"])
         assert (
             0

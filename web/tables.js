@@ -26,6 +26,7 @@ class Table {
     this.choose = choose;
     /** @type {Row[]} */
     this.rows = [];
+    /** With a sign of 0, the rows stay in the order in which they came. */
     this.order = { column: 0, sign: -1 };
     this.shown = ROWS_AT_A_TIME;
     this.headings = columns.map(({ heading, format }, column) =>
@@ -62,7 +63,7 @@ class Table {
   /** @param {number} column */
   sortBy(column) {
     const first = this.columns[column].format ? -1 : 1;
-    this.order = { column, sign: column === this.order.column ? -this.order.sign : first };
+    this.order = { column, sign: (column === this.order.column && -this.order.sign) || first };
     this.render();
   }
 
@@ -121,7 +122,11 @@ class Table {
     this.headings.forEach((heading, column) =>
       heading.setAttribute(
         "aria-sort",
-        column !== this.order.column ? "none" : this.order.sign > 0 ? "ascending" : "descending",
+        column !== this.order.column || !this.order.sign
+          ? "none"
+          : this.order.sign > 0
+            ? "ascending"
+            : "descending",
       ),
     );
     this.body.replaceChildren(
@@ -210,7 +215,7 @@ function addLeaks() {
     { heading: "Test", value: (row) => row.test },
     { heading: "Process", value: (row) => row.process },
   ];
-  new Table("leaks", "Leaks", columns, (leak) =>
+  const table = new Table("leaks", "Leaks", columns, (leak) =>
     inspect({
       title: `${count(leak.count)} ${leak.kind}, ${bytes(leak.bytes)}`,
       facts: [
@@ -222,7 +227,9 @@ function addLeaks() {
       path: leak.path,
       depth: leak.depth,
     }),
-  ).fill(profile.leaks, "what was still held at the end");
+  );
+  table.order.sign = 0;
+  table.fill(profile.leaks, "what was still held at the end, the gravest first");
 }
 
 export function addTables() {

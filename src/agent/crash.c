@@ -22,9 +22,7 @@ struct report {
 
 static bool is_fault(const siginfo_t *info)
 {
-    int number = info->si_signo;
-    return info->si_code > 0 &&
-           (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE);
+    return info->si_code > 0 && signal_can_be_fault(info->si_signo);
 }
 
 /* The stack pointer has left the stack, or a push or a probe just below it has failed. */
@@ -45,6 +43,7 @@ static void write_report(void *argument)
     const struct report *report = argument;
     const siginfo_t *info = report->info;
     bool was_sent = info->si_code == SI_USER || info->si_code == SI_TKILL;
+    journal_writer_insist(&report->thread->writer);
     thread_update_name(report->thread);
     uint64_t fields[SIGNAL_FIELDS] = {
         [SIGNAL_NUMBER] = (uint64_t)info->si_signo,

@@ -19,11 +19,7 @@ static struct disposition {
 } dispositions[LAST_SIGNAL + 1];
 
 static bool samples_kept_off_handlers;
-
-static bool is_fault(int number)
-{
-    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
-}
+static bool started_as_first; /* of a PID namespace, which watches fewer signals */
 
 static bool is_watched(int number)
 {
@@ -33,7 +29,7 @@ static bool is_watched(int number)
     for (size_t i = 0; agent.pid != 1 && i < COUNT_OF(others); i++)
         if (number == others[i])
             return true;
-    return is_fault(number);
+    return signal_can_be_fault(number);
 }
 
 static void adopt(int number);
@@ -76,7 +72,7 @@ static void adopt(int number)
         changed = is_watched(number);
         disposition->hidden = action;
         action = agent_action(crash_on_fatal_signal);
-    } else if ((is_fault(number) || number == SIGABRT) && action.handler != relay) {
+    } else if ((signal_can_be_fault(number) || number == SIGABRT) && action.handler != relay) {
         changed = true;
         disposition->hidden = action;
         __atomic_store_n(&disposition->handler, action.handler, __ATOMIC_RELAXED);
@@ -95,6 +91,7 @@ static void adopt(int number)
 
 void dispositions_start(void)
 {
+    started_as_first = agent.pid == 1;
     for (int number = 1; number <= LAST_SIGNAL; number++)
         if (is_watched(number))
             adopt(number);
@@ -108,9 +105,12 @@ static bool is_caught_for_crash(int number)
 
 void dispositions_forked(void)
 {
+    if (agent.pid != 1 && started_as_first)
+        dispositions_start();
     for (int number = 1; agent.pid == 1 && number <= LAST_SIGNAL; number++)
         if (!is_watched(number) && is_caught_for_crash(number))
             kernel_sigaction(number, &dispositions[number].hidden, NULL);
+    started_as_first = agent.pid == 1;
 }
 
 void dispositions_keep_samples_off_handlers(void)

@@ -13,6 +13,20 @@ static void *find_direct(const char *name)
     return function ? function : libc.dlsym(RTLD_NEXT, name);
 }
 
+/* Before glibc 2.36, dlsym gives the oldest of a function's versions, which has another ABI. */
+static void *past_oldest(void *found, const char *name, const char *oldest, const char *present)
+{
+#ifdef __GLIBC__
+    void *newer = dlvsym(RTLD_NEXT, name, present);
+    return newer && found == dlvsym(RTLD_NEXT, name, oldest) ? newer : found;
+#else
+    (void)name;
+    (void)oldest;
+    (void)present;
+    return found;
+#endif
+}
+
 /* Apart from the rest, since an allocator's set-up may call dlsym from within dlvsym. */
 void libc_resolve_dlsym(void)
 {
@@ -37,9 +51,20 @@ void libc_resolve(void)
 #define FIND_DIRECT(name) libc.name = find_direct(#name);
     WRAPPED_FUNCTIONS(FIND_NEXT)
     DIRECT_FUNCTIONS(FIND_DIRECT)
+    libc_next.pthread_create =
+        past_oldest(libc_next.pthread_create, "pthread_create", "GLIBC_2.0", "GLIBC_2.2");
+    libc_next.timer_create =
+        past_oldest(libc_next.timer_create, "timer_create", ARCH_GLIBC_TIMERS, "GLIBC_2.3.3");
     libc.find_object = libc.dlsym(RTLD_NEXT, "_dl_find_object");
     libc.is_single_threaded = libc.dlsym(RTLD_DEFAULT, "__libc_single_threaded");
     dlerror(); /* a missing function must not become the program's error */
+}
+
+__typeof__(timer_create) *libc_next_timer_create(void)
+{
+    if (!NEXT(timer_create))
+        libc_next.timer_create = libc.dlsym(dlopen("librt.so.1", RTLD_LAZY), "timer_create");
+    return libc_next.timer_create;
 }
 
 const struct link_map *libc_first_library(void)

@@ -34,7 +34,9 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 #ifdef __GLIBC__
 #define SIGNAL_SETTERS(X) \
     X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
+#define CONTEXT_SWITCHES(X) X(setcontext) X(swapcontext)
 #else
+#define CONTEXT_SWITCHES(X)
 #define SIGNAL_SETTERS(X) X(signal) X(bsd_signal) X(sigset)
 #endif
 
@@ -45,7 +47,8 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
     X(kill) X(sigaction) X(sigaltstack) SIGNAL_SETTERS(X)                            \
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)           \
-    X(setenv) X(unsetenv) X(confstr)
+    X(setenv) X(unsetenv) X(confstr) CONTEXT_SWITCHES(X)                      \
+    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot)
 
 #define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(memmem) \
     X(on_exit) X(strerror)
@@ -68,6 +71,9 @@ extern struct direct_functions {
 /* These do nothing after their first call. The second finds dlsym alone. */
 void libc_resolve(void);
 void libc_resolve_dlsym(void);
+
+/* Before glibc 2.34 it is in a library that may have come with a plugin. Not signal-safe. */
+__typeof__(timer_create) *libc_next_timer_create(void);
 
 /* The head of the loader's list, which is the program. Not signal-safe. */
 const struct link_map *libc_first_library(void);

@@ -9,12 +9,15 @@
 void life_start(void);
 void life_forked(void);
 
+bool life_is_recorded(void);
+
 /* Returns whether the calling thread is to record the death. Only the first does: any other is
  * held back until that one has killed the process, which without the agent would be dead by now. */
 bool life_begin_dying(int number);
 
 /* Returns only if the process is still alive after some seconds. */
 void life_wait_for_death(void);
+void life_wait_if_another_is_dying(void);
 
 /* Flushes the probes, and puts the ending in the journal's header. */
 void life_end(enum journal_ending ending, int value);

@@ -149,7 +149,7 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
 static bool copy_segments(const ElfW(Ehdr) * header, const char *path, ElfW(Phdr) * segments)
 {
     size_t size = header->e_phnum * sizeof *segments;
-    if (header->e_phoff + size <= agent.page_size) {
+    if (header->e_phoff <= agent.page_size && size <= agent.page_size - header->e_phoff) {
         memcpy(segments, (const char *)header + header->e_phoff, size);
         return true;
     }

@@ -1,6 +1,7 @@
 #include "agent/modules.h"
 
 #include "agent/agent.h"
+#include "agent/interpreter.h"
 #include "agent/libc.h"
 #include "agent/maps.h"
 #include "agent/memory.h"
@@ -105,6 +106,9 @@ static void retire(const struct module *module)
     size_t index = module->index;
     if (!change_state(index, SLOT_LIVE))
         return;
+    const struct interpreter *interpreter = __atomic_load_n(&interpreter_present, __ATOMIC_ACQUIRE);
+    if (interpreter && interpreter->code_start == module->code_start)
+        __atomic_store_n(&interpreter_present, NULL, __ATOMIC_RELEASE);
     rule_cache_forget(&modules_rules, module->code_start, module->code_end);
     __atomic_add_fetch(&modules_generation, 1, __ATOMIC_RELEASE);
     __atomic_store_n(&slots[index].state, SLOT_FREE, __ATOMIC_RELEASE);
@@ -252,6 +256,8 @@ void modules_start(void)
 {
     libc.dl_iterate_phdr(add_at_start, NULL);
     slots_at_start = slots_used;
+    while (slots_at_start && !is_live(slots_at_start - 1))
+        slots_at_start--;
 }
 
 EXPORTED int dlclose(void *handle)

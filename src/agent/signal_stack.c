@@ -53,6 +53,12 @@ void signal_stack_remove(struct agent_thread *thread)
         syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 
+void signal_stack_set_aside(struct agent_thread *thread, const void *context)
+{
+    if ((uintptr_t)context - (uintptr_t)thread_own_stack(thread) >= THREAD_STACK_SIZE)
+        syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
+}
+
 EXPORTED int sigaltstack(const stack_t *restrict wanted, stack_t *restrict old)
 {
     struct agent_thread *thread = thread_current;

@@ -7,3 +7,7 @@
 
 void signal_stack_install(struct agent_thread *thread);
 void signal_stack_remove(struct agent_thread *thread);
+
+/* For a handler that has moved to the agent's stack, and may fault there. The kernel would put the
+ * fault's frame over the handler's. Returning from the handler undoes this. */
+void signal_stack_set_aside(struct agent_thread *thread, const void *context);

@@ -12,6 +12,11 @@
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
+static inline bool signal_can_be_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+}
+
 static inline bool mask_has(const struct kernel_mask *mask, int number)
 {
     return mask->words[(number - 1) / MASK_WORD_BITS] >> (number - 1) % MASK_WORD_BITS & 1;

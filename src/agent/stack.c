@@ -75,7 +75,7 @@ static void run_with_room(struct errand *errand, void (*function)(void *))
 {
     const struct stack_extent *stack = &errand->thread->stack;
     uintptr_t here = (uintptr_t)errand;
-    if (here < stack->top && here > stack->limit + ROOM_TO_WALK &&
+    if (!stack->holds_others && here < stack->top && here > stack->limit + ROOM_TO_WALK &&
         here + ROOM_TO_WALK > stack->readable) {
         function(errand);
         return;
@@ -115,9 +115,12 @@ static inline uint32_t define_joined(struct agent_thread *thread,
                                      const struct unwind_registers *registers)
 {
     const struct frame_source *runtime = __atomic_load_n(&source, __ATOMIC_ACQUIRE);
+    /* A runtime can only be asked from the thread's own stack. */
+    if (!runtime)
+        return define_with_room(thread, registers);
     enum truncation truncation;
-    size_t depth = own_walk(thread, registers, runtime, &truncation);
-    bool asks_runtime = runtime && truncation;
+    size_t depth = own_walk(thread, registers, true, &truncation);
+    bool asks_runtime = truncation;
     depth -= asks_runtime && truncation == TRUNCATION_UNKNOWN_CODE;
     depth = join_interpreter(thread, depth, false, &truncation);
     if (asks_runtime) {
@@ -163,7 +166,10 @@ static uint32_t define_interpreted(struct agent_thread *thread,
                                    const struct unwind_registers *registers,
                                    const struct known_stack *stack, stack_definer *definer)
 {
-    uint64_t hash = hash_pair(interpreter_present->summarise(thread), stack->serial);
+    const struct interpreter *interpreter = __atomic_load_n(&interpreter_present, __ATOMIC_ACQUIRE);
+    if (UNLIKELY(!interpreter))
+        return definer(thread, registers);
+    uint64_t hash = hash_pair(interpreter->summarise(thread), stack->serial);
     struct known_join *join = &thread->definitions.stacks.joins[hash % KNOWN_JOINS];
     if (UNLIKELY(join->hash != hash || join->confirmations < INTERPRETER_CONFIRMATIONS)) {
         uint32_t node = definer(thread, registers);

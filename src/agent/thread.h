@@ -15,6 +15,7 @@ struct stack_extent {
     uintptr_t limit;
     uintptr_t readable;
     uintptr_t top;
+    bool holds_others; /* such as a coroutine's */
 };
 
 struct interpreted_frame {

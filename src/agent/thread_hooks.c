@@ -1,5 +1,7 @@
 /* Gets the agent onto each new thread. The start routines end in tail calls, so that they leave
  * no frame in the program's stacks. */
+#include "agent/thread_hooks.h"
+
 #include "agent/agent.h"
 #include "agent/libc.h"
 #include "agent/order.h"
@@ -12,6 +14,8 @@
 /* Room for the C library's frames above a start routine. Its thread descriptor lies above those,
  * so this much is always mapped. */
 #define FRAMES_ABOVE 384
+/* A thread's state takes some of the 65,530 mappings that a process usually may have. */
+#define MOST_FOLLOWED 8192
 
 static size_t stack_size_for(const pthread_attr_t *attributes)
 {
@@ -30,6 +34,10 @@ static struct agent_thread *prepare(void *routine, void *argument, const pthread
     int saved_errno = errno;
     struct agent_thread *thread =
         agent_owns_process() && agent_is_recording() ? thread_claim() : NULL;
+    if (thread && thread->slot >= MOST_FOLLOWED) {
+        thread_release(thread);
+        thread = NULL;
+    }
     if (thread) {
         thread->routine = routine;
         thread->argument = argument;
@@ -96,50 +104,9 @@ EXPORTED int pthread_cancel(pthread_t id)
     return error;
 }
 
-/* The C library starts the threads of SIGEV_THREAD timers itself. A callback's one argument is
- * the program's, so each distinct callback gets an entry function of its own. */
-typedef void timer_callback(union sigval value);
-
-#define TIMER_ENTRIES(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
-#define COUNT_ENTRY(index) +1
-
-static timer_callback *timer_callbacks[0 TIMER_ENTRIES(COUNT_ENTRY)];
-
-static timer_callback *begin_timer_thread(size_t index)
+void thread_hooks_adopt(void)
 {
     struct agent_thread *thread = thread_current ? NULL : prepare(NULL, NULL, NULL);
     if (thread)
         begin(thread);
-    return timer_callbacks[index];
-}
-
-#define DEFINE_ENTRY(index)                             \
-    static void timer_entry_##index(union sigval value) \
-    {                                                   \
-        begin_timer_thread(index)(value);               \
-    }
-TIMER_ENTRIES(DEFINE_ENTRY)
-
-static timer_callback *entry_for(timer_callback *callback)
-{
-#define NAME_ENTRY(index) timer_entry_##index,
-    static timer_callback *const entries[] = {TIMER_ENTRIES(NAME_ENTRY)};
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        timer_callback *present = NULL;
-        if (__atomic_compare_exchange_n(&timer_callbacks[i], &present, callback, false,
-                                        __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE) ||
-            present == callback)
-            return entries[i];
-    }
-    return callback;
-}
-
-EXPORTED int timer_create(clockid_t clock, struct sigevent *restrict event, timer_t *restrict id)
-{
-    if (!agent.started || !event || event->sigev_notify != SIGEV_THREAD ||
-        !event->sigev_notify_function)
-        return NEXT(timer_create)(clock, event, id);
-    struct sigevent redirected = *event;
-    redirected.sigev_notify_function = entry_for(event->sigev_notify_function);
-    return NEXT(timer_create)(clock, &redirected, id);
 }

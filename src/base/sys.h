@@ -59,13 +59,15 @@ struct file_status {
     uint64_t inode;
     uint64_t size;
     uint64_t modified_ns;
+    uint64_t device;
 };
 
 static inline struct file_status file_status_of(const struct kernel_stat *raw)
 {
     return (struct file_status){raw->st_ino, (uint64_t)raw->st_size,
                                 (uint64_t)raw->st_mtim.tv_sec * NS_PER_SECOND +
-                                    (uint64_t)raw->st_mtim.tv_nsec};
+                                    (uint64_t)raw->st_mtim.tv_nsec,
+                                raw->st_dev};
 }
 
 static inline bool sys_stat(const char *path, struct file_status *status)

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/select.h>
 #include <sys/utsname.h>
 
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
@@ -14,6 +15,32 @@
 static uint32_t blocks_in(size_t bytes)
 {
     return (uint32_t)(bytes / JOURNAL_ALIGNMENT);
+}
+
+/* If the program has closed its standard streams, what another thread writes to one of them must
+ * not go into the journal. On the fillers it fails as before. */
+static int open_to_write(const char *path, int flags)
+{
+    int fillers[STDERR_FILENO + 2];
+    size_t count = 0;
+    while (count < COUNT_OF(fillers) && (fillers[count] = sys_open("/", O_PATH, 0)) >= 0 &&
+           fillers[count] <= STDERR_FILENO)
+        count++;
+    if (count < COUNT_OF(fillers) && fillers[count] >= 0)
+        sys_close(fillers[count]);
+    int fd = sys_open(path, O_RDWR | flags, 0600);
+    while (count)
+        sys_close(fillers[--count]);
+    return fd;
+}
+
+/* The program may have replaced the file, or closed the descriptor and used its number again. */
+static bool is_journal(const struct journal *journal, int fd)
+{
+    struct file_status status;
+    errno = ESTALE;
+    return sys_fstat(fd, &status) && status.inode == journal->inode &&
+           status.device == journal->device;
 }
 
 /* Gives the range real disk space: a store into a hole of a full disk would raise SIGBUS. */
@@ -149,7 +176,7 @@ static int create_file(struct journal *journal, const char *directory,
             errno = ENAMETOOLONG;
             return -1;
         }
-        int fd = sys_open(journal->path, O_RDWR | O_CREAT | O_EXCL, 0600);
+        int fd = open_to_write(journal->path, O_CREAT | O_EXCL);
         if (fd >= 0 || errno != EEXIST)
             return fd;
     }
@@ -167,11 +194,19 @@ static bool admitted(const struct journal_header *header, const struct journal_o
     return false;
 }
 
+static void let_go(struct journal *journal)
+{
+    int held = __atomic_exchange_n(&journal->held, 0, __ATOMIC_RELAXED);
+    if (held && is_journal(journal, held))
+        sys_close(held);
+}
+
 static int create(struct journal *journal, const char *directory,
                   const struct journal_origin *origin)
 {
     struct journal_header header;
     describe_process(&header, origin);
+    let_go(journal);
     journal->header = NULL;
     journal->launcher = origin->launcher;
     journal->page_size = origin->page_size;
@@ -194,6 +229,7 @@ static int create(struct journal *journal, const char *directory,
         if (journal->header) {
             *journal->header = header;
             journal->inode = status.inode;
+            journal->device = status.device;
         } else {
             error = errno;
             syscall(SYS_unlinkat, AT_FDCWD, journal->path, 0);
@@ -238,7 +274,7 @@ void journal_close(struct journal *journal)
 
 struct journal_header *journal_map_launcher(const char *path, size_t page_size)
 {
-    int fd = sys_open(path, O_RDWR, 0);
+    int fd = open_to_write(path, 0);
     if (fd < 0)
         return NULL;
     struct file_status status;
@@ -253,6 +289,31 @@ struct journal_header *journal_map_launcher(const char *path, size_t page_size)
     return header;
 }
 
+void journal_hold(struct journal *journal)
+{
+    int fd = journal->held ? -1 : open_to_write(journal->path, 0);
+    if (fd < 0)
+        return;
+    uint64_t lowest = LESSER(sys_limit(RLIMIT_NOFILE), FD_SETSIZE) * 15 / 16;
+    int held =
+        (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, (int)GREATER(lowest, STDERR_FILENO + 1));
+    int none = 0;
+    if (held > 0 && !__atomic_compare_exchange_n(&journal->held, &none, held, false,
+                                                 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        sys_close(held);
+    sys_close(fd);
+}
+
+void journal_let_go_if_reachable(struct journal *journal)
+{
+    int fd = open_to_write(journal->path, 0);
+    if (fd < 0)
+        return;
+    if (is_journal(journal, fd))
+        let_go(journal);
+    sys_close(fd);
+}
+
 static struct journal_chunk *first_chunk(const struct journal *journal)
 {
     return (struct journal_chunk *)(journal->header + 1);
@@ -261,13 +322,13 @@ static struct journal_chunk *first_chunk(const struct journal *journal)
 /* Returns new space at the end of the file, or NULL with errno set. */
 static void *extend(struct journal *journal, size_t size)
 {
-    int fd = sys_open(journal->path, O_RDWR, 0);
+    int held = __atomic_load_n(&journal->held, __ATOMIC_RELAXED);
+    int fd = held ? (int)syscall(SYS_fcntl, held, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    fd = fd < 0 ? open_to_write(journal->path, 0) : fd;
     if (fd < 0)
         return NULL;
     void *space = NULL;
-    struct file_status status;
-    errno = ESTALE;
-    if (sys_fstat(fd, &status) && status.inode == journal->inode) {
+    if (is_journal(journal, fd)) {
         uint32_t *length = &journal->header->blocks;
         uint32_t start = __atomic_fetch_add(length, blocks_in(size), __ATOMIC_RELAXED);
         uint32_t end = start + blocks_in(size);

@@ -1,9 +1,9 @@
 /* A journal that is being written: its header, and room for chunks. Every function here is
  * signal-safe, and may change errno.
  *
- * No descriptor stays open, since programs close, count and inherit descriptors. The mapping of
- * the header alone holds the file, and with it the flock that marks the journal as live. Forked
- * children inherit none of the mappings. */
+ * No descriptor stays open while the path leads to the file, since programs close, count and
+ * inherit descriptors. The mapping of the header alone holds the file, and with it the flock that
+ * marks the journal as live. Forked children inherit none of the mappings. */
 #pragma once
 
 #include "journal/format.h"
@@ -21,6 +21,8 @@ struct journal {
     size_t largest_chunk; /* unless a record needs more */
     uint32_t first_chunk_taken;
     uint64_t inode;
+    uint64_t device;
+    int held;         /* a descriptor from journal_hold(), or 0 */
     const char *name; /* within path */
     char path[PATH_MAX];
 };
@@ -54,6 +56,11 @@ int journal_create(struct journal *journal, const char *directory,
 
 /* Drops the lock. The journal's streams must not be used afterwards. */
 void journal_close(struct journal *journal);
+
+/* These go around a call after which the path may no longer open. If so, a descriptor with a high
+ * number stays open. */
+void journal_hold(struct journal *journal);
+void journal_let_go_if_reachable(struct journal *journal);
 
 /* Maps the header of the launcher's journal, or returns NULL. */
 struct journal_header *journal_map_launcher(const char *path, size_t page_size);

@@ -86,3 +86,9 @@ void journal_note(struct journal_writer *writer, enum note_code code, uint64_t v
 
 /* Writes RECORD_CHILD, if `status`, from waitpid, says that the child has ended. */
 void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns);
+
+/* For a record that matters: after a failure, try for room at once instead of a while later. */
+static inline void journal_writer_insist(struct journal_writer *writer)
+{
+    writer->retry_in = 0;
+}

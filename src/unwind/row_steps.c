@@ -89,7 +89,8 @@ static bool recover_from_landing(struct walk *walk, uint64_t sp, uint64_t pc)
     const uint64_t word = target->arch->word_size;
     uint64_t cfa = walk->registers.values[target->arch->sp];
     uint64_t original = 0;
-    for (uint64_t at = cfa - sp < LANDING_FRAME_REACH ? sp : cfa; at + 3 * word < cfa; at += word) {
+    for (uint64_t at = cfa - sp < LANDING_FRAME_REACH ? sp : cfa; at < cfa && cfa - at > 3 * word;
+         at += word) {
         uint64_t value;
         uint64_t address;
         if (!unwind_read_word(target, at, &value) || value != cfa ||

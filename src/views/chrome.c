@@ -10,12 +10,17 @@
 #define FIRST_MADE_UP_ID 10000000 /* above any of the kernel's */
 #define FLOW_CATEGORY "gpu"       /* a viewer ties an arrow only to slices of its own category */
 
+struct open_frame {
+    uint32_t function;
+    uint64_t start_ns;
+};
+
 /* What is kept for each track. */
 struct row {
     lane_list lanes;
-    VECTOR(uint32_t) ids;  /* by lane */
-    VECTOR(uint32_t) open; /* the functions of the last sample, root first */
-    uint64_t end_ns;       /* of that sample */
+    VECTOR(uint32_t) ids;           /* by lane */
+    VECTOR(struct open_frame) open; /* those of the last sample, root first */
+    uint64_t end_ns;                /* of that sample */
 };
 
 struct trace {
@@ -112,19 +117,21 @@ static struct spot spot_of(struct trace *trace, uint32_t number, size_t level)
 }
 
 /* In whole microseconds, since viewers count in floating point and edges must meet exactly. What
- * is left over goes to the next sample. */
-static void write_edge(struct trace *trace, const char *phase, uint32_t track, uint32_t function)
-{
-    struct spot spot = spot_of(trace, track, 0);
-    begin_event(trace, phase, "cpu", frames_function(&trace->profile->frames, function)->name, spot,
-                row_of(trace, track)->end_ns / 1000 * 1000);
-    json_end_object(&trace->json);
-}
-
+ * is left over goes to the next sample. Of two slices with the same edges, the first is the outer.
+ */
 static void close_frames(struct trace *trace, uint32_t track, size_t kept)
 {
-    for (struct row *row = row_of(trace, track); row->open.count > kept;)
-        write_edge(trace, "E", track, row->open.items[--row->open.count]);
+    struct row *row = row_of(trace, track);
+    for (size_t depth = kept; depth < row->open.count; depth++) {
+        const struct open_frame *frame = &row->open.items[depth];
+        uint64_t start_ns = frame->start_ns / 1000 * 1000;
+        begin_event(trace, "X", "cpu",
+                    frames_function(&trace->profile->frames, frame->function)->name,
+                    spot_of(trace, track, 0), start_ns);
+        json_microseconds(&trace->json, "dur", row->end_ns / 1000 * 1000 - start_ns);
+        json_end_object(&trace->json);
+    }
+    row->open.count = kept;
 }
 
 /* A slice is as long as its samples weigh. So that it is unbroken while the thread runs, a sample
@@ -144,13 +151,13 @@ static void write_sample(struct trace *trace, const struct moment *sample)
         *VECTOR_ADD(&trace->stack) = paths_frame(&trace->paths, path)->frame.function;
     size_t shared = 0;
     for (; shared < row->open.count && trace->stack.count &&
-           row->open.items[shared] == trace->stack.items[trace->stack.count - 1];
+           row->open.items[shared].function == trace->stack.items[trace->stack.count - 1];
          shared++)
         trace->stack.count--;
     close_frames(trace, track, shared);
     while (trace->stack.count)
-        write_edge(trace, "B", track,
-                   *VECTOR_ADD(&row->open) = trace->stack.items[--trace->stack.count]);
+        *VECTOR_ADD(&row->open) =
+            (struct open_frame){trace->stack.items[--trace->stack.count], row->end_ns};
     row->end_ns += sample->ns;
 }
 

@@ -6,7 +6,8 @@
 
 #include <ucontext.h>
 
-/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE, struct kernel_action, struct kernel_mask and
+/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE (the oldest version of a symbol),
+ * ARCH_GLIBC_TIMERS (that of timer_create), struct kernel_action, struct kernel_mask and
  * arch_capture_registers(). */
 #if defined(__x86_64__)
 #include "agent/arch/x86_64.h"

@@ -6,7 +6,9 @@
 
 #include "agent/agent.h"
 #include "agent/environment.h"
+#include "agent/interpreter.h"
 #include "agent/private_signal.h"
+#include "agent/signal_stack.h"
 #include "agent/stack.h"
 #include "base/hash.h"
 #include "base/user_clock.h"
@@ -27,6 +29,8 @@
 #define NAME_INTERVAL_NS (50 * NS_PER_MS)
 /* After a slow walk, the program runs for this many times as long before the next. */
 #define REST_FACTOR 4
+/* A thread that stays in the agent for longer has been taken out of it by a handler's longjmp. */
+#define MOST_DEFERRED_NS (100 * NS_PER_MS)
 #define PERIOD_SPREAD 12 /* a period varies by up to this fraction */
 
 static struct {
@@ -158,7 +162,7 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
 {
     if (agent_is_paused())
         return;
-    if (thread_current->busy) {
+    if (thread_current->busy && thread_current->deferred_cpu_ns < MOST_DEFERRED_NS) {
         __atomic_add_fetch(&thread_current->deferred_cpu_ns, (uint32_t)LESSER(weight_ns, INT32_MAX),
                            __ATOMIC_RELAXED);
         return;
@@ -228,6 +232,8 @@ struct arrival {
 static void on_arrival(void *argument)
 {
     const struct arrival *arrival = argument;
+    if (interpreter_present)
+        signal_stack_set_aside(thread_current, arrival->context);
     if (!agent_is_recording()) {
         stop_thread();
     } else if (private_signal_is_timer(arrival->code)) {

@@ -157,8 +157,12 @@ static void look_around(void)
         (lock_holder() && lock_holder() == sys_tid()))
         return;
     int saved_errno = errno;
-    while (__atomic_exchange_n(&locked, true, __ATOMIC_ACQUIRE))
+    while (__atomic_exchange_n(&locked, true, __ATOMIC_ACQUIRE)) {
+        /* The search takes the loader's lock, which this thread may hold. */
+        if (__atomic_load_n(&state, __ATOMIC_RELAXED) == UNTRIED)
+            return;
         syscall(SYS_sched_yield);
+    }
     bool present = state == UNTRIED ? find_gtest() : state == PRESENT;
     __atomic_store_n(&state, present && follow() ? PRESENT : ABSENT, __ATOMIC_RELAXED);
     __atomic_store_n(&locked, false, __ATOMIC_RELEASE);

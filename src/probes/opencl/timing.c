@@ -110,6 +110,8 @@ void timing_watch(const struct call *call, cl_event event, uint64_t bytes)
     }
     pthread_mutex_unlock(&lock);
     if (!lane) {
+        if (call->thread)
+            agent->count_loss(call->thread, 1);
         free(pending);
         call->next->clReleaseEvent(event);
     }

@@ -115,14 +115,24 @@ static struct mips_instruction branch(const struct fields *f, enum mips_action a
 
 static struct mips_instruction decode_save_restore(const struct fields *f)
 {
-    unsigned more = f->prefix >> 8 & 7; /* s2 and up, of which the seventh is s8 */
-    uint32_t size = (f->prefix & 0xf0) | (f->bits & 0x0f);
+    enum {
+        FRAME_SIZE_LOW = 0x0f,
+        FRAME_SIZE_HIGH = 0xf0,
+        WITH_S1 = 0x10,
+        WITH_S0 = 0x20,
+        WITH_RA = 0x40,
+        IS_SAVE = 0x80,
+        ALL_MORE = 7
+    };
+    unsigned more = f->prefix >> 8 & ALL_MORE; /* s2 and up, of which the last is s8 */
+    uint32_t size = (f->prefix & FRAME_SIZE_HIGH) | (f->bits & FRAME_SIZE_LOW);
     struct mips_instruction instruction =
-        compute(f, f->bits & 0x80 ? MIPS_SAVE : MIPS_RESTORE, 0, 0, 0,
+        compute(f, f->bits & IS_SAVE ? MIPS_SAVE : MIPS_RESTORE, 0, 0, 0,
                 (int32_t)(size || f->prefix ? size : 16) * 8);
-    instruction.saved = (f->bits >> 6 & 1) << MIPS_RA | (f->bits >> 5 & 1) << MIPS_S0 |
-                        (f->bits >> 4 & 1) << MIPS_S1 | (uint32_t)(more == 7) << MIPS_S8 |
-                        (((1U << more) - 1) & 0x3f) << MIPS_S2;
+    instruction.saved =
+        (f->bits & WITH_RA ? 1U << MIPS_RA : 0) | (f->bits & WITH_S0 ? 1U << MIPS_S0 : 0) |
+        (f->bits & WITH_S1 ? 1U << MIPS_S1 : 0) | (more == ALL_MORE ? 1U << MIPS_S8 : 0) |
+        ((1U << LESSER(more, ALL_MORE - 1)) - 1) << MIPS_S2;
     return instruction;
 }
 

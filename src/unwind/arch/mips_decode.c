@@ -96,6 +96,18 @@ struct fields {
     int32_t immediate;
 };
 
+static struct fields fields_of(uint64_t address, uint32_t bits)
+{
+    return (struct fields){.address = address,
+                           .bits = bits,
+                           .opcode = bits >> 26,
+                           .rs = bits >> 21 & 31,
+                           .rt = bits >> 16 & 31,
+                           .rd = bits >> 11 & 31,
+                           .function = bits & 63,
+                           .immediate = mips_signed(bits, 16)};
+}
+
 static struct mips_instruction compute(enum mips_action action, unsigned result, unsigned left,
                                        unsigned right, int32_t constant)
 {
@@ -168,10 +180,10 @@ static bool soon_computes_with_ra(const struct mips_code *code, uint64_t address
     uint32_t bits;
     for (uint64_t i = 0; i < RA_USE_REACH && mips_fetch(code, address + i * SIZE, SIZE, &bits);
          i++) {
-        bool is_special = bits >> 26 == OP_SPECIAL;
-        if (is_special ? (bits & 63) != FUNCTION_JR &&
-                             ((bits >> 21 & 31) == MIPS_RA || (bits >> 16 & 31) == MIPS_RA)
-                       : bits >> 26 > OP_JAL && (bits >> 21 & 31) == MIPS_RA)
+        const struct fields f = fields_of(address + i * SIZE, bits);
+        if (f.opcode == OP_SPECIAL
+                ? f.function != FUNCTION_JR && (f.rs == MIPS_RA || f.rt == MIPS_RA)
+                : f.opcode > OP_JAL && f.rs == MIPS_RA)
             return true;
     }
     return false;
@@ -227,9 +239,7 @@ struct mips_instruction mips_decode(const struct mips_code *code, uint64_t addre
         return mips16_decode(code, address);
     if (address % SIZE || !mips_fetch(code, address, SIZE, &bits))
         return (struct mips_instruction){MIPS_INVALID};
-    const struct fields f = {
-        address,         bits,      bits >> 26,           bits >> 21 & 31, bits >> 16 & 31,
-        bits >> 11 & 31, bits & 63, mips_signed(bits, 16)};
+    const struct fields f = fields_of(address, bits);
     bool is_wide = code->word_size == 8;
     if (f.opcode == (is_wide ? OP_LD : OP_LW))
         return compute(MIPS_LOAD, f.rt, f.rs, 0, f.immediate);
