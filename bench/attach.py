@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import resource
 import shutil
 import statistics
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Iterator
 
 import boards
-from rows import Row
+from rows import Row, cpu_seconds_of, ratios
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 20
@@ -81,13 +80,6 @@ def by_ptrace(stackfall: str) -> Iterator[Row]:
     yield Row("  and keeps it from running for", stalls, "%", 2)
 
 
-def cpu_seconds_of(*command: str) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def by_perf(stackfall: str, sql: str) -> Iterator[Row]:
     """Ten seconds of sqlite3 each. perf runs with its defaults, but for its cache of binaries."""
     Path("passes.sql").write_text(sql * 100_000)
@@ -117,9 +109,15 @@ def by_perf(stackfall: str, sql: str) -> Iterator[Row]:
     target.kill()
     target.wait()
     yield Row("perf record --call-graph dwarf and report, 10 s", seconds["perf"], "CPU s")
-    yield Row("  ours, to that", [a / b for a, b in zip(*seconds.values())], "x", 1)
+    yield Row(
+        "  ours, to that",
+        ratios(*seconds.values()),
+        "x",
+        1,
+        against="-p and report, to perf record -p and perf report",
+    )
     yield Row("perf record -z", [size / 1024 for size in sizes["perf -z"]], "KB")
-    yield Row("  ours, to that", [a / b for a, b in zip(*sizes.values())], "x", 0.25)
+    yield Row("  ours, to that", ratios(*sizes.values()), "x", 0.25)
 
 
 def measure(stackfall: str, sql: str) -> Iterator[Row]:

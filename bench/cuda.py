@@ -1,4 +1,4 @@
-"""What recording adds to a kernel launch, beside what nsys adds. Needs a GPU, nvcc and nsys."""
+"""What recording adds to CUDA work, beside its peers. Needs a GPU, the toolkit and PyTorch."""
 
 import glob
 import json
@@ -11,24 +11,26 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Optional
 
 from rows import Row
 
 SOURCE = Path(__file__).resolve().with_name("cuda_launches.cu")
+PROGRAM = "./cuda_launches"
+TRAINING = [sys.executable, str(SOURCE.with_name("training_steps.py"))]
 ROUNDS = 100
 LAUNCHES = 5_000
 
 
 class Launcher:
-    """A running cuda_launches. It talks through named pipes, which no profiler comes between."""
+    """A running cuda_launches, or the like. It talks through named pipes, which no profiler comes between."""
 
-    def __init__(self, name: str, *profiler: str) -> None:
+    def __init__(self, name: str, *command: str) -> None:
         pipes = [f"{name}.requests", f"{name}.answers"]
         for pipe in pipes:
             os.mkfifo(pipe)
         self.child = subprocess.Popen(
-            [*profiler, "./cuda_launches", *pipes],
+            [*command, *pipes],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
@@ -72,40 +74,65 @@ def read_back(stackfall: str, recording: str, launches: int) -> tuple[int, float
     return launches - sum(row["timed"] for row in whole) + report["lost"], usage.ru_maxrss / 1024
 
 
-def launch_cost(stackfall: str) -> Iterator[Row]:
-    nsys = [find_nsys(), "profile", "-t", "cuda"]
-    running = {
-        "bare": Launcher("bare"),
-        "ours": Launcher("ours", stackfall, "record", "-o", "cost.sfall"),
-        "nsys": Launcher("nsys", *nsys, "-o", "plain"),
-        "stacks": Launcher("stacks", *nsys, "--cudabacktrace=kernel:0", "-o", "stacks"),
-    }
+def take_turns(running: dict[str, Launcher], rounds: int, count: int) -> dict[str, list[float]]:
+    """Returns the bare times, and what each of the others adds to them."""
     times: dict[str, list[float]] = {name: [] for name in running}
     generator = random.Random(1)
     for launcher in running.values():
-        launcher.launch(LAUNCHES)
-    for _ in range(ROUNDS):
+        launcher.launch(count)
+    for _ in range(rounds):
         for name in generator.sample(list(running), len(running)):
-            times[name].append(running[name].launch(LAUNCHES))
+            times[name].append(running[name].launch(count))
             time.sleep(0.03)  # for its profiler to catch up
     running.pop("ours").finish()
     for launcher in running.values():
         launcher.abandon()
+    added = {name: [t - bare for t, bare in zip(times[name], times["bare"])] for name in times}
+    return {**added, "bare": times["bare"]}
+
+
+def compare(
+    title: str, added: dict[str, list[float]], targets: dict[str, Optional[float]]
+) -> Iterator[Row]:
+    yield Row(f"{title}, bare", added["bare"], "us")
+    yield Row("  `stackfall record` adds", added["ours"], "us")
+    for peer, most in targets.items():
+        ratios = [ours / statistics.median(added[peer]) for ours in added["ours"]]
+        yield Row(f"  {peer} adds", added[peer], "us")
+        yield Row("    ours, to that", ratios, "x", most, against=f"added to {title}, to {peer}")
+
+
+def launch_cost(stackfall: str) -> Iterator[Row]:
+    nsys = [find_nsys(), "profile", "-t", "cuda"]
+    commands = {
+        "bare": [],
+        "ours": [stackfall, "record", "-o", "cost.sfall"],
+        "nsys": [*nsys, "-o", "plain"],
+        "nsys with stacks": [*nsys, "--cudabacktrace=kernel:0", "-o", "stacks"],
+        "compute-sanitizer": ["compute-sanitizer", "--leak-check", "full"],
+    }
+    running = {name: Launcher(name, *command, PROGRAM) for name, command in commands.items()}
+    added = take_turns(running, ROUNDS, LAUNCHES)
     if read_back(stackfall, "cost.sfall", (ROUNDS + 1) * LAUNCHES)[0]:
         sys.exit("some launches lack their time or their stack")
+    targets = {"nsys": 1.25, "nsys with stacks": 0.5, "compute-sanitizer": None}
+    yield from compare("a launch", added, targets)
 
-    added = {name: [t - bare for t, bare in zip(times[name], times["bare"])] for name in times}
-    yield Row("an empty kernel's launch, bare", times["bare"], "us")
-    yield Row("  `nsys -t cuda` adds", added["nsys"], "us")
-    yield Row("  with --cudabacktrace, it adds", added["stacks"], "us")
-    yield Row("  `stackfall record` adds", added["ours"], "us")
-    for name, title, most in [("nsys", "without", 1.25), ("stacks", "with", 0.5)]:
-        ratios = [ours / statistics.median(added[name]) for ours in added["ours"]]
-        yield Row(f"  ours, to what nsys adds {title} stacks", ratios, "x", most)
+
+def training_cost(stackfall: str) -> Iterator[Row]:
+    commands = {
+        "bare": [],
+        "ours": [stackfall, "record", "-o", "training.sfall"],
+        "torch.profiler": ["env", "PROFILE=kernels"],
+        "torch.profiler with stacks": ["env", "PROFILE=stacks"],
+    }
+    running = {name: Launcher(f"{name}.py", *words, *TRAINING) for name, words in commands.items()}
+    added = take_turns(running, 30, 20)
+    yield from compare("a training step", added, {name: None for name in list(commands)[2:]})
 
 
 def ten_million(stackfall: str) -> Iterator[Row]:
-    launcher = Launcher("long", stackfall, "record", "-o", "long.sfall")
+    launcher = Launcher("long", stackfall, "record", "-o", "long.sfall", PROGRAM)
     launcher.launch(1_000_000)
     early = launcher.megabytes
     launcher.launch(9_000_000)
@@ -129,4 +156,5 @@ def measure(stackfall: str) -> Iterator[Row]:
         return
     subprocess.run(["nvcc", "-O2", "-g", SOURCE, "-o", "cuda_launches"], check=True)
     yield from launch_cost(stackfall)
+    yield from training_cost(stackfall)
     yield from ten_million(stackfall)

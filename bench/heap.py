@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Iterator, Sequence
 
-from rows import Row, timed_megabytes
+from rows import Row, ratios, timed_megabytes
 from turns import Worker, take_turns
 
 JSON = ["/usr/bin/python3", str(Path(__file__).resolve().with_name("json_work.py"))]
@@ -49,7 +49,13 @@ def beside_heaptrack(
     yield Row(f"{name}, alone", seconds["bare"], "s")
     yield Row(f"  heaptrack adds, for each of {blocks:,} blocks", theirs, "ns")
     yield Row("  --heap adds", ours, "ns")
-    yield Row("  --heap to heaptrack", [a / b for a, b in zip(ours, theirs)], "x", round(most, 3))
+    yield Row(
+        "  --heap to heaptrack",
+        ratios(ours, theirs),
+        "x",
+        round(most, 3),
+        against=f"--heap on {name}, to what heaptrack adds",
+    )
     yield Row("  the sealed recording, for each block", [size / blocks], "bytes")
 
 
@@ -76,8 +82,12 @@ def sampled_cost(stackfall: str) -> Iterator[Row]:
     seconds = take_turns(start, SAMPLED_ROUNDS, SAMPLED_PASSES)
     yield Row("Python's JSON, alone", seconds["bare"], "s")
     for name in options:
-        ratios = [ours / bare for ours, bare in zip(seconds[name], seconds["bare"])]
-        yield Row(f"  {name}", ratios, "x", 1.05 if options[name] else None)
+        yield Row(
+            f"  {name}",
+            ratios(seconds[name], seconds["bare"]),
+            "x",
+            1.05 if options[name] else None,
+        )
 
 
 def reading(stackfall: str, build: Path) -> Iterator[Row]:

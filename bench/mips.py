@@ -67,7 +67,7 @@ def cost(board: Board) -> Iterator[Row]:
     (depth,), *rounds = [[float(word) for word in line.split()] for line in lines]
     if depth < OWN_DEPTH - 4:
         raise SystemExit(f"libunwind gave only {depth:g} frames")
-    theirs = [time * OWN_DEPTH / depth for _, time in rounds]
+    theirs = [time * OWN_DEPTH / depth for *_, time in rounds]
     yield Row("unw_backtrace on MIPS code with CFI, warm, a frame", theirs, "ns")
     yield Row("  the agent's walk and look-up", [r[0] / t for r, t in zip(rounds, theirs)], "x", 1)
 

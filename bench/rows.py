@@ -1,5 +1,6 @@
 """One figure of a benchmark, with its spread and its target."""
 
+import resource
 import statistics
 import subprocess
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ class Row:
     unit: str
     most: Optional[float] = None
     least: Optional[float] = None
+    against: str = ""  # for a ratio to a peer: its title in the table of those
 
     def missed(self) -> bool:
         median = statistics.median(self.values)
@@ -48,3 +50,14 @@ def timed(*command: str) -> Usage:
 
 def timed_megabytes(*command: str) -> float:
     return timed(*command).megabytes
+
+
+def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(ours, theirs)]
+
+
+def cpu_seconds_of(*command: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Iterator
 
@@ -14,69 +15,12 @@ import cuda
 import heap
 import mips
 import python_frames
+import sampling
 import scale
+import starting
 from rows import Row, timed_megabytes
-from turns import Worker, take_turns
-
-PREFIX = Path(os.environ["STACKFALL_PREFIX"])
-BUILD = Path(os.environ.get("STACKFALL_BUILD", ""))
-STACKFALL = str(PREFIX / "bin" / "stackfall")
-AGENT = {
-    "LD_PRELOAD": str(PREFIX / "lib" / "stackfall" / "libstackfall.so"),
-    "STACKFALL_OUTPUT": "bench.sfall",
-}
-EMPTY_HANDLER = {"LD_PRELOAD": str(BUILD / "bench" / "libempty_handler.so")}
-ROUNDS = 30
-
-# One pass builds, indexes, queries and drops a table, so more passes need no more memory.
-SQL_PASS = """
-create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 15000)
-  select i, printf('%x', i * 2654435761 % 1000003) as word from n;
-create index words on t(word);
-select count(*), sum(length(a.word)) from t a join t b on a.word = b.word where a.i % 3 = 0;
-select count(*) from (select substr(word, 1, 3), avg(i) from t group by 1 order by 2);
-drop table t;
-"""
-PASSES = 100
-
-
-def sqlite(env: dict[str, str], *launcher: str) -> Worker:
-    return Worker([*launcher, "/usr/bin/sqlite3"], env, SQL_PASS + "select 'done';\n")
-
-
-def overhead() -> Iterator[Row]:
-    seconds = take_turns(
-        lambda: {
-            "bare": sqlite({}),
-            "empty": sqlite(EMPTY_HANDLER),
-            "agent": sqlite(AGENT),
-            "record": sqlite({}, STACKFALL, "record", "--force", "-o", "launched.sfall"),
-        },
-        ROUNDS,
-        PASSES,
-    )
-
-    def ratios(name: str) -> list[float]:
-        return [ours / bare for ours, bare in zip(seconds[name], seconds["bare"])]
-
-    def points(name: str) -> list[float]:
-        return [100 * (ours - empty) for ours, empty in zip(ratios(name), ratios("empty"))]
-
-    yield Row("sqlite3 alone", seconds["bare"], "s")
-    yield Row("  with an empty handler at 999 Hz", ratios("empty"), "x")
-    yield Row("  with the agent at 999 Hz", ratios("agent"), "x")
-    yield Row("  the agent over the empty handler", points("agent"), "points", 1.5)
-    yield Row("  `record`, with sealing, over the empty handler", points("record"), "points")
-
-
-def unwinding() -> Iterator[Row]:
-    env = {**os.environ, **AGENT, "STACKFALL_HZ": "0"}
-    output = subprocess.check_output([BUILD / "bench" / "unwinding"], env=env, text=True)
-    depth, *rounds = [[float(word) for word in line.split()] for line in output.splitlines()]
-    if depth != [32]:
-        sys.exit(f"the stack is {depth} frames deep, not 32")
-    yield Row("unw_backtrace, warm, a frame of 32", [theirs for _, theirs in rounds], "ns")
-    yield Row("  the agent's walk and look-up", [ours / theirs for ours, theirs in rounds], "x", 1)
+from sampling import PASSES, SQL_PASS, sqlite
+from tree import AGENT, BUILD, STACKFALL
 
 
 def peak_megabytes(passes: int, env: dict[str, str]) -> float:
@@ -137,7 +81,7 @@ def ledger() -> Iterator[Row]:
 
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
-    "unwinding": unwinding,
+    "unwinding": sampling.unwinding,
     "memory": memory,
     "opencl": opencl,
     "ledger": ledger,
@@ -147,7 +91,11 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "scale": lambda: scale.measure(STACKFALL, BUILD),
     "python": lambda: python_frames.measure(AGENT, BUILD),
     "cuda": lambda: cuda.measure(STACKFALL),
-    "overhead": overhead,
+    "overhead": sampling.overhead,
+    "deep": sampling.deep_python,
+    "samplers": sampling.beside_samplers,
+    "minute": sampling.a_minute,
+    "start": starting.measure,
     "attach": lambda: attach.measure(STACKFALL, SQL_PASS),
     "mips-attach": lambda: attach.in_guest(STACKFALL),
     "mips": lambda: mips.measure(STACKFALL),
@@ -155,19 +103,27 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
 }
 
 
+PEERS = ["unwinding", "samplers", "minute", "start", "heap", "cuda"]
+
+
 def main() -> int:
-    names = sys.argv[1:] or list(BENCHMARKS)
+    names = [
+        n for word in sys.argv[1:] or BENCHMARKS for n in (PEERS if word == "peers" else [word])
+    ]
     if not set(names) <= set(BENCHMARKS):
-        sys.exit(f"the benchmarks are: {', '.join(BENCHMARKS)}")
+        sys.exit(f"the benchmarks are: {', '.join(BENCHMARKS)}; and peers, for those with a peer")
     print("Medians, with the middle half of the rounds in brackets.")
-    missed = False
+    rows = []
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
         for name in names:
             for row in BENCHMARKS[name]():
                 print(row, flush=True)
-                missed |= row.missed()
-    return int(missed)
+                rows.append(row)
+    table = [replace(row, name=row.against) for row in rows if row.against]
+    if table:
+        print("\nAgainst the peers; less is better:", *table, sep="\n")
+    return int(any(row.missed() for row in rows))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 /* Times a warm walk of 32 frames, by the preloaded agent and by libunwind, in turns. Prints the
- * depth, then a line for each round with the nanoseconds per frame of each.
+ * depth, then a line for each round with the nanoseconds per frame of the agent's walk, of its
+ * look-up of a recurring stack, and of libunwind.
  *
  * The agent's figure is for all that a probe pays for a stack: it also finds the stack's number in
  * the journal, and walks one frame of its own. */
@@ -24,23 +25,28 @@ static double per_frame(uint64_t start_ns)
     return (double)(sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / WALKS / DEPTH;
 }
 
+#define TIME_AGENT(walk)                              \
+    start = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);    \
+    for (int i = 0; i < WALKS; i++) {                 \
+        struct agent_thread *thread = agent->enter(); \
+        if (!thread || !agent->walk(thread))          \
+            return 1;                                 \
+        agent->leave(thread);                         \
+    }                                                 \
+    printf("%f ", per_frame(start))
+
 static __attribute__((noinline)) int measure(void)
 {
     void *frames[2 * DEPTH];
     printf("%d\n", unw_backtrace(frames, 2 * DEPTH));
     for (int round = 0; round < ROUNDS; round++) {
-        uint64_t start = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        for (int i = 0; i < WALKS; i++) {
-            struct agent_thread *thread = agent->enter();
-            if (!thread || !agent->stack(thread))
-                return 1;
-            agent->leave(thread);
-        }
-        double ours = per_frame(start);
+        uint64_t start;
+        TIME_AGENT(stack);
+        TIME_AGENT(recurring_stack);
         start = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         for (int i = 0; i < WALKS; i++)
             unw_backtrace(frames, 2 * DEPTH);
-        printf("%f %f\n", ours, per_frame(start));
+        printf("%f\n", per_frame(start));
     }
     return 0;
 }

@@ -39,6 +39,7 @@ reader_sources = recorder_base_sources + files(
   'base/temporary.c', 'base/text_file.c', 'journal/reader.c', 'symbols/debug_info.c',
   'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c', 'symbols/file_tree.c',
   'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/nvprof_demangle.c', 'symbols/ranges.c',
+  'symbols/shortage.c',
   'symbols/symbol_table.c', 'symbols/symbolizer.c', 'store/nodes.c', 'store/nvvp_functions.c',
   'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/place_symbols.c', 'store/recording.c',
   'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/stream.c', 'store/tables.c',

@@ -98,9 +98,9 @@ def paths_to_leaves(recording, program):
     return seen
 
 
-def build_go(output, *flags, **target):
+def build_go(output, *flags, source="tally.go", **target):
     env = {"CGO_ENABLED": "0", "GOCACHE": str(ROOT / "build" / "go-cache"), **target}
-    succeed(["go", "build", "-o", output, *flags, PROGRAMS / "tally.go"], env=env, timeout=300)
+    succeed(["go", "build", "-o", output, *flags, PROGRAMS / source], env=env, timeout=300)
     return Path(output).absolute()
 
 

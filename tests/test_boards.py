@@ -217,13 +217,24 @@ def old_glibc():
     return root, f"gcc --sysroot={root} -B{root}/usr/lib64 -L{root}/usr/lib64"
 
 
+def build_for_old_glibc(build, old_glibc, source, *more):
+    root, compiler = old_glibc
+    cc, *flags = compiler.split()
+    loading = f"-Wl,-I,{root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{root}/lib64"
+    return build(source, *flags, loading, *more, cc=cc)
+
+
+def test_timers_work_on_glibc_2_17(stackfall, build, old_glibc):
+    """There, dlsym gives the version of timer_create whose IDs have another size."""
+    recording = stackfall.record(build_for_old_glibc(build, old_glibc, "timed_callback.c", "-lrt"))
+    assert recording.seconds_under("on_time") == pytest.approx(0.1, rel=0.25)
+
+
 @pytest.mark.parametrize("built_against_it", [False, True])
 def test_on_glibc_2_17(stackfall, build, old_glibc, workspace, built_against_it):
     """Its headers are also those of Linux 3.10, as in a vendor's toolchain."""
     root, compiler = old_glibc
-    cc, *flags = compiler.split()
-    loading = f"-Wl,-I,{root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{root}/lib64"
-    program = build("call_graph.c", *flags, loading, cc=cc)
+    program = build_for_old_glibc(build, old_glibc, "call_graph.c")
     prefix = stackfall.prefix
     if built_against_it:
         # This machine's libgcc wants a newer function, which only exceptions would call.

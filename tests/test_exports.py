@@ -146,7 +146,7 @@ def test_chrome(samples):
         )
         assert calls == gpu_rows(report, "api")
 
-        assert all(thread["nodes"] == thread["slices"] for thread in theirs["threads"])
+        assert not [t for t in theirs["threads"] if t["nodes"] != t["slices"]], name
         their_cpu = sum(
             t["microseconds"] for t in theirs["threads"] if (t["name"] or "").endswith("CPU")
         )

@@ -65,9 +65,7 @@ def cfi_seeds(build):
 def mips_seeds(build):
     for number, cc in enumerate([*COMPILERS[2:], "mips64el-linux-gnuabi64-gcc"]):
         yield bytes([number, 0, 0, 0]) + section(build, cc, ".text")
-    yield bytes([0, 1, 4, 0]) + section(
-        build, COMPILERS[2], ".text", "-mips16", "-fno-pic", "-mno-abicalls", "-r"
-    )
+    yield bytes([0, 1, 4, 0]) + section(build, COMPILERS[2], ".text", "-mips16", "-c")
 
 
 def suppressions_seeds(build):

@@ -128,7 +128,7 @@ def main() -> int:
                 ["rustc", "-Dwarnings", "--emit=metadata", "--out-dir", scratch, path]
                 for path in sources(".rs")
             ],
-            ["sh", "-c", '! gofmt -d "$@" | grep . && go vet "$@"', "go", *sources(".go")],
+            *[["sh", "-c", '! gofmt -d "$0" | grep . && go vet "$0"', p] for p in sources(".go")],
             ["checkstyle", "-c", "tools/checkstyle.xml", *sources(".java")],
             ["javac", "-Xlint:all,-path", "-Werror", "-cp", JARS, "-d", scratch, *sources(".java")],
             *tidy_commands(Path(sys.argv[1]), Path(scratch)),

@@ -8,6 +8,7 @@
 #define THREAD_NAME_SIZE 16
 #define THREAD_MAX_RANGES 128
 #define THREAD_TEXT_SIZE 8192
+#define THREAD_MOST_DEFERRED_NS 100000000
 #define THREAD_STACK_SIZE (256 * 1024UL)
 
 /* Memory from `readable` up to `top` is the thread's stack. It may go on down to `limit`. */
@@ -86,7 +87,14 @@ void thread_begin(struct agent_thread *thread);
 struct agent_thread *thread_enter(void);
 void thread_leave(struct agent_thread *thread);
 
-/* The same two, with the usual case inline. */
+/* One that has been busy for longer was taken out of the agent by a handler's longjmp. From then
+ * on it borrows a state for each event. */
+static inline bool thread_is_inside(const struct agent_thread *thread)
+{
+    return thread->busy && thread->deferred_cpu_ns < THREAD_MOST_DEFERRED_NS;
+}
+
+/* thread_enter() and thread_leave(), with the usual case inline. */
 static inline struct agent_thread *thread_enter_quickly(void)
 {
     struct agent_thread *thread = thread_current;

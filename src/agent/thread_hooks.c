@@ -17,6 +17,8 @@
 /* A thread's state takes some of the 65,530 mappings that a process usually may have. */
 #define MOST_FOLLOWED 8192
 
+__thread bool thread_hooks_are_off;
+
 static size_t stack_size_for(const pthread_attr_t *attributes)
 {
     pthread_attr_t defaults;
@@ -33,7 +35,8 @@ static struct agent_thread *prepare(void *routine, void *argument, const pthread
 {
     int saved_errno = errno;
     struct agent_thread *thread =
-        agent_owns_process() && agent_is_recording() ? thread_claim() : NULL;
+        !thread_hooks_are_off && agent_owns_process() && agent_is_recording() ? thread_claim()
+                                                                              : NULL;
     if (thread && thread->slot >= MOST_FOLLOWED) {
         thread_release(thread);
         thread = NULL;

@@ -45,5 +45,10 @@ EXPORTED int timer_create(clockid_t clock, struct sigevent *restrict event, time
         return libc_next_timer_create()(clock, event, id);
     struct sigevent redirected = *event;
     redirected.sigev_notify_function = entry_for(event->sigev_notify_function);
-    return libc_next_timer_create()(clock, &redirected, id);
+    /* Before glibc 2.34, the thread that waits for all timers starts through the agent's hook.
+     * Their signal is the sampler's, and must stay blocked there. */
+    thread_hooks_are_off = true;
+    int result = libc_next_timer_create()(clock, &redirected, id);
+    thread_hooks_are_off = false;
+    return result;
 }

@@ -30,7 +30,8 @@ struct kernel_event {
 
 #ifdef __mips__
 struct kernel_stat {
-    uint32_t device[4];
+    uint32_t st_dev;
+    uint32_t after_device[3];
     uint64_t st_ino;
     uint32_t st_mode;
     uint32_t links;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 char *temporary_template(void)
@@ -11,10 +12,34 @@ char *temporary_template(void)
     return alloc_printf("%s/stackfall-XXXXXX", directory && *directory ? directory : "/tmp");
 }
 
+static struct {
+    pid_t owner;
+    char path[PATH_MAX];
+} latest[4];
+
+static void remove_latest(void)
+{
+    for (size_t i = 0; i < COUNT_OF(latest); i++)
+        if (latest[i].owner == getpid())
+            unlink(latest[i].path);
+}
+
+void temporary_remove_at_exit(const char *path)
+{
+    static size_t count;
+    if (!count)
+        atexit(remove_latest);
+    size_t slot = count++ % COUNT_OF(latest);
+    latest[slot].owner = getpid();
+    snprintf(latest[slot].path, sizeof latest[slot].path, "%s", path);
+}
+
 FILE *temporary_open(char **path, struct error *error)
 {
     char *name = temporary_template();
     int descriptor = mkostemp(name, O_CLOEXEC);
+    if (descriptor >= 0)
+        temporary_remove_at_exit(name);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+");
     if (descriptor < 0)
         error_from_errno(error, "cannot create %s", name);

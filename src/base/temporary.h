@@ -14,3 +14,6 @@ FILE *temporary_open(char **path, struct error *error);
 
 /* Copies the rest of `from`, and closes it. Write errors are left in the error flag of `to`. */
 bool temporary_pour(FILE *from, FILE *to, struct error *error);
+
+/* In case memory runs out first. This holds for the last few files. */
+void temporary_remove_at_exit(const char *path);

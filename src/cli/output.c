@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "base/alloc.h"
+#include "base/temporary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +17,12 @@ static FILE *open_draft(struct output *output)
         return NULL;
     output->draft = alloc_printf("%s.%d.part", output->path, getpid());
     FILE *file = fopen(output->draft, "wxe");
+    if (file)
+        temporary_remove_at_exit(output->draft);
     if (file && exists)
         fchmod(fileno(file), old.st_mode & ACCESSPERMS);
+    if (!file && errno == ENOMEM)
+        alloc_fail();
     if (!file) {
         free(output->draft);
         output->draft = NULL;

@@ -14,6 +14,7 @@
 #define JOURNAL_FIRST_CHUNK 256  /* the offset of the first chunk */
 #define JOURNAL_ALIGNMENT 4096   /* later chunks of an unsealed journal start at multiples */
 #define JOURNAL_MAX_CHUNK 65536  /* bytes, with the chunk's header */
+#define JOURNAL_MAX_EXPANSION 64 /* of a sealed chunk's records, to its size in the file */
 #define JOURNAL_MAX_STRING 32768 /* bytes */
 #define JOURNAL_MAX_FIELDS 24    /* of one record; readers ignore further ones */
 #define JOURNAL_MAX_DEPTH 4096   /* frames of one stack, apart from a truncation mark */

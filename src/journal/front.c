@@ -42,7 +42,12 @@ static enum journal_status read_header(struct journal_front *front, const char *
 {
     static const char unwritten[sizeof front->header.magic];
     struct journal_header *header = &front->header;
+    errno = 0;
     size_t size = sys_read_all_at(front->fd, header, sizeof *header, 0);
+    if (size < sizeof *header && errno) {
+        error_from_errno(error, "cannot read %s", path);
+        return JOURNAL_REFUSED;
+    }
     bool ours = memcmp(header->magic, JOURNAL_MAGIC, LESSER(size, sizeof header->magic)) == 0;
     if ((ours && (size < sizeof *header || !header->byte_order)) ||
         memcmp(header->magic, unwritten, sizeof unwritten) == 0)

@@ -44,8 +44,11 @@ static void index_chunks(struct journal_reader *reader, uint64_t file_size, bool
 {
     uint64_t offset = JOURNAL_FIRST_CHUNK;
     struct journal_chunk chunk;
-    while (offset < file_size &&
-           sys_read_all_at(reader->fd, &chunk, sizeof chunk, offset) == sizeof chunk) {
+    while (offset + sizeof chunk <= file_size) {
+        if (sys_read_all_at(reader->fd, &chunk, sizeof chunk, offset) != sizeof chunk) {
+            reader->damaged = true;
+            break;
+        }
         if (swapped)
             journal_swap_chunk(&chunk);
         if (!chunk_is_sound(reader, &chunk)) {
@@ -84,6 +87,15 @@ enum journal_status journal_reader_open(struct journal_reader *reader, const cha
     *reader = (struct journal_reader){.fd = front.fd, .header = front.header, .live = front.live};
     reader->damaged = is_cut(reader, front.file_size);
     index_chunks(reader, front.file_size, front.swapped);
+    VECTOR_EACH(chunk, &reader->chunks) {
+        if (chunk->header.used > (uint64_t)chunk->header.size * JOURNAL_MAX_EXPANSION) {
+            journal_reader_close(reader);
+            error_set(error,
+                      "%s claims to unpack to more than %d times its size, which no journal does",
+                      path, JOURNAL_MAX_EXPANSION);
+            return JOURNAL_REFUSED;
+        }
+    }
     return JOURNAL_OPENED;
 }
 

@@ -94,7 +94,8 @@ static void explain_journals(struct findings *findings, const struct profile *pr
         findings_add(findings, FINDING_LOST, "%" PRIu64 " %s lost%s: %s.%s", profile->lost,
                      plural(profile->lost, "event was", "events were"),
                      profile->lost_images ? images : "",
-                     error ? strerror(error)
+                     error == EINTR ? "a signal's handler jumped out of the recording of one"
+                     : error        ? strerror(error)
                      : profile->recording->images.items->imported
                          ? "they end before they start"
                          : "they came faster than they could be collected",

@@ -2,6 +2,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "store/recording.h"
+#include "symbols/shortage.h"
 
 static void store_symbols(struct recording *recording, struct place *place,
                           const struct symbol *symbols, size_t count)
@@ -56,10 +57,16 @@ static void resolve(struct recording *recording, struct place *place)
     struct symbol symbols[MAX_INLINE_DEPTH];
     symbols[0] = (struct symbol){.start = place->address};
     size_t count = 1;
+    shortage_watch();
     if (place->module && symbolizer_for(recording, module))
         count = symbolizer_find(module->symbolizer, place->address, &recording->strings, symbols);
     else
         module->lacks_names |= place->lacks_name = place->module && !stored;
+    if (shortage_came() && !module->is_doubtful) {
+        module->is_doubtful = true;
+        message("memory ran short while reading %s, so some of its names may be missing",
+                recording_text(recording, module->path));
+    }
     const struct symbol *old = stored ? &recording->symbols.items[place->first_symbol] : NULL;
     if (!old || symbols[0].file || (symbols[0].name && !old->file))
         store_symbols(recording, place, symbols, count);

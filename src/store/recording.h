@@ -39,6 +39,7 @@ struct recorded_module {
     uint64_t file_time;
     uint32_t code_hash;
     uint32_t machine;
+    bool is_doubtful; /* its names are not to be sealed in */
     bool searched;
     enum module_status status; /* once searched */
     bool lacks_names;          /* some place needed its file, which was not found */

@@ -60,7 +60,8 @@ static void add_place(struct symbol_stream *stream, uint32_t id)
         return;
     size_t count;
     const struct symbol *symbols = recording_symbols(recording, id, &count);
-    if (recording->places.items[id].lacks_name)
+    if (recording->places.items[id].lacks_name ||
+        recording->modules.items[place.module].is_doubtful)
         return;
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         uint64_t fields[SYMBOL_FIELDS] = {
@@ -130,7 +131,9 @@ static bool seal_image(struct recording *recording, size_t index, struct error *
     struct journal_reader reader;
     if (journal_reader_open(&reader, image->path, error) != JOURNAL_OPENED)
         return error_set(error, "%s changed while it was being sealed", image->path);
-    bool sealed = write_sealed(recording, image, &reader, error);
+    bool sealed = reader.damaged
+                      ? error_set(error, "cannot seal %s: part of it cannot be read", image->path)
+                      : write_sealed(recording, image, &reader, error);
     journal_reader_close(&reader);
     return sealed;
 }

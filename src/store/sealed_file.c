@@ -1,8 +1,10 @@
 #include "store/sealed_file.h"
 
+#include "base/temporary.h"
 #include "journal/record.h"
 #include "store/directory.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -29,6 +31,7 @@ bool sealed_file_create(struct sealed_file *file, const char *path,
         free(file->temporary);
         return false;
     }
+    temporary_remove_at_exit(file->temporary);
     file->out = fdopen(fd, "w");
     file->compressor = ZSTD_createCCtx();
     file->symbol_records = alloc_resize(NULL, JOURNAL_MAX_CHUNK, 1);
@@ -39,6 +42,19 @@ bool sealed_file_create(struct sealed_file *file, const char *path,
     file->header.sealed_bytes = sizeof file->header;
     fwrite(&file->header, sizeof file->header, 1, file->out);
     return true;
+}
+
+/* Readers take a chunk that has shrunk too much for a bomb. Returns the new size. */
+static size_t pad(uint8_t *packed, size_t size, size_t used)
+{
+    size_t least = used / JOURNAL_MAX_EXPANSION + 1;
+    if (sizeof(struct journal_chunk) + size >= least)
+        return size;
+    uint32_t skippable_frame[] = {htole32(ZSTD_MAGIC_SKIPPABLE_START),
+                                  htole32((uint32_t)(least - size))};
+    memcpy(packed + size, skippable_frame, sizeof skippable_frame);
+    memset(packed + size + sizeof skippable_frame, 0, least - size);
+    return least + sizeof skippable_frame;
 }
 
 static void write_chunk(struct sealed_file *file, struct journal_chunk chunk,
@@ -57,6 +73,7 @@ static void write_chunk(struct sealed_file *file, struct journal_chunk chunk,
         file->untried = size > chunk.used - chunk.used / 8 ? CHUNKS_NOT_TRIED : 0;
     else
         file->untried -= !!file->untried;
+    size = pad(packed, size, chunk.used);
     chunk.size = (uint32_t)(sizeof chunk + size);
     fwrite(&chunk, sizeof chunk, 1, file->out);
     fwrite(packed, size, 1, file->out);

@@ -3,6 +3,7 @@
  * needed. */
 #include "symbols/debug_info.h"
 
+#include "base/message.h"
 #include "base/text.h"
 #include "symbols/ranges.h"
 
@@ -11,6 +12,8 @@
 
 #define MAX_NESTING 64
 #define MAX_REFERENCES 8
+#define MAX_EXPANSION 32
+#define ALWAYS_UNPACKED (16U << 20)
 
 struct unit {
     Dwarf_Die lines; /* the entry that has the line table */
@@ -42,6 +45,24 @@ static bool add_ranges(range_set *ranges, Dwarf_Die *die, size_t value)
     return ranges->count > before;
 }
 
+static __attribute__((noreturn)) void run_out_of_memory(void)
+{
+    alloc_fail();
+}
+
+static Dwarf *open_dwarf(const struct elf_file *file)
+{
+    if (file->elf && elf_file_unpacked_size(file) > ALWAYS_UNPACKED + file->size * MAX_EXPANSION) {
+        message("%s claims to unpack to more than %d times its size, so its lines are not read",
+                file->path ? file->path : "a module", MAX_EXPANSION);
+        return NULL;
+    }
+    Dwarf *dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, run_out_of_memory);
+    return dwarf;
+}
+
 static void open_supplement(struct debug_info *info, const struct elf_file *file,
                             const struct symbol_paths *paths)
 {
@@ -50,14 +71,14 @@ static void open_supplement(struct debug_info *info, const struct elf_file *file
     wanted.build_id_size = (size_t)size;
     if (size <= 0 || !locate_supplement(&wanted, paths, file, &info->supplement_file))
         return;
-    info->supplement = dwarf_begin_elf(info->supplement_file.elf, DWARF_C_READ, NULL);
+    info->supplement = open_dwarf(&info->supplement_file);
     if (info->supplement)
         dwarf_setalt(info->dwarf, info->supplement);
 }
 
 struct debug_info *debug_info_open(const struct elf_file *file, const struct symbol_paths *paths)
 {
-    Dwarf *dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = open_dwarf(file);
     if (!dwarf)
         return NULL;
     struct debug_info *info = alloc_zeroed(1, sizeof *info);

@@ -7,6 +7,7 @@
 #include "unwind/fde_index.h"
 
 #include <elfutils/libdwelf.h>
+#include <endian.h>
 #include <string.h>
 
 #define CRC_POLYNOMIAL 0xedb88320U
@@ -78,6 +79,32 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
             return section;
     }
     return NULL;
+}
+
+static uint64_t unpacked_size(Elf_Scn *section, const GElf_Shdr *header)
+{
+    static const char gnu_magic[] = {'Z', 'L', 'I', 'B'};
+    GElf_Chdr packing;
+    if (header->sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section, &packing) ? packing.ch_size : 0;
+    const Elf_Data *data = header->sh_flags & SHF_ALLOC ? NULL : elf_rawdata(section, NULL);
+    uint64_t size;
+    if (!data || !data->d_buf || data->d_size < sizeof gnu_magic + sizeof size ||
+        memcmp(data->d_buf, gnu_magic, sizeof gnu_magic) != 0)
+        return 0;
+    memcpy(&size, (const char *)data->d_buf + sizeof gnu_magic, sizeof size);
+    return be64toh(size);
+}
+
+uint64_t elf_file_unpacked_size(const struct elf_file *file)
+{
+    uint64_t total = 0;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, &header) &&
+            __builtin_add_overflow(total, unpacked_size(section, &header), &total))
+            return UINT64_MAX;
+    return total;
 }
 
 /* Finds the first segment of a type that holds `address`; or any of that type, if that is 0. */

@@ -50,3 +50,6 @@ Elf_Data *elf_file_dynamic_symbols(const struct elf_file *file, Elf_Data **names
 
 /* The checksum that .gnu_debuglink holds. */
 uint32_t elf_file_crc(const struct elf_file *file);
+
+/* What its compressed sections claim to hold. */
+uint64_t elf_file_unpacked_size(const struct elf_file *file);

@@ -226,12 +226,13 @@ static void write_slice(struct trace *trace, const struct moment *moment)
     uint32_t track = tracks_place(&trace->tracks, moment);
     enum track_kind kind = trace->tracks.all.items[track].kind;
     bool is_instant = !moment->ns && !moment->runtime;
+    /* In a viewer's floating point, a device's slices that touch may overlap. */
+    uint64_t end_ns = moment->start_ns + moment->ns + (kind >= TRACK_QUEUE);
     /* A thread's calls nest by nature. */
     size_t level =
         is_instant || kind == TRACK_CALLS
             ? 0
-            : lanes_place(&row_of(trace, track)->lanes,
-                          (struct stretch){moment->start_ns, moment->start_ns + moment->ns},
+            : lanes_place(&row_of(trace, track)->lanes, (struct stretch){moment->start_ns, end_ns},
                           kind < TRACK_QUEUE);
     struct spot spot = spot_of(trace, track, level);
     begin_event(trace, is_instant ? "i" : "X",

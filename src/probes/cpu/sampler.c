@@ -29,8 +29,6 @@
 #define NAME_INTERVAL_NS (50 * NS_PER_MS)
 /* After a slow walk, the program runs for this many times as long before the next. */
 #define REST_FACTOR 4
-/* A thread that stays in the agent for longer has been taken out of it by a handler's longjmp. */
-#define MOST_DEFERRED_NS (100 * NS_PER_MS)
 #define PERIOD_SPREAD 12 /* a period varies by up to this fraction */
 
 static struct {
@@ -162,9 +160,13 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
 {
     if (agent_is_paused())
         return;
-    if (thread_current->busy && thread_current->deferred_cpu_ns < MOST_DEFERRED_NS) {
+    if (thread_is_inside(thread_current)) {
         __atomic_add_fetch(&thread_current->deferred_cpu_ns, (uint32_t)LESSER(weight_ns, INT32_MAX),
                            __ATOMIC_RELAXED);
+        if (!thread_is_inside(thread_current)) {
+            agent.journal.header->lost_errno = EINTR;
+            journal_count_loss(&agent.journal, 1);
+        }
         return;
     }
     uint64_t start_ns = agent_now();

@@ -13,6 +13,7 @@
 
 __thread struct thread_blocks blocks_of_thread;
 uint8_t blocks_in_bucket[1 << BUCKET_BITS];
+bool blocks_are_left_alone;
 
 static const struct heap_recorder *recorder;
 static const void *(*followed)[BUCKET_SLOTS]; /* by bucket; NULL if all blocks are */

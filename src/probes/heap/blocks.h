@@ -24,6 +24,8 @@ extern __thread struct thread_blocks blocks_of_thread;
 /* For each bucket of addresses: whether it may hold a followed block. */
 extern __attribute__((visibility("hidden"))) uint8_t blocks_in_bucket[1 << BUCKET_BITS];
 
+extern __attribute__((visibility("hidden"))) bool blocks_are_left_alone;
+
 /* Neighbouring blocks have neighbouring buckets, which spares the program's cache. */
 static inline size_t blocks_bucket(const void *block)
 {
@@ -34,7 +36,7 @@ static inline size_t blocks_bucket(const void *block)
 static inline bool blocks_let_pass(size_t size)
 {
     if (UNLIKELY(size >= blocks_of_thread.free_run))
-        return false;
+        return blocks_are_left_alone;
     blocks_of_thread.free_run -= size;
     return true;
 }

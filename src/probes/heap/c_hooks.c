@@ -67,6 +67,9 @@ static __attribute__((noinline)) bool find_allocator(void)
     is_looking = true;
 #define FIND(name) next.name = hook_find_next(#name);
     HOOKED_FUNCTIONS(FIND)
+    blocks_are_left_alone = hook_find_next(LEAK_SANITIZER_SYMBOL);
+    if (blocks_are_left_alone)
+        nesting.calloc = NESTING_NONE;
     return true;
 }
 

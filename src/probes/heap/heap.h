@@ -6,6 +6,8 @@
 
 #include <stddef.h>
 
+/* It knows the loader's blocks by their caller. Behind a hook, it would report them as leaks. */
+#define LEAK_SANITIZER_SYMBOL "__lsan_do_leak_check"
 #define HEAP_START_SYMBOL "stackfall_heap_start"
 
 /* The bytes that one sample stands for. */

@@ -20,8 +20,9 @@ static bool is_announced;
 /* What is allocated while a thread records is Stackfall's own. */
 static inline struct agent_thread *enter_unless_busy(void)
 {
-    return (thread_current && thread_current->busy) || agent_is_paused() ? NULL
-                                                                         : thread_enter_quickly();
+    return (thread_current && thread_is_inside(thread_current)) || agent_is_paused()
+               ? NULL
+               : thread_enter_quickly();
 }
 
 /* The exact clock would cost as much as all the rest. */
@@ -101,6 +102,13 @@ static void forked(void)
 /* dlsym would allocate, and for a function whose address the program takes it gives a stub. */
 static heap_start_hook *find_hooks(void)
 {
+    for (const struct module *module = modules_next(NULL); module; module = modules_next(module)) {
+        if (module_symbol(module, LEAK_SANITIZER_SYMBOL).address) {
+            problem =
+                "the program's sanitizer has a leak checker of its own, which would be misled";
+            return NULL;
+        }
+    }
     for (const struct module *module = modules_next(NULL); module; module = modules_next(module)) {
         uintptr_t hook = module_symbol(module, HEAP_START_SYMBOL).address;
         if (hook)

@@ -146,7 +146,10 @@ static bool find_prologue(const struct mips_code *code, uint64_t from, struct pr
         distance += (uint64_t)(step < 0 ? -step : step);
         uint64_t address = step < 0 ? from - distance : from + distance;
         struct mips_instruction instruction = mips_decode(code, address);
-        if (limit != PROLOGUE_REACH && instruction.action == MIPS_JUMP) {
+        bool is_outside = address - code->view.address >= code->view.size;
+        if (is_outside && limit == PROLOGUE_REACH)
+            return false;
+        if (limit != PROLOGUE_REACH && (instruction.action == MIPS_JUMP || is_outside)) {
             limit = distance;
         } else if (mips_opens_frame(&instruction) ||
                    opens_large_frame(code, address, &instruction)) {
