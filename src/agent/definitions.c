@@ -196,6 +196,19 @@ static uint32_t intern(struct definitions *known, struct journal_writer *writer,
     return moving.node;
 }
 
+static size_t shared_levels(const struct definitions *known, const uint64_t *frames, size_t depth)
+{
+    const uint64_t *old = known->last_frames;
+    const uint64_t *const end = old + LESSER(depth, known->last_depth);
+    const uint64_t *new = frames + depth;
+    for (; end - old >= 4; old += 4, new -= 4)
+        if ((old[0] ^ new[-1]) | (old[1] ^ new[-2]) | (old[2] ^ new[-3]) | (old[3] ^ new[-4]))
+            break;
+    while (old < end && *old == *--new)
+        old++;
+    return (size_t)(old - known->last_frames);
+}
+
 uint32_t definitions_stack(struct definitions *known, struct journal_writer *writer,
                            const uint64_t *frames, size_t depth, enum truncation truncation)
 {
@@ -209,19 +222,16 @@ uint32_t definitions_stack(struct definitions *known, struct journal_writer *wri
     if (truncation && !node)
         return 0;
 
-    size_t level = 0;
-    size_t shared = node == known->last_root ? LESSER(depth, known->last_depth) : 0;
+    size_t level = node == known->last_root ? shared_levels(known, frames, depth) : 0;
     known->last_root = node;
-    while (level < shared && known->last[level].frame == frames[depth - 1 - level])
-        level++;
     if (level)
-        node = known->last[level - 1].node;
+        node = known->last_nodes[level - 1];
     for (; level < depth; level++) {
         node = intern(known, writer, node, frames[depth - 1 - level]);
         if (!node)
             break;
-        known->last[level].frame = frames[depth - 1 - level];
-        known->last[level].node = node;
+        known->last_frames[level] = frames[depth - 1 - level];
+        known->last_nodes[level] = node;
     }
     known->last_depth = level;
     return node;

@@ -40,10 +40,8 @@ struct definitions {
     /* The last stack, root first: the next mostly starts the same way. */
     uint32_t last_root;
     size_t last_depth;
-    struct {
-        uint64_t frame;
-        uint32_t node;
-    } last[JOURNAL_MAX_DEPTH];
+    uint64_t last_frames[JOURNAL_MAX_DEPTH];
+    uint32_t last_nodes[JOURNAL_MAX_DEPTH];
     struct {
         uint32_t serial;
         uint32_t number;

@@ -102,14 +102,21 @@ size_t own_walk(struct agent_thread *thread, const struct unwind_registers *regi
                    .signature_bits = kernel_signature_bits(),
                    .only_modules = only_modules,
                    .stack_pointers = interpreter_present ? thread->stack_pointers : NULL,
+                   .recent_steps = thread->steps,
                    .read = read_memory,
                    .find_module = find_module},
         .stack = &thread->stack,
     };
+    uint32_t generation = __atomic_load_n(&modules_generation, __ATOMIC_ACQUIRE);
+    if (UNLIKELY(thread->steps_generation != generation)) {
+        memset(thread->steps, 0, thread->steps_used * sizeof *thread->steps);
+        thread->steps_generation = generation;
+    }
     thread->frames = thread->native;
     admit(&local, (uintptr_t)registers->values[ARCH_UNWINDER.sp]);
     struct unwind_result result =
         unwind_walk(&local.target, registers, thread->frames, JOURNAL_MAX_DEPTH);
+    thread->steps_used = GREATER(thread->steps_used, LESSER(result.depth + 1, JOURNAL_MAX_DEPTH));
     /* The walk itself may be what finds the interpreter. */
     if (UNLIKELY(interpreter_present && !local.target.stack_pointers))
         return own_walk(thread, registers, only_modules, truncation);

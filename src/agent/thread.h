@@ -58,6 +58,9 @@ struct agent_thread {
     bool was_interpreted; /* the interpreter was asked for its frames */
     uint64_t *frames;     /* one of the next two */
     uint64_t native[JOURNAL_MAX_DEPTH];
+    uint32_t steps_generation; /* of the modules */
+    size_t steps_used;
+    struct quick_step steps[JOURNAL_MAX_DEPTH];
     uint64_t joined[2 * JOURNAL_MAX_DEPTH];
     uint64_t stack_pointers[JOURNAL_MAX_DEPTH + 1]; /* only if there is an interpreter */
     struct interpreted_frame interpreted[JOURNAL_MAX_DEPTH];

@@ -10,6 +10,7 @@ struct word_form {
     uint64_t signature_bits;
     uint64_t cache_salt;
     uint64_t *stack_pointers;
+    bool has_recent;
 };
 
 static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
@@ -22,6 +23,23 @@ static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
     }
     __builtin_memcpy(&narrow, bytes, sizeof narrow);
     return form.is_swapped ? __builtin_bswap32(narrow) : narrow;
+}
+
+/* A step that goes to the cache waits for the return address, and then for its rule. One that is
+ * the same as in the last walk waits for neither. */
+static inline __attribute__((always_inline)) struct quick_step step_after(struct rule_cache *cache,
+                                                                          uint64_t after,
+                                                                          struct quick_step *recent,
+                                                                          struct word_form form)
+{
+    if (form.has_recent && LIKELY(recent->after == after))
+        return *recent;
+    struct frame_rule rule = rule_cache_get(cache, after - 1 + form.cache_salt);
+    struct quick_step step = {after, (uint32_t)(rule.return_slot * form.size),
+                              (uint16_t)(rule.cfa_above * form.size), rule.fp_slot, rule.base};
+    if (form.has_recent && rule.base != FRAME_UNCACHED)
+        *recent = step;
+    return step;
 }
 
 static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
@@ -43,27 +61,28 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
         return false;
     const uint64_t last_slot = stack.size - word;
 
-    while (frame < end) {
-        struct frame_rule rule = rule_cache_get(cache, after - 1 + form.cache_salt);
+    struct quick_step *recent = form.has_recent ? walk->target->recent_steps + walk->depth : NULL;
+    for (; frame < end; recent += form.has_recent) {
+        struct quick_step step = step_after(cache, after, recent, form);
         uint64_t base = sp;
         if (form.stack_pointers)
             form.stack_pointers[frame - frames] = sp + stack.address;
-        if (UNLIKELY(rule.base != FRAME_FROM_SP)) {
-            if (rule.base == FRAME_OUTERMOST) {
+        if (UNLIKELY(step.base != FRAME_FROM_SP)) {
+            if (step.base == FRAME_OUTERMOST) {
                 *frame++ = after - 1;
                 walk->depth = (size_t)(frame - walk->frames);
                 return true;
             }
-            if (rule.base != FRAME_FROM_FP || fp < sp)
+            if (step.base != FRAME_FROM_FP || fp < sp)
                 break;
             base = fp;
         }
-        uint64_t return_slot = base + rule.return_slot * word;
-        uint64_t cfa = return_slot + rule.cfa_above * word;
+        uint64_t return_slot = base + step.return_offset;
+        uint64_t cfa = return_slot + step.cfa_offset;
         if (UNLIKELY(return_slot > last_slot))
             break;
-        if (rule.fp_slot) {
-            uint64_t fp_slot = cfa - rule.fp_slot * word;
+        if (step.fp_slot) {
+            uint64_t fp_slot = cfa - step.fp_slot * word;
             if (UNLIKELY(fp_slot > last_slot))
                 break;
             fp = load_word(stack.data + fp_slot, form) - stack.address;
@@ -90,12 +109,12 @@ bool take_cached_steps(struct walk *walk)
                              target->arch->big_endian != HOST_IS_BIG_ENDIAN, target->signature_bits,
                              target->cache_salt, target->stack_pointers};
     if (UNLIKELY(form.size != sizeof(void *) || form.is_swapped || form.signature_bits ||
-                 form.cache_salt))
+                 form.cache_salt || !target->recent_steps))
         return run_cached(walk, form);
     if (form.stack_pointers)
         return run_cached(
             walk, (struct word_form){sizeof(void *), .stack_pointers = form.stack_pointers});
-    return run_cached(walk, (struct word_form){sizeof(void *)});
+    return run_cached(walk, (struct word_form){sizeof(void *), .has_recent = true});
 }
 
 /* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */

@@ -40,6 +40,15 @@ struct unwind_module {
     struct go_table go;
 };
 
+/* A cached rule, ready for use. */
+struct quick_step {
+    uint64_t after; /* the return address that it is for */
+    uint32_t return_offset;
+    uint16_t cfa_offset; /* from there */
+    uint8_t fp_slot;
+    uint8_t base;
+};
+
 struct unwind_target {
     const struct unwind_arch *arch;
     struct rule_cache *cache;
@@ -52,6 +61,8 @@ struct unwind_target {
     bool only_modules;       /* the first frame outside any module is the last */
     /* Gets each frame's stack pointer, at the frame's own index. May be NULL. */
     uint64_t *stack_pointers;
+    /* May be NULL. One for each frame, kept from walk to walk. Zero them when code is unloaded. */
+    struct quick_step *recent_steps;
     bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
     /* Returns the module whose code holds `address`, or NULL. */
     const struct unwind_module *(*find_module)(struct unwind_target *target, uint64_t address);

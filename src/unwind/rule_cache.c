@@ -7,16 +7,10 @@ static void write_entry(struct rule_entry *entry, uint64_t address, uint32_t rul
                                                     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return;
     __atomic_thread_fence(__ATOMIC_RELEASE);
-    __atomic_store_n(&entry->address_low, (uint32_t)address, __ATOMIC_RELAXED);
-    __atomic_store_n(&entry->address_high, (uint32_t)(address >> 32), __ATOMIC_RELAXED);
+    for (size_t i = 0; i < COUNT_OF(entry->address); i++)
+        __atomic_store_n(&entry->address[i], (uintptr_t)(address >> 32 * i), __ATOMIC_RELAXED);
     __atomic_store_n(&entry->rule, rule, __ATOMIC_RELAXED);
     __atomic_store_n(&entry->version, version + 2, __ATOMIC_RELEASE);
-}
-
-static uint64_t entry_address(const struct rule_entry *entry)
-{
-    return (uint64_t)__atomic_load_n(&entry->address_high, __ATOMIC_RELAXED) << 32 |
-           __atomic_load_n(&entry->address_low, __ATOMIC_RELAXED);
 }
 
 void rule_cache_put(struct rule_cache *cache, uint64_t address, struct frame_rule rule)
@@ -25,7 +19,7 @@ void rule_cache_put(struct rule_cache *cache, uint64_t address, struct frame_rul
     /* The way that was written less often is the older one. */
     struct rule_entry *victim = set;
     for (struct rule_entry *entry = set; entry < set + RULE_CACHE_WAYS; entry++) {
-        if (entry_address(entry) == address)
+        if (rule_entry_address(entry) == address)
             return;
         if (__atomic_load_n(&entry->version, __ATOMIC_RELAXED) <
             __atomic_load_n(&victim->version, __ATOMIC_RELAXED))
@@ -41,7 +35,7 @@ void rule_cache_forget(struct rule_cache *cache, uint64_t start, uint64_t end)
     for (size_t set = 0; set < COUNT_OF(cache->sets); set++) {
         for (unsigned way = 0; way < RULE_CACHE_WAYS; way++) {
             struct rule_entry *entry = &cache->sets[set][way];
-            if (entry_address(entry) - start < end - start)
+            if (rule_entry_address(entry) - start < end - start)
                 write_entry(entry, 0, 0);
         }
     }

@@ -47,8 +47,7 @@ static inline bool frame_rule_is_leaf(struct frame_rule rule)
 struct rule_entry {
     uint32_t version;
     uint32_t rule;
-    uint32_t address_low;
-    uint32_t address_high;
+    uintptr_t address[sizeof(uint64_t) / sizeof(uintptr_t)]; /* the low word first */
 };
 
 struct rule_cache {
@@ -59,6 +58,14 @@ void rule_cache_put(struct rule_cache *cache, uint64_t address, struct frame_rul
 
 /* Forgets the addresses from `start` up to `end`, when their code is unloaded. */
 void rule_cache_forget(struct rule_cache *cache, uint64_t start, uint64_t end);
+
+static inline uint64_t rule_entry_address(const struct rule_entry *entry)
+{
+    uint64_t address = 0;
+    for (size_t i = 0; i < COUNT_OF(entry->address); i++)
+        address |= (uint64_t)__atomic_load_n(&entry->address[i], __ATOMIC_RELAXED) << 32 * i;
+    return address;
+}
 
 /* The 1 gives back the return address that the walk has just read. */
 static inline struct rule_entry *rule_cache_set(struct rule_cache *cache, uint64_t address)
@@ -72,12 +79,11 @@ static inline struct frame_rule rule_cache_get(struct rule_cache *cache, uint64_
 #pragma GCC unroll 2
     for (unsigned way = 0; way < RULE_CACHE_WAYS; way++, entry++) {
         uint32_t version = __atomic_load_n(&entry->version, __ATOMIC_ACQUIRE);
-        uint32_t low = __atomic_load_n(&entry->address_low, __ATOMIC_RELAXED);
-        uint32_t high = __atomic_load_n(&entry->address_high, __ATOMIC_RELAXED);
+        uint64_t found = rule_entry_address(entry);
         uint32_t bits = __atomic_load_n(&entry->rule, __ATOMIC_RELAXED);
         /* Pairs with the fence and the release in write_entry(). */
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
-        if (LIKELY(low == (uint32_t)address && high == address >> 32 &&
+        if (LIKELY(found == address &&
                    (version & ~1U) == __atomic_load_n(&entry->version, __ATOMIC_RELAXED))) {
             struct frame_rule rule;
             __builtin_memcpy(&rule, &bits, sizeof rule);
