@@ -18,10 +18,10 @@ def launch(stackfall, build, cuda_headers):
         cupti.hardlink_to(library)
     client = build("stand_in_client.c", cupti)
 
-    def run(number=0, behaviour="", **options):
+    def run(number=0, behaviour="", env={}, **options):
         options.setdefault("status", 128 + number if number else 0)
         return stackfall.record(
-            client, "_Z4stepPi", int(number), env={"STAND_IN": behaviour}, **options
+            client, "_Z4stepPi", int(number), env={"STAND_IN": behaviour, **env}, **options
         )
 
     return run
@@ -41,6 +41,15 @@ def test_the_last_flush_times_every_kernel(launch, number):
     assert kernel["stack"][0]["line"] == line_of("stand_in_client.c", "the launch")
     call = only_row(recording, "api")
     assert (call["name"], call["calls"], call["failed"]) == ("cudaLaunchKernel", 101, 1)
+
+
+def test_queries_are_all_counted_and_the_first_and_the_failed_have_stacks(launch):
+    recording = launch(env={"QUERIES": "1"})
+    (call,) = [row for row in recording.json()["gpu"]["api"] if row["name"] == "cudaGetLastError"]
+    assert (call["calls"], call["failed"]) == (51, 1)
+    assert call["stack"][0]["line"] == line_of("stand_in_client.c", "the queries")
+    lines = [row["stack"][0]["line"] for row in recording.leaks()["failed_calls"]]
+    assert line_of("stand_in_client.c", "the failed query") in lines
 
 
 def test_sigkill_keeps_launches_and_does_not_show_them_as_zero(launch):

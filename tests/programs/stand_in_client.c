@@ -1,10 +1,11 @@
-/* stand_in_client KERNEL SIGNAL: launches a kernel 100 times, and once more in vain; waits a
- * moment; and raises the signal, if it is not 0. */
+/* stand_in_client KERNEL SIGNAL: launches a kernel 100 times, and once more in vain; makes queries
+ * if QUERIES is set; waits a moment; and raises the signal, if it is not 0. */
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 void stand_in_launch(const char *kernel, int status);
+void stand_in_query(int status);
 
 int main(int count, char **arguments)
 {
@@ -12,6 +13,10 @@ int main(int count, char **arguments)
         return 2;
     for (int i = 0; i <= 100; i++)
         stand_in_launch(arguments[1], i == 100); /* the launch */
+    for (int i = 0; getenv("QUERIES") && i < 50; i++)
+        stand_in_query(0); /* the queries */
+    if (getenv("QUERIES"))
+        stand_in_query(1); /* the failed query */
     usleep(300000);
     return raise((int)strtol(arguments[2], NULL, 10));
 }

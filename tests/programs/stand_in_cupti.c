@@ -151,3 +151,12 @@ void stand_in_launch(const char *kernel, int status)
     announce(CUPTI_CB_DOMAIN_DRIVER_API, &driver, CUPTI_API_EXIT);
     announce(CUPTI_CB_DOMAIN_RUNTIME_API, &runtime, CUPTI_API_EXIT);
 }
+
+void stand_in_query(int status)
+{
+    CUpti_CallbackData call = {.functionName = "cudaGetLastError", .functionReturnValue = &status};
+    for (int site = CUPTI_API_ENTER; callback && site <= CUPTI_API_EXIT; site++) {
+        call.callbackSite = site;
+        callback(NULL, CUPTI_CB_DOMAIN_RUNTIME_API, 1, &call);
+    }
+}

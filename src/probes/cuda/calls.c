@@ -10,6 +10,7 @@
 enum role {
     ROLE_UNKNOWN,
     ROLE_PLAIN,
+    ROLE_QUERY,    /* answers at once; frameworks make twenty of these for each launch */
     ROLE_KERNEL,   /* launches one */
     ROLE_TRANSFER, /* what this and the next hand to the device has a name only once it has run */
     ROLE_GRAPH,
@@ -27,6 +28,7 @@ static __thread struct current_call {
     bool recorded;
     bool captured; /* the call added a node to a graph, instead of running anything */
     uint32_t queue;
+    uint64_t start_ns; /* of a query */
 } current_call;
 
 /* By name, so that functions newer than the headers are known too. */
@@ -41,6 +43,9 @@ static enum role role_by_name(const char *function)
         {"cuLaunch", ROLE_KERNEL},      {"Memcpy", ROLE_TRANSFER},
         {"Memset", ROLE_TRANSFER},      {"ProfilerStop", ROLE_PAUSE},
         {"ProfilerStart", ROLE_RESUME}, {"cudaDeviceReset", ROLE_RESET},
+        {"cudaGetDevice", ROLE_QUERY},  {"CtxGet", ROLE_QUERY},
+        {"LastError", ROLE_QUERY},      {"IsCapturing", ROLE_QUERY},
+        {"GetCaptureInfo", ROLE_QUERY}, {"DeviceGetAttribute", ROLE_QUERY},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (strstr(function, rules[i].part))
@@ -48,17 +53,19 @@ static enum role role_by_name(const char *function)
     return ROLE_PLAIN;
 }
 
+/* A query's first call counts as plain: it shows where the query comes from, and may have to start
+ * the driver. */
 static enum role role_of(bool is_driver, CUpti_CallbackId id, const char *function)
 {
     static uint8_t known[2][MOST_FUNCTIONS];
     if (id >= MOST_FUNCTIONS)
         return role_by_name(function);
     enum role role = __atomic_load_n(&known[is_driver][id], __ATOMIC_RELAXED);
-    if (!role) {
-        role = role_by_name(function);
-        __atomic_store_n(&known[is_driver][id], role, __ATOMIC_RELAXED);
-    }
-    return role;
+    if (role)
+        return role;
+    role = role_by_name(function);
+    __atomic_store_n(&known[is_driver][id], role, __ATOMIC_RELAXED);
+    return role == ROLE_QUERY ? ROLE_PLAIN : role;
 }
 
 static bool launches(enum role role)
@@ -68,6 +75,12 @@ static bool launches(enum role role)
 
 static void begin_call(struct current_call *current, enum role role, const CUpti_CallbackData *call)
 {
+    if (role == ROLE_QUERY) {
+        *current =
+            (struct current_call){1, call->functionName, role, .recorded = !tracing_is_paused(),
+                                  .start_ns = agent->now()};
+        return;
+    }
     /* Not forced, which would give up on the kernels that the reset is about to wait for. */
     if (role == ROLE_RESET && flusher_is_running())
         cupti.ActivityFlushAll(0);
@@ -106,19 +119,45 @@ static int status_of(const CUpti_CallbackData *call)
     return status == CUDA_ERROR_NOT_READY ? 0 : status;
 }
 
+/* A stack would cost many times the query, so only one that fails takes it. */
+static void end_query(struct agent_thread *thread, const struct current_call *current,
+                      const CUpti_CallbackData *call)
+{
+    uint64_t now = agent->now();
+    int status = status_of(call);
+    uint64_t fields[CALL_FIELDS] = {
+        [CALL_DOMAIN] = DOMAIN_CUDA,
+        [CALL_DURATION] = now - current->start_ns,
+        [CALL_RESULT] = zigzag_encode(status),
+        [CALL_CORRELATION] = call->correlationId,
+    };
+    fields[CALL_STACK] = status ? agent->recurring_stack(thread) : 0;
+    fields[CALL_NAME] = agent->string(thread, call->functionName);
+    agent->event(thread, RECORD_CALL, now, fields, CALL_FIELDS);
+}
+
+static void end_span(struct agent_thread *thread, const struct current_call *current,
+                     const CUpti_CallbackData *call)
+{
+    int status = status_of(call);
+    bool in_vain = status || (current->captured && current->role != ROLE_GRAPH);
+    uint64_t fields[SPAN_END_FIELDS] = {
+        [SPAN_END_DOMAIN] = DOMAIN_CUDA,
+        [SPAN_END_RESULT] = zigzag_encode(status),
+        [SPAN_END_FLAGS] = launches(current->role) && in_vain ? SPAN_NOT_LAUNCHED : 0,
+        [SPAN_END_QUEUE] = current->queue,
+    };
+    agent->event(thread, RECORD_SPAN_END, agent->now(), fields, SPAN_END_FIELDS);
+}
+
 static void end_call(const struct current_call *current, const CUpti_CallbackData *call)
 {
     struct agent_thread *thread = current->recorded ? agent->enter() : NULL;
     if (thread) {
-        int status = status_of(call);
-        bool in_vain = status || (current->captured && current->role != ROLE_GRAPH);
-        uint64_t fields[SPAN_END_FIELDS] = {
-            [SPAN_END_DOMAIN] = DOMAIN_CUDA,
-            [SPAN_END_RESULT] = zigzag_encode(status),
-            [SPAN_END_FLAGS] = launches(current->role) && in_vain ? SPAN_NOT_LAUNCHED : 0,
-            [SPAN_END_QUEUE] = current->queue,
-        };
-        agent->event(thread, RECORD_SPAN_END, agent->now(), fields, SPAN_END_FIELDS);
+        if (current->role == ROLE_QUERY)
+            end_query(thread, current, call);
+        else
+            end_span(thread, current, call);
         agent->leave(thread);
     }
     if (current->role == ROLE_RESUME)
