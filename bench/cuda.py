@@ -23,7 +23,7 @@ LAUNCHES = 5_000
 
 
 class Launcher:
-    """A running cuda_launches, or the like. It talks through named pipes, which no profiler comes between."""
+    """A running workload. It talks through named pipes, which no profiler comes between."""
 
     def __init__(self, name: str, *command: str) -> None:
         pipes = [f"{name}.requests", f"{name}.answers"]
@@ -104,7 +104,7 @@ def compare(
 
 def launch_cost(stackfall: str) -> Iterator[Row]:
     nsys = [find_nsys(), "profile", "-t", "cuda"]
-    commands = {
+    commands: dict[str, list[str]] = {
         "bare": [],
         "ours": [stackfall, "record", "-o", "cost.sfall"],
         "nsys": [*nsys, "-o", "plain"],
@@ -120,7 +120,7 @@ def launch_cost(stackfall: str) -> Iterator[Row]:
 
 
 def training_cost(stackfall: str) -> Iterator[Row]:
-    commands = {
+    commands: dict[str, list[str]] = {
         "bare": [],
         "ours": [stackfall, "record", "-o", "training.sfall"],
         "torch.profiler": ["env", "PROFILE=kernels"],

@@ -69,7 +69,8 @@ def overhead() -> Iterator[Row]:
 def deep_python() -> Iterator[Row]:
     for kind in ("python", "native"):
         command = [*DEEP_WORK, kind, "400"]
-        ways = {"bare": {}, "empty": EMPTY_HANDLER, "agent": {**AGENT, "STACKFALL_OUTPUT": kind}}
+        agent = {**AGENT, "STACKFALL_OUTPUT": kind}
+        ways: dict[str, dict[str, str]] = {"bare": {}, "empty": EMPTY_HANDLER, "agent": agent}
         seconds = take_turns(
             lambda: {name: Worker(command, env) for name, env in ways.items()}, ROUNDS, PASSES
         )

@@ -41,7 +41,7 @@ def main() -> None:
         f"script-src data: {policy_hash(parts['IMPORTS'])}"
     )
     halves = files["page.html"].split("@DATA@")
-    head, tail = [re.sub(r"@([A-Z]+)@", lambda word: parts[word[1]], half) for half in halves]
+    head, tail = [re.sub(r"@([A-Z]+)@", lambda word: parts[str(word[1])], half) for half in halves]
     Path(sys.argv[1]).write_text(c_array("html_head", head) + c_array("html_tail", tail))
 
 

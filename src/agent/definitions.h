@@ -30,6 +30,7 @@ struct code_entry {
     uint64_t frame;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
 struct definitions {
     uint32_t generation; /* of the modules, when the nodes were defined */
     /* The node cache starts small and doubles, so that only busy threads touch all of it. */

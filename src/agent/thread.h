@@ -34,6 +34,7 @@ struct open_ranges {
     } open[THREAD_MAX_RANGES];
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
 struct agent_thread {
     uint32_t slot;
     bool busy;      /* recording: a signal handler must leave this state alone */

@@ -196,6 +196,8 @@ static void find_first_death(struct ranks *ranks)
     bool is_silent = silent_leads && (!known || ended_by(known->failed, SIGTERM));
     ranks->died_first = is_silent ? silent : known;
     ranks->vanished = silent_leads && !is_silent ? silent : NULL;
+    if (!ranks->died_first)
+        return;
     VECTOR_EACH(rank, &ranks->all) {
         if (!rank->failed || rank == ranks->died_first || has_vanished(rank->failed))
             continue;

@@ -55,14 +55,16 @@ int main(int count, char **arguments)
     parse();
     stackfall_range_end();
     stackfall_mark("halfway");
-    do {
+    for (;;) {
         stackfall_range_begin("second phase");
         solve(strtod(arguments[1], NULL));
         compute();
         for (long i = 0; i < labs(leaks); i++)
             forget();
         stackfall_range_end();
-    } while (leaks < 0);
+        if (leaks >= 0)
+            break;
+    }
     pthread_join(assistant, NULL);
     close_device();
     return 0;

@@ -56,9 +56,10 @@ static char *find_java(const char *root, const char *file, const char *function)
 static char *find(const char *directory, const char *file, const char *function)
 {
     char *found = NULL;
+    bool is_bare_java = !strchr(file, '/') && text_ends_with(file, ".java");
     for (const char *tail = file; directory && tail && !found; tail = strchr(tail + 1, '/'))
         found = try_path(alloc_printf("%s/%s", directory, tail));
-    if (!found && !strchr(file, '/') && text_ends_with(file, ".java"))
+    if (!found && is_bare_java)
         found = find_java(directory ? directory : ".", file, function);
     return found ? found : try_path(alloc_printf("%s", file));
 }
