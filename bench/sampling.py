@@ -126,7 +126,7 @@ def a_minute() -> Iterator[Row]:
     theirs, ours = zip(
         *[
             (
-                cpu_seconds_of("perf", "report", "--stdio"),
+                cpu_seconds_of("perf", "report", "--stdio", "-i", "perf.data"),
                 cpu_seconds_of(STACKFALL, "report", "minute.sfall"),
             )
             for _ in range(5)

@@ -12,7 +12,7 @@ AGENT = {
 }
 RECORD = [STACKFALL, "record", "--force", "-o"]
 # Without -N, perf would copy each binary into a cache in the home directory.
-PERF = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", "999", "--call-graph", "dwarf"]
+PERF = "perf record -q -N -e cpu-clock -F 999 --call-graph dwarf -o perf.data".split()
 GPERFTOOLS = {
     "LD_PRELOAD": "libprofiler.so.0",
     "CPUPROFILE": "gperftools.prof",
