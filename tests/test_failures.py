@@ -120,7 +120,8 @@ def test_the_launcher_runs_out_of_memory(stackfall, build):
 
 
 @pytest.mark.parametrize(
-    "call, error", [("fallocate", "ENOSPC"), ("mmap", "ENOMEM"), ("openat", "EMFILE")]
+    "call, error",
+    [("fallocate", "ENOSPC"), ("pwrite64", "ENOSPC"), ("mmap", "ENOMEM"), ("openat", "EMFILE")],
 )
 def test_the_agent_counts_what_it_could_not_write(stackfall, build, call, error):
     Path("counters").write_bytes(bytes(48))

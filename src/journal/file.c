@@ -51,12 +51,16 @@ static bool reserve_space(int fd, uint64_t offset, size_t size)
         errno = EFBIG; /* trying would raise SIGXFSZ */
         return false;
     }
-    long result;
-    do
-        result = syscall(SYS_fallocate, fd, 0, KERNEL_WIDE(offset), KERNEL_WIDE(size));
-    while (result != 0 && errno == EINTR);
-    if (result == 0 || (errno != EOPNOTSUPP && errno != ENOSYS))
-        return result == 0;
+    /* Most journals of short processes end within their first page. If that is written, a file
+     * system only promises a block, and has none to free when the journal is sealed. */
+    if (offset) {
+        long result;
+        do
+            result = syscall(SYS_fallocate, fd, 0, KERNEL_WIDE(offset), KERNEL_WIDE(size));
+        while (result != 0 && errno == EINTR);
+        if (result == 0 || (errno != EOPNOTSUPP && errno != ENOSYS))
+            return result == 0;
+    }
     for (size_t done = 0; done < size; done += sizeof zeros) {
         errno = ENOSPC; /* what a short write means */
         if (sys_write_at(fd, zeros, sizeof zeros, offset + done) != sizeof zeros)

@@ -103,7 +103,6 @@ void journal_reader_close(struct journal_reader *reader)
 {
     close(reader->fd);
     VECTOR_FREE(&reader->chunks);
-    ZSTD_freeDCtx(reader->decompressor);
 }
 
 static bool decompress(struct journal_reader *reader, const struct chunk_place *chunk,
@@ -111,13 +110,15 @@ static bool decompress(struct journal_reader *reader, const struct chunk_place *
 {
     size_t size = chunk->header.size - sizeof chunk->header;
     AUTO_FREE uint8_t *packed = alloc_resize(NULL, size, 1);
-    if (!reader->decompressor)
-        reader->decompressor = ZSTD_createDCtx();
-    if (!reader->decompressor)
+    /* One serves all journals: to make one asks the CPU what it is, which is slow in a VM. */
+    static ZSTD_DCtx *decompressor;
+    if (!decompressor)
+        decompressor = ZSTD_createDCtx();
+    if (!decompressor)
         alloc_fail();
     return sys_read_all_at(reader->fd, packed, size, chunk->offset + sizeof chunk->header) ==
                size &&
-           ZSTD_decompressDCtx(reader->decompressor, records, chunk->header.used, packed, size) ==
+           ZSTD_decompressDCtx(decompressor, records, chunk->header.used, packed, size) ==
                chunk->header.used;
 }
 

@@ -18,7 +18,6 @@ struct journal_reader {
     VECTOR(struct chunk_place) chunks; /* by stream, then by index */
     bool live;                         /* a writer holds it */
     bool damaged;                      /* cut short or corrupt: some records are missing */
-    struct ZSTD_DCtx_s *decompressor;
 };
 
 /* Only JOURNAL_OPENED needs journal_reader_close(). While an unsealed journal that is not live

@@ -33,11 +33,9 @@ bool sealed_file_create(struct sealed_file *file, const char *path,
     }
     temporary_remove_at_exit(file->temporary);
     file->out = fdopen(fd, "w");
-    file->compressor = ZSTD_createCCtx();
     file->symbol_records = alloc_resize(NULL, JOURNAL_MAX_CHUNK, 1);
-    if (!file->out || !file->compressor)
+    if (!file->out)
         alloc_fail();
-    ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_checksumFlag, 1);
     file->header.flags |= JOURNAL_SEALED;
     file->header.sealed_bytes = sizeof file->header;
     fwrite(&file->header, sizeof file->header, 1, file->out);
@@ -57,6 +55,19 @@ static size_t pad(uint8_t *packed, size_t size, size_t used)
     return least + sizeof skippable_frame;
 }
 
+/* One serves all journals, since a build has thousands of tiny ones. */
+static ZSTD_CCtx *compressor(void)
+{
+    static ZSTD_CCtx *context;
+    if (context)
+        return context;
+    context = ZSTD_createCCtx();
+    if (!context)
+        alloc_fail();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    return context;
+}
+
 static void write_chunk(struct sealed_file *file, struct journal_chunk chunk,
                         const uint8_t *records)
 {
@@ -65,8 +76,8 @@ static void write_chunk(struct sealed_file *file, struct journal_chunk chunk,
     int level = chunk.sequence <= MANY_EVENTS ? COMPRESSION_LEVEL
                 : file->untried               ? ZSTD_minCLevel()
                                               : FAST_COMPRESSION_LEVEL;
-    ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_compressionLevel, level);
-    size_t size = ZSTD_compress2(file->compressor, packed, capacity, records, chunk.used);
+    ZSTD_CCtx_setParameter(compressor(), ZSTD_c_compressionLevel, level);
+    size_t size = ZSTD_compress2(compressor(), packed, capacity, records, chunk.used);
     if (ZSTD_isError(size))
         alloc_fail();
     if (level == FAST_COMPRESSION_LEVEL)
@@ -109,7 +120,6 @@ void sealed_file_add_chunk(struct sealed_file *file, const struct journal_chunk 
 
 static void release(struct sealed_file *file)
 {
-    ZSTD_freeCCtx(file->compressor);
     free(file->symbol_records);
     free(file->temporary);
 }

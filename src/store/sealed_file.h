@@ -11,7 +11,6 @@ struct sealed_file {
     char *temporary;
     FILE *out;
     struct journal_header header;
-    struct ZSTD_CCtx_s *compressor;
     /* The part of the symbol stream that is not yet written. */
     struct journal_chunk symbols;
     uint8_t *symbol_records;
