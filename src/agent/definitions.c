@@ -137,7 +137,8 @@ void definitions_release(struct definitions *known)
 static void *map_sets(struct definitions *known, size_t count)
 {
     uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
-    bool is_hurried = now - known->counting_since_ns < set_count(known) * HURRIED_NS_PER_NODE;
+    bool is_hurried = now - known->counting_since_ns <
+                      (uint64_t)known->defined_since_doubling * HURRIED_NS_PER_NODE;
     known->counting_since_ns = now;
     if (!is_hurried)
         return NULL;
@@ -154,13 +155,11 @@ static void double_cache(struct definitions *known)
 {
     size_t old_count = set_count(known);
     struct node_entry(*old)[NODE_WAYS] = known->more_nodes ? known->more_nodes : known->own_nodes;
+    void *sets = old_count >= OWN_NODE_SETS ? map_sets(known, 2 * old_count) : NULL;
     known->defined_since_doubling = 0;
-    if (old_count >= OWN_NODE_SETS) {
-        void *sets = map_sets(known, 2 * old_count);
-        if (!sets)
-            return;
-        known->more_nodes = sets;
-    }
+    if (old_count >= OWN_NODE_SETS && !sets)
+        return;
+    known->more_nodes = sets;
     known->doublings++;
     for (size_t set = 0; set < old_count; set++) {
         for (size_t way = 0; way < NODE_WAYS; way++) {
@@ -191,7 +190,8 @@ static uint32_t intern(struct definitions *known, struct journal_writer *writer,
         moving = next;
     }
     set[0] = moving;
-    if (known->defined_since_doubling > set_count(known))
+    /* It is kept sparse: a node that is pushed out takes all its callees with it. */
+    if (known->defined_since_doubling > set_count(known) * (known->more_nodes ? 1 : 2))
         double_cache(known);
     return moving.node;
 }

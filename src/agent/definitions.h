@@ -8,9 +8,9 @@
 #include "agent/probe.h"
 #include "journal/writer.h"
 
-#define NODE_WAYS 4
-#define MIN_NODE_SETS 64
-#define OWN_NODE_SETS 4096
+#define NODE_WAYS 8
+#define MIN_NODE_SETS 32
+#define OWN_NODE_SETS 2048
 #define STRING_SLOTS 1024
 #define CODE_SLOTS 2048
 
