@@ -87,6 +87,13 @@ def test_a_reader_runs_out_of_memory(stackfall, build, name):
     check_reader(failing_allocations(build, reader(stackfall, name)))
 
 
+def test_an_import_runs_out_of_memory(stackfall, build, tmp_path_factory):
+    database = tmp_path_factory.mktemp("import") / "r.nvvp"
+    succeed(reader(stackfall, "nvvp"))
+    shutil.move("out", database)
+    check_reader(failing_allocations(build, [stackfall.command, "nvprof", "-i", database]))
+
+
 @pytest.mark.parametrize("name", [name for name in READERS if name != "nvprof"])
 def test_a_reader_cannot_write(stackfall, name):
     call = "pwrite64" if name in ("sqlite", "nvvp") else "write"

@@ -85,11 +85,15 @@ static bool has_table(struct import *import, const char *name)
 {
     AUTO_FREE char *query = alloc_printf("PRAGMA table_xinfo(%s)", name);
     sqlite3_stmt *columns = NULL;
-    bool is_plain = sqlite3_table_column_metadata(import->database, NULL, name, NULL, NULL, NULL,
-                                                  NULL, NULL, NULL) == SQLITE_OK &&
-                    sqlite3_prepare_v2(import->database, query, -1, &columns, NULL) == SQLITE_OK;
-    while (is_plain && sqlite3_step(columns) == SQLITE_ROW)
+    int status = sqlite3_table_column_metadata(import->database, NULL, name, NULL, NULL, NULL, NULL,
+                                               NULL, NULL);
+    if (status == SQLITE_OK)
+        status = sqlite3_prepare_v2(import->database, query, -1, &columns, NULL);
+    bool is_plain = status == SQLITE_OK;
+    while (is_plain && (status = sqlite3_step(columns)) == SQLITE_ROW)
         is_plain = !sqlite3_column_int(columns, XINFO_HIDDEN);
+    /* A table that is not there is the general error. */
+    import->failed = status != SQLITE_ERROR && status != SQLITE_ROW && status != SQLITE_DONE;
     sqlite3_finalize(columns);
     return is_plain;
 }

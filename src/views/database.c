@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-static void check(struct database *database, int status)
+void database_check(struct database *database, int status)
 {
     if (status == SQLITE_OK || status == SQLITE_DONE || database->failed)
         return;
@@ -20,7 +20,7 @@ void database_begin(struct database *database, struct error *error)
     database->file = temporary_open(&database->path, error);
     database->failed = !database->file;
     if (database->file)
-        check(database, sqlite3_open(database->path, &database->connection));
+        database_check(database, sqlite3_open(database->path, &database->connection));
     database_run(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
 }
 
@@ -42,14 +42,15 @@ FILE *database_finish(struct database *database)
 void database_run(struct database *database, const char *statements)
 {
     if (!database->failed)
-        check(database, sqlite3_exec(database->connection, statements, NULL, NULL, NULL));
+        database_check(database, sqlite3_exec(database->connection, statements, NULL, NULL, NULL));
 }
 
 sqlite3_stmt *database_prepare(struct database *database, const char *statement)
 {
     sqlite3_stmt **prepared = VECTOR_ADD(&database->statements);
     if (!database->failed)
-        check(database, sqlite3_prepare_v2(database->connection, statement, -1, prepared, NULL));
+        database_check(database,
+                       sqlite3_prepare_v2(database->connection, statement, -1, prepared, NULL));
     return *prepared;
 }
 
@@ -57,7 +58,7 @@ void database_step(struct database *database, sqlite3_stmt *statement)
 {
     if (database->failed)
         return;
-    check(database, sqlite3_step(statement));
+    database_check(database, sqlite3_step(statement));
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
 }

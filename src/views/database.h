@@ -22,6 +22,9 @@ void database_begin(struct database *database, struct error *error);
 /* Returns the file, which has no name, for reading; or NULL after a failure. */
 FILE *database_finish(struct database *database);
 
+/* Takes the status of a call of SQLite's, such as one that copies a parameter. */
+void database_check(struct database *database, int status);
+
 void database_run(struct database *database, const char *statements);
 
 /* The statement lasts until the end. It is NULL after a failure, which SQLite's functions take. */

@@ -151,8 +151,10 @@ static void set_object(struct export *export, uint64_t kind, const uint32_t part
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)(parts[i / sizeof *parts] >> i % sizeof *parts * 8);
     set(export, "objectKind", kind);
-    sqlite3_bind_blob(export->row, parameter(export, "objectId"), bytes, sizeof bytes,
-                      SQLITE_TRANSIENT);
+    int index = parameter(export, "objectId");
+    if (index)
+        database_check(&export->database, sqlite3_bind_blob(export->row, index, bytes, sizeof bytes,
+                                                            SQLITE_TRANSIENT));
 }
 
 static void begin_row(struct export *export, size_t table, const uint64_t *fields)

@@ -123,7 +123,8 @@ static void put_text(struct writer *writer, const char *text)
     AUTO_FREE char *printable = text_printable(text ? text : "");
     writer->column++;
     if (*printable)
-        sqlite3_bind_text(writer->row, writer->column, printable, -1, SQLITE_TRANSIENT);
+        database_check(&writer->database, sqlite3_bind_text(writer->row, writer->column, printable,
+                                                            -1, SQLITE_TRANSIENT));
 }
 
 static void put_string(struct writer *writer, uint32_t string)
