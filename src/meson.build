@@ -1,8 +1,10 @@
 # Signal-safe: built into the agent as well as the command.
-unwind_sources = files(
-  'unwind/cached_steps.c', 'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c',
-  'unwind/go_steps.c', 'unwind/go_table.c', 'unwind/row_steps.c',
-  'unwind/rule_cache.c', 'unwind/trail.c', 'unwind/walk.c')
+walk_sources = files(
+  'unwind/cached_steps.c', 'unwind/row_steps.c', 'unwind/rule_cache.c', 'unwind/trail.c',
+  'unwind/walk.c')
+unwind_table_sources = files(
+  'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c', 'unwind/go_steps.c', 'unwind/go_table.c')
+unwind_sources = walk_sources + unwind_table_sources
 mips_sources = files(
   'unwind/arch/mips.c', 'unwind/arch/mips16_decode.c', 'unwind/arch/mips_decode.c',
   'unwind/arch/mips_frames.c', 'unwind/arch/mips_paths.c', 'unwind/arch/mips_preview.c',
@@ -182,10 +184,10 @@ preloaded = {
 }
 installed = {'install': true, 'install_dir': library_directory}
 # A MIPS board has little flash, and a sample's time goes into the walk. The rest is built small.
-walker = static_library('walker', unwind_sources, unwinders[cpu], pic: true, kwargs: preloaded)
+walker = static_library('walker', walk_sources, unwinders[cpu], pic: true, kwargs: preloaded)
 small_agent = cpu == 'mips' ? {'override_options': ['optimization=s', 'b_sanitize=none']} : {}
 agent = shared_library(
-  'stackfall', agent_sources, journal_writer_sources,
+  'stackfall', agent_sources, journal_writer_sources, unwind_table_sources,
   link_with: [walker, link_names],
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
               '-Wl,--gc-sections',

@@ -46,7 +46,7 @@ static bool is_journal(const struct journal *journal, int fd)
 /* Gives the range real disk space: a store into a hole of a full disk would raise SIGBUS. */
 static bool reserve_space(int fd, uint64_t offset, size_t size)
 {
-    static const char zeros[JOURNAL_ALIGNMENT];
+    static char zeros[JOURNAL_ALIGNMENT]; /* as a constant, it would take room in the file */
     if (offset + size > sys_limit(RLIMIT_FSIZE)) {
         errno = EFBIG; /* trying would raise SIGXFSZ */
         return false;
