@@ -1,5 +1,5 @@
 """training_steps.py REQUESTS ANSWERS: as cuda_launches, for the steps of a small transformer.
-PROFILE=kernels or PROFILE=stacks puts them under torch.profiler, whose work afterwards is not timed."""
+PROFILE=kernels or PROFILE=stacks puts them under torch.profiler, whose later work is not timed."""
 
 import contextlib
 import os

@@ -87,7 +87,7 @@ def test_a_stack_leads_out_of_the_plt(stackfall, board_for, name, flag):
 def test_debians_stripped_programs_have_whole_stacks(stackfall, board_for, workspace, name):
     board = board_for("mipsel")
     debian = replace(board, sysroot=boards.debian_root())
-    command = boards.real_program(name, 3, workspace)
+    command = boards.real_program(name, 6, workspace)
     bare = subprocess.check_output([*debian.qemu(), *command])
     assert (
         subprocess.check_output(

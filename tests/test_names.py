@@ -38,7 +38,7 @@ def nasty(role):
 
 
 def stand_in(role):
-    """No compiler takes such a name for a function, a kernel or a test. This has the same length."""
+    """No compiler takes such a name for a function, a kernel or a test. This is as long."""
     return role.ljust(len(nasty(role)), "x")
 
 

@@ -1,4 +1,4 @@
-"""One rank of a small data-parallel job. Rank 1 has more to do, and with an argument it is killed."""
+"""One rank of a small data-parallel job. Rank 1 has more to do; with an argument it is killed."""
 
 import os
 import signal

@@ -18,13 +18,11 @@
 #define SMALL_STACK 16384
 #define THREADS 10000
 
-static void *volatile last_block;
-
 NOINLINE static void allocate(int blocks)
 {
     for (int i = 0; i < blocks; i++) {
-        last_block = malloc(24);
-        free(last_block);
+        void *volatile block = malloc(24);
+        free(block);
     }
 }
 
