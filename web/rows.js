@@ -207,7 +207,7 @@ class LevelRow extends Row {
     context.lineTo(x(this.end), bottom);
     context.fillStyle = theme.wash;
     context.fill();
-    label(context, `peak ${bytes(this.peak)}`, axis.left + 6, this.top + 11, 200, theme.dim);
+    label(context, `peak ${bytes(this.peak)}`, axis.left + 6, this.top + 16, 200, theme.dim);
   }
 
   /** @param {Axis} axis @param {number} x */
