@@ -383,6 +383,8 @@ class Timeline {
 export function addTimeline() {
   if (!profile.tracks.length && !profile.levels.length) return;
   const timeline = new Timeline();
+  /** @type {typeof state.span} The fields are left as they were typed. */
+  let typed = null;
   const [from, to] = ["from", "to"].map((id) =>
     element("input", {
       id,
@@ -399,7 +401,8 @@ export function addTimeline() {
         start: Number(from.value) * 1e9,
         end: to.value ? Number(to.value) * 1e9 : timeline.end,
       };
-      if (span.end > span.start) change({ span: from.value || to.value ? span : null });
+      typed = from.value || to.value ? span : null;
+      if (span.end > span.start) change({ span: typed });
     });
   const clear = button("Clear", () => change({ span: null, thread: null }));
   const hint =
@@ -422,8 +425,10 @@ export function addTimeline() {
     element("p", { class: "legend" }, timeline.status, element("span", { class: "push" }, hint)),
   );
   watch(["span", "thread", "dark"], () => {
-    from.value = state.span ? (state.span.start / 1e9).toFixed(6) : "";
-    to.value = state.span ? (state.span.end / 1e9).toFixed(6) : "";
+    if (!typed || state.span !== typed) {
+      from.value = state.span ? (state.span.start / 1e9).toFixed(6) : "";
+      to.value = state.span ? (state.span.end / 1e9).toFixed(6) : "";
+    }
     clear.disabled = !state.span && !state.thread;
     timeline.surface.redraw();
   });

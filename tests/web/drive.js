@@ -125,6 +125,7 @@ const scenarios = {
     await click(page, "flame", "Leaked");
     await page.locator("#from").fill(String(facts.halfway));
     await page.keyboard.press("Enter");
+    assert.equal(await page.locator("#to").inputValue(), "");
     assert.ok((await column(page, "functions", 3)).includes("[cl_mem]"));
     await sorts(page, "calls", "Name", 7);
     await dragsASpan(page);
