@@ -103,7 +103,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
 }
 
 
-PEERS = ["unwinding", "samplers", "minute", "start", "heap", "cuda"]
+PEERS = ["unwinding", "samplers", "minute", "start", "heap", "scale", "cuda"]
 
 
 def main() -> int:

@@ -72,7 +72,9 @@ def measure(stackfall: str, build: Path) -> Iterator[Row]:
     title = f"`report` of {EVENTS:,} events over {STACKS:,} stacks"
     yield Row(title, [one.seconds for one, _, _ in rounds], "s", 3)
     yield Row("  peak resident memory", [one.megabytes for one, _, _ in rounds], "MB", 300)
-    yield Row("  to heaptrack_print", [a.seconds / b.seconds for a, b, _ in rounds], "x", 0.5)
+    against = f"a report of {EVENTS:,} heap events, to heaptrack_print"
+    ratios = [a.seconds / b.seconds for a, b, _ in rounds]
+    yield Row("  to heaptrack_print", ratios, "x", 0.5, against=against)
     yield Row("  ten times the events", [b.seconds / a.seconds for a, _, b in rounds], "x", 11)
     yield from page(stackfall, "one.sfall")
 
