@@ -14,6 +14,11 @@ _stackfall() {
         fi
     done
     [[ $current != = ]] || current=
+    # It has split cycles:u too, and the colon is no command.
+    if [[ $current == : || ${COMP_WORDS[COMP_CWORD - 1]} == : ]]; then
+        COMPREPLY=()
+        return
+    fi
     mapfile -t lines < <("${COMP_WORDS[0]/#\~/$HOME}" __complete "${words[@]}" 2>/dev/null)
     COMPREPLY=()
     case ${lines[0]:-} in

@@ -2,9 +2,10 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, succeed, unwrapped
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +65,41 @@ def test_kernels_are_compared_and_what_cannot_be_is_said(stackfall, samples):
     )
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert not {key for key in re.findall(r'"(\w+)": ', text) if f"`{key}`" not in reference}
+
+
+@pytest.mark.parametrize(
+    "options, script, words",
+    [
+        ([], "kill -ABRT $$", "failed or was killed"),
+        (["-d", "0.05"], "sleep 0.2; ls", "at a limit"),
+    ],
+)
+def test_a_run_that_was_cut_short_does_not_pass(stackfall, options, script, words):
+    stackfall("record", "-o", "whole", "sh", "-c", "true")
+    stackfall("record", "-o", "cut", *options, "sh", "-c", script)
+    result = stackfall("diff", "--fail-over", 1000000, "whole", "cut")
+    assert result.returncode == 1 and words in unwrapped(result.stdout)
+    assert stackfall("diff", "--fail-over", 5, "cut", "cut").returncode == 0
+
+
+def test_one_large_launch_is_no_noise(stackfall, build):
+    program = build("uneven_launches.c", "-lOpenCL")
+    for name, steps in (("old", 20_000_000), ("new", 600_000_000)):
+        assert stackfall("record", "-o", name, "--sampler=off", program, steps).returncode == 0
+    result = stackfall("diff", "--fail-over", 5, "old", "new")
+    assert re.search("slower: FAILS +count_up", result.stdout)
+
+
+def test_a_leak_in_stripped_code_is_known_after_a_rebuild(stackfall):
+    Path("leak.c").write_text(
+        "#include <stdlib.h>\nvoid *volatile p;\n"
+        "int main(int n, char **a) { while (n++ < 99) p = malloc(999); }"
+    )
+    for name in ("-O0", "-O2"):
+        succeed(["cc", "-s", name, "leak.c", "-o", "leak"])
+        stackfall("record", "--heap", "--sampler=off", "-o", f"r{name}", "./leak")
+    found = json.loads(stackfall("diff", "--json", "--fail-over", 5, "r-O0", "r-O2").stdout)
+    assert [(i["name"], i["change"]) for i in found["items"]] == [("leak", "none")]
 
 
 def test_bad_usage_is_explained(stackfall, runs):

@@ -92,6 +92,7 @@ def test_ranks_are_merged_and_their_imbalance_is_shown(stackfall, mpi):
     [
         ("kill", "Rank 1 died first"),
         ("crash", "ranks.c:"),
+        ("leave", "Rank 1 left first"),
         ("vanish", "Rank 1 seems to have died first"),
     ],
 )
@@ -101,6 +102,7 @@ def test_with_one_rank_dead_the_report_has_all_four(mpi, how, words):
     assert [rank["rank"] for rank in job["ranks"]] == [0, 1, 2, 3] and job["died_first"] == 1
     assert all(rank["cpu_seconds"] > 0.08 for rank in job["ranks"])
     assert words in unwrapped(recording.text()).split("Hottest")[0]
+    assert "first of those selected" in recording.read("report", "--rank", "0,2")
 
 
 def test_one_recorder_around_the_launcher_knows_the_ranks(stackfall):

@@ -50,6 +50,12 @@ def test_it_follows_a_program_from_its_start_to_its_end(stackfall, pipeline, sta
     assert top.process.wait(10) == 0 and termios.tcgetattr(top.slave)[3] & termios.ECHO
 
 
+def test_it_waits_for_the_recorder_and_counts_an_idle_end(stackfall, start):
+    start(stackfall.command, "record", "-o", "r.sfall", "sleep", 1.2)
+    screens = succeed([stackfall.command, "top", "-n", 100, "--interval", 0.2, "r.sfall"]).stdout
+    assert float(re.search(r"ended after ([\d.]+) s", screens)[1]) >= 1.2
+
+
 def test_a_signal_gives_the_terminal_back(stackfall, samples, start):
     top = Terminal(start, stackfall.command, "top", samples("cpu").path)
     top.shows("q quit")

@@ -2,6 +2,7 @@
 
 #include "base/macros.h"
 
+#include <ctype.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -88,5 +89,5 @@ int terminal_wait(uint64_t ns)
     unsigned char key = KEY_NONE;
     if (ppoll(&keys, 1, &time, &usual_mask) > 0 && read(STDIN_FILENO, &key, 1) != 1)
         return KEY_QUIT;
-    return must_end ? KEY_QUIT : key;
+    return must_end ? KEY_QUIT : tolower(key);
 }

@@ -4,12 +4,15 @@
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
+#include "store/directory.h"
 
 #include <time.h>
 #include <unistd.h>
 
 #define LEAST_INTERVAL_NS (50 * NS_PER_MS)
 #define PRINTED_LINES 40
+#define MOST_TRIES 20
+#define TRY_NS (50 * NS_PER_MS)
 
 struct top_settings {
     struct reading reading;
@@ -91,9 +94,26 @@ static bool interact(struct watch *watch, struct top_settings *settings, struct 
     return readable;
 }
 
+/* The recorder may have been started only a moment ago. */
+static void await_journals(const char *path)
+{
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        path_list journals = {0};
+        struct error unused;
+        bool has_begun = directory_list(path, &journals, &unused) && journals.count;
+        path_list_deinit(&journals);
+        if (has_begun && !tries)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = TRY_NS}, NULL);
+        if (has_begun)
+            return;
+    }
+}
+
 static bool show(const char *path, struct top_settings *settings, struct error *error)
 {
     struct recording recording;
+    await_journals(path);
     if (!recording_open(&recording, path, &settings->reading.paths, error))
         return false;
     struct watch watch;

@@ -11,6 +11,8 @@
 /* What a GPU's clocks and caches do to a whole run, and its timer to one activity. */
 #define GPU_DRIFT 0.02
 #define GPU_TIMER_NS 1000.0
+/* Launches of different sizes spread widely, and not by chance. */
+#define GPU_MOST_SPREAD 0.1
 
 void comparison_deinit(struct comparison *comparison)
 {
@@ -26,11 +28,31 @@ static void accumulate(struct quantity *sum, struct quantity part)
     sum->variance += part.variance;
 }
 
+/* Without the offsets that stand for a name in stripped code and in an inlined lambda. */
+static char *lasting_name(const char *name)
+{
+    char *lasting = alloc_printf("%s", name);
+    static const struct {
+        const char *before;
+        size_t kept;
+    } offsets[] = {
+        {"+0x", 0}, {"{lambda:", sizeof "{lambda" - 1}, {"{unnamed:", sizeof "{unnamed" - 1}};
+    for (size_t i = 0; i < COUNT_OF(offsets); i++) {
+        for (char *at; (at = strstr(lasting, offsets[i].before));) {
+            const char *rest = at + strlen(offsets[i].before);
+            rest += strspn(rest, "0123456789abcdef");
+            memmove(at + offsets[i].kept, rest, strlen(rest) + 1);
+        }
+    }
+    return lasting;
+}
+
 static void add_item(struct comparison *comparison, enum side side, struct difference key,
                      struct quantity reading)
 {
     struct string_pool *strings = &comparison->strings;
-    uint32_t name = string_pool_add(strings, key.name);
+    AUTO_FREE char *lasting = lasting_name(key.name);
+    uint32_t name = string_pool_add(strings, lasting);
     uint32_t kind = string_pool_add(strings, key.kind);
     uint32_t test = string_pool_add(strings, key.test);
     uint32_t number = map_intern(&comparison->index, (uint64_t)name << 32 | key.measure,
@@ -63,7 +85,8 @@ static void add_times(struct comparison *comparison, enum side side, const struc
     VECTOR_EACH(row, &profile->gpu.activities.rows) {
         double total = (double)row->total_ns;
         double count = (double)GREATER(row->timed, 1);
-        double variance = fmax(row->squares - total * total / count, 0) +
+        double spread = fmax(row->squares - total * total / count, 0);
+        double variance = fmin(spread, pow(GPU_MOST_SPREAD * total, 2)) +
                           pow(GPU_DRIFT * total, 2) + count * pow(GPU_TIMER_NS, 2);
         add_item(comparison, side, (struct difference){MEASURE_GPU, row->name},
                  (struct quantity){row->total_ns, row->calls, variance});
@@ -118,8 +141,30 @@ static void add_memory(struct comparison *comparison, enum side side, struct pro
         sampled(heap->total.made.bytes, 0, heap->interval);
 }
 
+static const char *find_shortfall(const struct profile *profile)
+{
+    if (profile->lost || profile->recording->unreadable)
+        return "has lost events";
+    VECTOR_EACH(process, &profile->processes.all) {
+        const struct image *image = process->image;
+        if (!process->selected)
+            continue;
+        if (image->damaged)
+            return "is damaged";
+        if (image->header.stop)
+            return "was stopped at a limit";
+        if (image->live)
+            return "is still being made";
+        if (process->launched && !process->replaced && !process->unrecorded_exec &&
+            (process->ending != ENDING_EXIT || process->ending_value))
+            return "is of a program that failed or was killed";
+    }
+    return NULL;
+}
+
 void comparison_add(struct comparison *comparison, enum side side, struct profile *profile)
 {
+    comparison->shortfall[side] = find_shortfall(profile);
     add_times(comparison, side, profile);
     add_memory(comparison, side, profile);
 }
@@ -172,6 +217,7 @@ void comparison_finish(struct comparison *comparison, double most_percent)
 {
     size_t rivals[MEASURES] = {0};
     size_t kept = 0;
+    comparison->fails = most_percent >= 0 && comparison_is_cut_short(comparison);
     VECTOR_EACH(item, &comparison->items) {
         rivals[item->measure]++;
         if (comparison_has(comparison, item->measure))

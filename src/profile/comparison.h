@@ -53,6 +53,7 @@ struct comparison {
     bool has[MEASURES][2];
     VECTOR(struct difference) items; /* after comparison_finish(): by measure, the worst first */
     bool is_uncertain[2];            /* events are missing, or the program did not end by itself */
+    const char *shortfall[2];        /* why it may cover only a part of the work, or NULL */
     bool fails;
     struct string_pool strings;
     struct map index;
@@ -68,6 +69,12 @@ void comparison_finish(struct comparison *comparison, double most_percent);
 static inline bool comparison_has(const struct comparison *comparison, enum measure measure)
 {
     return comparison->has[measure][SIDE_OLD] && comparison->has[measure][SIDE_NEW];
+}
+
+/* Then less time and fewer leaks say nothing. */
+static inline bool comparison_is_cut_short(const struct comparison *comparison)
+{
+    return comparison->shortfall[SIDE_NEW] && !comparison->shortfall[SIDE_OLD];
 }
 
 static inline bool measure_is_time(enum measure measure)

@@ -180,6 +180,21 @@ static bool ended_by(const struct process *process, int signal)
            host_signal(&process->image->header, process->ending_value) == signal;
 }
 
+/* A launcher also ends the job for a rank that leaves it with status 0. Where most have done so,
+ * they have just finished. */
+static struct rank_profile *find_deserter(struct ranks *ranks, uint64_t before_ns)
+{
+    struct rank_profile *first = NULL;
+    size_t count = 0;
+    VECTOR_EACH(rank, &ranks->all) {
+        if (rank->failed || rank->main->ending != ENDING_EXIT || rank->end_ns >= before_ns)
+            continue;
+        count++;
+        first = first && first->end_ns <= rank->end_ns ? first : rank;
+    }
+    return 2 * count <= ranks->all.count ? first : NULL;
+}
+
 /* The end of a rank that left no word is only known to follow its last event. SIGTERM is how a
  * launcher ends the survivors of a failure. */
 static void find_first_death(struct ranks *ranks)
@@ -191,6 +206,13 @@ static void find_first_death(struct ranks *ranks)
             rank->failed && has_vanished(rank->failed) ? &silent : &known;
         if (rank->failed && (!*first || rank->end_ns < (*first)->end_ns))
             *first = rank;
+    }
+    struct rank_profile *deserter = known && !silent && ended_by(known->failed, SIGTERM)
+                                        ? find_deserter(ranks, known->end_ns)
+                                        : NULL;
+    if (deserter) {
+        deserter->failed = deserter->main;
+        known = deserter;
     }
     bool silent_leads = silent && (!known || silent->end_ns < known->end_ns);
     bool is_silent = silent_leads && (!known || ended_by(known->failed, SIGTERM));

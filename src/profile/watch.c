@@ -129,6 +129,8 @@ static bool follow(struct watch *watch, size_t number, struct error *error)
         return false;
     if (image->live)
         return true;
+    if (selected && image->header.ending != ENDING_UNKNOWN)
+        watch->last_ns = GREATER(watch->last_ns, image_elapsed(image, image->header.end_ns));
     watch->running -= was_running && watch->running;
     stop_following(follower);
     return true;

@@ -120,6 +120,12 @@ typedef void note_writer(void *context, const char *text);
 static void each_note(const struct comparison *comparison, note_writer *write, void *context)
 {
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
+        if (comparison->shortfall[side]) {
+            AUTO_FREE char *text =
+                alloc_printf("The %s recording %s, so it may cover only a part of the work.",
+                             side_names[side], comparison->shortfall[side]);
+            write(context, text);
+        }
         for (enum measure measure = 0; measure < MEASURE_MISUSE; measure++) {
             AUTO_FREE char *text =
                 alloc_printf("%s cannot be compared: only the %s recording has that.",
@@ -144,19 +150,24 @@ static void print_note(void *page, const char *text)
 static void print_headline(const struct page *page, const struct comparison *comparison)
 {
     bool is_worse[2] = {false};
+    bool fails[2] = {false};
     bool is_better = false;
     for (size_t i = 0; i < MEASURE_WALL + comparison->items.count; i++) {
         const struct difference *item =
             i < MEASURE_WALL ? &comparison->totals[i] : &comparison->items.items[i - MEASURE_WALL];
         is_worse[measure_is_time(item->measure)] |= item->change == CHANGE_WORSE;
+        fails[measure_is_time(item->measure)] |= item->fails;
         is_better |= item->change == CHANGE_BETTER;
     }
-    if (is_worse[false] || is_worse[true])
-        page_paragraph(page, STYLE_BAD, "", "Something %s%s%s%s",
-                       is_worse[true] ? "got slower" : "",
-                       is_worse[true] && is_worse[false] ? ", and something " : "",
-                       is_worse[false] ? "leaks or is misused more" : "",
-                       comparison->fails ? ", by more than --fail-over allows." : ".");
+    const bool *told = fails[false] || fails[true] ? fails : is_worse;
+    if (told != fails && comparison_is_cut_short(comparison))
+        page_paragraph(page, STYLE_BAD, "", "The new run is not whole, so it %s.",
+                       comparison->fails ? "cannot pass --fail-over" : "may only seem better");
+    else if (told[false] || told[true])
+        page_paragraph(page, STYLE_BAD, "", "Something %s%s%s%s", told[true] ? "got slower" : "",
+                       told[true] && told[false] ? ", and something " : "",
+                       told[false] ? "leaks or is misused more" : "",
+                       told == fails ? ", by more than --fail-over allows." : ".");
     else
         page_paragraph(page, STYLE_GOOD, "",
                        "Nothing got slower or leaks more, beyond the noise%s.",

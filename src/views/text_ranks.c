@@ -44,13 +44,17 @@ static void print_first_death(const struct page *page, struct profile *profile)
     const struct rank_profile *first = ranks->died_first;
     const struct rank_profile *next = ranks->died_next;
     bool is_sure = first->failed->ending != ENDING_UNKNOWN;
+    bool has_left = first->failed->ending == ENDING_EXIT && !first->failed->ending_value;
     AUTO_FREE char *lead =
         next ? alloc_printf(", %s%s before rank %u", is_sure ? "" : "at most ",
                             figure_time(next->end_ns - first->end_ns).text, next->number)
              : NULL;
-    page_paragraph(page, STYLE_BAD, "", "Rank %u %s first%s, on %s:", first->number,
-                   is_sure ? "died" : "seems to have died", lead ? lead : "",
-                   first->failed->image->header.host);
+    page_paragraph(page, STYLE_BAD, "", "Rank %u %s first%s%s, on %s:", first->number,
+                   has_left  ? "left"
+                   : is_sure ? "died"
+                             : "seems to have died",
+                   filter_picks_processes(profile->filter) ? " of those selected" : "",
+                   lead ? lead : "", first->failed->image->header.host);
     text_ending(page, profile, first->failed);
     if (ranks->vanished)
         page_paragraph(
@@ -80,9 +84,10 @@ const struct process *text_job_ending(const struct page *page, struct profile *p
                    failed    ? STYLE_BAD
                    : running ? STYLE_BOLD
                              : STYLE_GOOD,
-                   "", "%s ran for %s as %zu ranks on %zu %s: %s", command,
-                   figure_time(end_ns).text, ranks->all.count, hosts, hosts == 1 ? "host" : "hosts",
-                   outcome);
+                   "", "%s ran for %s as %zu %sranks on %zu %s: %s", command,
+                   figure_time(end_ns).text, ranks->all.count,
+                   filter_picks_processes(profile->filter) ? "selected " : "", hosts,
+                   hosts == 1 ? "host" : "hosts", outcome);
     if (ranks->all.count < ranks->count && !filter_picks_processes(profile->filter))
         print_missing(page, ranks);
     if (!failed)

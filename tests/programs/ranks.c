@@ -1,4 +1,5 @@
-/* An MPI job in which rank 2 has three times the work. Usage: ranks [kill|crash|vanish RANK] */
+/* An MPI job in which rank 2 has three times the work. Usage: ranks [kill|crash|vanish|leave RANK]
+ */
 #include "spin.h"
 
 #include <mpi.h>
@@ -22,6 +23,8 @@ int main(int count, char **arguments)
     relax(rank);
     MPI_Barrier(MPI_COMM_WORLD);
     if (count > 2 && rank == strtol(arguments[2], NULL, 10)) {
+        if (strcmp(arguments[1], "leave") == 0)
+            return 0;
         if (strcmp(arguments[1], "vanish") == 0)
             kill(getppid(), SIGKILL);
         raise(strcmp(arguments[1], "crash") == 0 ? SIGSEGV : SIGKILL);
