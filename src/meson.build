@@ -83,7 +83,7 @@ agent_sources = account_sources + files(
   'agent/private_signal.c',
   'agent/probe.c', 'agent/runtimes.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
   'agent/confinement_hooks.c', 'agent/context_hooks.c', 'agent/exec_hooks.c',
-  'agent/thread_hooks.c', 'agent/timer_hooks.c',
+  'agent/thread_hooks.c', 'agent/timer_hooks.c', 'agent/wait_mask_hooks.c',
   'probes/builtin.c', 'probes/cuda/watch.c',
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
   'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',

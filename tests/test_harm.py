@@ -11,7 +11,8 @@ from harness import PROGRAMS, ROOT, SOAK, build_go, execute, succeed
 
 WAYS = {"default": [], "heap": ["--heap"], "5kHz": ["-F", 5000]}
 CONTORTIONS = """drops_privileges changes_root clears_its_environment closes_its_standard_streams
-    switches_stacks starts_many_threads keeps_many_threads jumps_out_of_handlers""".split()
+    switches_stacks starts_many_threads keeps_many_threads jumps_out_of_handlers
+    waits_under_a_mask""".split()
 CPYTHON_TESTS = "signal threadsignals threading thread subprocess fork1 wait4 select faulthandler"
 BRIEF_CPYTHON_TESTS = [
     "PosixTests",
@@ -20,6 +21,8 @@ BRIEF_CPYTHON_TESTS = [
     "test_lock_*",
     "test_error*",
 ]
+
+TSAN = ["-fsanitize=thread", f"-I{ROOT / 'include'}"]
 
 GIT = """
 export GIT_AUTHOR_DATE='2001-01-01 00:00 +0000' GIT_COMMITTER_DATE='2001-01-01 00:00 +0000'
@@ -103,6 +106,11 @@ COMMANDS = {
     ],
     "rust": lambda build: [build("strenuous.rs")],
     "asan": lambda build: [build("observer.c", "-fsanitize=address"), "cancels"],
+    "tsan": lambda build: [build("contortions.c", *TSAN), "clears_its_environment"],
+    "clang-tsan": lambda build: [
+        build("contortions.c", *TSAN, cc="clang"),
+        "clears_its_environment",
+    ],
     "gdb": gdb,
 }
 

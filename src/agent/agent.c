@@ -215,6 +215,7 @@ static void start(char **arguments, char **environment)
     modules_start();
     struct agent_thread *thread = threads_start(arguments);
     if (!thread) {
+        agent.journal.header->lost_errno = ENOMEM;
         journal_count_loss(&agent.journal, 1);
         return;
     }
@@ -230,6 +231,13 @@ static void start(char **arguments, char **environment)
 static void load(char **arguments, char **environment)
 {
     int saved_errno = errno;
+    libc_resolve_dlsym();
+    /* A look-up that fails allocates, and ThreadSanitizer's malloc does not start it. */
+    void (*start_sanitizer)(void) = libc.dlsym(RTLD_DEFAULT, "__tsan_init");
+    if (start_sanitizer)
+        start_sanitizer();
+    else
+        dlerror();
     libc_resolve();
     start(arguments, environment);
     errno = saved_errno;

@@ -10,10 +10,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
@@ -24,6 +27,8 @@ int __libc_start_main(void *main, int count, char **arguments, void *init, void 
                       void *loader_fini, void *stack_end);
 const char *__asan_default_options(void);
 int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
+int __ppoll_chk(struct pollfd *files, nfds_t count, const struct timespec *time,
+                const sigset_t *mask, size_t size);
 sighandler_t bsd_signal(int number, sighandler_t handler);
 int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
              int flags);
@@ -35,7 +40,9 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 #define SIGNAL_SETTERS(X) \
     X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
 #define CONTEXT_SWITCHES(X) X(setcontext) X(swapcontext)
+#define FORTIFIED_WAITS(X) X(__ppoll_chk)
 #else
+#define FORTIFIED_WAITS(X)
 #define CONTEXT_SWITCHES(X)
 #define SIGNAL_SETTERS(X) X(signal) X(bsd_signal) X(sigset)
 #endif
@@ -48,6 +55,7 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
     X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)           \
     X(setenv) X(unsetenv) X(confstr) CONTEXT_SWITCHES(X)                      \
+    X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) FORTIFIED_WAITS(X)      \
     X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot)
 
 #define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(memmem) \

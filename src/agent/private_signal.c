@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <ucontext.h>
 
+__thread volatile uintptr_t private_signal_last_sp;
+
 static void (*receive)(const siginfo_t *info, void *context);
 static void *previous_handler;
 
@@ -15,10 +17,19 @@ static bool is_ours(const siginfo_t *info)
            info->si_code == POLL_HUP;
 }
 
+/* Not inlined, since the handler may have very little stack. */
+static __attribute__((noinline)) uintptr_t interrupted_sp(const void *context)
+{
+    struct unwind_registers registers;
+    arch_context_registers(context, &registers);
+    return (uintptr_t)registers.values[ARCH_UNWINDER.sp];
+}
+
 static void on_private_signal(int number, siginfo_t *info, void *context)
 {
     if (is_ours(info)) {
         int saved_errno = errno;
+        private_signal_last_sp = interrupted_sp(context);
         receive(info, context);
         errno = saved_errno;
         return;

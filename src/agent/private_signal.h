@@ -10,6 +10,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #ifdef __GLIBC__
 #define PRIVATE_SIGNAL 32
@@ -22,6 +23,10 @@ static inline bool private_signal_is_timer(int code)
 {
     return code == SI_TIMER || code == SI_ASYNCIO;
 }
+
+/* The stack pointer at which a timer or a file last interrupted this thread. Anyone may clear it.
+ */
+extern __thread volatile uintptr_t private_signal_last_sp;
 
 /* `receiver` gets those signals that a timer or a file sent. */
 bool private_signal_start(void (*receiver)(const siginfo_t *info, void *context));

@@ -6,10 +6,13 @@
 #include <stackfall.h>
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
 #include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -180,17 +183,49 @@ static void jumps_out_of_handlers(void)
     printf("%d\n", jumps);
 }
 
+static volatile int alarms;
+
+static void count_alarm(int number)
+{
+    alarms += number == SIGALRM;
+}
+
+/* Each wait ends with one run of the handler. */
+static void waits_under_a_mask(void)
+{
+    sigset_t none, blocked;
+    sigemptyset(&none);
+    sigfillset(&blocked);
+    signal(SIGALRM, count_alarm);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    int poller = epoll_create1(0);
+    int missed = 0;
+    for (int round = 0; round < 2000; round++) {
+        int before = alarms;
+        SPIN(0.0003);
+        ualarm(200, 0);
+        if (round % 4 == 0)
+            sigsuspend(&none);
+        else if (round % 4 == 1)
+            ppoll(NULL, 0, NULL, &none);
+        else if (round % 4 == 2)
+            pselect(0, NULL, NULL, NULL, NULL, &none);
+        else
+            epoll_pwait(poller, &(struct epoll_event){0}, 1, -1, &none);
+        missed += alarms != before + 1;
+    }
+    busy();
+    printf("%d\n", missed);
+}
+
 int main(int count, char **arguments)
 {
-    static const struct mode modes[] = {MODE(drops_privileges),
-                                        MODE(changes_root),
-                                        MODE(clears_its_environment),
-                                        MODE(closes_its_standard_streams),
-                                        MODE(switches_stacks),
-                                        MODE(starts_many_threads),
-                                        MODE(keeps_many_threads),
-                                        MODE(jumps_out_of_handlers),
-                                        {0}};
+    static const struct mode modes[] = {
+        MODE(drops_privileges),       MODE(changes_root),
+        MODE(clears_its_environment), MODE(closes_its_standard_streams),
+        MODE(switches_stacks),        MODE(starts_many_threads),
+        MODE(keeps_many_threads),     MODE(jumps_out_of_handlers),
+        MODE(waits_under_a_mask),     {0}};
     (void)count;
     return run_mode(modes, arguments);
 }
