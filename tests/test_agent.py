@@ -166,3 +166,7 @@ def test_dlsym_still_answers_for_its_caller(stackfall, build):
     library = build("next_symbol.c", "-DLIBRARY", "-shared", "-fPIC")
     recording = stackfall.record(build("next_symbol.c"), env={"LD_PRELOAD": str(library)})
     assert recording.result.stdout == "wrapped\ntext\n"
+
+
+def test_a_failed_exec_is_no_unrecorded_program(stackfall):
+    assert "unrecorded" not in stackfall.record("sh", "-c", "./missing; true").notes()

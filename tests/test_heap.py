@@ -1,11 +1,12 @@
 """The host's heap: exact, sampled, over other allocators and on other CPUs."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import succeed, unwrapped
+from harness import ROOT, succeed, unwrapped
 
 HEAP = ["--heap"]
 ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
@@ -297,3 +298,15 @@ def test_bad_usage_is_refused(stackfall, start):
     ):
         result = stackfall("record", *arguments)
         assert result.returncode == 125 and complaint in result.stderr
+
+
+def test_a_damaged_or_stopped_recording_gives_no_clean_verdict(stackfall, build):
+    program = build("counted.c", f"-I{ROOT / 'include'}")
+    Path("counters").write_bytes(bytes(48))
+    options = ["--heap", "--max-size", "64K"]
+    recording = stackfall.record(program, "counters", 30000, options=options)
+    assert recording.leaks()["uncertain"]
+    os.truncate(max(recording.journals(), key=os.path.getsize), 300)
+    result = stackfall("leaks", "--fail", recording.path)
+    assert result.returncode == 2 and "damaged" in result.stderr
+    assert "Events are missing" in recording.read("export", "--format", "junit")

@@ -219,3 +219,8 @@ def test_python_is_left_alone_when_asked(stackfall):
     script = "for _ in range(5000000): pass"
     recording = stackfall.record(DEBIAN, "-c", script, env={"STACKFALL_PYTHON": "0"})
     assert share_under(recording.folded(), "<module>") == 0
+
+
+def test_the_hottest_function_may_be_pythons(stackfall):
+    Path("hot.py").write_text("def work():\n    for _ in range(20_000_000): pass\nwork()\n")
+    assert "Hottest: work (hot.py:2)" in stackfall.record("/usr/bin/python3", "hot.py").text()

@@ -1,3 +1,4 @@
+#include "base/message.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "views/views.h"
@@ -21,7 +22,14 @@ static int show(struct profile *profile, void *context)
         view_leaks_json(profile, stdout);
     else
         view_leaks_text(profile, stdout);
-    return settings->fail && leaks_failing(&profile->ledger.verdicts) ? STATUS_FOUND : 0;
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    if (!settings->fail)
+        return 0;
+    if (leaks_failing(verdicts))
+        return STATUS_FOUND;
+    if (verdicts->damaged)
+        message("the recording is damaged, so it cannot pass --fail");
+    return verdicts->damaged ? STATUS_USAGE : 0;
 }
 
 static int run(const struct command *command, char **arguments)

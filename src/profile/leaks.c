@@ -153,11 +153,13 @@ void leaks_judge(struct profile *profile)
     VECTOR_SORT(&verdicts->growth, compare_growth);
     VECTOR_SORT(&verdicts->peaks, compare_peaks);
     sum_by_test(verdicts);
-    verdicts->uncertain = profile->lost_images || profile->recording->unreadable;
+    verdicts->damaged = profile->recording->unreadable;
+    verdicts->uncertain = profile->lost_images || verdicts->damaged;
     VECTOR_EACH(process, &profile->processes.all) {
         const struct image *image = process->image;
-        verdicts->uncertain |=
-            process->selected && (image->header.lost || image->damaged || image->live);
+        verdicts->damaged |= process->selected && image->damaged;
+        verdicts->uncertain |= process->selected && (image->header.lost || image->damaged ||
+                                                     image->live || image->header.stop);
     }
 }
 

@@ -5,6 +5,9 @@
 #include "profile/foreign_numbers.h"
 #include "profile/signal_names.h"
 
+#define EXEC_REFUSED 126
+#define EXEC_NOT_FOUND 127
+
 #define LONGEST_HANDLER_NS (5 * NS_PER_SECOND)
 
 void processes_init(struct processes *processes, struct recording *recording)
@@ -133,7 +136,10 @@ static void apply_child(struct processes *processes, const struct event *event)
     if (by_launcher)
         processes->launched_cpu_ns += event->fields[CHILD_CPU_NS];
     if (!child && !by_launcher) {
-        processes->unrecorded_children++;
+        /* The child of a vfork has no journal, and ends with one of these if its exec fails. */
+        uint64_t value = event->fields[CHILD_VALUE];
+        processes->unrecorded_children += event->fields[CHILD_ENDING] != ENDING_EXIT ||
+                                          (value != EXEC_REFUSED && value != EXEC_NOT_FOUND);
         return;
     }
     if (!child)

@@ -140,6 +140,7 @@ struct verdicts {
     uint64_t suppressed;
     VECTOR(uint64_t) suppression_uses; /* by rule */
     bool uncertain;                    /* events are missing */
+    bool damaged;                      /* because a journal is cut short or corrupt */
 };
 
 void verdicts_deinit(struct verdicts *verdicts);

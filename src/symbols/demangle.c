@@ -39,7 +39,8 @@ static void append(const char *text, size_t size, void *context)
     struct spelling *spelling = context;
     if (size > LONGEST_NAME - spelling->size)
         longjmp(spelling->too_long, 1);
-    memcpy(spelling->text + spelling->size, text, size);
+    if (size)
+        memcpy(spelling->text + spelling->size, text, size);
     spelling->size += size;
     spelling->text[spelling->size] = '\0';
 }

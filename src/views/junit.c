@@ -144,6 +144,8 @@ bool export_junit(const struct export_request *request, FILE *out, struct error 
         VECTOR_FREE(&results[id].leaks);
         VECTOR_FREE(&results[id].misuse);
     }
+    if (verdicts->uncertain)
+        fputs("    <system-err>Events are missing, so there may be more.</system-err>\n", out);
     fputs("  </testsuite>\n</testsuites>\n", out);
     return true;
 }

@@ -28,7 +28,7 @@ static void print_hottest(const struct page *page, const struct profile *profile
     const struct cpu_profile *cpu = &profile->cpu;
     VECTOR_EACH(cost, &cpu->tree.functions) {
         const struct function *function = frames_function(&profile->frames, cost->function);
-        if (!function->module)
+        if (!function->module && !cost->file)
             continue;
         AUTO_FREE char *whole = describe(profile, cost);
         AUTO_FREE char *name = text_fit(whole, page->width * 2 / 3);
