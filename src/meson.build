@@ -38,7 +38,8 @@ recorder_sources = attach_sources + files(
   'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
-  'base/temporary.c', 'base/text_file.c', 'journal/reader.c', 'symbols/debug_info.c',
+  'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
+  'journal/reader.c', 'symbols/debug_info.c',
   'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c', 'symbols/file_tree.c',
   'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/nvprof_demangle.c', 'symbols/ranges.c',
   'symbols/shortage.c',

@@ -49,6 +49,8 @@ static FILE *open_log(struct session *session, uint32_t pid)
     if (!session->log && strcmp(pattern, "%1") != 0) {
         int descriptor = dup(STDERR_FILENO);
         session->log = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+        if (!session->log && errno == ENOMEM)
+            alloc_fail();
     }
     session->log_is_file = session->log;
     return session->log = session->log ? session->log : stdout;

@@ -1,6 +1,7 @@
 #include "views/top.h"
 
 #include "base/message.h"
+#include "base/text_stream.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
@@ -61,16 +62,12 @@ static bool print_screens(struct watch *watch, struct top_settings *settings, st
 
 static void draw_screen(struct watch *watch, struct top_style *style, bool is_paused)
 {
-    AUTO_FREE char *text = NULL;
-    size_t size;
+    struct text_stream stream;
     struct page page = page_for(stdout);
-    page.out = open_memstream(&text, &size);
-    if (!page.out)
-        alloc_fail();
+    page.out = text_stream_open(&stream);
     style->lines = terminal_lines() - 1;
     view_top(&page, watch, style);
-    if (fclose(page.out) != 0)
-        alloc_fail();
+    AUTO_FREE char *text = text_stream_close(&stream);
     AUTO_FREE char *footer = alloc_printf("q quit   space %s   t %s", is_paused ? "go on" : "pause",
                                           style->shows_all ? "the last seconds" : "all the time");
     progress_end();

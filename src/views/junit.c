@@ -1,6 +1,7 @@
 /* JUnit XML, as CI servers read it: a case for each test that ran, which fails if the test leaked
  * or misused an object. One more case stands for all that is outside tests. */
 #include "base/text.h"
+#include "base/text_stream.h"
 #include "views/exports.h"
 #include "views/text_sections.h"
 
@@ -60,17 +61,13 @@ static char *summarise(struct profile *profile, const struct test_case *result)
 
 static void put_failure(FILE *out, struct profile *profile, const struct test_case *result)
 {
-    AUTO_FREE char *details = NULL;
-    size_t size;
-    struct page page = {.out = open_memstream(&details, &size), .width = PAGE_WIDTH};
-    if (!page.out)
-        alloc_fail();
+    struct text_stream stream;
+    struct page page = {.out = text_stream_open(&stream), .width = PAGE_WIDTH};
     VECTOR_EACH(leak, &result->leaks)
         text_leak(&page, profile, *leak);
     VECTOR_EACH(misuse, &result->misuse)
         text_misuse(&page, profile, *misuse);
-    if (fclose(page.out) != 0)
-        alloc_fail();
+    AUTO_FREE char *details = text_stream_close(&stream);
     AUTO_FREE char *summary = summarise(profile, result);
     fputs("      <failure", out);
     put_attribute(out, "type",

@@ -1,4 +1,5 @@
 /* One self-contained web page: the viewer from web/, around the profile as JSON. */
+#include "base/text_stream.h"
 #include "views/html/parts.h"
 
 #define MOST_DATA_BYTES 18000000
@@ -18,10 +19,8 @@ static void write_title(struct html *html)
 /* Returns the data, to be freed. */
 static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *size)
 {
-    char *data = NULL;
-    html->json = (struct json){open_memstream(&data, size), .is_packed = true};
-    if (!html->json.out)
-        alloc_fail();
+    struct text_stream stream;
+    html->json = (struct json){text_stream_open(&stream), .is_packed = true};
     html_fit_events(html);
     html_select_paths(html, paths_of_tables);
     json_begin_object(&html->json, NULL);
@@ -31,8 +30,8 @@ static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *siz
     html_write_timeline(html);
     html_write_tables(html);
     json_end_object(&html->json);
-    if (ferror(html->json.out) || fclose(html->json.out) != 0)
-        alloc_fail();
+    char *data = text_stream_close(&stream);
+    *size = stream.size;
     return data;
 }
 

@@ -1,0 +1,17 @@
+/* A stream into memory. That of open_memstream() drops bytes in silence when it cannot grow. */
+#pragma once
+
+#include <stdio.h>
+
+struct text_stream {
+    FILE *file;
+    char *text;
+    size_t size;
+    size_t capacity;
+};
+
+/* The struct must stay where it is until it is closed. */
+FILE *text_stream_open(struct text_stream *stream);
+
+/* Returns the text, with a zero after it, to be freed. */
+char *text_stream_close(struct text_stream *stream);
