@@ -142,8 +142,10 @@ def test_the_agent_counts_what_it_could_not_write(stackfall, build, call, error)
     options = ["-f", *[f"-E{variable}" for variable in variables]]
     recording = stackfall.open("r.sfall")
     for turn, result in failing_calls([program, "counters", 3000], call, error, *options):
-        # The loader and the program meet some of the failures themselves.
-        assert result.returncode in (0, 1, 127), (turn, result.stderr)
+        # The loader and the program meet some of the failures themselves. Without its first
+        # mapping, the loader crashes before it has opened any library.
+        is_loaders = (call, turn) == ("mmap", 1)
+        assert result.returncode in (0, 1, 127) or is_loaders, (turn, result.stderr)
         if result.returncode == 0 and not re.search("not recording|preloaded", result.stderr):
             report = recording.json()
             marks = sum(row["calls"] for row in report["gpu"]["ranges"])

@@ -111,6 +111,7 @@ def test_no_input_breaks_a_parser(build, cross_tools, target):
         f"-artifact_prefix={failures}/{target}-",
         "corpus",
     ]
-    result = execute(command, timeout=900)
+    # The usual quarantine of freed blocks alone would pass the memory limit in a long run.
+    result = execute(command, timeout=900, env={"ASAN_OPTIONS": "quarantine_size_mb=16"})
     assert result.returncode == 0, result.stderr[-6000:]
     print(target, *re.search(r"^#(\d+)\s+DONE +(cov: \d+)", result.stderr, re.M).groups())

@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "symbols/ranges.h"
+#include "symbols/shortage.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -50,6 +51,16 @@ static __attribute__((noreturn)) void run_out_of_memory(void)
     alloc_fail();
 }
 
+/* libdw would do this too, but pass over a failure. */
+static void unpack_sections(Elf *elf)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+            elf_compress(section, 0, 0) < 0)
+            shortage_look();
+}
+
 static Dwarf *open_dwarf(const struct elf_file *file)
 {
     if (file->elf && elf_file_unpacked_size(file) > ALWAYS_UNPACKED + file->size * MAX_EXPANSION) {
@@ -57,7 +68,11 @@ static Dwarf *open_dwarf(const struct elf_file *file)
                 file->path ? file->path : "a module", MAX_EXPANSION);
         return NULL;
     }
-    Dwarf *dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    if (!file->elf)
+        return NULL;
+    unpack_sections(file->elf);
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    shortage_look();
     if (dwarf)
         dwarf_new_oom_handler(dwarf, run_out_of_memory);
     return dwarf;
@@ -88,6 +103,7 @@ struct debug_info *debug_info_open(const struct elf_file *file, const struct sym
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
         if (die.addr && add_ranges(&info->ranges, &die, info->units.count))
             VECTOR_ADD(&info->units)->lines = die;
+    shortage_look();
     ranges_sort(&info->ranges);
     if (info->units.count)
         return info;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/sys.h"
 #include "journal/code_hash.h"
+#include "symbols/shortage.h"
 #include "unwind/fde.h"
 #include "unwind/fde_index.h"
 
@@ -24,6 +25,7 @@ static bool accept(struct elf_file *file)
 bool elf_file_open(struct elf_file *file, const char *path)
 {
     *file = (struct elf_file){0};
+    shortage_look();
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
@@ -35,6 +37,7 @@ bool elf_file_open(struct elf_file *file, const char *path)
     /* A recording can have more modules than a process may have descriptors. */
     if (file->elf)
         elf_cntl(file->elf, ELF_C_FDREAD);
+    shortage_look();
     close(fd);
     file->path = realpath(path, NULL);
     file->size = (uint64_t)status.st_size;

@@ -8,6 +8,7 @@
 static const int crashes[] = {SIGSEGV, SIGABRT};
 static struct sigaction before[COUNT_OF(crashes)];
 static volatile sig_atomic_t is_watching;
+static bool has_come;
 
 /* Any other crash comes again, to whoever had the signal before. */
 static void on_crash(int number)
@@ -24,11 +25,18 @@ void shortage_watch(void)
         sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash}, &before[i]);
     has_handlers = true;
     errno = 0;
+    has_come = false;
     is_watching = true;
+}
+
+void shortage_look(void)
+{
+    has_come |= errno == ENOMEM;
 }
 
 bool shortage_came(void)
 {
     is_watching = false;
-    return errno == ENOMEM;
+    shortage_look();
+    return has_come;
 }

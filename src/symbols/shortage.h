@@ -7,3 +7,6 @@
 
 void shortage_watch(void);
 bool shortage_came(void);
+
+/* For between the two, before a search for files overwrites errno. */
+void shortage_look(void);
