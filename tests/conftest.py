@@ -82,6 +82,13 @@ def cuda_headers(stackfall):
 
 
 @pytest.fixture(scope="session")
+def namespaces():
+    if execute(["unshare", "-rm", "true"]).returncode:
+        assert not os.environ.get("CI"), "CI must be able to make user namespaces"
+        pytest.skip("user namespaces are not allowed here, as in a chroot")
+
+
+@pytest.fixture(scope="session")
 def cross_tools():
     if "STACKFALL_MIPSEL_ROOT" not in os.environ:
         assert not os.environ.get("CI"), "CI must test the boards"

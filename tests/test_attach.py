@@ -277,6 +277,7 @@ def test_a_deleted_library_is_unwound_from_memory(stackfall, start, build):
 
 
 @both_samplers
+@pytest.mark.usefixtures("namespaces")
 def test_a_process_in_a_container_has_its_names(stackfall, start, build, sampler):
     """Its program is at a path where the host has another, and its own PID is 1."""
     inside = f"mount --bind {build('running.c')} /usr/bin/env && exec /usr/bin/env split"

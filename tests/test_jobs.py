@@ -160,6 +160,7 @@ def test_a_named_job_survives_a_member_that_cannot_start(stackfall):
     assert stackfall("record", "--job", "day", "-o", "r.sfall", "true").returncode == 125
 
 
+@pytest.mark.usefixtures("namespaces")
 def test_hosts_with_the_same_process_ids_stay_apart(stackfall):
     for rank, host in enumerate(["north", "south"]):
         env = {name: value.format(rank) for name, value in VARIABLES["slurm"].items()}

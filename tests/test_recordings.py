@@ -134,6 +134,7 @@ def on_small_disk(script, stackfall, program):
     return execute([*isolate, "sh", "-c", script, stackfall.command, program])
 
 
+@pytest.mark.usefixtures("namespaces")
 def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
     script = """head -c 56k /dev/zero > small/filler
         "$0" run -F 5000 -o small/r.sfall sh -c "$1 1 0.2; $1 1 0.2; echo finished; exit 5"
@@ -144,6 +145,7 @@ def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
     assert stackfall.open("r.sfall").json()["lost"] == 2
 
 
+@pytest.mark.usefixtures("namespaces")
 def test_kept_and_lost_samples_add_up(stackfall, build):
     script = """head -c 56k /dev/zero > small/filler
         "$0" run -o small/r.sfall $1 1 2.5; echo $?; cp -r small/r.sfall ."""
@@ -157,6 +159,7 @@ def test_kept_and_lost_samples_add_up(stackfall, build):
     assert report["processes"][0]["exit"] == 0
 
 
+@pytest.mark.usefixtures("namespaces")
 def test_a_disk_that_is_full_already_lets_the_program_run(stackfall):
     script = 'head -c 64k /dev/zero > small/filler; "$0" run -o small/r $1 finished; echo $?'
     result = on_small_disk(script, stackfall, "echo")
