@@ -7,19 +7,16 @@
 static ssize_t append(void *context, const char *bytes, size_t size)
 {
     struct text_stream *stream = context;
-    if (stream->size + size >= stream->capacity) {
-        stream->capacity = 2 * (stream->size + size) + 1;
-        stream->text = alloc_resize(stream->text, stream->capacity, 1);
-    }
-    memcpy(stream->text + stream->size, bytes, size);
-    stream->size += size;
-    stream->text[stream->size] = '\0';
+    size_t before = stream->text.count;
+    VECTOR_EXTEND(&stream->text, before + size);
+    if (size)
+        memcpy(stream->text.items + before, bytes, size);
     return (ssize_t)size;
 }
 
 FILE *text_stream_open(struct text_stream *stream)
 {
-    *stream = (struct text_stream){.text = alloc_zeroed(1, 1), .capacity = 1};
+    *stream = (struct text_stream){0};
     stream->file = fopencookie(stream, "w", (cookie_io_functions_t){.write = append});
     if (!stream->file)
         alloc_fail();
@@ -29,5 +26,7 @@ FILE *text_stream_open(struct text_stream *stream)
 char *text_stream_close(struct text_stream *stream)
 {
     fclose(stream->file);
-    return stream->text;
+    *VECTOR_ADD(&stream->text) = '\0';
+    stream->text.count--;
+    return stream->text.items;
 }

@@ -1,13 +1,13 @@
 /* A stream into memory. That of open_memstream() drops bytes in silence when it cannot grow. */
 #pragma once
 
+#include "base/vector.h"
+
 #include <stdio.h>
 
 struct text_stream {
     FILE *file;
-    char *text;
-    size_t size;
-    size_t capacity;
+    VECTOR(char) text;
 };
 
 /* The struct must stay where it is until it is closed. */

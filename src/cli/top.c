@@ -91,20 +91,25 @@ static bool interact(struct watch *watch, struct top_settings *settings, struct 
     return readable;
 }
 
-/* The recorder may have been started only a moment ago. */
+static bool has_journals(const char *path)
+{
+    path_list journals = {0};
+    struct error unused;
+    bool has_any = directory_list(path, &journals, &unused) && journals.count;
+    path_list_deinit(&journals);
+    return has_any;
+}
+
+/* The recorder may have been started only a moment ago. After its own journal has appeared, the
+ * program's gets one more pause. */
 static void await_journals(const char *path)
 {
-    for (int tries = 0; tries < MOST_TRIES; tries++) {
-        path_list journals = {0};
-        struct error unused;
-        bool has_begun = directory_list(path, &journals, &unused) && journals.count;
-        path_list_deinit(&journals);
-        if (has_begun && !tries)
-            return;
-        nanosleep(&(struct timespec){.tv_nsec = TRY_NS}, NULL);
-        if (has_begun)
-            return;
-    }
+    const struct timespec pause = {.tv_nsec = TRY_NS};
+    int tries = 0;
+    for (; tries < MOST_TRIES && !has_journals(path); tries++)
+        nanosleep(&pause, NULL);
+    if (tries > 0 && tries < MOST_TRIES)
+        nanosleep(&pause, NULL);
 }
 
 static bool show(const char *path, struct top_settings *settings, struct error *error)

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/exec_status.h"
 
 #define STATUS_OWN_FAILURE 125
-#define STATUS_NOT_EXECUTABLE 126
-#define STATUS_NOT_FOUND 127
 
 /* Searches PATH as a shell would. Returns the path, to be freed; or NULL with the error, and the
  * shell's status for it. */

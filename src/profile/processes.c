@@ -1,12 +1,10 @@
 #include "profile/processes.h"
 
+#include "base/exec_status.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "profile/foreign_numbers.h"
 #include "profile/signal_names.h"
-
-#define EXEC_REFUSED 126
-#define EXEC_NOT_FOUND 127
 
 #define LONGEST_HANDLER_NS (5 * NS_PER_SECOND)
 
@@ -138,8 +136,9 @@ static void apply_child(struct processes *processes, const struct event *event)
     if (!child && !by_launcher) {
         /* The child of a vfork has no journal, and ends with one of these if its exec fails. */
         uint64_t value = event->fields[CHILD_VALUE];
-        processes->unrecorded_children += event->fields[CHILD_ENDING] != ENDING_EXIT ||
-                                          (value != EXEC_REFUSED && value != EXEC_NOT_FOUND);
+        processes->unrecorded_children +=
+            event->fields[CHILD_ENDING] != ENDING_EXIT ||
+            (value != STATUS_NOT_EXECUTABLE && value != STATUS_NOT_FOUND);
         return;
     }
     if (!child)

@@ -63,13 +63,13 @@ static void unpack_sections(Elf *elf)
 
 static Dwarf *open_dwarf(const struct elf_file *file)
 {
-    if (file->elf && elf_file_unpacked_size(file) > ALWAYS_UNPACKED + file->size * MAX_EXPANSION) {
+    if (!file->elf)
+        return NULL;
+    if (elf_file_unpacked_size(file) > ALWAYS_UNPACKED + file->size * MAX_EXPANSION) {
         message("%s claims to unpack to more than %d times its size, so its lines are not read",
                 file->path ? file->path : "a module", MAX_EXPANSION);
         return NULL;
     }
-    if (!file->elf)
-        return NULL;
     unpack_sections(file->elf);
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     shortage_look();

@@ -31,7 +31,7 @@ static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *siz
     html_write_tables(html);
     json_end_object(&html->json);
     char *data = text_stream_close(&stream);
-    *size = stream.size;
+    *size = stream.text.count;
     return data;
 }
 
