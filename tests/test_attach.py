@@ -224,6 +224,29 @@ def test_a_stack_beyond_the_copy_is_marked(stackfall, start, build):
 
 
 @as_root
+@pytest.mark.parametrize("rate", [999, 5000])
+def test_the_rings_last_as_long_at_any_rate(stackfall, start, build, rate):
+    target = start(build("running.c"), "split")
+    recorder, _ = start_recorder(stackfall, start, target.pid, "--sampler=perf", f"-F{rate}")
+    maps = Path(f"/proc/{recorder.pid}/maps").read_text().splitlines()
+    rings = [line.split()[0].split("-") for line in maps if "perf_event" in line]
+    seconds = {(int(end, 16) - int(begin, 16)) / 32768 / rate for begin, end in rings}
+    assert len(seconds) == 1 and 0.06 <= seconds.pop() <= 0.12
+
+
+def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build):
+    target = start(build("running.c"), "split")
+    recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler=perf")
+    recorder.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    recorder.send_signal(signal.SIGCONT)
+    time.sleep(0.5)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    assert recording.json()["lost"] > 200 and "lower -F" in recording.notes()["lost"]
+
+
+@as_root
 def test_kernel_frames_are_under_their_callers(stackfall, start, build):
     target = start(build("running.c"), "calls")
     stacks = stackfall.attach(target.pid, options=["-d1"]).folded()

@@ -6,7 +6,9 @@
 #define LONGEST_TICK_NS (10 * NS_PER_MS) /* a short process should still be there to be asked */
 #define TICKS_IN_RING 6
 #define SMALLEST_RING (512 * 1024UL) /* what any user may lock for each CPU */
-#define LARGEST_RING (2048 * 1024UL)
+#define USUAL_RING (2048 * 1024UL)   /* enough at the default rate */
+#define LARGEST_RING (32 * 1024 * 1024UL)
+#define MEMORY_PER_RING_BYTE 64
 #define SAMPLE_OVERHEAD 512
 #define MOST_PASSES 8
 
@@ -146,21 +148,33 @@ static int open_events(struct attachment *attachment, struct copying *copying,
     return error;
 }
 
-static struct perf_request request_for(const struct attach_options *options)
+/* What comes while the recorder waits for a CPU or the disk must fit, at any rate. Rings are locked
+ * in memory, so they grow beyond the usual size only where there is plenty. */
+static size_t ring_size_for(const struct attachment *attachment)
 {
+    const struct attach_options *options = &attachment->options;
+    uint64_t needed = TICKS_IN_RING * LONGEST_TICK_NS / options->period_ns * options->stack_copy;
+    uint64_t spare = proc_memory_size() / MEMORY_PER_RING_BYTE / attachment->cpus.count;
+    uint64_t most = GREATER(USUAL_RING, LESSER(spare, LARGEST_RING));
+    size_t size = SMALLEST_RING;
+    while (size < needed && 2 * size <= most)
+        size *= 2;
+    return size;
+}
+
+static struct perf_request request_for(const struct attachment *attachment)
+{
+    const struct attach_options *options = &attachment->options;
     struct perf_request request = {
         .event = options->event,
         .period = options->event.counts_cycles ? perf_cycles_in(options->period_ns) : 0,
         .stack_copy = options->stack_copy,
         .is_inherited = options->scope != ATTACH_SYSTEM,
         .starts_at_exec = options->scope == ATTACH_CHILD,
-        .ring_size = SMALLEST_RING,
+        .ring_size = ring_size_for(attachment),
     };
     request.event.counts_cycles = request.period;
     request.period = request.period ? request.period : options->period_ns;
-    uint64_t samples = TICKS_IN_RING * LONGEST_TICK_NS / options->period_ns;
-    while (request.ring_size < LARGEST_RING && request.ring_size < samples * options->stack_copy)
-        request.ring_size *= 2;
     return request;
 }
 
@@ -168,7 +182,7 @@ int copying_sampler_open(struct attachment *attachment, int *refused)
 {
     const struct attach_options *options = &attachment->options;
     struct copying *copying = alloc_zeroed(1, sizeof *copying);
-    struct perf_request request = request_for(options);
+    struct perf_request request = request_for(attachment);
     int error = open_events(attachment, copying, &request, refused);
     bool is_user_only = (error == EACCES || error == EPERM) && !options->event.without_user &&
                         !options->event.without_kernel && !attachment_has_all(attachment);

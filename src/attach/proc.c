@@ -169,6 +169,13 @@ uint64_t proc_busy_ns(void)
     return ticks_to_ns(ticks);
 }
 
+uint64_t proc_memory_size(void)
+{
+    struct status_search search = {"MemTotal:", 0};
+    lines_read("/proc/meminfo", look_for_key, &search);
+    return (uint64_t)search.number * 1024;
+}
+
 long proc_setting(const char *name, long otherwise)
 {
     AUTO_FREE char *path = alloc_printf("/proc/sys/kernel/%s", name);

@@ -57,6 +57,9 @@ bool proc_cpu_time(int pid, uint64_t *ns);
 /* The same for the whole machine, to a hundredth of a second. */
 uint64_t proc_busy_ns(void);
 
+/* The machine's, in bytes; or 0. */
+uint64_t proc_memory_size(void);
+
 /* A number from /proc/sys/kernel, or `otherwise`. */
 long proc_setting(const char *name, long otherwise);
 

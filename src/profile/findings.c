@@ -62,8 +62,10 @@ static void explain_culprits(struct findings *findings, const struct profile *pr
     }
 }
 
-static const char *loss_advice(int error)
+static const char *loss_advice(int error, enum journal_sampler sampler)
 {
+    if (!error && (sampler == SAMPLER_PERF || sampler == SAMPLER_PERF_CYCLES))
+        return " To keep all samples, lower -F or raise `ulimit -l`, which bounds their buffers.";
     if (error == ENOSPC || error == EDQUOT || error == EFBIG)
         return " Free some space, or record elsewhere with -o.";
     if (journal_cannot_map(error))
@@ -99,7 +101,7 @@ static void explain_journals(struct findings *findings, const struct profile *pr
                      : profile->recording->images.items->imported
                          ? "they end before they start"
                          : "they came faster than they could be collected",
-                     loss_advice(error));
+                     loss_advice(error, profile->cpu.sampler));
     }
     if (damaged)
         findings_add(findings, FINDING_DAMAGED,
