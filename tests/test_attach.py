@@ -285,6 +285,15 @@ def test_a_deleted_program_has_its_names(stackfall, start, build, sampler, unpri
     assert share_under(recording.folded(), "seventy") > 0.5
 
 
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="is an x86 program")
+@as_root
+@both_samplers
+def test_a_32_bit_program_has_its_own_vdso(stackfall, start, build, sampler):
+    target = start(build("narrow.c", "-m32", "-static", "-nostdlib"))
+    recording = stackfall.attach(target.pid, options=["--sampler", sampler, "-d0.3"])
+    assert share_under(recording.folded(), "__kernel_vsyscall") > 0.5
+
+
 def test_a_deleted_library_is_unwound_from_memory(stackfall, start, build):
     who = {} if os.geteuid() else {"user": NOBODY, "group": NOBODY}
     library = Path(shutil.copy(build("plugin.c", "-shared", "-fPIC"), "libgone.so")).absolute()

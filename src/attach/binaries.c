@@ -15,7 +15,7 @@ void binaries_deinit(struct binaries *binaries)
 {
     VECTOR_EACH(entry, &binaries->all) {
         struct binary *binary = *entry;
-        if (binary->is_loaded && !binary->is_vdso)
+        if (binary->is_loaded && (binary->is_copy || !binary->is_vdso))
             sys_unmap((void *)binary->image.data, binary->image.size);
         elf_image_deinit(&binary->image);
         free(binary);
@@ -44,17 +44,39 @@ static struct binary *find(struct binaries *binaries, const char *path, uint64_t
     return binaries->all.items[number - 1];
 }
 
+/* Only a 32-bit process has its vDSO that low. */
+static bool is_narrower_than_own(const struct mapped_range *vdso)
+{
+    return sizeof(void *) > sizeof(uint32_t) && vdso->start <= UINT32_MAX;
+}
+
 struct binary *binaries_find(struct binaries *binaries, const struct mapped_range *range)
 {
-    bool is_file = range->inode && range->path[0] == '/';
-    return is_file || (!range->inode && text_equals(range->path, VDSO_PATH))
+    if (!range->inode && text_equals(range->path, VDSO_PATH))
+        return find(binaries, range->path, is_narrower_than_own(range), 0, false);
+    return range->inode && range->path[0] == '/'
                ? find(binaries, range->path, range->device, range->inode, false)
                : NULL;
 }
 
-/* Every process of one ABI has the same. */
-static bool load_vdso(struct binary *binary)
+static bool adopt_copy(struct binary *binary, uint8_t *data, size_t size)
 {
+    binary->is_copy = data && elf_image_parse(&binary->image, data, size);
+    if (data && !binary->is_copy)
+        sys_unmap(data, size);
+    return binary->is_copy;
+}
+
+/* Every process of one ABI has the same. */
+static bool load_vdso(struct binary *binary, int memory, const struct mapped_range *range)
+{
+    if (is_narrower_than_own(range)) {
+        size_t size = (size_t)(range->end - range->start);
+        uint8_t *data = sys_map_private(size);
+        if (data)
+            sys_read_all_at(memory, data, size, range->start);
+        return adopt_copy(binary, data, size);
+    }
     const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
     return header &&
            elf_image_parse(&binary->image, header,
@@ -146,10 +168,7 @@ static bool load_copy(struct binary *binary, int memory, const struct mapped_ran
                             (size_t)LESSER(segment->file_size, size - segment->offset),
                             base + segment->address - (lowest->address - lowest->offset));
     elf_image_deinit(&headers);
-    binary->is_copy = data && elf_image_parse(&binary->image, data, size);
-    if (data && !binary->is_copy)
-        sys_unmap(data, size);
-    return binary->is_copy;
+    return adopt_copy(binary, data, size);
 }
 
 bool binary_was_written_over(const struct binary *binary)
@@ -170,7 +189,7 @@ struct binary *binaries_load(struct binaries *binaries, struct binary *binary, i
     if (binary->is_loaded)
         return binary;
     int fd = binary->is_vdso ? -1 : open_file(binary, pid, range);
-    binary->is_loaded = binary->is_vdso ? load_vdso(binary)
+    binary->is_loaded = binary->is_vdso ? load_vdso(binary, memory, range)
                         : fd >= 0       ? load_file(binaries, binary, fd)
                                         : load_copy(binary, memory, range);
     if (fd >= 0)
