@@ -281,6 +281,8 @@ def test_a_heap_that_cannot_be_seen_is_explained(stackfall, build):
         recording = stackfall.record(build("heap_model.c", flag), 1, 10, 1, options=HEAP)
         assert cause in unwrapped(recording.result.stderr)
         assert recording.json()["heap"] is None
+        verdict = stackfall("leaks", "--fail", recording.path)
+        assert verdict.returncode == 2 and "lacks the heap" in verdict.stderr
 
 
 def test_the_bare_agent_follows_the_heap(stackfall, build):

@@ -15,6 +15,16 @@ static const char *set_fail(void *settings, const char *value)
     return NULL;
 }
 
+/* Why finding nothing means nothing; or NULL. */
+static const char *blindness(const struct profile *profile)
+{
+    if (profile->ledger.verdicts.damaged)
+        return "the recording is damaged";
+    if (findings_have(&profile->findings, FINDING_NO_HEAP) && !profile->heap.is_followed)
+        return "the recording lacks the heap that was asked for";
+    return NULL;
+}
+
 static int show(struct profile *profile, void *context)
 {
     const struct leaks_settings *settings = context;
@@ -22,14 +32,14 @@ static int show(struct profile *profile, void *context)
         view_leaks_json(profile, stdout);
     else
         view_leaks_text(profile, stdout);
-    const struct verdicts *verdicts = &profile->ledger.verdicts;
     if (!settings->fail)
         return 0;
-    if (leaks_failing(verdicts))
+    if (leaks_failing(&profile->ledger.verdicts))
         return STATUS_FOUND;
-    if (verdicts->damaged)
-        message("the recording is damaged, so it cannot pass --fail");
-    return verdicts->damaged ? STATUS_USAGE : 0;
+    const char *cause = blindness(profile);
+    if (cause)
+        message("%s, so it cannot pass --fail", cause);
+    return cause ? STATUS_USAGE : 0;
 }
 
 static int run(const struct command *command, char **arguments)
