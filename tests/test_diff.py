@@ -110,3 +110,10 @@ def test_bad_usage_is_explained(stackfall, runs):
     ]:
         result = stackfall("diff", *arguments)
         assert (result.returncode, result.stdout) == (2, "") and words in result.stderr
+
+
+def test_a_shortfall_is_told_once(stackfall):
+    stackfall("record", "--heap", "-o", "whole", "sh", "-c", "true")
+    stackfall("record", "--heap", "-o", "cut", "sh", "-c", "kill -KILL $$")
+    (note,) = json.loads(stackfall("diff", "--json", "whole", "cut").stdout)["notes"]
+    assert "was killed" in note and "leaks that are not counted" in note

@@ -117,15 +117,27 @@ static void print_items(const struct page *page, const struct comparison *compar
 
 typedef void note_writer(void *context, const char *text);
 
+static void note_shortfall(const struct comparison *comparison, enum side side, note_writer *write,
+                           void *context)
+{
+    const char *shortfall = comparison->shortfall[side];
+    bool hides_leaks =
+        comparison->is_uncertain[side] && (comparison_has(comparison, MEASURE_GPU_LEAKS) ||
+                                           comparison_has(comparison, MEASURE_HEAP_LEAKS));
+    if (!shortfall && !hides_leaks)
+        return;
+    AUTO_FREE char *text = alloc_printf(
+        "The %s recording %s, so it may %s%s%s.", side_names[side],
+        shortfall ? shortfall : "lacks events or its program's own end",
+        shortfall ? "cover only a part of the work" : "", shortfall && hides_leaks ? ", and " : "",
+        hides_leaks ? "have leaks that are not counted" : "");
+    write(context, text);
+}
+
 static void each_note(const struct comparison *comparison, note_writer *write, void *context)
 {
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
-        if (comparison->shortfall[side]) {
-            AUTO_FREE char *text =
-                alloc_printf("The %s recording %s, so it may cover only a part of the work.",
-                             side_names[side], comparison->shortfall[side]);
-            write(context, text);
-        }
+        note_shortfall(comparison, side, write, context);
         for (enum measure measure = 0; measure < MEASURE_MISUSE; measure++) {
             AUTO_FREE char *text =
                 alloc_printf("%s cannot be compared: only the %s recording has that.",
@@ -133,12 +145,6 @@ static void each_note(const struct comparison *comparison, note_writer *write, v
             if (comparison->has[measure][side] && !comparison_has(comparison, measure))
                 write(context, text);
         }
-        AUTO_FREE char *text = alloc_printf("The %s recording lacks events or its program's own "
-                                            "end, so it may have leaks that are not counted.",
-                                            side_names[side]);
-        if (comparison->is_uncertain[side] && (comparison_has(comparison, MEASURE_GPU_LEAKS) ||
-                                               comparison_has(comparison, MEASURE_HEAP_LEAKS)))
-            write(context, text);
     }
 }
 
