@@ -64,6 +64,20 @@ def test_a_signal_gives_the_terminal_back(stackfall, samples, start):
     assert top.process.wait(10) == 0 and termios.tcgetattr(top.slave)[3] & termios.ECHO
 
 
+def test_ctrl_z_gives_the_terminal_back_until_fg(stackfall, samples, start):
+    script = 'set -m; "$@"; echo "stopped $?"; read go; fg; echo "ended $?"'
+    command = ["sh", "-c", script, "sh", stackfall.command, "top", samples("cpu").path]
+    top = Terminal(start, *command)
+    top.shows("q quit")
+    top.type("\x1a")
+    top.shows(f"stopped {128 + signal.SIGTSTP}")
+    assert termios.tcgetattr(top.slave)[3] & termios.ECHO
+    top.type("\n")
+    wait_until(lambda: not termios.tcgetattr(top.slave)[3] & termios.ECHO)
+    top.type("q")
+    top.shows("ended 0")
+
+
 def test_steps_add_up_to_what_one_pass_gives(stackfall, start):
     recorder = record(stackfall, start, "--heap", "/usr/bin/python3", "-c", WORK)
     command = [stackfall.command, "top", "--total", "r.sfall"]

@@ -23,32 +23,43 @@ static struct termios original;
 static bool has_keys;
 static bool is_entered;
 static sigset_t usual_mask;
+static volatile sig_atomic_t must_stop;
 static volatile sig_atomic_t must_end;
 
 static void on_signal(int number)
 {
-    must_end |= number != SIGWINCH;
+    must_stop |= number == SIGTSTP;
+    must_end |= number != SIGTSTP && number != SIGWINCH;
 }
 
-void terminal_enter(void)
+static void handle(int number)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGWINCH};
-    sigset_t handled;
-    sigemptyset(&handled);
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        sigaddset(&handled, signals[i]);
-        sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
-    }
-    sigprocmask(SIG_BLOCK, &handled, &usual_mask);
+    sigaction(number, &(struct sigaction){.sa_handler = on_signal}, NULL);
+}
+
+static void take_screen(void)
+{
     has_keys = tcgetattr(STDIN_FILENO, &original) == 0;
     struct termios raw = original;
     raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
     raw.c_cc[VMIN] = 1;
-    raw.c_cc[VSUSP] = _POSIX_VDISABLE;
     if (has_keys)
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     fputs(ENTER, stdout);
     is_entered = true;
+}
+
+void terminal_enter(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};
+    sigset_t handled;
+    sigemptyset(&handled);
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        sigaddset(&handled, signals[i]);
+        handle(signals[i]);
+    }
+    sigprocmask(SIG_BLOCK, &handled, &usual_mask);
+    take_screen();
     atexit(terminal_leave);
 }
 
@@ -82,6 +93,21 @@ void terminal_draw(const char *text, const char *footer)
     fflush(stdout);
 }
 
+/* The shell gets its screen and its echo back meanwhile. */
+static void stop(void)
+{
+    sigset_t mask;
+    must_stop = false;
+    terminal_leave();
+    signal(SIGTSTP, SIG_DFL);
+    raise(SIGTSTP);
+    sigprocmask(SIG_SETMASK, &usual_mask, &mask);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    handle(SIGTSTP);
+    if (!must_end)
+        take_screen();
+}
+
 int terminal_wait(uint64_t ns)
 {
     struct pollfd keys = {has_keys ? STDIN_FILENO : -1, POLLIN};
@@ -89,5 +115,7 @@ int terminal_wait(uint64_t ns)
     unsigned char key = KEY_NONE;
     if (ppoll(&keys, 1, &time, &usual_mask) > 0 && read(STDIN_FILENO, &key, 1) != 1)
         return KEY_QUIT;
+    if (must_stop)
+        stop();
     return must_end ? KEY_QUIT : tolower(key);
 }

@@ -17,5 +17,5 @@ size_t terminal_lines(void);
 /* Replaces the screen with as much of the text as fits, and `footer` in its last line. */
 void terminal_draw(const char *text, const char *footer);
 
-/* Returns a key; or KEY_NONE after that time, or once the screen has another size. */
+/* Returns a key; or KEY_NONE after that time, once the screen has another size, or after Ctrl-Z. */
 int terminal_wait(uint64_t ns);
