@@ -7,7 +7,7 @@
 #define TICKS_IN_RING 6
 #define SMALLEST_RING (512 * 1024UL) /* what any user may lock for each CPU */
 #define USUAL_RING (2048 * 1024UL)   /* enough at the default rate */
-#define LARGEST_RING (32 * 1024 * 1024UL)
+#define LARGEST_RING (32UL << 20)
 #define MEMORY_PER_RING_BYTE 64
 #define SAMPLE_OVERHEAD 512
 #define MOST_PASSES 8
