@@ -54,11 +54,14 @@ static void print_peak(void)
 
 int main(int count, char **arguments)
 {
+    double start = thread_seconds();
     int number = count > 1 ? (int)strtol(arguments[1], NULL, 10) : SIGKILL;
     pthread_t threads[2];
     pthread_create(&threads[0], NULL, sorter, NULL);
     pthread_create(&threads[1], NULL, formatter, NULL);
-    SPIN(count > 1 && number ? 0.02 : 0.7); /* the main thread's work */
+    /* Under an emulator, starting the threads takes a good part of main's 0.7 s. */
+    double left = 0.7 - (thread_seconds() - start);
+    SPIN(count > 1 && number ? 0.02 : left); /* the main thread's work */
     if (number)
         kill(getpid(), number);
     print_peak();
