@@ -80,7 +80,7 @@ def test_reads_that_keep_missing_the_tick_keep_their_time(stackfall, build):
     if "slow-clock" in recording.notes():
         pytest.skip("timers alone cannot see between ticks")
     error = (recording.seconds_under("read_phase") - reading) / (reading + computing)
-    # The overdue time is an estimate, which falls up to 7 points short on a slow machine.
+    # The overdue time is an estimate, which falls up to 5 points short on a slow machine.
     assert abs(error) < 0.1
 
 

@@ -26,7 +26,7 @@ static void simulate(struct phase *phases, size_t count, enum timer_role role)
         struct phase *phase = &phases[i % count];
         uint64_t end = now.exact + phase->ns / 2 + (uint64_t)rand_r(&seed) % phase->ns;
         for (bool pending = false; now.exact < end;) {
-            now.exact += STEP_NS;
+            now.wall = now.exact += STEP_NS;
             phase->spent += STEP_NS;
             if (role == TIMER_BESIDE_PERF && !phase->in_kernel && now.exact % PERIOD_NS == 0)
                 phase->charged += account_perf(&account, PERIOD_NS);
@@ -36,6 +36,7 @@ static void simulate(struct phase *phases, size_t count, enum timer_role role)
                 pending = true;
             }
             if (pending && (!phase->in_kernel || now.exact >= end)) {
+                account.brief = false;
                 phase->charged += account_timer(&account, now, role).weight_ns;
                 pending = false;
             }
@@ -88,7 +89,53 @@ TEST(system_time_that_ticks_miss_is_not_given_to_user_code)
     assert_true(account_timer(&account, now, TIMER_BESIDE_PERF).weight_ns > 45 * TICK_NS);
 }
 
+/* Returns the weight of a tick in the kernel whose signal is `late_ns` late, after ten ticks in
+ * user code have left a debt. */
+static uint64_t weight_after_a_debt(struct cpu_account *account, uint64_t late_ns)
+{
+    struct cpu_clocks now = account->last;
+    for (int i = 0; i < 10; i++) {
+        now.wall = now.exact = now.ticked += TICK_NS;
+        now.ticked_user += TICK_NS;
+        account_perf(account, PERIOD_NS);
+        account_timer(account, now, TIMER_BESIDE_PERF);
+    }
+    now.ticked += TICK_NS;
+    now.wall = now.exact = now.ticked + late_ns;
+    account->brief = false;
+    return account_timer(account, now, TIMER_BESIDE_PERF).weight_ns;
+}
+
+TEST(a_short_call_does_not_get_the_time_of_the_long_ones)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    assert_true(weight_after_a_debt(&account, TICK_NS / 2) > 5 * TICK_NS);
+    assert_int_equal(weight_after_a_debt(&account, STEP_NS), TICK_NS);
+    assert_true(account.brief);
+    /* Once short calls are the rule, the debt is theirs. */
+    assert_true(weight_after_a_debt(&account, STEP_NS) > 5 * TICK_NS);
+}
+
+TEST(long_calls_that_silence_the_perf_clock_keep_their_time)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    weight_after_a_debt(&account, TICK_NS / 2);
+    struct cpu_clocks now = account.last;
+    struct timer_charge charge = {0};
+    for (int i = 0; i < 100 && !charge.perf_stalled; i++) {
+        now.wall = now.exact = now.ticked += TICK_NS;
+        now.ticked_user += TICK_NS;
+        charge = account_timer(&account, now, TIMER_BESIDE_PERF);
+        assert_int_equal(charge.weight_ns, 0);
+    }
+    assert_true(account_overdue(&account) > 16 * TICK_NS);
+}
+
 RUN_TESTS(cmocka_unit_test(system_time_that_ticks_miss_is_not_given_to_user_code),
+          cmocka_unit_test(a_short_call_does_not_get_the_time_of_the_long_ones),
+          cmocka_unit_test(long_calls_that_silence_the_perf_clock_keep_their_time),
           cmocka_unit_test(calls_about_as_long_as_a_tick_are_not_favoured),
           cmocka_unit_test(a_short_call_keeps_its_time_beside_a_long_one),
           cmocka_unit_test(a_silent_perf_clock_is_noticed_and_its_time_kept))

@@ -8,10 +8,38 @@
 #define MOST_SILENCE 16
 /* By chance, this many steps of system time go without a tick once in thousands of times. */
 #define MOST_OWED 8
+/* A punctual signal comes within this fraction of a step of its tick. */
+#define PUNCTUAL 16
+#define MOST_LONG_STAYS 64
 
 void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns)
 {
     *account = (struct cpu_account){.step_ns = step_ns, .charged = now.exact, .last = now};
+}
+
+/* A tick's signal waits for the call to end. So in a thread whose signals mostly come late, a
+ * punctual one is from some short call beside the long ones. */
+static void judge_stay(struct cpu_account *account, uint64_t wall_ns, uint64_t system_ns)
+{
+    uint64_t margin = account->step_ns / PUNCTUAL;
+    uint64_t phase = (wall_ns - account->beat_ns + margin) % account->step_ns;
+    if (phase > 2 * margin || system_ns > account->step_ns + margin) {
+        account->long_stays += account->long_stays < MOST_LONG_STAYS;
+    } else if (account->long_stays) {
+        account->long_stays--;
+        account->brief = true;
+    }
+}
+
+/* Long calls that are in step with the perf clock silence it too. The debt is then theirs, and is
+ * left for account_overdue(). */
+static int64_t weigh_silence(struct cpu_account *account, int64_t owed)
+{
+    account->silent_ns = 0;
+    if (!account->long_stays)
+        return owed;
+    account->long_stays--;
+    return 0;
 }
 
 struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks now,
@@ -25,13 +53,16 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
     account->last = now;
 
     struct timer_charge charge = {.in_kernel = system > 0 && system >= user};
+    if (!system)
+        account->beat_ns = now.wall;
+    else if (role == TIMER_BESIDE_PERF && charge.in_kernel && account->beat_ns && !account->brief)
+        judge_stay(account, now.wall, (uint64_t)system);
+
     int64_t weight = owed;
     if (role == TIMER_BESIDE_PERF && !charge.in_kernel) {
         account->silent_ns += (uint64_t)GREATER(user, 0);
         charge.perf_stalled = account->silent_ns > MOST_SILENCE * account->step_ns;
-        if (charge.perf_stalled)
-            account->silent_ns = 0;
-        weight = charge.perf_stalled ? owed : 0;
+        weight = charge.perf_stalled ? weigh_silence(account, owed) : 0;
     } else if (role != TIMER_HANDING_OVER && now.ticked) {
         weight = role == TIMER_ALONE ? ticked : system;
         if (!account->brief)

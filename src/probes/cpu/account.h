@@ -9,20 +9,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A thread's CPU clocks, in nanoseconds. */
+/* A thread's CPU clocks and the monotonic clock, in nanoseconds. */
 struct cpu_clocks {
     uint64_t exact;
     uint64_t ticked;      /* user and system time, counted in ticks */
     uint64_t ticked_user; /* the user part of that */
+    uint64_t wall;
 };
 
 struct cpu_account {
     uint64_t step_ns;   /* the time between timer samples */
     uint64_t charged;   /* how much of the exact clock samples have covered */
     uint64_t silent_ns; /* user time since the last perf signal */
+    uint64_t beat_ns;   /* when a tick last landed in user code, by the monotonic clock */
     struct cpu_clocks last;
-    bool brief; /* set by the caller: this tick's stay in the kernel is too short to explain a debt
-                 */
+    unsigned long_stays; /* how far late ticks in the kernel outnumber the punctual ones */
+    /* This tick's stay in the kernel is too short to explain a debt. The caller sets it from what
+     * it knows, and account_timer() may find so too. */
+    bool brief;
     bool ahead; /* perf samples have outrun the exact clock */
 };
 

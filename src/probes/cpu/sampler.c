@@ -69,6 +69,7 @@ static struct cpu_clocks read_clocks(void)
         .exact = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID),
         .ticked = sys_clock_ns(CLOCK_THREAD_TICKED),
         .ticked_user = sys_clock_ns(CLOCK_THREAD_TICKED_USER),
+        .wall = agent_now(),
     };
 }
 
@@ -212,7 +213,7 @@ static void on_timer(const void *context)
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
     /* A long stay in the kernel swallows a perf signal. The delivery of that signal does not. */
-    self.account.brief = self.perf_clock && agent_now() - self.last_perf_ns < self.perf_period_ns;
+    self.account.brief = self.perf_clock && now.wall - self.last_perf_ns < self.perf_period_ns;
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
     if (charge.weight_ns)
