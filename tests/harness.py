@@ -104,6 +104,11 @@ def build_go(output, *flags, source="tally.go", **target):
     return Path(output).absolute()
 
 
+def hottest_stack(stacks):
+    """Unsampled time is no stack. Under qemu it holds the emulator's start, and can be the most."""
+    return max(stacks.keys() - {("[unsampled]",)}, key=stacks.get)
+
+
 def share_under(stacks, function, among=None):
     """Of the folded stacks that hold `among`, or of all."""
     chosen = {stack: count for stack, count in stacks.items() if not among or among in stack}

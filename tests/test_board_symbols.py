@@ -7,7 +7,7 @@ from pathlib import Path
 
 import boards
 import pytest
-from harness import Recording, execute, line_of, succeed
+from harness import Recording, execute, hottest_stack, line_of, succeed
 from mips_truth import compile_shapes, variants
 
 
@@ -63,7 +63,7 @@ def test_unnamed_frames_group_by_function(shipped):
     names = {name: f"app+0x{int(at, 16):x}" for at, name in re.findall(r"(\w+) t (\w+)", symbols)}
     os.rename("stripped", "app")
     stacks = recording.folded()
-    hot = max(stacks, key=stacks.get)
+    hot = hottest_stack(stacks)
     assert hot[0] == "__start"
     assert hot[-4:] == tuple(names[name] for name in ("main", "descend", "descend", "bottom"))
 
@@ -76,7 +76,7 @@ def test_dynamic_symbols_need_no_section_headers(stackfall, board_for):
     boards.keep_only_segments(Path("root/lib/libc.so.6"))
     small = boards.Board("mipsel", board.prefix, Path("root").absolute(), board.compiler)
     stacks = stackfall.emulate(small, board.compile("deep.c", Path("deep")), 1, 0.1).folded()
-    assert max(stacks, key=stacks.get)[:2] == ("__start", "__libc_start_main")
+    assert hottest_stack(stacks)[:2] == ("__start", "__libc_start_main")
 
 
 @pytest.mark.parametrize(

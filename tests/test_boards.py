@@ -8,7 +8,7 @@ from pathlib import Path
 
 import boards
 import pytest
-from harness import CALL_GRAPH, ROOT, execute, line_of, paths_to_leaves, succeed
+from harness import CALL_GRAPH, ROOT, execute, hottest_stack, line_of, paths_to_leaves, succeed
 
 ARCHES = list(boards.TRIPLETS)
 BUILDS = [
@@ -147,14 +147,14 @@ def test_soft_float(stackfall, board_for):
     stacks = stackfall.emulate(board, program, 300).folded()
     code = succeed(["mipsel-linux-gnu-objdump", "-d", board.agent]).stdout
     assert "jalr" in code and not re.search(r"\$f\d", code)
-    assert max(stacks, key=stacks.get)[-3:] == ("main", "count_twice", "count")
+    assert hottest_stack(stacks)[-3:] == ("main", "count_twice", "count")
 
 
 def test_release_6_is_named_as_unsupported(stackfall, board_for):
     board = board_for("r6")
     recording = stackfall.emulate(board, board.compile("count.c", Path("count")), 300)
     stacks = recording.folded()
-    assert max(stacks, key=stacks.get) == ("[truncated]", "count")
+    assert hottest_stack(stacks) == ("[truncated]", "count")
     assert "MIPS R6" in recording.notes()["truncated"]
 
 
@@ -169,7 +169,7 @@ def test_micromips_is_named_as_unsupported(stackfall, board_for):
     program.write_bytes(image)
     recording = stackfall.emulate(board, board.sysroot / "lib/ld.so.1", program, 300)
     stacks = recording.folded()
-    assert max(stacks, key=stacks.get) == ("[truncated]", "count")
+    assert hottest_stack(stacks) == ("[truncated]", "count")
     assert "microMIPS" in recording.notes()["truncated"]
 
 
