@@ -17,8 +17,8 @@ run user stackfall record -o user.sfall workers 16
 run shell stackfall record -o shell.sfall sh -c 'seq 20000 | sort -r | md5sum; exit 3'
 seq 20000 | sort -r | md5sum >shell.expected
 
-stackfall record -o both.sfall workers 0 &
-sleep 1.5
+stackfall record -o both.sfall workers -1 &
+sleep 2.5
 kill -9 $! $(pidof workers)
 
 insmod /bin/mtdram.ko && insmod /bin/jffs2.ko && mkdir /flash

@@ -1,5 +1,6 @@
 /* Three threads work, each on its own lines, until the program sends itself SIGKILL. An argument
- * names another signal, or with 0 has it print its peak resident memory in KB. */
+ * names another signal, or with 0 has it print its peak resident memory in KB. With -1 it goes on
+ * until it is killed. */
 #include "spin.h"
 
 #include <pthread.h>
@@ -62,7 +63,9 @@ int main(int count, char **arguments)
     /* Under an emulator, starting the threads takes a good part of main's 0.7 s. */
     double left = 0.7 - (thread_seconds() - start);
     SPIN(count > 1 && number ? 0.02 : left); /* the main thread's work */
-    if (number)
+    if (number < 0)
+        pthread_join(threads[0], NULL);
+    if (number > 0)
         kill(getpid(), number);
     print_peak();
     return 0;
