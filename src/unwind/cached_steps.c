@@ -142,14 +142,15 @@ void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *r
     const struct unwind_arch *arch = walk->target->arch;
     const struct cfi_rule *cfa = &row->cfa;
     int64_t word = arch->word_size;
+    if (fde->is_signal_frame)
+        return;
     if (fde->return_column == arch->link && is_leaf_row(walk, row))
         cache_rule(walk, frame_address(walk), frame_rule_of_leaf((unsigned)(cfa->offset / word)));
     unsigned cfa_above = slot_of(&row->registers[fde->return_column], word, FRAME_MAX_CFA_ABOVE);
     uint64_t return_slot = (uint64_t)(cfa->offset / word - cfa_above);
     unsigned fp_slot = slot_of(&row->registers[arch->fp], word, FRAME_MAX_FP_SLOT);
-    if (fde->is_signal_frame || cfa->kind != CFI_REGISTER ||
-        (cfa->number != arch->sp && cfa->number != arch->fp) || cfa->offset % word || !cfa_above ||
-        return_slot > FRAME_MAX_RETURN_SLOT ||
+    if (cfa->kind != CFI_REGISTER || (cfa->number != arch->sp && cfa->number != arch->fp) ||
+        cfa->offset % word || !cfa_above || return_slot > FRAME_MAX_RETURN_SLOT ||
         (!fp_slot && row->registers[arch->fp].kind != CFI_SAME_VALUE) ||
         row->registers[arch->sp].kind != CFI_SAME_VALUE)
         return;

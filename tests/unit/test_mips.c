@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "unwind/arch/mips.h"
 #include "unwind/rule_cache.h"
+#include "unwind/steps.h"
 #include "unwind/walk.h"
 
 #include <stdlib.h>
@@ -117,5 +118,21 @@ TEST(a_return_address_must_follow_a_call)
     }
 }
 
+/* Go enters runtime.asyncPreempt like a leaf, but the step out of it also pops the link register.
+ */
+TEST(a_signals_frame_is_not_cached_as_a_leaf)
+{
+    struct unwind_target target = {.arch = &unwind_mipsel, .cache = &cache};
+    struct walk first = {.target = &target, .registers = {.pc = CODE}, .interrupted = true};
+    const struct cfi_row row = {.cfa = {CFI_REGISTER, (uint8_t)unwind_mipsel.sp}};
+    for (int is_signal = 0; is_signal < 2; is_signal++) {
+        const struct fde fde = {.return_column = unwind_mipsel.link, .is_signal_frame = is_signal};
+        memset(&cache, 0, sizeof cache);
+        cache_row(&first, &fde, &row);
+        assert_int_equal(frame_rule_is_leaf(rule_cache_get(&cache, CODE)), !is_signal);
+    }
+}
+
 RUN_TESTS(cmocka_unit_test(random_code_gives_only_frames_in_code),
+          cmocka_unit_test(a_signals_frame_is_not_cached_as_a_leaf),
           cmocka_unit_test(a_return_address_must_follow_a_call))
