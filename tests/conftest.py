@@ -182,6 +182,8 @@ def pytest_runtest_setup(item):
 
 
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     count = {key: len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error")}
     summary = f"{count['passed']} passed, {count['failed'] + count['error']} failed"

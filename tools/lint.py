@@ -1,5 +1,6 @@
-"""Runs every formatter's check, linter and type checker. Takes a configured build directory."""
+"""Runs every formatter's check, linter and type checker."""
 
+import argparse
 import json
 import os
 import re
@@ -7,8 +8,11 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, Optional
+
+import lint_cache
 
 # What each part of src/ may include, besides itself.
 BELOW_STORE = {"symbols", "unwind", "journal", "base"}
@@ -54,10 +58,12 @@ GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 
 
 def sources(*suffixes: str) -> list[str]:
+    """With no suffix, every file."""
     roots = map(
         Path, ["bench", "examples", "include", "src", "tests", "tools", "web", "completion"]
     )
-    return sorted(str(p) for root in roots for p in root.rglob("*") if p.suffix in suffixes)
+    paths = (path for root in roots for path in root.rglob("*"))
+    return sorted(str(path) for path in paths if not suffixes or path.suffix in suffixes)
 
 
 def wrong_includes() -> Iterator[str]:
@@ -74,7 +80,45 @@ def wrong_includes() -> Iterator[str]:
                 yield f"{path} may not include {name}"
 
 
-def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
+@dataclass
+class Check:
+    command: list[str]
+    cache_entry: Optional[Path] = None
+
+    def passes(self) -> bool:
+        if not (self.cache_entry and self.cache_entry.exists()):
+            result = subprocess.run(self.command, capture_output=True, text=True)
+            if result.returncode:
+                print(f"{self.command[0]}:\n{result.stdout}{result.stderr}", flush=True)
+                return False
+        if self.cache_entry:
+            lint_cache.remember(self.cache_entry)
+        return True
+
+
+def git(*arguments: str) -> list[str]:
+    return subprocess.run(["git", *arguments], capture_output=True, text=True).stdout.splitlines()
+
+
+def changed_files() -> set[str]:
+    """What differs from the upstream branch or, if there is none, from the last commit."""
+    base = git("merge-base", "HEAD", "@{upstream}") or ["HEAD"]
+    names = git("diff", "--name-only", *base) + git("ls-files", "--others", "--exclude-standard")
+    return {name for name in names if Path(name).is_file()}
+
+
+def files_to_analyse(changed: set[str]) -> list[str]:
+    """A header is analysed through one file that includes it: its own, where it has one."""
+    everything = sources(".c", ".cpp")
+    chosen = [path for path in everything if path in changed]
+    for header in [Path(path) for path in sources(".h") if path in changed]:
+        users = [path for path in everything if header in lint_cache.with_headers(Path(path))]
+        if not set(users) & set(chosen):
+            chosen += sorted(users, key=lambda path: Path(path) != header.with_suffix(".c"))[:1]
+    return chosen
+
+
+def tidy_checks(paths: list[str], build: Path, scratch: Path) -> Iterator[Check]:
     """Files that the build does not compile, such as test programs, get plain flags."""
     entries = json.loads((build / "compile_commands.json").read_text())
     unique = {os.path.relpath(Path(e["directory"], e["file"])): e for e in entries}
@@ -90,50 +134,73 @@ def tidy_commands(build: Path, scratch: Path) -> Iterator[list[str]]:
         "-Isrc",
         "-Iinclude",
         *[f"-isystem{directory}" for directory in Path("/usr/lib").glob("*/openmpi/include")],
-        *[f"-isystem{directory}" for directory in set(system)],
+        *[f"-isystem{directory}" for directory in sorted(set(system))],
     ]
-    for path in sources(".c", ".cpp"):
+    for path in paths:
         if path in unique:
-            yield [*TIDY, "-p", str(scratch), path]
-        elif path in TARGETS:
-            target = [f"--target={TARGETS[path]}", f"-isystem/usr/{TARGETS[path]}/include"]
-            yield [*TIDY, path, "--", *plain, *target]
+            flags = [unique[path]["command"]]
+            command = [*TIDY, "-p", str(scratch), path]
         elif has_cupti or not re.search("cuda|cupti", path):
-            yield [*TIDY, path, "--", *plain]
+            flags = list(plain)
+            if path in TARGETS:
+                flags += [f"--target={TARGETS[path]}", f"-isystem/usr/{TARGETS[path]}/include"]
+            command = [*TIDY, path, "--", *flags]
+        else:
+            continue
+        yield Check(command, lint_cache.entry_for(Path(path), [*TIDY, *flags]))
 
 
-def passes(command: Sequence[str]) -> bool:
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode:
-        print(f"{command[0]}:\n{result.stdout}{result.stderr}", flush=True)
-    return not result.returncode
+def other_checks(changed: set[str], scratch: str) -> Iterator[Check]:
+    python = sources(".py")
+    scripts = ["eslint.config.js", *sources(".js")]
+    java = sources(".java")
+    # Each of these is given the files that changed.
+    by_file = [
+        (["clang-format", "--dry-run", "--Werror"], sources(".c", ".h", ".cpp", ".cu")),
+        (["zsh", "-n"], ["completion/_stackfall"]),
+        (["node_modules/.bin/prettier", "--check"], [*scripts, *sources(".css")]),
+        (["node_modules/.bin/eslint"], scripts),
+        ([sys.executable, "-m", "black", "--check", "--quiet", "--diff"], python),
+        ([sys.executable, "-m", "flake8"], python),
+        (["checkstyle", "-c", "tools/checkstyle.xml"], java),
+        *[
+            (["rustc", "-Dwarnings", "--emit=metadata", "--out-dir", scratch], [path])
+            for path in sources(".rs")
+        ],
+        *[(["sh", "-c", '! gofmt -d "$0" | grep . && go vet "$0"'], [p]) for p in sources(".go")],
+    ]
+    # Each of these needs all of its files, if any of them changed.
+    together = [
+        (["shellcheck", "-x"], ["dev", ".ci/run", *sources(".sh", ".bash")]),
+        (
+            [sys.executable, "-m", "mypy", "--strict", "--cache-dir", "build/mypy"],
+            [path for path in python if not path.startswith("tests")],
+        ),
+        (["javac", "-Xlint:all,-path", "-Werror", "-cp", JARS, "-d", scratch], java),
+    ]
+    for command, paths in by_file:
+        if changed & set(paths):
+            yield Check([*command, *sorted(changed & set(paths))])
+    for command, paths in together:
+        if changed & set(paths):
+            yield Check([*command, *paths])
+    if changed & set(scripts):
+        yield Check(["node_modules/.bin/tsc", "-p", "jsconfig.json"])
 
 
 def main() -> int:
-    python = sources(".py")
-    scripts = ["eslint.config.js", *sources(".js")]
-    typed = [path for path in python if not path.startswith("tests")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a configured build directory")
+    parser.add_argument("--changed", action="store_true", help="only the files that changed")
+    options = parser.parse_args()
+    chosen = changed_files() if options.changed else {"dev", ".ci/run", "eslint.config.js", *sources()}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
-        commands = [
-            ["clang-format", "--dry-run", "--Werror", *sources(".c", ".h", ".cpp", ".cu")],
-            ["shellcheck", "dev", ".ci/run", *sources(".sh", ".bash")],
-            ["zsh", "-n", "completion/_stackfall"],
-            ["node_modules/.bin/prettier", "--check", *scripts, *sources(".css")],
-            ["node_modules/.bin/eslint", *scripts],
-            ["node_modules/.bin/tsc", "-p", "jsconfig.json"],
-            [sys.executable, "-m", "black", "--check", "--quiet", "--diff", *python],
-            [sys.executable, "-m", "flake8", *python],
-            [sys.executable, "-m", "mypy", "--strict", "--cache-dir", scratch, *typed],
-            *[
-                ["rustc", "-Dwarnings", "--emit=metadata", "--out-dir", scratch, path]
-                for path in sources(".rs")
-            ],
-            *[["sh", "-c", '! gofmt -d "$0" | grep . && go vet "$0"', p] for p in sources(".go")],
-            ["checkstyle", "-c", "tools/checkstyle.xml", *sources(".java")],
-            ["javac", "-Xlint:all,-path", "-Werror", "-cp", JARS, "-d", scratch, *sources(".java")],
-            *tidy_commands(Path(sys.argv[1]), Path(scratch)),
+        checks = [
+            *other_checks(chosen, scratch),
+            *tidy_checks(files_to_analyse(chosen), options.build, Path(scratch)),
         ]
-        results = list(pool.map(passes, commands))
+        results = list(pool.map(Check.passes, checks))
+    lint_cache.forget_old()
     problems = list(wrong_includes())
     for problem in problems:
         print(problem)

@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Installs for this machine or for a board, and makes packages.
+
+# install_for_board PREFIX ARCH
+install_for_board() {
+    local arch=$2 tools=${CROSS_COMPILE:-} family=${2%el} endian=little options=() compiler strip
+    [[ $arch != mips ]] || endian=big
+    need_packages "${BOARD_PACKAGES[@]}"
+    if [[ $tools || ${CROSS_CC:-} ]]; then
+        # Each compiler has warnings of its own.
+        options=(-Dwerror=false)
+    else
+        tools=${TRIPLETS[$arch]}-
+        options=(-Dbare=true)
+        need_packages "gcc-${tools%-}" "libc6-dev-${arch/aarch64/arm64}-cross"
+    fi
+    read -ra compiler <<<"${CROSS_CC:-${tools}gcc}"
+    command -v "${compiler[0]}" >/dev/null ||
+        fail "there is no ${compiler[0]}; check CROSS_COMPILE or CROSS_CC, and PATH"
+    check_compiler "$arch" "${compiler[@]}"
+    strip=$([[ $tools ]] && command -v "${tools}strip") || local -x LDFLAGS="${LDFLAGS:-} -s"
+
+    local machine name
+    machine="[binaries]
+c = [$(printf "'%s', " "${compiler[@]}")]
+strip = '${strip:-true}'
+[host_machine]
+system = 'linux'
+cpu_family = '$family'
+cpu = '$arch'
+endian = '$endian'
+[properties]
+needs_exe_wrapper = true"
+    name=$arch-$(cksum <<<"$machine ${CFLAGS:-} ${LDFLAGS:-}" | cut -d' ' -f1)
+    mkdir -p build
+    echo "$machine" >"build/$name.cross"
+    compile "build/$name" --cross-file "build/$name.cross" -Drecord_only=true -Dstrip=true \
+        "${options[@]}"
+    install_build "$name" "$1"
+    say "installed $1/bin/stackfall, for $arch; copy bin and lib to the board"
+}
+
+# check_compiler ARCH COMPILER...
+check_compiler() {
+    local flags macros target=x86_64
+    read -ra flags <<<"${CFLAGS:-}"
+    macros=$("${@:2}" "${flags[@]}" -dM -E -x c /dev/null) || fail "$2 does not work"
+    if [[ $macros == *"define __mips__ "* ]]; then
+        target=mips
+        [[ $macros != *"define __LP64__ "* ]] || target+=64
+        [[ $macros != *"define __MIPSEL__ "* ]] || target+=el
+    elif [[ $macros == *"define __aarch64__ "* ]]; then
+        target=aarch64
+    elif [[ $macros != *"define __x86_64__ "* ]]; then
+        target="another CPU"
+    fi
+    [[ $target == "$1" ]] || fail "$2 compiles for $target, not for $1"
+}
+
+command_install() {
+    (($# == 1 || $# == 2)) || fail "usage: ./dev install PREFIX [ARCH]"
+    local prefix arch=${2:-$(uname -m)}
+    [[ $arch == "$(uname -m)" || ${TRIPLETS[$arch]:-} ]] ||
+        fail "Stackfall has no port to $arch; it has mips, mipsel, mips64el and aarch64"
+    prefix=$(absolute "$1")
+    { mkdir -p "$prefix" && [[ -w $prefix ]]; } 2>/dev/null ||
+        fail "cannot write to $prefix; use sudo, or a prefix such as ~/.local"
+    if [[ $arch != "$(uname -m)" || (${2:-} && ${CROSS_COMPILE:-}${CROSS_CC:-}) ]]; then
+        install_for_board "$prefix" "$arch"
+        return
+    fi
+    command_build
+    install_build release "$prefix"
+    say "installed $prefix/bin/stackfall"
+    command -v nvprof >/dev/null ||
+        say "for scripts that call nvprof: ln -s stackfall $prefix/bin/nvprof"
+}
+
+command_package() {
+    need_packages dpkg-dev
+    rm -rf build/packages
+    command_build
+    install_build release "$PWD/build/packages/tree"
+    tools/package.sh build/packages/tree build/packages
+    rm -rf build/packages/tree
+}
