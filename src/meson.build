@@ -34,8 +34,8 @@ attach_sources = files(
   'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c')
 recorder_sources = attach_sources + files(
   'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
-  'launch/program.c', 'launch/program_file.c', 'cli/attach_summary.c', 'cli/option_values.c',
-  'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
+  'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'cli/attach_summary.c',
+  'cli/option_values.c', 'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
   'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',

@@ -162,7 +162,7 @@ static void run_until_over(struct loop *loop)
         int number = sigwaitinfo(&loop->signals, &info);
         attachment->now_ns = clock_ns();
         __atomic_add_fetch(&loop->rounds, 1, __ATOMIC_RELAXED);
-        if (number == TICK_SIGNAL)
+        if (number == TICK_SIGNAL && info.si_code != SI_USER && info.si_code != SI_KERNEL)
             on_timer(loop);
         else if (number > 0)
             on_signal(loop, &info);

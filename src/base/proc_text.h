@@ -65,6 +65,8 @@ enum stat_field {
     STAT_END_CODE = 27,
     STAT_START_STACK = 28,
     STAT_PROCESSOR = 39,
+    STAT_ARGUMENTS_START = 48,
+    STAT_ARGUMENTS_END = 49,
     STAT_FIELDS,
 };
 

@@ -2,10 +2,19 @@
 
 #include "attach/attach.h"
 #include "base/sys.h"
+#include "launch/witness.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
+
+#define LAST_RELAYED_SIGNAL 64
+
+struct child {
+    int pid;
+    sigset_t awaited;
+    struct witness witness;
+};
 
 /* What the program must inherit, though this process changes it. */
 struct signal_state {
@@ -24,12 +33,30 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-static void await_signals(sigset_t *awaited, struct signal_state *inherited)
+/* Job control must stop and continue this process itself, and faults are its own. */
+static bool is_relayed(int number)
 {
-    static const int relayed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    static const int kept[] = {SIGKILL, SIGSTOP, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU,
+                               SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS};
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (number == kept[i])
+            return false;
+    return true;
+}
+
+static bool asks_to_end(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM ||
+           number == SIGUSR1 || number == SIGUSR2;
+}
+
+static void await_signals(bool (*is_wanted)(int number), sigset_t *awaited,
+                          struct signal_state *inherited)
+{
     sigemptyset(awaited);
-    for (size_t i = 0; i < COUNT_OF(relayed); i++)
-        sigaddset(awaited, relayed[i]);
+    for (int number = 1; number <= LAST_RELAYED_SIGNAL; number++)
+        if (number == SIGCHLD || is_wanted(number))
+            sigaddset(awaited, number);
     sigprocmask(SIG_BLOCK, awaited, &inherited->mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited->on_child);
 }
@@ -40,30 +67,44 @@ static void drop_signals(const sigset_t *awaited)
         continue;
 }
 
-/* Returns whether the child has ended. It is left as a zombie, whose clock can still be read. The
- * terminal signals the whole process group, and so does a program that calls kill(0, ...). */
-static bool relay(void *context, const siginfo_t *signal)
+/* Whether the signal was meant for the program, and has not reached it. */
+static bool needs_relaying(struct child *child, const siginfo_t *signal)
 {
-    const int pid = ((const struct child_end *)context)->pid;
-    int number = signal ? signal->si_signo : SIGCHLD;
+    bool is_own =
+        signal->si_code == SI_KERNEL ? signal->si_signo == SIGXCPU : signal->si_pid == getpid();
+    if (signal->si_signo == SIGCHLD || is_own || signal->si_pid == child->pid)
+        return false;
     /* A terminal that hangs up tells only the leader of its session. */
-    if (number != SIGCHLD && ((signal->si_code <= 0 && signal->si_pid != pid) ||
-                              (number == SIGHUP && getsid(0) == getpid())))
-        kill(pid, number);
-    siginfo_t child = {0};
-    return waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-           (child.si_pid && child.si_code != CLD_TRAPPED);
+    if (signal->si_signo == SIGHUP && signal->si_code == SI_KERNEL && getsid(0) == getpid())
+        return true;
+    return syscall(SYS_getpgid, child->pid) != syscall(SYS_getpgid, 0) ||
+           !witness_saw(&child->witness, signal);
 }
 
-static void wait_for(struct child_end *end, const sigset_t *awaited)
+/* Returns whether the child has ended. It is left as a zombie, whose clock can still be read. */
+static bool relay(void *context, const siginfo_t *signal)
+{
+    struct child *child = context;
+    if (signal && needs_relaying(child, signal)) {
+        if (signal->si_code == SI_QUEUE)
+            syscall(SYS_rt_sigqueueinfo, child->pid, signal->si_signo, signal);
+        else
+            kill(child->pid, signal->si_signo);
+    }
+    siginfo_t state = {0};
+    return waitid(P_PID, (id_t)child->pid, &state, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           (state.si_pid && state.si_code != CLD_TRAPPED);
+}
+
+static void wait_for(struct child *child, struct child_end *end)
 {
     siginfo_t info;
-    for (bool has_signal = false; !relay(end, has_signal ? &info : NULL);)
-        has_signal = sigwaitinfo(awaited, &info) > 0;
+    for (bool has_signal = false; !relay(child, has_signal ? &info : NULL);)
+        has_signal = sigwaitinfo(&child->awaited, &info) > 0;
     struct rusage usage = {0};
-    wait4(end->pid, &end->status, 0, &usage);
+    wait4(child->pid, &end->status, 0, &usage);
     end->cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
-    drop_signals(awaited);
+    drop_signals(&child->awaited);
 }
 
 bool child_run(const char *path, char **arguments, struct attachment *attachment,
@@ -72,11 +113,12 @@ bool child_run(const char *path, char **arguments, struct attachment *attachment
     int failure[2];
     if (pipe2(failure, O_CLOEXEC) != 0)
         return false;
-    sigset_t awaited;
+    struct child child;
     struct signal_state inherited;
-    await_signals(&awaited, &inherited);
+    await_signals(is_relayed, &child.awaited, &inherited);
 
-    *end = (struct child_end){.pid = fork()};
+    child.pid = fork();
+    *end = (struct child_end){.pid = child.pid};
     int error = end->pid < 0 ? errno : 0;
     if (end->pid == 0) {
         restore_signals(&inherited);
@@ -86,11 +128,13 @@ bool child_run(const char *path, char **arguments, struct attachment *attachment
     }
     close(failure[1]);
     if (end->pid > 0) {
+        witness_start(&child.witness, &child.awaited, arguments);
         while (read(failure[0], &error, sizeof error) < 0 && errno == EINTR)
             continue;
         if (attachment && !error)
-            attach_run(attachment, end->pid, &awaited, relay, end);
-        wait_for(end, &awaited);
+            attach_run(attachment, child.pid, &child.awaited, relay, &child);
+        wait_for(&child, end);
+        witness_stop(&child.witness);
     }
     close(failure[0]);
     restore_signals(&inherited);
@@ -103,7 +147,7 @@ static bool ends_recording(void *unused, const siginfo_t *signal)
 {
     (void)unused;
     struct sigaction action;
-    return signal && signal->si_signo != SIGCHLD &&
+    return signal && asks_to_end(signal->si_signo) &&
            !(signal->si_signo == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
              action.sa_handler == SIG_IGN);
 }
@@ -112,7 +156,7 @@ void child_run_none(struct attachment *attachment)
 {
     sigset_t awaited;
     struct signal_state inherited;
-    await_signals(&awaited, &inherited);
+    await_signals(asks_to_end, &awaited, &inherited);
     attach_run(attachment, 0, &awaited, ends_recording, NULL);
     drop_signals(&awaited);
     restore_signals(&inherited);

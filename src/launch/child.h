@@ -1,4 +1,4 @@
-/* Starts a program and waits for it, passing on the signals that are sent to this process. */
+/* Starts a program and waits for it, passing on the signals that only this process gets. */
 #pragma once
 
 #include <stdbool.h>
