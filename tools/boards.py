@@ -70,7 +70,9 @@ def install_for_musl(prefix: Path, flags: str = "") -> Board:
     specs = root / "cross.specs"
     text = (root / "usr/lib/mipsel-linux-musl/musl-gcc.specs").read_text()
     text = text.replace("/usr/", f"{root}/usr/")
-    specs.write_text(text.replace("-L/", f"-L{root}/lib/mipsel-linux-musl -L/"))
+    draft = specs.with_suffix(f".{os.getpid()}")
+    draft.write_text(text.replace("-L/", f"-L{root}/lib/mipsel-linux-musl -L/"))
+    draft.replace(specs)
     kernel_headers = "-idirafter /usr/mipsel-linux-gnu/include"
     board = install(
         "mipsel",

@@ -193,7 +193,9 @@ def main() -> int:
     parser.add_argument("build", type=Path, help="a configured build directory")
     parser.add_argument("--changed", action="store_true", help="only the files that changed")
     options = parser.parse_args()
-    chosen = changed_files() if options.changed else {"dev", ".ci/run", "eslint.config.js", *sources()}
+    chosen = (
+        changed_files() if options.changed else {"dev", ".ci/run", "eslint.config.js", *sources()}
+    )
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         checks = [
             *other_checks(chosen, scratch),

@@ -20,7 +20,7 @@ install_for_board() {
     check_compiler "$arch" "${compiler[@]}"
     strip=$([[ $tools ]] && command -v "${tools}strip") || local -x LDFLAGS="${LDFLAGS:-} -s"
 
-    local machine name
+    local machine name lock
     machine="[binaries]
 c = [$(printf "'%s', " "${compiler[@]}")]
 strip = '${strip:-true}'
@@ -33,7 +33,10 @@ endian = '$endian'
 needs_exe_wrapper = true"
     name=$arch-$(cksum <<<"$machine ${CFLAGS:-} ${LDFLAGS:-}" | cut -d' ' -f1)
     mkdir -p build
-    echo "$machine" >"build/$name.cross"
+    # Tests that run side by side share this build.
+    exec {lock}>"build/$name.lock"
+    flock "$lock"
+    [[ -f build/$name.cross ]] || echo "$machine" >"build/$name.cross"
     compile "build/$name" --cross-file "build/$name.cross" -Drecord_only=true -Dstrip=true \
         "${options[@]}"
     install_build "$name" "$1"
