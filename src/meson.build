@@ -18,7 +18,8 @@ cpu = host_machine.cpu_family() == 'mips64' ? 'mips' : host_machine.cpu_family()
 if cpu not in unwinders
   error('Stackfall has no port to @0@; see docs/porting.md.'.format(cpu))
 endif
-journal_writer_sources = files('journal/file.c', 'journal/record.c', 'journal/writer.c')
+journal_writer_sources = files(
+  'journal/budget.c', 'journal/file.c', 'journal/record.c', 'journal/writer.c')
 
 # All that the command needs in order to record. They use no library but libc.
 recorder_base_sources = files(

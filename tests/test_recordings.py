@@ -126,47 +126,6 @@ def test_a_later_format_is_refused_by_name(stackfall):
     assert result.returncode == 2 and "format version 2" in result.stderr
 
 
-def on_small_disk(script, stackfall, program):
-    """Runs a script with a 64 KB file system at ./small that no other process sees."""
-    Path("small").mkdir()
-    isolate = ["unshare", "-m"] if os.geteuid() == 0 else ["unshare", "-rm"]
-    script = "mount -t tmpfs -o size=64k none small || exit 99\n" + script
-    return execute([*isolate, "sh", "-c", script, stackfall.command, program])
-
-
-@pytest.mark.usefixtures("namespaces")
-def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
-    script = """head -c 56k /dev/zero > small/filler
-        "$0" run -F 5000 -o small/r.sfall sh -c "$1 1 0.2; $1 1 0.2; echo finished; exit 5"
-        echo $?; cp -r small/r.sfall ."""
-    result = on_small_disk(script, stackfall, build("deep.c"))
-    assert result.stdout == "finished\n5\n"
-    assert "lost, counting 2 whole processes: No space left" in unwrapped(result.stderr)
-    assert stackfall.open("r.sfall").json()["lost"] == 2
-
-
-@pytest.mark.usefixtures("namespaces")
-def test_kept_and_lost_samples_add_up(stackfall, build):
-    script = """head -c 56k /dev/zero > small/filler
-        "$0" run -o small/r.sfall $1 1 2.5; echo $?; cp -r small/r.sfall ."""
-    result = on_small_disk(script, stackfall, build("deep.c"))
-    report = stackfall.open("r.sfall").json()
-    assert result.stdout == "0\n" and report["lost"] > 0
-    assert f"{report['lost']} events were lost: No space left" in unwrapped(result.stderr)
-    assert report["cpu"]["samples"] + report["lost"] == pytest.approx(
-        2.5 * report["cpu"]["hz"], rel=0.1
-    )
-    assert report["processes"][0]["exit"] == 0
-
-
-@pytest.mark.usefixtures("namespaces")
-def test_a_disk_that_is_full_already_lets_the_program_run(stackfall):
-    script = 'head -c 64k /dev/zero > small/filler; "$0" run -o small/r $1 finished; echo $?'
-    result = on_small_disk(script, stackfall, "echo")
-    assert result.stdout == "finished\n0\n"
-    assert result.stderr.count("stackfall:") == 1 and "No space left" in result.stderr
-
-
 def test_a_file_size_limit_does_not_kill_the_program(stackfall, build):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))

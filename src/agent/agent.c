@@ -20,6 +20,7 @@
 #include "base/sys.h"
 #include "base/text.h"
 #include "base/variables.h"
+#include "journal/budget.h"
 
 #include <errno.h>
 #include <string.h>
@@ -32,6 +33,7 @@ struct agent agent;
 
 static char output_variable[sizeof VARIABLE_OUTPUT + PATH_MAX];
 static const char *const directory = output_variable + sizeof VARIABLE_OUTPUT;
+static char budget_variable[sizeof VARIABLE_BUDGET + NAME_MAX + 1];
 static char command[MAX_COMMAND];
 static size_t command_size;
 static __thread bool was_blocked_before_fork;
@@ -70,7 +72,8 @@ static void mark_as_original(void)
 
 static struct rank rank;
 
-static int create_journal(uint32_t flags, struct journal_header *launcher)
+static int create_journal(uint32_t flags, struct journal_header *launcher,
+                          struct journal_header *budget)
 {
     struct journal_origin origin = {
         .flags = flags,
@@ -79,6 +82,7 @@ static int create_journal(uint32_t flags, struct journal_header *launcher)
         .page_size = agent.page_size,
         .rank = rank,
         .launcher = launcher,
+        .budget = budget,
     };
     agent.pid = sys_pid();
     mark_as_original();
@@ -106,7 +110,7 @@ static void after_fork_in_child(void)
     struct builder name = builder_over(parent, sizeof parent);
     if (agent.journal.header)
         builder_add(&name, agent.journal.name);
-    create_journal(JOURNAL_FORKED, agent.journal.launcher);
+    create_journal(JOURNAL_FORKED, agent.journal.launcher, agent.journal.budget);
     life_forked();
     order_forked();
     dispositions_forked();
@@ -162,13 +166,35 @@ static bool read_period(char **environment)
     return (!end || !*end) && hz <= MAX_HZ;
 }
 
+static struct journal_header *inherited_budget(char **environment)
+{
+    const char *name = environment_get(environment, VARIABLE_BUDGET);
+    char path[PATH_MAX];
+    struct builder text = builder_over(path, sizeof path);
+    builder_add(&text, directory);
+    builder_add_char(&text, '/');
+    builder_add(&text, name ? name : "");
+    return name ? journal_map_shared(path, agent.page_size) : NULL;
+}
+
+/* With no launcher, the first process holds the limit for itself and its descendants. */
+static void hold_budget(void)
+{
+    agent.journal.budget = journal_map_shared(agent.journal.path, agent.page_size);
+    if (agent.journal.budget)
+        budget_begin(agent.journal.budget, directory, 0);
+    struct builder variable = builder_over(budget_variable, sizeof budget_variable);
+    builder_add(&variable, VARIABLE_BUDGET "=");
+    builder_add(&variable, agent.journal.name);
+}
+
 /* Under the launcher a failure is counted, and it tells the user. Otherwise this does. */
 static bool open_recording(char **environment, const char *output)
 {
     rank_find(environment, &rank);
     const char *launcher_path = environment_get(environment, VARIABLE_LAUNCHER);
     struct journal_header *launcher =
-        launcher_path ? journal_map_launcher(launcher_path, agent.page_size) : NULL;
+        launcher_path ? journal_map_shared(launcher_path, agent.page_size) : NULL;
     if (!read_period(environment)) {
         complain(VARIABLE_HZ, "not a whole number from 0 to " TEXT_OF(MAX_HZ), "");
         return false;
@@ -178,8 +204,10 @@ static bool open_recording(char **environment, const char *output)
         (!launcher_path && syscall(SYS_mkdirat, AT_FDCWD, directory, 0700) && errno != EEXIST))
         error = errno;
     else
-        error = create_journal(0, launcher);
-    if (error && !launcher_path)
+        error = create_journal(0, launcher, launcher ? NULL : inherited_budget(environment));
+    if (!error && !agent.journal.budget)
+        hold_budget();
+    if (error && error != ECANCELED && !launcher_path)
         complain(output, libc.strerror(error),
                  journal_cannot_map(error) ? ". " SENTENCE_CANNOT_MAP : "");
     return !error;
@@ -251,6 +279,8 @@ static void before_main(char **environment)
         return;
     int saved_errno = errno;
     environment_offer_probes(environment);
+    if (*budget_variable)
+        environment_set(budget_variable, environment);
     dispositions_start();
     errno = saved_errno;
 }

@@ -61,6 +61,14 @@ static void environment_add(char *assignment, char *const *initial)
     environ = larger;
 }
 
+void environment_set(char *assignment, char *const *initial)
+{
+    if (position_of(environ, assignment) < 0)
+        environment_add(assignment, initial);
+    else
+        environment_replace(environ, assignment);
+}
+
 bool environment_allows(char *const *environment, const char *name)
 {
     const char *value = environment_get(environment, name);

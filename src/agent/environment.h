@@ -9,9 +9,13 @@ const char *environment_get(char *const *environment, const char *name);
 /* Puts `assignment`, NAME=VALUE, in place of the variable of that name, if there is one. */
 void environment_replace(char **environment, char *assignment);
 
+/* The same in `environ`, where it is added if need be. `initial` is the environment that the kernel
+ * set up, here and below. */
+void environment_set(char *assignment, char *const *initial);
+
 /* False if the variable switches its feature off. */
 bool environment_allows(char *const *environment, const char *name);
 
 /* The launcher names the GPU probes to their runtimes. Without a launcher, this does, in
- * `environ`. `initial` is the environment that the kernel set up. */
+ * `environ`. */
 void environment_offer_probes(char *const *initial);

@@ -9,9 +9,6 @@
 /* Gets the stack as the kernel made it. */
 _Noreturn void bare_start(long *stack);
 
-/* Returns what the kernel does, with an error as its negative. */
-long bare_call(long number, const long arguments[7]);
-
 /* Starts a thread at the function that `top[0]` holds, with the argument in `top[1]`. It ends when
- * that returns. Returns as bare_call() does. */
+ * that returns. Returns as kernel_call() does. */
 long bare_clone(long flags, void **top);

@@ -11,7 +11,6 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -102,11 +101,7 @@ int fstat(int fd, struct stat *status)
 int statvfs(const char *path, struct statvfs *status)
 {
     struct statfs raw = {0};
-#ifdef SYS_statfs64
-    long result = syscall(SYS_statfs64, path, sizeof raw, &raw);
-#else
-    long result = syscall(SYS_statfs, path, &raw);
-#endif
+    long result = KERNEL_STATFS(path, &raw);
     *status = (struct statvfs){.f_flag = (unsigned long)raw.f_flags};
     return (int)result;
 }

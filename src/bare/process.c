@@ -1,5 +1,6 @@
 /* Start-up, the environment, the second thread, signals and other programs. */
 #include "bare/bare.h"
+#include "base/kernel_call.h"
 #include "base/sys.h"
 
 #include <pthread.h>
@@ -13,7 +14,6 @@
 
 #define THREAD_STACK_WORDS (256 * 1024UL / sizeof(void *))
 #define KERNEL_SET_SIZE (_NSIG / 8)
-#define LARGEST_ERROR 4095
 
 /* Its mask is left empty. Neither CPU needs a restorer. */
 struct kernel_action {
@@ -65,14 +65,14 @@ int *__errno_location(void)
 
 long syscall(long number, ...)
 {
-    long arguments[7];
+    long arguments[KERNEL_CALL_ARGUMENTS];
     va_list list;
     va_start(list, number);
     for (size_t i = 0; i < COUNT_OF(arguments); i++)
         arguments[i] = va_arg(list, long);
     va_end(list);
-    long result = bare_call(number, arguments);
-    if (result >= 0 || result < -LARGEST_ERROR)
+    long result = kernel_call(number, arguments);
+    if (result >= 0 || result < -KERNEL_LARGEST_ERROR)
         return result;
     errno = (int)-result;
     return -1;

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 /* A 32-bit musl names the calls that every kernel has for their 32-bit time. */
@@ -47,6 +48,13 @@ struct kernel_stat {
 };
 #else
 #define kernel_stat stat
+#endif
+
+/* With 64-bit file offsets, the C library's structure is the kernel's. */
+#ifdef SYS_statfs64
+#define KERNEL_STATFS(path, status) syscall(SYS_statfs64, path, sizeof *(status), status)
+#else
+#define KERNEL_STATFS(path, status) syscall(SYS_statfs, path, status)
 #endif
 
 /* KERNEL_WIDE() passes a 64-bit argument, and KERNEL_WIDE_FOURTH() one that comes after three

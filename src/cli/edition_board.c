@@ -1,4 +1,5 @@
 #include "base/message.h"
+#include "base/sentences.h"
 #include "base/text.h"
 #include "cli/attach_summary.h"
 #include "cli/commands.h"
@@ -45,6 +46,7 @@ struct totals {
     uint64_t lost;
     int error;
     bool is_full;
+    bool crowds_disk;
 };
 
 static void add_journal(struct totals *totals, const char *path)
@@ -59,6 +61,7 @@ static void add_journal(struct totals *totals, const char *path)
     totals->live += is_image && front.live;
     totals->bytes += front.file_size;
     totals->is_full |= front.header.stop == STOP_SIZE;
+    totals->crowds_disk |= front.header.stop == STOP_DISK;
     totals->lost += (uint64_t)front.header.lost + front.header.lost_images;
     totals->error = front.header.lost_errno ? (int)front.header.lost_errno : totals->error;
 }
@@ -85,6 +88,8 @@ void edition_conclude(const struct launch *launch, const struct launch_outcome *
                 totals.error ? strerror(totals.error) : "they came faster than they could be read");
     if (totals.is_full)
         message("recording stopped at the limit set with --max-size");
+    if (totals.crowds_disk)
+        message(SENTENCE_DISK_BUDGET);
     if (!totals.images) {
         if (!outcome->was_obstacle && !totals.lost && !outcome->summary.sampler)
             message("no process was recorded: the program did not load, or its loader did not "

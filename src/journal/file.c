@@ -3,6 +3,7 @@
 #include "base/builder.h"
 #include "base/proc_text.h"
 #include "base/sys.h"
+#include "journal/budget.h"
 
 #include <errno.h>
 #include <string.h>
@@ -11,11 +12,6 @@
 #include <sys/utsname.h>
 
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
-
-static uint32_t blocks_in(size_t bytes)
-{
-    return (uint32_t)(bytes / JOURNAL_ALIGNMENT);
-}
 
 /* If the program has closed its standard streams, what another thread writes to one of them must
  * not go into the journal. On the fillers it fails as before. */
@@ -80,21 +76,6 @@ static void *map_space(int fd, uint64_t offset, size_t size)
     return address;
 }
 
-/* Charges `size` to the recording's size limit. */
-static bool take_allowance(struct journal_header *launcher, size_t size)
-{
-    if (!launcher || !launcher->max_bytes)
-        return true;
-    uint64_t blocks = __atomic_add_fetch(&launcher->all_blocks, blocks_in(size), __ATOMIC_RELAXED);
-    return blocks * JOURNAL_ALIGNMENT <= launcher->max_bytes;
-}
-
-static void return_allowance(struct journal_header *launcher, size_t size)
-{
-    if (launcher && launcher->max_bytes)
-        __atomic_sub_fetch(&launcher->all_blocks, blocks_in(size), __ATOMIC_RELAXED);
-}
-
 static uint64_t process_birth(void)
 {
     char text[512];
@@ -129,7 +110,6 @@ static void describe_process(struct journal_header *header, const struct journal
         .parent_pid = (uint32_t)syscall(SYS_getppid),
         .blocks = blocks_in(origin->page_size),
         .sure_blocks = blocks_in(origin->page_size),
-        .all_blocks = origin->flags & JOURNAL_LAUNCHER ? blocks_in(origin->page_size) : 0,
         .pid_namespace = sys_stat("/proc/self/ns/pid", &pid_namespace) ? pid_namespace.inode : 0,
         .process_birth = origin->subject ? 0 : process_birth(),
         .start_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
@@ -186,16 +166,16 @@ static int create_file(struct journal *journal, const char *directory,
     }
 }
 
-/* Whether the launcher's limits leave room for another journal. */
-static bool admitted(const struct journal_header *header, const struct journal_origin *origin)
+/* Whether the recording's limits leave room for another journal. */
+static bool is_admitted(const struct journal *journal, const char *directory,
+                        const struct journal_header *header)
 {
-    if (header->deadline_ns && header->start_ns > header->deadline_ns)
-        origin->launcher->stop = STOP_DURATION;
-    else if (!take_allowance(origin->launcher, origin->page_size))
-        origin->launcher->stop = STOP_SIZE;
-    else
-        return true;
-    return false;
+    enum journal_stop stop = header->deadline_ns && header->start_ns > header->deadline_ns
+                                 ? STOP_DURATION
+                                 : budget_take(journal->budget, directory, journal->page_size);
+    if (stop)
+        journal->budget->stop = stop;
+    return !stop;
 }
 
 static void let_go(struct journal *journal)
@@ -213,10 +193,11 @@ static int create(struct journal *journal, const char *directory,
     let_go(journal);
     journal->header = NULL;
     journal->launcher = origin->launcher;
+    journal->budget = origin->launcher ? origin->launcher : origin->budget;
     journal->page_size = origin->page_size;
     journal->largest_chunk = JOURNAL_MAX_CHUNK;
     journal->first_chunk_taken = 0;
-    if (origin->launcher && !admitted(&header, origin))
+    if (journal->budget && !is_admitted(journal, directory, &header))
         return ECANCELED;
 
     int error = 0;
@@ -240,8 +221,9 @@ static int create(struct journal *journal, const char *directory,
         }
         sys_close(fd);
     }
+    if (error)
+        budget_give_back(journal->budget, origin->page_size);
     if (error && origin->launcher) {
-        return_allowance(origin->launcher, origin->page_size);
         __atomic_add_fetch(&origin->launcher->lost_images, 1, __ATOMIC_RELAXED);
         origin->launcher->lost_errno = (uint32_t)error;
     }
@@ -276,7 +258,7 @@ void journal_close(struct journal *journal)
     journal->header = NULL;
 }
 
-struct journal_header *journal_map_launcher(const char *path, size_t page_size)
+struct journal_header *journal_map_shared(const char *path, size_t page_size)
 {
     int fd = open_to_write(path, 0);
     if (fd < 0)
@@ -286,7 +268,7 @@ struct journal_header *journal_map_launcher(const char *path, size_t page_size)
     if (sys_fstat(fd, &status) && status.size >= sizeof *header)
         header = sys_map(page_size, MAP_SHARED, fd, 0);
     sys_close(fd);
-    if (header && !(header->byte_order == JOURNAL_BYTE_ORDER && header->flags & JOURNAL_LAUNCHER)) {
+    if (header && (header->byte_order != JOURNAL_BYTE_ORDER || header->flags & JOURNAL_SEALED)) {
         sys_unmap(header, page_size);
         return NULL;
     }
@@ -361,19 +343,20 @@ struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, 
     size_t smallest = (least + page - 1) / page * page;
     size_t size = GREATER(smallest, LESSER(wanted, journal->largest_chunk) / page * page);
     for (;; size = smallest) {
-        bool allowed = take_allowance(journal->launcher, size);
-        struct journal_chunk *chunk = allowed ? extend(journal, size) : NULL;
+        enum journal_stop stop = budget_take(journal->budget, journal->path, size);
+        struct journal_chunk *chunk = stop ? NULL : extend(journal, size);
         if (chunk) {
             chunk->size = (uint32_t)size;
             return chunk;
         }
-        return_allowance(journal->launcher, size);
+        if (!stop)
+            budget_give_back(journal->budget, size);
         if (size > smallest)
             continue;
-        if (allowed)
-            journal->header->lost_errno = (uint32_t)errno;
+        if (stop)
+            journal_stop(journal, stop);
         else
-            journal_stop(journal, STOP_SIZE);
+            journal->header->lost_errno = (uint32_t)errno;
         return NULL;
     }
 }

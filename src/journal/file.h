@@ -17,6 +17,7 @@
 struct journal {
     struct journal_header *header;
     struct journal_header *launcher; /* holds the limits shared by a recording; may be NULL */
+    struct journal_header *budget;   /* holds the limit on its size; may be NULL */
     size_t page_size;
     size_t largest_chunk; /* unless a record needs more */
     uint32_t first_chunk_taken;
@@ -46,6 +47,7 @@ struct journal_origin {
     size_t page_size;
     struct rank rank; /* if it has none, the launcher's applies */
     struct journal_header *launcher;
+    struct journal_header *budget;         /* where there is no launcher */
     const struct journal_subject *subject; /* NULL for the calling process */
 };
 
@@ -62,8 +64,9 @@ void journal_close(struct journal *journal);
 void journal_hold(struct journal *journal);
 void journal_let_go_if_reachable(struct journal *journal);
 
-/* Maps the header of the launcher's journal, or returns NULL. */
-struct journal_header *journal_map_launcher(const char *path, size_t page_size);
+/* Maps the header of a journal that holds shared limits, or returns NULL. Forked children inherit
+ * this mapping, which does not mark the journal as live. */
+struct journal_header *journal_map_shared(const char *path, size_t page_size);
 
 /* Returns a zeroed chunk with `size` set, for at least `least` bytes and if possible `wanted`.
  * Its disk space is reserved. Returns NULL if there is none, or if the recording has stopped. */

@@ -30,6 +30,7 @@ enum journal_flag {
     JOURNAL_WHOLE_SYSTEM = 1 << 5, /* launcher: of all of them */
     JOURNAL_PARTIAL_TIME = 1 << 6, /* samples are not meant to add up to the CPU time */
     JOURNAL_BESIDE_AGENT = 1 << 7, /* samples from outside, of an image that has the agent in it */
+    JOURNAL_DISK_BUDGET = 1 << 8,  /* max_bytes comes from the free space, not from the user */
 };
 
 /* Who wrote the journal's samples. */
@@ -56,6 +57,8 @@ enum journal_stop {
     STOP_NONE,
     STOP_DURATION,
     STOP_SIZE,
+    STOP_DISK,    /* to leave room for the program */
+    STOP_SANDBOX, /* before a seccomp filter that forbids the agent's calls */
 };
 
 /* Integers are in the byte order that `byte_order` reveals. Those that change while several
@@ -79,7 +82,7 @@ struct journal_header {
     uint32_t stop;
     uint32_t ending;
     uint32_t ending_value;
-    uint32_t all_blocks;  /* launcher: the length of all its journals together */
+    uint32_t all_blocks;  /* with max_bytes: the length of all journals that share it */
     uint32_t lost_images; /* launcher: images that could not create a journal */
     uint32_t starting;    /* launcher: forks and execs under way, roughly */
     uint32_t sampler;
@@ -93,7 +96,7 @@ struct journal_header {
     uint64_t end_cpu_ns;    /* an attached launcher: the time of all its targets */
     uint64_t period_ns;     /* the sampling period asked for; 0 if sampling is off */
     uint64_t deadline_ns;   /* when recording stops, or 0 */
-    uint64_t max_bytes;     /* launcher: the limit on all_blocks, or 0 */
+    uint64_t max_bytes;     /* the limit on all_blocks, or 0 */
     uint64_t sealed_bytes;
 
     char host[68];
@@ -112,6 +115,11 @@ struct journal_chunk {
     uint64_t time_ns;  /* what the first record's time is relative to */
     uint64_t sequence; /* what the first resource event's number is relative to */
 };
+
+static inline uint32_t blocks_in(uint64_t bytes)
+{
+    return (uint32_t)(bytes / JOURNAL_ALIGNMENT);
+}
 
 _Static_assert(sizeof(struct journal_header) == JOURNAL_FIRST_CHUNK, "header layout");
 _Static_assert(sizeof(struct journal_chunk) == 40, "chunk layout");

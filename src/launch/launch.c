@@ -6,6 +6,7 @@
 #include "base/message.h"
 #include "base/sentences.h"
 #include "base/sys.h"
+#include "journal/budget.h"
 #include "journal/writer.h"
 #include "launch/agent_environment.h"
 #include "launch/child.h"
@@ -47,7 +48,7 @@ static char *open_journal(const struct launch *launch, struct journal *journal, 
         free(directory);
         return NULL;
     }
-    journal->header->max_bytes = launch->max_bytes;
+    budget_begin(journal->header, directory, launch->max_bytes);
     if (launch->duration_ns)
         journal->header->deadline_ns = journal->header->start_ns + launch->duration_ns;
     return directory;

@@ -87,7 +87,7 @@ static void explain_journals(struct findings *findings, const struct profile *pr
         live += image->live && process->selected;
         error =
             image->header.lost_errno ? host_errno(&image->header, image->header.lost_errno) : error;
-        stop = image->header.stop ? image->header.stop : stop;
+        stop = image->header.stop && image->header.stop != STOP_SANDBOX ? image->header.stop : stop;
     }
     if (profile->lost) {
         AUTO_FREE char *images =
@@ -107,7 +107,9 @@ static void explain_journals(struct findings *findings, const struct profile *pr
         findings_add(findings, FINDING_DAMAGED,
                      "%zu %s cut short or damaged. This is what could be read.", damaged,
                      plural(damaged, "journal is", "journals are"));
-    if (stop)
+    if (stop == STOP_DISK)
+        findings_add(findings, FINDING_STOPPED, SENTENCE_DISK_BUDGET);
+    else if (stop)
         findings_add(findings, FINDING_STOPPED,
                      "Recording stopped at the limit set with %s; the program ran on.",
                      stop == STOP_DURATION ? "-d" : "--max-size");

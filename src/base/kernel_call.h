@@ -1,0 +1,55 @@
+/* The system call instruction, for code that can use no C library. Signal-safe. */
+#pragma once
+
+#define KERNEL_CALL_ARGUMENTS 7
+#define KERNEL_LARGEST_ERROR 4095
+
+/* Returns what the kernel does, with an error as its negative. */
+static inline long kernel_call(long number, const long arguments[KERNEL_CALL_ARGUMENTS])
+{
+#if defined __x86_64__
+    register long r10 __asm__("r10") = arguments[3];
+    register long r8 __asm__("r8") = arguments[4];
+    register long r9 __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8),
+                       "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#elif defined __aarch64__
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = arguments[0];
+    register long x1 __asm__("x1") = arguments[1];
+    register long x2 __asm__("x2") = arguments[2];
+    register long x3 __asm__("x3") = arguments[3];
+    register long x4 __asm__("x4") = arguments[4];
+    register long x5 __asm__("x5") = arguments[5];
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+#else
+    /* A call that is restarted goes back to the instruction before, which must load its number. */
+    register long result __asm__("$2");
+    register long a0 __asm__("$4") = arguments[0];
+    register long a1 __asm__("$5") = arguments[1];
+    register long a2 __asm__("$6") = arguments[2];
+    register long failed __asm__("$7") = arguments[3];
+    register long a4 __asm__("$8") = arguments[4];
+    register long a5 __asm__("$9") = arguments[5];
+    register long a6 __asm__("$10") = arguments[6];
+    __asm__ volatile(
+#ifdef __LP64__
+        "move $2, %5\n\tsyscall"
+#else
+        "addiu $sp, $sp, -32\n\tsw $8, 16($sp)\n\tsw $9, 20($sp)\n\tsw $10, 24($sp)\n\t"
+        "move $2, %5\n\tsyscall\n\taddiu $sp, $sp, 32"
+#endif
+        : "=&r"(result), "+r"(failed), "+r"(a4), "+r"(a5), "+r"(a6)
+        : "r"(number), "r"(a0), "r"(a1), "r"(a2)
+        : "$1", "$3", "$11", "$12", "$13", "$14", "$15", "$24", "$25", "hi", "lo", "memory");
+    return failed ? -result : result;
+#endif
+}

@@ -1,0 +1,19 @@
+/* The limit on a recording's size, which its journals share through one header: the launcher's, or
+ * without a launcher the first process's. Every function here is signal-safe, and may change errno.
+ *
+ * Unless the user sets a limit, it is a quarter of the free space. Sealing writes a copy before it
+ * removes the original, so the two together stay within half. */
+#pragma once
+
+#include "journal/format.h"
+
+#include <stddef.h>
+
+/* Makes `holder` keep the budget of a recording in `directory`. `max_bytes` is the user's limit, or
+ * 0. The ranks of a job, as `holder` counts them, each have a budget, and share the disk. */
+void budget_begin(struct journal_header *holder, const char *directory, uint64_t max_bytes);
+
+/* Charges `size` bytes. Returns STOP_NONE, or why they may not be used. `path` is any on the
+ * recording's file system. `holder` may be NULL, here and below. */
+enum journal_stop budget_take(struct journal_header *holder, const char *path, size_t size);
+void budget_give_back(struct journal_header *holder, size_t size);
