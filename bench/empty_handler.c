@@ -16,7 +16,7 @@ static void ignore(int number)
 __attribute__((constructor)) static void start(void)
 {
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = ignore, .sa_flags = SA_RESTART}, NULL);
-    int fd = user_clock_open(NS_PER_SECOND / DEFAULT_HZ);
+    int fd = user_clock_open(0, NS_PER_SECOND / DEFAULT_HZ);
     if (fd < 0 || fcntl(fd, F_SETOWN, getpid()) || fcntl(fd, F_SETSIG, SIGPROF) ||
         fcntl(fd, F_SETFL, O_ASYNC) || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) {
         perror("the baseline needs perf events");

@@ -35,7 +35,8 @@ attach_sources = files(
   'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c')
 recorder_sources = attach_sources + files(
   'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
-  'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'cli/attach_summary.c',
+  'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'launch/handover.c',
+  'cli/attach_summary.c',
   'cli/option_values.c', 'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
@@ -82,7 +83,9 @@ agent_sources = account_sources + files(
   'agent/dispositions.c', 'agent/environment.c', 'agent/interpreter.c', 'agent/known_stacks.c',
   'agent/libc.c', 'agent/life.c', 'agent/maps.c', 'agent/memory.c', 'agent/module.c',
   'agent/module_symbols.c', 'agent/modules.c', 'agent/order.c', 'agent/own_walk.c',
-  'agent/private_signal.c',
+  'agent/descriptors.c', 'agent/memory_lock.c', 'agent/own_memory.c', 'agent/private_signal.c',
+  'agent/interruptions.c', 'agent/journal_faults.c', 'base/kernel_thread.c',
+  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/system_call_hooks.c',
   'agent/probe.c', 'agent/runtimes.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
   'agent/confinement_hooks.c', 'agent/context_hooks.c', 'agent/exec_hooks.c',
   'agent/thread_hooks.c', 'agent/timer_hooks.c', 'agent/wait_mask_hooks.c',
@@ -123,7 +126,7 @@ if get_option('record_only')
       link_args: ['-nostdlib', '-lgcc'],
       link_whole: static_library(
         'bare', 'bare/arch/' + cpu + '.c', 'bare/calls.c', 'bare/heap.c', 'bare/output.c',
-        'bare/process.c', 'bare/strings.c',
+        'bare/process.c', 'bare/strings.c', 'base/kernel_thread.c',
         include_directories: sources_root,
         c_args: small + plain + ['-ffreestanding', '-fno-tree-loop-distribute-patterns',
                                  '-fno-delete-null-pointer-checks', '-Wno-nonnull-compare']))

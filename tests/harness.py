@@ -54,6 +54,12 @@ def succeed(command, **options):
     return result
 
 
+def outcome(run):
+    """Without Stackfall's own messages."""
+    errors = re.sub(r"^stackfall: .*\n( +.*\n)*", "", run.stderr, flags=re.M)
+    return run.returncode, re.sub(r"process \d+", "process", run.stdout), errors
+
+
 def node(script, *arguments):
     """Runs one of tests/web, and returns the JSON that it prints, if any."""
     return json.loads(

@@ -39,9 +39,7 @@ def test_kept_and_lost_samples_add_up(stackfall, build):
     report = stackfall.open("r.sfall").json()
     assert result.stdout == "0\n" and report["lost"] > 0
     assert f"{report['lost']} events were lost: No space left" in unwrapped(result.stderr)
-    assert report["cpu"]["samples"] + report["lost"] == pytest.approx(
-        2.5 * report["cpu"]["hz"], rel=0.1
-    )
+    assert report["cpu"]["samples"] + report["lost"] == pytest.approx(2.5 * 999, rel=0.1)
     assert report["processes"][0]["exit"] == 0
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import PROGRAMS, ROOT, SOAK, build_go, execute, succeed
+from harness import PROGRAMS, ROOT, SOAK, build_go, execute, outcome, succeed
 
 WAYS = {"default": [], "heap": ["--heap"], "5kHz": ["-F", 5000]}
 CONTORTIONS = """drops_privileges changes_root clears_its_environment closes_its_standard_streams
@@ -55,12 +55,6 @@ process.once("SIGUSR2", () => new Worker(`console.log((${work})())`, { eval: tru
 process.kill(process.pid, "SIGUSR2");
 setTimeout(() => {}, 100);
 """
-
-
-def outcome(run):
-    """Without Stackfall's own messages."""
-    errors = re.sub(r"^stackfall: .*\n( +.*\n)*", "", run.stderr, flags=re.M)
-    return run.returncode, re.sub(r"process \d+", "process", run.stdout), errors
 
 
 @pytest.mark.parametrize("way", ["heap", "5kHz"])

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from harness import SOAK, Terminal, succeed, wait_until
 
+pytestmark = pytest.mark.soak
+
 # Longer than the launcher takes to make up its mind.
 SETTLING_SECONDS = 0.15
 ROUNDS = 25 if SOAK else 3

@@ -5,6 +5,7 @@
  * `environ` is not set, and only calls that need no set-up may be made. */
 #include "agent/agent.h"
 
+#include "agent/descriptors.h"
 #include "agent/dispositions.h"
 #include "agent/environment.h"
 #include "agent/libc.h"
@@ -12,6 +13,7 @@
 #include "agent/memory.h"
 #include "agent/modules.h"
 #include "agent/order.h"
+#include "agent/own_memory.h"
 #include "agent/private_signal.h"
 #include "agent/signals.h"
 #include "agent/thread.h"
@@ -27,6 +29,7 @@
 #include <sys/auxv.h>
 
 #define MAX_COMMAND 16384
+#define LOADING_STACK_SIZE (64 * 1024)
 #define WIPE_ON_FORK 18 /* MADV_WIPEONFORK, since Linux 4.14 */
 
 struct agent agent;
@@ -36,6 +39,8 @@ static const char *const directory = output_variable + sizeof VARIABLE_OUTPUT;
 static char budget_variable[sizeof VARIABLE_BUDGET + NAME_MAX + 1];
 static char command[MAX_COMMAND];
 static size_t command_size;
+static const bool never;
+static bool *original_mark;
 static __thread bool was_blocked_before_fork;
 
 bool agent_owns_process(void)
@@ -60,14 +65,17 @@ uint64_t agent_now(void)
 /* The child of a bare fork system call runs no handler, and has none of the journal's mappings. */
 static void mark_as_original(void)
 {
-    static const bool never;
-    static bool *page;
     agent.is_original = &never;
-    page = page ? page : sys_map_private(agent.page_size);
-    if (page && syscall(SYS_madvise, page, agent.page_size, WIPE_ON_FORK) == 0) {
-        *page = true;
-        agent.is_original = page;
+    original_mark = original_mark ? original_mark : own_memory_map(agent.page_size);
+    if (original_mark && syscall(SYS_madvise, original_mark, agent.page_size, WIPE_ON_FORK) == 0) {
+        *original_mark = true;
+        agent.is_original = original_mark;
     }
+}
+
+bool agent_is_in_copy(void)
+{
+    return agent.is_original != &never && !*agent.is_original;
 }
 
 static struct rank rank;
@@ -75,6 +83,7 @@ static struct rank rank;
 static int create_journal(uint32_t flags, struct journal_header *launcher,
                           struct journal_header *budget)
 {
+    static const struct journal_manners manners = {descriptors_use, own_memory_map_file};
     struct journal_origin origin = {
         .flags = flags,
         .machine = ARCH_UNWINDER.elf_machine,
@@ -85,6 +94,7 @@ static int create_journal(uint32_t flags, struct journal_header *launcher,
         .budget = budget,
     };
     agent.pid = sys_pid();
+    agent.journal.manners = &manners;
     mark_as_original();
     return journal_create(&agent.journal, directory, &origin);
 }
@@ -92,17 +102,22 @@ static int create_journal(uint32_t flags, struct journal_header *launcher,
 /* Where a timer can interrupt the kernel, its signal restarts a long fork over and over. */
 static void before_fork(void)
 {
+    if (!agent.started)
+        return;
     was_blocked_before_fork = private_signal_block(true);
     journal_expect_image(agent.journal.launcher, true);
 }
 
 static void after_fork_in_parent(void)
 {
-    private_signal_block(was_blocked_before_fork);
+    if (agent.started)
+        private_signal_block(was_blocked_before_fork);
 }
 
 static void after_fork_in_child(void)
 {
+    if (!agent.started)
+        return;
     /* Until the new journal is in place, a handler would find the parent's, which is not mapped. */
     struct kernel_mask mask = kernel_change_mask(SIG_SETMASK, mask_full());
     int saved_errno = errno;
@@ -110,6 +125,8 @@ static void after_fork_in_child(void)
     struct builder name = builder_over(parent, sizeof parent);
     if (agent.journal.header)
         builder_add(&name, agent.journal.name);
+    if (dispositions_have_run_handler())
+        threads_disarm_interrupted();
     create_journal(JOURNAL_FORKED, agent.journal.launcher, agent.journal.budget);
     life_forked();
     order_forked();
@@ -117,7 +134,11 @@ static void after_fork_in_child(void)
     AGENT_NOTIFY_PROBES(forked);
     struct agent_thread *thread = threads_forked();
     if (thread && agent.journal.header) {
-        journal_declare_image(&thread->writer, command, command_size, parent);
+        struct agent_thread *scribe = thread->is_stale ? thread_claim() : thread;
+        if (scribe)
+            journal_declare_image(&scribe->writer, command, command_size, parent);
+        if (scribe && scribe != thread)
+            thread_release(scribe);
         if (agent.paused)
             order_pause(true);
         thread_begin(thread);
@@ -125,6 +146,20 @@ static void after_fork_in_child(void)
     mask_set(&mask, PRIVATE_SIGNAL, was_blocked_before_fork);
     errno = saved_errno;
     kernel_change_mask(SIG_SETMASK, mask);
+}
+
+/* Unlike fork(), this runs no handlers. It is the one that a signal handler should use. */
+EXPORTED pid_t _Fork(void)
+{
+    bool is_followed = agent_owns_process();
+    if (is_followed)
+        before_fork();
+    pid_t pid = NEXT(_Fork)();
+    if (is_followed && pid)
+        after_fork_in_parent();
+    else if (is_followed)
+        after_fork_in_child();
+    return pid;
 }
 
 static void complain(const char *subject, const char *problem, const char *advice)
@@ -256,8 +291,14 @@ static void start(char **arguments, char **environment)
     thread_begin(thread);
 }
 
-static void load(char **arguments, char **environment)
+struct command_line {
+    char **arguments;
+    char **environment;
+};
+
+static void load_here(void *argument)
 {
+    const struct command_line *line = argument;
     int saved_errno = errno;
     libc_resolve_dlsym();
     /* A look-up that fails allocates, and ThreadSanitizer's malloc does not start it. */
@@ -267,8 +308,16 @@ static void load(char **arguments, char **environment)
     else
         dlerror();
     libc_resolve();
-    start(arguments, environment);
+    start(line->arguments, line->environment);
     errno = saved_errno;
+}
+
+/* On a stack of its own, since `ulimit -s` may leave the program no more than it needs itself. */
+static void load(char **arguments, char **environment)
+{
+    static _Alignas(16) char stack[LOADING_STACK_SIZE];
+    arch_call_on_stack(&(struct command_line){arguments, environment}, load_here,
+                       stack + sizeof stack);
 }
 
 /* The first moment at which `environ` can be replaced. By now a sanitizer has also installed its

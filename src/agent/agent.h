@@ -6,8 +6,9 @@
 #include "journal/file.h"
 
 struct agent {
-    bool started; /* the hooks are in place; this outlives a failure to record */
-    bool paused;  /* by the program */
+    bool started;      /* this outlives a failure to record, and ends if the agent goes quiet */
+    bool paused;       /* by the program */
+    bool perf_is_safe; /* though a seccomp filter may be in force */
     int pid;
     /* True in this process, where the kernel clears it for a child; and otherwise never. */
     const bool *is_original;
@@ -27,6 +28,9 @@ void agent_start_builtin_probes(char **environment);
 /* False in a vfork child, which shares this memory and must not change it, and in the child of
  * a bare fork system call, which has none of the journal's mappings. */
 bool agent_owns_process(void);
+
+/* Whether this is known to be the latter. */
+bool agent_is_in_copy(void);
 
 static inline bool agent_is_recording(void)
 {

@@ -1,8 +1,11 @@
 #include "agent/crash.h"
 
 #include "agent/agent.h"
+#include "agent/journal_faults.h"
 #include "agent/life.h"
 #include "agent/memory.h"
+#include "agent/private_signal.h"
+#include "agent/signal_stack.h"
 #include "agent/signals.h"
 #include "agent/stack.h"
 
@@ -59,7 +62,7 @@ static void write_report(void *argument)
 
 static void record(const siginfo_t *info, const void *context, uint32_t flags)
 {
-    struct kernel_mask mask = kernel_change_mask(SIG_SETMASK, mask_full());
+    struct kernel_mask mask = kernel_block_all_but_faults();
     if (is_fault(info) && thread_current && thread_current->busy)
         flags |= SIGNAL_IN_AGENT;
     struct report report = {thread_enter(), info, context, flags};
@@ -70,17 +73,18 @@ static void record(const siginfo_t *info, const void *context, uint32_t flags)
     kernel_change_mask(SIG_SETMASK, mask);
 }
 
-/* qemu-user takes a queued fault for one of its own, and aborts. It has no robust futexes. */
-static bool is_emulated(void)
+bool crash_is_agents_own(const siginfo_t *info, const void *context, bool is_handled)
 {
-    return syscall(SYS_set_robust_list, NULL, 0) != 0 && errno == ENOSYS;
+    if (is_fault(info))
+        memory_rescue(context);
+    return journal_fault_absorb(info) || private_signal_has_overflowed(info, is_handled);
 }
 
 void crash_on_fatal_signal(int number, siginfo_t *info, void *context)
 {
+    if (crash_is_agents_own(info, context, false))
+        return;
     int saved_errno = errno;
-    if (is_fault(info))
-        memory_rescue(context);
     kernel_change_mask(SIG_SETMASK, mask_full());
     if (life_begin_dying(number)) {
         record(info, context, 0);
@@ -90,7 +94,9 @@ void crash_on_fatal_signal(int number, siginfo_t *info, void *context)
      * dump shows the program's own state. */
     kernel_sigaction(number, &(struct kernel_action){.handler = SIG_DFL}, NULL);
     mask_set(mask_in(&((ucontext_t *)context)->uc_sigmask), number, false);
-    if (is_emulated() || syscall(SYS_rt_tgsigqueueinfo, sys_pid(), sys_tid(), number, info) != 0)
+    /* qemu-user takes a queued fault for one of its own, and aborts. */
+    if (sys_is_emulated() ||
+        syscall(SYS_rt_tgsigqueueinfo, sys_pid(), sys_tid(), number, info) != 0)
         syscall(SYS_tgkill, sys_pid(), sys_tid(), number);
     errno = saved_errno;
 }
@@ -111,12 +117,13 @@ static bool fault_is_due(void)
 bool crash_on_handled_signal(int number, siginfo_t *info, void *context)
 {
     struct agent_thread *thread = thread_current;
-    if (is_fault(info))
-        memory_rescue(context);
-    if (thread && (uintptr_t)context - (uintptr_t)thread_own_stack(thread) < THREAD_STACK_SIZE &&
+    if ((!signal_can_be_fault(number) && number != SIGABRT) || !agent_owns_process())
+        return true;
+    if (thread && !signal_stack_of_program() &&
+        (uintptr_t)context - (uintptr_t)thread_own_stack(thread) < THREAD_STACK_SIZE &&
         is_stack_overflow(info, context))
         return false;
-    if ((number == SIGABRT || fault_is_due()) && agent_owns_process()) {
+    if (number == SIGABRT || fault_is_due()) {
         record(info, context, SIGNAL_HANDLED);
         /* If this handler returns, abort() kills the process in a way that no wrapper sees. */
         if (number == SIGABRT)

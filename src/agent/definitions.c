@@ -1,5 +1,6 @@
 #include "agent/definitions.h"
 
+#include "agent/own_memory.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/sys.h"
@@ -122,7 +123,7 @@ static uint32_t mapped_sets;
 static void unmap_sets(void *sets, size_t count)
 {
     if (sets)
-        sys_unmap(sets, count * SET_BYTES);
+        own_memory_unmap(sets, count * SET_BYTES);
     __atomic_sub_fetch(&mapped_sets, (uint32_t)count, __ATOMIC_RELAXED);
 }
 
@@ -144,7 +145,7 @@ static void *map_sets(struct definitions *known, size_t count)
         return NULL;
     void *sets =
         __atomic_add_fetch(&mapped_sets, (uint32_t)count, __ATOMIC_RELAXED) <= MOST_MAPPED_SETS
-            ? sys_map_private(count * SET_BYTES)
+            ? own_memory_map(count * SET_BYTES)
             : NULL;
     if (!sets)
         unmap_sets(NULL, count);

@@ -4,9 +4,12 @@
 
 #include "agent/agent.h"
 #include "agent/crash.h"
+#include "agent/interruptions.h"
 #include "agent/libc.h"
 #include "agent/life.h"
+#include "agent/memory.h"
 #include "agent/private_signal.h"
+#include "agent/signal_stack.h"
 #include "agent/signals.h"
 
 #include <errno.h>
@@ -15,16 +18,15 @@ static struct disposition {
     struct kernel_action hidden; /* the program's, while one of the agent's is in its place */
     signal_handler *handler;     /* what the relay calls; kept for signals already on their way */
     bool takes_info;             /* that handler has SA_SIGINFO */
-    bool blocks_samples;         /* the agent has added the private signal to the mask */
 } dispositions[LAST_SIGNAL + 1];
 
-static bool samples_kept_off_handlers;
+static bool handler_has_run;
 static bool started_as_first; /* of a PID namespace, which watches fewer signals */
 
 static bool is_watched(int number)
 {
     static const int others[] = {SIGABRT, SIGTRAP, SIGSYS,  SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                 SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+                                 SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, SIGIO};
     /* The kernel spares a container's first process all but faults, unless it has a handler. */
     for (size_t i = 0; agent.pid != 1 && i < COUNT_OF(others); i++)
         if (number == others[i])
@@ -34,30 +36,63 @@ static bool is_watched(int number)
 
 static void adopt(int number);
 
+/* Returns the handler to run, or NULL. */
 static __attribute__((noinline)) signal_handler *before_handler(int number, siginfo_t *info,
                                                                 void *context)
 {
+    struct disposition *disposition = &dispositions[number];
+    signal_handler *handler = __atomic_load_n(&disposition->handler, __ATOMIC_RELAXED);
+    /* A handler that passes a signal on may have only its number. */
+    if (!info || !context)
+        return handler;
+    if (crash_is_agents_own(info, context, true))
+        return NULL;
     int saved_errno = errno;
-    signal_handler *handler = __atomic_load_n(&dispositions[number].handler, __ATOMIC_RELAXED);
-    if (dispositions[number].hidden.flags & SA_RESETHAND && agent_owns_process()) {
+    if (disposition->hidden.flags & SA_RESETHAND && agent_owns_process()) {
         adopt(number);
-        dispositions[number].hidden.flags &= ~(unsigned)SA_SIGINFO;
+        disposition->hidden.flags &= ~(unsigned)SA_SIGINFO;
     }
+    handler_has_run = true;
+    memory_forget_mask();
+    interruptions_note_handler(context);
     if (!crash_on_handled_signal(number, info, context))
         handler = crash_on_fatal_signal;
     errno = saved_errno;
     return handler;
 }
 
+static void *third_argument(int number, void *context)
+{
+    return ARCH_PASSES_SIGCONTEXT && !dispositions[number].takes_info
+               ? &((ucontext_t *)context)->uc_mcontext
+               : context;
+}
+
+static void run_disarmed(int number, siginfo_t *info, void *context)
+{
+    signal_stack_run_disarmed(dispositions[number].handler, number, info, context);
+}
+
 /* Ends in a tail call, so that the handler's own backtrace is as it would have been. */
 static void relay(int number, siginfo_t *info, void *context)
 {
+    uintptr_t entry_sp = (uintptr_t)__builtin_dwarf_cfa() - ARCH_RETURN_SLOT;
     signal_handler *handler = before_handler(number, info, context);
-    if (ARCH_PASSES_SIGCONTEXT && handler != crash_on_fatal_signal &&
-        !dispositions[number].takes_info)
-        handler(number, NULL, &((ucontext_t *)context)->uc_mcontext);
-    else
+    if (!handler)
+        return;
+    if (handler == crash_on_fatal_signal) {
         handler(number, info, context);
+        return;
+    }
+    intptr_t shift = signal_stack_move_frame(relay, entry_sp, info, context);
+    if (!shift) {
+        handler(number, info, third_argument(number, context));
+        return;
+    }
+    context = (char *)context + shift;
+    arch_enter_handler(entry_sp + (uintptr_t)shift, (char *)info + shift,
+                       third_argument(number, context),
+                       signal_stack_disarms(context) ? run_disarmed : handler);
 }
 
 static void adopt(int number)
@@ -65,28 +100,21 @@ static void adopt(int number)
     struct disposition *disposition = &dispositions[number];
     struct kernel_action action;
     if (number == PRIVATE_SIGNAL || !kernel_sigaction(number, NULL, &action) ||
-        action.handler == SIG_IGN || action.handler == crash_on_fatal_signal)
+        action.handler == SIG_IGN || action.handler == crash_on_fatal_signal ||
+        action.handler == relay || (action.handler == SIG_DFL && !is_watched(number)))
         return;
-    bool changed = false;
+    disposition->hidden = action;
     if (action.handler == SIG_DFL) {
-        changed = is_watched(number);
-        disposition->hidden = action;
         action = agent_action(crash_on_fatal_signal);
-    } else if ((signal_can_be_fault(number) || number == SIGABRT) && action.handler != relay) {
-        changed = true;
-        disposition->hidden = action;
+    } else {
         __atomic_store_n(&disposition->handler, action.handler, __ATOMIC_RELAXED);
         disposition->takes_info = action.flags & SA_SIGINFO;
+        if (action.flags & SA_ONSTACK)
+            signal_stack_consider(action.handler);
         action.handler = relay;
         action.flags |= SA_SIGINFO;
     }
-    if (samples_kept_off_handlers && action.flags & SA_ONSTACK &&
-        !mask_has(&action.mask, PRIVATE_SIGNAL)) {
-        changed = disposition->blocks_samples = true;
-        mask_set(&action.mask, PRIVATE_SIGNAL, true);
-    }
-    if (changed)
-        kernel_sigaction(number, &action, NULL);
+    kernel_sigaction(number, &action, NULL);
 }
 
 void dispositions_start(void)
@@ -113,13 +141,16 @@ void dispositions_forked(void)
     started_as_first = agent.pid == 1;
 }
 
-void dispositions_keep_samples_off_handlers(void)
+bool dispositions_have_run_handler(void)
 {
-    if (samples_kept_off_handlers)
-        return;
-    samples_kept_off_handlers = true;
+    return handler_has_run;
+}
+
+void dispositions_withdraw(void)
+{
     for (int number = 1; number <= LAST_SIGNAL; number++)
-        adopt(number);
+        if (is_watched(number) && is_caught_for_crash(number))
+            kernel_sigaction(number, &dispositions[number].hidden, NULL);
 }
 
 static bool is_agent_handler(const void *handler)
@@ -130,11 +161,8 @@ static bool is_agent_handler(const void *handler)
 static void after_change(int number)
 {
     int saved_errno = errno;
-    if (agent_owns_process()) {
-        dispositions[number].blocks_samples = false;
-        if (is_watched(number) || samples_kept_off_handlers)
-            adopt(number);
-    }
+    if (agent_owns_process())
+        adopt(number);
     errno = saved_errno;
 }
 
@@ -145,14 +173,16 @@ EXPORTED int sigaction(int number, const struct sigaction *restrict action,
     if (result != 0 || number < 1 || number > LAST_SIGNAL)
         return result;
     const struct kernel_action *hidden = &dispositions[number].hidden;
-    if (old && is_agent_handler(old->sa_handler)) {
+    if (old && (void *)old->sa_handler == relay) {
+        /* The C library changes flags past this wrapper, as in siginterrupt(). */
+        old->sa_handler = hidden->handler;
+        old->sa_flags &= dispositions[number].takes_info ? ~0 : ~SA_SIGINFO;
+    } else if (old && (void *)old->sa_handler == crash_on_fatal_signal) {
         old->sa_handler = hidden->handler;
         old->sa_flags = (int)hidden->flags;
         old->sa_restorer = hidden->restorer;
         *mask_in(&old->sa_mask) = hidden->mask;
     }
-    if (old && dispositions[number].blocks_samples)
-        mask_set(mask_in(&old->sa_mask), PRIVATE_SIGNAL, false);
     if (action)
         after_change(number);
     return result;

@@ -1,14 +1,19 @@
 /* Stands between the program and its signal dispositions, which read back as it set them.
  *
- * A signal that would kill the program by default gets the crash handler. The program's own
- * handler for a fault gets a relay with the same flags and mask, which notes the fault and then
- * jumps to it. Every function here is signal-safe. */
+ * A signal that would kill the program by default gets the crash handler. A handler of the
+ * program's gets a relay with the same flags and mask, which notes a fault, puts the signal's frame
+ * where it belongs, and then jumps to it. Every function here is signal-safe. */
 #pragma once
+
+#include <stdbool.h>
 
 /* May be called again, to take in what has been installed past the wrappers. */
 void dispositions_start(void);
 void dispositions_forked(void);
 
-/* From now on no sample interrupts a handler that runs on an alternate stack: the program has
- * installed one that would not hold both. */
-void dispositions_keep_samples_off_handlers(void);
+/* Whether a handler of the program's has ever run, and so may be running now. */
+bool dispositions_have_run_handler(void);
+
+/* Takes the crash handler away. The relays stay, since they make no system call of their own once
+ * the agent has gone quiet. */
+void dispositions_withdraw(void);

@@ -1,6 +1,7 @@
 #include "agent/environment.h"
 
 #include "agent/libc.h"
+#include "agent/own_memory.h"
 #include "agent/runtimes.h"
 #include "base/builder.h"
 #include "base/sys.h"
@@ -52,7 +53,7 @@ static void environment_add(char *assignment, char *const *initial)
     has_vector |= environ == initial;
     for (bool more = environ && has_vector; more; words += 2)
         more = (uintptr_t)environ[words] != AT_NULL;
-    char **larger = sys_map_private((words + 1) * sizeof *larger);
+    char **larger = own_memory_map((words + 1) * sizeof *larger);
     if (!larger)
         return;
     larger[0] = assignment;

@@ -1,9 +1,11 @@
 /* Ends the image before each kind of exec, and takes that back if the exec fails. */
 #include "agent/agent.h"
+#include "agent/environment.h"
 #include "agent/libc.h"
 #include "agent/life.h"
 #include "agent/memory.h"
 #include "agent/private_signal.h"
+#include "agent/sandbox.h"
 #include "agent/thread.h"
 
 #include <errno.h>
@@ -42,9 +44,25 @@ static int after_failed_exec(bool prepared, int result)
     return result;
 }
 
+static size_t count_of(char *const *list)
+{
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
+}
+
+/* The program may pass a copy of its environment from before it entered a sandbox. */
 #define WRAP_EXEC(name, path, parameters, arguments)              \
     EXPORTED int name parameters                                  \
     {                                                             \
+        char *variable = sandbox_variable();                      \
+        size_t count = variable ? count_of(envp) : 0;             \
+        char *changed[count + 1];                                 \
+        if (count) {                                              \
+            envp = memcpy(changed, envp, sizeof changed);         \
+            environment_replace(changed, variable);               \
+        }                                                         \
         bool prepared = before_exec(path);                        \
         return after_failed_exec(prepared, NEXT(name) arguments); \
     }
@@ -53,12 +71,20 @@ WRAP_EXEC(execve, path, (const char *path, char *const argv[], char *const envp[
           (path, argv, envp))
 WRAP_EXEC(execvpe, path, (const char *path, char *const argv[], char *const envp[]),
           (path, argv, envp))
-WRAP_EXEC(execv, path, (const char *path, char *const argv[]), (path, argv))
-WRAP_EXEC(execvp, path, (const char *path, char *const argv[]), (path, argv))
 WRAP_EXEC(fexecve, NULL, (int fd, char *const argv[], char *const envp[]), (fd, argv, envp))
 WRAP_EXEC(execveat, path,
           (int fd, const char *path, char *const argv[], char *const envp[], int flags),
           (fd, path, argv, envp, flags))
+
+EXPORTED int execv(const char *path, char *const argv[])
+{
+    return execve(path, argv, environ);
+}
+
+EXPORTED int execvp(const char *path, char *const argv[])
+{
+    return execvpe(path, argv, environ);
+}
 
 typedef int exec_function(const char *path, char *const argv[], char *const envp[]);
 

@@ -12,10 +12,13 @@
 #include <link.h>
 #include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/select.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -29,6 +32,8 @@ const char *__asan_default_options(void);
 int __sigaction(int number, const struct sigaction *action, struct sigaction *old);
 int __ppoll_chk(struct pollfd *files, nfds_t count, const struct timespec *time,
                 const sigset_t *mask, size_t size);
+void __longjmp_chk(sigjmp_buf target, int value);
+pid_t _Fork(void);
 sighandler_t bsd_signal(int number, sighandler_t handler);
 int execveat(int directory, const char *path, char *const arguments[], char *const environment[],
              int flags);
@@ -39,7 +44,7 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 #ifdef __GLIBC__
 #define SIGNAL_SETTERS(X) \
     X(signal) X(bsd_signal) X(ssignal) X(sysv_signal) X(__sysv_signal) X(sigset)
-#define CONTEXT_SWITCHES(X) X(setcontext) X(swapcontext)
+#define CONTEXT_SWITCHES(X) X(setcontext) X(swapcontext) X(__longjmp_chk)
 #define FORTIFIED_WAITS(X) X(__ppoll_chk)
 #else
 #define FORTIFIED_WAITS(X)
@@ -51,12 +56,13 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 #define WRAPPED_FUNCTIONS(X)                                                 \
     X(__libc_start_main) X(dlclose) X(_exit)                                 \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)       \
-    X(kill) X(sigaction) X(sigaltstack) SIGNAL_SETTERS(X)                            \
-    X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat)           \
+    X(kill) X(sigaction) X(sigaltstack) X(sigprocmask) X(pthread_sigmask) SIGNAL_SETTERS(X)                            \
+    X(execve) X(execvpe) X(fexecve) X(execveat)           \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)           \
     X(setenv) X(unsetenv) X(confstr) CONTEXT_SWITCHES(X)                      \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) FORTIFIED_WAITS(X)      \
-    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot)
+    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(mlockall)   \
+    X(syscall) X(prctl) X(_Fork)
 
 #define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(memmem) \
     X(on_exit) X(strerror)

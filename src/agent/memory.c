@@ -2,7 +2,9 @@
 
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
+#include "agent/libc.h"
 #include "agent/modules.h"
+#include "agent/private_signal.h"
 #include "agent/signals.h"
 #include "base/sys.h"
 
@@ -14,6 +16,7 @@
 
 static bool probe_works;
 static __thread jmp_buf *rescue;
+static __thread bool faults_get_through; /* as far as is known */
 
 /* sigprocmask copies its mask in before it looks at the operation, so with a meaningless
  * operation it does nothing but tell EFAULT from EINVAL. Unlike process_vm_readv, every sandbox
@@ -48,7 +51,7 @@ bool memory_holds(const uint32_t *word, uint32_t value)
            (errno != EAGAIN && errno != EFAULT);
 }
 
-bool memory_try(void (*function)(void *), void *argument)
+static bool try_with_rescue(void (*function)(void *), void *argument)
 {
     jmp_buf here;
     jmp_buf *outer = rescue;
@@ -61,6 +64,33 @@ bool memory_try(void (*function)(void *), void *argument)
     rescue = outer;
     return true;
 }
+
+bool memory_try(void (*function)(void *), void *argument)
+{
+    if (LIKELY(faults_get_through || private_signal_is_in_handler))
+        return try_with_rescue(function, argument);
+    struct kernel_mask mask = kernel_change_mask(SIG_UNBLOCK, mask_of_faults(true));
+    /* Where all else is blocked, the mask is the agent's own, and says nothing of the thread's. */
+    faults_get_through = !mask_has_faults(&mask) && !mask_has(&mask, PRIVATE_SIGNAL);
+    bool is_done = try_with_rescue(function, argument);
+    if (mask_has_faults(&mask))
+        kernel_change_mask(SIG_SETMASK, mask);
+    return is_done;
+}
+
+void memory_forget_mask(void)
+{
+    faults_get_through = false;
+}
+
+#define WRAP_MASK_SETTER(name)                                                       \
+    EXPORTED int name(int how, const sigset_t *restrict set, sigset_t *restrict old) \
+    {                                                                                \
+        memory_forget_mask();                                                        \
+        return NEXT(name)(how, set, old);                                            \
+    }
+WRAP_MASK_SETTER(sigprocmask)
+WRAP_MASK_SETTER(pthread_sigmask)
 
 /* A handler of the program's may have interrupted the function, with a fault of its own. */
 void memory_rescue(const void *context)

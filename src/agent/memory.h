@@ -16,8 +16,11 @@ bool memory_holds(const uint32_t *word, uint32_t value);
 
 /* For reading what another thread may unmap at any moment, where a system call for each page would
  * cost too much. Returns false if a fault cut `function` short. This is a last resort: a debugger
- * sees the fault, and a thread that blocks it dies. */
+ * sees the fault. */
 bool memory_try(void (*function)(void *), void *argument);
+
+/* For when the thread's signal mask may have changed. */
+void memory_forget_mask(void);
 
 /* For a fault's handler. Does not return if the fault belongs to memory_try(). */
 void memory_rescue(const void *context);

@@ -2,7 +2,9 @@
 
 #include "agent/agent.h"
 #include "agent/arch/arch.h"
+#include "agent/descriptors.h"
 #include "agent/memory.h"
+#include "agent/own_memory.h"
 #include "base/builder.h"
 #include "base/elf_note.h"
 #include "base/sys.h"
@@ -95,7 +97,7 @@ static void set_path(struct module *module, const char *text)
 {
     bool is_long = strlen(text) >= sizeof module->short_path;
     if (is_long && !module->long_path)
-        module->long_path = sys_map_private(PATH_MAX);
+        module->long_path = own_memory_map(PATH_MAX);
     struct builder path = is_long && module->long_path
                               ? builder_over(module->long_path, PATH_MAX)
                               : builder_over(module->short_path, sizeof module->short_path);
@@ -145,6 +147,24 @@ bool module_describe(struct module *module, const char *path, uintptr_t bias,
     return true;
 }
 
+struct file_part {
+    const char *path;
+    uint64_t offset;
+    void *bytes;
+    size_t size;
+    bool was_read;
+};
+
+static void read_part(void *argument)
+{
+    struct file_part *part = argument;
+    int fd = sys_open(part->path, O_RDONLY, 0);
+    if (fd < 0)
+        return;
+    part->was_read = sys_read_at(fd, part->bytes, part->size, part->offset) == (long)part->size;
+    sys_close(fd);
+}
+
 /* Tools that edit a library may move its program headers to where only the file tells. */
 static bool copy_segments(const ElfW(Ehdr) * header, const char *path, ElfW(Phdr) * segments)
 {
@@ -153,12 +173,9 @@ static bool copy_segments(const ElfW(Ehdr) * header, const char *path, ElfW(Phdr
         memcpy(segments, (const char *)header + header->e_phoff, size);
         return true;
     }
-    int fd = sys_open(path, O_RDONLY, 0);
-    if (fd < 0)
-        return false;
-    bool copied = sys_read_at(fd, segments, size, header->e_phoff) == (long)size;
-    sys_close(fd);
-    return copied;
+    struct file_part part = {path, header->e_phoff, segments, size};
+    descriptors_use(read_part, &part);
+    return part.was_read;
 }
 
 bool module_describe_at(struct module *module, const char *path, uintptr_t header)
@@ -185,18 +202,23 @@ bool module_is_still_loaded(const struct module *module)
 }
 
 /* Reading the image in memory would make all of it resident, and a loader may have patched it. */
-uint32_t module_code_hash(const struct module *module)
+static void hash_code(void *argument)
 {
-    uint32_t *known = (uint32_t *)&module->code_hash;
-    uint32_t hash = __atomic_load_n(known, __ATOMIC_RELAXED);
-    int fd;
-    if (hash || !module->file_size || (fd = sys_open(module->path, O_RDONLY, 0)) < 0)
-        return hash;
+    struct module *module = argument;
+    int fd = sys_open(module->path, O_RDONLY, 0);
+    if (fd < 0)
+        return;
     struct file_status status;
     if (sys_fstat(fd, &status) && status.size == module->file_size &&
         status.modified_ns == module->file_time)
-        hash = code_hash_of_file(module->code_in_file, fd);
+        __atomic_store_n(&module->code_hash, code_hash_of_file(module->code_in_file, fd),
+                         __ATOMIC_RELAXED);
     sys_close(fd);
-    __atomic_store_n(known, hash, __ATOMIC_RELAXED);
-    return hash;
+}
+
+uint32_t module_code_hash(const struct module *module)
+{
+    if (!__atomic_load_n(&module->code_hash, __ATOMIC_RELAXED) && module->file_size)
+        descriptors_use(hash_code, (struct module *)module);
+    return __atomic_load_n(&module->code_hash, __ATOMIC_RELAXED);
 }

@@ -5,6 +5,7 @@
 #include "agent/libc.h"
 #include "agent/maps.h"
 #include "agent/memory.h"
+#include "agent/own_memory.h"
 #include "agent/runtimes.h"
 #include "base/builder.h"
 #include "base/sys.h"
@@ -54,14 +55,14 @@ static struct module *storage_for(uint32_t index)
     struct module **place = &blocks[index / MODULES_PER_BLOCK];
     struct module *block = __atomic_load_n(place, __ATOMIC_ACQUIRE);
     if (!block) {
-        struct module *fresh = sys_map_private(MODULES_PER_BLOCK * sizeof *fresh);
+        struct module *fresh = own_memory_map(MODULES_PER_BLOCK * sizeof *fresh);
         if (!fresh)
             return NULL;
         if (__atomic_compare_exchange_n(place, &block, fresh, false, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE))
             block = fresh;
         else
-            sys_unmap(fresh, MODULES_PER_BLOCK * sizeof *fresh);
+            own_memory_unmap(fresh, MODULES_PER_BLOCK * sizeof *fresh);
     }
     block[index % MODULES_PER_BLOCK].index = index;
     return &block[index % MODULES_PER_BLOCK];
@@ -265,7 +266,7 @@ EXPORTED int dlclose(void *handle)
     int result = NEXT(dlclose)(handle);
     int saved_errno = errno;
     uint32_t used = __atomic_load_n(&slots_used, __ATOMIC_RELAXED);
-    for (size_t index = slots_at_start; index < used; index++)
+    for (size_t index = slots_at_start; agent.started && index < used; index++)
         check(index);
     errno = saved_errno;
     return result;

@@ -1,15 +1,18 @@
 #include "agent/private_signal.h"
 
 #include "agent/crash.h"
+#include "agent/interruptions.h"
 #include "agent/signals.h"
+#include "agent/thread.h"
 
 #include <errno.h>
 #include <ucontext.h>
 
 __thread volatile uintptr_t private_signal_last_sp;
+__thread bool private_signal_is_in_handler;
 
 static void (*receive)(const siginfo_t *info, void *context);
-static void *previous_handler;
+static struct kernel_action previous;
 
 static bool is_ours(const siginfo_t *info)
 {
@@ -28,13 +31,21 @@ static __attribute__((noinline)) uintptr_t interrupted_sp(const void *context)
 static void on_private_signal(int number, siginfo_t *info, void *context)
 {
     if (is_ours(info)) {
+        if (!threads_begin_work())
+            return;
         int saved_errno = errno;
         private_signal_last_sp = interrupted_sp(context);
+        if (mask_has_faults(mask_in(&((ucontext_t *)context)->uc_sigmask)))
+            kernel_change_mask(SIG_UNBLOCK, mask_of_faults(true));
+        private_signal_is_in_handler = true;
         receive(info, context);
+        private_signal_is_in_handler = false;
+        interruptions_undo(context);
         errno = saved_errno;
+        threads_end_work();
         return;
     }
-    void *handler = __atomic_load_n(&previous_handler, __ATOMIC_RELAXED);
+    void *handler = __atomic_load_n(&previous.handler, __ATOMIC_RELAXED);
     if (handler == SIG_DFL) {
         crash_on_fatal_signal(number, info, context);
     } else if (handler != SIG_IGN) {
@@ -54,11 +65,9 @@ static bool install(void)
         return false;
     if (present.handler == on_private_signal)
         return true;
-    __atomic_store_n(&previous_handler, present.handler, __ATOMIC_RELAXED);
+    previous = present;
     struct kernel_action action = agent_action(on_private_signal);
-    /* A fault of the agent's own must still be caught, so that it is reported as that. */
-    mask_set(&action.mask, SIGSEGV, false);
-    mask_set(&action.mask, SIGBUS, false);
+    action.mask = mask_of_faults(false);
     return kernel_sigaction(PRIVATE_SIGNAL, &action, NULL);
 }
 
@@ -72,6 +81,41 @@ void private_signal_reclaim(void)
 {
     if (receive)
         install();
+}
+
+/* Ignoring a signal drops what is pending for all threads. */
+void private_signal_withdraw(void)
+{
+    if (!receive)
+        return;
+    receive = NULL;
+    kernel_sigaction(PRIVATE_SIGNAL, &(struct kernel_action){.handler = SIG_IGN}, NULL);
+    kernel_sigaction(PRIVATE_SIGNAL, &previous, NULL);
+}
+
+/* A timer takes its place in the queue when it is made. */
+static bool is_queue_full(void)
+{
+    struct kernel_event event = {.how = SIGEV_NONE};
+    int timer;
+    if (syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) != 0)
+        return errno == EAGAIN;
+    syscall(SYS_timer_delete, timer);
+    return false;
+}
+
+bool private_signal_has_overflowed(const siginfo_t *info, bool is_handled)
+{
+    struct agent_thread *thread = thread_current;
+    if (info->si_signo != SIGIO || info->si_code != SI_KERNEL || !agent.started || !thread ||
+        !thread->has_had_perf_clock)
+        return false;
+    int saved_errno = errno;
+    bool has_overflowed = !is_handled || is_queue_full();
+    if (has_overflowed)
+        AGENT_NOTIFY_PROBES(queue_full);
+    errno = saved_errno;
+    return has_overflowed;
 }
 
 static struct kernel_mask private_mask(void)

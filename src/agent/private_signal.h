@@ -28,11 +28,21 @@ static inline bool private_signal_is_timer(int code)
  */
 extern __thread volatile uintptr_t private_signal_last_sp;
 
+/* While the receiver runs. Faults are not blocked then. */
+extern __thread bool private_signal_is_in_handler;
+
 /* `receiver` gets those signals that a timer or a file sent. */
 bool private_signal_start(void (*receiver)(const siginfo_t *info, void *context));
 
 /* glibc installs its own handler at the first pthread_cancel. This gets back in front of it. */
 void private_signal_reclaim(void);
+
+/* Gives the signal back to the C library. Nothing may send it any more. */
+void private_signal_withdraw(void);
+
+/* Whether this is the SIGIO that the kernel sends in its place when the user's queue of pending
+ * signals is full. `is_handled` tells that the program has a use for SIGIO. Preserves errno. */
+bool private_signal_has_overflowed(const siginfo_t *info, bool is_handled);
 
 /* For the calling thread. Returns whether it was blocked before. Preserves errno. */
 bool private_signal_block(bool blocked);

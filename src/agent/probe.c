@@ -59,7 +59,8 @@ static void count_loss(struct agent_thread *thread, uint32_t events)
 
 static void look_around(void)
 {
-    AGENT_NOTIFY_PROBES(look_around);
+    if (agent.started)
+        AGENT_NOTIFY_PROBES(look_around);
 }
 
 EXPORTED const struct agent_api stackfall_agent_v1 = {

@@ -19,6 +19,10 @@ struct agent_probe {
     void (*forked)(void);
     /* See `look_around`. */
     void (*look_around)(void);
+    /* The agent has gone quiet. From now on no thread may make a system call for the probe. */
+    void (*withdraw)(void);
+    /* On a thread whose signal found no room in the queue of pending ones. Signal-safe. */
+    void (*queue_full)(void);
 };
 
 /* A frame of a language that names its own. It must never change or be freed. */

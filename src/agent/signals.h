@@ -35,6 +35,20 @@ static inline struct kernel_mask mask_full(void)
     return mask;
 }
 
+/* The agent recovers from some faults of its own, but one that is blocked kills. */
+static inline struct kernel_mask mask_of_faults(bool member)
+{
+    struct kernel_mask mask = member ? (struct kernel_mask){0} : mask_full();
+    mask_set(&mask, SIGSEGV, member);
+    mask_set(&mask, SIGBUS, member);
+    return mask;
+}
+
+static inline bool mask_has_faults(const struct kernel_mask *mask)
+{
+    return mask_has(mask, SIGSEGV) || mask_has(mask, SIGBUS);
+}
+
 /* A sigset_t begins with the kernel's mask. */
 static inline struct kernel_mask *mask_in(sigset_t *set)
 {
@@ -47,6 +61,12 @@ static inline struct kernel_mask kernel_change_mask(int how, struct kernel_mask 
     struct kernel_mask old = {0};
     syscall(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
     return old;
+}
+
+/* Keeps the program's handlers off the agent's work. Returns the mask from before. */
+static inline struct kernel_mask kernel_block_all_but_faults(void)
+{
+    return kernel_change_mask(SIG_SETMASK, mask_of_faults(false));
 }
 
 static inline bool kernel_sigaction(int number, const struct kernel_action *action,

@@ -80,7 +80,7 @@ static void run_with_room(struct errand *errand, void (*function)(void *))
         function(errand);
         return;
     }
-    struct kernel_mask mask = kernel_change_mask(SIG_SETMASK, mask_full());
+    struct kernel_mask mask = kernel_block_all_but_faults();
     thread_call_on_own_stack(errand->thread, function, errand);
     kernel_change_mask(SIG_SETMASK, mask);
 }

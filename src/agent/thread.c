@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/libc.h"
+#include "agent/own_memory.h"
 #include "agent/signal_stack.h"
 #include "agent/stack.h"
 #include "base/hash.h"
@@ -20,6 +21,7 @@ static uint32_t taken[MAX_THREADS / SLOTS_PER_WORD];
 static struct agent_thread **states; /* by slot */
 static uint32_t state_count;
 static pthread_key_t exit_key;
+static int at_work;
 
 static size_t mapping_size(void)
 {
@@ -29,7 +31,7 @@ static size_t mapping_size(void)
 /* A guard page, the stack, then the state. Only the pages that get used take memory. */
 static struct agent_thread *create_state(uint32_t slot)
 {
-    char *mapping = sys_map_private(mapping_size());
+    char *mapping = own_memory_map(mapping_size());
     if (!mapping)
         return NULL;
     syscall(SYS_mprotect, mapping, agent.page_size, PROT_NONE);
@@ -58,7 +60,9 @@ struct agent_thread *thread_claim(void)
             uint32_t slot = word * SLOTS_PER_WORD + bit;
             struct agent_thread *thread = states[slot] ? states[slot] : create_state(slot);
             states[slot] = thread;
-            if (!thread)
+            if (thread)
+                thread->holder = &thread_current;
+            else
                 free_slot(slot);
             return thread;
         }
@@ -66,8 +70,26 @@ struct agent_thread *thread_claim(void)
     return NULL;
 }
 
+/* The parent's stream and what it has defined are not the child's. */
+static void renew(struct agent_thread *thread)
+{
+    journal_writer_init(&thread->writer, &agent.journal);
+    thread->announced = thread->is_stale = false;
+    thread->deferred_cpu_ns = 0;
+
+    definitions_release(&thread->definitions);
+    char *start = (char *)&thread->definitions;
+    size_t head = -(uintptr_t)start & (agent.page_size - 1);
+    memset(start, 0, head);
+    if (syscall(SYS_madvise, start + head, sizeof thread->definitions - head, MADV_DONTNEED) != 0)
+        memset(start, 0, sizeof thread->definitions);
+}
+
 void thread_release(struct agent_thread *thread)
 {
+    if (UNLIKELY(thread->is_stale))
+        renew(thread);
+    thread->holder = NULL;
     thread->busy = false;
     thread->borrowed = false;
     thread->announced = false;
@@ -85,9 +107,42 @@ void thread_set_stack(struct agent_thread *thread, uintptr_t top, uint64_t size)
     };
 }
 
+bool threads_begin_work(void)
+{
+    __atomic_add_fetch(&at_work, 1, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&agent.started, __ATOMIC_SEQ_CST))
+        return true;
+    threads_end_work();
+    return false;
+}
+
+void threads_end_work(void)
+{
+    __atomic_sub_fetch(&at_work, 1, __ATOMIC_RELEASE);
+}
+
+bool threads_are_at_work(void)
+{
+    for (uint32_t slot = 0; slot < MAX_THREADS; slot++)
+        if (states[slot] && states[slot]->holder != &thread_current &&
+            thread_is_inside(states[slot]))
+            return true;
+    return __atomic_load_n(&at_work, __ATOMIC_SEQ_CST) > 0;
+}
+
+void threads_visit(void (*visit)(struct agent_thread *thread))
+{
+    for (uint32_t slot = 0; slot < MAX_THREADS; slot++)
+        if (states[slot])
+            visit(states[slot]);
+}
+
 void thread_begin(struct agent_thread *thread)
 {
+    if (!threads_begin_work())
+        return;
     int saved_errno = errno;
+    thread->holder = &thread_current;
     thread->own_errno = &errno;
     thread_current = thread;
     thread->exit_rounds = 0;
@@ -96,6 +151,7 @@ void thread_begin(struct agent_thread *thread)
     signal_stack_install(thread);
     AGENT_NOTIFY_PROBES(thread_begin);
     errno = saved_errno;
+    threads_end_work();
 }
 
 static void on_thread_exit(void *state)
@@ -109,19 +165,22 @@ static void on_thread_exit(void *state)
         pthread_setspecific(exit_key, thread);
         return;
     }
+    if (!threads_begin_work())
+        return;
     AGENT_NOTIFY_PROBES(thread_end);
     if (thread->announced && thread_enter()) {
         thread_update_name(thread);
         thread_leave(thread);
     }
-    signal_stack_remove(thread);
+    signal_stack_remove();
     thread_current = NULL;
     thread_release(thread);
+    threads_end_work();
 }
 
 struct agent_thread *threads_start(char **arguments)
 {
-    states = sys_map_private(MAX_THREADS * sizeof *states);
+    states = own_memory_map(MAX_THREADS * sizeof *states);
     struct agent_thread *thread =
         states && pthread_key_create(&exit_key, on_thread_exit) == 0 ? thread_claim() : NULL;
     if (thread)
@@ -129,33 +188,54 @@ struct agent_thread *threads_start(char **arguments)
     return thread;
 }
 
-/* The parent's streams are not the child's. The calling thread keeps its state, since it may be
- * running on that stack; the others are dropped. */
+/* The journal's mappings are not inherited, so their addresses are free. */
+static void map_scratch(void *address, size_t size)
+{
+    uintptr_t start = (uintptr_t)address & -agent.page_size;
+    if (address)
+        syscall(KERNEL_MMAP, start, (uintptr_t)address + size - start, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+void threads_disarm_interrupted(void)
+{
+    static struct journal_header stopped_header = {.stop = STOP_DURATION};
+    static struct journal stopped = {.header = &stopped_header};
+    map_scratch(agent.journal.header, agent.page_size);
+    for (uint32_t slot = 0, seen = 0; slot < MAX_THREADS && seen < state_count; slot++) {
+        struct agent_thread *thread = states[slot];
+        seen += thread != NULL;
+        if (!thread || thread->holder != &thread_current || thread->is_stale ||
+            (thread == thread_current && !thread->busy))
+            continue;
+        map_scratch(thread->writer.chunk, thread->writer.chunk_size);
+        thread->writer.journal = &stopped;
+        thread->announced = false;
+        thread->is_stale = true;
+    }
+}
+
+/* The calling thread keeps its state, since it may be running on that stack. */
 struct agent_thread *threads_forked(void)
 {
     struct agent_thread *thread = thread_current;
-    for (uint32_t slot = 0; slot < MAX_THREADS && state_count > (thread != NULL); slot++) {
-        if (!states[slot] || states[slot] == thread)
+    at_work = 0;
+    for (uint32_t slot = 0, kept = 0; slot < MAX_THREADS && kept < state_count; slot++) {
+        if (!states[slot])
             continue;
+        if (states[slot] == thread || states[slot]->is_stale) {
+            kept++;
+            continue;
+        }
         definitions_release(&states[slot]->definitions);
-        sys_unmap((char *)thread_own_stack(states[slot]) - agent.page_size, mapping_size());
+        own_memory_unmap((char *)thread_own_stack(states[slot]) - agent.page_size, mapping_size());
         states[slot] = NULL;
         state_count--;
         free_slot(slot);
     }
-    if (!thread)
-        return thread_claim();
-    journal_writer_init(&thread->writer, &agent.journal);
-    thread->announced = false;
-    thread->deferred_cpu_ns = 0;
-
-    definitions_release(&thread->definitions);
-    char *start = (char *)&thread->definitions;
-    size_t head = -(uintptr_t)start & (agent.page_size - 1);
-    memset(start, 0, head);
-    if (syscall(SYS_madvise, start + head, sizeof thread->definitions - head, MADV_DONTNEED) != 0)
-        memset(start, 0, sizeof thread->definitions);
-    return thread;
+    if (thread && !thread->is_stale)
+        renew(thread);
+    return thread ? thread : thread_claim();
 }
 
 void thread_update_name(struct agent_thread *thread)
@@ -195,6 +275,8 @@ struct agent_thread *thread_enter(void)
         thread->busy = true;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         thread->saved_errno = saved_errno;
+        if (UNLIKELY(thread->is_stale))
+            renew(thread);
         if (UNLIKELY(!thread->announced))
             thread_update_name(thread);
     }
@@ -204,7 +286,7 @@ struct agent_thread *thread_enter(void)
 
 void thread_leave(struct agent_thread *thread)
 {
-    if (UNLIKELY(__atomic_load_n(&thread->deferred_cpu_ns, __ATOMIC_RELAXED)))
+    if (UNLIKELY(__atomic_load_n(&thread->deferred_cpu_ns, __ATOMIC_RELAXED)) && agent.started)
         stack_record_sample_here(
             thread, __atomic_exchange_n(&thread->deferred_cpu_ns, 0, __ATOMIC_RELAXED));
     errno = thread->saved_errno;

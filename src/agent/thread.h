@@ -37,9 +37,11 @@ struct open_ranges {
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
 struct agent_thread {
     uint32_t slot;
-    bool busy;      /* recording: a signal handler must leave this state alone */
-    bool borrowed;  /* until thread_leave(), by a thread that has none of its own */
-    bool announced; /* the stream knows whose records these are */
+    bool busy;          /* recording: a signal handler must leave this state alone */
+    bool borrowed;      /* until thread_leave(), by a thread that has none of its own */
+    bool announced;     /* the stream knows whose records these are */
+    bool is_stale;      /* the parent's, from a fork that interrupted its use */
+    const void *holder; /* the address of thread_current on the thread that uses it */
     int saved_errno;
     int *own_errno;
     unsigned exit_rounds;
@@ -51,6 +53,11 @@ struct agent_thread {
     void *argument;
     size_t stack_size;
     uint32_t test;
+
+    /* The sampler's, here so that another thread can stop them. Each is 0 if there is none. */
+    int timer; /* 1 + its ID */
+    void *perf_clock;
+    bool has_had_perf_clock;
 
     uint64_t last_sample[SAMPLE_FIELDS]; /* its flags are 0 if it was lost */
     struct journal_writer writer;
@@ -76,6 +83,21 @@ extern __thread struct agent_thread *thread_current;
  * `arguments` is the process's argv, which lies above the main thread's frames. Not signal-safe. */
 struct agent_thread *threads_start(char **arguments);
 struct agent_thread *threads_forked(void);
+
+/* For a child, before its journal is made. If a signal handler has forked, it may return into the
+ * midst of the agent's work on the parent's journal. That work is left to end without effect. */
+void threads_disarm_interrupted(void);
+
+/* These go around system calls that the agent makes outside thread_enter(), so that it can wait for
+ * them when it goes quiet. If the first returns false, it has: do not call the second. */
+bool threads_begin_work(void);
+void threads_end_work(void);
+
+/* Whether any other thread is between those, or recording. */
+bool threads_are_at_work(void);
+
+/* Visits every state, in use or not. */
+void threads_visit(void (*visit)(struct agent_thread *thread));
 
 struct agent_thread *thread_claim(void);
 void thread_release(struct agent_thread *thread);

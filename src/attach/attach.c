@@ -1,10 +1,13 @@
 /* Chooses a sampler, and begins and ends the recording. */
 #include "attach/refusals.h"
 #include "attach/samplers.h"
+#include "attach/subjects.h"
 #include "base/message.h"
 
 static void publish(struct attachment *attachment, const char *text)
 {
+    if (attachment->options.scope == ATTACH_HANDED_OVER)
+        return;
     message("%s", text);
     journal_note(attachment->launcher_writer, NOTE_SAMPLER, 0, text);
 }
@@ -132,14 +135,24 @@ void attach_begin(struct attachment *attachment, const char *directory,
     attachment->directory = directory;
     attachment->launcher_writer = launcher;
     attachment->launcher = launcher->journal->header;
+    attachment->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    if (options->scope == ATTACH_HANDED_OVER)
+        return;
     attachment->launcher->sampler = attachment->summary.sampler = attachment->kind;
     attachment->launcher->period_ns = options->period_ns;
     attachment->launcher->flags |= (options->scope != ATTACH_CHILD ? JOURNAL_ATTACHED : 0) |
                                    (attachment_has_all(attachment) ? JOURNAL_WHOLE_SYSTEM : 0) |
                                    (is_partial ? JOURNAL_PARTIAL_TIME : 0);
-    attachment->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
     VECTOR_EACH(note, &attachment->notes)
         publish(attachment, *note);
+}
+
+bool attach_add(struct attachment *attachment, int pid, struct error *error)
+{
+    const struct subject *known = subjects_find(attachment, pid);
+    int problem = known && !known->is_gone ? 0 : copying_sampler_add(attachment, pid);
+    AUTO_FREE char *refusal = problem ? refusal_of_perf(pid, problem, false) : NULL;
+    return !problem || error_set(error, "cannot sample with perf events: %s", refusal);
 }
 
 void attach_close(struct attachment *attachment, struct attach_summary *summary)

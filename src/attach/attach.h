@@ -16,6 +16,7 @@ enum attach_scope {
     ATTACH_CHILD, /* a program that this process is about to start */
     ATTACH_PROCESSES,
     ATTACH_SYSTEM,
+    ATTACH_HANDED_OVER, /* processes that their agents have recorded so far; see attach_add() */
 };
 
 enum attach_method {
@@ -74,6 +75,9 @@ void attach_begin(struct attachment *attachment, const char *directory,
  * When this returns, no thread is traced any more. */
 void attach_run(struct attachment *attachment, int child, const sigset_t *awaited,
                 attach_listener *listener, void *context);
+
+/* For the listener of ATTACH_HANDED_OVER: samples one more process, unless it does already. */
+bool attach_add(struct attachment *attachment, int pid, struct error *error);
 
 /* `summary` may be NULL. */
 void attach_close(struct attachment *attachment, struct attach_summary *summary);

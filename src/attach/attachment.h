@@ -63,6 +63,13 @@ struct attachment {
 /* Says once how sampling differs from what the user would assume. */
 void attachment_note(struct attachment *attachment, const char *format, ...) PRINTF_LIKE(2);
 
+/* Whether the recording is of running processes, and so ends when the sampling does. */
+static inline bool attachment_is_whole_recording(const struct attachment *attachment)
+{
+    return attachment->options.scope == ATTACH_PROCESSES ||
+           attachment->options.scope == ATTACH_SYSTEM;
+}
+
 static inline bool attachment_has_all(const struct attachment *attachment)
 {
     return attachment->options.scope == ATTACH_SYSTEM;

@@ -47,9 +47,10 @@ void census_begin(struct attachment *attachment)
     VECTOR_EACH(pid, &attachment->options.pids) {
         struct subject *subject = subjects_add(attachment, *pid, 0);
         subject->is_named = true;
-        subject_writer(attachment, subject);
+        if (attachment_is_whole_recording(attachment))
+            subject_writer(attachment, subject);
     }
-    if (attachment->counts_time && attachment->options.scope != ATTACH_CHILD)
+    if (attachment->counts_time && attachment_is_whole_recording(attachment))
         add_others(attachment);
     attachment->start_busy_ns = proc_busy_ns();
     attachment->start_own_ns = own_cpu_ns();
@@ -143,7 +144,7 @@ void census_take(struct attachment *attachment)
             keep_time(attachment, subject);
         any_named |= subject->is_named && !subject->is_gone;
     }
-    if (attachment->counts_time && attachment->options.scope != ATTACH_CHILD)
+    if (attachment->counts_time && attachment_is_whole_recording(attachment))
         attachment->launcher->end_cpu_ns = total_time(attachment);
     attachment->launcher->end_ns = attachment->now_ns;
     attachment->is_over |= attachment->options.scope == ATTACH_PROCESSES && !any_named;

@@ -129,6 +129,20 @@ static int add_process(struct copying *copying, int pid)
     return error;
 }
 
+int copying_sampler_add(struct attachment *attachment, int pid)
+{
+    struct copying *copying = attachment->state;
+    int error = add_process(copying, pid);
+    if (error)
+        return error;
+    struct subject *subject = subjects_add(attachment, pid, 0);
+    subject->is_named = true;
+    subject->start_ns = attachment->now_ns;
+    perf_events_enable(&copying->events);
+    space_read(&subject->space, &attachment->walker->binaries, pid, 0);
+    return 0;
+}
+
 /* A child inherits the events from this process, where they stay off. */
 static int open_events(struct attachment *attachment, struct copying *copying,
                        const struct perf_request *request, int *refused)
@@ -136,7 +150,7 @@ static int open_events(struct attachment *attachment, struct copying *copying,
     const struct attach_options *options = &attachment->options;
     perf_events_init(&copying->events, &attachment->cpus, request);
     *refused = options->scope == ATTACH_CHILD ? attachment->own_pid : 0;
-    int error = options->scope == ATTACH_PROCESSES
+    int error = options->pids.count
                     ? 0
                     : perf_events_add(&copying->events, options->scope == ATTACH_CHILD ? 0 : -1);
     for (size_t i = 0; i < options->pids.count && !error; i++)

@@ -104,7 +104,7 @@ static void on_timer(struct loop *loop)
     }
     if (loop->deadline_ns && attachment->now_ns >= loop->deadline_ns) {
         attachment->is_over = true;
-        if (attachment->options.scope == ATTACH_CHILD)
+        if (!attachment_is_whole_recording(attachment))
             attachment->launcher->stop = STOP_DURATION;
     }
     set_timer(loop);
@@ -186,14 +186,14 @@ static void *sample(void *argument)
     attachment->now_ns = clock_ns();
     loop->deadline_ns = attachment->launcher->deadline_ns;
     /* Without a child, -d is the way to end, and not a limit that the report should tell of. */
-    if (attachment->options.scope != ATTACH_CHILD)
+    if (attachment_is_whole_recording(attachment))
         attachment->launcher->deadline_ns = 0;
     census_begin(attachment);
     loop->due_ns = attachment->sampler->start(attachment);
     uint64_t start_ns = loop->load_start_ns = attachment->now_ns = clock_ns();
     loop->census_ns = start_ns + CENSUS_INTERVAL_NS;
     /* Getting ready takes a while on a board. A child, though, has been running meanwhile. */
-    if (loop->deadline_ns && attachment->options.scope != ATTACH_CHILD)
+    if (loop->deadline_ns && attachment_is_whole_recording(attachment))
         loop->deadline_ns += start_ns - attachment->launcher->start_ns;
     if (has_timer) {
         run_until_over(loop);

@@ -7,6 +7,9 @@
 /* Perf events copy registers and stacks. `refused` is set to the process that was in the way. */
 int copying_sampler_open(struct attachment *attachment, int *refused);
 
+/* Gives that sampler one more process while it runs. */
+int copying_sampler_add(struct attachment *attachment, int pid);
+
 /* Perf events tell who is running, and where in the kernel. ptrace gets the user stack. */
 int guided_sampler_open(struct attachment *attachment);
 

@@ -130,7 +130,9 @@ struct journal_writer *subject_writer(struct attachment *attachment, struct subj
         return NULL;
     journal->largest_chunk =
         attachment->open_journals > FEW_JOURNALS ? SMALL_CHUNK : JOURNAL_MAX_CHUNK;
-    if (subject->space.has_agent && attachment->options.scope == ATTACH_CHILD)
+    if (attachment->options.scope == ATTACH_HANDED_OVER
+            ? subject->is_named && !subject->image
+            : subject->space.has_agent && attachment->options.scope == ATTACH_CHILD)
         journal->header->flags |= JOURNAL_BESIDE_AGENT;
     return &subject->writer;
 }

@@ -8,7 +8,3 @@
 
 /* Gets the stack as the kernel made it. */
 _Noreturn void bare_start(long *stack);
-
-/* Starts a thread at the function that `top[0]` holds, with the argument in `top[1]`. It ends when
- * that returns. Returns as kernel_call() does. */
-long bare_clone(long flags, void **top);

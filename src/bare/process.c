@@ -1,6 +1,7 @@
 /* Start-up, the environment, the second thread, signals and other programs. */
 #include "bare/bare.h"
 #include "base/kernel_call.h"
+#include "base/kernel_thread.h"
 #include "base/sys.h"
 
 #include <pthread.h>
@@ -149,7 +150,8 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     void **top = thread_stack + THREAD_STACK_WORDS - 8;
     top[0] = function;
     top[1] = argument;
-    long id = bare_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, top);
+    long id =
+        kernel_start_thread(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, top);
     *thread = (pthread_t)id;
     return id < 0 ? (int)-id : 0;
 }

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 
 #include <stdint.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
@@ -13,6 +14,15 @@
 #define SYS_clock_gettime SYS_clock_gettime32
 #define SYS_clock_getres SYS_clock_getres_time32
 #define SYS_timer_settime SYS_timer_settime32
+#endif
+
+/* Calls from Linux 5.1 on have one number on all CPUs, to which MIPS adds its ABI's base. */
+#define KERNEL_NEW_CALL(number) (SYS_read / 1000 * 1000 + (number))
+#ifndef SYS_io_uring_enter
+#define SYS_io_uring_enter KERNEL_NEW_CALL(426)
+#endif
+#ifndef SYS_close_range
+#define SYS_close_range KERNEL_NEW_CALL(436)
 #endif
 
 struct kernel_time {
@@ -35,7 +45,7 @@ struct kernel_stat {
     uint32_t after_device[3];
     uint64_t st_ino;
     uint32_t st_mode;
-    uint32_t links;
+    uint32_t st_nlink;
     uint32_t st_uid;
     uint32_t st_gid;
     uint32_t special_device[4];
@@ -52,10 +62,15 @@ struct kernel_stat {
 
 /* With 64-bit file offsets, the C library's structure is the kernel's. */
 #ifdef SYS_statfs64
+#define KERNEL_STATFS_NUMBER SYS_statfs64
 #define KERNEL_STATFS(path, status) syscall(SYS_statfs64, path, sizeof *(status), status)
 #else
+#define KERNEL_STATFS_NUMBER SYS_statfs
 #define KERNEL_STATFS(path, status) syscall(SYS_statfs, path, status)
 #endif
+
+/* FS_IOC_SETFLAGS. Its header clashes with the C library's. */
+#define KERNEL_SET_FILE_FLAGS ((uint32_t)_IOW('f', 2, long))
 
 /* KERNEL_WIDE() passes a 64-bit argument, and KERNEL_WIDE_FOURTH() one that comes after three
  * others: a pair of registers starts at an even one. */

@@ -124,6 +124,12 @@ static inline int sys_tid(void)
     return (int)syscall(SYS_gettid);
 }
 
+/* qemu-user has no robust futexes. A kernel refuses this list for its size. */
+static inline bool sys_is_emulated(void)
+{
+    return syscall(SYS_set_robust_list, NULL, 0) != 0 && errno == ENOSYS;
+}
+
 /* The soft limit, or UINT64_MAX. */
 static inline uint64_t sys_limit(int resource)
 {

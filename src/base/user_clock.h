@@ -11,13 +11,13 @@
 #define PERF_FLAG_FD_CLOEXEC 8UL
 #endif
 
-static inline int user_clock_try(const struct perf_event_attr *attributes)
+static inline int user_clock_try(const struct perf_event_attr *attributes, int tid)
 {
-    return (int)syscall(SYS_perf_event_open, attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Opens a stopped clock of the calling thread's user time. Returns its descriptor, or -1. */
-static inline int user_clock_open(uint64_t period_ns)
+/* Opens a stopped clock of a thread's user time. Returns its descriptor, or -1. */
+static inline int user_clock_open(int tid, uint64_t period_ns)
 {
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -32,12 +32,12 @@ static inline int user_clock_open(uint64_t period_ns)
     /* A fork in another thread can keep the event alive, and it must not signal a new image. Before
      * Linux 5.13 neither the kernel nor its headers know this flag. */
     attributes.remove_on_exec = 1;
-    int fd = user_clock_try(&attributes);
+    int fd = user_clock_try(&attributes, tid);
     if (fd >= 0 || errno != EINVAL)
         return fd;
     attributes.remove_on_exec = 0;
 #endif
-    return user_clock_try(&attributes);
+    return user_clock_try(&attributes, tid);
 }
 
 /* A seccomp filter may answer that call by killing the process. */

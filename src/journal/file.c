@@ -6,12 +6,14 @@
 #include "journal/budget.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/select.h>
 #include <sys/utsname.h>
 
-#define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, since Linux 5.14 */
+#define NO_COPY_ON_WRITE 0x800000 /* FS_NOCOW_FL */
+#define POPULATE_WRITE 23         /* MADV_POPULATE_WRITE, since Linux 5.14 */
 
 /* If the program has closed its standard streams, what another thread writes to one of them must
  * not go into the journal. On the fillers it fails as before. */
@@ -65,14 +67,22 @@ static bool reserve_space(int fd, uint64_t offset, size_t size)
     return true;
 }
 
-static void *map_space(int fd, uint64_t offset, size_t size)
+/* Otherwise btrfs needs new space each time a page is written again, reserved or not. */
+static void keep_blocks_in_place(int fd, const char *path)
 {
-    void *address = reserve_space(fd, offset, size) ? sys_map(size, MAP_SHARED, fd, offset) : NULL;
+    struct statfs status = {0};
+    if (KERNEL_STATFS(path, &status) == 0 && (uint32_t)status.f_type == BTRFS_SUPER_MAGIC)
+        syscall(SYS_ioctl, fd, KERNEL_SET_FILE_FLAGS, &(int){NO_COPY_ON_WRITE});
+}
+
+static void *map_space(const struct journal *journal, int fd, uint64_t offset, size_t size)
+{
+    if (!reserve_space(fd, offset, size))
+        return NULL;
+    void *address = journal->manners ? journal->manners->map(size, fd, offset)
+                                     : sys_map(size, MAP_SHARED, fd, offset);
     if (address)
         syscall(SYS_madvise, address, size, MADV_DONTFORK);
-    /* A stream that has come this far will fill the chunk. One call costs less than its faults. */
-    if (address && size == JOURNAL_MAX_CHUNK)
-        syscall(SYS_madvise, address, size, POPULATE_WRITE);
     return address;
 }
 
@@ -208,9 +218,10 @@ static int create(struct journal *journal, const char *directory,
         /* The lock comes before the magic, and only a journal with the magic is ever sealed. */
         while (syscall(SYS_flock, fd, LOCK_EX) != 0 && errno == EINTR)
             continue;
+        keep_blocks_in_place(fd, journal->path);
         struct file_status status;
         if (sys_fstat(fd, &status))
-            journal->header = map_space(fd, 0, origin->page_size);
+            journal->header = map_space(journal, fd, 0, origin->page_size);
         if (journal->header) {
             *journal->header = header;
             journal->inode = status.inode;
@@ -318,7 +329,7 @@ static void *extend(struct journal *journal, size_t size)
         uint32_t *length = &journal->header->blocks;
         uint32_t start = __atomic_fetch_add(length, blocks_in(size), __ATOMIC_RELAXED);
         uint32_t end = start + blocks_in(size);
-        space = map_space(fd, (uint64_t)start * JOURNAL_ALIGNMENT, size);
+        space = map_space(journal, fd, (uint64_t)start * JOURNAL_ALIGNMENT, size);
         if (space)
             __atomic_store_n(&journal->header->sure_blocks, end, __ATOMIC_RELAXED);
         else /* If another thread has claimed more since, a hole stays, which readers skip. */
@@ -359,6 +370,12 @@ struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, 
             journal->header->lost_errno = (uint32_t)errno;
         return NULL;
     }
+}
+
+void journal_populate_chunk(struct journal_chunk *chunk, size_t size)
+{
+    if (size == JOURNAL_MAX_CHUNK)
+        syscall(SYS_madvise, chunk, size, POPULATE_WRITE);
 }
 
 void journal_return_chunk(struct journal *journal, struct journal_chunk *chunk)

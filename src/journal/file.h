@@ -14,7 +14,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* How a journal that is written inside a program keeps out of its way. */
+struct journal_manners {
+    /* Runs a step that opens the file and changes which chunks are mapped. */
+    void (*run_apart)(void (*step)(void *), void *argument);
+    void *(*map)(size_t size, int fd, uint64_t offset);
+};
+
 struct journal {
+    const struct journal_manners *manners; /* NULL outside a program */
     struct journal_header *header;
     struct journal_header *launcher; /* holds the limits shared by a recording; may be NULL */
     struct journal_header *budget;   /* holds the limit on its size; may be NULL */
@@ -71,6 +79,8 @@ struct journal_header *journal_map_shared(const char *path, size_t page_size);
 /* Returns a zeroed chunk with `size` set, for at least `least` bytes and if possible `wanted`.
  * Its disk space is reserved. Returns NULL if there is none, or if the recording has stopped. */
 struct journal_chunk *journal_take_chunk(struct journal *journal, size_t least, size_t wanted);
+/* A stream that has come to the largest chunk will fill it. This costs less than its faults. */
+void journal_populate_chunk(struct journal_chunk *chunk, size_t size);
 void journal_return_chunk(struct journal *journal, struct journal_chunk *chunk);
 
 /* Tells the launcher that another image is about to create its journal, or no longer is. Creating

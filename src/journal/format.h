@@ -61,6 +61,12 @@ enum journal_stop {
     STOP_SANDBOX, /* before a seccomp filter that forbids the agent's calls */
 };
 
+/* Whether the launcher will sample a process whose agent goes quiet. */
+enum handover_state {
+    HANDOVER_CLOSED,
+    HANDOVER_FREE,
+};
+
 /* Integers are in the byte order that `byte_order` reveals. Those that change while several
  * threads run are 32 bits wide, for CPUs with no wider atomics. */
 struct journal_header {
@@ -76,9 +82,12 @@ struct journal_header {
     uint32_t blocks;      /* space claimed so far, in units of JOURNAL_ALIGNMENT */
     uint32_t sure_blocks; /* a length that the file is known to have reached */
     uint32_t streams;     /* begun so far */
-    uint32_t threads;     /* seen so far */
-    uint32_t lost;        /* events that could not be written */
-    uint32_t lost_errno;  /* why */
+    union {
+        uint32_t threads;  /* seen so far */
+        uint32_t handover; /* launcher: an enum handover_state, or the process that is asking */
+    };
+    uint32_t lost;       /* events that could not be written */
+    uint32_t lost_errno; /* why */
     uint32_t stop;
     uint32_t ending;
     uint32_t ending_value;
@@ -353,6 +362,8 @@ enum note_code {
     NOTE_HEAP_STARTED = 22,       /* value: the bytes that a sample stands for, or 0 if exact */
     NOTE_HEAP_UNAVAILABLE = 23,   /* text: why */
     NOTE_PYTHON_POOL = 24,        /* its small objects do not come from malloc */
+    NOTE_HANDOVER = 25, /* launcher; value: a quiet process; text: why it is not sampled, if not */
+    NOTE_USER_TIME_ONLY = 26, /* the CPU timer leaves system time out */
 };
 
 enum span_domain {

@@ -8,20 +8,23 @@
 
 #define RETRY_INTERVAL 256
 
+struct chunk_request {
+    struct journal_writer *writer;
+    size_t room;
+};
+
 /* Chunks start small and double, so that idle threads and short processes cost one page. */
-static bool next_chunk(struct journal_writer *writer, size_t room)
+static void replace_chunk(void *argument)
 {
-    if (writer->retry_in) {
-        writer->retry_in--;
-        return false;
-    }
+    const struct chunk_request *request = argument;
+    struct journal_writer *writer = request->writer;
     struct journal *journal = writer->journal;
     struct journal_chunk *full = writer->chunk;
-    struct journal_chunk *chunk =
-        journal_take_chunk(journal, sizeof *chunk + room, full ? 2 * (size_t)full->size : 0);
+    struct journal_chunk *chunk = journal_take_chunk(journal, sizeof *chunk + request->room,
+                                                     full ? 2 * (size_t)full->size : 0);
     if (!chunk) {
         writer->retry_in = RETRY_INTERVAL;
-        return false;
+        return;
     }
     if (!full)
         writer->stream = __atomic_fetch_add(&journal->header->streams, 1, __ATOMIC_RELAXED);
@@ -32,8 +35,25 @@ static bool next_chunk(struct journal_writer *writer, size_t room)
     writer->handle = 0;
     __atomic_store_n(&chunk->magic, JOURNAL_CHUNK_MAGIC, __ATOMIC_RELEASE);
     writer->chunk = chunk;
+    writer->chunk_size = chunk->size;
     if (full)
         journal_return_chunk(journal, full);
+}
+
+static bool next_chunk(struct journal_writer *writer, size_t room)
+{
+    if (writer->retry_in) {
+        writer->retry_in--;
+        return false;
+    }
+    struct chunk_request request = {writer, room};
+    if (writer->journal->manners)
+        writer->journal->manners->run_apart(replace_chunk, &request);
+    else
+        replace_chunk(&request);
+    if (writer->retry_in)
+        return false;
+    journal_populate_chunk(writer->chunk, writer->chunk_size);
     return true;
 }
 

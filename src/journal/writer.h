@@ -11,6 +11,7 @@
 struct journal_writer {
     struct journal *journal;
     struct journal_chunk *chunk;
+    uint32_t chunk_size;
     uint32_t stream;
     uint32_t chunks;
     uint32_t defined[RECORD_NODE + 1]; /* how many strings, modules and nodes */

@@ -54,7 +54,7 @@ static bool seccomp_allows_perf(void)
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
-        _exit(user_clock_open(NS_PER_MS) < 0);
+        _exit(user_clock_open(0, NS_PER_MS) < 0);
     }
     int status;
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;

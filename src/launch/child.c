@@ -2,6 +2,7 @@
 
 #include "attach/attach.h"
 #include "base/sys.h"
+#include "launch/handover.h"
 #include "launch/witness.h"
 
 #include <errno.h>
@@ -9,11 +10,13 @@
 #include <sys/wait.h>
 
 #define LAST_RELAYED_SIGNAL 64
+#define HANDOVER_INTERVAL_NS (100 * NS_PER_MS)
 
 struct child {
     int pid;
     sigset_t awaited;
     struct witness witness;
+    struct handover *handover;
 };
 
 /* What the program must inherit, though this process changes it. */
@@ -91,6 +94,8 @@ static bool relay(void *context, const siginfo_t *signal)
         else
             kill(child->pid, signal->si_signo);
     }
+    if (child->handover)
+        handover_serve(child->handover);
     siginfo_t state = {0};
     return waitid(P_PID, (id_t)child->pid, &state, WEXITED | WNOHANG | WNOWAIT) != 0 ||
            (state.si_pid && state.si_code != CLD_TRAPPED);
@@ -98,9 +103,16 @@ static bool relay(void *context, const siginfo_t *signal)
 
 static void wait_for(struct child *child, struct child_end *end)
 {
+    static const struct timespec interval = {.tv_nsec = HANDOVER_INTERVAL_NS};
     siginfo_t info;
-    for (bool has_signal = false; !relay(child, has_signal ? &info : NULL);)
-        has_signal = sigwaitinfo(&child->awaited, &info) > 0;
+    for (bool has_signal = false; !relay(child, has_signal ? &info : NULL);) {
+        if (child->handover &&
+            handover_run_if_asked(child->handover, child->pid, &child->awaited, relay, child))
+            has_signal = false;
+        else
+            has_signal =
+                sigtimedwait(&child->awaited, &info, child->handover ? &interval : NULL) > 0;
+    }
     struct rusage usage = {0};
     wait4(child->pid, &end->status, 0, &usage);
     end->cpu_ns = timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
@@ -108,12 +120,12 @@ static void wait_for(struct child *child, struct child_end *end)
 }
 
 bool child_run(const char *path, char **arguments, struct attachment *attachment,
-               struct child_end *end)
+               struct handover *handover, struct child_end *end)
 {
     int failure[2];
     if (pipe2(failure, O_CLOEXEC) != 0)
         return false;
-    struct child child;
+    struct child child = {.handover = handover};
     struct signal_state inherited;
     await_signals(is_relayed, &child.awaited, &inherited);
 

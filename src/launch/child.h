@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 struct attachment;
+struct handover;
 
 struct child_end {
     int pid;
@@ -12,10 +13,10 @@ struct child_end {
     uint64_t cpu_ns; /* with the descendants that it waited for */
 };
 
-/* Returns false, with errno set, if the program could not be started. The attachment, which may be
- * NULL, samples meanwhile. */
+/* Returns false, with errno set, if the program could not be started. The attachment or the
+ * handover samples meanwhile; either may be NULL. */
 bool child_run(const char *path, char **arguments, struct attachment *attachment,
-               struct child_end *end);
+               struct handover *handover, struct child_end *end);
 
 /* Samples with no program to wait for, until a signal such as Ctrl-C's if need be. */
 void child_run_none(struct attachment *attachment);

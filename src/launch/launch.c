@@ -11,6 +11,7 @@
 #include "launch/agent_environment.h"
 #include "launch/child.h"
 #include "launch/cuda_outlook.h"
+#include "launch/handover.h"
 #include "launch/program.h"
 #include "launch/program_file.h"
 
@@ -95,9 +96,9 @@ static int explain_failed_start(const char *name, int problem)
 
 /* Returns whether it started. */
 static bool run(const struct launch *launch, const char *path, struct attachment *attachment,
-                struct launch_outcome *outcome, struct child_end *end)
+                struct handover *handover, struct launch_outcome *outcome, struct child_end *end)
 {
-    bool started = child_run(path, launch->arguments, attachment, end);
+    bool started = child_run(path, launch->arguments, attachment, handover, end);
     outcome->pid = started ? end->pid : 0;
     outcome->signal = started && WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0;
     if (!started)
@@ -186,7 +187,16 @@ struct launch_outcome launch_program(const struct launch *launch)
     if (plan.attachment)
         attach_begin(plan.attachment, directory, &writer);
     struct child_end end;
-    bool started = run(launch, path, plan.attachment, &outcome, &end);
+    struct handover handover = {launch->outside, directory, &writer};
+    bool takes_over = outcome.recorded && !plan.attachment && launch->hz;
+    if (takes_over) {
+        handover.options.period_ns = NS_PER_SECOND / launch->hz;
+        handover_offer(&handover);
+    }
+    bool started =
+        run(launch, path, plan.attachment, takes_over ? &handover : NULL, &outcome, &end);
+    if (takes_over)
+        handover_close(&handover);
     if (plan.attachment)
         attach_close(plan.attachment, &outcome.summary);
     if (!outcome.recorded)
@@ -229,7 +239,7 @@ struct launch_outcome launch_attached(const struct launch *launch)
     attach_begin(attachment, directory, &writer);
     outcome = (struct launch_outcome){.recorded = true};
     struct child_end end;
-    bool started = !name || run(launch, path, attachment, &outcome, &end);
+    bool started = !name || run(launch, path, attachment, NULL, &outcome, &end);
     if (!name && !launch->duration_ns && isatty(STDERR_FILENO))
         message("recording; Ctrl-C ends it");
     if (!name)

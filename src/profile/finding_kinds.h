@@ -13,6 +13,7 @@ enum finding_trait {
     X(LOST, "lost", IS_URGENT | FOR_LEAKS | FOR_CUDA)                                 \
     X(DAMAGED, "damaged", FOR_LEAKS | FOR_CUDA)                                       \
     X(STOPPED, "stopped", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
+    X(SANDBOX, "sandbox", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
     X(LIVE, "live", FOR_LEAKS | FOR_CUDA)                                             \
     X(CHANGED_FILE, "changed-file", IS_URGENT | FOR_LEAKS)                            \
     X(MISSING_FILE, "missing-file", IS_URGENT | FOR_LEAKS)                            \

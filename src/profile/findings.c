@@ -224,7 +224,10 @@ static void explain_cpu(struct findings *findings, const struct profile *profile
         findings_add(
             findings, FINDING_UNSAMPLED, "%.0f%% of the CPU time is " NAME_UNSAMPLED ": %s.",
             100.0 * (double)unsampled_ns / (double)cpu_total_ns(cpu),
-            cpu->sampler == SAMPLER_AGENT
+            findings_have_note(findings, NOTE_USER_TIME_ONLY)
+                ? "time in the kernel, since on this kernel a timer that fired there could cut the "
+                  "program's reads and writes short; --sampler perf or ptrace sees it"
+            : cpu->sampler == SAMPLER_AGENT
                 ? "loading and tearing down processes, the last moments of short threads, or "
                   "programs and threads that were not recorded"
                 : "processes and threads too short to catch, their start and end, or time that the "

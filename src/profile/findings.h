@@ -28,6 +28,7 @@ bool findings_have(const struct findings *findings, enum finding_kind kind);
 /* The steps of findings_finish(). */
 void findings_add(struct findings *findings, enum finding_kind kind, const char *format, ...)
     PRINTF_LIKE(3);
+bool findings_have_note(const struct findings *findings, enum note_code code);
 void findings_explain_notes(struct findings *findings, const struct profile *profile);
 
 static inline bool finding_concerns_leaks(const struct finding *finding)

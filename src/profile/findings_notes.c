@@ -25,7 +25,7 @@ char *finding_perf_refused(int error, const char *cause)
     return alloc_printf("perf events are not available here (%s)", strerror(error));
 }
 
-static bool has_note(const struct findings *findings, enum note_code code)
+bool findings_have_note(const struct findings *findings, enum note_code code)
 {
     VECTOR_EACH(note, &findings->notes)
         if (note->fields[NOTE_CODE] == code)
@@ -36,7 +36,7 @@ static bool has_note(const struct findings *findings, enum note_code code)
 static void explain_cuda_note(struct findings *findings, const struct profile *profile,
                               const struct event *note)
 {
-    bool resumed = has_note(findings, NOTE_CUDA_RESUMED);
+    bool resumed = findings_have_note(findings, NOTE_CUDA_RESUMED);
     switch (note->fields[NOTE_CODE]) {
     case NOTE_CUDA_FLUSH_LATE:
         findings_add(
@@ -67,7 +67,8 @@ static void explain_cuda_note(struct findings *findings, const struct profile *p
                 recording_text(profile->recording, note->fields[NOTE_TEXT]));
         break;
     case NOTE_CUDA_EXPECTED:
-        if (!has_note(findings, NOTE_CUDA_STARTED) && !has_note(findings, NOTE_CUDA_UNAVAILABLE) &&
+        if (!findings_have_note(findings, NOTE_CUDA_STARTED) &&
+            !findings_have_note(findings, NOTE_CUDA_UNAVAILABLE) &&
             !filter_picks_processes(profile->filter) && !profile->lost &&
             !profile->recording->images.items[note->image].header.stop)
             findings_add(findings, FINDING_NO_CUDA,
@@ -142,8 +143,36 @@ static void explain_note(struct findings *findings, const struct profile *profil
     }
 }
 
+static void explain_sandboxes(struct findings *findings, const struct profile *profile)
+{
+    size_t count = 0;
+    uint32_t pid = 0;
+    VECTOR_EACH(process, &profile->processes.all) {
+        if (process->selected && process->image->header.stop == STOP_SANDBOX && !count++)
+            pid = process->image->header.pid;
+    }
+    if (!count)
+        return;
+    const char *refusal = NULL;
+    VECTOR_EACH(note, &findings->notes)
+        if (note->fields[NOTE_CODE] == NOTE_HANDOVER && note->fields[NOTE_TEXT])
+            refusal = recording_text(profile->recording, note->fields[NOTE_TEXT]);
+    AUTO_FREE char *others = alloc_printf(" and %zu more", count - 1);
+    AUTO_FREE char *rest =
+        refusal ? alloc_printf("Nothing later is recorded: from outside, Stackfall %s.", refusal)
+        : findings_have_note(findings, NOTE_HANDOVER)
+            ? alloc_printf("From there on, CPU time was sampled from outside; allocations, GPU "
+                           "work and a crash's stack are not recorded.")
+            : alloc_printf("Nothing later is recorded.");
+    findings_add(findings, FINDING_SANDBOX,
+                 "Process %u%s entered a seccomp sandbox that forbids the system calls of "
+                 "Stackfall's agent, so the agent stopped there. %s",
+                 pid, count > 1 ? others : "", rest);
+}
+
 void findings_explain_notes(struct findings *findings, const struct profile *profile)
 {
+    explain_sandboxes(findings, profile);
     VECTOR_EACH(note, &findings->notes)
         explain_note(findings, profile, note);
 }

@@ -94,9 +94,11 @@ static void link_images(struct recording *recording)
         if (image->same_pid && is_exec_of(image, &recording->images.items[image->same_pid - 1]))
             image->previous = image->same_pid;
     }
-    VECTOR_EACH(image, &recording->images)
+    VECTOR_EACH(image, &recording->images) {
         if (is_beside_agent(image))
             image->host = find_host(recording, image);
+        recording->has_two_views |= image->header.stop == STOP_SANDBOX;
+    }
 }
 
 size_t recording_find_image(const struct recording *recording, const struct image *neighbour,

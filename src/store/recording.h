@@ -87,6 +87,9 @@ struct recording {
     struct map image_index;
     struct map thread_index;
     struct map module_index;
+    /* It has samples both from the agent, which names a library as the loader does, and from
+     * outside, where links are resolved. So a build ID alone tells the file. */
+    bool has_two_views;
     struct map place_index;
     struct map stack_index;
 };

@@ -13,8 +13,9 @@ uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint3
 
 uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module)
 {
+    uint64_t path = module->build_id && recording->has_two_views ? 0 : module->path;
     uint32_t id =
-        map_intern(&recording->module_index, (uint64_t)module->path << 32 | module->build_id,
+        map_intern(&recording->module_index, path << 32 | module->build_id,
                    hash_pair(hash_pair(module->file_size, module->code_hash), module->file_time),
                    recording->modules.count);
     if (id == recording->modules.count)

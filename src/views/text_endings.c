@@ -74,6 +74,9 @@ static void print_headline(const struct page *page, const struct profile *profil
     else if (process->image->live)
         page_paragraph(page, STYLE_BOLD, "", "%s is still running; %s recorded so far", who,
                        time.text);
+    else if (process->image->header.stop == STOP_SANDBOX)
+        page_paragraph(page, STYLE_BOLD, "", "%s entered a sandbox after %s; nothing saw it end",
+                       who, time.text);
     else if (image_is_from_outside(process->image))
         page_paragraph(page, STYLE_BOLD, "", "%s was recorded for %s, %s", who, time.text,
                        process->ending == ENDING_UNSEEN     ? "until it ended"
@@ -120,6 +123,8 @@ static void print_crash(const struct page *page, struct profile *profile,
 static const char *why_no_stack(const struct process *process)
 {
     const struct image *image = process->image;
+    if (host_signal(&image->header, process->ending_value) == SIGSYS)
+        return "a seccomp filter kills outright for a system call that it forbids";
     if (process->unrecorded_exec)
         return "it had become a program that was not recorded";
     if (image_is_from_outside(image))

@@ -6,6 +6,7 @@
 #define ARCH_UNWINDER unwind_aarch64
 #define ARCH_GLIBC_BASE "GLIBC_2.17"
 #define ARCH_GLIBC_TIMERS ARCH_GLIBC_BASE
+#define ARCH_TIMERS_WAIT_SINCE 5016
 
 struct kernel_mask {
     unsigned long words[1];

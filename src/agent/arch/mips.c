@@ -23,8 +23,32 @@ __asm__(".text\n"
         "jr $ra\n"
         MIPS_ADD_WORD " $sp, $sp, 16\n"
         ".end arch_call_on_stack\n"
+
+        ".globl arch_enter_handler\n"
+        ".hidden arch_enter_handler\n"
+        ".ent arch_enter_handler\n"
+        "arch_enter_handler:\n"
+        "move $sp, $4\n"
+        "move $25, $7\n"
+        "jr $25\n"
+        "lw $4, 0($5)\n"
+        ".end arch_enter_handler\n"
         ".set pop\n");
 /* clang-format on */
+
+void arch_adjust_moved_context(void *context, intptr_t shift)
+{
+    (void)context;
+    (void)shift;
+}
+
+void arch_adjust_handler_entry(void *context, intptr_t shift)
+{
+    static const uint8_t pointers[] = {MIPS_SP, 5, 6}; /* with the second and third arguments */
+    greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
+    for (size_t i = 0; i < COUNT_OF(pointers); i++)
+        saved[pointers[i]] = (greg_t)(intptr_t)((uintptr_t)saved[pointers[i]] + (uintptr_t)shift);
+}
 
 void arch_context_registers(const void *context, struct unwind_registers *registers)
 {

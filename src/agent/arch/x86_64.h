@@ -6,6 +6,9 @@
 #define ARCH_UNWINDER unwind_x86_64
 #define ARCH_GLIBC_BASE "GLIBC_2.2.5"
 #define ARCH_GLIBC_TIMERS ARCH_GLIBC_BASE
+#define ARCH_TIMERS_WAIT_SINCE 5010
+#define ARCH_RED_ZONE 128
+#define ARCH_RETURN_SLOT 8
 
 struct kernel_mask {
     unsigned long words[1];
@@ -17,6 +20,10 @@ struct kernel_action {
     void (*restorer)(void);
     struct kernel_mask mask;
 };
+
+/* For a signal's context just after an io_uring_enter that has submitted all it was given. Makes it
+ * repeat the wait alone, and then go on with the first call's result. */
+void arch_wait_again(void *context);
 
 /* The registers of the calling function, which must not return before they have been used. */
 static inline __attribute__((always_inline)) void

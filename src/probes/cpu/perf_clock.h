@@ -7,11 +7,10 @@
  * call cannot fill the signal queue. */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
 #define PERF_CLOCK_SIGNALS 256
 
 /* Returns the mapping, or NULL with errno set. */
-void *perf_clock_open(uint64_t period_ns, int signal_number, size_t page_size);
-void perf_clock_close(void *clock, size_t page_size);
+void *perf_clock_open(uint64_t period_ns);
+void perf_clock_close(void *clock);

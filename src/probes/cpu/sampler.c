@@ -11,6 +11,7 @@
 #include "agent/signal_stack.h"
 #include "agent/stack.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "base/user_clock.h"
 #include "base/variables.h"
 #include "probes/cpu/account.h"
@@ -18,6 +19,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 /* The kernel's names for the calling thread's tick-counted clocks. */
 #define THREAD_CLOCK(kind) ((clockid_t)(~0U << 3 | 4U | (kind)))
@@ -34,15 +36,12 @@
 static struct {
     uint64_t tick_ns;
     bool perf_forbidden;
-    bool perf_despite_seccomp;
+    bool counts_user_time_only;
     uint32_t noted; /* a bit for each note that this image has */
 } sampler;
 
 struct sampled_thread {
-    bool has_timer;
     bool perf_refused;
-    int timer;
-    void *perf_clock;
     uint64_t perf_period_ns;
     uint32_t clocks_opened;
     uint64_t last_perf_ns;
@@ -65,6 +64,10 @@ static void note_once(enum note_code code, int error, const char *cause)
 
 static struct cpu_clocks read_clocks(void)
 {
+    if (sampler.counts_user_time_only) {
+        uint64_t user = sys_clock_ns(CLOCK_THREAD_TICKED_USER);
+        return (struct cpu_clocks){user, user, user, agent_now()};
+    }
     return (struct cpu_clocks){
         .exact = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID),
         .ticked = sys_clock_ns(CLOCK_THREAD_TICKED),
@@ -78,20 +81,20 @@ static bool timer_is_too_slow(void)
     return agent.period_ns < sampler.tick_ns;
 }
 
-static void close_perf_clock(void)
+static void close_perf_clock(struct agent_thread *thread)
 {
-    if (self.perf_clock)
-        perf_clock_close(self.perf_clock, agent.page_size);
-    self.perf_clock = NULL;
+    void *clock = __atomic_exchange_n(&thread->perf_clock, NULL, __ATOMIC_RELAXED);
+    if (clock)
+        perf_clock_close(clock);
 }
 
 static const char *reason_to_avoid_perf(void)
 {
     if (sampler.perf_forbidden)
         return VARIABLE_PERF "=0 is set";
-    if (!sampler.perf_despite_seccomp && is_under_seccomp())
+    if (!agent.perf_is_safe && is_under_seccomp())
         return "a seccomp filter is in force (a container needs CAP_PERFMON)";
-    /* When the queue is full, the kernel sends SIGIO instead, which kills. */
+    /* The program may need the room itself. */
     if (sys_limit(RLIMIT_SIGPENDING) < 8ULL * PERF_CLOCK_SIGNALS)
         return "the limit on pending signals (ulimit -i) is too low";
     return NULL;
@@ -111,25 +114,43 @@ static uint64_t next_period(void)
 
 static void open_perf_clock(void)
 {
-    close_perf_clock();
+    close_perf_clock(thread_current);
     self.perf_period_ns = next_period();
     const char *reason = reason_to_avoid_perf();
     errno = 0;
     if (!reason)
-        self.perf_clock = perf_clock_open(self.perf_period_ns, PRIVATE_SIGNAL, agent.page_size);
-    self.perf_refused = !self.perf_clock;
+        thread_current->perf_clock = perf_clock_open(self.perf_period_ns);
+    self.perf_refused = !thread_current->perf_clock;
+    thread_current->has_had_perf_clock |= !self.perf_refused;
     if (self.perf_refused)
         note_once(NOTE_PERF_REFUSED, errno, reason);
 }
 
+static void stop_clocks(struct agent_thread *thread)
+{
+    int timer = __atomic_exchange_n(&thread->timer, 0, __ATOMIC_RELAXED);
+    if (timer)
+        syscall(SYS_timer_delete, timer - 1);
+    close_perf_clock(thread);
+}
+
 static void stop_thread(void)
 {
-    bool had_timer = self.has_timer;
-    self.has_timer = false;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    if (had_timer)
-        syscall(SYS_timer_delete, self.timer);
-    close_perf_clock();
+    if (thread_current)
+        stop_clocks(thread_current);
+}
+
+static void stop_all_threads(void)
+{
+    threads_visit(stop_clocks);
+}
+
+/* A timer's signal always has room. */
+static void give_up_perf_clock(void)
+{
+    close_perf_clock(thread_current);
+    self.perf_refused = true;
+    note_once(NOTE_PERF_REFUSED, 0, "the user's queue of pending signals (ulimit -i) was full");
 }
 
 static void start_thread(void)
@@ -140,14 +161,18 @@ static void start_thread(void)
 
     struct kernel_event event = {
         .signal = PRIVATE_SIGNAL, .how = SIGEV_THREAD_ID, .thread = sys_tid()};
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) != 0) {
+    int timer;
+    thread_current->has_had_perf_clock = false;
+    if (syscall(SYS_timer_create,
+                sampler.counts_user_time_only ? CLOCK_THREAD_TICKED_USER : CLOCK_THREAD_CPUTIME_ID,
+                &event, &timer) != 0) {
         note_once(NOTE_TIMER_REFUSED, errno, NULL);
         return;
     }
-    self.has_timer = true;
+    thread_current->timer = timer + 1;
     struct kernel_time interval =
         kernel_time_from_ns(timer_is_too_slow() ? EVERY_TICK_NS : agent.period_ns);
-    syscall(SYS_timer_settime, self.timer, 0, (struct kernel_time[]){interval, interval}, NULL);
+    syscall(SYS_timer_settime, timer, 0, (struct kernel_time[]){interval, interval}, NULL);
     private_signal_block(false);
 }
 
@@ -155,6 +180,10 @@ static void forget_parent(void)
 {
     self = (struct sampled_thread){0};
     sampler.noted = 0;
+    if (thread_current) {
+        thread_current->timer = 0;
+        thread_current->perf_clock = NULL;
+    }
 }
 
 static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
@@ -173,7 +202,7 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     uint64_t start_ns = agent_now();
     self.carried_ns += weight_ns;
     /* Beside a perf clock, the timer has the system time, which must not go to other code. */
-    if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER && self.perf_clock))
+    if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER && thread_current->perf_clock))
         return;
     struct agent_thread *thread = thread_enter();
     if (!thread)
@@ -208,12 +237,15 @@ static void charge_overdue_system_time(void)
 
 static void on_timer(const void *context)
 {
+    if (sampler.counts_user_time_only)
+        note_once(NOTE_USER_TIME_ONLY, 0, NULL);
     struct cpu_clocks now = read_clocks();
-    enum timer_role role = self.perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
+    enum timer_role role = thread_current->perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
     /* A long stay in the kernel swallows a perf signal. The delivery of that signal does not. */
-    self.account.brief = self.perf_clock && now.wall - self.last_perf_ns < self.perf_period_ns;
+    self.account.brief =
+        thread_current->perf_clock && now.wall - self.last_perf_ns < self.perf_period_ns;
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
     if (charge.weight_ns)
@@ -241,7 +273,7 @@ static void on_arrival(void *argument)
         stop_thread();
     } else if (private_signal_is_timer(arrival->code)) {
         on_timer(arrival->context);
-    } else if (self.perf_clock) {
+    } else if (thread_current->perf_clock) {
         self.last_perf_ns = agent_now();
         uint64_t weight_ns = account_perf(&self.account, self.perf_period_ns);
         if (weight_ns)
@@ -253,9 +285,21 @@ static void on_arrival(void *argument)
 
 static void on_signal(const siginfo_t *info, void *context)
 {
-    if (thread_current && self.has_timer)
+    if (thread_current && thread_current->timer)
         thread_call_on_own_stack(thread_current, on_arrival,
                                  &(struct arrival){info->si_code, context});
+}
+
+/* Otherwise a timer that fires within a system call raises its signal there and then, which cuts a
+ * large read or write short. The kernel does not say which it does, but its version tells. */
+static bool timers_wait_for_end_of_call(void)
+{
+    struct utsname system = {0};
+    syscall(SYS_uname, &system);
+    const char *at = system.release;
+    uint64_t major = scan_number(&at, 10);
+    at += *at == '.';
+    return major * 1000 + scan_number(&at, 10) >= ARCH_TIMERS_WAIT_SINCE || sys_is_emulated();
 }
 
 void sampler_start(char **environment)
@@ -264,15 +308,18 @@ void sampler_start(char **environment)
         .thread_begin = start_thread,
         .thread_end = stop_thread,
         .forked = forget_parent,
+        .withdraw = stop_all_threads,
+        .queue_full = give_up_perf_clock,
     };
     if (!agent.period_ns)
         return;
     struct kernel_time tick = {0};
     syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
     sampler.tick_ns = kernel_time_ns(tick) >= NS_PER_MS / 2 ? kernel_time_ns(tick) : USUAL_TICK_NS;
+    sampler.counts_user_time_only = !timers_wait_for_end_of_call();
     const char *perf = environment_get(environment, VARIABLE_PERF);
     sampler.perf_forbidden = perf && *perf == '0';
-    sampler.perf_despite_seccomp = perf && *perf == '1' && is_under_seccomp();
+    agent.perf_is_safe = perf && *perf == '1' && is_under_seccomp();
     if (private_signal_start(on_signal))
         agent_add_probe(&probe);
     else

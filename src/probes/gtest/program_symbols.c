@@ -1,5 +1,6 @@
 #include "probes/gtest/program_symbols.h"
 
+#include "agent/descriptors.h"
 #include "agent/libc.h"
 #include "agent/modules.h"
 #include "base/sys.h"
@@ -43,21 +44,29 @@ static uintptr_t search(const struct elf_image *image, const char *name)
     return 0;
 }
 
+static void map_program(void *argument)
+{
+    struct elf_image *image = argument;
+    int fd = sys_open("/proc/self/exe", O_RDONLY, 0);
+    if (fd < 0)
+        return;
+    struct file_status status;
+    if (sys_fstat(fd, &status))
+        *image = (struct elf_image){
+            sys_map((size_t)status.size, MAP_PRIVATE | MAP_NORESERVE, fd, 0), (size_t)status.size};
+    sys_close(fd);
+}
+
 void *program_symbols_find(const char *name)
 {
     /* AT_BASE is 0 if the loader was run as the program. */
     const struct module *program = modules_find(getauxval(AT_ENTRY));
-    int fd = program && getauxval(AT_BASE) ? sys_open("/proc/self/exe", O_RDONLY, 0) : -1;
-    if (fd < 0)
+    struct elf_image image = {0};
+    if (program && getauxval(AT_BASE))
+        descriptors_use(map_program, &image);
+    if (!image.bytes)
         return NULL;
-    struct file_status status;
-    void *bytes = sys_fstat(fd, &status)
-                      ? sys_map((size_t)status.size, MAP_PRIVATE | MAP_NORESERVE, fd, 0)
-                      : NULL;
-    sys_close(fd);
-    if (!bytes)
-        return NULL;
-    uintptr_t value = search(&(struct elf_image){bytes, (size_t)status.size}, name);
-    sys_unmap(bytes, (size_t)status.size);
+    uintptr_t value = search(&image, name);
+    sys_unmap((void *)image.bytes, image.size);
     return value ? (void *)(program->bias + value) : NULL;
 }

@@ -5,7 +5,7 @@
 #include "probes/heap/blocks.h"
 
 #include "base/hash.h"
-#include "base/sys.h"
+#include "base/macros.h"
 
 #define LARGE_BLOCK (2 * HEAP_SAMPLE_INTERVAL)
 #define BUCKET_SLOTS 8
@@ -25,7 +25,7 @@ void stackfall_heap_start(const struct heap_recorder *agent)
     blocks_of_thread = (struct thread_blocks){0}; /* or all children would take the same samples */
     if (recorder)
         return;
-    followed = agent->is_sampled ? sys_map_private(sizeof *followed << BUCKET_BITS) : NULL;
+    followed = agent->is_sampled ? agent->map(sizeof *followed << BUCKET_BITS) : NULL;
     for (size_t i = 0; !followed && i < COUNT_OF(blocks_in_bucket); i++)
         blocks_in_bucket[i] = BUCKET_OVERFLOWED;
     recorder = agent;
@@ -79,10 +79,10 @@ static size_t weigh(size_t size)
     struct thread_blocks *self = &blocks_of_thread;
     size_t distance = self->free_run + self->reserve;
     if (!self->random) {
-        int saved_errno = errno;
-        self->random = hash_pair(sys_clock_ns(CLOCK_MONOTONIC), (uintptr_t)sys_tid()) | 1;
+        static uint32_t threads;
+        self->random =
+            hash_pair(recorder->seed, __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED)) | 1;
         distance = next_gap(self);
-        errno = saved_errno;
     }
     size_t weight = size < LARGE_BLOCK ? 0 : size;
     if (!weight) {

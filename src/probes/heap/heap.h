@@ -22,6 +22,8 @@ struct heap_recorder {
     void (*release)(const void *block, enum record_kind kind);
     /* `moved` is the block of a realloc, which stays as it was; or NULL. */
     void (*fail)(const char *function, size_t size, const void *moved);
+    void *(*map)(size_t size);
+    uint64_t seed; /* differs between processes */
 };
 
 /* Also for a forked child. */

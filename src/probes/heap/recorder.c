@@ -7,6 +7,7 @@
 #include "agent/libc.h"
 #include "agent/module_symbols.h"
 #include "agent/order.h"
+#include "agent/own_memory.h"
 #include "agent/stack.h"
 #include "base/sys.h"
 #include "base/text.h"
@@ -95,6 +96,7 @@ static void announce(void)
 static void forked(void)
 {
     is_announced = false;
+    recorder.seed = agent_now();
     if (start_hooks)
         start_hooks(&recorder);
 }
@@ -130,7 +132,8 @@ void heap_start(char **environment)
     const char *mode = environment_get(environment, VARIABLE_HEAP);
     if (!mode || !*mode || text_equals(mode, "0"))
         return;
-    recorder = (struct heap_recorder){text_equals(mode, "sample"), allocate, release, fail};
+    recorder = (struct heap_recorder){
+        text_equals(mode, "sample"), allocate, release, fail, own_memory_map, agent_now()};
     start_hooks = find_hooks();
     agent_add_probe(&probe);
     announce();
