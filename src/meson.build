@@ -32,7 +32,8 @@ attach_sources = files(
   'attach/elf_image.c', 'attach/guided.c', 'attach/kernel_names.c', 'attach/loop.c',
   'attach/perf_events.c', 'attach/perf_records.c', 'attach/polling.c', 'attach/proc.c',
   'attach/ptrace_samples.c', 'attach/refusals.c', 'attach/samples.c', 'attach/space.c',
-  'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c')
+  'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c',
+  'attach/remainders.c', 'attach/transfers.c')
 recorder_sources = attach_sources + files(
   'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
   'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'launch/handover.c',

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import SOAK, succeed, wait_until
 
 
 def statuses(pid):
@@ -110,3 +110,24 @@ def test_a_program_that_is_run_keeps_its_status_and_signals(stackfall, build):
     recording = stackfall.record("sh", "-c", shell, options=options, status=128 + signal.SIGTERM)
     assert recording.result.stdout == "done\n"
     assert recording.json()["cpu"]["samples"] > 100
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("linking", ["-static", "-pie"])
+def test_transfers_stay_whole_where_only_ptrace_is_allowed(stackfall, build, linking):
+    program = [build("transfers.c", linking), 300]
+    sampler = [] if linking == "-static" else ["--sampler", "ptrace"]
+    bare = succeed(program).stdout
+    for turn in range(25 if SOAK else 1):
+        record = [stackfall.command, "record", "-o", f"r{turn}.sfall", *sampler]
+        assert succeed([build("sandbox.c"), "deny", *record, *program]).stdout == bare
+    recording = stackfall.open("r0.sfall")
+    cpu = recording.json()["cpu"]
+    assert cpu["source"] == "ptrace sampler" and cpu["complete"] >= 0.98 * cpu["samples"]
+    assert recording.seconds_under("try_sending") > 0.05
+
+
+def test_a_stop_does_not_end_a_rings_wait(stackfall, build):
+    program = [build("delicate.c", "-luring"), "waits_on_a_ring", 6000]
+    recording = stackfall.record(*program, options=["--sampler", "ptrace"])
+    assert recording.result.stdout == "early: 0 0 0\n"

@@ -56,6 +56,10 @@ wait $all
 
 record static --sampler ptrace -F 99 busybox-static sh -c 'seq 20000 | sort -r | md5sum; exit 3'
 seq 20000 | sort -r | md5sum >static.expected
+transfers 6 >transfers.expected
+record transfers-guided --sampler ptrace -F 299 -a -- transfers 6
+launcher="sandbox nosys" record transfers-polling -F 299 -a -- transfers 6
+launcher=
 record go --sampler ptrace -F 99 tally 3
 running threads & all=$!
 record small -a --sampler ptrace --max-size 20K
@@ -90,7 +94,7 @@ def guest(scratch, board_for):
         build_go(directory / "tally", "-ldflags=-s -w", GOARCH="mipsle"),
         Path(shutil.copy(boards.debian_root() / "bin/gzip", directory)),
     ]
-    for name in ("running", "touchy", "sandbox"):
+    for name in ("running", "touchy", "sandbox", "transfers"):
         original = board.compile(f"{name}.c", directory / "build" / name)
         files.append(Path(shutil.copy(original, directory)))
         succeed(["mipsel-linux-gnu-strip", files[-1]])
@@ -122,6 +126,13 @@ def test_the_whole_system_has_whole_stacks(stackfall, guest, way):
         assert threads[name] == pytest.approx(0.23, abs=0.1), name
     assert "sleeper" not in threads and not (guest / "threads.out").read_text()
     assert share_under(recording.folded(), "sorter", among="compare") == 1
+
+
+@pytest.mark.parametrize("way", ["guided", "polling"])
+def test_transfers_stay_whole(stackfall, guest, way):
+    status, output = outcome(guest, f"transfers-{way}")
+    assert status == 0 and unwrapped((guest / "transfers.expected").read_text()) in output
+    assert share_under(recorded(stackfall, guest, f"transfers-{way}").folded(), "try_sending") > 0.1
 
 
 def test_enosys_chooses_ptrace(guest):

@@ -1,4 +1,5 @@
 /* Chooses a sampler, and begins and ends the recording. */
+#include "attach/arch/arch.h"
 #include "attach/refusals.h"
 #include "attach/samplers.h"
 #include "attach/subjects.h"
@@ -86,6 +87,11 @@ static bool choose(struct attachment *attachment, struct error *error)
     if (no_ptrace)
         return error_set(error, "cannot sample with perf events: %s. Nor with ptrace: %s", no_perf,
                          no_ptrace);
+    if (no_perf && !arch_can_undo_interruptions())
+        return error_set(error,
+                         "cannot sample with perf events: %s. --sampler ptrace needs none, but on "
+                         "this CPU its stops can cut a program's large reads and writes short",
+                         no_perf);
     if (no_perf)
         attachment_note(attachment, "Sampling with ptrace, since %s", no_perf);
     open_ptrace(attachment, perf_error);

@@ -29,6 +29,7 @@ struct attachment {
     uint64_t period_ns; /* as it is now: a machine that cannot keep up gets a longer one */
     bool counts_time;   /* CPU clocks are read, to find what the samples miss */
     bool has_refusal;
+    bool has_foreigner;
     bool was_throttled;
     VECTOR(char *) notes; /* until there is a recording */
     struct journal_writer *launcher_writer;

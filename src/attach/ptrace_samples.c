@@ -1,6 +1,9 @@
 #include "attach/ptrace_samples.h"
 
 #include "attach/refusals.h"
+#include "attach/transfers.h"
+
+#include <elf.h>
 
 #define INFANCY_NS (20 * NS_PER_MS)
 
@@ -19,12 +22,30 @@ static void note_refusal(struct attachment *attachment, struct subject *subject,
     attachment_note(attachment, "Some time is [unsampled], since %s", reason);
 }
 
+/* The calls of another ABI than the recorder's are neither started again nor finished. */
+static void spare_if_foreign(struct attachment *attachment, struct subject *subject)
+{
+    char start[EI_NIDENT] = "";
+    subject->is_abi_known = true;
+    proc_read(subject->pid, 0, "exe", NULL, start, sizeof start);
+    if (start[EI_CLASS] != (sizeof(long) == 8 ? ELFCLASS32 : ELFCLASS64))
+        return;
+    subject->is_refused = true;
+    if (!attachment->has_foreigner)
+        attachment_note(attachment,
+                        "Programs of another word size are [unsampled], since a stop could cut "
+                        "their reads and writes short; --sampler ptrace samples them all the same");
+    attachment->has_foreigner = true;
+}
+
 struct stop *ptrace_request(struct attachment *attachment, struct subject *subject, int tid)
 {
     /* A setuid program starts without its privileges if an ordinary user is tracing it just then.
      * Most that call exec do so at once. */
     bool may_exec = !attachment->is_root && attachment->now_ns < subject->start_ns + INFANCY_NS &&
                     !(subject->is_named && !subject->image);
+    if (!subject->is_abi_known && attachment->options.method == ATTACH_ANY_WAY)
+        spare_if_foreign(attachment, subject);
     if (subject->is_refused || attachment->is_over || attachment->suspension || may_exec)
         return NULL;
     struct stop *stop = stops_request(&attachment->stops, subject->pid, tid);
@@ -43,6 +64,7 @@ static bool read_stack(struct attachment *attachment, struct stop *stop, struct 
     struct subject *subject = subjects_find(attachment, stop->pid);
     if (!subject || subject->image != stop->image)
         return false;
+    transfers_finish(&subject->space, &attachment->walker->binaries, stop);
     struct walk_request request = {&subject->space, stop->pid, stop->tid, stop->registers,
                                    .stack_top = &subject_task(subject, stop->tid)->stack_top};
     *stack = walker_walk(attachment->walker, &request);

@@ -204,7 +204,7 @@ void subject_exec(struct attachment *attachment, struct subject *subject, const 
     }
     copy_name(subject->name, name);
     subject->awaits_first_exec = subject->is_forked = subject->is_kernel = false;
-    subject->is_refused = false;
+    subject->is_refused = subject->is_abi_known = false;
     subject->layout = 0;
     space_clear(&subject->space);
 }

@@ -30,6 +30,7 @@ struct subject {
     bool is_bystander; /* a child from before the recording: not sampled, but its time is known */
     bool is_kernel;
     bool is_refused; /* by ptrace */
+    bool is_abi_known;
     bool awaits_first_exec;
     bool is_gone;
     bool is_with_parent; /* its time is, since it is gone */

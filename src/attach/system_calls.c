@@ -8,6 +8,7 @@
 static const long waits_without_restart[] = {
     SYS_epoll_pwait,
     SYS_io_getevents,
+    SYS_io_uring_enter,
     SYS_rt_sigtimedwait,
 #ifdef SYS_epoll_wait
     SYS_epoll_wait,
@@ -26,11 +27,15 @@ static const long waits_without_restart[] = {
 #endif
 };
 
-/* The same holds for these on a socket with a timeout. But they may also end early, with a part
- * done. */
+/* The same holds for these on a socket with a timeout, and for some drivers. But they may also end
+ * early, with a part done. */
 static const long transfers[] = {
-    SYS_read,    SYS_readv,    SYS_write,   SYS_writev, SYS_accept,
-    SYS_accept4, SYS_recvfrom, SYS_recvmsg, SYS_sendto, SYS_sendmsg,
+    SYS_read,       SYS_readv,    SYS_write,  SYS_writev,  SYS_accept,  SYS_accept4,
+    SYS_recvfrom,   SYS_recvmsg,  SYS_sendto, SYS_sendmsg, SYS_connect, SYS_sendmmsg,
+    SYS_recvmmsg,   SYS_sendfile, SYS_splice, SYS_ioctl,
+#ifdef SYS_sendfile64
+    SYS_sendfile64,
+#endif
 #ifdef SYS_recv
     SYS_recv,
 #endif

@@ -48,7 +48,8 @@ struct kernel_stat {
     uint32_t st_nlink;
     uint32_t st_uid;
     uint32_t st_gid;
-    uint32_t special_device[4];
+    uint32_t st_rdev;
+    uint32_t after_special_device[3];
     int64_t st_size;
     struct {
         uint32_t tv_sec;

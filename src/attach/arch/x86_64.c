@@ -68,3 +68,54 @@ bool arch_can_undo_interruptions(void)
 {
     return true;
 }
+
+/* The system call instruction overwrites rcx in any case. */
+__asm__(".pushsection .rodata\n"
+        ".globl arch_finishing_code, arch_finishing_end\n"
+        "arch_finishing_code:\n"
+        "    syscall\n"
+        "    test %rax, %rax\n"
+        "    jns 1f\n"
+        "    xor %eax, %eax\n"
+        "1:  add 9*8(%rsp), %rax\n"
+        "    mov 12*8(%rsp), %rdi\n"
+        "    mov 13*8(%rsp), %rsi\n"
+        "    mov 14*8(%rsp), %rdx\n"
+        "    mov 15*8(%rsp), %r10\n"
+        "    mov 16*8(%rsp), %r8\n"
+        "    mov 10*8(%rsp), %rcx\n"
+        "    mov 11*8(%rsp), %rsp\n"
+        "    notrack jmp *%rcx\n"
+        "arch_finishing_end:\n"
+        ".popsection\n");
+
+bool arch_get_call(int tid, const struct unwind_registers *registers, struct traced_call *call)
+{
+    struct user_regs_struct raw;
+    if (registers->values[X86_RCX] != registers->pc || (int64_t)registers->values[X86_RAX] <= 0 ||
+        syscall(SYS_ptrace, PTRACE_GETREGS, tid, NULL, &raw) != 0 || raw.cs != CODE_SEGMENT_64)
+        return false;
+    *call = (struct traced_call){(long)raw.orig_rax,
+                                 (long)raw.rax,
+                                 {raw.rdi, raw.rsi, raw.rdx, raw.r10, raw.r8, raw.r9},
+                                 raw.rip,
+                                 raw.rsp};
+    return true;
+}
+
+void arch_set_call(int tid, const struct traced_call *call)
+{
+    struct user_regs_struct raw;
+    if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, NULL, &raw) != 0)
+        return;
+    raw.orig_rax = (uint64_t)-1;
+    raw.rax = (uint64_t)call->number;
+    raw.rdi = call->arguments[0];
+    raw.rsi = call->arguments[1];
+    raw.rdx = call->arguments[2];
+    raw.r10 = call->arguments[3];
+    raw.r8 = call->arguments[4];
+    raw.rip = call->pc;
+    raw.rsp = call->sp;
+    syscall(SYS_ptrace, PTRACE_SETREGS, tid, NULL, &raw);
+}
