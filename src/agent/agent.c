@@ -92,9 +92,9 @@ static int create_journal(uint32_t flags, struct journal_header *launcher,
         .rank = rank,
         .launcher = launcher,
         .budget = budget,
+        .manners = &manners,
     };
     agent.pid = sys_pid();
-    agent.journal.manners = &manners;
     mark_as_original();
     return journal_create(&agent.journal, directory, &origin);
 }

@@ -36,6 +36,18 @@ static bool is_watched(int number)
 
 static void adopt(int number);
 
+/* The kernel has put the default action back, but has kept the relay's flags. */
+static void after_reset(int number)
+{
+    struct kernel_action action;
+    if (!dispositions[number].takes_info && kernel_sigaction(number, NULL, &action) &&
+        action.handler == SIG_DFL) {
+        action.flags &= ~(unsigned)SA_SIGINFO;
+        kernel_sigaction(number, &action, NULL);
+    }
+    adopt(number);
+}
+
 /* Returns the handler to run, or NULL. */
 static __attribute__((noinline)) signal_handler *before_handler(int number, siginfo_t *info,
                                                                 void *context)
@@ -48,10 +60,8 @@ static __attribute__((noinline)) signal_handler *before_handler(int number, sigi
     if (crash_is_agents_own(info, context, true))
         return NULL;
     int saved_errno = errno;
-    if (disposition->hidden.flags & SA_RESETHAND && agent_owns_process()) {
-        adopt(number);
-        disposition->hidden.flags &= ~(unsigned)SA_SIGINFO;
-    }
+    if (disposition->hidden.flags & SA_RESETHAND && agent_owns_process())
+        after_reset(number);
     handler_has_run = true;
     memory_forget_mask();
     interruptions_note_handler(context);

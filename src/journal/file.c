@@ -204,6 +204,7 @@ static int create(struct journal *journal, const char *directory,
     journal->header = NULL;
     journal->launcher = origin->launcher;
     journal->budget = origin->launcher ? origin->launcher : origin->budget;
+    journal->manners = origin->manners;
     journal->page_size = origin->page_size;
     journal->largest_chunk = JOURNAL_MAX_CHUNK;
     journal->first_chunk_taken = 0;

@@ -57,6 +57,7 @@ struct journal_origin {
     struct journal_header *launcher;
     struct journal_header *budget;         /* where there is no launcher */
     const struct journal_subject *subject; /* NULL for the calling process */
+    const struct journal_manners *manners;
 };
 
 /* Creates a journal in `directory`. Returns 0, or an errno value. A recording that has stopped
