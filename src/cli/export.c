@@ -100,7 +100,7 @@ static int write_export(struct profile *profile, void *context)
     warn(profile, settings->format, settings->request.weight);
     struct error error;
     struct output output;
-    if (output_open(&output, settings->output, &error) &&
+    if (output_open(&output, settings->output, profile->recording, &error) &&
         output_close(&output, settings->format->write(&settings->request, output.file, &error),
                      &error))
         return 0;

@@ -74,7 +74,7 @@ static bool write_file(const struct timeline *timeline, const char *name, bool m
     struct output output;
     if (!may_replace && access(name, F_OK) == 0)
         return error_set(error, "%s already exists; -f replaces it", name);
-    if (!output_open(&output, name, error))
+    if (!output_open(&output, name, timeline->profile->recording, error))
         return false;
     FILE *database = nvvp_export(timeline, error);
     return output_close(&output, database && temporary_pour(database, output.file, error), error);

@@ -2,27 +2,66 @@
 
 #include "base/alloc.h"
 #include "base/temporary.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Returns NULL, with errno set, on failure. */
+static FILE *create(const char *path, int flags, mode_t mode)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, mode);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+    if (fd >= 0 && !file)
+        alloc_fail();
+    return file;
+}
+
+/* Who may read all of the recording may read what is made from it. */
+static mode_t mode_like(const struct recording *recording)
+{
+    mode_t mode = DEFFILEMODE;
+    VECTOR_EACH(image, &recording->images) {
+        struct stat file = {0};
+        struct stat directory = {0};
+        AUTO_FREE char *parent =
+            alloc_printf("%.*s.", (int)(text_basename(image->path) - image->path), image->path);
+        stat(image->path, &file);
+        stat(parent, &directory);
+        if (!(file.st_mode & S_IRGRP && directory.st_mode & S_IXGRP) || file.st_gid != getegid())
+            mode &= ~(mode_t)S_IRWXG;
+        if (!(file.st_mode & S_IROTH && directory.st_mode & S_IXOTH))
+            mode &= ~(mode_t)S_IRWXO;
+    }
+    return mode;
+}
+
+/* For a file that was there already, or that the shell has made. One with other contents, such as a
+ * log, is left as it is. */
+static void narrow(FILE *file, mode_t mode)
+{
+    struct stat status;
+    mode_t excess = (S_IRWXG | S_IRWXO) & ~mode;
+    if (fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & excess &&
+        status.st_size == 0)
+        fchmod(fileno(file), status.st_mode & ACCESSPERMS & ~excess);
+}
+
 /* A device, a pipe or a link must be written in place. So must a file in a closed directory. */
-static FILE *open_draft(struct output *output)
+static FILE *open_draft(struct output *output, mode_t mode)
 {
     struct stat old;
     bool exists = lstat(output->path, &old) == 0;
     if (exists && (!S_ISREG(old.st_mode) || old.st_nlink > 1 || access(output->path, W_OK) != 0))
         return NULL;
     output->draft = alloc_printf("%s.%d.part", output->path, getpid());
-    FILE *file = fopen(output->draft, "wxe");
+    FILE *file = create(output->draft, O_EXCL, mode);
     if (file)
         temporary_remove_at_exit(output->draft);
     if (file && exists)
-        fchmod(fileno(file), old.st_mode & ACCESSPERMS);
-    if (!file && errno == ENOMEM)
-        alloc_fail();
+        fchmod(fileno(file), old.st_mode & (mode | S_IRWXU));
     if (!file) {
         free(output->draft);
         output->draft = NULL;
@@ -30,12 +69,16 @@ static FILE *open_draft(struct output *output)
     return file;
 }
 
-bool output_open(struct output *output, const char *path, struct error *error)
+bool output_open(struct output *output, const char *path, const struct recording *source,
+                 struct error *error)
 {
+    mode_t mode = mode_like(source);
     *output = (struct output){.path = path};
-    output->file = path ? open_draft(output) : stdout;
+    output->file = path ? open_draft(output, mode) : stdout;
     if (!output->file)
-        output->file = fopen(path, "we");
+        output->file = create(path, O_TRUNC, mode);
+    if (output->file)
+        narrow(output->file, mode);
     return output->file || error_from_errno(error, "cannot write %s", path);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "store/recording.h"
 
 #include <stdio.h>
 
@@ -11,8 +12,9 @@ struct output {
     char *draft;      /* where it is being written, if that is elsewhere */
 };
 
-/* Only success needs output_close(). */
-bool output_open(struct output *output, const char *path, struct error *error);
+/* The file is no more readable than `source`. Only success needs output_close(). */
+bool output_open(struct output *output, const char *path, const struct recording *source,
+                 struct error *error);
 
 /* Returns whether it `is_whole` and has been written. It sets the error only for the latter. */
 bool output_close(struct output *output, bool is_whole, struct error *error);

@@ -1,5 +1,7 @@
 #include "store/stream.h"
 
+#include "store/secrets.h"
+
 #define BIT(field) (1U << (field))
 
 /* Which fields of each record refer to definitions. Kinds that are not here are skipped. */
@@ -121,6 +123,13 @@ static bool define_symbol(struct stream *stream, const uint64_t *fields)
     return true;
 }
 
+static uint32_t without_secrets(struct recording *recording, uint32_t command)
+{
+    size_t size = string_pool_size(&recording->strings, command);
+    AUTO_FREE char *masked = secrets_mask(recording_text(recording, command), &size);
+    return string_pool_add_bytes(&recording->strings, masked, size);
+}
+
 static bool define(struct stream *stream, struct record *record)
 {
     struct recording *recording = stream->recording;
@@ -142,7 +151,7 @@ static bool define(struct stream *stream, struct record *record)
             recording->threads.items[stream->thread].name = (uint32_t)fields[THREAD_NAME];
         return true;
     case RECORD_IMAGE:
-        image_of(stream)->command = (uint32_t)fields[IMAGE_COMMAND];
+        image_of(stream)->command = without_secrets(recording, (uint32_t)fields[IMAGE_COMMAND]);
         return true;
     default:
         return define_symbol(stream, fields);

@@ -1,4 +1,5 @@
 /* One self-contained web page: the viewer from web/, around the profile as JSON. */
+#include "base/message.h"
 #include "base/text_stream.h"
 #include "views/html/parts.h"
 
@@ -64,6 +65,7 @@ bool export_html(const struct export_request *request, FILE *out, struct error *
     bool readable = html_gather(&html, error);
     for (bool fits = false; readable && !fits; html.coarseness++) {
         size_t size;
+        html.source_files = 0;
         AUTO_FREE char *data = write_data(&html, paths_of_tables, &size);
         fits = size <= MOST_DATA_BYTES || html.coarseness == MOST_COARSENESS;
         if (fits) {
@@ -72,6 +74,9 @@ bool export_html(const struct export_request *request, FILE *out, struct error *
             fputs(html_tail, out);
         }
     }
+    if (html.source_files)
+        message("the page holds source code from %zu %s; --source off leaves it out",
+                html.source_files, html.source_files == 1 ? "file" : "files");
     html_deinit(&html);
     return readable;
 }

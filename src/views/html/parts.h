@@ -62,6 +62,7 @@ struct html {
     struct profile *profile;
     struct json json;
     unsigned coarseness; /* each step halves what the page may hold */
+    size_t source_files; /* that it has lines of */
     struct paths paths;
     struct tracks tracks;
     load_list loads[WEIGHTS];

@@ -96,6 +96,7 @@ void html_write_source(struct html *html, const char *file, const char *function
     AUTO_FREE char *text = path ? text_file_read(path, MOST_MEGABYTES, &unused) : NULL;
     if (!text || stat(path, &status) != 0)
         return;
+    html->source_files++;
     uint64_t changed_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND;
     json_boolean(&html->json, "newer",
                  changed_ns > recording_start_wall_ns(html->profile->recording) + STALE_AFTER_NS);
