@@ -11,12 +11,12 @@ KERNEL = "step(int*)"
 
 @pytest.fixture
 def launch(stackfall, build, cuda_headers):
-    flags = ["-shared", "-fPIC", *cuda_headers]
+    flags = ["-shared", "-fPIC", "-Wl,-soname,libcupti.so.13", *cuda_headers]
     library = build("stand_in_cupti.c", *flags)
     cupti = library.with_name("libcupti.so.13")
     if not cupti.exists():
         cupti.hardlink_to(library)
-    client = build("stand_in_client.c", cupti)
+    client = build("stand_in_client.c", cupti, f"-Wl,-rpath,{cupti.parent}")
 
     def run(number=0, behaviour="", env={}, **options):
         options.setdefault("status", 128 + number if number else 0)
@@ -75,11 +75,19 @@ def test_another_subscriber_is_explained(launch):
     assert "MULTIPLE_SUBSCRIBERS" in launch(behaviour="busy").result.stderr
 
 
-def test_a_later_subscriber_is_told_of(launch):
-    recording = launch(behaviour="rival")
-    assert "--no-cuda steps aside" in recording.result.stderr
-    assert only_row(recording, "activities")["timed"] == 100
-    assert "other-profiler" not in launch(behaviour="rival", options=["--no-cuda"]).notes()
+@pytest.mark.parametrize("way", ["linked", "dlsym"])
+@pytest.mark.parametrize("launches", [0, 50])
+def test_another_profiler_gets_cupti(launch, way, launches):
+    recording = launch(env={"RIVAL": way, "RIVAL_AT": str(launches)})
+    assert recording.result.stdout == "subscribed: 0\n"
+    assert ("after the first" in recording.notes()["other-profiler"]) == bool(launches)
+    if launches:
+        assert only_row(recording, "activities")["timed"] == launches
+
+
+def test_cupti_is_left_alone_when_a_core_dump_is_wanted(launch):
+    recording = launch(behaviour="crash", env={"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1"})
+    assert "CUDA_ENABLE_COREDUMP_ON_EXCEPTION" in recording.notes()["other-profiler"]
 
 
 def test_records_that_never_come_are_explained(launch):

@@ -6,9 +6,10 @@
 #include "journal/file.h"
 
 struct agent {
-    bool started;      /* this outlives a failure to record, and ends if the agent goes quiet */
-    bool paused;       /* by the program */
-    bool perf_is_safe; /* though a seccomp filter may be in force */
+    bool started;         /* this outlives a failure to record, and ends if the agent goes quiet */
+    bool paused;          /* by the program */
+    bool perf_is_safe;    /* though a seccomp filter may be in force */
+    bool has_cupti_rival; /* another profiler in the process has called CUPTI */
     int pid;
     /* True in this process, where the kernel clears it for a child; and otherwise never. */
     const bool *is_original;

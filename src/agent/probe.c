@@ -82,4 +82,5 @@ EXPORTED const struct agent_api stackfall_agent_v1 = {
     .tell = agent_note,
     .recurring_stack = stack_define_recurring,
     .new_range = order_new_range,
+    .has_cupti_rival = &agent.has_cupti_rival,
 };

@@ -23,6 +23,8 @@ struct agent_probe {
     void (*withdraw)(void);
     /* On a thread whose signal found no room in the queue of pending ones. Signal-safe. */
     void (*queue_full)(void);
+    /* Another profiler in the process is about to use CUPTI. */
+    void (*make_way)(void);
 };
 
 /* A frame of a language that names its own. It must never change or be freed. */
@@ -99,4 +101,6 @@ struct agent_api {
     uint32_t (*recurring_stack)(struct agent_thread *thread);
     /* Returns a SPAN_ID that no other range of the process has. */
     uint64_t (*new_range)(void);
+    /* Whether `make_way` has been called, or would have been. */
+    const bool *has_cupti_rival;
 };

@@ -363,7 +363,9 @@ enum note_code {
     NOTE_HEAP_UNAVAILABLE = 23,   /* text: why */
     NOTE_PYTHON_POOL = 24,        /* its small objects do not come from malloc */
     NOTE_HANDOVER = 25, /* launcher; value: a quiet process; text: why it is not sampled, if not */
-    NOTE_USER_TIME_ONLY = 26, /* the CPU timer leaves system time out */
+    NOTE_USER_TIME_ONLY = 26,     /* the CPU timer leaves system time out */
+    NOTE_CUDA_STEPPED_ASIDE = 27, /* value: 1 if from the start; text: for what */
+    NOTE_CUDA_BACKLOG = 28, /* tracing pauses while CUPTI holds records; value: above what size */
 };
 
 enum span_domain {

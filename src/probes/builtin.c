@@ -2,6 +2,7 @@
 #include "agent/agent.h"
 #include "agent/runtimes.h"
 #include "probes/cpu/sampler.h"
+#include "probes/cuda/watch.h"
 #include "probes/gtest/gtest.h"
 #include "probes/heap/heap.h"
 #include "probes/java/watch.h"
@@ -28,5 +29,6 @@ void runtimes_watch_module(struct module *module)
 void *runtimes_watch_lookup(void *library, const char *name, const void *caller)
 {
     opencl_watch_lookup(library, name, caller);
-    return java_watch_lookup(library, name);
+    void *substitute = cuda_watch_lookup(library, name, caller);
+    return substitute ? substitute : java_watch_lookup(library, name);
 }

@@ -30,8 +30,9 @@ enum finding_trait {
     X(TRUNCATED, "truncated", 0)                                                      \
     X(UNSAMPLED, "unsampled", 0)                                                      \
     X(NO_CUDA, "no-cuda", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
-    X(OTHER_PROFILER, "other-profiler", IS_URGENT | FOR_CUDA)                         \
+    X(OTHER_PROFILER, "other-profiler", IS_URGENT | FOR_LEAKS | FOR_CUDA)             \
     X(UNREPORTED, "unreported", IS_URGENT | FOR_CUDA)                                 \
+    X(BACKLOG, "backlog", IS_URGENT | FOR_CUDA)                                       \
     X(UNTIMED, "untimed", FOR_CUDA)                                                   \
     X(LATE_FLUSH, "late-flush", FOR_CUDA)                                             \
     X(NO_PAGING, "no-paging", FOR_CUDA)                                               \

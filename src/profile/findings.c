@@ -255,12 +255,11 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
                      plural(gpu->unfinished.unnamed, "launch of a graph, copy or memset is",
                             "launches of graphs, copies or memsets are"),
                      plural(gpu->unfinished.unnamed, "it", "them"));
-    if (gpu->unfinished.withheld && !lost)
+    if (gpu->unfinished.withheld && !lost && !findings_have_note(findings, NOTE_CUDA_BACKLOG))
         findings_add(
             findings, FINDING_UNREPORTED,
             "CUPTI never reported on %" PRIu64 " %s. It may be older than this GPU or program "
-            "(STACKFALL_CUPTI names another), or another profiler may have taken its records "
-            "(--no-cuda steps aside).",
+            "(STACKFALL_CUPTI names another), or another profiler may have taken its records.",
             gpu->unfinished.withheld, plural(gpu->unfinished.withheld, "launch", "launches"));
 }
 

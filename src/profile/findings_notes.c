@@ -33,6 +33,20 @@ bool findings_have_note(const struct findings *findings, enum note_code code)
     return false;
 }
 
+static void explain_stepping_aside(struct findings *findings, const struct profile *profile,
+                                   const struct event *note)
+{
+    const struct journal_header *header = &profile->recording->images.items[note->image].header;
+    AUTO_FREE char *since = alloc_printf(
+        " after the first %.2f s",
+        (double)(note->time_ns - LESSER(note->time_ns, header->start_ns)) / NS_PER_SECOND);
+    findings_add(findings, FINDING_OTHER_PROFILER,
+                 "CUDA calls, GPU work and GPU memory%s are not recorded: Stackfall stepped aside "
+                 "for %s, which cannot work beside its tracing. CPU samples and a crash are.",
+                 note->fields[NOTE_VALUE] ? "" : since,
+                 recording_text(profile->recording, note->fields[NOTE_TEXT]));
+}
+
 static void explain_cuda_note(struct findings *findings, const struct profile *profile,
                               const struct event *note)
 {
@@ -57,7 +71,18 @@ static void explain_cuda_note(struct findings *findings, const struct profile *p
             findings_add(
                 findings, FINDING_OTHER_PROFILER,
                 "Another profiler in the process, such as torch.profiler, has no CUDA events: "
-                "CUPTI serves one at a time, and Stackfall came first. --no-cuda steps aside.");
+                "CUPTI serves one at a time, and Stackfall came first.");
+        break;
+    case NOTE_CUDA_BACKLOG:
+        findings_add(
+            findings, FINDING_BACKLOG,
+            "CUDA was not traced for a part of the run: CUPTI keeps the records of all work "
+            "behind a kernel that is still running, and they had taken %u MiB of the "
+            "program's memory. Allocations and CPU samples cover the whole run.",
+            (unsigned)(note->fields[NOTE_VALUE] >> 20));
+        break;
+    case NOTE_CUDA_STEPPED_ASIDE:
+        explain_stepping_aside(findings, profile, note);
         break;
     case NOTE_CUDA_NO_PAGING:
         if (profile->gpu.paging.has_managed)
@@ -69,6 +94,7 @@ static void explain_cuda_note(struct findings *findings, const struct profile *p
     case NOTE_CUDA_EXPECTED:
         if (!findings_have_note(findings, NOTE_CUDA_STARTED) &&
             !findings_have_note(findings, NOTE_CUDA_UNAVAILABLE) &&
+            !findings_have_note(findings, NOTE_CUDA_STEPPED_ASIDE) &&
             !filter_picks_processes(profile->filter) && !profile->lost &&
             !profile->recording->images.items[note->image].header.stop)
             findings_add(findings, FINDING_NO_CUDA,

@@ -44,8 +44,8 @@ const char *leaks_pool_of(const struct recording *recording, uint32_t stack)
 static bool ran_to_its_end(const struct process *process)
 {
     return (process->ending == ENDING_EXIT || process->ending == ENDING_EXEC) &&
-           !process->image->live && !process->image->header.stop && !process->crash.number &&
-           !strstr(process->command, "--gtest_internal_run_death_test");
+           !process->image->live && !process->image->header.stop && !process->left_cuda &&
+           !process->crash.number && !strstr(process->command, "--gtest_internal_run_death_test");
 }
 
 static uint64_t site_key(struct profile *profile, const struct leak *leak)
@@ -158,8 +158,9 @@ void leaks_judge(struct profile *profile)
     VECTOR_EACH(process, &profile->processes.all) {
         const struct image *image = process->image;
         verdicts->damaged |= process->selected && image->damaged;
-        verdicts->uncertain |= process->selected && (image->header.lost || image->damaged ||
-                                                     image->live || image->header.stop);
+        verdicts->uncertain |=
+            process->selected && (image->header.lost || image->damaged || image->live ||
+                                  image->header.stop || process->left_cuda);
     }
 }
 

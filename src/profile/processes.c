@@ -64,6 +64,8 @@ void processes_observe(struct processes *processes, const struct event *event)
         process->has_opencl = true;
     else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_OPENCL_STARTED)
         process->uses_opencl = true;
+    else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_CUDA_STEPPED_ASIDE)
+        process->left_cuda = !event->fields[NOTE_VALUE];
     else if (event->kind == RECORD_PAUSE)
         process->was_paused |= event->fields[RESOURCE_HANDLE];
     if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_HEAP_STARTED) {

@@ -47,6 +47,7 @@ struct process {
     bool has_opencl; /* a loader was in it */
     bool uses_opencl;
     bool was_paused;
+    bool left_cuda; /* to another profiler, so that later frees were not seen */
     bool follows_heap;
     uint64_t heap_interval; /* the bytes that a sample stands for, or 0 if it is exact */
 

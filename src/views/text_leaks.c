@@ -53,9 +53,10 @@ char *text_amount(const struct profile *profile, const struct share *share)
 static const char *word_for_held(const struct profile *profile, uint32_t image)
 {
     const struct image *held_in = &profile->recording->images.items[image];
-    return held_in->header.stop ? "Held when recording stopped"
-           : held_in->live      ? "Held so far"
-                                : "Held when it died";
+    return held_in->header.stop || profile->processes.all.items[image].left_cuda
+               ? "Held when recording stopped"
+           : held_in->live ? "Held so far"
+                           : "Held when it died";
 }
 
 static void print_retains(const struct page *page, struct profile *profile, const struct leak *leak)

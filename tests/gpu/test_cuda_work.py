@@ -90,12 +90,3 @@ def test_a_training_loop_has_the_kernels_that_torch_profiler_counts(stackfall):
     assert all(row["stack"] for row in report["gpu"]["launches"])
     assert by_name(report["gpu"]["ranges"])["step"]["calls"] == 20
     recording.keep("training")
-
-
-def test_torch_profiler_in_the_same_process_is_explained(stackfall):
-    pytest.importorskip("torch")
-    recording = stackfall.record(sys.executable, TRAINING, "profile")
-    assert "--no-cuda" in recording.notes()["other-profiler"]
-    assert "--no-cuda" in recording.result.stderr
-    aside = stackfall.record(sys.executable, TRAINING, "profile", options=["--no-cuda"])
-    assert int(aside.result.stdout) > 1000

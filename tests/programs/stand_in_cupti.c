@@ -33,7 +33,6 @@ static int misbehaves(const char *way)
     }
 
 SUCCEEDS(cuptiGetVersion, uint32_t *version)
-SUCCEEDS(cuptiUnsubscribe, CUpti_SubscriberHandle subscriber)
 SUCCEEDS(cuptiEnableDomain, uint32_t enable, CUpti_SubscriberHandle subscriber,
          CUpti_CallbackDomain domain)
 SUCCEEDS(cuptiEnableCallback, uint32_t enable, CUpti_SubscriberHandle subscriber,
@@ -62,6 +61,12 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
     if (misbehaves("crash"))
         abort();
     callback = function;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
+{
+    callback = NULL;
     return CUPTI_SUCCESS;
 }
 
@@ -129,9 +134,6 @@ void stand_in_launch(const char *kernel, int status)
         void *probe = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
         ((int (*)(void))dlsym(probe, "InitializeInjection"))();
     }
-    CUpti_SubscriberHandle rival;
-    if (correlation == 50 && misbehaves("rival"))
-        cuptiSubscribe(&rival, NULL, NULL);
     CUpti_CallbackData runtime = {.functionName = "cudaLaunchKernel",
                                   .symbolName = kernel,
                                   .functionReturnValue = &status,

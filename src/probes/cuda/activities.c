@@ -1,5 +1,6 @@
 /* Records are read through their oldest usable layouts. Later versions only add to the end, or
  * change members that are not read here, so one build serves every CUPTI. */
+#include "base/sys.h"
 #include "journal/cuda_names.h"
 #include "probes/cuda/cuda.h"
 
@@ -145,4 +146,18 @@ void activities_set_clock(void)
         return;
     cupti.GetTimestamp(&theirs);
     clock_offset = agent->now() - theirs;
+}
+
+static uint64_t wall_clock_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return timespec_ns(time);
+}
+
+/* A clock cannot be taken back, only replaced by one like CUPTI's own. */
+void activities_restore_clock(void)
+{
+    if (cupti.ActivityRegisterTimestampCallback)
+        cupti.ActivityRegisterTimestampCallback(wall_clock_ns);
 }

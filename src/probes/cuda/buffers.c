@@ -124,8 +124,9 @@ static bool is_intact(const struct loan *loan)
            (!loan->written || memcmp(loan->buffer, &loan->beginning, sizeof loan->beginning) == 0);
 }
 
-void buffers_peek(void)
+size_t buffers_peek(void)
 {
+    size_t count = 0;
     pthread_mutex_lock(&reading);
     pthread_mutex_lock(&lending);
     struct loan *newest = loans;
@@ -133,16 +134,27 @@ void buffers_peek(void)
     for (struct loan *loan = newest; loan; loan = loan->next) {
         if (!is_intact(loan))
             continue;
+        count++;
         write_records(loan, BUFFER_SIZE, false, 0);
         memcpy(&loan->beginning, loan->buffer, sizeof loan->beginning);
     }
     pthread_mutex_unlock(&reading);
+    return count * BUFFER_SIZE;
+}
+
+static void promise_zeros(uint8_t zeroed)
+{
+    size_t size = sizeof zeroed;
+    cupti.ActivitySetAttribute(ATTRIBUTE_ZEROED_BUFFERS, &size, &zeroed);
 }
 
 CUptiResult buffers_start(void)
 {
-    uint8_t zeroed = 1;
-    size_t size = sizeof zeroed;
-    cupti.ActivitySetAttribute(ATTRIBUTE_ZEROED_BUFFERS, &size, &zeroed);
+    promise_zeros(1);
     return cupti.ActivityRegisterCallbacks(lend, take_back);
+}
+
+void buffers_stop(void)
+{
+    promise_zeros(0);
 }

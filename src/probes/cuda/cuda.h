@@ -35,23 +35,33 @@ void memory_context_ends(CUcontext context);
 /* Chooses what CUPTI traces, and when. While paused, only allocations are journalled. */
 void tracing_init(void);
 CUptiResult tracing_start(void);
+void tracing_stop(void);
 void tracing_start_paging(void);
 void tracing_set_paused(bool paused);
 bool tracing_is_paused(void);
 bool tracing_was_paused(uint64_t time_ns);
 
+/* Behind a kernel that is still running, CUPTI keeps the records of all later work in the program's
+ * memory, and a forced flush frees only a part of that. So tracing pauses while it holds much. */
+void tracing_note_backlog(size_t bytes);
+
 /* Journals what the device has finished. Unless `is_final`, a record that still lacks its time is
  * left alone, and false returned. */
 void activities_set_clock(void);
+void activities_restore_clock(void);
 bool activities_write(struct agent_thread *thread, const CUpti_Activity *record, uint64_t now,
                       bool is_final);
 
 /* Lends CUPTI its buffers, and passes their records on. */
 CUptiResult buffers_start(void);
-void buffers_peek(void);
+void buffers_stop(void);
+
+/* Returns how many bytes CUPTI is holding. */
+size_t buffers_peek(void);
 
 /* Runs the thread that asks CUPTI to hand them back. */
 bool flusher_start(void);
+bool flusher_stop(void);       /* after a last flush; false if it does not end */
 bool flusher_is_running(void); /* in this process */
 bool flusher_is_exiting(void);
 

@@ -17,6 +17,7 @@
 
 static int owner; /* the process in which the thread runs, or 0 */
 static int flusher_id;
+static pthread_t flusher;
 static uint32_t requested;
 static uint32_t completed;
 static bool finished;
@@ -66,7 +67,7 @@ static void *run(void *unused)
         uint32_t wanted = __atomic_load_n(&requested, __ATOMIC_ACQUIRE);
         if (wanted == done) {
             cupti.ActivityFlushAll(0);
-            buffers_peek();
+            tracing_note_backlog(buffers_peek());
             enforce_timeout();
             continue;
         }
@@ -111,6 +112,16 @@ static void finish(void)
     __atomic_store_n(&finished, true, __ATOMIC_RELEASE);
 }
 
+bool flusher_stop(void)
+{
+    finish();
+    wake(&requested);
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += DEADLINE_NS / NS_PER_SECOND;
+    return pthread_timedjoin_np(flusher, NULL, &deadline) == 0;
+}
+
 bool flusher_is_exiting(void)
 {
     return __atomic_load_n(&finished, __ATOMIC_RELAXED);
@@ -128,12 +139,10 @@ bool flusher_start(void)
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_t thread;
-    bool started = pthread_create(&thread, NULL, run, NULL) == 0;
+    bool started = pthread_create(&flusher, NULL, run, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!started)
         return false;
-    pthread_detach(thread);
     owner = sys_pid();
     atexit(finish);
     return true;

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define RIVAL "another profiler in the process, such as torch.profiler"
+
 const struct agent_api *agent;
 
 bool injection_allows(const char *variable)
@@ -45,9 +47,59 @@ void injection_record_text(enum record_kind kind, uint64_t *fields, size_t count
     agent->leave(thread);
 }
 
+/* CUPTI may call back into the program, and that into CUPTI, while this is held. */
+static pthread_mutex_t ownership = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static bool owns_cupti;
+
+/* Returns whether there was anything to give up. In a forked child, CUPTI would hang. */
+static bool give_up_cupti(void)
+{
+    pthread_mutex_lock(&ownership);
+    bool owned = owns_cupti && flusher_is_running();
+    owns_cupti = false;
+    if (owned) {
+        calls_stop();
+        tracing_stop();
+    }
+    pthread_mutex_unlock(&ownership);
+    return owned;
+}
+
+static void make_way(void)
+{
+    if (give_up_cupti())
+        agent->tell(NOTE_CUDA_STEPPED_ASIDE, 0, RIVAL);
+}
+
+static void withdraw(void)
+{
+    give_up_cupti();
+}
+
+/* Returns what the program wants that cannot work while CUPTI traces; or NULL. */
+static const char *find_prior_claim(void)
+{
+    static const char *const debugging[] = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
+                                            "CUDA_ENABLE_USER_TRIGGERED_COREDUMP",
+                                            "CUDA_DEVICE_WAITS_ON_EXCEPTION"};
+    for (size_t i = 0; i < COUNT_OF(debugging); i++) {
+        const char *value = getenv(debugging[i]);
+        if (value && *value && *value != '0')
+            return debugging[i];
+    }
+    return __atomic_load_n(agent->has_cupti_rival, __ATOMIC_SEQ_CST) ? RIVAL : NULL;
+}
+
 static bool start(char *problem, size_t size)
 {
-    static const struct agent_probe probe = {.flush = flusher_flush_all};
+    static const struct agent_probe probe = {
+        .flush = flusher_flush_all, .withdraw = withdraw, .make_way = make_way};
+    agent->add_probe(&probe);
+    const char *claim = find_prior_claim();
+    if (claim) {
+        agent->tell(NOTE_CUDA_STEPPED_ASIDE, 1, claim);
+        return true;
+    }
     if (!cupti_library_load(cupti_library_driver_version(), problem, size))
         return false;
     agent->tell(NOTE_CUDA_STARTED, cupti.version, cupti.path);
@@ -56,14 +108,12 @@ static bool start(char *problem, size_t size)
         calls_stop();
     if (result != CUPTI_SUCCESS) {
         snprintf(problem, size,
-                 "%s answered %s. If another profiler is in the process, such as torch.profiler, "
-                 "use one at a time (--no-cuda steps aside); otherwise set " VARIABLE_CUPTI
-                 " to a libcupti that matches the driver.",
+                 "%s answered %s. If another profiler is in the process, it has CUPTI to itself; "
+                 "otherwise set " VARIABLE_CUPTI " to a libcupti that matches the driver.",
                  cupti.path, cupti_library_describe(result));
         return false;
     }
-    if (flusher_start())
-        agent->add_probe(&probe);
+    owns_cupti = flusher_start();
     return true;
 }
 
@@ -72,8 +122,11 @@ EXPORTED int InitializeInjection(void)
 {
     static bool called;
     char problem[2 * PATH_MAX];
-    if (!__atomic_exchange_n(&called, true, __ATOMIC_RELAXED) && injection_join() &&
-        !start(problem, sizeof problem))
+    if (__atomic_exchange_n(&called, true, __ATOMIC_RELAXED) || !injection_join())
+        return 1;
+    pthread_mutex_lock(&ownership);
+    if (!start(problem, sizeof problem))
         agent->tell(NOTE_CUDA_UNAVAILABLE, 0, problem);
+    pthread_mutex_unlock(&ownership);
     return 1;
 }

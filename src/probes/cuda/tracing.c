@@ -7,10 +7,13 @@
 /* CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED: with timings kept in host memory, those of
  * finished kernels survive a later kernel's fault. */
 #define ATTRIBUTE_HOST_PINNED ((CUpti_ActivityAttribute)8)
+#define MOST_BACKLOG (32UL << 20)
 #define REMEMBERED_SWITCHES 256
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool paused;
+static bool paused; /* for either of the next two reasons */
+static bool is_paused_by_program;
+static bool is_backlogged;
 static CUpti_ActivityKind kernel_kind;
 
 /* When `paused` changed. Paging is reported late, and cannot be turned on again once it is off. */
@@ -19,7 +22,7 @@ static uint64_t switch_count;
 
 void tracing_init(void)
 {
-    paused = !injection_allows(VARIABLE_CUDA_FROM_START);
+    paused = is_paused_by_program = !injection_allows(VARIABLE_CUDA_FROM_START);
     kernel_kind = injection_allows(VARIABLE_CUDA_CONCURRENT) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
                                                              : CUPTI_ACTIVITY_KIND_KERNEL;
     if (paused)
@@ -45,6 +48,19 @@ CUptiResult tracing_start(void)
     cupti.ActivitySetAttribute(ATTRIBUTE_HOST_PINNED, &size, &pinned);
     CUptiResult result = buffers_start();
     return result == CUPTI_SUCCESS && !paused ? switch_activities(cupti.ActivityEnable) : result;
+}
+
+/* Leaves CUPTI as the next profiler expects to find it. */
+void tracing_stop(void)
+{
+    /* First, since the flusher switches tracing too. A CUPTI that hangs is left alone. */
+    if (!flusher_stop())
+        return;
+    switch_activities(cupti.ActivityDisable);
+    cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+    cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    buffers_stop();
+    activities_restore_clock();
 }
 
 static CUptiResult configure_paging(uint32_t kinds)
@@ -74,18 +90,32 @@ void tracing_start_paging(void)
 }
 
 /* CUPTI is called without the lock, which its own threads take through tracing_was_paused(). */
-void tracing_set_paused(bool wanted)
+static bool set_reason(bool *reason, bool holds)
 {
     pthread_mutex_lock(&lock);
+    bool is_news = *reason != holds;
+    *reason = holds;
+    bool wanted = is_paused_by_program || is_backlogged;
     bool changes = paused != wanted;
     if (changes)
         switches[switch_count++ % REMEMBERED_SWITCHES] = agent->now();
     __atomic_store_n(&paused, wanted, __ATOMIC_RELAXED);
     pthread_mutex_unlock(&lock);
-    if (!changes)
-        return;
-    switch_activities(wanted ? cupti.ActivityDisable : cupti.ActivityEnable);
-    agent->tell(wanted ? NOTE_CUDA_PAUSED : NOTE_CUDA_RESUMED, 0, NULL);
+    if (changes)
+        switch_activities(wanted ? cupti.ActivityDisable : cupti.ActivityEnable);
+    return is_news;
+}
+
+void tracing_set_paused(bool wanted)
+{
+    if (set_reason(&is_paused_by_program, wanted))
+        agent->tell(wanted ? NOTE_CUDA_PAUSED : NOTE_CUDA_RESUMED, 0, NULL);
+}
+
+void tracing_note_backlog(size_t bytes)
+{
+    if (set_reason(&is_backlogged, bytes > MOST_BACKLOG / (is_backlogged ? 2 : 1)) && is_backlogged)
+        agent->tell(NOTE_CUDA_BACKLOG, MOST_BACKLOG, NULL);
 }
 
 bool tracing_is_paused(void)
