@@ -127,7 +127,7 @@ def test_daemon_threads_may_allocate_while_the_runtime_shuts_down(stackfall):
 
 def test_a_fault_while_reading_frames_costs_only_those_frames(stackfall, library):
     script = """if 1:
-        import ctypes, faulthandler, sys
+        import ctypes, faulthandler, signal, sys
         leak = ctypes.PyDLL(sys.argv[1]).leak
         def breaks():
             frame = ctypes.c_size_t.from_address(id(sys._getframe(1)) + 24).value
@@ -139,6 +139,9 @@ def test_a_fault_while_reading_frames_costs_only_those_frames(stackfall, library
         outer()
         faulthandler.enable()
         outer()
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        outer()
+        assert signal.SIGSEGV in signal.pthread_sigmask(signal.SIG_BLOCK, [])
         leak(1234)"""
     recording = stackfall.record(DEBIAN, "-c", script, library, options=["--heap"])
     assert recording.result.stderr == ""
@@ -146,7 +149,7 @@ def test_a_fault_while_reading_frames_costs_only_those_frames(stackfall, library
     for leak in recording.leaks()["leaks"]:
         if leak["owner"] == str(library):
             sizes[len(python_frames(leak["stack"]))] += leak["bytes"]
-    assert sizes == {0: 2 * 4321, 1: 1234}
+    assert sizes == {0: 3 * 4321, 1: 1234}
 
 
 def test_a_runtime_that_is_loaded_late_and_started_twice_has_frames(stackfall, build, library):

@@ -53,16 +53,30 @@ static size_t count_of(char *const *list)
 }
 
 /* The program may pass a copy of its environment from before it entered a sandbox. */
+#define UPDATE_ENVIRONMENT(envp)                      \
+    char *variable = sandbox_variable();              \
+    size_t count = variable ? count_of(envp) : 0;     \
+    char *changed[count + 1];                         \
+    if (count) {                                      \
+        envp = memcpy(changed, envp, sizeof changed); \
+        environment_replace(changed, variable);       \
+    }
+
+#define WRAP_SPAWN(name)                                                                           \
+    EXPORTED int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,     \
+                      const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) \
+    {                                                                                              \
+        UPDATE_ENVIRONMENT(envp)                                                                   \
+        return NEXT(name)(pid, path, actions, attributes, argv, envp);                             \
+    }
+
+WRAP_SPAWN(posix_spawn)
+WRAP_SPAWN(posix_spawnp)
+
 #define WRAP_EXEC(name, path, parameters, arguments)              \
     EXPORTED int name parameters                                  \
     {                                                             \
-        char *variable = sandbox_variable();                      \
-        size_t count = variable ? count_of(envp) : 0;             \
-        char *changed[count + 1];                                 \
-        if (count) {                                              \
-            envp = memcpy(changed, envp, sizeof changed);         \
-            environment_replace(changed, variable);               \
-        }                                                         \
+        UPDATE_ENVIRONMENT(envp)                                  \
         bool prepared = before_exec(path);                        \
         return after_failed_exec(prepared, NEXT(name) arguments); \
     }

@@ -54,7 +54,11 @@ void libc_resolve(void)
     libc_next.pthread_create =
         past_oldest(libc_next.pthread_create, "pthread_create", "GLIBC_2.0", "GLIBC_2.2");
     libc_next.timer_create =
-        past_oldest(libc_next.timer_create, "timer_create", ARCH_GLIBC_TIMERS, "GLIBC_2.3.3");
+        past_oldest(libc_next.timer_create, "timer_create", ARCH_GLIBC_2_2, "GLIBC_2.3.3");
+    libc_next.posix_spawn =
+        past_oldest(libc_next.posix_spawn, "posix_spawn", ARCH_GLIBC_2_2, "GLIBC_2.15");
+    libc_next.posix_spawnp =
+        past_oldest(libc_next.posix_spawnp, "posix_spawnp", ARCH_GLIBC_2_2, "GLIBC_2.15");
     libc.find_object = libc.dlsym(RTLD_NEXT, "_dl_find_object");
     libc.is_single_threaded = libc.dlsym(RTLD_DEFAULT, "__libc_single_threaded");
     dlerror(); /* a missing function must not become the program's error */

@@ -14,6 +14,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -53,16 +54,15 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
 #endif
 
 /* clang-format off */
-#define WRAPPED_FUNCTIONS(X)                                                 \
-    X(__libc_start_main) X(dlclose) X(_exit)                                 \
-    X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)       \
-    X(kill) X(sigaction) X(sigaltstack) X(sigprocmask) X(pthread_sigmask) SIGNAL_SETTERS(X)                            \
-    X(execve) X(execvpe) X(fexecve) X(execveat)           \
-    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)           \
-    X(setenv) X(unsetenv) X(confstr) CONTEXT_SWITCHES(X)                      \
-    X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) FORTIFIED_WAITS(X)      \
-    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(mlockall)   \
-    X(syscall) X(prctl) X(_Fork)
+#define WRAPPED_FUNCTIONS(X)                                                            \
+    X(__libc_start_main) X(dlclose) X(_exit) X(_Fork) X(syscall) X(prctl)               \
+    X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)                  \
+    X(kill) X(sigaction) X(sigaltstack) X(sigprocmask) X(pthread_sigmask)               \
+    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)          \
+    X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)                                      \
+    X(setenv) X(unsetenv) X(confstr) SIGNAL_SETTERS(X) CONTEXT_SWITCHES(X)              \
+    X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) FORTIFIED_WAITS(X)                 \
+    X(setuid) X(seteuid) X(setreuid) X(setresuid) X(chroot) X(mlockall)
 
 #define DIRECT_FUNCTIONS(X) X(clock_gettime) X(dl_iterate_phdr) X(makecontext) X(memmem) \
     X(on_exit) X(strerror)

@@ -16,8 +16,7 @@
 #define VARIABLE_PYTHON "STACKFALL_PYTHON"              /* 0 is off */
 #define VARIABLE_HEAP "STACKFALL_HEAP"                  /* 1 or sample; 0 is off */
 #define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER"          /* the path of the launcher's journal */
-#define VARIABLE_BUDGET "STACKFALL_BUDGET" /* without one: the journal that holds the size limit \
-                                            */
+#define VARIABLE_BUDGET "STACKFALL_BUDGET"              /* else, of the one with the size limit */
 #define VARIABLE_CUDA_INJECTION "CUDA_INJECTION64_PATH"
 #define VARIABLE_NVTX_INJECTION "NVTX_INJECTION64_PATH"
 #define VARIABLE_OPENCL_LAYERS "OPENCL_LAYERS"

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -158,9 +159,13 @@ static void forbids(void)
     pthread_create(&thread, NULL, allocate_on_a_thread, NULL);
     pthread_join(thread, NULL);
     dlclose(dlopen("libm.so.6", RTLD_NOW));
+    char *arguments[] = {"sandboxed", "faults", NULL};
     if (fork() == 0)
-        execve(program_arguments[0], (char *[]){"sandboxed", "faults", NULL}, environment);
+        execve(program_arguments[0], arguments, environment);
     int status;
+    wait(&status);
+    printf("%d\n", status);
+    posix_spawn(NULL, program_arguments[0], NULL, NULL, arguments, environment);
     wait(&status);
     printf("%d\n", status);
 }

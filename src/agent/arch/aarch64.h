@@ -5,7 +5,7 @@
 
 #define ARCH_UNWINDER unwind_aarch64
 #define ARCH_GLIBC_BASE "GLIBC_2.17"
-#define ARCH_GLIBC_TIMERS ARCH_GLIBC_BASE
+#define ARCH_GLIBC_2_2 ARCH_GLIBC_BASE
 #define ARCH_TIMERS_WAIT_SINCE 5016
 
 struct kernel_mask {

@@ -7,7 +7,7 @@
 #include <ucontext.h>
 
 /* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE (the oldest version of a symbol),
- * ARCH_GLIBC_TIMERS (that of timer_create), struct kernel_action, struct kernel_mask and
+ * ARCH_GLIBC_2_2 (that of what came with glibc 2.2), struct kernel_action, struct kernel_mask and
  * arch_capture_registers(). */
 #if defined(__x86_64__)
 #include "agent/arch/x86_64.h"

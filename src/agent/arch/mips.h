@@ -16,7 +16,7 @@
 #define MIPS_ADD_WORD "addiu"
 #endif
 #define ARCH_GLIBC_BASE "GLIBC_2.0"
-#define ARCH_GLIBC_TIMERS "GLIBC_2.2"
+#define ARCH_GLIBC_2_2 "GLIBC_2.2"
 
 struct kernel_mask {
     unsigned long words[16 / sizeof(long)];
