@@ -89,6 +89,14 @@ def namespaces():
 
 
 @pytest.fixture(scope="session")
+def perf_events(build):
+    """Asks the kernel, and not Stackfall, whose answer is under test."""
+    if execute([build("opens_perf_event.c")], unprivileged=True).returncode:
+        assert not os.environ.get("CI"), "CI must allow perf events"
+        pytest.skip("perf events are not allowed here")
+
+
+@pytest.fixture(scope="session")
 def cross_tools():
     if "STACKFALL_MIPSEL_ROOT" not in os.environ:
         assert not os.environ.get("CI"), "CI must test the boards"

@@ -58,6 +58,7 @@ def test_handlers_keep_their_stacks_on_a_board(stackfall, board_for, workspace, 
 
 
 @pytest.mark.parametrize("options", [["-F", 20000], ["--heap"]], ids=["fast", "heap"])
+@pytest.mark.usefixtures("perf_events")
 def test_the_lowest_free_descriptor_is_the_programs(same_as_bare, delicate, options):
     rounds = 1_000_000 if SOAK else 400_000
     output, recording = same_as_bare(delicate, "reopens_its_input", rounds, options=options)
@@ -87,6 +88,7 @@ def test_a_child_may_return_from_the_handler_that_forked_it(same_as_bare, delica
 
 
 @pytest.mark.parametrize("has_handler", [0, 1])
+@pytest.mark.usefixtures("perf_events")
 def test_a_full_signal_queue_brings_no_sigio(same_as_bare, delicate, has_handler):
     """As another user, since the queue is the user's."""
     command = [delicate, "fills_the_signal_queue", has_handler]

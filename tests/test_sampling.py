@@ -74,30 +74,22 @@ def test_system_time_is_charged_to_the_call_that_spent_it(
         assert share == pytest.approx(seconds / (reading + computing), abs=0.05)
 
 
+@pytest.mark.usefixtures("perf_events")
 def test_reads_that_keep_missing_the_tick_keep_their_time(stackfall, build):
     recording = stackfall.record(build("phases.c"), 16, -1)
     reading, computing = map(float, recording.result.stdout.split())
-    if "slow-clock" in recording.notes():
-        pytest.skip("timers alone cannot see between ticks")
     error = (recording.seconds_under("read_phase") - reading) / (reading + computing)
-    # The overdue time is an estimate, which falls up to 5 points short on a slow machine.
-    assert abs(error) < 0.1
+    assert abs(error) < 0.05
 
 
-def perf_is_allowed(stackfall, build):
-    return "slow-clock" not in stackfall.record(build("deep.c"), 1, 0.05).notes()
-
-
+@pytest.mark.usefixtures("perf_events")
 @pytest.mark.parametrize("hz", [49, 999, 5000])
-def test_the_rate_is_the_one_asked_for_or_the_report_says_why(stackfall, build, hz):
+def test_the_rate_is_the_one_asked_for(stackfall, build, hz):
     recording = stackfall.record(build("deep.c"), 1, 1.5, options=["-F", hz])
     cpu = recording.json()["cpu"]
     assert cpu["seconds"] == pytest.approx(1.5, rel=0.05)
     assert cpu["hz"] == pytest.approx(cpu["samples"] / 1.5, rel=0.05)
-    if hz < 100 or perf_is_allowed(stackfall, build):
-        assert cpu["hz"] == pytest.approx(hz, rel=0.1)
-    else:
-        assert "slow-clock" in recording.notes()
+    assert cpu["hz"] == pytest.approx(hz, rel=0.1)
     assert f"at {cpu['hz']} Hz ({hz:,} asked) from the {cpu['source']}" in recording.text()
 
 
@@ -111,11 +103,11 @@ def test_a_container_without_perf_events_falls_back_to_timers(stackfall, build, 
     assert cpu["seconds"] == pytest.approx(0.5, rel=0.05)
 
 
+@pytest.mark.usefixtures("perf_events")
 def test_a_filter_that_allows_perf_events_keeps_them(stackfall, build):
     launcher = [build("sandbox.c"), "other", stackfall.command]
     succeed([*launcher, "record", build("deep.c"), 1, 0.1])
-    kept = "slow-clock" not in stackfall.open("deep.sfall").notes()
-    assert kept == perf_is_allowed(stackfall, build)
+    assert "slow-clock" not in stackfall.open("deep.sfall").notes()
 
 
 def test_threads_shorter_than_a_tick_are_sampled_fairly(stackfall, build):

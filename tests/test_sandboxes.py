@@ -18,6 +18,7 @@ def sandboxed(build):
     return build("sandboxed.c", "-lseccomp")
 
 
+@pytest.mark.usefixtures("perf_events")
 @pytest.mark.parametrize("options", [[], ["--heap"]], ids=["default", "heap"])
 @pytest.mark.parametrize("mode", MODES)
 def test_a_sandbox_is_sampled_from_outside(stackfall, sandboxed, mode, options):

@@ -36,7 +36,7 @@ static void simulate(struct phase *phases, size_t count, enum timer_role role)
                 pending = true;
             }
             if (pending && (!phase->in_kernel || now.exact >= end)) {
-                account.brief = false;
+                account.stay = STAY_MAY_BE_LONG;
                 phase->charged += account_timer(&account, now, role).weight_ns;
                 pending = false;
             }
@@ -102,7 +102,7 @@ static uint64_t weight_after_a_debt(struct cpu_account *account, uint64_t late_n
     }
     now.ticked += TICK_NS;
     now.wall = now.exact = now.ticked + late_ns;
-    account->brief = false;
+    account->stay = STAY_MAY_BE_LONG;
     return account_timer(account, now, TIMER_BESIDE_PERF).weight_ns;
 }
 
@@ -112,7 +112,7 @@ TEST(a_short_call_does_not_get_the_time_of_the_long_ones)
     account_init(&account, (struct cpu_clocks){0}, TICK_NS);
     assert_true(weight_after_a_debt(&account, TICK_NS / 2) > 5 * TICK_NS);
     assert_int_equal(weight_after_a_debt(&account, STEP_NS), TICK_NS);
-    assert_true(account.brief);
+    assert_int_equal(account.stay, STAY_BRIEF);
     /* Once short calls are the rule, the debt is theirs. */
     assert_true(weight_after_a_debt(&account, STEP_NS) > 5 * TICK_NS);
 }
@@ -133,7 +133,20 @@ TEST(long_calls_that_silence_the_perf_clock_keep_their_time)
     assert_true(account_overdue(&account) > 16 * TICK_NS);
 }
 
-RUN_TESTS(cmocka_unit_test(system_time_that_ticks_miss_is_not_given_to_user_code),
+TEST(the_delivery_of_a_perf_signal_is_not_charged_twice)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    uint64_t charged = 0;
+    while (charged < TICK_NS)
+        charged += account_perf(&account, PERIOD_NS);
+    account.stay = STAY_FOR_PERF_SIGNAL;
+    struct cpu_clocks now = {.exact = TICK_NS, .ticked = TICK_NS, .wall = TICK_NS};
+    assert_int_equal(account_timer(&account, now, TIMER_BESIDE_PERF).weight_ns, 0);
+}
+
+RUN_TESTS(cmocka_unit_test(the_delivery_of_a_perf_signal_is_not_charged_twice),
+          cmocka_unit_test(system_time_that_ticks_miss_is_not_given_to_user_code),
           cmocka_unit_test(a_short_call_does_not_get_the_time_of_the_long_ones),
           cmocka_unit_test(long_calls_that_silence_the_perf_clock_keep_their_time),
           cmocka_unit_test(calls_about_as_long_as_a_tick_are_not_favoured),

@@ -27,7 +27,7 @@ static void judge_stay(struct cpu_account *account, uint64_t wall_ns, uint64_t s
         account->long_stays += account->long_stays < MOST_LONG_STAYS;
     } else if (account->long_stays) {
         account->long_stays--;
-        account->brief = true;
+        account->stay = STAY_BRIEF;
     }
 }
 
@@ -49,13 +49,16 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
     int64_t owed = (int64_t)(now.exact - account->charged);
     int64_t ticked = (int64_t)(now.ticked - account->last.ticked);
     int64_t user = (int64_t)(now.ticked_user - account->last.ticked_user);
+    if (account->stay == STAY_FOR_PERF_SIGNAL)
+        user = GREATER(user, LESSER(ticked, step));
     int64_t system = ticked - user;
     account->last = now;
 
     struct timer_charge charge = {.in_kernel = system > 0 && system >= user};
     if (!system)
         account->beat_ns = now.wall;
-    else if (role == TIMER_BESIDE_PERF && charge.in_kernel && account->beat_ns && !account->brief)
+    else if (role == TIMER_BESIDE_PERF && charge.in_kernel && account->beat_ns &&
+             account->stay == STAY_MAY_BE_LONG)
         judge_stay(account, now.wall, (uint64_t)system);
 
     int64_t weight = owed;
@@ -65,7 +68,7 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
         weight = charge.perf_stalled ? weigh_silence(account, owed) : 0;
     } else if (role != TIMER_HANDING_OVER && now.ticked) {
         weight = role == TIMER_ALONE ? ticked : system;
-        if (!account->brief)
+        if (account->stay == STAY_MAY_BE_LONG)
             weight = GREATER(weight, owed - MOST_DRIFT * step);
         weight = LESSER(weight, owed + MOST_DRIFT * step);
     }

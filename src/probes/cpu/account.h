@@ -17,6 +17,13 @@ struct cpu_clocks {
     uint64_t wall;
 };
 
+/* What a tick found the thread doing, if that was in the kernel. */
+enum kernel_stay {
+    STAY_MAY_BE_LONG,
+    STAY_BRIEF,           /* too short to explain a debt */
+    STAY_FOR_PERF_SIGNAL, /* its delivery, which that signal's sample has covered already */
+};
+
 struct cpu_account {
     uint64_t step_ns;   /* the time between timer samples */
     uint64_t charged;   /* how much of the exact clock samples have covered */
@@ -24,9 +31,8 @@ struct cpu_account {
     uint64_t beat_ns;   /* when a tick last landed in user code, by the monotonic clock */
     struct cpu_clocks last;
     unsigned long_stays; /* how far late ticks in the kernel outnumber the punctual ones */
-    /* This tick's stay in the kernel is too short to explain a debt. The caller sets it from what
-     * it knows, and account_timer() may find so too. */
-    bool brief;
+    /* The caller sets it from what it knows, and account_timer() may find that it was brief. */
+    enum kernel_stay stay;
     bool ahead; /* perf samples have outrun the exact clock */
 };
 

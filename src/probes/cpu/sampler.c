@@ -32,6 +32,9 @@
 /* After a slow walk, the program runs for this many times as long before the next. */
 #define REST_FACTOR 4
 #define PERIOD_SPREAD 12 /* a period varies by up to this fraction */
+/* A signal that waited for another's handler comes within this fraction of a period of its end. */
+#define BACK_TO_BACK 32
+#define MOST_VOTES 3
 
 static struct {
     uint64_t tick_ns;
@@ -44,8 +47,10 @@ struct sampled_thread {
     bool perf_refused;
     uint64_t perf_period_ns;
     uint32_t clocks_opened;
-    uint64_t last_perf_ns;
-    uint64_t system_sample[SAMPLE_FIELDS]; /* from the last long stay in the kernel */
+    uint64_t last_perf_ns; /* when its handler ended */
+    uint64_t last_perf_pc;
+    uint64_t system_sample[SAMPLE_FIELDS]; /* where recent long stays in the kernel were */
+    unsigned system_votes;
     uint64_t cpu_at_start;
     struct cpu_account account;
     uint64_t name_due_ns;
@@ -221,6 +226,18 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     self.last_walk_ns = walk_ns;
 }
 
+/* A short stay looks long if the thread is preempted in it, so one sample cannot displace another
+ * that has been seen several times. */
+static void note_long_stay(const uint64_t sample[SAMPLE_FIELDS])
+{
+    bool is_same = sample[SAMPLE_CALLERS] == self.system_sample[SAMPLE_CALLERS] &&
+                   sample[SAMPLE_ADDRESS] == self.system_sample[SAMPLE_ADDRESS];
+    if (!is_same && self.system_votes && --self.system_votes)
+        return;
+    self.system_votes = LESSER(self.system_votes + 1, MOST_VOTES);
+    memcpy(self.system_sample, sample, sizeof self.system_sample);
+}
+
 /* The best that is known of where that time went is where the thread last spent some. */
 static void charge_overdue_system_time(void)
 {
@@ -235,6 +252,25 @@ static void charge_overdue_system_time(void)
     thread_leave(thread);
 }
 
+static uint64_t interrupted_pc(const void *context)
+{
+    struct unwind_registers registers;
+    arch_context_registers(context, &registers);
+    return registers.pc;
+}
+
+/* A long stay in the kernel swallows a perf signal. */
+static enum kernel_stay stay_before(const void *context, uint64_t now_ns)
+{
+    uint64_t since_perf_ns = now_ns - self.last_perf_ns;
+    if (!thread_current->perf_clock || since_perf_ns >= self.perf_period_ns)
+        return STAY_MAY_BE_LONG;
+    return since_perf_ns < self.perf_period_ns / BACK_TO_BACK &&
+                   interrupted_pc(context) == self.last_perf_pc
+               ? STAY_FOR_PERF_SIGNAL
+               : STAY_BRIEF;
+}
+
 static void on_timer(const void *context)
 {
     if (sampler.counts_user_time_only)
@@ -243,16 +279,15 @@ static void on_timer(const void *context)
     enum timer_role role = thread_current->perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
-    /* A long stay in the kernel swallows a perf signal. The delivery of that signal does not. */
-    self.account.brief =
-        thread_current->perf_clock && now.wall - self.last_perf_ns < self.perf_period_ns;
+    self.account.stay = stay_before(context, now.wall);
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
     if (charge.weight_ns)
         take_sample(context, charge.weight_ns,
                     SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
-    if (charge.weight_ns && charge.in_kernel && !self.account.brief && !thread_current->busy)
-        memcpy(self.system_sample, thread_current->last_sample, sizeof self.system_sample);
+    if (charge.weight_ns && charge.in_kernel && self.account.stay == STAY_MAY_BE_LONG &&
+        !thread_current->busy)
+        note_long_stay(thread_current->last_sample);
     else if (role == TIMER_BESIDE_PERF)
         charge_overdue_system_time();
     if (wants_perf || charge.perf_stalled)
@@ -274,12 +309,13 @@ static void on_arrival(void *argument)
     } else if (private_signal_is_timer(arrival->code)) {
         on_timer(arrival->context);
     } else if (thread_current->perf_clock) {
-        self.last_perf_ns = agent_now();
         uint64_t weight_ns = account_perf(&self.account, self.perf_period_ns);
         if (weight_ns)
             take_sample(arrival->context, weight_ns, 0);
         if (arrival->code == POLL_HUP)
             open_perf_clock();
+        self.last_perf_pc = interrupted_pc(arrival->context);
+        self.last_perf_ns = agent_now();
     }
 }
 
