@@ -75,7 +75,7 @@ bool output_open(struct output *output, const char *path, const struct recording
     mode_t mode = mode_like(source);
     *output = (struct output){.path = path};
     output->file = path ? open_draft(output, mode) : stdout;
-    if (!output->file)
+    if (path && !output->file)
         output->file = create(path, O_TRUNC, mode);
     if (output->file)
         narrow(output->file, mode);

@@ -21,7 +21,7 @@ struct part {
 static bool is_secret(enum secrecy secrecy, const char *value, const char *end)
 {
     size_t digits = strspn(value, "0123456789");
-    bool is_number = digits && digits <= LONGEST_NUMBER && end - value <= 2 * LONGEST_NUMBER;
+    bool is_number = digits && digits <= LONGEST_NUMBER && end - value <= 2L * LONGEST_NUMBER;
     return secrecy == SECRET || (secrecy == SECRET_UNLESS_NUMBER && !is_number);
 }
 

@@ -128,6 +128,7 @@ static volatile sig_atomic_t is_child;
 static volatile sig_atomic_t forks;
 static volatile sig_atomic_t failures;
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the check does not know these as safe */
 static void fork_and_return(int number)
 {
     (void)number;
@@ -138,6 +139,7 @@ static void fork_and_return(int number)
     if (child)
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 300}}, NULL);
 }
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 /* Under --heap, most of its time is spent in the agent. */
 static void forks_in_a_handler(void)
@@ -235,7 +237,9 @@ static void locks_too_much(void)
 static void fills_its_address_space(void)
 {
     start_small_threads();
-    printf("allocated: %d\n", !!malloc((size_t)number_given() << 20));
+    void *volatile block = malloc((size_t)number_given() << 20);
+    printf("allocated: %d\n", block != NULL);
+    free(block);
 }
 
 /* To the agent, that is what a full copy-on-write file system looks like. */

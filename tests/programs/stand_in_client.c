@@ -15,8 +15,9 @@ int cuptiSubscribe(void *subscriber, void *callback, void *data);
 static void subscribe(const char *way)
 {
     void *subscriber;
-    __typeof__(cuptiSubscribe) *function =
-        *way == 'd' ? dlsym(dlopen("libcupti.so.13", RTLD_NOW), "cuptiSubscribe") : cuptiSubscribe;
+    __typeof__(cuptiSubscribe) *function = cuptiSubscribe;
+    if (*way == 'd')
+        function = dlsym(dlopen("libcupti.so.13", RTLD_NOW), "cuptiSubscribe");
     printf("subscribed: %d\n", function(&subscriber, NULL, NULL));
 }
 
@@ -24,9 +25,11 @@ int main(int count, char **arguments)
 {
     if (count != 3)
         return 2;
+    const char *rival = getenv("RIVAL");
+    const char *rival_at = getenv("RIVAL_AT");
     for (int i = 0; i <= 100; i++) {
-        if (getenv("RIVAL") && i == strtol(getenv("RIVAL_AT"), NULL, 10))
-            subscribe(getenv("RIVAL"));
+        if (rival && rival_at && i == strtol(rival_at, NULL, 10))
+            subscribe(rival);
         stand_in_launch(arguments[1], i == 100); /* the launch */
     }
     for (int i = 0; getenv("QUERIES") && i < 50; i++)

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034  # the lists are for the other files here
 # Debian's packages: which ones each command needs, and installing those that are missing.
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libdw-dev libelf-dev libzstd-dev

@@ -27,7 +27,7 @@ command_test_gpu() {
     nvidia-smi -L 2>/dev/null | grep GPU || fail "no NVIDIA GPU was found, so nothing was tested"
     PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
     command -v nvcc >/dev/null || fail "the GPU tests need nvcc, from the CUDA toolkit"
-    local python=python3
+    local interpreter=python3
     if (($#)); then
         STACKFALL_PREFIX=$(absolute "$1")
         shift
@@ -35,11 +35,11 @@ command_test_gpu() {
         STACKFALL_PREFIX=$PWD/build/release/prefix
         command_install "$STACKFALL_PREFIX"
     fi
-    if ! $python -c 'import pytest' 2>/dev/null; then
+    if ! $interpreter -c 'import pytest' 2>/dev/null; then
         need_packages python3-pytest
-        python=$PYTHON
+        interpreter=$PYTHON
     fi
-    STACKFALL_PREFIX=$STACKFALL_PREFIX $python -m pytest tests/gpu "$@"
+    STACKFALL_PREFIX=$STACKFALL_PREFIX $interpreter -m pytest tests/gpu "$@"
 }
 
 command_lint() {
