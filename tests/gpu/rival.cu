@@ -1,5 +1,6 @@
 /* rival WAY WHEN: a program with a CUPTI profiler of its own, which counts 7 kernels.
  * rival endless: launches much beside a kernel that does not end, and prints how many MB it grew.
+ * rival graphs: queues a million kernels in graphs, far ahead of the GPU.
  * rival fault: has a kernel fault. */
 #include <cupti.h>
 #include <dlfcn.h>
@@ -111,8 +112,24 @@ static void launch_beside_an_endless_kernel()
     printf("%ld\n", resident_mb() - start_mb);
     *stop = 1;
     cudaDeviceSynchronize();
-    usleep(300000);
-    before<<<1, 1>>>();
+    sleep(1);
+    for (int i = 0; i < 3; i++)
+        before<<<1, 1>>>();
+}
+
+static void queue_graphs()
+{
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    for (int i = 0; i < 1000; i++)
+        during<<<1, 1, 0, stream>>>();
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiateWithFlags(&runnable, graph, 0);
+    for (int i = 0; i < 1000; i++)
+        cudaGraphLaunch(runnable, stream);
 }
 
 int main(int count, char **arguments)
@@ -120,6 +137,8 @@ int main(int count, char **arguments)
     void *memory = NULL;
     if (strcmp(arguments[1], "endless") == 0) {
         launch_beside_an_endless_kernel();
+    } else if (strcmp(arguments[1], "graphs") == 0) {
+        queue_graphs();
     } else if (strcmp(arguments[1], "fault") == 0) {
         fault<<<1, 1>>>(NULL);
     } else if (count == 3) {

@@ -54,5 +54,11 @@ def test_records_do_not_pile_up_behind_an_endless_kernel(stackfall, rival):
     rows = {row["name"]: row for row in recording.json()["gpu"]["activities"]}
     print(f"grew by {recording.result.stdout.strip()} MB; {rows['during()']['timed']} timed")
     assert int(recording.result.stdout) < 64 and rows["during()"]["timed"] > 100_000
-    assert rows["endless(int volatile*)"]["timed"] == 1 and rows["before()"]["timed"] == 1
+    assert rows["endless(int volatile*)"]["timed"] == 1 and rows["before()"]["timed"] == 3
     assert "backlog" in recording.notes()
+
+
+def test_a_deep_queue_that_moves_is_traced_whole(stackfall, rival):
+    recording = stackfall.record(rival, "graphs")
+    (row,) = recording.json()["gpu"]["activities"]
+    assert row["timed"] == 1_000_000 and "backlog" not in recording.notes()

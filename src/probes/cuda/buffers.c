@@ -12,6 +12,7 @@
 
 #define BUFFER_SIZE (256 * 1024UL)
 #define MOST_SPARES 8
+#define STUCK_NS 500000000
 #define ATTRIBUTE_ZEROED_BUFFERS ((CUpti_ActivityAttribute)5)
 
 struct loan {
@@ -28,6 +29,7 @@ static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
 static struct loan *loans;  /* the newest first */
 static struct loan *spares; /* zeroed, so that a launching thread does not have to */
 static size_t spare_count;
+static uint64_t oldest_since_ns; /* when the oldest loan became the oldest */
 
 static struct loan *make_loan(void)
 {
@@ -46,6 +48,8 @@ static void lend(uint8_t **buffer, size_t *size, size_t *most_records)
         spares = spares->next;
         spare_count--;
     }
+    if (!loans)
+        oldest_since_ns = agent->now();
     if (loan) {
         *loan = (struct loan){loans, loan->buffer};
         loans = loan;
@@ -97,6 +101,8 @@ static struct loan *end_loan(const uint8_t *buffer)
     struct loan *loan = *link;
     if (loan)
         *link = loan->next;
+    if (loan && !loan->next)
+        oldest_since_ns = agent->now();
     pthread_mutex_unlock(&lending);
     return loan;
 }
@@ -130,6 +136,7 @@ size_t buffers_peek(void)
     pthread_mutex_lock(&reading);
     pthread_mutex_lock(&lending);
     struct loan *newest = loans;
+    bool is_stuck = agent->now() - oldest_since_ns > STUCK_NS;
     pthread_mutex_unlock(&lending);
     for (struct loan *loan = newest; loan; loan = loan->next) {
         if (!is_intact(loan))
@@ -139,7 +146,7 @@ size_t buffers_peek(void)
         memcpy(&loan->beginning, loan->buffer, sizeof loan->beginning);
     }
     pthread_mutex_unlock(&reading);
-    return count * BUFFER_SIZE;
+    return is_stuck ? count * BUFFER_SIZE : 0;
 }
 
 static void promise_zeros(uint8_t zeroed)

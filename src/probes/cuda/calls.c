@@ -86,6 +86,7 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
         cupti.ActivityFlushAll(0);
     if (role == ROLE_PAUSE)
         tracing_set_paused(true);
+    tracing_resume_after_backlog();
     struct agent_thread *thread = tracing_is_paused() ? NULL : agent->enter();
     *current = (struct current_call){1, call->functionName, role, .recorded = thread};
     if (!thread)

@@ -45,10 +45,14 @@ bool tracing_was_paused(uint64_t time_ns);
  * memory, and a forced flush frees only a part of that. So tracing pauses while it holds much. */
 void tracing_note_backlog(size_t bytes);
 
-/* Journals what the device has finished. Unless `is_final`, a record that still lacks its time is
- * left alone, and false returned. */
+/* For a thread of the program's: when another turns tracing on again, no records come. */
+void tracing_resume_after_backlog(void);
+
 void activities_set_clock(void);
 void activities_restore_clock(void);
+
+/* Journals what the device has finished. Unless `is_final`, a record that still lacks its time is
+ * left alone, and false returned. */
 bool activities_write(struct agent_thread *thread, const CUpti_Activity *record, uint64_t now,
                       bool is_final);
 
@@ -56,7 +60,7 @@ bool activities_write(struct agent_thread *thread, const CUpti_Activity *record,
 CUptiResult buffers_start(void);
 void buffers_stop(void);
 
-/* Returns how many bytes CUPTI is holding. */
+/* Returns how many bytes CUPTI is holding; or 0 while it goes on giving the oldest back. */
 size_t buffers_peek(void);
 
 /* Runs the thread that asks CUPTI to hand them back. */

@@ -14,6 +14,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool paused; /* for either of the next two reasons */
 static bool is_paused_by_program;
 static bool is_backlogged;
+static bool has_backlog_ended;
 static CUpti_ActivityKind kernel_kind;
 
 /* When `paused` changed. Paging is reported late, and cannot be turned on again once it is off. */
@@ -114,8 +115,15 @@ void tracing_set_paused(bool wanted)
 
 void tracing_note_backlog(size_t bytes)
 {
-    if (set_reason(&is_backlogged, bytes > MOST_BACKLOG / (is_backlogged ? 2 : 1)) && is_backlogged)
+    __atomic_store_n(&has_backlog_ended, bytes < MOST_BACKLOG / 2, __ATOMIC_RELAXED);
+    if (bytes > MOST_BACKLOG && set_reason(&is_backlogged, true))
         agent->tell(NOTE_CUDA_BACKLOG, MOST_BACKLOG, NULL);
+}
+
+void tracing_resume_after_backlog(void)
+{
+    if (tracing_is_paused() && __atomic_load_n(&has_backlog_ended, __ATOMIC_RELAXED))
+        set_reason(&is_backlogged, false);
 }
 
 bool tracing_is_paused(void)
