@@ -121,12 +121,17 @@ def board_for(scratch, cross_tools):
     return install
 
 
+@pytest.fixture(scope="session")
+def sanitized_build():
+    return Path(os.environ["STACKFALL_SANITIZED"])
+
+
 @pytest.fixture
-def sanitized():
+def sanitized(sanitized_build):
     """Reads a recording under AddressSanitizer and UBSan."""
 
     def read(*arguments):
-        command = Path(os.environ["STACKFALL_SANITIZED"], "src", "stackfall")
+        command = sanitized_build / "src" / "stackfall"
         result = execute([command, *arguments], env={"UBSAN_OPTIONS": "halt_on_error=1"})
         assert result.returncode in (0, 2), result.stderr
         return result
@@ -178,7 +183,12 @@ def minds_load(item):
     return item.module.__name__.removeprefix("test_") not in steady
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    for item in items:
+        # ./dev check makes one build, so it leaves out what needs another.
+        if {"sanitized_build", "cross_tools"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
     if "STACKFALL_BUSY" in os.environ:
         items.sort(key=minds_load)
 

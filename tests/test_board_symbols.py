@@ -89,7 +89,7 @@ def test_dynamic_symbols_need_no_section_headers(stackfall, board_for):
         "mips64el-gcc-O0-fPIC-static",
     ],
 )
-def test_function_starts_agree_with_the_symbol_table(cross_tools, workspace, name):
+def test_function_starts_agree_with_the_symbol_table(cross_tools, sanitized_build, workspace, name):
     """Over all of a static program, the C and C++ libraries included; and over its own code."""
     (variant,) = [v for v in variants() if str(v).removesuffix("-nocfi") == name]
     program = compile_shapes(variant, workspace)
@@ -103,7 +103,7 @@ def test_function_starts_agree_with_the_symbol_table(cross_tools, workspace, nam
         truth.update(dict.fromkeys(addresses, start))
         own += addresses if symbol.startswith("_ZL") or is_compact else []
     boards.keep_only_segments(program)
-    tool = Path(os.environ["STACKFALL_SANITIZED"], "tests", "unit", "function_starts")
+    tool = sanitized_build / "tests" / "unit" / "function_starts"
     result = execute([tool, program], input="\n".join(map(str, truth)))
     assert result.returncode == 0 and not result.stderr, result.stderr
     found = dict(zip(truth, map(int, result.stdout.split())))

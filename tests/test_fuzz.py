@@ -1,7 +1,6 @@
 """Each parser under libFuzzer, AddressSanitizer and UBSan: briefly and seeded, or for ten minutes
 in a soak. What once broke one is kept in tests/fuzz/kept/TARGET."""
 
-import os
 import re
 import struct
 from pathlib import Path
@@ -96,7 +95,7 @@ def class_file_seeds(build):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_no_input_breaks_a_parser(build, cross_tools, target):
+def test_no_input_breaks_a_parser(build, sanitized_build, cross_tools, target):
     runs, largest = TARGETS[target]
     kept = [path.read_bytes() for path in ROOT.glob(f"tests/fuzz/kept/{target}/*")]
     Path("corpus").mkdir()
@@ -105,7 +104,7 @@ def test_no_input_breaks_a_parser(build, cross_tools, target):
     failures = ROOT / "build" / "fuzz-failures"
     failures.mkdir(exist_ok=True)
     command = [
-        Path(os.environ["STACKFALL_SANITIZED"], "tests", "fuzz", f"fuzz_{target}"),
+        sanitized_build / "tests" / "fuzz" / f"fuzz_{target}",
         *(["-max_total_time=600"] if SOAK else [f"-runs={runs}", "-seed=1"]),
         *[f"-max_len={largest}", "-rss_limit_mb=1024", "-timeout=20", "-close_fd_mask=3"],
         f"-artifact_prefix={failures}/{target}-",

@@ -232,8 +232,8 @@ def test_an_existing_file_is_replaced_only_by_force(stackfall, build, cuda_heade
     assert unsaved.returncode and stackfall.open(kept).json()["gpu"]["ranges"]
 
 
-def test_damaged_and_foreign_databases_are_refused_or_read(stackfall):
-    sanitized = Path(os.environ["STACKFALL_SANITIZED"], "src", "stackfall")
+def test_damaged_and_foreign_databases_are_refused_or_read(stackfall, sanitized_build):
+    sanitized = sanitized_build / "src" / "stackfall"
     sqlite3.connect("foreign.db").execute("create table t(x)")
     foreign = stackfall("nvprof", "-i", "foreign.db")
     assert foreign.returncode == 20 and "not one of nvprof's" in foreign.stderr

@@ -8,7 +8,9 @@ build_for_tests() {
     export STACKFALL_PREFIX=$PWD/build/tests/prefix STACKFALL_BUILD=$PWD/build/tests
 }
 
-run_pytest() { $PYTHON -m pytest --ignore=tests/gpu -n "${STACKFALL_JOBS:-auto}" --dist loadfile "$@"; }
+run_pytest() {
+    $PYTHON -m pytest --ignore=tests/gpu -n "${STACKFALL_JOBS:-auto}" --dist loadfile "$@"
+}
 
 command_test() {
     need_test_tools
