@@ -1,7 +1,6 @@
 """Real programs, and programs that do odd things, give the same results with Stackfall."""
 
 import os
-import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree

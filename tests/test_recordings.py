@@ -9,7 +9,7 @@ from pathlib import Path
 
 import journals
 import pytest
-from harness import execute, unwrapped, wait_until
+from harness import wait_until
 from journals import record
 
 
