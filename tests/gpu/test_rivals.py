@@ -36,7 +36,7 @@ def test_torch_profiler_gets_all_its_events(stackfall):
 
 
 def test_a_kernels_fault_leaves_the_core_dump_that_was_asked_for(stackfall, rival):
-    """Some virtual machines write no dump in any case. Beside CUPTI, the driver says that it won't."""
+    """Some virtual machines never write a dump. Beside CUPTI, the driver says that it won't."""
 
     def dumping(name):
         return {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1", "CUDA_COREDUMP_FILE": name}
