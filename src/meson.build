@@ -79,18 +79,21 @@ cli_sources = recorder_sources + files(
   'cli/sealing.c', 'cli/terminal.c', 'cli/top.c')
 
 account_sources = files('probes/cpu/account.c')
+# The program's own code runs below these, so its exceptions and cancellations pass through them.
+hook_sources = files(
+  'agent/children.c', 'agent/confinement_hooks.c', 'agent/context_hooks.c', 'agent/dispositions.c',
+  'agent/life.c', 'agent/private_signal.c', 'agent/runtimes.c', 'agent/signal_stack.c',
+  'agent/system_call_hooks.c', 'agent/thread_hooks.c', 'agent/timer_hooks.c',
+  'agent/wait_mask_hooks.c')
 agent_sources = account_sources + files(
   'agent/arch/' + cpu + '.c',
-  'agent/agent.c', 'agent/bytes.c', 'agent/children.c', 'agent/crash.c', 'agent/definitions.c',
-  'agent/dispositions.c', 'agent/environment.c', 'agent/interpreter.c', 'agent/known_stacks.c',
-  'agent/libc.c', 'agent/life.c', 'agent/maps.c', 'agent/memory.c', 'agent/module.c',
-  'agent/module_symbols.c', 'agent/modules.c', 'agent/order.c', 'agent/own_walk.c',
-  'agent/descriptors.c', 'agent/memory_lock.c', 'agent/own_memory.c', 'agent/private_signal.c',
-  'agent/interruptions.c', 'agent/journal_faults.c', 'base/kernel_thread.c',
-  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/system_call_hooks.c',
-  'agent/probe.c', 'agent/runtimes.c', 'agent/signal_stack.c', 'agent/stack.c', 'agent/thread.c',
-  'agent/confinement_hooks.c', 'agent/context_hooks.c', 'agent/exec_hooks.c',
-  'agent/thread_hooks.c', 'agent/timer_hooks.c', 'agent/wait_mask_hooks.c',
+  'agent/agent.c', 'agent/bytes.c', 'agent/crash.c', 'agent/definitions.c', 'agent/descriptors.c',
+  'agent/environment.c', 'agent/exec_hooks.c', 'agent/interpreter.c', 'agent/interruptions.c',
+  'agent/journal_faults.c', 'agent/known_stacks.c', 'agent/libc.c', 'agent/maps.c',
+  'agent/memory.c', 'agent/memory_lock.c', 'agent/module.c', 'agent/module_symbols.c',
+  'agent/modules.c', 'agent/order.c', 'agent/own_memory.c', 'agent/own_walk.c', 'agent/probe.c',
+  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c', 'agent/thread.c',
+  'base/kernel_thread.c',
   'probes/builtin.c', 'probes/cuda/watch.c',
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
   'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',
@@ -191,16 +194,25 @@ preloaded = {
 }
 installed = {'install': true, 'install_dir': library_directory}
 # A MIPS board has little flash, and a sample's time goes into the walk. The rest is built small.
-walker = static_library('walker', walk_sources, unwinders[cpu], pic: true, kwargs: preloaded)
-small_agent = cpu == 'mips' ? {'override_options': ['optimization=s', 'b_sanitize=none']} : {}
+# Stackfall needs no unwind tables there, so only the hooks have them.
+small_agent = {}
+no_tables = {}
+if cpu == 'mips'
+  small_agent = {'override_options': ['optimization=s', 'b_sanitize=none']}
+  no_tables = {'c_args': preloaded['c_args'] + ['-fno-asynchronous-unwind-tables']}
+endif
+walker = static_library('walker', walk_sources, unwinders[cpu], pic: true,
+                        kwargs: preloaded + no_tables)
+hooks = static_library('hooks', hook_sources, pic: true, kwargs: preloaded + small_agent)
 agent = shared_library(
   'stackfall', agent_sources, journal_writer_sources, unwind_table_sources,
+  link_whole: hooks,
   link_with: [walker, link_names],
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
               '-Wl,--gc-sections',
               '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map'],
   link_depends: 'agent/exports.map',
-  kwargs: preloaded + installed + small_agent)
+  kwargs: preloaded + installed + small_agent + no_tables)
 shared_library('stackfall-heap', heap_sources, link_args: '-Wl,-z,now,-z,nodelete,-z,noexecstack',
                link_with: link_names, kwargs: preloaded + installed)
 

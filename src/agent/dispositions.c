@@ -71,16 +71,22 @@ static __attribute__((noinline)) signal_handler *before_handler(int number, sigi
     return handler;
 }
 
-static void *third_argument(int number, void *context)
+/* The relay always has SA_SIGINFO. Without it, some kernels pass 0 and a struct sigcontext. */
+static void run_without_info(int number, siginfo_t *info, void *context)
 {
-    return ARCH_PASSES_SIGCONTEXT && !dispositions[number].takes_info
-               ? &((ucontext_t *)context)->uc_mcontext
-               : context;
+    (void)info;
+    dispositions[number].handler(number, NULL, &((ucontext_t *)context)->uc_mcontext);
+}
+
+static signal_handler *entry_of(signal_handler *handler, int number)
+{
+    return ARCH_PASSES_SIGCONTEXT && !dispositions[number].takes_info ? run_without_info : handler;
 }
 
 static void run_disarmed(int number, siginfo_t *info, void *context)
 {
-    signal_stack_run_disarmed(dispositions[number].handler, number, info, context);
+    signal_handler *handler = entry_of(dispositions[number].handler, number);
+    signal_stack_run_disarmed(handler, number, info, context);
 }
 
 /* Ends in a tail call, so that the handler's own backtrace is as it would have been. */
@@ -94,14 +100,14 @@ static void relay(int number, siginfo_t *info, void *context)
         handler(number, info, context);
         return;
     }
+    handler = entry_of(handler, number);
     intptr_t shift = signal_stack_move_frame(relay, entry_sp, info, context);
     if (!shift) {
-        handler(number, info, third_argument(number, context));
+        handler(number, info, context);
         return;
     }
     context = (char *)context + shift;
-    arch_enter_handler(entry_sp + (uintptr_t)shift, (char *)info + shift,
-                       third_argument(number, context),
+    arch_enter_handler(entry_sp + (uintptr_t)shift, (char *)info + shift, context,
                        signal_stack_disarms(context) ? run_disarmed : handler);
 }
 

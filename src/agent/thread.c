@@ -200,7 +200,8 @@ static void map_scratch(void *address, size_t size)
 void threads_disarm_interrupted(void)
 {
     static struct journal_header stopped_header = {.stop = STOP_DURATION};
-    static struct journal stopped = {.header = &stopped_header};
+    static struct journal stopped;
+    stopped.header = &stopped_header;
     map_scratch(agent.journal.header, agent.page_size);
     for (uint32_t slot = 0, seen = 0; slot < MAX_THREADS && seen < state_count; slot++) {
         struct agent_thread *thread = states[slot];

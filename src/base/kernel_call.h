@@ -4,6 +4,12 @@
 #define KERNEL_CALL_ARGUMENTS 7
 #define KERNEL_LARGEST_ERROR 4095
 
+#if defined __mips_isa_rev && __mips_isa_rev >= 6
+#define MIPS_PRODUCT_REGISTERS
+#else
+#define MIPS_PRODUCT_REGISTERS "hi", "lo",
+#endif
+
 /* Returns what the kernel does, with an error as its negative. */
 static inline long kernel_call(long number, const long arguments[KERNEL_CALL_ARGUMENTS])
 {
@@ -49,7 +55,8 @@ static inline long kernel_call(long number, const long arguments[KERNEL_CALL_ARG
 #endif
         : "=&r"(result), "+r"(failed), "+r"(a4), "+r"(a5), "+r"(a6)
         : "r"(number), "r"(a0), "r"(a1), "r"(a2)
-        : "$1", "$3", "$11", "$12", "$13", "$14", "$15", "$24", "$25", "hi", "lo", "memory");
+        : "$1", "$3", "$11", "$12", "$13", "$14", "$15", "$24", "$25",
+          MIPS_PRODUCT_REGISTERS "memory");
     return failed ? -result : result;
 #endif
 }
