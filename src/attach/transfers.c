@@ -50,9 +50,21 @@ static uintptr_t room_near(struct space *space, struct binaries *binaries, int t
     return 0;
 }
 
-/* What is known of the process may be from before an exec, so its maps are read afresh. */
-static uintptr_t install_code(struct binaries *binaries, const struct stop *stop)
+static bool has_code_at(struct space *space, int tid, uintptr_t code)
 {
+    uint8_t bytes[ROOM_FOR_CODE];
+    return code && space_peek(space, tid, code, bytes, sizeof bytes) == sizeof bytes &&
+           memcmp(bytes, arch_finishing_code, code_size()) == 0;
+}
+
+/* What is known of the process may be from before an exec, so its maps are read afresh before
+ * anything is written. That takes longer than a sample's period on a board. */
+static uintptr_t install_code(struct space *space, struct binaries *binaries,
+                              const struct stop *stop)
+{
+    uintptr_t known = room_near(space, binaries, stop->tid, (uintptr_t)stop->registers.pc);
+    if (has_code_at(space, stop->tid, known))
+        return known;
     struct space now = {0};
     space_read(&now, binaries, stop->pid, stop->tid);
     uintptr_t code = room_near(&now, binaries, stop->tid, (uintptr_t)stop->registers.pc);
@@ -68,10 +80,8 @@ static uintptr_t find_frame(struct space *space, const struct stop *stop,
     uint64_t sp = stop->registers.values[arch_unwinders[0]->sp];
     const struct mapping *mapping = space_mapping_at(space, pc);
     uintptr_t code = mapping ? (uintptr_t)mapping->range.end - ROOM_FOR_CODE : 0;
-    uint8_t bytes[ROOM_FOR_CODE];
-    return code && pc >= code && pc + ARCH_FINISHING_JUMP_SIZE < code + code_size() &&
-                   space_peek(space, stop->tid, code, bytes, sizeof bytes) == sizeof bytes &&
-                   memcmp(bytes, arch_finishing_code, code_size()) == 0 &&
+    return pc >= code && pc + ARCH_FINISHING_JUMP_SIZE < code + code_size() &&
+                   has_code_at(space, stop->tid, code) &&
                    space_peek(space, stop->tid, sp, frame, sizeof *frame) == sizeof *frame
                ? code
                : 0;
@@ -89,6 +99,8 @@ void transfers_finish(struct space *space, struct binaries *binaries, struct sto
     bool has_call = !stop->signal && arch_get_call(stop->tid, &stop->registers, call);
     uintptr_t code = find_frame(space, stop, &frame);
     if (code) {
+        if (stop->expected_pc == stop->registers.pc)
+            stop->expected_pc = frame.pc;
         stop->registers.pc = frame.pc;
         stop->registers.values[arch_unwinders[0]->sp] = frame.sp;
     } else if (has_call) {
@@ -107,7 +119,7 @@ void transfers_finish(struct space *space, struct binaries *binaries, struct sto
     frame.done += (unsigned long)call->result;
     frame.number = (unsigned long)call->number;
     memcpy(frame.stack_arguments, call->arguments, sizeof call->arguments);
-    call->pc = code ? code : install_code(binaries, stop);
+    call->pc = code ? code : install_code(space, binaries, stop);
     call->sp = frame_at;
     if (call->pc && poke(stop->tid, rest.lists_at, &rest.lists, rest.lists_size) &&
         poke(stop->tid, frame_at, &frame, sizeof frame))
