@@ -12,6 +12,7 @@ OBSERVATIONS = """untouched handlers waits exec_blocked exec_blocked_by_system_c
     vfork_child_resets kills_new_children cancels_itself threads_kill_their_process""".split()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", OBSERVATIONS)
 def test_the_program_sees_nothing_and_is_still_sampled(stackfall, build, mode):
     program = build("observer.c")
@@ -85,6 +86,7 @@ def test_libraries_that_share_an_address_keep_their_own_names(stackfall, build, 
         assert callers == {("main", "entry")}
 
 
+@pytest.mark.slow
 def test_threads_load_and_unload_at_once(stackfall, build):
     paths = [build("plugin.c", "-shared", "-fPIC", f"-DPADDING={n}00") for n in range(1, 5)]
     recording = stackfall.record(build("loader.c"), "-churn", *paths, options=["-F", 10000])
@@ -101,6 +103,7 @@ def test_dlopen_still_searches_the_callers_runpath(stackfall, build):
     assert stackfall.record(loader, plugin.name).seconds_under("plugin_work") > 0.03
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 @pytest.mark.parametrize("launcher", [True, False])
 def test_address_sanitizer_builds_run(stackfall, build, cc, launcher):

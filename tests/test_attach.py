@@ -40,6 +40,7 @@ def shares_of_leaves(recording):
     return shares, cpu["samples"]
 
 
+@pytest.mark.slow
 @both_samplers
 def test_the_profile_is_the_agents(stackfall, start, build, sampler):
     program = build("running.c")
@@ -60,6 +61,7 @@ def test_the_profile_is_the_agents(stackfall, start, build, sampler):
     assert "stopped" not in recording.notes()
 
 
+@pytest.mark.slow
 @both_samplers
 def test_a_real_programs_profile_is_the_agents(stackfall, sampler):
     query = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 1200000) "
@@ -77,6 +79,7 @@ def test_a_real_programs_profile_is_the_agents(stackfall, sampler):
     assert recording.json()["cpu"]["complete"] >= 0.99 * other_count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options, flags",
     [([], ["-static"]), (["--sampler=ptrace"], ["-static-pie"]), (["--sampler=perf"], [])],
@@ -105,6 +108,7 @@ def test_samples_from_outside_go_with_the_agents_crash(stackfall, build, sampler
     assert recording.seconds_under("plugin_work") == pytest.approx(0.05, abs=0.02)
 
 
+@pytest.mark.slow
 @both_samplers
 def test_new_threads_children_exec_and_libraries_are_followed(stackfall, start, build, sampler):
     plugins = [
@@ -133,6 +137,7 @@ def test_a_zombie_ends_the_recording(stackfall, start, build, sampler):
     assert "until it ended" in recording.text() and target.wait() == 0
 
 
+@pytest.mark.slow
 @both_samplers
 def test_children_too_short_to_catch_are_unsampled(stackfall, start, build, sampler):
     program = build("running.c")
@@ -159,6 +164,7 @@ def test_grandchildren_are_counted_once(stackfall, start, build):
     assert recording.json()["cpu"]["seconds"] == pytest.approx(0.6 + 8 * 0.15, abs=0.12)
 
 
+@pytest.mark.slow
 @both_samplers
 def test_children_from_before_are_left_out_and_mentioned(stackfall, start, build, sampler):
     target = start("sh", "-c", f"{build('running.c')} split 1; sleep 1")
@@ -168,6 +174,7 @@ def test_children_from_before_are_left_out_and_mentioned(stackfall, start, build
     assert "running already" in recording.notes()["sampler"]
 
 
+@pytest.mark.slow
 @both_samplers
 def test_a_library_that_is_written_over_is_read_again(stackfall, start, build, sampler):
     large = build("plugin.c", "-shared", "-fPIC", "-DNAME=first", "-Wl,-z,max-page-size=65536")
@@ -324,6 +331,7 @@ def test_a_process_in_a_container_has_its_names(stackfall, start, build, sampler
     assert not {"changed-file", "missing-file"} & set(recording.notes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options, flags", [([], ["-ldflags=-s -w"]), (["--sampler=ptrace"], [])])
 def test_go_has_stacks_and_lines_even_when_stripped(stackfall, options, flags):
     recording = stackfall.record(build_go("tally", *flags), "1", options=options)
@@ -380,6 +388,7 @@ def test_killing_the_recorder_loses_nothing(stackfall, start, build, sampler):
     assert "until the recorder was killed" in unwrapped(recording.text())
 
 
+@pytest.mark.slow
 @both_samplers
 def test_the_limits_end_the_recording_and_not_the_program(stackfall, start, build, sampler):
     target = start(build("running.c"), "threads")
@@ -427,6 +436,7 @@ def test_a_refusal_keeps_the_earlier_recording(stackfall):
     assert result.returncode == 125 and recording.json()["processes"]
 
 
+@pytest.mark.slow
 @both_samplers
 def test_a_static_program_that_ends_at_once_has_its_status(stackfall, build, sampler):
     program = build("endings.c", "-static")

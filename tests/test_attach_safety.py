@@ -35,6 +35,7 @@ def recorder_for(stackfall, start, pid, *options):
     return recorder, stackfall.open(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sampler, mode, rounds", [("ptrace", [], 200), ("ptrace", ["exec"], 60), ("perf", [], 20)]
 )
@@ -112,6 +113,7 @@ def test_a_program_that_is_run_keeps_its_status_and_signals(stackfall, build):
     assert recording.json()["cpu"]["samples"] > 100
 
 
+@pytest.mark.slow
 @pytest.mark.soak
 @pytest.mark.parametrize("linking", ["-static", "-pie"])
 def test_transfers_stay_whole_where_only_ptrace_is_allowed(stackfall, build, linking):

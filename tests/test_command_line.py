@@ -152,6 +152,7 @@ def test_filters_select_processes_threads_and_times(stackfall, build):
     assert_one_message(stackfall("report", "--pid", "1", recording.path), 2, "no process 1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [60, 80, 200])
 def test_the_report_fits_the_terminal(stackfall, build, columns):
     script = f"{build('names.cpp')} & {build('deep.c')} 900 0.2; wait"

@@ -40,6 +40,7 @@ def same_as_bare(stackfall):
     return compare
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", STACK_MODES)
 def test_a_handler_runs_on_the_stack_that_it_would_have_had(same_as_bare, build, mode):
     _, recording = same_as_bare(build("signal_stacks.c", "-D_FORTIFY_SOURCE=2"), mode)
@@ -57,6 +58,7 @@ def test_handlers_keep_their_stacks_on_a_board(stackfall, board_for, workspace, 
         assert stackfall.emulate(board, program, mode).result.stdout == bare.stdout, mode
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["-F", 20000], ["--heap"]], ids=["fast", "heap"])
 @pytest.mark.usefixtures("perf_events")
 def test_the_lowest_free_descriptor_is_the_programs(same_as_bare, delicate, options):

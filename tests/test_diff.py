@@ -25,6 +25,7 @@ def changes(stackfall, old, new, *options, status=0):
     return {i["name"]: i for i in items if i["change"] != "none" and i["name"] in own}
 
 
+@pytest.mark.slow
 def test_noise_is_no_change(stackfall, runs):
     assert not changes(stackfall, runs["old"], runs["same"])
     itself = stackfall("diff", "--fail-over", 0, runs["old"], runs["old"])

@@ -33,6 +33,7 @@ def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
     assert stackfall.open("r.sfall").json()["lost"] == 2
 
 
+@pytest.mark.slow
 def test_kept_and_lost_samples_add_up(stackfall, build):
     script = """head -c 56k /dev/zero > small/filler
         "$0" run --max-size 1G -o small/r.sfall $1 1 2.5; echo $?; cp -r small/r.sfall ."""

@@ -19,6 +19,7 @@ def assert_all_work_is_there(recording):
     assert recording.json()["lost"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mode, number, function",
     [

@@ -72,6 +72,7 @@ def test_pprof_has_functions_and_lines(samples):
     assert re.search(rf"parse \S*pipeline.c:{line_of('pipeline.c', 'parsing')}$", top.stdout, re.M)
 
 
+@pytest.mark.slow
 def test_speedscope(samples):
     paths = [samples(name).export("speedscope", "--weight", weight) for name, weight in WEIGHED]
     node("speedscope.js", "solve", paths[1], *paths)

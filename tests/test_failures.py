@@ -100,6 +100,7 @@ def test_a_reader_cannot_write(stackfall, name):
     check_reader(failing_calls(reader(stackfall, name), call, "ENOSPC"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["malloc", "write", "rename", "openat", "pread64"])
 def test_sealing_that_fails_loses_nothing(stackfall, build, call):
     program = build("call_graph.c", "-static-libgcc")

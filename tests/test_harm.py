@@ -56,6 +56,7 @@ setTimeout(() => {}, 100);
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["heap", "5kHz"])
 @pytest.mark.parametrize("mode", CONTORTIONS)
 def test_a_contortion_is_unharmed_and_recorded(stackfall, build, mode, way):
@@ -113,6 +114,7 @@ def in_new_directory(name):
     return {"cwd": name, "timeout": 900}
 
 
+@pytest.mark.slow
 @pytest.mark.soak
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_real_program_gives_the_same_result(stackfall, build, name):
@@ -126,6 +128,7 @@ def test_a_real_program_gives_the_same_result(stackfall, build, name):
         assert report["cpu"]["samples"] and not report["lost"], way
 
 
+@pytest.mark.slow
 @pytest.mark.soak
 def test_cpythons_own_tests_give_the_same_results(stackfall):
     def verdicts(name):

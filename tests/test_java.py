@@ -67,6 +67,7 @@ def check_blame(recording, suite):
 TESTS = ["blurSpreadsAPixel", "rejectsABadRadius", "sharpenDoublesAPixel"]
 
 
+@pytest.mark.slow
 def test_maven_fails_in_an_innocent_test_and_the_guilty_one_is_blamed(stackfall):
     shutil.copytree(SUITE, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("target"))
     recording = stackfall.record("mvn", "-B", "test", options=LIMIT, status=1, verb="run")
@@ -83,6 +84,7 @@ def test_maven_fails_in_an_innocent_test_and_the_guilty_one_is_blamed(stackfall)
         assert "Tests run: 1, Failures: 0, Errors: 0" in alone.result.stdout
 
 
+@pytest.mark.slow
 def test_junit_5_does_the_same(stackfall, java):
     succeed([*java, *JUNIT5, "-c", "example.Images5Test"])
     recording = stackfall.record(
@@ -146,6 +148,7 @@ PARALLEL = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [[], PARALLEL], ids=["in turn", "parallel"])
 def test_each_way_of_junit_5_names_its_test(stackfall, java, settings):
     recording = stackfall.record(
@@ -178,6 +181,7 @@ def test_tests_that_run_at_once_are_told_apart(stackfall, java):
     }
 
 
+@pytest.mark.slow
 def test_the_users_options_and_compiled_code_are_unharmed(stackfall, java):
     env = {"JAVA_TOOL_OPTIONS": "-Dgreeting=hello"}
     bare = execute([*java, "example.Plain"], env=env)

@@ -87,6 +87,7 @@ def test_ranks_are_merged_and_their_imbalance_is_shown(stackfall, mpi):
     assert recording.json() == report and os.listdir() == ["job.sfall"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "how, words",
     [

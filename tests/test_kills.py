@@ -37,6 +37,7 @@ def recorded(recording):
     return blocks, sum(row["calls"] for row in report["gpu"]["ranges"])
 
 
+@pytest.mark.slow
 @pytest.mark.soak
 def test_every_completed_event_outlives_a_kill(stackfall, build, start):
     program = build("counted.c", f"-I{ROOT / 'include'}")

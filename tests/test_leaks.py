@@ -186,6 +186,7 @@ def model(steps):
     return totals(held), totals(kept)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed, killed", [(1, False), (2, False), (3, True), (4, True), (5, True)])
 def test_random_work_agrees_with_a_model(stackfall, build, seed, killed):
     program = [
@@ -312,6 +313,7 @@ def test_every_key_of_the_json_is_in_the_reference(stackfall, build, record):
 GTEST = "opencl_gtest.cpp"
 
 
+@pytest.mark.slow
 def test_googletest_is_asked_for_the_running_test(stackfall, build):
     program = build(GTEST, "-lgtest", LIBRARY)
     recording = stackfall.record(program)

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 import pytest
 from harness import ROOT, Recording, execute, node, succeed
 
+pytestmark = pytest.mark.slow
+
 NASTY = b"</script><b>\"';\n\033[2J\xff<!--"
 SHOWN = "</script><b>\"';\\x0a\\x1b[2J\\xff<!--"
 RAW = re.compile("[\033\udc80-\udcff]")

@@ -54,6 +54,7 @@ def export(stackfall, recording, *options):
     return Path("out.nvvp")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECORDED)
 def test_nvprof_prints_the_same_bytes_for_an_export(stackfall, agree, name):
     recording = FIXTURES / f"{name}.sfall"
@@ -80,6 +81,7 @@ def test_an_export_has_ranges_and_names_where_scripts_look(stackfall, agree):
     assert rows.fetchall() == [("_Z4stepPi", 12)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_nvprof_prints_the_same_bytes_for_random_files(agree, seed):
     RandomProfile("random.nvvp", seed)

@@ -37,6 +37,7 @@ def calls(recording):
     return {row["name"]: row["calls"] for row in recording.json()["gpu"]["api"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loader", ["debian", "nvidia"])
 @pytest.mark.parametrize("check", CHECKS)
 def test_under_each_loader(stackfall, build, check, loader):
@@ -141,6 +142,7 @@ for _ in range(50):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [["clpeak", "--kernel-latency"], ["/usr/bin/python3", "-c", PYOPENCL]],

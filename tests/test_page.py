@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+import pytest
 from harness import PROGRAMS, ROOT, data_of, line_of, node
 
 
@@ -17,6 +18,7 @@ def percent_under(recording, function):
     return 100 * recording.seconds_under(function) / recording.json()["cpu"]["seconds"]
 
 
+@pytest.mark.slow
 def test_a_crash_on_the_cpu(samples):
     recording = samples("cpu")
     report = recording.json()
@@ -32,6 +34,7 @@ def test_a_crash_on_the_cpu(samples):
     )
 
 
+@pytest.mark.slow
 def test_opencl(samples):
     recording = samples("opencl")
     database = sqlite3.connect(recording.export("sqlite"))
@@ -43,6 +46,7 @@ def test_opencl(samples):
     drive("opencl", recording, percent=percent_under(recording, "solve"), **facts)
 
 
+@pytest.mark.slow
 def test_cuda(samples):
     recording = samples("work_shapes")
     rows = recording.json()["gpu"]["activities"]
@@ -52,6 +56,7 @@ def test_cuda(samples):
     drive("cuda", recording, percent=percent, kernels=[row["name"] for row in rows], **facts)
 
 
+@pytest.mark.slow
 def test_a_failed_allocation_is_marked(samples):
     drive("shortage", samples("opencl_exhausted"))
 
@@ -72,6 +77,7 @@ def test_its_totals_are_the_reports(samples):
     assert not data["merges"]
 
 
+@pytest.mark.slow
 def test_a_large_recording_is_merged_and_says_so(stackfall):
     bench = Path(os.environ["STACKFALL_BUILD"], "bench")
     script = (

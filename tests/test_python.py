@@ -108,6 +108,7 @@ def test_each_frame_lies_just_inside_the_loop_that_runs_it(stackfall, python, li
     assert names.index("sorts") - names.index("key") > 2
 
 
+@pytest.mark.slow
 def test_a_storm_of_threads_and_exceptions_is_survived_at_5_khz(stackfall, python):
     recording = stackfall.record(
         python, PROGRAMS / "python_storm.py", STORM_SECONDS, options=["-F", "5000"], timeout=300

@@ -52,6 +52,7 @@ def test_a_recording_opens_while_it_grows(stackfall, build):
     assert recording.json()["processes"][0]["signal"] == 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sealed", [False, True])
 def test_a_cut_recording_gives_part_of_the_truth(stackfall, build, sanitized, sealed):
     start = stackfall.record if sealed else stackfall.preload
@@ -70,6 +71,7 @@ def test_a_cut_recording_gives_part_of_the_truth(stackfall, build, sanitized, se
         samples = report["cpu"]["samples"]
 
 
+@pytest.mark.slow
 def test_corruption_never_crashes_the_reader(stackfall, build, sanitized):
     recording = stackfall.preload(build("endings.c", "-s"), "handler_raises")
     journal = largest_journal(recording)

@@ -32,6 +32,7 @@ REAL_PROGRAMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
 def test_real_programs_give_whole_stacks_and_the_kernels_time(stackfall, name):
     Path("input").write_bytes(random.Random(1).randbytes(6 << 20))
@@ -51,6 +52,7 @@ def test_real_programs_give_whole_stacks_and_the_kernels_time(stackfall, name):
         assert len(max(stacks, key=stacks.get)) > 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "who, megabytes, milliseconds",
     [
@@ -74,6 +76,7 @@ def test_system_time_is_charged_to_the_call_that_spent_it(
         assert share == pytest.approx(seconds / (reading + computing), abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("perf_events")
 def test_reads_that_keep_missing_the_tick_keep_their_time(stackfall, build):
     recording = stackfall.record(build("phases.c"), 16, -1)
@@ -82,6 +85,7 @@ def test_reads_that_keep_missing_the_tick_keep_their_time(stackfall, build):
     assert abs(error) < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("perf_events")
 @pytest.mark.parametrize("hz", [49, 999, 5000])
 def test_the_rate_is_the_one_asked_for(stackfall, build, hz):

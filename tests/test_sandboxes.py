@@ -18,6 +18,7 @@ def sandboxed(build):
     return build("sandboxed.c", "-lseccomp")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("perf_events")
 @pytest.mark.parametrize("options", [[], ["--heap"]], ids=["default", "heap"])
 @pytest.mark.parametrize("mode", MODES)
@@ -33,6 +34,7 @@ def test_a_sandbox_is_sampled_from_outside(stackfall, sandboxed, mode, options):
     assert functions.count("__libc_start_main") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [*MODES, "confines_a_bare_clone"])
 def test_a_sandbox_is_unharmed_without_a_launcher(stackfall, sandboxed, mode):
     recording = stackfall.preload(sandboxed, mode)

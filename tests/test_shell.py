@@ -41,6 +41,7 @@ def test_completion(stackfall, start, shell):
         terminal.type("\x15")
 
 
+@pytest.mark.slow
 def test_the_packages_run_the_demo_from_elsewhere(stackfall, build):
     tarball, deb = succeed([ROOT / "tools" / "package.sh", stackfall.prefix, "out"]).stdout.split()
     assert re.search(

@@ -25,6 +25,7 @@ def split_debug(program, debug_file):
     succeed(["strip", program])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cc, flags",
     [
