@@ -150,7 +150,7 @@ def test_the_bare_agent_complains_once_and_steps_aside(stackfall, env, cause):
 
 def test_an_installation_path_may_have_spaces(stackfall, build):
     shutil.copytree(stackfall.prefix, "my tools")
-    result = execute(["my tools/bin/stackfall", "run", build("deep.c"), 1, 0.05])
+    result = execute(["my tools/bin/stackfall", "run", build("deep.c"), 1, 0.3])
     assert result.returncode == 0 and "Hottest: bottom" in result.stderr
 
 

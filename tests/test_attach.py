@@ -245,7 +245,12 @@ def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build):
     target = start(build("running.c"), "split")
     recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler=perf")
     recorder.send_signal(signal.SIGSTOP)
-    time.sleep(1)
+
+    def cpu_ns():
+        return int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0])
+
+    end = cpu_ns() + 1e9
+    wait_until(lambda: cpu_ns() > end)
     recorder.send_signal(signal.SIGCONT)
     time.sleep(0.5)
     recorder.send_signal(signal.SIGINT)

@@ -167,7 +167,7 @@ def test_the_report_fits_the_terminal(stackfall, build, columns):
 
 
 def test_colour_is_for_terminals_only(stackfall, build):
-    recording = stackfall.record(build("deep.c"), 1, 0.05)
+    recording = stackfall.record(build("deep.c"), 1, 0.3)
 
     def on_terminal(**env):
         pid, terminal = pty.fork()

@@ -31,7 +31,7 @@ def test_sealing_changes_no_answer(stackfall, build):
 
 
 def test_the_environment_is_not_recorded(stackfall, build):
-    recording = stackfall.preload(build("deep.c"), 1, 0.05, env={"TOKEN": "hunter2"})
+    recording = stackfall.preload(build("deep.c"), 1, 0.3, env={"TOKEN": "hunter2"})
     assert b"hunter2" not in largest_journal(recording).read_bytes()
 
 

@@ -82,7 +82,7 @@ def mode_of(path):
 
 
 def test_an_export_is_no_more_readable_than_its_recording(stackfall, build):
-    recording = stackfall.record(build("deep.c"), 1, 0.05)
+    recording = stackfall.record(build("deep.c"), 1, 0.3)
     export = [stackfall.command, "export", "--format", "html", recording.path]
     assert mode_of(recording.export("html")) == 0o600
     Path("old").touch(0o644)
