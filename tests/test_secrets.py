@@ -29,11 +29,16 @@ SECRET = [
     ["-H", "Authorization: @@"],
     ['{"user": "me", "password": @@}'],
     ["-c", "cd /srv && TOKEN=@@ ./run --password @@ --port 80"],
+    ["-c", "PGPASSWORD=@@ psql -h db;TOKEN=@@ ./run && mysql '--password=@@' db"],
+    ["API_KEY_PROD=@@", "GITHUB_TOKEN_RO=@@", "DBPASS=@@", "--api-keys=@@", "--passwords=@@"],
+    ["config[password]=@@", "PASSWORD = @@", '{"token" : @@}', '{\\"secret\\":@@}'],
 ]
 INNOCENT = """--max-tokens 100 --tokenizer=gpt2 --passes=3 --key-size=2048 --key=2,2n -pass 1
     PWD=/home --password-file=/run/db --password-stdin input --no-password db --eos-token=</s>
     --sort-key name --author=me --keyboard=us --compass north http://example.org:8080/a@b
-    git@example.org:me/it ssh://me@example.org/it --monkey=1 --password --verbose""".split()
+    git@example.org:me/it ssh://me@example.org/it --monkey=1 --password --verbose
+    --token-dropout 0.1 test_auth::test_login secret.txt:12 org/auth:1.2 --disable-auth input
+    --basic-auth -v docker://ubuntu:focal@sha256:abcd http://[::1]:80/@scope/it""".split()
 
 
 def command_shown(stackfall, arguments):
@@ -55,6 +60,12 @@ def test_a_secret_is_masked_and_nothing_else(stackfall, arguments):
         "mysql://me:p@ss/hunter2@host/db",
         "https://ghp_0123456789hunter2abcdef@example.org/it",
         "Authorization: Bearer hunter2",
+        "--key=1hunter2",
+        "postgres://me:1234/hunter2@host",
+        "mysql://me:it'shunter2@host",
+        "mysql '--password=a hunter2' db",
+        "Server=db; Password=a hunter2; Database=shop",
+        '["--password", "hunter2"]',
     ],
 )
 def test_no_part_of_an_awkward_secret_is_left(stackfall, argument):

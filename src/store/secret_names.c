@@ -9,20 +9,25 @@
 
 #define MOST_LETTERS 40
 
-/* A word that ends in one of these makes a name secret wherever it stands, as in PGPASSWORD. */
-static const char *const strong_endings[] = {"password", "passwd",     "passphrase",  "secret",
-                                             "apikey",   "credential", "credentials", "passcode"};
-/* These do so only as the last word. */
+/* A word that holds one of these makes a name secret wherever it stands, as in PGPASSWORD. */
+static const char *const strong_parts[] = {"password", "passwd",     "passphrase",
+                                           "apikey",   "credential", "passcode"};
+/* So does "key" after one of these. */
+static const char key_kinds[] = " api access private secret auth license encryption signing ";
+/* These do so only as the last word, as does one that ends in "pass" or "key". */
 static const char last_words[] =
-    " pass pwd pw key auth authorization cookie jwt pat psk sig signature"
-    " storepass keypass sshpass rootpw bindpw requirepass masterauth"
-    " accesskey secretkey privatekey authkey accountkey secrets creds ";
+    " pwd pw auth authorization cookie jwt pat psk sig signature bearer"
+    " rootpw bindpw masterauth secrets creds ";
+static const char plain_words[] =
+    " bypass compass surpass lowpass highpass bandpass multipass onepass twopass prepass postpass"
+    " subpass renderpass fpass monkey donkey turkey hockey hotkey sortkey pubkey publickey ";
 /* As the last word, these say that the value only tells of a secret. */
 static const char about_words[] = " file path dir stdin fd env name id length len size count type"
-                                  " prompt policy manager provider helper ";
+                                  " prompt policy manager provider helper url ";
 /* Before the last word, these give it another sense. */
-static const char other_senses[] = " no ask sort partition primary foreign cache public group hash"
-                                   " eos bos pad unk mask sep cls max per stop start end next"
+static const char switches[] = " no ask disable enable skip without ";
+static const char other_senses[] = " sort partition primary foreign cache public group hash"
+                                   " eos bos pad unk mask sep cls max num per stop start end next"
                                    " single multi two first second forward backward ";
 
 static bool is_among(const char *word, const char *list)
@@ -49,11 +54,21 @@ static size_t take_word(const char *name, size_t size, size_t at, char word[MOST
     return at;
 }
 
+static bool is_strong(const char *before, const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(strong_parts); i++)
+        if (strstr(word, strong_parts[i]))
+            return true;
+    return text_ends_with(word, "secret") ||
+           (is_among(word, " key keys ") && is_among(before, key_kinds));
+}
+
 enum secrecy secrecy_of_name(const char *name, size_t size)
 {
     char last[MOST_LETTERS + 1] = "";
     char before[MOST_LETTERS + 1] = "";
     bool has_strong_word = false;
+    bool has_token = false;
     for (size_t at = 0; at < size;) {
         if (!isalpha((unsigned char)name[at])) {
             at++;
@@ -61,13 +76,16 @@ enum secrecy secrecy_of_name(const char *name, size_t size)
         }
         memcpy(before, last, sizeof before);
         at = take_word(name, size, at, last);
-        for (size_t i = 0; i < COUNT_OF(strong_endings); i++)
-            has_strong_word |= text_ends_with(last, strong_endings[i]);
+        has_strong_word |= is_strong(before, last);
+        has_token |= text_ends_with(last, "token") && !is_among(before, other_senses);
     }
-    if (has_strong_word)
-        return is_among(last, about_words) || is_among(before, " no ask ") ? NOT_SECRET : SECRET;
-    if (is_among(before, other_senses) ||
-        !(is_among(last, last_words) || text_ends_with(last, "token")))
+    if (is_among(last, about_words) || is_among(before, switches))
+        return NOT_SECRET;
+    if (has_strong_word || has_token)
+        return has_strong_word || text_ends_with(last, "token") ? SECRET : SECRET_UNLESS_NUMBER;
+    bool is_weak = text_ends_with(last, "pass") || text_ends_with(last, "key");
+    if (is_among(before, other_senses) || is_among(last, plain_words) ||
+        !(is_weak || is_among(last, last_words)))
         return NOT_SECRET;
     return *before || !is_among(last, " key pass sig ") ? SECRET : SECRET_UNLESS_NUMBER;
 }

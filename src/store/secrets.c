@@ -9,6 +9,8 @@
 #define MASK "***"
 #define BLANKS " \t\r\n"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
+#define DIGITS "0123456789"
+#define QUOTES "\"'"
 #define LONGEST_NUMBER 3
 #define SHORTEST_TOKEN 20 /* that stands in a URL in place of a user's name */
 
@@ -18,11 +20,29 @@ struct part {
     const char *end;
 };
 
+struct argument {
+    const char *text;
+    bool is_script; /* it follows a shell's -c */
+};
+
+/* Such as 2, 0.1, and sort's 2,2n. */
+static bool is_number(const char *value, const char *end)
+{
+    size_t digits = strspn(value, DIGITS);
+    const char *at = value + digits;
+    if (*at && strchr(".,", *at))
+        at += 1 + strspn(at + 1, DIGITS);
+    return digits && digits <= LONGEST_NUMBER && end - at <= 2 && at + strspn(at, "bfghnr") >= end;
+}
+
 static bool is_secret(enum secrecy secrecy, const char *value, const char *end)
 {
-    size_t digits = strspn(value, "0123456789");
-    bool is_number = digits && digits <= LONGEST_NUMBER && end - value <= 2L * LONGEST_NUMBER;
-    return secrecy == SECRET || (secrecy == SECRET_UNLESS_NUMBER && !is_number);
+    return secrecy == SECRET || (secrecy == SECRET_UNLESS_NUMBER && !is_number(value, end));
+}
+
+static bool is_next_option(const char *word, size_t length)
+{
+    return text_starts_with(word, "--") || (*word == '-' && length == 2);
 }
 
 /* As a shell would find it: quotes and backslashes hide the characters in `stops`. */
@@ -39,38 +59,57 @@ static const char *end_of_value(const char *at, const char *stops)
     return at;
 }
 
-/* In a URL's query or a connection string, the character before a name also ends its value. */
-static const char *stops_after(const char *argument, const char *name)
+/* In a URL's query, a connection string or a quoted word, the character before a name also ends its
+ * value. */
+static const char *end_of_assigned(struct argument argument, const char *name, const char *value)
 {
-    bool is_in_text = strcspn(argument, BLANKS) < (size_t)(name - argument);
-    char before = (char)(name > argument ? name[-1] : 0);
-    if (before == '?' || before == '&')
-        return is_in_text ? "&" BLANKS : "&";
-    if (before == ';')
-        return ";";
-    return is_in_text ? BLANKS : "";
+    bool is_in_text =
+        argument.is_script || strcspn(argument.text, BLANKS) < (size_t)(name - argument.text);
+    char before = (char)(name > argument.text ? name[-1] : 0);
+    if (before == '?' || (before == '&' && !(name - argument.text > 1 && name[-2] == '&')))
+        return end_of_value(value, is_in_text ? "&" BLANKS : "&");
+    if (before && strchr(QUOTES, before) && !strchr(QUOTES, *value) && strchr(value, before))
+        return strchr(value, before);
+    if (!argument.is_script && memchr(argument.text, ';', (size_t)(name - argument.text)) &&
+        (before == ';' || strchr(value, ';')))
+        return end_of_value(value, ";");
+    return end_of_value(value, is_in_text ? BLANKS : "");
 }
 
-static struct part value_after(const char *argument, struct part name)
+/* Not such as test_auth::test_login, secret.txt:12 and org/auth:1.2. */
+static bool is_header(struct argument argument, struct part name)
 {
-    const char *at = name.end;
-    const struct part none = {at, at};
-    enum secrecy secrecy = secrecy_of_name(name.start, (size_t)(at - name.start));
+    bool is_path = memchr(name.start, '.', (size_t)(name.end - name.start)) ||
+                   (name.start > argument.text && name.start[-1] == '/');
+    return name.end[1] != ':' && !text_starts_with(name.end, "://") &&
+           (!is_path || strspn(name.end + 1, BLANKS));
+}
+
+static struct part value_after(struct argument argument, struct part name)
+{
+    const struct part none = {name.end, name.end};
+    enum secrecy secrecy = secrecy_of_name(name.start, (size_t)(name.end - name.start));
     /* The shell's own variable. */
     if (!secrecy || text_starts_with(name.start, "PWD=/"))
         return none;
+    /* The name may stand in quotes or brackets, and apart from its sign. */
+    const char *sign = name.end + strspn(name.end, "\\]" QUOTES);
+    sign += strspn(sign, BLANKS);
+    const char *at = sign + (*sign != 0);
     struct part value = none;
-    if (*at == '=') {
-        value = (struct part){at + 1, end_of_value(at + 1, stops_after(argument, name.start))};
-    } else if (*at == ':' && at[1] != '/') { /* a header */
-        at += 1 + strspn(at + 1, BLANKS);
-        value = (struct part){at, at + strcspn(at, "\"'\n")};
-    } else if ((*at == '"' || *at == '\'') && at[1] == ':') { /* a JSON member */
-        at += 2 + strspn(at + 2, BLANKS);
-        value = (struct part){at, end_of_value(at, ",}")};
-    } else if (*name.start == '-' && strspn(at, BLANKS)) {
+    if (*sign == '=') {
+        at += sign > name.end ? strspn(at, BLANKS) : 0;
+        value = (struct part){at, end_of_assigned(argument, name.start, at)};
+    } else if (*sign == ':' && sign > name.end) { /* a JSON member */
         at += strspn(at, BLANKS);
-        value = text_starts_with(at, "--") ? none : (struct part){at, end_of_value(at, BLANKS)};
+        value = (struct part){at, end_of_value(at, ",}")};
+    } else if (*sign == ':' && is_header(argument, name)) {
+        at += strspn(at, BLANKS);
+        value = (struct part){at, at + strcspn(at, QUOTES "\n")};
+    } else if (*name.start == '-' && sign > name.end) {
+        at = sign + strspn(sign, "," BLANKS);
+        value = (struct part){at, end_of_value(at, BLANKS)};
+        value = is_next_option(at, (size_t)(value.end - at)) ? none : value;
     }
     return is_secret(secrecy, value.start, value.end) ? value : none;
 }
@@ -78,21 +117,23 @@ static struct part value_after(const char *argument, struct part name)
 /* `at` is just past "://". People leave a password's '@' and '/' unescaped. */
 static struct part password_in_url(const char *at)
 {
-    const char *end = at + strcspn(at, BLANKS "\"'");
+    const struct part none = {at, at};
+    const char *end = at + strcspn(at, BLANKS "\"");
     const char *host = memrchr(at, '@', (size_t)(end - at));
     const char *colon = at + strcspn(at, ":/@");
     if (host && *colon == '@' && colon - at >= SHORTEST_TOKEN)
         return (struct part){at, colon};
-    if (!host || *colon != ':')
-        return (struct part){at, at};
-    size_t digits = strspn(colon + 1, "0123456789");
-    bool is_port = digits && strchr("/?", colon[1 + digits]);
-    return is_port ? (struct part){at, at} : (struct part){colon + 1, host};
+    if (!host || *colon != ':' || host < colon || *at == '[' || text_starts_with(host, "@sha256:"))
+        return none;
+    size_t digits = strspn(colon + 1, DIGITS);
+    bool is_host = memchr(at, '.', (size_t)(colon - at)) || text_starts_with(at, "localhost:");
+    bool is_port = is_host && digits && strchr("/?", colon[1 + digits]);
+    return is_port ? none : (struct part){colon + 1, host};
 }
 
-static char *mask_within(const char *argument, char *out)
+static char *mask_within(struct argument argument, char *out)
 {
-    for (const char *at = argument; *at;) {
+    for (const char *at = argument.text; *at;) {
         size_t name_size = strspn(at, NAME_CHARACTERS);
         struct part secret = name_size ? value_after(argument, (struct part){at, at + name_size})
                              : text_starts_with(at, "://") ? password_in_url(at + 3)
@@ -110,13 +151,17 @@ char *secrets_mask(const char *command, size_t *size)
     char *masked = alloc_zeroed(*size + 1, sizeof MASK);
     char *out = masked;
     enum secrecy of_next = NOT_SECRET;
+    bool is_script = false;
     for (const char *argument = command; argument <= command + *size; out++) {
         size_t length = strlen(argument);
-        bool is_value = length && !text_starts_with(argument, "--") &&
+        bool is_value = length && !is_next_option(argument, length) &&
                         is_secret(of_next, argument, argument + length);
-        out = is_value ? stpcpy(out, MASK) : mask_within(argument, out);
+        out =
+            is_value ? stpcpy(out, MASK) : mask_within((struct argument){argument, is_script}, out);
         bool is_option = *argument == '-' && strspn(argument, NAME_CHARACTERS) == length;
         of_next = is_option && !is_value ? secrecy_of_name(argument, length) : NOT_SECRET;
+        is_script = is_option && length <= sizeof "-euxc" && argument[1] != '-' &&
+                    argument[length - 1] == 'c';
         argument += length + 1;
     }
     *size = (size_t)(out - masked) - 1;
