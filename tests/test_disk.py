@@ -52,6 +52,14 @@ def test_a_disk_that_is_full_already_lets_the_program_run(stackfall):
     assert result.stderr.count("stackfall:") == 1 and "No space left" in result.stderr
 
 
+def test_a_recording_leaves_the_program_its_inodes(stackfall):
+    script = """cd small
+        "$0" record -o r.sfall sh -c 'for i in $(seq 120); do /bin/true; done; touch $(seq 60)'
+        echo $?"""
+    result = on_small_disk(script, stackfall, "", "64m,nr_inodes=100")
+    assert result.stdout == "0\n" and unwrapped(result.stderr).count(GAVE_WAY) == 1
+
+
 def size_of(recording):
     return sum(path.stat().st_size for path in Path(recording).iterdir())
 

@@ -54,6 +54,18 @@ enum journal_stop budget_take(struct journal_header *holder, const char *path, s
     return is_of_disk ? STOP_DISK : STOP_SIZE;
 }
 
+enum journal_stop budget_take_file(struct journal_header *holder, const char *path, size_t size)
+{
+    struct statfs status = {0};
+    if (holder && holder->flags & JOURNAL_DISK_BUDGET && KERNEL_STATFS(path, &status) == 0 &&
+        status.f_files) {
+        uint64_t files = __atomic_add_fetch(&holder->all_journals, 1, __ATOMIC_RELAXED);
+        if (status.f_ffree < files * GREATER(holder->ranks, 1) * (SHARES_OF_DISK - 1))
+            return STOP_DISK;
+    }
+    return budget_take(holder, path, size);
+}
+
 void budget_give_back(struct journal_header *holder, size_t size)
 {
     if (holder && holder->max_bytes)

@@ -16,4 +16,7 @@ void budget_begin(struct journal_header *holder, const char *directory, uint64_t
 /* Charges `size` bytes. Returns STOP_NONE, or why they may not be used. `path` is any on the
  * recording's file system. `holder` may be NULL, here and below. */
 enum journal_stop budget_take(struct journal_header *holder, const char *path, size_t size);
+
+/* The same for a new journal, since the recording also keeps to its share of the free inodes. */
+enum journal_stop budget_take_file(struct journal_header *holder, const char *path, size_t size);
 void budget_give_back(struct journal_header *holder, size_t size);

@@ -182,7 +182,7 @@ static bool is_admitted(const struct journal *journal, const char *directory,
 {
     enum journal_stop stop = header->deadline_ns && header->start_ns > header->deadline_ns
                                  ? STOP_DURATION
-                                 : budget_take(journal->budget, directory, journal->page_size);
+                                 : budget_take_file(journal->budget, directory, journal->page_size);
     if (stop)
         journal->budget->stop = stop;
     return !stop;

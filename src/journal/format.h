@@ -106,7 +106,10 @@ struct journal_header {
     uint64_t period_ns;     /* the sampling period asked for; 0 if sampling is off */
     uint64_t deadline_ns;   /* when recording stops, or 0 */
     uint64_t max_bytes;     /* the limit on all_blocks, or 0 */
-    uint64_t sealed_bytes;
+    union {
+        uint64_t sealed_bytes;
+        uint32_t all_journals; /* until then, with a disk budget: how many share it */
+    };
 
     char host[68];
     uint32_t launcher_pid; /* of the `stackfall record` that it is under, or 0 */
