@@ -10,7 +10,8 @@ pytestmark = pytest.mark.soak
 KB = 1 << 10
 MB = 1 << 20
 STACK_MODES = """frees_its_stack has_a_large_handler nests_handlers takes_signals_together
-    jumps_down_from_its_stack switches_out_of_a_handler keeps_its_registers""".split()
+    jumps_down_from_its_stack switches_out_of_a_handler keeps_its_registers
+    frees_a_raw_stack interrupts_a_delivery keeps_its_masks""".split()
 
 
 def limited(**limits):
@@ -52,8 +53,8 @@ def test_a_handler_runs_on_the_stack_that_it_would_have_had(same_as_bare, build,
 def test_handlers_keep_their_stacks_on_a_board(stackfall, board_for, workspace, arch):
     board = board_for(arch)
     program = board.compile("signal_stacks.c", workspace / "stacks")
-    # qemu has no SS_AUTODISARM.
-    for mode in set(STACK_MODES) - {"switches_out_of_a_handler"}:
+    # qemu has no SS_AUTODISARM, and is too slow for signals at 16 kHz.
+    for mode in set(STACK_MODES) - {"switches_out_of_a_handler", "interrupts_a_delivery"}:
         bare = succeed([*board.qemu(), program, mode])
         assert stackfall.emulate(board, program, mode).result.stdout == bare.stdout, mode
 

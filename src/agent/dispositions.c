@@ -14,10 +14,15 @@
 
 #include <errno.h>
 
+#define MOST_BEFORE_INFO 32 /* in a signal's frame, before the handler's arguments */
+
 static struct disposition {
     struct kernel_action hidden; /* the program's, while one of the agent's is in its place */
     signal_handler *handler;     /* what the relay calls; kept for signals already on their way */
     bool takes_info;             /* that handler has SA_SIGINFO */
+    /* The relay starts on the agent's stack with other signals blocked. Otherwise their handlers
+     * would run there too, below it. */
+    bool is_masked;
 } dispositions[LAST_SIGNAL + 1];
 
 static bool handler_has_run;
@@ -36,13 +41,13 @@ static bool is_watched(int number)
 
 static void adopt(int number);
 
-/* The kernel has put the default action back, but has kept the relay's flags. */
+/* The kernel has put the default action back, but has kept the relay's flags and mask. */
 static void after_reset(int number)
 {
     struct kernel_action action;
-    if (!dispositions[number].takes_info && kernel_sigaction(number, NULL, &action) &&
-        action.handler == SIG_DFL) {
-        action.flags &= ~(unsigned)SA_SIGINFO;
+    if (kernel_sigaction(number, NULL, &action) && action.handler == SIG_DFL) {
+        action.flags &= dispositions[number].takes_info ? ~0U : ~(unsigned)SA_SIGINFO;
+        action.mask = dispositions[number].hidden.mask;
         kernel_sigaction(number, &action, NULL);
     }
     adopt(number);
@@ -83,10 +88,28 @@ static signal_handler *entry_of(signal_handler *handler, int number)
     return ARCH_PASSES_SIGCONTEXT && !dispositions[number].takes_info ? run_without_info : handler;
 }
 
-static void run_disarmed(int number, siginfo_t *info, void *context)
+/* Sets the mask that the kernel would have given the program's handler. */
+static __attribute__((noinline)) void unmask(int number, void *context)
+{
+    const struct kernel_action *hidden = &dispositions[number].hidden;
+    struct kernel_mask mask =
+        mask_union(*mask_in(&((ucontext_t *)context)->uc_sigmask), hidden->mask);
+    if (!(hidden->flags & SA_NODEFER))
+        mask_set(&mask, number, true);
+    kernel_change_mask(SIG_SETMASK, mask);
+}
+
+static void run_unmasked(int number, siginfo_t *info, void *context)
 {
     signal_handler *handler = entry_of(dispositions[number].handler, number);
-    signal_stack_run_disarmed(handler, number, info, context);
+    if (dispositions[number].is_masked)
+        unmask(number, context);
+    handler(number, info, context);
+}
+
+static void run_disarmed(int number, siginfo_t *info, void *context)
+{
+    signal_stack_run_disarmed(run_unmasked, number, info, context);
 }
 
 /* Ends in a tail call, so that the handler's own backtrace is as it would have been. */
@@ -96,19 +119,21 @@ static void relay(int number, siginfo_t *info, void *context)
     signal_handler *handler = before_handler(number, info, context);
     if (!handler)
         return;
-    if (handler == crash_on_fatal_signal) {
+    /* A handler that passes a signal on calls the relay as a function. */
+    if (handler == crash_on_fatal_signal ||
+        LESSER((uintptr_t)info, (uintptr_t)context) - entry_sp > MOST_BEFORE_INFO) {
+        handler = handler == crash_on_fatal_signal ? handler : entry_of(handler, number);
         handler(number, info, context);
         return;
     }
-    handler = entry_of(handler, number);
-    intptr_t shift = signal_stack_move_frame(relay, entry_sp, info, context);
+    intptr_t shift = signal_stack_move_frame(relay, entry_sp, context);
     if (!shift) {
-        handler(number, info, context);
+        run_unmasked(number, info, context);
         return;
     }
     context = (char *)context + shift;
     arch_enter_handler(entry_sp + (uintptr_t)shift, (char *)info + shift, context,
-                       signal_stack_disarms(context) ? run_disarmed : handler);
+                       signal_stack_disarms(context) ? run_disarmed : run_unmasked);
 }
 
 static void adopt(int number)
@@ -125,8 +150,11 @@ static void adopt(int number)
     } else {
         __atomic_store_n(&disposition->handler, action.handler, __ATOMIC_RELAXED);
         disposition->takes_info = action.flags & SA_SIGINFO;
-        if (action.flags & SA_ONSTACK)
+        disposition->is_masked = action.flags & SA_ONSTACK;
+        if (disposition->is_masked) {
             signal_stack_consider(action.handler);
+            action.mask = mask_union(action.mask, mask_of_faults(false));
+        }
         action.handler = relay;
         action.flags |= SA_SIGINFO;
     }
@@ -162,11 +190,21 @@ bool dispositions_have_run_handler(void)
     return handler_has_run;
 }
 
+/* The relay stays, but makes no more system calls. */
 void dispositions_withdraw(void)
 {
-    for (int number = 1; number <= LAST_SIGNAL; number++)
-        if (is_watched(number) && is_caught_for_crash(number))
-            kernel_sigaction(number, &dispositions[number].hidden, NULL);
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        struct disposition *disposition = &dispositions[number];
+        struct kernel_action action;
+        if (is_watched(number) && is_caught_for_crash(number)) {
+            kernel_sigaction(number, &disposition->hidden, NULL);
+        } else if (disposition->is_masked && kernel_sigaction(number, NULL, &action) &&
+                   action.handler == relay) {
+            action.mask = disposition->hidden.mask;
+            kernel_sigaction(number, &action, NULL);
+        }
+        disposition->is_masked = false;
+    }
 }
 
 static bool is_agent_handler(const void *handler)
@@ -193,6 +231,7 @@ EXPORTED int sigaction(int number, const struct sigaction *restrict action,
         /* The C library changes flags past this wrapper, as in siginterrupt(). */
         old->sa_handler = hidden->handler;
         old->sa_flags &= dispositions[number].takes_info ? ~0 : ~SA_SIGINFO;
+        *mask_in(&old->sa_mask) = hidden->mask;
     } else if (old && (void *)old->sa_handler == crash_on_fatal_signal) {
         old->sa_handler = hidden->handler;
         old->sa_flags = (int)hidden->flags;

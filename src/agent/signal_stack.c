@@ -3,12 +3,12 @@
 #include "agent/libc.h"
 #include "agent/module_symbols.h"
 #include "agent/modules.h"
+#include "base/kernel_call.h"
 
 #include <errno.h>
 
 #define AUTODISARM (1U << 31) /* SS_AUTODISARM, since Linux 4.7 */
 #define FRAME_ALIGNMENT 64    /* of the vector registers in it */
-#define MOST_BEFORE_INFO 32   /* in a frame, before the handler's arguments */
 #define GO_RUNTIME_SYMBOL "_cgo_topofstack"
 
 static __thread void *own;        /* the agent's stack, while the kernel has it */
@@ -32,19 +32,25 @@ static bool is_on_programs(uintptr_t address)
     return holds(programs.ss_sp, programs.ss_size, address);
 }
 
+/* Past the hook of syscall(), which takes such a call for the program's. */
+static __attribute__((noinline)) bool tell_kernel(const stack_t *wanted, stack_t *old)
+{
+    return kernel_call(SYS_sigaltstack,
+                       (const long[KERNEL_CALL_ARGUMENTS]){(long)wanted, (long)old}) == 0;
+}
+
 static stack_t kernels_stack(void)
 {
     stack_t present = {.ss_flags = SS_DISABLE};
-    syscall(SYS_sigaltstack, NULL, &present);
+    tell_kernel(NULL, &present);
     return present;
 }
 
 /* Takes what the kernel has as the program's, and puts the agent's in its place. */
 static void take_over(void)
 {
-    stack_t present;
-    if (syscall(SYS_sigaltstack, &(stack_t){.ss_sp = own, .ss_size = THREAD_STACK_SIZE},
-                &present) == 0 &&
+    stack_t present = {0};
+    if (tell_kernel(&(stack_t){.ss_sp = own, .ss_size = THREAD_STACK_SIZE}, &present) &&
         present.ss_sp != own)
         programs = present.ss_flags & SS_DISABLE ? (stack_t){0} : present;
 }
@@ -66,7 +72,7 @@ void signal_stack_remove(void)
 {
     stack_t left = as_reported(false);
     if (kernels_stack().ss_sp == own)
-        syscall(SYS_sigaltstack, &left, NULL);
+        tell_kernel(&left, NULL);
     own = NULL;
 }
 
@@ -104,12 +110,9 @@ static intptr_t move_frame(uintptr_t start, uintptr_t context_offset, const void
     return shift;
 }
 
-intptr_t signal_stack_move_frame(const void *relay, uintptr_t entry_sp, siginfo_t *info,
-                                 void *context)
+intptr_t signal_stack_move_frame(const void *relay, uintptr_t entry_sp, void *context)
 {
-    /* A handler that passes a signal on calls the relay as a function. */
-    if (frames_stay || !is_on_own(entry_sp) ||
-        LESSER((uintptr_t)info, (uintptr_t)context) - entry_sp > MOST_BEFORE_INFO)
+    if (frames_stay || !is_on_own(entry_sp))
         return 0;
     return move_frame(entry_sp, (uintptr_t)context - entry_sp, relay);
 }
@@ -137,7 +140,7 @@ void signal_stack_consider(const void *handler)
 void signal_stack_set_aside(struct agent_thread *thread, const void *context)
 {
     if (!holds(thread_own_stack(thread), THREAD_STACK_SIZE, (uintptr_t)context))
-        syscall(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL);
+        tell_kernel(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 
 /* The kernel checks the arguments, and has the program's stack for a moment. */

@@ -18,8 +18,7 @@ bool signal_stack_of_program(void);
 /* For `relay`, which the kernel has just entered with the stack pointer `entry_sp`. If its frame is
  * on the agent's stack, copies it to its proper place, and returns how far it moved; otherwise 0.
  */
-intptr_t signal_stack_move_frame(const void *relay, uintptr_t entry_sp, siginfo_t *info,
-                                 void *context);
+intptr_t signal_stack_move_frame(const void *relay, uintptr_t entry_sp, void *context);
 
 /* Whether the frame, where it now is, has set off SS_AUTODISARM. If so, its handler must be run
  * through the second function. */

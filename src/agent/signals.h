@@ -28,6 +28,13 @@ static inline void mask_set(struct kernel_mask *mask, int number, bool member)
         mask->words[(number - 1) / MASK_WORD_BITS] ^= 1UL << (number - 1) % MASK_WORD_BITS;
 }
 
+static inline struct kernel_mask mask_union(struct kernel_mask mask, struct kernel_mask other)
+{
+    for (size_t i = 0; i < sizeof mask.words / sizeof *mask.words; i++)
+        mask.words[i] |= other.words[i];
+    return mask;
+}
+
 static inline struct kernel_mask mask_full(void)
 {
     struct kernel_mask mask;

@@ -7,6 +7,7 @@
 #include "base/kernel_call.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #ifdef __mips__
 #define WORDS(X) X(a), X(b), X(c), X(d), X(e), X(f), X(g)
@@ -47,6 +48,13 @@ static __attribute__((noinline)) long lock_memory(long unused, WORDS(AS_PARAMETE
     return memory_lock_all((int)a);
 }
 
+static __attribute__((noinline)) long set_signal_stack(long unused, WORDS(AS_PARAMETER))
+{
+    (void)unused;
+    (void)(long[]){WORDS(AS_ARGUMENT)};
+    return sigaltstack((const stack_t *)a, (stack_t *)b);
+}
+
 EXPORTED system_call hook_syscall __asm__("syscall");
 long hook_syscall(long number, WORDS(AS_PARAMETER))
 {
@@ -59,6 +67,8 @@ long hook_syscall(long number, WORDS(AS_PARAMETER))
         next = lock_memory;
     else if (UNLIKELY(number == SYS_io_uring_enter))
         next = enter_ring;
+    else if (UNLIKELY(number == SYS_sigaltstack) && libc_next.syscall)
+        next = set_signal_stack;
     return next(number, WORDS(AS_ARGUMENT));
 }
 

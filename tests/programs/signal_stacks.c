@@ -9,7 +9,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #define STACK_SIZE 65536
 #define AUTODISARM (1U << 31)
@@ -43,9 +45,8 @@ static NOINLINE void say_where(int number)
            (unsigned)now.ss_flags);
 }
 
-static void frees_its_stack(void)
+static void reuse_stack_as_data(void)
 {
-    use_stack(malloc(STACK_SIZE), 0);
     free(stack);
     volatile char *data = malloc(STACK_SIZE);
     for (size_t i = 0; i < STACK_SIZE; i++)
@@ -55,6 +56,19 @@ static void frees_its_stack(void)
     for (size_t i = 0; i < STACK_SIZE; i++)
         changed += data[i] != 7;
     printf("%zu bytes changed\n", changed);
+}
+
+static void frees_its_stack(void)
+{
+    use_stack(malloc(STACK_SIZE), 0);
+    reuse_stack_as_data();
+}
+
+static void frees_a_raw_stack(void)
+{
+    stack = malloc(STACK_SIZE);
+    syscall(SYS_sigaltstack, &(stack_t){stack, .ss_size = STACK_SIZE}, NULL);
+    reuse_stack_as_data();
 }
 
 static void take_much_stack(int number)
@@ -117,6 +131,61 @@ static void takes_signals_together(void)
         handle(SIGUSR1, work_and_say_where);
         handle(SIGUSR2, work_and_say_where);
     }
+}
+
+static volatile int arrivals;
+static volatile int strays;
+
+static void count_strays(int number)
+{
+    strays += (uintptr_t)stack - (uintptr_t)&number > 1 << 20;
+    arrivals++;
+}
+
+static void raise_often(int number, long period_ns)
+{
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = number}, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){{0, period_ns}, {0, period_ns}}, NULL);
+}
+
+/* One signal comes while another is on its way to its handler. */
+static void interrupts_a_delivery(void)
+{
+    stack = __builtin_frame_address(0);
+    handle(SIGUSR1, count_strays);
+    signal(SIGUSR2, count_strays);
+    raise_often(SIGUSR1, 100003);
+    raise_often(SIGUSR2, 170011);
+    while (arrivals < 10000)
+        busy();
+    printf("%d strays\n", strays);
+}
+
+static void say_mask(int number)
+{
+    sigset_t mask;
+    struct sigaction action;
+    sigprocmask(SIG_BLOCK, NULL, &mask);
+    sigaction(number, NULL, &action);
+    for (int other = 1; other < 32; other++)
+        printf("%d%d ", sigismember(&mask, other), sigismember(&action.sa_mask, other));
+}
+
+static void keeps_its_masks(void)
+{
+    static const unsigned flags[] = {0, SA_NODEFER, SA_RESETHAND};
+    struct sigaction action = {.sa_handler = say_mask};
+    sigaddset(&action.sa_mask, SIGHUP);
+    sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
+    sigemptyset(&action.sa_mask);
+    sigaddset(&action.sa_mask, SIGINT);
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        action.sa_flags = (int)(SA_ONSTACK | flags[i]);
+        sigaction(SIGUSR1, &action, NULL);
+        raise(SIGUSR1);
+    }
+    busy();
 }
 
 static void jump_out(int number)
@@ -203,6 +272,9 @@ int main(int count, char **arguments)
 {
     (void)count;
     return run_mode((struct mode[]){MODE(frees_its_stack),
+                                    MODE(frees_a_raw_stack),
+                                    MODE(interrupts_a_delivery),
+                                    MODE(keeps_its_masks),
                                     MODE(has_a_large_handler),
                                     MODE(nests_handlers),
                                     MODE(takes_signals_together),
