@@ -3,9 +3,9 @@
 #include "attach/proc.h"
 
 #define NONE (-1)
-#define MOST_VECTORS 1024
 #define RING_WAITS 1 /* IORING_ENTER_GETEVENTS */
 #define MEMORY_DEVICES 1
+#define NO_WAIT 8 /* RWF_NOWAIT */
 
 /* When a call goes on until all is done. Otherwise a short count is its honest answer. */
 enum condition {
@@ -14,6 +14,7 @@ enum condition {
     FROM_SOURCE, /* a device that never runs out, such as /dev/zero */
     ALL_ASKED,   /* MSG_WAITALL, from a stream socket */
     NOT_TO_PIPE,
+    DATAGRAMS,
     RING_WAITED,
 };
 
@@ -22,6 +23,7 @@ enum shape {
     COUNT,  /* `data` is a size */
     VECTORS,
     MESSAGE,
+    MESSAGES, /* the result counts them */
 };
 
 /* The numbers are positions of arguments. */
@@ -40,9 +42,16 @@ static const struct transfer {
     {SYS_read, FROM_SOURCE, BUFFER, 0, 1, NONE},
     {SYS_pread64, FROM_SOURCE, BUFFER, 0, 1, NONE},
     {SYS_readv, FROM_SOURCE, VECTORS, 0, 1, NONE},
+    {SYS_preadv, FROM_SOURCE, VECTORS, 0, 1, NONE},
+    {SYS_recvmsg, ALL_ASKED, MESSAGE, 0, 1, 2},
+    {SYS_sendmmsg, DATAGRAMS, MESSAGES, 0, 1, 3},
     {SYS_recvfrom, ALL_ASKED, BUFFER, 0, 1, 3},
     {SYS_sendfile, NOT_TO_PIPE, COUNT, 0, 3, NONE},
     {SYS_io_uring_enter, RING_WAITED, COUNT, NONE, 1, NONE},
+#ifdef SYS_pwritev2
+    {SYS_pwritev2, TO_STREAM, VECTORS, 0, 1, 5},
+    {SYS_preadv2, FROM_SOURCE, VECTORS, 0, 1, 5},
+#endif
 #ifdef SYS_getrandom
     {SYS_getrandom, ALWAYS, BUFFER, NONE, 0, NONE},
 #endif
@@ -106,7 +115,7 @@ static bool goes_on_until_done(int pid, int tid, const struct transfer *transfer
     char path[PROC_PATH_SIZE];
     struct kernel_stat file = {0};
     proc_path(path, pid, tid, descriptor_name(name, "fd/", fd));
-    if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB) ||
+    if (flags & (transfer->shape == VECTORS ? NO_WAIT : MSG_DONTWAIT | MSG_PEEK | MSG_OOB) ||
         syscall(KERNEL_FSTATAT, AT_FDCWD, path, &file, 0) != 0)
         return false;
     uint32_t major = S_ISCHR(file.st_mode) ? (uint32_t)file.st_rdev >> 8 & 0xfff : 0;
@@ -119,6 +128,8 @@ static bool goes_on_until_done(int pid, int tid, const struct transfer *transfer
         return major == MEMORY_DEVICES && (minor == 5 || (minor >= 7 && minor <= 9));
     case ALL_ASKED:
         return flags & MSG_WAITALL && is_stream_socket(path) && blocks(pid, tid, fd);
+    case DATAGRAMS:
+        return !is_stream_socket(path) && blocks(pid, tid, fd);
     default:
         return !S_ISFIFO(file.st_mode) && blocks(pid, tid, fd);
     }
@@ -137,45 +148,47 @@ static bool has_signal_to_handle(int pid, int tid)
 static size_t skip_vectors(struct space *space, int tid, struct remainder *rest, uintptr_t address,
                            size_t count)
 {
-    struct iovec all[MOST_VECTORS];
-    count = space_peek(space, tid, address, all, LESSER(count, MOST_VECTORS) * sizeof *all) /
-            sizeof *all;
+    struct iovec *all = rest->lists.vectors;
+    count = LESSER(count, REMAINDER_MOST_VECTORS);
+    count = space_peek(space, tid, address, all, count * sizeof *all) / sizeof *all;
     size_t done = (size_t)rest->call.result;
     size_t first = 0;
     for (; first < count && done >= all[first].iov_len; first++)
         done -= all[first].iov_len;
-    size_t left = LESSER(count - first, REMAINDER_MOST_VECTORS);
-    memcpy(rest->lists.vectors, all + first, left * sizeof *all);
-    rest->lists.vectors->iov_base = (char *)rest->lists.vectors->iov_base + done;
-    rest->lists.vectors->iov_len -= done;
+    size_t left = count - first;
+    memmove(all, all + first, left * sizeof *all);
+    *all = (struct iovec){(char *)all->iov_base + done, all->iov_len - done};
     rest->lists_size = offsetof(struct remainder_lists, vectors) + left * sizeof *all;
     return left;
 }
 
 /* `data` is the argument that the table names. Returns whether anything is left. */
-static bool skip_done(struct space *space, int tid, enum shape shape, unsigned long *data,
-                      struct remainder *rest)
+static bool skip_done(struct space *space, int tid, const struct transfer *transfer,
+                      unsigned long *data, struct remainder *rest)
 {
     unsigned long done = (unsigned long)rest->call.result;
-    uintptr_t vectors_at = rest->lists_at + offsetof(struct remainder_lists, vectors);
     struct msghdr *message = &rest->lists.message;
-    switch (shape) {
+    switch (transfer->shape) {
     case BUFFER:
         data[0] += done;
         return data[1] > done && (data[1] -= done);
     case COUNT:
         return data[0] > done && (data[0] -= done);
+    case MESSAGES:
+        data[0] += done * sizeof(struct mmsghdr);
+        data[1] = LESSER((uint32_t)data[1], REMAINDER_MOST_VECTORS);
+        return data[1] > done && (data[1] -= done);
     case VECTORS:
         data[1] = skip_vectors(space, tid, rest, data[0], data[1]);
-        data[0] = vectors_at;
         return data[1];
-    default: /* Its control data has gone with the first byte. */
-        if (space_peek(space, tid, data[0], message, sizeof *message) != sizeof *message)
+    default:
+        /* Control data that is sent has gone with the first byte. What is received ends a call. */
+        if (space_peek(space, tid, data[0], message, sizeof *message) != sizeof *message ||
+            (transfer->condition == ALL_ASKED && message->msg_control))
             return false;
         size_t left = skip_vectors(space, tid, rest, (uintptr_t)message->msg_iov,
                                    (size_t)message->msg_iovlen);
-        *message = (struct msghdr){.msg_iov = (void *)vectors_at, .msg_iovlen = (uint16_t)left};
-        data[0] = rest->lists_at;
+        *message = (struct msghdr){.msg_iovlen = (uint16_t)left};
         return left;
     }
 }
@@ -189,14 +202,23 @@ bool remainder_find(struct space *space, int pid, int tid, struct remainder *res
     if (transfer == transfers + COUNT_OF(transfers))
         return false;
     unsigned long *data = &call->arguments[transfer->data];
-    rest->lists = (struct remainder_lists){0};
+    rest->lists.message = (struct msghdr){0};
+    rest->lists_argument = data;
     rest->lists_size = 0;
     /* A ring's call that has submitted says how much, however its wait has ended. */
     if (transfer->condition == RING_WAITED ? (uint32_t)*data != (uint32_t)call->result
-                                           : !skip_done(space, tid, transfer->shape, data, rest))
+                                           : !skip_done(space, tid, transfer, data, rest))
         return false;
     if (transfer->condition == RING_WAITED)
         *data = 0;
     return goes_on_until_done(pid, tid, transfer, call->arguments) &&
            !has_signal_to_handle(pid, tid);
+}
+
+void remainder_place(struct remainder *rest, uintptr_t lists_at)
+{
+    uintptr_t vectors_at = lists_at + offsetof(struct remainder_lists, vectors);
+    rest->lists.message.msg_iov = (void *)vectors_at;
+    if (rest->lists_size)
+        *rest->lists_argument = rest->lists.message.msg_iovlen ? lists_at : vectors_at;
 }

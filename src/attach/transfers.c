@@ -107,21 +107,19 @@ void transfers_finish(struct space *space, struct binaries *binaries, struct sto
         frame = (struct finishing_frame){.pc = call->pc, .sp = call->sp};
         memcpy(frame.arguments, call->arguments, sizeof frame.arguments);
     }
-    if (!has_call)
+    if (!has_call || !remainder_find(space, stop->pid, stop->tid, &rest))
         return;
     /* A call that is cut again takes turns between two places, for the same reason. */
-    uintptr_t size = (sizeof frame + sizeof rest.lists + 15) & -16UL;
-    uintptr_t frame_at = (frame.sp - RED_ZONE - size) & -16UL;
-    frame_at -= call->sp == frame_at ? size : 0;
-    rest.lists_at = frame_at + sizeof frame;
-    if (!remainder_find(space, stop->pid, stop->tid, &rest))
-        return;
+    frame.size = code ? frame.size : (sizeof frame + rest.lists_size + 15) & -16UL;
+    uintptr_t frame_at = (frame.sp - RED_ZONE - frame.size) & -16UL;
+    frame_at -= call->sp == frame_at ? frame.size : 0;
+    remainder_place(&rest, frame_at + sizeof frame);
     frame.done += (unsigned long)call->result;
     frame.number = (unsigned long)call->number;
     memcpy(frame.stack_arguments, call->arguments, sizeof call->arguments);
     call->pc = code ? code : install_code(space, binaries, stop);
     call->sp = frame_at;
-    if (call->pc && poke(stop->tid, rest.lists_at, &rest.lists, rest.lists_size) &&
+    if (call->pc && poke(stop->tid, frame_at + sizeof frame, &rest.lists, rest.lists_size) &&
         poke(stop->tid, frame_at, &frame, sizeof frame))
         arch_set_call(stop->tid, call);
 }

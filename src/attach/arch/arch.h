@@ -56,6 +56,7 @@ struct finishing_frame {
     unsigned long pc;
     unsigned long sp;
     unsigned long arguments[CALL_ARGUMENTS];
+    unsigned long size; /* with the lists that follow it */
 };
 
 /* The kernel's own error for "start the call again, unless a signal's handler runs". */
