@@ -86,6 +86,39 @@ def test_a_program_that_left_the_group_still_gets_the_groups_signal(start, recor
     assert job.received() == [(signal.SIGTERM, 0)]
 
 
+def test_a_program_that_left_the_group_gets_a_services_signal_once(start, record):
+    job = Job(start, *record, "leaves")
+    wait_until(lambda: os.getpgid(children_of(job.launcher.pid)[-1]) != job.launcher.pid)
+    time.sleep(4 * SETTLING_SECONDS)
+    to_each_process(job, signal.SIGRTMIN)
+    time.sleep(SETTLING_SECONDS)
+    to_group(job, signal.SIGTERM)
+    assert job.received() == [(signal.SIGRTMIN, 0), (signal.SIGTERM, 0)]
+
+
+@pytest.mark.parametrize("send", [to_group, to_launcher])
+def test_a_handled_signal_neither_stops_nor_kills_the_launcher(start, record, send):
+    job = Job(start, *record, "handles")
+    numbers = [signal.SIGCONT, signal.SIGTRAP, signal.SIGTSTP]
+    for number in numbers:
+        send(job, number)
+        time.sleep(SETTLING_SECONDS)
+    assert job.received() == [(number, 0) for number in numbers]
+
+
+def test_a_signal_to_the_programs_parent_reaches_it(stackfall):
+    record = f"{stackfall.command} record sh -c 'kill -USR1 $PPID; sleep 0.3; echo done'"
+    result = succeed(["sh", "-c", f"trap 'echo ready' USR1; {record}"])
+    assert result.stdout == "done\nready\n"
+
+
+def test_closing_the_output_ends_it_for_the_reader(start, stackfall):
+    launcher = start(stackfall.command, "record", "sh", "-c", "echo asks; exec >&-; read answer")
+    assert launcher.stdout.read() == "asks\n"
+    print("yes", file=launcher.stdin, flush=True)
+    assert launcher.wait() == 0
+
+
 def test_a_queued_signal_keeps_its_value(start, record):
     job = Job(start, *record)
     succeed(["/bin/kill", "-s", "USR1", "-q", 42, job.launcher.pid])

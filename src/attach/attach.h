@@ -76,6 +76,10 @@ void attach_begin(struct attachment *attachment, const char *directory,
 void attach_run(struct attachment *attachment, int child, const sigset_t *awaited,
                 attach_listener *listener, void *context);
 
+/* Stops this process by SIGTSTP, which must be blocked. While it samples beside a child, that is
+ * done only for a SIGTSTP that it sends to itself; the listener gets the others. */
+void attach_suspend(void);
+
 /* For the listener of ATTACH_HANDED_OVER: samples one more process, unless it does already. */
 bool attach_add(struct attachment *attachment, int pid, struct error *error);
 

@@ -118,18 +118,23 @@ static void wait_for_stops(struct attachment *attachment)
         nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
 }
 
+void attach_suspend(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTSTP);
+    syscall(SYS_tgkill, sys_pid(), sys_tid(), SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
 /* Ctrl-Z must not leave a thread stopped along with this process. */
 static void suspend_if_due(struct attachment *attachment)
 {
     if (!attachment->suspension || attachment->stops.pending.count)
         return;
     attachment->suspension = false;
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGTSTP);
-    syscall(SYS_tgkill, attachment->own_pid, sys_tid(), SIGTSTP);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    attach_suspend();
     attachment->now_ns = clock_ns();
 }
 
@@ -138,7 +143,9 @@ static void on_signal(struct loop *loop, const siginfo_t *info)
     struct attachment *attachment = loop->attachment;
     if (info->si_signo == SIGCHLD)
         ptrace_serve(attachment);
-    if (info->si_signo == SIGTSTP)
+    if (info->si_signo == SIGCONT)
+        attachment->suspension = false;
+    if (info->si_signo == SIGTSTP && (!attachment->child || info->si_pid == attachment->own_pid))
         attachment->suspension = true;
     else if (info->si_signo != SIGCHLD ||
              (info->si_code != CLD_TRAPPED && info->si_code != CLD_STOPPED))

@@ -126,23 +126,33 @@ struct kernel_entry {
     char name[];
 };
 
-void proc_list(int pid, id_vector *ids)
+/* Of the directory that is open as `fd`, which is closed. */
+static void list_numbers(int fd, id_vector *ids)
 {
     ids->count = 0;
-    int fd = proc_open(pid, 0, pid ? "task" : "");
     _Alignas(struct kernel_entry) char block[8192];
     for (long size; fd >= 0 && (size = syscall(SYS_getdents64, fd, block, sizeof block)) > 0;) {
         for (const char *at = block; at < block + size;) {
             const struct kernel_entry *entry = (const void *)at;
             const char *name = entry->name;
             int id = (int)scan_number(&name, 10);
-            if (id && !*name)
+            if (name != entry->name && !*name)
                 *VECTOR_ADD(ids) = id;
             at += entry->size;
         }
     }
     if (fd >= 0)
         sys_close(fd);
+}
+
+void proc_list(int pid, id_vector *ids)
+{
+    list_numbers(proc_open(pid, 0, pid ? "task" : ""), ids);
+}
+
+void proc_list_descriptors(id_vector *ids)
+{
+    list_numbers(proc_open(0, 0, "self/fd"), ids);
 }
 
 bool proc_cpu_time(int pid, uint64_t *ns)

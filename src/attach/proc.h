@@ -48,6 +48,9 @@ long proc_status_number(int pid, int tid, const char *key);
 /* Lists a process's threads; for 0, all processes. */
 void proc_list(int pid, id_vector *ids);
 
+/* This process's own. */
+void proc_list_descriptors(id_vector *ids);
+
 /* Lists the CPUs that are online: at least one. */
 void proc_list_cpus(id_vector *cpus);
 

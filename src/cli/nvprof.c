@@ -206,6 +206,7 @@ static int profile_program(struct session *session, const struct operands *progr
         .misplaced_option =
             program->after_separator ? NULL : program_misplaced_option(program->items + 1),
         .keeps_notes_for_later = true,
+        .lets_go_of_pipes = !session->settings->log,
     };
     session->outcome = launch_program(&launch);
     signal(SIGPIPE, SIG_IGN);

@@ -164,6 +164,7 @@ static int record(const struct command *command, struct record_settings *setting
     sampler_options_settle(settings);
     if (!program->after_separator && program->count)
         launch->misplaced_option = program_misplaced_option(program->items + 1);
+    launch->lets_go_of_pipes = true;
     struct launch_outcome outcome =
         launch->outside.scope == ATTACH_CHILD ? launch_program(launch) : launch_attached(launch);
     if (!outcome.recorded)

@@ -1,8 +1,10 @@
 #include "launch/child.h"
 
 #include "attach/attach.h"
+#include "attach/proc.h"
 #include "base/sys.h"
 #include "launch/handover.h"
+#include "launch/launch.h"
 #include "launch/witness.h"
 
 #include <errno.h>
@@ -10,13 +12,17 @@
 #include <sys/wait.h>
 
 #define LAST_RELAYED_SIGNAL 64
-#define HANDOVER_INTERVAL_NS (100 * NS_PER_MS)
+#define LOOK_INTERVAL_NS (100 * NS_PER_MS)
+#define LONGEST_WAY_TO_STOP_NS (5 * NS_PER_SECOND) /* through the program's handler of SIGTSTP */
+#define MOST_GENERATIONS 64
 
 struct child {
     int pid;
+    bool is_profiled; /* and does not only tell how long to record others */
     sigset_t awaited;
     struct witness witness;
     struct handover *handover;
+    uint64_t may_stop_until_ns; /* after a SIGTSTP */
 };
 
 /* What the program must inherit, though this process changes it. */
@@ -36,11 +42,10 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-/* Job control must stop and continue this process itself, and faults are its own. */
+/* A job that uses the terminal from the background stops as a whole. The sampler handles SIGBUS. */
 static bool is_relayed(int number)
 {
-    static const int kept[] = {SIGKILL, SIGSTOP, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU,
-                               SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS};
+    static const int kept[] = {SIGKILL, SIGSTOP, SIGTTIN, SIGTTOU, SIGBUS};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (number == kept[i])
             return false;
@@ -70,30 +75,78 @@ static void drop_signals(const sigset_t *awaited)
         continue;
 }
 
-/* Whether the signal was meant for the program, and has not reached it. */
-static bool needs_relaying(struct child *child, const siginfo_t *signal)
+static bool has_left_group(const struct child *child)
+{
+    return syscall(SYS_getpgid, child->pid) != syscall(SYS_getpgid, 0);
+}
+
+static bool is_from_program(const struct child *child, const siginfo_t *signal)
+{
+    struct proc_stat stat = {.parent = signal->si_code == SI_KERNEL ? 0 : signal->si_pid};
+    for (int i = 0; i < MOST_GENERATIONS && stat.parent > 1; i++) {
+        if (stat.parent == child->pid)
+            return true;
+        if (!proc_read_stat(stat.parent, 0, NULL, &stat))
+            break;
+    }
+    return false;
+}
+
+/* Returns who would have had the signal without this process, and has not had it; or 0. */
+static int recipient_of(struct child *child, const siginfo_t *signal)
 {
     bool is_own =
         signal->si_code == SI_KERNEL ? signal->si_signo == SIGXCPU : signal->si_pid == getpid();
-    if (signal->si_signo == SIGCHLD || is_own || signal->si_pid == child->pid)
-        return false;
+    if (signal->si_signo == SIGCHLD || is_own)
+        return 0;
     /* A terminal that hangs up tells only the leader of its session. */
     if (signal->si_signo == SIGHUP && signal->si_code == SI_KERNEL && getsid(0) == getpid())
-        return true;
-    return syscall(SYS_getpgid, child->pid) != syscall(SYS_getpgid, 0) ||
-           !witness_saw(&child->witness, signal);
+        return child->pid;
+    bool is_for_parent = child->is_profiled && is_from_program(child, signal);
+    bool is_witness_fit = has_left_group(child) == child->witness.has_left_group;
+    if (is_witness_fit && witness_saw(&child->witness, signal))
+        return 0;
+    return is_for_parent ? (int)syscall(SYS_getppid) : child->pid;
+}
+
+static bool is_stopped(const struct child *child)
+{
+    siginfo_t state = {0};
+    return waitid(P_PID, (id_t)child->pid, &state, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           state.si_pid && state.si_code == CLD_STOPPED;
+}
+
+/* The shell must see this process stop when the program does, and only then. A SIGTSTP from itself
+ * asks for that, since the sampler has to let go of all threads first. */
+static void follow_job_control(struct child *child, const siginfo_t *signal)
+{
+    uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    int number = signal ? signal->si_signo : 0;
+    if (number == SIGTSTP && signal->si_pid != getpid()) {
+        child->may_stop_until_ns = now_ns + LONGEST_WAY_TO_STOP_NS;
+    } else if (number == SIGTSTP && is_stopped(child)) {
+        attach_suspend();
+    } else if (number == SIGCONT) {
+        child->may_stop_until_ns = 0;
+    }
+    if (now_ns < child->may_stop_until_ns && is_stopped(child)) {
+        child->may_stop_until_ns = 0;
+        kill(getpid(), SIGTSTP);
+    }
 }
 
 /* Returns whether the child has ended. It is left as a zombie, whose clock can still be read. */
 static bool relay(void *context, const siginfo_t *signal)
 {
     struct child *child = context;
-    if (signal && needs_relaying(child, signal)) {
-        if (signal->si_code == SI_QUEUE)
-            syscall(SYS_rt_sigqueueinfo, child->pid, signal->si_signo, signal);
-        else
-            kill(child->pid, signal->si_signo);
-    }
+    int recipient = signal ? recipient_of(child, signal) : 0;
+    if (recipient && signal->si_code == SI_QUEUE)
+        syscall(SYS_rt_sigqueueinfo, recipient, signal->si_signo, signal);
+    else if (recipient)
+        kill(recipient, signal->si_signo);
+    if (!signal && !child->witness.has_left_group && has_left_group(child))
+        witness_leave_group(&child->witness);
+    follow_job_control(child, signal);
     if (child->handover)
         handover_serve(child->handover);
     siginfo_t state = {0};
@@ -103,15 +156,14 @@ static bool relay(void *context, const siginfo_t *signal)
 
 static void wait_for(struct child *child, struct child_end *end)
 {
-    static const struct timespec interval = {.tv_nsec = HANDOVER_INTERVAL_NS};
+    static const struct timespec interval = {.tv_nsec = LOOK_INTERVAL_NS};
     siginfo_t info;
     for (bool has_signal = false; !relay(child, has_signal ? &info : NULL);) {
         if (child->handover &&
             handover_run_if_asked(child->handover, child->pid, &child->awaited, relay, child))
             has_signal = false;
         else
-            has_signal =
-                sigtimedwait(&child->awaited, &info, child->handover ? &interval : NULL) > 0;
+            has_signal = sigtimedwait(&child->awaited, &info, &interval) > 0;
     }
     struct rusage usage = {0};
     wait4(child->pid, &end->status, 0, &usage);
@@ -119,13 +171,32 @@ static void wait_for(struct child *child, struct child_end *end)
     drop_signals(&child->awaited);
 }
 
-bool child_run(const char *path, char **arguments, struct attachment *attachment,
+/* The other end of a pipe or a socket must see the program close it. Standard error stays, for the
+ * report. This process's own descriptors are closed on exec. */
+static void let_go_of_pipes(void)
+{
+    id_vector descriptors = {0};
+    proc_list_descriptors(&descriptors);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    VECTOR_EACH(fd, &descriptors) {
+        struct stat file;
+        if (*fd != STDERR_FILENO && syscall(SYS_fcntl, *fd, F_GETFD) == 0 &&
+            fstat(*fd, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)))
+            syscall(SYS_dup3, nothing, *fd, 0);
+    }
+    close(nothing);
+    VECTOR_FREE(&descriptors);
+}
+
+bool child_run(const char *path, const struct launch *launch, struct attachment *attachment,
                struct handover *handover, struct child_end *end)
 {
+    char **arguments = launch->arguments;
     int failure[2];
     if (pipe2(failure, O_CLOEXEC) != 0)
         return false;
-    struct child child = {.handover = handover};
+    struct child child = {.is_profiled = launch->outside.scope == ATTACH_CHILD,
+                          .handover = handover};
     struct signal_state inherited;
     await_signals(is_relayed, &child.awaited, &inherited);
 
@@ -140,6 +211,8 @@ bool child_run(const char *path, char **arguments, struct attachment *attachment
     }
     close(failure[1]);
     if (end->pid > 0) {
+        if (launch->lets_go_of_pipes)
+            let_go_of_pipes();
         witness_start(&child.witness, &child.awaited, arguments);
         while (read(failure[0], &error, sizeof error) < 0 && errno == EINTR)
             continue;

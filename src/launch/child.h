@@ -6,6 +6,7 @@
 
 struct attachment;
 struct handover;
+struct launch;
 
 struct child_end {
     int pid;
@@ -15,7 +16,7 @@ struct child_end {
 
 /* Returns false, with errno set, if the program could not be started. The attachment or the
  * handover samples meanwhile; either may be NULL. */
-bool child_run(const char *path, char **arguments, struct attachment *attachment,
+bool child_run(const char *path, const struct launch *launch, struct attachment *attachment,
                struct handover *handover, struct child_end *end);
 
 /* Samples with no program to wait for, until a signal such as Ctrl-C's if need be. */

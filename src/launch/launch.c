@@ -98,7 +98,7 @@ static int explain_failed_start(const char *name, int problem)
 static bool run(const struct launch *launch, const char *path, struct attachment *attachment,
                 struct handover *handover, struct launch_outcome *outcome, struct child_end *end)
 {
-    bool started = child_run(path, launch->arguments, attachment, handover, end);
+    bool started = child_run(path, launch, attachment, handover, end);
     outcome->pid = started ? end->pid : 0;
     outcome->signal = started && WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0;
     if (!started)

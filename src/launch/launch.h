@@ -44,6 +44,7 @@ struct launch {
     uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */
     bool keeps_notes_for_later;   /* says nothing that the recording will say */
+    bool lets_go_of_pipes;        /* the caller writes to none of those it inherited, but stderr */
 };
 
 struct launch_outcome {

@@ -143,6 +143,11 @@ bool witness_saw(struct witness *witness, const siginfo_t *signal)
     return false;
 }
 
+void witness_leave_group(struct witness *witness)
+{
+    witness->has_left_group = witness->pid && syscall(SYS_setpgid, witness->pid, 0) == 0;
+}
+
 void witness_stop(struct witness *witness)
 {
     if (!witness->pid)

@@ -8,8 +8,10 @@ int main(int count, char **arguments)
 {
     sigset_t all;
     sigfillset(&all);
-    sigdelset(&all, SIGTSTP);
-    sigdelset(&all, SIGCONT);
+    if (count == 1 || strcmp(arguments[1], "handles") != 0) {
+        sigdelset(&all, SIGTSTP);
+        sigdelset(&all, SIGCONT);
+    }
     sigprocmask(SIG_BLOCK, &all, NULL);
     setvbuf(stdout, NULL, _IONBF, 0);
     if (count > 1 && strcmp(arguments[1], "leaves") == 0)
