@@ -194,12 +194,15 @@ preloaded = {
 }
 installed = {'install': true, 'install_dir': library_directory}
 # A MIPS board has little flash, and a sample's time goes into the walk. The rest is built small.
-# Stackfall needs no unwind tables there, so only the hooks have them.
+# Stackfall needs no unwind tables there, so only the hooks have them. Link-time optimisation
+# leaves out the hooks too, whose tail calls it might undo.
 small_agent = {}
 no_tables = {}
+lto = []
 if cpu == 'mips'
   small_agent = {'override_options': ['optimization=s', 'b_sanitize=none']}
   no_tables = {'c_args': preloaded['c_args'] + ['-fno-asynchronous-unwind-tables']}
+  lto = cc.get_supported_link_arguments('-flto=1')
 endif
 walker = static_library('walker', walk_sources, unwinders[cpu], pic: true,
                         kwargs: preloaded + no_tables)
@@ -207,6 +210,7 @@ hooks = static_library('hooks', hook_sources, pic: true, kwargs: preloaded + sma
 agent = shared_library(
   'stackfall', agent_sources, journal_writer_sources, unwind_table_sources,
   link_whole: hooks,
+  dependencies: declare_dependency(compile_args: lto, link_args: lto),
   link_with: [walker, link_names],
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
               '-Wl,--gc-sections',
