@@ -193,7 +193,9 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
 {
     char **arguments = launch->arguments;
     int failure[2];
-    if (pipe2(failure, O_CLOEXEC) != 0)
+    int gate[2]; /* holds the program back until the witness is there */
+    char go = 0;
+    if (pipe2(failure, O_CLOEXEC) != 0 || pipe2(gate, O_CLOEXEC) != 0)
         return false;
     struct child child = {.is_profiled = launch->outside.scope == ATTACH_CHILD,
                           .handover = handover};
@@ -204,6 +206,9 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
     *end = (struct child_end){.pid = child.pid};
     int error = end->pid < 0 ? errno : 0;
     if (end->pid == 0) {
+        close(gate[1]);
+        if (read(gate[0], &go, 1) != 1)
+            _exit(1);
         restore_signals(&inherited);
         execvp(path, arguments);
         error = errno;
@@ -214,6 +219,8 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
         if (launch->lets_go_of_pipes)
             let_go_of_pipes();
         witness_start(&child.witness, &child.awaited, arguments);
+        if (write(gate[1], &go, 1) != 1)
+            kill(child.pid, SIGKILL);
         while (read(failure[0], &error, sizeof error) < 0 && errno == EINTR)
             continue;
         if (attachment && !error)
@@ -222,6 +229,8 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
         witness_stop(&child.witness);
     }
     close(failure[0]);
+    close(gate[0]);
+    close(gate[1]);
     restore_signals(&inherited);
     errno = error;
     return !error;
