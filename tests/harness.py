@@ -80,6 +80,16 @@ def wait_until(condition, seconds=30):
         time.sleep(0.02)
 
 
+def wait_for_work(pid, seconds):
+    """Counts the main thread's CPU time, of which a busy machine gives less."""
+
+    def used():
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+    end = used() + seconds
+    wait_until(lambda: used() > end)
+
+
 def line_of(source, marker):
     """The number of the one line of `source` that holds `marker`."""
     lines = Path(PROGRAMS, source).read_text().splitlines()

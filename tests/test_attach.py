@@ -18,6 +18,7 @@ from harness import (
     share_under,
     succeed,
     unwrapped,
+    wait_for_work,
     wait_until,
 )
 
@@ -245,12 +246,7 @@ def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build):
     target = start(build("running.c"), "split")
     recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler=perf")
     recorder.send_signal(signal.SIGSTOP)
-
-    def cpu_ns():
-        return int(Path(f"/proc/{target.pid}/schedstat").read_text().split()[0])
-
-    end = cpu_ns() + 1e9
-    wait_until(lambda: cpu_ns() > end)
+    wait_for_work(target.pid, 1)
     recorder.send_signal(signal.SIGCONT)
     time.sleep(0.5)
     recorder.send_signal(signal.SIGINT)
@@ -386,7 +382,7 @@ def test_a_signal_ends_the_recording(stackfall, start, build, number):
 def test_killing_the_recorder_loses_nothing(stackfall, start, build, sampler):
     target = start(build("running.c"), "split")
     recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler", sampler)
-    time.sleep(0.4)
+    wait_for_work(target.pid, 0.5)
     recorder.kill()
     recorder.wait()
     assert recording.seconds_under("split") > 0.15

@@ -36,14 +36,15 @@ def recorder_for(stackfall, start, pid, *options):
 
 
 @pytest.mark.slow
+@pytest.mark.soak
 @pytest.mark.parametrize(
-    "sampler, mode, rounds", [("ptrace", [], 200), ("ptrace", ["exec"], 60), ("perf", [], 20)]
+    "sampler, mode, rounds", [("ptrace", [], 60), ("ptrace", ["exec"], 40), ("perf", [], 20)]
 )
 def test_attaching_and_leaving_changes_nothing(stackfall, start, build, sampler, mode, rounds):
     generator = random.Random(6)
     target = start(build("touchy.c"), *mode)
     samples = 0
-    for number in range(rounds):
+    for number in range(rounds * (10 if SOAK else 1)):
         options = ["--sampler", sampler, "-F10000"]
         recorder, recording = recorder_for(stackfall, start, target.pid, *options)
         time.sleep(generator.uniform(0, 0.06))

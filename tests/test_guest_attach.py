@@ -21,7 +21,7 @@ rm -r /stackfall/lib
 running split & split=$!
 sleep 1
 record split-guided --sampler ptrace -F 299 -a -d 6
-launcher="sandbox nosys" record split-polling -F 299 -a -d 6
+launcher="sandbox nosys" record split-polling -F 299 -a -d 14
 launcher=
 kill $split
 

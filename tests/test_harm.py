@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -140,10 +141,15 @@ def test_cpythons_own_tests_give_the_same_results(stackfall):
     chosen = [] if SOAK else [f"-m{name}" for name in BRIEF_CPYTHON_TESTS]
     command = ["/usr/bin/python3", "-m", "test", "--junit-xml=results.xml", *chosen]
     command += [f"test_{module}" for module in modules]
-    status = execute(command, **in_new_directory("bare")).returncode
+    commands = {"bare": command}
+    for way, options in WAYS.items():
+        commands[way] = [stackfall.command, "record", *options, "--", *command]
+    # They mostly sleep.
+    with ThreadPoolExecutor(1 if SOAK else len(commands)) as pool:
+        runs = pool.map(lambda way: execute(commands[way], **in_new_directory(way)), commands)
+        statuses = dict(zip(commands, (run.returncode for run in runs)))
     expected = verdicts("bare")
     assert list(expected.values()).count([]) >= (600 if SOAK else 10)
-    for way, options in WAYS.items():
-        run = stackfall("record", *options, "--", *command, **in_new_directory(way))
-        assert (verdicts(way), run.returncode) == (expected, status), way
+    for way in WAYS:
+        assert (verdicts(way), statuses[way]) == (expected, statuses["bare"]), way
     print(len(expected), "tests")

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import PROGRAMS, ROOT, execute, line_of, succeed, unwrapped
+from harness import PROGRAMS, ROOT, SOAK, execute, line_of, succeed, unwrapped
 from opencl_checks import LIBRARY, MIB, serious
 
 SUITE = ROOT / "examples" / "leaking-suite"
@@ -68,6 +68,7 @@ TESTS = ["blurSpreadsAPixel", "rejectsABadRadius", "sharpenDoublesAPixel"]
 
 
 @pytest.mark.slow
+@pytest.mark.soak
 def test_maven_fails_in_an_innocent_test_and_the_guilty_one_is_blamed(stackfall):
     shutil.copytree(SUITE, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("target"))
     recording = stackfall.record("mvn", "-B", "test", options=LIMIT, status=1, verb="run")
@@ -77,7 +78,7 @@ def test_maven_fails_in_an_innocent_test_and_the_guilty_one_is_blamed(stackfall)
     check_blame(recording, "ImagesTest")
     commands = {process["pid"]: process["command"] for process in recording.json()["processes"]}
     assert "surefire" in commands[recording.leaks()["leaks"][0]["pid"]]
-    for test in TESTS:
+    for test in TESTS if SOAK else []:
         alone = stackfall.record(
             "mvn", "-B", "surefire:test", f"-Dtest=ImagesTest#{test}", options=LIMIT
         )
@@ -85,13 +86,14 @@ def test_maven_fails_in_an_innocent_test_and_the_guilty_one_is_blamed(stackfall)
 
 
 @pytest.mark.slow
+@pytest.mark.soak
 def test_junit_5_does_the_same(stackfall, java):
     succeed([*java, *JUNIT5, "-c", "example.Images5Test"])
     recording = stackfall.record(
         *java, *JUNIT5, "-c", "example.Images5Test", options=LIMIT, status=1
     )
     check_blame(recording, "Images5Test")
-    for test in TESTS:
+    for test in TESTS if SOAK else TESTS[2:]:
         alone = stackfall.record(*java, *JUNIT5, "-m", f"example.Images5Test#{test}", options=LIMIT)
         assert "1 tests successful" in alone.result.stdout
 

@@ -8,7 +8,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import ROOT, execute, succeed
+from harness import ROOT, SOAK, execute, succeed
 from random_nvvp import Profile, RandomProfile, thread_object
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -82,7 +82,8 @@ def test_an_export_has_ranges_and_names_where_scripts_look(stackfall, agree):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", range(100 if SOAK else 8))
 def test_nvprof_prints_the_same_bytes_for_random_files(agree, seed):
     RandomProfile("random.nvvp", seed)
     unit = ["-u", ["ns", "us", "ms", "s"][seed % 4], *["--csv"] * (seed // 4 % 2)]

@@ -51,8 +51,9 @@ TARGETS = {
     "src/attach/arch/aarch64.c": "aarch64-linux-gnu",
     "src/attach/arch/mips.c": "mipsel-linux-gnu",
 }
-# The analyser gets the number of steps of its shallow mode. Its default takes far longer.
-ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=75000"]
+# The analyser's steps for each function. Its default, which a soak uses, takes far longer.
+STEPS = 225000 if "STACKFALL_SOAK" in os.environ else 25000
+ANALYSER = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={STEPS}"]
 TIDY = ["clang-tidy", "--quiet", *[f"--extra-arg={word}" for word in ANALYSER]]
 GCC_ONLY_FLAGS = ["-fno-tree-loop-distribute-patterns"]
 

@@ -38,7 +38,7 @@ needs_exe_wrapper = true"
     flock "$lock"
     [[ -f build/$name.cross ]] || echo "$machine" >"build/$name.cross"
     compile "build/$name" --cross-file "build/$name.cross" -Drecord_only=true -Dstrip=true \
-        "${options[@]}"
+        -Ddebug=false "${options[@]}"
     install_build "$name" "$1"
     say "installed $1/bin/stackfall, for $arch; copy bin and lib to the board"
 }

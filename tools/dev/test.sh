@@ -22,6 +22,7 @@ command_test() {
 
 command_soak() {
     export STACKFALL_SOAK=1 STACKFALL_JOBS=0
+    command_lint
     command_test -m soak -s "$@"
 }
 
