@@ -5,13 +5,14 @@ walk_sources = files(
 unwind_table_sources = files(
   'unwind/cfi.c', 'unwind/expression.c', 'unwind/fde.c', 'unwind/go_steps.c', 'unwind/go_table.c')
 unwind_sources = walk_sources + unwind_table_sources
-mips_sources = files(
-  'unwind/arch/mips.c', 'unwind/arch/mips16_decode.c', 'unwind/arch/mips_decode.c',
-  'unwind/arch/mips_frames.c', 'unwind/arch/mips_paths.c', 'unwind/arch/mips_preview.c',
-  'unwind/arch/mips_prologue.c', 'unwind/arch/mips_state.c')
+mips_walk_sources = files(
+  'unwind/arch/mips.c', 'unwind/arch/mips_decode.c', 'unwind/arch/mips_frames.c',
+  'unwind/arch/mips_paths.c', 'unwind/arch/mips_state.c')
+mips_rare_sources = files(
+  'unwind/arch/mips16_decode.c', 'unwind/arch/mips_preview.c', 'unwind/arch/mips_prologue.c')
 unwinders = {
   'aarch64': files('unwind/arch/aarch64.c'),
-  'mips': mips_sources,
+  'mips': mips_walk_sources + mips_rare_sources,
   'x86_64': files('unwind/arch/x86_64.c'),
 }
 cpu = host_machine.cpu_family() == 'mips64' ? 'mips' : host_machine.cpu_family()
@@ -37,6 +38,7 @@ attach_sources = files(
 recorder_sources = attach_sources + files(
   'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
   'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'launch/handover.c',
+
   'cli/attach_summary.c',
   'cli/option_values.c', 'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
 
@@ -54,8 +56,10 @@ reader_sources = recorder_base_sources + files(
   'profile/cpu.c', 'profile/findings.c', 'profile/findings_notes.c', 'profile/foreign_numbers.c',
   'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
   'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
-  'profile/gpu_ranges.c', 'profile/gpu_unfinished.c', 'profile/growth.c', 'profile/heap.c',
+  'profile/gpu_ranges.c', 'profile/gpu_unfinished.c', 'profile/gpu_waits.c',
+  'profile/growth.c', 'profile/heap.c',
   'profile/heap_callers.c', 'profile/holdings.c', 'profile/leaks.c', 'profile/leaks_culprit.c',
+
   'profile/leaks_suppress.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
   'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/paths.c', 'profile/processes.c',
   'profile/profile.c', 'profile/ranks.c', 'profile/signal_names.c', 'profile/site_frames.c',
@@ -92,14 +96,16 @@ agent_sources = account_sources + files(
   'agent/journal_faults.c', 'agent/known_stacks.c', 'agent/libc.c', 'agent/maps.c',
   'agent/memory.c', 'agent/memory_lock.c', 'agent/module.c', 'agent/module_symbols.c',
   'agent/modules.c', 'agent/order.c', 'agent/own_memory.c', 'agent/own_walk.c', 'agent/probe.c',
-  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c', 'agent/thread.c',
-  'base/kernel_thread.c',
+  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c',
+  'agent/thread.c', 'base/kernel_thread.c',
   'probes/builtin.c', 'probes/cuda/watch.c',
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
-  'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c', 'probes/java/watch.c',
+  'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c',
+  'probes/java/watch.c',
   'probes/heap/recorder.c', 'probes/opencl/watch.c',
   'probes/python/code.c', 'probes/python/frames.c',
-  'probes/python/pytest.c', 'probes/python/python.c', 'probes/ranges/ranges.c')
+  'probes/python/pytest.c', 'probes/python/python.c',
+  'probes/ranges/ranges.c')
 
 heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c',
                      'probes/heap/withdraw.c')
@@ -107,7 +113,8 @@ heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/he
 cuda_sources = files(
   'probes/cuda/activities.c', 'probes/cuda/buffers.c', 'probes/cuda/calls.c',
   'probes/cuda/cupti_library.c', 'probes/cuda/devices.c', 'probes/cuda/flusher.c',
-  'probes/cuda/injection.c', 'probes/cuda/memory.c', 'probes/cuda/nvtx.c', 'probes/cuda/streams.c',
+  'probes/cuda/injection.c', 'probes/cuda/memory.c', 'probes/cuda/nvtx.c',
+  'probes/cuda/nvtx_payload.c', 'probes/cuda/pools.c', 'probes/cuda/streams.c',
   'probes/cuda/tracing.c')
 
 opencl_sources = files(
@@ -151,7 +158,7 @@ else
   dl = cc.find_library('dl')
   reader_dependencies = [
     dependency('libdw'), dependency('libelf'), dependency('libzstd'), dependency('sqlite3'),
-    dependency('zlib'), cc.find_library('m'), dl,
+    dependency('liblzma'), dependency('zlib'), cc.find_library('m'), dl,
     cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true)]
   reader = declare_dependency(
     link_with: static_library('reader', reader_sources, page_source,
@@ -199,12 +206,15 @@ installed = {'install': true, 'install_dir': library_directory}
 small_agent = {}
 no_tables = {}
 lto = []
+fast_sources = unwinders[cpu]
 if cpu == 'mips'
   small_agent = {'override_options': ['optimization=s', 'b_sanitize=none']}
   no_tables = {'c_args': preloaded['c_args'] + ['-fno-asynchronous-unwind-tables']}
-  lto = cc.get_supported_link_arguments('-flto=1')
+  lto = cc.get_supported_link_arguments('-flto=1', '-flto-partition=one')
+  fast_sources = mips_walk_sources
+  agent_sources += mips_rare_sources
 endif
-walker = static_library('walker', walk_sources, unwinders[cpu], pic: true,
+walker = static_library('walker', walk_sources, fast_sources, pic: true,
                         kwargs: preloaded + no_tables)
 hooks = static_library('hooks', hook_sources, pic: true, kwargs: preloaded + small_agent)
 agent = shared_library(

@@ -1,23 +1,27 @@
 """The CUDA probe's own logic against a stand-in for CUPTI, and recordings from a real GPU."""
 
 import signal
+import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import ROOT, line_of
+from harness import ROOT, line_of, succeed
 
 KERNEL = "step(int*)"
 
 
 @pytest.fixture
-def launch(stackfall, build, cuda_headers):
+def client(build, cuda_headers):
     flags = ["-shared", "-fPIC", "-Wl,-soname,libcupti.so.13", *cuda_headers]
     library = build("stand_in_cupti.c", *flags)
     cupti = library.with_name("libcupti.so.13")
     if not cupti.exists():
         cupti.hardlink_to(library)
-    client = build("stand_in_client.c", cupti, f"-Wl,-rpath,{cupti.parent}")
+    return build("stand_in_client.c", cupti, f"-Wl,-rpath,{cupti.parent}", *cuda_headers)
 
+
+@pytest.fixture
+def launch(stackfall, client):
     def run(number=0, behaviour="", env={}, **options):
         options.setdefault("status", 128 + number if number else 0)
         return stackfall.record(
@@ -50,6 +54,60 @@ def test_queries_are_all_counted_and_the_first_and_the_failed_have_stacks(launch
     assert call["stack"][0]["line"] == line_of("stand_in_client.c", "the queries")
     lines = [row["stack"][0]["line"] for row in recording.leaks()["failed_calls"]]
     assert line_of("stand_in_client.c", "the failed query") in lines
+
+
+def test_a_kernel_with_the_correlation_of_the_drivers_call_counts_once(launch):
+    recording = launch(behaviour="renumber")
+    kernel = only_row(recording, "activities")
+    assert (kernel["calls"], kernel["timed"]) == (100, 100)
+    assert "unreported" not in recording.notes()
+
+
+@pytest.mark.parametrize("behaviour, env", [("too long", {"WAIT": "1"}), ("too late", {})])
+def test_a_time_that_contradicts_the_host_is_left_out(launch, behaviour, env):
+    recording = launch(behaviour=behaviour, env=env)
+    kernel = only_row(recording, "activities")
+    assert (kernel["calls"], kernel["timed"]) == (100, 99)
+    assert kernel["seconds"] == pytest.approx(99 * 2e-6)
+    assert recording.notes().keys() & {"impossible-time", "untimed"} == {"impossible-time"}
+    assert recording.json()["gpu"]["unfinished"] == []
+
+
+def test_a_long_time_that_nothing_contradicts_is_counted(launch):
+    assert only_row(launch(behaviour="too long"), "activities")["seconds"] > 0.25
+
+
+def leaked_bytes(recording, kind):
+    return sorted(leak["bytes"] for leak in recording.leaks()["leaks"] if leak["kind"] == kind)
+
+
+def test_memory_of_the_host_is_not_the_devices(launch):
+    recording = launch(env={"FREE": "0"})
+    assert leaked_bytes(recording, "cuda_pinned") == [200, 300]
+    assert leaked_bytes(recording, "cuda_device") == []
+
+
+def test_a_free_that_fails_during_a_capture_frees_nothing_and_is_no_mistake(launch):
+    recording = launch(env={"FREE": "900"})
+    assert leaked_bytes(recording, "cuda_device") == [100]
+    assert recording.leaks()["misuse"] == []
+
+
+@pytest.mark.parametrize("error", [226, 700, 721, 810, 911])
+def test_an_error_that_sticks_is_a_fault(launch, error):
+    recording = launch(env={"FREE": str(error)})
+    assert len(recording.json()["gpu"]["faults"]) == 1
+    assert leaked_bytes(recording, "cuda_device") == []
+
+
+def test_nvprof_exports_the_names_that_options_give(stackfall, client):
+    names = ["--process-name", "rank %%", "--context-name", "c%i", "--stream-name", "s%i"]
+    succeed([stackfall.command, "nvprof", "-o", "named.nvvp", *names, client, "_Z4stepPi", "0"])
+    query = (
+        "select objectKind, value from CUPTI_ACTIVITY_KIND_NAME"
+        " join StringTable on name = StringTable._id_"
+    )
+    assert dict(sqlite3.connect("named.nvvp").execute(query)) == {1: "rank %", 4: "c0", 5: "s0"}
 
 
 def test_sigkill_keeps_launches_and_does_not_show_them_as_zero(launch):

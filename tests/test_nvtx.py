@@ -52,3 +52,15 @@ def test_a_stack_is_never_taken_for_one_that_came_before(stackfall, build, cuda_
     assert len(rows) == 3000 and {row["stack"][-1]["function"] for row in rows} == {"_start"}
     ways = {(row["name"].split()[0], *(f["function"] for f in row["stack"][:2])) for row in rows}
     assert ways == {(way, "leaf", way) for way in ("left", "right", "padded")}
+
+
+def test_ranges_with_a_payload_are_named_by_its_message(stackfall, build, cuda_headers):
+    rows = stackfall.record(build("payloads.c", *cuda_headers, "-ldl")).json()["gpu"]["ranges"]
+    assert {row["name"]: (row["domain"], row["calls"], row["timed"]) for row in rows} == {
+        "pointed to": ("library", 1, 1),
+        "embedded": ("library", 1, 1),
+        "registered": ("library", 1, 0),
+        "in attributes": ("library", 1, 1),
+        "only numbers": ("library", 1, 0),
+        "plain": (None, 1, 0),
+    }

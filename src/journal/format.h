@@ -9,6 +9,9 @@
 #define JOURNAL_MAGIC "STKFALL\n"
 #define JOURNAL_VERSION 1
 #define JOURNAL_BYTE_ORDER 0x01020304U
+/* In a recording, for the children of a process that has given up its rights. Anyone may write in
+ * it, but only a descriptor that was opened before leads there. */
+#define JOURNAL_ANNEX "unprivileged"
 #define JOURNAL_SUFFIX ".journal"
 
 #define JOURNAL_FIRST_CHUNK 256  /* the offset of the first chunk */
@@ -31,6 +34,8 @@ enum journal_flag {
     JOURNAL_PARTIAL_TIME = 1 << 6, /* samples are not meant to add up to the CPU time */
     JOURNAL_BESIDE_AGENT = 1 << 7, /* samples from outside, of an image that has the agent in it */
     JOURNAL_DISK_BUDGET = 1 << 8,  /* max_bytes comes from the free space, not from the user */
+    JOURNAL_FINISHED = 1 << 9, /* launcher: its command has ended, and no more programs may join */
+    JOURNAL_LOST_CHILD = 1 << 10, /* it has started a program that cannot be recorded */
 };
 
 /* Who wrote the journal's samples. */
@@ -165,6 +170,7 @@ enum record_kind {
     RECORD_PAGING = 38,
     RECORD_DEVICE = 39,
     RECORD_LABEL = 40,
+    RECORD_ALIAS = 41,
     /* Ordered events, which begin with RESOURCE_SEQUENCE and RESOURCE_HANDLE. */
     RECORD_ACQUIRE = 48,
     RECORD_RETAIN = 49,
@@ -175,7 +181,7 @@ enum record_kind {
     RECORD_RESIDE = 54,   /* the object now takes up a device's memory */
     RECORD_SHORTAGE = 55, /* a call failed for lack of memory */
     RECORD_REDEFINE = 56, /* the object has a new RESOURCE_DETAIL */
-    RECORD_BAD_FREE = 57, /* the runtime has refused the handle's last release as invalid */
+    RECORD_BAD_FREE = 57, /* the runtime has refused the handle's last release */
     RECORD_RESET = 58,    /* a context has gone, with every object that has this RESOURCE_DETAIL */
     RECORD_ALLOCATE = 59, /* a block of the host's heap, like the next two */
     RECORD_FREE = 60,
@@ -329,7 +335,8 @@ enum child_field {
     CHILD_ENDING,
     CHILD_VALUE,
     CHILD_CORE_DUMPED,
-    CHILD_CPU_NS, /* launcher: with all the descendants that it waited for */
+    CHILD_CPU_NS,  /* launcher: with all the descendants that it waited for */
+    CHILD_PROGRAM, /* string: what a child of vfork or posix_spawn ran, if that is known */
     CHILD_FIELDS,
 };
 
@@ -369,6 +376,7 @@ enum note_code {
     NOTE_USER_TIME_ONLY = 26,     /* the CPU timer leaves system time out */
     NOTE_CUDA_STEPPED_ASIDE = 27, /* value: 1 if from the start; text: for what */
     NOTE_CUDA_BACKLOG = 28, /* tracing pauses while CUPTI holds records; value: above what size */
+    NOTE_OTHER_LOAD = 29,   /* launcher; value: the percentage of its CPUs that other work took */
 };
 
 enum span_domain {
@@ -392,12 +400,14 @@ enum span_end_field {
     SPAN_END_RESULT, /* zigzag; 0 is success */
     SPAN_END_ID,
     SPAN_END_FLAGS,
-    SPAN_END_QUEUE, /* 1 + the queue that its launch went to, if that is known */
+    SPAN_END_QUEUE,   /* 1 + the queue that its launch went to or that it waited for, if known */
+    SPAN_END_CONTEXT, /* 1 + the context that it waited for */
     SPAN_END_FIELDS,
 };
 
 enum span_flag {
     SPAN_NOT_LAUNCHED = 1 << 0, /* its launch failed, or only went into a graph */
+    SPAN_WAITED = 1 << 1, /* until all earlier work of the queue or the context had finished */
 };
 
 /* A whole API call that cannot block. The record's own time is its end. */
@@ -417,6 +427,14 @@ enum launch_field {
     LAUNCH_NAME, /* string; 0 if any number of activities may follow, with names of their own */
     LAUNCH_CORRELATION,
     LAUNCH_FIELDS,
+};
+
+/* A further correlation that the activities of a launch may have. */
+enum alias_field {
+    ALIAS_DOMAIN,
+    ALIAS_CORRELATION,
+    ALIAS_LAUNCH, /* its own correlation */
+    ALIAS_FIELDS,
 };
 
 /* Work that a device finished. The record's own time is when that became known. */
@@ -520,7 +538,8 @@ enum label_field {
 };
 
 enum label_object {
-    LABEL_THREAD = 2,
+    LABEL_PROCESS = 1,
+    LABEL_THREAD,
     LABEL_DEVICE,
     LABEL_CONTEXT,
     LABEL_QUEUE,
@@ -539,8 +558,8 @@ enum resource_field {
     RESOURCE_TEST,   /* the ID of the test that the thread runs, or that created the thread */
     /* Acquire: tells apart what one loop makes on purpose, such as kernels of different names; for
      * CUDA, the context that it goes with. Stale use: the sequence number of the object's acquire.
-     * Shortage: the error, zigzag. Reside: 1 takes it back, after a call that failed. Release: 1 if
-     * the runtime checks it, so that it is a mistake only if RECORD_BAD_FREE follows. */
+     * Shortage and bad free: the error, zigzag. Reside: 1 takes it back, after a call that failed.
+     * Release: 1 if the runtime checks it, so that it is a mistake only if a bad free follows. */
     RESOURCE_DETAIL,
     RESOURCE_CALL,   /* string: the function, for a stale use and a shortage */
     RESOURCE_LIMIT,  /* the emulated size of the device, if that caused the shortage */
@@ -558,7 +577,8 @@ enum test_field {
     TEST_METHOD, /* string; 0 for the class as a whole, with its set-up and tear-down */
     TEST_CASE,   /* string: its parameters */
     TEST_KIND,
-    TEST_OUTER, /* the ID of the one that the thread was in */
+    TEST_OUTER,   /* the ID of the one that the thread was in */
+    TEST_SKIPPED, /* at its end, where only the ID is set besides */
     TEST_FIELDS,
 };
 

@@ -229,9 +229,26 @@ char *api_error_name(enum span_domain domain, const char *function, int32_t erro
 
 bool api_error_is_fault(enum span_domain domain, int32_t error)
 {
-    static const int32_t faults[] = {214, 700, 702, 710, 714, 715, 716, 717, 718, 719};
+    static const int32_t faults[] = {214, 226, 700, 702, 710, 714, 715,
+                                     716, 717, 718, 719, 721, 810, 911};
     for (size_t i = 0; domain == DOMAIN_CUDA && i < COUNT_OF(faults); i++)
         if (faults[i] == error)
             return true;
     return false;
+}
+
+enum failed_free api_failed_free(int32_t error)
+{
+    enum {
+        INVALID_VALUE = 1,
+        DEINITIALIZED = 4,
+        INVALID_HANDLE = 400,
+        CONTEXT_IS_DESTROYED = 709
+    };
+    if (!error || error == INVALID_VALUE || error == INVALID_HANDLE)
+        return FREE_WAS_INVALID;
+    if (error == DEINITIALIZED || error == CONTEXT_IS_DESTROYED ||
+        api_error_is_fault(DOMAIN_CUDA, error))
+        return FREE_WAS_TOO_LATE;
+    return FREE_WAS_DENIED;
 }

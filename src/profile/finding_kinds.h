@@ -33,6 +33,7 @@ enum finding_trait {
     X(OTHER_PROFILER, "other-profiler", IS_URGENT | FOR_LEAKS | FOR_CUDA)             \
     X(UNREPORTED, "unreported", IS_URGENT | FOR_CUDA)                                 \
     X(BACKLOG, "backlog", IS_URGENT | FOR_CUDA)                                       \
+    X(IMPOSSIBLE_TIME, "impossible-time", FOR_CUDA)                                   \
     X(UNTIMED, "untimed", FOR_CUDA)                                                   \
     X(LATE_FLUSH, "late-flush", FOR_CUDA)                                             \
     X(NO_PAGING, "no-paging", FOR_CUDA)                                               \
@@ -40,6 +41,7 @@ enum finding_trait {
     X(NO_OPENCL, "no-opencl", IS_URGENT | FOR_LEAKS)                                  \
     X(OPENCL_UNSEEN, "opencl-unseen", FOR_LEAKS)                                      \
     X(NO_JAVA, "no-java", FOR_LEAKS)                                                  \
+    X(NO_LINES, "no-lines", FOR_LEAKS)                                                \
     X(NO_PYTHON, "no-python", FOR_LEAKS)                                              \
     X(NO_HEAP, "no-heap", IS_URGENT | FOR_LEAKS)                                      \
     X(POOL, "pool", FOR_LEAKS)                                                        \

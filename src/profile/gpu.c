@@ -29,6 +29,7 @@ void gpu_deinit(struct gpu_profile *gpu)
     map_deinit(&gpu->failure_index);
     map_deinit(&gpu->work_index);
     gpu_launches_deinit(&gpu->launches);
+    gpu_waits_deinit(&gpu->waits);
     gpu_devices_deinit(&gpu->devices);
     gpu_ranges_deinit(&gpu->ranges);
     gpu_paging_deinit(&gpu->paging);

@@ -8,6 +8,7 @@
 #include "profile/gpu_paging.h"
 #include "profile/gpu_ranges.h"
 #include "profile/gpu_unfinished.h"
+#include "profile/gpu_waits.h"
 #include "profile/moment.h"
 
 #define MOST_SHAPES 16
@@ -113,7 +114,9 @@ struct gpu_profile {
     VECTOR(struct gpu_thread) threads;
     VECTOR(uint32_t) callers; /* the threads of this image that have made a call */
     uint64_t resumed_ns;      /* in this image, from its last pause */
+    uint64_t impossible;      /* activities whose times were left out */
     struct gpu_launches launches;
+    struct gpu_waits waits;
     struct gpu_devices devices;
     struct gpu_ranges ranges;
     struct gpu_paging paging;

@@ -4,6 +4,7 @@ void gpu_devices_deinit(struct gpu_devices *devices)
 {
     VECTOR_FREE(&devices->all);
     VECTOR_FREE(&devices->streams);
+    VECTOR_FREE(&devices->given);
     map_deinit(&devices->device_index);
     map_deinit(&devices->stream_index);
     map_deinit(&devices->labels);
@@ -63,6 +64,15 @@ static int compare_streams(const void *left, const void *right)
 void gpu_devices_finish(struct gpu_devices *devices)
 {
     VECTOR_SORT(&devices->streams, compare_streams);
+}
+
+void gpu_devices_give_label(struct gpu_devices *devices, struct given_label label)
+{
+    size_t known = devices->labels.count;
+    map_intern(&devices->labels, label_space(label.image, label.fields[LABEL_OBJECT]),
+               label.fields[LABEL_NUMBER], label.fields[LABEL_TEXT]);
+    if (devices->labels.count > known)
+        *VECTOR_ADD(&devices->given) = label;
 }
 
 uint32_t gpu_devices_label(const struct gpu_devices *devices, uint32_t image,

@@ -17,6 +17,12 @@ struct gpu_stream {
     uint64_t total_ns;
 };
 
+/* A name that the user has given, and so has no event. */
+struct given_label {
+    uint32_t image;
+    uint64_t fields[LABEL_FIELDS];
+};
+
 /* A zeroed one is empty. */
 struct gpu_devices {
     VECTOR(struct gpu_device) all;
@@ -24,6 +30,7 @@ struct gpu_devices {
     struct map device_index;
     struct map stream_index;
     struct map labels;
+    VECTOR(struct given_label) given;
 };
 
 void gpu_devices_deinit(struct gpu_devices *devices);
@@ -32,6 +39,9 @@ void gpu_devices_deinit(struct gpu_devices *devices);
 void gpu_devices_observe(struct gpu_devices *devices, const struct event *event);
 void gpu_devices_count(struct gpu_devices *devices, const struct event *activity);
 void gpu_devices_finish(struct gpu_devices *devices);
+
+/* Has no effect on an object that has a label. */
+void gpu_devices_give_label(struct gpu_devices *devices, struct given_label label);
 
 /* Both return a string, which is 0 if there is none. A device's label comes before its model. */
 uint32_t gpu_devices_label(const struct gpu_devices *devices, uint32_t image,

@@ -116,6 +116,8 @@ static void end_span(struct gpu_profile *gpu, const struct open_call *call,
         launch->returned_ns = event->time_ns;
         launch->queue = launch->queue ? launch->queue : event->fields[SPAN_END_QUEUE];
     }
+    if (event->fields[SPAN_END_FLAGS] & SPAN_WAITED)
+        gpu_waits_add(&gpu->waits, call->start_ns, event);
     finish_call(gpu, call, event, event->fields[SPAN_END_RESULT]);
 }
 
@@ -226,8 +228,9 @@ static void count_activity(struct gpu_profile *gpu, const struct gpu_launch *lau
         count_shape(row, fields);
     TELL(&gpu->listener, MOMENT_ACTIVITY, (enum span_domain)fields[ACTIVITY_DOMAIN],
          .thread = launch->thread, .name = row->symbol, .api = launch->api, .stack = launch->stack,
-         .id = fields[ACTIVITY_CORRELATION], .start_ns = event_start(event, ACTIVITY_AGE), .ns = ns,
-         .launch_ns = launch->called_ns, .bytes = fields[ACTIVITY_BYTES], .fields = fields);
+         .id = launch->domain ? launch->correlation : fields[ACTIVITY_CORRELATION],
+         .start_ns = event_start(event, ACTIVITY_AGE), .ns = ns, .launch_ns = launch->called_ns,
+         .bytes = fields[ACTIVITY_BYTES], .fields = fields);
     gpu_devices_count(&gpu->devices, event);
     gpu_ranges_charge(&gpu->ranges, launch->ranges, ns);
     if (!ns)
@@ -249,19 +252,36 @@ static bool is_selected_at(const struct gpu_profile *gpu, uint64_t time_ns)
     return !gpu->filter->threads.count && filter_has_time(gpu->filter, time_ns);
 }
 
+/* Work whose time cannot be true is counted without it. A file of nvprof's is shown as it is. */
+static void count_checked_activity(struct gpu_profile *gpu, const struct gpu_launch *launch,
+                                   const struct event *event)
+{
+    if (!event->fields[ACTIVITY_DURATION] || gpu->recording->images.items[event->image].imported ||
+        gpu_waits_allow(&gpu->waits, launch, event)) {
+        count_activity(gpu, launch, event);
+        return;
+    }
+    struct event untimed = *event;
+    untimed.fields[ACTIVITY_AGE] = untimed.fields[ACTIVITY_DURATION] = 0;
+    gpu->impossible++;
+    count_activity(gpu, launch, &untimed);
+}
+
 /* A copy that has a name of its own is not the kernel whose correlation it shares. */
 static void observe_activity(struct gpu_profile *gpu, const struct event *event)
 {
     const uint64_t *fields = event->fields;
     uint64_t domain = fields[ACTIVITY_DOMAIN];
+    uint64_t correlation =
+        gpu_launches_resolve(&gpu->launches, domain, fields[ACTIVITY_CORRELATION]);
     struct gpu_launch *launch = NULL;
     if (fields[ACTIVITY_KIND] == ACTIVITY_KERNEL || !fields[ACTIVITY_NAME])
-        launch = gpu_launches_find(&gpu->launches, domain, fields[ACTIVITY_CORRELATION], false);
+        launch = gpu_launches_find(&gpu->launches, domain, correlation, false);
     if (!launch || launch->reported)
-        launch = gpu_launches_find(&gpu->launches, domain, fields[ACTIVITY_CORRELATION], true);
+        launch = gpu_launches_find(&gpu->launches, domain, correlation, true);
     struct gpu_launch unknown = {.selected = is_selected_at(gpu, event_start(event, ACTIVITY_AGE))};
     if ((launch ? launch : &unknown)->selected)
-        count_activity(gpu, launch ? launch : &unknown, event);
+        count_checked_activity(gpu, launch ? launch : &unknown, event);
     if (!launch)
         return;
     if (domain == DOMAIN_CUDA && !launch->queue)
@@ -328,6 +348,11 @@ void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool select
         else if (fields[SPAN_DOMAIN] == DOMAIN_CUDA || fields[SPAN_DOMAIN] == DOMAIN_OPENCL)
             observe_span(gpu, event, selected);
         break;
+    case RECORD_ALIAS:
+        gpu_launches_add_alias(&gpu->launches,
+                               (struct gpu_alias){fields[ALIAS_DOMAIN], fields[ALIAS_CORRELATION],
+                                                  fields[ALIAS_LAUNCH]});
+        break;
     case RECORD_SAMPLE:
         observe_sample(gpu, event);
         break;
@@ -371,6 +396,7 @@ void gpu_end_image(struct gpu_profile *gpu, uint32_t image)
     gpu_unfinished_end_image(&gpu->unfinished, image, &gpu->launches,
                              gpu->unfinished.calls.count > earlier_calls);
     gpu_launches_deinit(&gpu->launches);
+    gpu_waits_deinit(&gpu->waits);
     gpu_paging_end_image(&gpu->paging);
     gpu_idle_end_image(&gpu->idle);
 }

@@ -1,12 +1,15 @@
 #include "profile/gpu_launches.h"
 
 #define MOST_OPEN_ENDED 65536
+#define MOST_ALIASES 262144
 
 void gpu_launches_deinit(struct gpu_launches *launches)
 {
     VECTOR_FREE(&launches->all);
     VECTOR_FREE(&launches->free);
     VECTOR_FREE(&launches->open_ended);
+    VECTOR_FREE(&launches->aliases);
+    map_deinit(&launches->alias_index);
     map_deinit(&launches->index);
     map_deinit(&launches->open_ended_index);
     *launches = (struct gpu_launches){0};
@@ -53,4 +56,21 @@ void gpu_launches_add(struct gpu_launches *launches, const struct gpu_launch *la
     VECTOR_EXTEND(&launches->all, number);
     launches->all.items[number - 1] = *launch;
     map_intern(&launches->index, launch->domain, launch->correlation, number);
+}
+
+void gpu_launches_add_alias(struct gpu_launches *launches, struct gpu_alias alias)
+{
+    size_t slot = launches->alias_count++ % MOST_ALIASES;
+    VECTOR_EXTEND(&launches->aliases, slot + 1);
+    struct gpu_alias *oldest = &launches->aliases.items[slot];
+    map_remove(&launches->alias_index, oldest->domain, oldest->correlation);
+    *oldest = alias;
+    map_intern(&launches->alias_index, alias.domain, alias.correlation, slot + 1);
+}
+
+uint64_t gpu_launches_resolve(const struct gpu_launches *launches, uint64_t domain,
+                              uint64_t correlation)
+{
+    uint32_t number = map_get(&launches->alias_index, domain, correlation);
+    return number ? launches->aliases.items[number - 1].launch : correlation;
 }

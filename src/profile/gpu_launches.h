@@ -25,6 +25,12 @@ struct gpu_launch {
     uint64_t host_ns;     /* spent outside the API since the thread's launch before */
 };
 
+struct gpu_alias {
+    uint64_t domain;
+    uint64_t correlation;
+    uint64_t launch;
+};
+
 /* A zeroed one is empty. */
 struct gpu_launches {
     VECTOR(struct gpu_launch) all;
@@ -33,6 +39,9 @@ struct gpu_launches {
     VECTOR(struct gpu_launch) open_ended; /* a ring of the latest */
     struct map open_ended_index;
     uint64_t open_ended_count;
+    VECTOR(struct gpu_alias) aliases; /* a ring too */
+    struct map alias_index;
+    uint64_t alias_count;
 };
 
 void gpu_launches_deinit(struct gpu_launches *launches);
@@ -42,3 +51,9 @@ void gpu_launches_add(struct gpu_launches *launches, const struct gpu_launch *la
 struct gpu_launch *gpu_launches_find(struct gpu_launches *launches, uint64_t domain,
                                      uint64_t correlation, bool is_open_ended);
 void gpu_launches_remove(struct gpu_launches *launches, struct gpu_launch *launch);
+
+void gpu_launches_add_alias(struct gpu_launches *launches, struct gpu_alias alias);
+
+/* The correlation of the launch, given that of one of its activities. */
+uint64_t gpu_launches_resolve(const struct gpu_launches *launches, uint64_t domain,
+                              uint64_t correlation);

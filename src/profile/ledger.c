@@ -1,6 +1,7 @@
 #include "profile/ledger.h"
 
 #include "base/hash.h"
+#include "profile/api_errors.h"
 
 void ledger_init(struct ledger *ledger, struct recording *recording)
 {
@@ -233,10 +234,12 @@ static void refuse_release(struct ledger *ledger, uint32_t index, const struct e
 {
     struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
     bool is_second = index && !object->refusable;
-    if (selected)
+    enum failed_free failure =
+        api_failed_free((int32_t)zigzag_decode(event->fields[RESOURCE_DETAIL]));
+    if (selected && failure == FREE_WAS_INVALID)
         report(ledger, event, is_second ? MISUSE_OVER_RELEASE : MISUSE_INVALID_FREE, object->origin,
                is_second ? object->release : 0);
-    if (!object->refusable)
+    if (!object->refusable || failure == FREE_WAS_TOO_LATE)
         return;
     add_reference(ledger, index);
     object->refusable = false;

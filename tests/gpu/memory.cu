@@ -62,6 +62,32 @@ static void mistakes()
     cudaFreeHost(kept);            // the wrong function
 }
 
+static void free_while_capturing()
+{
+    void *block;
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    must(cudaMalloc(&block, 1000)); // outlives its free
+    must(cudaStreamCreate(&stream));
+    must(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    printf("%d\n", cudaFree(block));
+    cudaStreamEndCapture(stream, &graph);
+}
+
+static void on_the_host()
+{
+    cudaMemPoolProps properties = {cudaMemAllocationTypePinned};
+    properties.location.type = cudaMemLocationTypeHostNuma;
+    cudaMemPool_t pool;
+    void *block;
+    must(cudaMemPoolCreate(&pool, &properties));
+    must(cudaMallocFromPoolAsync(&block, 4000, pool, nullptr));
+    CUmemAllocationProp where = {CU_MEM_ALLOCATION_TYPE_PINNED};
+    where.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    CUmemGenericAllocationHandle physical;
+    must(cuMemCreate(&physical, 2 << 20, &where, 0));
+}
+
 static void exhaust()
 {
     size_t available, total;
@@ -87,6 +113,10 @@ int main(int, char **argv)
     std::string mode = argv[1];
     if (mode == "mistakes")
         mistakes();
+    else if (mode == "capture")
+        free_while_capturing();
+    else if (mode == "host")
+        on_the_host();
     else if (mode == "cublas")
         two_handles();
     else if (mode == "exhaust")

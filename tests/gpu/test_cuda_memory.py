@@ -97,3 +97,16 @@ def test_pytorchs_cache_is_no_leak(stackfall):
     recording = stackfall.record(sys.executable, "-c", script)
     assert recording.leaks()["objects"]
     succeed([stackfall.command, "leaks", "--fail", recording.path])
+
+
+def test_a_free_that_a_capture_forbids_frees_nothing(record):
+    recording = record("capture")
+    assert recording.result.stdout == "900\n" and not recording.leaks()["misuse"]
+    assert summary(recording.leaks()["leaks"]) == {
+        line("outlives its free"): ("cuda_device", 1, 1000)
+    }
+
+
+def test_pools_and_physical_memory_on_the_host_are_pinned(record):
+    found = summary(record("host").leaks()["leaks"]).values()
+    assert sorted(found) == [("cuda_pinned", 1, 4000), ("cuda_pinned", 1, 2 << 20)]

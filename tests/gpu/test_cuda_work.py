@@ -90,3 +90,10 @@ def test_a_training_loop_has_the_kernels_that_torch_profiler_counts(stackfall):
     assert all(row["stack"] for row in report["gpu"]["launches"])
     assert by_name(report["gpu"]["ranges"])["step"]["calls"] == 20
     recording.keep("training")
+
+
+def test_the_times_of_many_replays_fit_between_their_launches_and_waits(stackfall, build):
+    recording = stackfall.record(build(Path(__file__).with_name("replays.cu")), 1000)
+    (kernel,) = recording.json()["gpu"]["activities"]
+    assert kernel["calls"] == kernel["timed"] == 1_000_000
+    assert "impossible-time" not in recording.notes()

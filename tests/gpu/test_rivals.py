@@ -54,7 +54,8 @@ def test_records_do_not_pile_up_behind_an_endless_kernel(stackfall, rival):
     rows = {row["name"]: row for row in recording.json()["gpu"]["activities"]}
     print(f"grew by {recording.result.stdout.strip()} MB; {rows['during()']['timed']} timed")
     assert int(recording.result.stdout) < 64 and rows["during()"]["timed"] > 100_000
-    assert rows["endless(int volatile*)"]["timed"] == 1 and rows["before()"]["timed"] == 3
+    assert rows["endless(int volatile*)"]["timed"] == 1
+    assert rows["before()"]["timed"] == 3, recording.notes()
     assert "backlog" in recording.notes()
 
 

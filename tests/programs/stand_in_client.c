@@ -1,6 +1,8 @@
 /* stand_in_client KERNEL SIGNAL: launches a kernel 100 times, and once more in vain; makes queries
  * if QUERIES is set; waits a moment; and raises the signal, if it is not 0. RIVAL, "linked" or
- * "dlsym", has it subscribe itself before launch number RIVAL_AT. */
+ * "dlsym", has it subscribe itself before launch number RIVAL_AT. WAIT has it wait for the kernels.
+ * FREE has it allocate memory, and is what a free then returns. */
+#include <cupti.h>
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,12 +11,28 @@
 
 void stand_in_launch(const char *kernel, int status);
 void stand_in_query(int status);
+void stand_in_driver(CUpti_CallbackId id, const char *name, const void *parameters, int status);
 
-int cuptiSubscribe(void *subscriber, void *callback, void *data);
+#define CALL(name, status, ...) \
+    stand_in_driver(CUPTI_DRIVER_TRACE_CBID_##name, #name, &(name##_params){__VA_ARGS__}, status)
+
+static void allocate(int status_of_free)
+{
+    CUdeviceptr plain = 0x1000;
+    CUdeviceptr pooled = 0x2000;
+    CUmemGenericAllocationHandle physical = 0x3000;
+    CUmemoryPool pool = (CUmemoryPool)&pool;
+    CUmemLocation host = {CU_MEM_LOCATION_TYPE_HOST_NUMA};
+    CALL(cuMemAlloc_v2, 0, &plain, 100);
+    CALL(cuMemFree_v2, status_of_free, plain);
+    CALL(cuMemPoolCreate, 0, &pool, &(CUmemPoolProps){.location = host});
+    CALL(cuMemAllocFromPoolAsync, 0, &pooled, 200, pool);
+    CALL(cuMemCreate, 0, &physical, 300, &(CUmemAllocationProp){.location = host});
+}
 
 static void subscribe(const char *way)
 {
-    void *subscriber;
+    CUpti_SubscriberHandle subscriber;
     __typeof__(cuptiSubscribe) *function = cuptiSubscribe;
     if (*way == 'd')
         function = dlsym(dlopen("libcupti.so.13", RTLD_NOW), "cuptiSubscribe");
@@ -32,6 +50,11 @@ int main(int count, char **arguments)
             subscribe(rival);
         stand_in_launch(arguments[1], i == 100); /* the launch */
     }
+    const char *status_of_free = getenv("FREE");
+    if (status_of_free)
+        allocate((int)strtol(status_of_free, NULL, 10));
+    if (getenv("WAIT"))
+        stand_in_driver(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, "cuCtxSynchronize", NULL, 0);
     for (int i = 0; getenv("QUERIES") && i < 50; i++)
         stand_in_query(0); /* the queries */
     if (getenv("QUERIES"))

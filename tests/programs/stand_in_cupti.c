@@ -5,10 +5,13 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MOST_KERNELS 1000
 #define KERNEL_NS 2000
+#define ODD_KERNEL 50
+#define TOO_LONG_NS 250000000 /* but over before the client ends */
 #define BEFORE_STUCK 60
 
 static CUpti_CallbackFunc callback;
@@ -43,7 +46,15 @@ SUCCEEDS(cuptiActivitySetAttribute, CUpti_ActivityAttribute attr, size_t *valueS
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 {
-    *timestamp = 1;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *timestamp = now.tv_sec * 1000000000ULL + now.tv_nsec;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t *contextId)
+{
+    *contextId = 0;
     return CUPTI_SUCCESS;
 }
 
@@ -126,29 +137,60 @@ static void announce(CUpti_CallbackDomain domain, CUpti_CallbackData *call,
         callback(NULL, domain, 0, call);
 }
 
-/* A launch, with the driver call beneath it. It fails if `status` is not 0. */
-void stand_in_launch(const char *kernel, int status)
+static uint32_t next_correlation(void)
 {
     static uint32_t correlation;
     if (!correlation++ && getenv("CUDA_INJECTION64_PATH")) {
         void *probe = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
         ((int (*)(void))dlsym(probe, "InitializeInjection"))();
     }
+    return correlation;
+}
+
+void stand_in_driver(CUpti_CallbackId id, const char *name, const void *parameters, int status)
+{
+    CUpti_CallbackData call = {.functionName = name,
+                               .functionParams = parameters,
+                               .functionReturnValue = &status,
+                               .context = (CUcontext)kernels,
+                               .correlationId = next_correlation()};
+    for (int site = CUPTI_API_ENTER; callback && site <= CUPTI_API_EXIT; site++) {
+        call.callbackSite = site;
+        callback(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+    }
+}
+
+static CUpti_ActivityKernel4 run_kernel(const char *name, uint32_t correlation)
+{
+    uint64_t start;
+    cuptiGetTimestamp(&start);
+    uint64_t ns = launched == ODD_KERNEL && misbehaves("too long") ? TOO_LONG_NS : KERNEL_NS;
+    start *= launched == ODD_KERNEL && misbehaves("too late") ? 2 : 1;
+    return (CUpti_ActivityKernel4){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                   .name = name,
+                                   .start = start,
+                                   .end = start + ns,
+                                   .correlationId = correlation};
+}
+
+/* A launch, with the driver call beneath it. It fails if `status` is not 0. */
+void stand_in_launch(const char *kernel, int status)
+{
     CUpti_CallbackData runtime = {.functionName = "cudaLaunchKernel",
                                   .symbolName = kernel,
                                   .functionReturnValue = &status,
-                                  .correlationId = correlation};
+                                  .correlationId = next_correlation()};
     CUpti_CallbackData driver = runtime;
     driver.functionName = "cuLaunchKernel";
+    if (misbehaves("renumber"))
+        driver.correlationId = next_correlation();
     announce(CUPTI_CB_DOMAIN_RUNTIME_API, &runtime, CUPTI_API_ENTER);
     announce(CUPTI_CB_DOMAIN_DRIVER_API, &driver, CUPTI_API_ENTER);
     pthread_mutex_lock(&lock);
-    if (!status && launched < MOST_KERNELS)
-        kernels[launched++] = (CUpti_ActivityKernel4){.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                                      .name = kernel,
-                                                      .start = 1,
-                                                      .end = 1 + KERNEL_NS,
-                                                      .correlationId = correlation};
+    if (!status && launched < MOST_KERNELS) {
+        kernels[launched] = run_kernel(kernel, driver.correlationId);
+        launched++;
+    }
     pthread_mutex_unlock(&lock);
     announce(CUPTI_CB_DOMAIN_DRIVER_API, &driver, CUPTI_API_EXIT);
     announce(CUPTI_CB_DOMAIN_RUNTIME_API, &runtime, CUPTI_API_EXIT);

@@ -27,7 +27,9 @@ static __thread struct current_call {
     enum role role;
     bool recorded;
     bool captured; /* the call added a node to a graph, instead of running anything */
+    uint32_t correlation;
     uint32_t queue;
+    struct awaited awaited;
     uint64_t start_ns; /* of a query */
 } current_call;
 
@@ -53,19 +55,30 @@ static enum role role_by_name(const char *function)
     return ROLE_PLAIN;
 }
 
-/* A query's first call counts as plain: it shows where the query comes from, and may have to start
- * the driver. */
 static enum role role_of(bool is_driver, CUpti_CallbackId id, const char *function)
 {
     static uint8_t known[2][MOST_FUNCTIONS];
     if (id >= MOST_FUNCTIONS)
         return role_by_name(function);
     enum role role = __atomic_load_n(&known[is_driver][id], __ATOMIC_RELAXED);
-    if (role)
+    if (!role) {
+        role = role_by_name(function);
+        __atomic_store_n(&known[is_driver][id], role, __ATOMIC_RELAXED);
+    }
+    return role;
+}
+
+/* A query's first call counts as plain: it shows where the query comes from, and may have to start
+ * the driver. */
+static enum role outer_role_of(bool is_driver, CUpti_CallbackId id, const char *function)
+{
+    static bool seen[2][MOST_FUNCTIONS];
+    enum role role = role_of(is_driver, id, function);
+    if (role != ROLE_QUERY || id >= MOST_FUNCTIONS ||
+        __atomic_load_n(&seen[is_driver][id], __ATOMIC_RELAXED))
         return role;
-    role = role_by_name(function);
-    __atomic_store_n(&known[is_driver][id], role, __ATOMIC_RELAXED);
-    return role == ROLE_QUERY ? ROLE_PLAIN : role;
+    __atomic_store_n(&seen[is_driver][id], true, __ATOMIC_RELAXED);
+    return ROLE_PLAIN;
 }
 
 static bool launches(enum role role)
@@ -88,7 +101,8 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
         tracing_set_paused(true);
     tracing_resume_after_backlog();
     struct agent_thread *thread = tracing_is_paused() ? NULL : agent->enter();
-    *current = (struct current_call){1, call->functionName, role, .recorded = thread};
+    *current = (struct current_call){1, call->functionName, role, .recorded = thread,
+                                     .correlation = call->correlationId};
     if (!thread)
         return;
     uint64_t span[SPAN_FIELDS] = {
@@ -105,6 +119,25 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
         };
         agent->event(thread, RECORD_LAUNCH, now, launch, LAUNCH_FIELDS);
     }
+    agent->leave(thread);
+}
+
+/* Some releases of CUPTI number the driver's call apart from the runtime's, and give that number to
+ * the activity. */
+static void begin_nested_call(const struct current_call *current, bool is_driver,
+                              CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    if (!current->recorded || !launches(current->role) ||
+        call->correlationId == current->correlation ||
+        !launches(role_of(is_driver, id, call->functionName)))
+        return;
+    struct agent_thread *thread = agent->enter();
+    if (!thread)
+        return;
+    uint64_t fields[ALIAS_FIELDS] = {[ALIAS_DOMAIN] = DOMAIN_CUDA,
+                                     [ALIAS_CORRELATION] = call->correlationId,
+                                     [ALIAS_LAUNCH] = current->correlation};
+    agent->event(thread, RECORD_ALIAS, agent->now(), fields, ALIAS_FIELDS);
     agent->leave(thread);
 }
 
@@ -148,6 +181,11 @@ static void end_span(struct agent_thread *thread, const struct current_call *cur
         [SPAN_END_FLAGS] = launches(current->role) && in_vain ? SPAN_NOT_LAUNCHED : 0,
         [SPAN_END_QUEUE] = current->queue,
     };
+    if (current->awaited.stream || current->awaited.context) {
+        fields[SPAN_END_FLAGS] = SPAN_WAITED;
+        fields[SPAN_END_QUEUE] = current->awaited.stream;
+        fields[SPAN_END_CONTEXT] = current->awaited.context;
+    }
     agent->event(thread, RECORD_SPAN_END, agent->now(), fields, SPAN_END_FIELDS);
 }
 
@@ -200,7 +238,9 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
         on_resource(current, id, data);
     } else if (call->callbackSite == CUPTI_API_ENTER) {
         if (current->depth++ == 0)
-            begin_call(current, role_of(is_driver, id, call->functionName), call);
+            begin_call(current, outer_role_of(is_driver, id, call->functionName), call);
+        else
+            begin_nested_call(current, is_driver, id, call);
         if (is_driver)
             memory_before(id, call);
     } else if (current->depth) {
@@ -208,6 +248,8 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
             memory_after(id, call, current->function);
             if (launches(current->role) && !current->queue && !status_of(call))
                 current->queue = streams_of_call(id, call);
+            else if (current->role == ROLE_PLAIN && !status_of(call))
+                current->awaited = streams_awaited(id, call);
         }
         if (--current->depth == 0)
             end_call(current, call);

@@ -24,6 +24,14 @@ void calls_stop(void);
 uint32_t streams_of_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void streams_forget(void);
 
+/* What a successful call of the driver has waited for: 1 + its ID; or 0. */
+struct awaited {
+    uint32_t stream;
+    uint32_t context;
+};
+
+struct awaited streams_awaited(CUpti_CallbackId id, const CUpti_CallbackData *call);
+
 /* Journals the context's device, the first time. Calls the driver. */
 void devices_describe(CUcontext context);
 
@@ -31,6 +39,18 @@ void devices_describe(CUcontext context);
 void memory_before(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void memory_after(CUpti_CallbackId id, const CUpti_CallbackData *call, const char *function);
 void memory_context_ends(CUcontext context);
+
+struct location {
+    const char *kind;
+    uint32_t device; /* from 1; 0 for the caller's, or none */
+};
+
+#if CUDA_VERSION >= 11020
+/* Learns of pools from a successful call of the driver. */
+void pools_after(CUpti_CallbackId id, const CUpti_CallbackData *call);
+struct location pools_find(CUmemoryPool handle);
+struct location pools_locate(const CUmemLocation *where, CUmemAllocationType type);
+#endif
 
 /* Chooses what CUPTI traces, and when. While paused, only allocations are journalled. */
 void tracing_init(void);

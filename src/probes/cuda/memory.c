@@ -13,7 +13,7 @@
 #define PARAMETERS(name) ((const name##_params *)call->functionParams)
 
 struct allocation {
-    const char *kind;
+    struct location location;
     const void *handle; /* where the driver puts it */
     uint64_t bytes;
     bool outlives_context;
@@ -91,33 +91,35 @@ static uint64_t pitched_bytes(const cuMemAllocPitch_v2_params *request, CUresult
     return (status ? request->WidthInBytes : *request->pPitch) * request->Height;
 }
 
-/* Its kind is NULL if the call allocates nothing. */
+/* Its location has no kind if the call allocates nothing. */
 static struct allocation allocation_of(CUpti_CallbackId id, const CUpti_CallbackData *call,
                                        CUresult status)
 {
-#define ALLOCATES(name, kind, handle, bytes, outlives_context)                \
-    case CALL(name): {                                                        \
-        const name##_params *p = PARAMETERS(name);                            \
-        return (struct allocation){kind, p->handle, bytes, outlives_context}; \
+#define ALLOCATES(name, location, handle, bytes, outlives_context)                \
+    case CALL(name): {                                                            \
+        const name##_params *p = PARAMETERS(name);                                \
+        return (struct allocation){location, p->handle, bytes, outlives_context}; \
     }
     switch (id) {
-        ALLOCATES(cuMemAlloc_v2, KIND_DEVICE, dptr, p->bytesize, false)
-        ALLOCATES(cuMemAllocPitch_v2, KIND_DEVICE, dptr, pitched_bytes(p, status), false)
-        ALLOCATES(cuMemAllocManaged, KIND_MANAGED, dptr, p->bytesize, false)
-        ALLOCATES(cuMemHostAlloc, KIND_PINNED, pp, p->bytesize, false)
-        ALLOCATES(cuMemAllocHost_v2, KIND_PINNED, pp, p->bytesize, false)
-        ALLOCATES(cuArrayCreate_v2, KIND_DEVICE, pHandle, flat_array_bytes(p->pAllocateArray),
+        ALLOCATES(cuMemAlloc_v2, {KIND_DEVICE}, dptr, p->bytesize, false)
+        ALLOCATES(cuMemAllocPitch_v2, {KIND_DEVICE}, dptr, pitched_bytes(p, status), false)
+        ALLOCATES(cuMemAllocManaged, {KIND_MANAGED}, dptr, p->bytesize, false)
+        ALLOCATES(cuMemHostAlloc, {KIND_PINNED}, pp, p->bytesize, false)
+        ALLOCATES(cuMemAllocHost_v2, {KIND_PINNED}, pp, p->bytesize, false)
+        ALLOCATES(cuArrayCreate_v2, {KIND_DEVICE}, pHandle, flat_array_bytes(p->pAllocateArray),
                   false)
-        ALLOCATES(cuArray3DCreate_v2, KIND_DEVICE, pHandle, array_bytes(p->pAllocateArray, 1),
+        ALLOCATES(cuArray3DCreate_v2, {KIND_DEVICE}, pHandle, array_bytes(p->pAllocateArray, 1),
                   false)
-        ALLOCATES(cuMipmappedArrayCreate, KIND_DEVICE, pHandle,
+        ALLOCATES(cuMipmappedArrayCreate, {KIND_DEVICE}, pHandle,
                   array_bytes(p->pMipmappedArrayDesc, p->numMipmapLevels), false)
 #if CUDA_VERSION >= 11020
-        ALLOCATES(cuMemCreate, KIND_DEVICE, handle, p->size, true)
-        ALLOCATES(cuMemAllocAsync, KIND_DEVICE, dptr, p->bytesize, true)
-        ALLOCATES(cuMemAllocAsync_ptsz, KIND_DEVICE, dptr, p->bytesize, true)
-        ALLOCATES(cuMemAllocFromPoolAsync, KIND_DEVICE, dptr, p->bytesize, true)
-        ALLOCATES(cuMemAllocFromPoolAsync_ptsz, KIND_DEVICE, dptr, p->bytesize, true)
+        ALLOCATES(cuMemCreate,
+                  p->prop ? pools_locate(&p->prop->location, p->prop->type) : (struct location){0},
+                  handle, p->size, true)
+        ALLOCATES(cuMemAllocAsync, {KIND_DEVICE}, dptr, p->bytesize, true)
+        ALLOCATES(cuMemAllocAsync_ptsz, {KIND_DEVICE}, dptr, p->bytesize, true)
+        ALLOCATES(cuMemAllocFromPoolAsync, pools_find(p->pool), dptr, p->bytesize, true)
+        ALLOCATES(cuMemAllocFromPoolAsync_ptsz, pools_find(p->pool), dptr, p->bytesize, true)
 #endif
     default:
         return (struct allocation){0};
@@ -150,7 +152,9 @@ static uint64_t freed_by(CUpti_CallbackId id, const CUpti_CallbackData *call, co
 static uint64_t device_of(const struct allocation *allocation, CUcontext context)
 {
     uint32_t device;
-    return strcmp(allocation->kind, KIND_DEVICE) == 0 && context && cupti.GetDeviceId &&
+    if (allocation->location.device)
+        return allocation->location.device;
+    return strcmp(allocation->location.kind, KIND_DEVICE) == 0 && context && cupti.GetDeviceId &&
                    cupti.GetDeviceId(context, &device) == CUPTI_SUCCESS
                ? device + 1ULL
                : 0;
@@ -168,7 +172,7 @@ static void record_allocation(const struct allocation *allocation, CUcontext con
         memcpy(&fields[RESOURCE_HANDLE], allocation->handle, sizeof(CUdeviceptr));
         fields[RESOURCE_DETAIL] = allocation->outlives_context ? 0 : context_tag(context);
         if (fields[RESOURCE_HANDLE])
-            record(RECORD_ACQUIRE, allocation->kind, NULL, fields);
+            record(RECORD_ACQUIRE, allocation->location.kind, NULL, fields);
     }
 }
 
@@ -220,18 +224,19 @@ void memory_before(CUpti_CallbackId id, const CUpti_CallbackData *call)
 #endif
 }
 
-/* After a kernel's fault every call fails, but the program has still freed its memory. */
 void memory_after(CUpti_CallbackId id, const CUpti_CallbackData *call, const char *function)
 {
     CUresult status = *(const CUresult *)call->functionReturnValue;
     struct allocation allocation = allocation_of(id, call, status);
     const char *kind;
     uint64_t freed = freed_by(id, call, &kind);
-    if (allocation.kind)
+    if (allocation.location.kind)
         record_allocation(&allocation, call->context, status, function);
-    if (freed && (status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_INVALID_HANDLE))
-        record_on(RECORD_BAD_FREE, kind, freed, 0);
+    if (freed && status)
+        record_on(RECORD_BAD_FREE, kind, freed, zigzag_encode(status));
 #if CUDA_VERSION >= 11020
+    if (!status)
+        pools_after(id, call);
     if (!status && id == CALL(cuMemMap))
         add_mapping(PARAMETERS(cuMemMap));
     if (!status && id == CALL(cuMemRetainAllocationHandle))

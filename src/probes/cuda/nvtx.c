@@ -1,6 +1,8 @@
 /* NVTX loads this library through NVTX_INJECTION64_PATH, once for each library that has a copy of
  * it, and lets it fill in tables of functions. CUPTI and a GPU are not needed. The interface is
  * declared here, since its header is not in every toolkit. */
+#include "probes/cuda/nvtx.h"
+
 #include "base/builder.h"
 #include "base/macros.h"
 #include "probes/cuda/cuda.h"
@@ -12,7 +14,7 @@
 
 #define EXPORT_TABLE_CALLBACKS 1
 #define MOST_NESTED 256
-#define MOST_WIDE_BYTES 1024
+#define PAYLOAD_EXTENDED 0xDFBD0009
 
 enum module {
     MODULE_CORE = 1,
@@ -30,8 +32,10 @@ enum message_type {
 struct attributes {
     uint16_t version;
     uint16_t size;
-    uint32_t unused[5];
-    uint64_t payload;
+    uint32_t unused[3];
+    uint32_t payload_type;
+    uint32_t payload_count;
+    const struct nvtx_payload *payloads; /* if the type is PAYLOAD_EXTENDED */
     int32_t message_type;
     const void *message;
 };
@@ -58,14 +62,10 @@ static __thread struct {
     } open[MOST_NESTED];
 } nesting;
 
-struct narrowed {
-    char text[MOST_WIDE_BYTES];
-};
-
 /* To UTF-8, whatever the program's locale. */
-static struct narrowed narrow(const wchar_t *wide)
+static struct nvtx_text narrow(const wchar_t *wide)
 {
-    struct narrowed result;
+    struct nvtx_text result;
     struct builder text = builder_over(result.text, sizeof result.text);
     for (; wide && *wide && text.size + sizeof *wide < text.capacity; wide++)
         builder_add_unicode(&text, (uint32_t)*wide);
@@ -85,14 +85,14 @@ static void record(enum record_kind kind, const char *domain, const char *name, 
     agent->leave(thread);
 }
 
-static int mark(const char *domain, const char *name)
+int nvtx_mark(const char *domain, const char *name)
 {
     if (!tracing_is_paused())
         record(RECORD_MARK, domain, name, 0);
     return 0;
 }
 
-static uint64_t start(const char *domain, const char *name)
+uint64_t nvtx_start(const char *domain, const char *name)
 {
     if (tracing_is_paused())
         return 0;
@@ -111,7 +111,7 @@ static void end(uint64_t id)
     agent->leave(thread);
 }
 
-static void end_in(const char *domain, uint64_t id)
+void nvtx_end(const char *domain, uint64_t id)
 {
     (void)domain;
     end(id);
@@ -132,7 +132,7 @@ static void remove_open(unsigned at)
             (--nesting.depth - at) * sizeof *nesting.open);
 }
 
-static int push(const char *domain, const char *name)
+int nvtx_push(const char *domain, const char *name)
 {
     int level = level_in(domain);
     if (nesting.depth == MOST_NESTED) {
@@ -140,11 +140,11 @@ static int push(const char *domain, const char *name)
         nesting.forgotten++;
     }
     nesting.open[nesting.depth].domain = domain;
-    nesting.open[nesting.depth++].id = start(domain, name);
+    nesting.open[nesting.depth++].id = nvtx_start(domain, name);
     return level;
 }
 
-static int pop_in(const char *domain)
+int nvtx_pop(const char *domain)
 {
     unsigned at = nesting.depth;
     while (at && nesting.open[at - 1].domain != domain)
@@ -158,14 +158,18 @@ static int pop_in(const char *domain)
 
 static int pop(void)
 {
-    return pop_in(NULL);
+    return nvtx_pop(NULL);
 }
 
-static const char *message_of(const struct attributes *event, struct narrowed *room)
+static const char *message_of(const char *domain, const struct attributes *event,
+                              struct nvtx_text *room)
 {
-    if (!event || event->size < sizeof *event || event->message_type < MESSAGE_NARROW ||
-        event->message_type > MESSAGE_REGISTERED)
+    if (!event || event->size < sizeof *event)
         return NULL;
+    if (event->message_type < MESSAGE_NARROW || event->message_type > MESSAGE_REGISTERED)
+        return event->payload_type == PAYLOAD_EXTENDED
+                   ? nvtx_payload_message(domain, event->payloads, event->payload_count, room)
+                   : NULL;
     if (event->message_type != MESSAGE_WIDE)
         return event->message;
     *room = narrow(event->message);
@@ -175,8 +179,8 @@ static const char *message_of(const struct attributes *event, struct narrowed *r
 #define FORMS(type, action)                                                     \
     static type action##_in(const char *domain, const struct attributes *event) \
     {                                                                           \
-        struct narrowed room;                                                   \
-        return action(domain, message_of(event, &room));                        \
+        struct nvtx_text room;                                                  \
+        return nvtx_##action(domain, message_of(domain, event, &room));         \
     }                                                                           \
     static type action##_event(const struct attributes *event)                  \
     {                                                                           \
@@ -184,11 +188,11 @@ static const char *message_of(const struct attributes *event, struct narrowed *r
     }                                                                           \
     static type action##_narrow(const char *name)                               \
     {                                                                           \
-        return action(NULL, name);                                              \
+        return nvtx_##action(NULL, name);                                       \
     }                                                                           \
     static type action##_wide(const wchar_t *name)                              \
     {                                                                           \
-        return action(NULL, narrow(name).text);                                 \
+        return nvtx_##action(NULL, narrow(name).text);                          \
     }
 
 FORMS(int, mark)
@@ -294,8 +298,8 @@ static const struct {
     SLOT(MODULE_CORE, 7, end),
     SLOT(MODULE_CORE, 11, pop),
     WITH_WIDE(MODULE_CORE, 14, name_thread),
-    SLOT(MODULE_DOMAINS, 3, end_in),
-    SLOT(MODULE_DOMAINS, 5, pop_in),
+    SLOT(MODULE_DOMAINS, 3, nvtx_end),
+    SLOT(MODULE_DOMAINS, 5, nvtx_pop),
     WITH_WIDE(MODULE_DOMAINS, 10, register_string),
     WITH_WIDE(MODULE_DOMAINS, 12, create_domain),
     WITH_WIDE(MODULE_DRIVER, 1, name_device),

@@ -59,3 +59,41 @@ uint32_t streams_of_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
         return 0;
     }
 }
+
+/* Green contexts are waited for one by one, but their work has the ID of the context that they are
+ * parts of. */
+static bool has_green_contexts;
+
+static struct awaited whole_context(CUcontext context)
+{
+    uint32_t id;
+    bool is_known = !__atomic_load_n(&has_green_contexts, __ATOMIC_RELAXED) && context &&
+                    cupti.GetContextId && cupti.GetContextId(context, &id) == CUPTI_SUCCESS;
+    return (struct awaited){.context = is_known ? id + 1 : 0};
+}
+
+struct awaited streams_awaited(CUpti_CallbackId id, const CUpti_CallbackData *call)
+{
+    const cuStreamSynchronize_params *for_stream = call->functionParams;
+    switch (id) {
+    case CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize:
+        return (struct awaited){number_of(call->context, for_stream->hStream, false)};
+    case CUPTI_DRIVER_TRACE_CBID_cuStreamSynchronize_ptsz:
+        return (struct awaited){number_of(call->context, for_stream->hStream, true)};
+    case CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize:
+        return whole_context(call->context);
+#if CUDA_VERSION >= 13000
+    case CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize_v2: {
+        CUcontext named = ((const cuCtxSynchronize_v2_params *)call->functionParams)->ctx;
+        return whole_context(named ? named : call->context);
+    }
+#endif
+#if CUDA_VERSION >= 12040
+    case CUPTI_DRIVER_TRACE_CBID_cuGreenCtxCreate:
+        __atomic_store_n(&has_green_contexts, true, __ATOMIC_RELAXED);
+        return (struct awaited){0};
+#endif
+    default:
+        return (struct awaited){0};
+    }
+}

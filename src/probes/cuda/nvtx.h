@@ -1,0 +1,27 @@
+/* The ranges and marks that NVTX's core and its payload extension share. A domain's handle is its
+ * name, and NULL for the default one. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Room for a message that is not at hand as a UTF-8 string. */
+struct nvtx_text {
+    char text[1024];
+};
+
+struct nvtx_payload {
+    uint64_t schema;
+    size_t size; /* SIZE_MAX if the schema tells */
+    const char *bytes;
+};
+
+int nvtx_mark(const char *domain, const char *name);
+uint64_t nvtx_start(const char *domain, const char *name);
+void nvtx_end(const char *domain, uint64_t id);
+int nvtx_push(const char *domain, const char *name);
+int nvtx_pop(const char *domain);
+
+/* The message that the payloads hold; or else the name of their schema; or NULL. */
+const char *nvtx_payload_message(const char *domain, const struct nvtx_payload *payloads,
+                                 size_t count, struct nvtx_text *room);
