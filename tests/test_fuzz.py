@@ -2,18 +2,21 @@
 in a soak. What once broke one is kept in tests/fuzz/kept/TARGET."""
 
 import re
+import sqlite3
 import struct
 from pathlib import Path
 
 import journals
 import pytest
 from harness import ROOT, SOAK, execute, succeed
+from random_nvvp import RandomProfile
 
 pytestmark = pytest.mark.soak
 
 # How many inputs the brief run tries, and the largest.
 TARGETS = {
     "journal": (1000, 16384),
+    "nvvp": (300, 65536),
     "elf": (3000, 32768),
     "cfi": (5000, 2048),
     "mips": (2000, 2048),
@@ -30,6 +33,15 @@ def section(build, cc, name, *flags):
     library = build("stepped.c", *SMALL, "-Wl,-Ttext=0x1000", *flags, cc=cc)
     succeed([cc.replace("gcc", "objcopy"), "-O", "binary", "-j", name, library, "section"])
     return Path("section").read_bytes()
+
+
+def nvvp_seeds(build):
+    for seed in range(24):
+        RandomProfile(f"{seed}.nvvp", seed)
+        database = sqlite3.connect(f"{seed}.nvvp")
+        database.executescript(f"pragma user_version = {seed}; pragma page_size = 512; vacuum")
+        database.close()
+        yield Path(f"{seed}.nvvp").read_bytes()
 
 
 def journal_seeds(build):
@@ -104,7 +116,7 @@ def test_no_input_breaks_a_parser(build, sanitized_build, cross_tools, target):
     failures = ROOT / "build" / "fuzz-failures"
     failures.mkdir(exist_ok=True)
     command = [
-        sanitized_build / "tests" / "fuzz" / f"fuzz_{target}",
+        sanitized_build / "tests" / "fuzz" / f"fuzz_{'journal' if target == 'nvvp' else target}",
         *(["-max_total_time=600"] if SOAK else [f"-runs={runs}", "-seed=1"]),
         *[f"-max_len={largest}", "-rss_limit_mb=1024", "-timeout=20", "-close_fd_mask=3"],
         f"-artifact_prefix={failures}/{target}-",

@@ -198,6 +198,46 @@ def test_every_other_option_is_refused_with_an_alternative(stackfall, nvidia):
     assert "ncu" in stackfall("nvprof", "--metrics=ipc", "true").stderr
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--no-demangling --profile-from-start-off --concurrent-kernel-off --aggregate-mode-off",
+        "--output-profile unused.nvvp --trace gpu,api --device-buffer-size 64",
+        "--process-name rank%p --context-name context%i --stream-name stream%i --trace gpu",
+        "--openacc-profiling off --cpu-profiling off --system-profiling off --annotate-mpi off",
+        "--openmp-profiling off --track-memory-allocations off --replay-mode kernel --trace api",
+    ],
+)
+def test_options_that_ask_for_nothing_more_are_accepted(stackfall, options):
+    succeed([stackfall.command, "nvprof", *options.split(), "touch", "ran"])
+    assert Path("ran").exists()
+
+
+def test_names_from_options_are_in_the_trace(stackfall):
+    recording = ROOT / "tests" / "fixtures" / "vector_add_exit.sfall"
+    names = ["--context-name", "rank %q{RANK}.%i", "--stream-name", "lane %i"]
+    command = ["nvprof", "-i", recording, "--print-gpu-trace", "--csv", *names]
+    trace = stackfall(*command, env={"RANK": "3"}).stderr
+    assert '"rank 3.0","lane 7"' in trace
+    assert stackfall(*command).returncode == 5
+
+
+def test_old_spellings_mean_the_same_and_a_real_wish_is_refused(stackfall):
+    def table(*options):
+        return succeed([stackfall.command, "nvprof", "-i", RANGES, *options]).stderr
+
+    assert table("--no-demangling") == table("--demangling", "off") != table()
+    assert table("--trace", "api") == table("--print-api-summary")
+    refused = stackfall("nvprof", "--cpu-profiling", "on", "true")
+    assert refused.returncode == 5 and "profiles the CPU" in refused.stderr
+
+
+def test_a_session_of_the_visual_profiler_is_named_as_such(stackfall):
+    Path("saved.nvvp").write_text('<?xml version="1.0"?>\n<session version="9.0"></session>')
+    result = stackfall("nvprof", "-i", "saved.nvvp")
+    assert result.returncode == 20 and "Visual Profiler" in result.stderr
+
+
 def test_a_link_named_nvprof_is_nvprof(stackfall):
     Path("nvprof").symlink_to(stackfall.command)
     result = execute(["./nvprof", "sh", "-c", "echo out; exit 3"])

@@ -31,6 +31,8 @@ static void print_options(const struct command *command)
     for (size_t i = 0; i < MAX_OPTION_LISTS; i++) {
         for (const struct option_spec *option = command->options[i]; option && option->apply;
              option++) {
+            if (!option->help)
+                continue;
             if (option->name)
                 printf("--%s\t%s\n", option->name, option->help);
             else

@@ -148,12 +148,36 @@ static int tell_ending(struct session *session)
     return outcome->status ? NVPROF_PROGRAM_FAILED : 0;
 }
 
+static void give_name(struct profile *profile, uint32_t image, enum label_object object,
+                      uint32_t number, const char *pattern)
+{
+    if (!pattern)
+        return;
+    struct recording *recording = profile->recording;
+    AUTO_FREE char *name =
+        nvprof_expand_with_id(pattern, recording->images.items[image].header.pid, number);
+    gpu_devices_give_label(
+        &profile->gpu.devices,
+        (struct given_label){image, {object, number, string_pool_add(&recording->strings, name)}});
+}
+
+static void give_names(struct profile *profile, const struct nvprof_settings *settings)
+{
+    VECTOR_EACH(stream, &profile->gpu.devices.streams) {
+        uint32_t pid = profile->recording->images.items[stream->image].header.pid;
+        give_name(profile, stream->image, LABEL_PROCESS, pid, settings->process_name);
+        give_name(profile, stream->image, LABEL_CONTEXT, stream->context, settings->context_name);
+        give_name(profile, stream->image, LABEL_QUEUE, stream->number, settings->stream_name);
+    }
+}
+
 static int show(struct profile *profile, void *context)
 {
     struct session *session = context;
     const struct nvprof_settings *settings = session->settings;
     VECTOR_EACH(finding, &profile->findings.all)
         session->timed_out |= finding->kind == FINDING_TIMEOUT;
+    give_names(profile, settings);
     pid_list pids = {0};
     timeline_list_processes(profile, &pids);
     size_t shown = 0;
@@ -259,6 +283,8 @@ static char *settle(struct nvprof_settings *settings, size_t operands)
         return alloc_printf("ask for summaries or for traces, not for both");
     if (settings->summary || (!has_trace && !has_part && (style->per_gpu || !settings->output)))
         style->gpu_summary = style->api_summary = true;
+    if (settings->without_gpu)
+        style->gpu_summary = style->gpu_trace = false;
     if (settings->input && (operands || settings->output))
         return alloc_printf("-i reads a profile, so it goes with no program and no -o");
     AUTO_FREE char *log = settings->log ? nvprof_expand(settings->log, 0) : NULL;
@@ -297,12 +323,13 @@ const struct command command_nvprof = {
     .operands = "PROGRAM ARGS... | -i FILE",
     .description = "Stands in for nvprof, also when the program crashes. It does so as well when "
                    "it is called through a link named nvprof. Exits with 0, or 9 if the program "
-                   "fails, 15 if it is killed, and nvprof's other codes.",
+                   "fails, 15 if it is killed, and nvprof's other codes. nvprof's options that ask "
+                   "for nothing are accepted too.",
     .examples = "  stackfall nvprof ./app input.dat\n"
                 "  stackfall nvprof --print-gpu-trace --csv --log-file trace.csv ./app\n"
                 "  stackfall nvprof -o app.nvvp ./app && stackfall nvprof -i app.nvvp\n"
                 "  ln -s \"$(command -v stackfall)\" ~/.local/bin/nvprof\n",
-    .options = {nvprof_options},
+    .options = {nvprof_options, nvprof_idle_options},
     .takes_program = true,
     .usage_status = NVPROF_BAD_OPTION,
     .alternative = nvprof_alternative,

@@ -6,7 +6,7 @@
 #define PATTERN "a name whose only uses of % are %p, %h, %% and %q{VARIABLE} with that variable set"
 
 /* Steps past the sequence after a %. Returns what it stands for, to be freed; or NULL. */
-static char *expand_sequence(const char **at, uint32_t pid)
+static char *expand_sequence(const char **at, uint32_t pid, const uint32_t *id)
 {
     char host[HOST_NAME_MAX + 1] = "";
     const char *end = strchr(*at, '}');
@@ -15,6 +15,8 @@ static char *expand_sequence(const char **at, uint32_t pid)
         return alloc_printf("%%");
     case 'p':
         return alloc_printf("%u", pid);
+    case 'i':
+        return id ? alloc_printf("%u", *id) : NULL;
     case 'h':
         gethostname(host, sizeof host - 1);
         return alloc_printf("%s", host);
@@ -31,16 +33,26 @@ static char *expand_sequence(const char **at, uint32_t pid)
     return value ? alloc_printf("%s", value) : NULL;
 }
 
-char *nvprof_expand(const char *pattern, uint32_t pid)
+static char *expand(const char *pattern, uint32_t pid, const uint32_t *id)
 {
     char *name = alloc_printf("%s", "");
     for (const char *at = pattern; name && *at;) {
         AUTO_FREE char *before = name;
         AUTO_FREE char *part =
-            *at++ == '%' ? expand_sequence(&at, pid) : alloc_printf("%c", at[-1]);
+            *at++ == '%' ? expand_sequence(&at, pid, id) : alloc_printf("%c", at[-1]);
         name = part ? alloc_printf("%s%s", before, part) : NULL;
     }
     return name;
+}
+
+char *nvprof_expand(const char *pattern, uint32_t pid)
+{
+    return expand(pattern, pid, NULL);
+}
+
+char *nvprof_expand_with_id(const char *pattern, uint32_t pid, uint32_t id)
+{
+    return expand(pattern, pid, &id);
 }
 
 bool nvprof_varies_by_process(const char *pattern)
@@ -54,6 +66,12 @@ static const char *check_pattern(const char *pattern)
 {
     AUTO_FREE char *name = nvprof_expand(pattern, 0);
     return !name ? PATTERN : *name ? NULL : "a name";
+}
+
+static const char *check_pattern_with_id(const char *pattern)
+{
+    AUTO_FREE char *name = nvprof_expand_with_id(pattern, 0, 0);
+    return !name ? PATTERN ", and %i" : *name ? NULL : "a name";
 }
 
 #define SETTER(name, result)                                        \
@@ -75,11 +93,17 @@ FLAG(children, children)
 FLAG(force, force)
 FLAG(quiet, quiet)
 FLAG(version, version)
+FLAG(concurrent_off, cuda.serial)
+FLAG(from_start_off, cuda.starts_paused)
+FLAG(no_demangling, style.mangled)
 SETTER(demangling, parse_switch(value, "on", &settings->style.mangled))
 SETTER(from_start, parse_switch(value, "on", &settings->cuda.starts_paused))
 SETTER(concurrent, parse_switch(value, "on", &settings->cuda.serial))
 SETTER(paging, parse_switch(value, "per-process-device", &settings->cuda.without_paging))
 SETTER(output, check_pattern(settings->output = value))
+SETTER(process_name, check_pattern(settings->process_name = value))
+SETTER(context_name, check_pattern_with_id(settings->context_name = value))
+SETTER(stream_name, check_pattern_with_id(settings->stream_name = value))
 SETTER(input, (settings->input = value, NULL))
 
 static const char *set_timeout(void *context, const char *value)
@@ -122,6 +146,16 @@ static const char *set_apis(void *context, const char *value)
                : "none, runtime, driver or all";
 }
 
+static const char *set_trace(void *context, const char *value)
+{
+    struct nvprof_settings *settings = context;
+    bool both = strcmp(value, "gpu,api") == 0 || strcmp(value, "api,gpu") == 0;
+    settings->without_gpu = strcmp(value, "api") == 0;
+    if (strcmp(value, "gpu") == 0)
+        return set_apis(settings, "none");
+    return both || settings->without_gpu ? NULL : "gpu, api or gpu,api";
+}
+
 const struct option_spec nvprof_options[] = {
     {'s', "print-summary", NULL, "both summaries: the default, unless -o is given", set_summary},
     {0, "print-gpu-summary", NULL, "the summary of kernels and copies", set_gpu_summary},
@@ -149,7 +183,93 @@ const struct option_spec nvprof_options[] = {
     {0, "unified-memory-profiling", "off", "leave out migrations and faults", set_paging},
     {0, "concurrent-kernels", "on|off", "off: run one kernel at a time", set_concurrent},
     {'t', "timeout", "SECONDS", "end the program this long after it first uses CUDA", set_timeout},
+    {0, "trace", "WHICH", "gpu, api or gpu,api", set_trace, "gpu api gpu,api"},
+    {0, "process-name", "NAME", "name the process in the file of -o", set_process_name},
+    {0, "context-name", "NAME", "name contexts; %i is the ID", set_context_name},
+    {0, "stream-name", "NAME", "name streams; %i is the ID", set_stream_name},
+    {0, "output-profile", "FILE", "the old name of -o", set_output},
+    {0, "profile-from-start-off", NULL, "as --profile-from-start off", set_from_start_off},
+    {0, "concurrent-kernel-off", NULL, "as --concurrent-kernels off", set_concurrent_off},
+    {0, "no-demangling", NULL, "as --demangling off", set_no_demangling},
     {'V', "version", NULL, "print the version", set_version},
+    {0},
+};
+
+static const char *accept_any(void *settings, const char *value)
+{
+    (void)settings;
+    (void)value;
+    return NULL;
+}
+
+static const char *accept_off(void *settings, const char *value)
+{
+    (void)settings;
+    return strcmp(value, "off") == 0 ? NULL : "off";
+}
+
+static const char *accept_switch(void *settings, const char *value)
+{
+    (void)settings;
+    return parse_switch(value, "on", &(bool){false});
+}
+
+static const char *accept_number(void *settings, const char *value)
+{
+    (void)settings;
+    return parse_integer(value, 0, UINT32_MAX, &(uint64_t){0}) ? NULL : "a whole number";
+}
+
+#define ONLY_OFF(name)                   \
+    {                                    \
+        0, name, "off", NULL, accept_off \
+    }
+#define ANY(name)                          \
+    {                                      \
+        0, name, "VALUE", NULL, accept_any \
+    }
+#define SWITCH(name)                           \
+    {                                          \
+        0, name, "on|off", NULL, accept_switch \
+    }
+#define NUMBER(name)                      \
+    {                                     \
+        0, name, "N", NULL, accept_number \
+    }
+
+/* These turn something off, tune nvprof's own workings, or qualify an option that is refused. */
+const struct option_spec nvprof_idle_options[] = {
+    ONLY_OFF("annotate-mpi"),
+    ONLY_OFF("cpu-profiling"),
+    ONLY_OFF("cpu-thread-tracing"),
+    ONLY_OFF("kernel-latency-timestamps"),
+    ONLY_OFF("system-profiling"),
+    ONLY_OFF("track-memory-allocations"),
+    SWITCH("openacc-profiling"),
+    SWITCH("openmp-profiling"),
+    ANY("openacc-summary-mode"),
+    NUMBER("device-buffer-size"),
+    NUMBER("device-cdp-buffer-size"),
+    NUMBER("profiling-semaphore-pool-size"),
+    SWITCH("aggregate-mode"),
+    {0, "aggregate-mode-off", NULL, NULL, accept_any},
+    NUMBER("continuous-sampling-interval"),
+    ANY("devices"),
+    ANY("event-collection-mode"),
+    ANY("kernels"),
+    NUMBER("pc-sampling-frequency"),
+    NUMBER("pc-sampling-period"),
+    ANY("replay-mode"),
+    SWITCH("skip-kernel-replay-save-restore"),
+    ANY("cpu-profiling-frequency"),
+    NUMBER("cpu-profiling-max-depth"),
+    ANY("cpu-profiling-mode"),
+    ANY("cpu-profiling-percentage-threshold"),
+    ANY("cpu-profiling-scope"),
+    SWITCH("cpu-profiling-show-ccff"),
+    SWITCH("cpu-profiling-show-library"),
+    ANY("cpu-profiling-thread-mode"),
+    SWITCH("cpu-profiling-unwind-stack"),
     {0},
 };
 
@@ -160,14 +280,9 @@ const char *nvprof_alternative(const char *option)
         const char *advice;
     } alternatives[] = {
         {" -m --metrics -e --events --query-metrics --query-events --analysis-metrics -a "
-         "--source-level-analysis --aggregate-mode --event-collection-mode --replay-mode --kernels "
-         "--skip-kernel-replay-save-restore --pc-sampling-period --continuous-sampling-interval ",
+         "--source-level-analysis ",
          "Hardware counters need Nsight Compute: ncu --metrics NAME PROGRAM"},
-        {" --devices ", "Choose devices with CUDA_VISIBLE_DEVICES; for counters, use ncu"},
-        {" --cpu-profiling --cpu-profiling-explain-ccff --cpu-profiling-frequency "
-         "--cpu-profiling-max-depth --cpu-profiling-mode --cpu-profiling-percentage-threshold "
-         "--cpu-profiling-scope --cpu-profiling-show-ccff --cpu-profiling-show-library "
-         "--cpu-profiling-thread-mode --cpu-profiling-unwind-stack --cpu-thread-tracing ",
+        {" --cpu-profiling --cpu-profiling-explain-ccff --cpu-thread-tracing ",
          "`stackfall run PROGRAM` profiles the CPU along with the GPU"},
         {" --track-memory-allocations ",
          "`stackfall run PROGRAM` follows every allocation, and names the leaks"},
@@ -175,13 +290,8 @@ const char *nvprof_alternative(const char *option)
          "`stackfall run PROGRAM` shows where the GPU waited for the host"},
         {" --profile-all-processes ",
          "Start them under `stackfall nvprof --profile-child-processes`"},
-        {" --trace ", "Use --print-gpu-summary, --print-api-summary or --profile-api-trace"},
-        {" --device-buffer-size --device-cdp-buffer-size --profiling-semaphore-pool-size ",
-         "Buffers are emptied while the program runs"},
-        {" --context-name --stream-name --process-name ",
-         "Name streams, contexts and threads in the program, with NVTX"},
-        {" --annotate-mpi --openacc-profiling --openacc-summary-mode --print-openacc-constructs "
-         "--print-openacc-summary --print-openacc-trace --openmp-profiling --print-openmp-summary ",
+        {" --annotate-mpi --print-openacc-constructs --print-openacc-summary --print-openacc-trace "
+         "--print-openmp-summary ",
          "Nsight Systems traces those: nsys profile -t cuda,mpi,openacc,openmp PROGRAM"},
         {" --system-profiling ", "`nvidia-smi dmon` shows power, clocks and temperatures"},
         {" --print-nvlink-topology --print-pci-topology ",

@@ -50,7 +50,8 @@ void options_print_help(const struct command *command)
     for (size_t i = 0; i < MAX_OPTION_LISTS; i++)
         for (const struct option_spec *option = command->options[i]; option && option->apply;
              option++)
-            print_option(&page, option);
+            if (option->help)
+                print_option(&page, option);
     printf("\nExamples:\n%s", command->examples);
 }
 
@@ -95,9 +96,8 @@ static bool apply(struct parser *parser, const struct option_spec *option, const
     const struct command *command = parser->command;
     const char *value = needs_value(option) && !attached ? *parser->next : attached;
     const char *expected = NULL;
-    const char *alternative =
-        !option && command->alternative ? command->alternative(spelling) : NULL;
-    if (alternative)
+    const char *alternative = command->alternative ? command->alternative(spelling) : NULL;
+    if (!option && alternative)
         parser->status = options_complain(command, "%s is not supported; leave it out. %s.",
                                           spelling, alternative);
     else if (!option)
@@ -109,7 +109,8 @@ static bool apply(struct parser *parser, const struct option_spec *option, const
         parser->status = options_complain(command, "%s takes no value", spelling);
     else if ((expected = option->apply(parser->settings, value)))
         parser->status =
-            options_complain(command, "%s takes %s, not '%s'", spelling, expected, value);
+            options_complain(command, "%s takes %s, not '%s'%s%s", spelling, expected, value,
+                             alternative ? ". " : "", alternative ? alternative : "");
     parser->next += value && !attached;
     return !parser->status;
 }

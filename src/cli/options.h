@@ -15,7 +15,7 @@ struct option_spec {
     const char *name;  /* without the dashes; or NULL */
     const char *value; /* what the help calls its value; NULL if it takes none. One in
                         * brackets, like "[=sample]", is optional, and must be attached. */
-    const char *help;
+    const char *help;  /* NULL: it is accepted, but not listed */
     /* Returns NULL, or what the value should have been. */
     const char *(*apply)(void *settings, const char *value);
     const char *choices; /* for completion: its values, with spaces between; or NULL */

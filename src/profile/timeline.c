@@ -259,6 +259,10 @@ bool timeline_replay(const struct timeline *timeline, moment_visitor *visit, voi
         const struct process *process = &processes[image->host ? image->host - 1 : i];
         if (!process->selected || (timeline->pid && image->header.pid != timeline->pid))
             continue;
+        walk->image = (uint32_t)i;
+        VECTOR_EACH(label, &timeline->profile->gpu.devices.given)
+            if (label->image == i)
+                pass_on(walk, (struct moment){.kind = MOMENT_LABEL, .fields = label->fields});
         recording->skips_ordered = !(timeline->kinds & LEDGER_MOMENTS) && !process->was_paused;
         readable = replay_image(recording, i, timeline_observe, walk, error);
         walk->end_ns = process->end_ns;

@@ -40,6 +40,8 @@ enum nvvp_table_index {
 
 extern const struct nvvp_table nvvp_tables[NVVP_TABLES];
 
+/* Whether it is an SQLite database, or one of the Visual Profiler's XML files of the same suffix.
+ */
 bool nvvp_is_database(const char *path);
 
 /* Fills in the one image that stands for the file. */
@@ -48,3 +50,10 @@ bool nvvp_open(const char *path, struct image *image, struct error *error);
 /* As replay_image(), but a table at a time, in the order of its rows. Only ranges come by time. */
 bool nvvp_replay(struct recording *recording, event_visitor *visit, void *context,
                  struct error *error);
+
+/* Which part of an object's ID is its own number. A thread comes after its process, a context after
+ * its device, and a stream after both. */
+static inline size_t nvvp_part_of(uint64_t object)
+{
+    return object == LABEL_QUEUE ? 2 : object == LABEL_THREAD || object == LABEL_CONTEXT;
+}

@@ -34,15 +34,25 @@ struct import {
     void *context;
 };
 
-bool nvvp_is_database(const char *path)
+static bool starts_with(const char *path, const char *start, size_t size)
 {
     char magic[sizeof SQLITE_MAGIC];
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool matches = file >= 0 && pread(file, magic, sizeof magic, 0) == sizeof magic &&
-                   memcmp(magic, SQLITE_MAGIC, sizeof magic) == 0;
+    bool matches = file >= 0 && pread(file, magic, size, 0) == (ssize_t)size &&
+                   memcmp(magic, start, size) == 0;
     if (file >= 0)
         close(file);
     return matches;
+}
+
+static bool is_session(const char *path)
+{
+    return starts_with(path, "<?xml", strlen("<?xml"));
+}
+
+bool nvvp_is_database(const char *path)
+{
+    return starts_with(path, SQLITE_MAGIC, sizeof SQLITE_MAGIC) || is_session(path);
 }
 
 static int column(struct import *import, const char *name)
@@ -158,6 +168,11 @@ static const char *const api_tables[] = {"DRIVER", "RUNTIME"};
 bool nvvp_open(const char *path, struct image *image, struct error *error)
 {
     struct import import = {.origin_ns = INT64_MAX};
+    if (is_session(path)) {
+        error_set(error, "%s is XML, such as a session that the Visual Profiler has saved", path);
+        error->advice = "Stackfall reads the SQLite files that `nvprof -o` writes.";
+        return false;
+    }
     if (!begin(&import, path, error))
         return false;
     const char *earliest = "min(start) AS earliest";
@@ -292,11 +307,10 @@ static void take_marker(struct import *import)
         emit(import, &event, object_part(import, 1));
 }
 
-/* A thread is named after its process, a context after its device, and a stream after both. */
 static void take_label(struct import *import)
 {
     uint64_t object = number(import, "objectKind");
-    size_t part = object == LABEL_DEVICE ? 0 : object == LABEL_QUEUE ? 2 : 1;
+    size_t part = nvvp_part_of(object);
     struct event event = {RECORD_LABEL, .fields = {[LABEL_OBJECT] = object,
                                                    [LABEL_NUMBER] = object_part(import, part),
                                                    [LABEL_TEXT] = string(import, "name")}};

@@ -243,7 +243,7 @@ static void begin_label(struct export *export, const struct moment *label)
             parts[1] = stream->context;
         }
     }
-    parts[object == LABEL_DEVICE ? 0 : object == LABEL_QUEUE ? 2 : 1] = number;
+    parts[nvvp_part_of(object)] = number;
     begin_row(export, TABLE_NAMES, NULL);
     set_object(export, object, parts);
     set_string(export, "name", label->fields[LABEL_TEXT]);

@@ -1,10 +1,13 @@
-/* A journal, through the reader, the profile and one view. Its process ID picks the view. */
+/* A journal or a file of nvprof's, through the reader, the profile and one view. Its process ID
+ * picks the view. */
 #include "fuzz.h"
 
 #include "store/seal.h"
 #include "views/exports.h"
 #include "views/nvprof/nvprof.h"
 #include "views/views.h"
+
+#define SPARE_BYTE 63 /* of SQLite's user version; in a journal it is 0 */
 
 static void show_nvprof(struct profile *profile, FILE *out, uint32_t choice)
 {
@@ -59,7 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct filter filter = {0};
     struct profile profile;
     if (profile_build(&profile, &recording, &filter, &error) && recording.images.count)
-        show(&profile, out, recording.images.items->header.pid);
+        show(&profile, out,
+             recording.images.items->header.pid + (size > SPARE_BYTE ? data[SPARE_BYTE] : 0));
     profile_deinit(&profile);
     recording_close(&recording);
     return 0;
