@@ -172,3 +172,18 @@ def test_hosts_with_the_same_process_ids_stay_apart(stackfall):
     report = stackfall.open("r.sfall").json()
     assert [(p["host"], p["exit"]) for p in report["processes"]] == [("north", 0), ("south", 1)]
     assert len({p["pid"] for p in report["processes"]}) == 1 and report["job"]["died_first"] == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--force"]])
+@pytest.mark.parametrize("size", [1, 2])
+def test_restarted_workers_keep_the_crash_before_them(stackfall, build, options, size):
+    def worker(restarts, rank, *command):
+        env = {"RANK": str(rank), "WORLD_SIZE": str(size), "MASTER_PORT": str(4000 + restarts)}
+        env |= {"TORCHELASTIC_RUN_ID": "mine", "TORCHELASTIC_RESTART_COUNT": str(restarts)}
+        return stackfall("record", "-o", "job.sfall", *options, *command, env=env).returncode
+
+    assert worker(0, 0, build("endings.c"), "segfault") == 139
+    assert size == 1 or worker(0, 1, "true") == 0
+    assert [worker(1, rank, "true") for rank in range(size)] == [0] * size
+    report = stackfall.open("job.sfall").json()
+    assert [process["signal"] for process in report["processes"]] == [11] + [None] * (2 * size - 1)

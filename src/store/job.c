@@ -15,6 +15,8 @@
 
 #define WAIT_STEP_NS (5 * NS_PER_MS)
 #define MOST_WAIT_SECONDS 30
+#define FIRST_KEY 0xcbf29ce484222325ULL
+#define UUID_LENGTH 36
 
 /* FNV-1a, which is the same on hosts of either byte order. */
 static uint64_t add_to_key(uint64_t key, const char *text)
@@ -26,22 +28,36 @@ static uint64_t add_to_key(uint64_t key, const char *text)
     }
 }
 
+/* When torchrun starts its workers again, their port and their number may change. Only the run's ID
+ * stays, which is a UUID unless the user chose it. */
+static void identify_elastic(char *const *environment, struct job *job)
+{
+    const char *run = job_variable(environment, "TORCHELASTIC_RUN_ID");
+    uint32_t restarts = job_number(environment, "TORCHELASTIC_RESTART_COUNT");
+    if (!run)
+        return;
+    job->restart_key = add_to_key(FIRST_KEY, run) | 1;
+    if ((restarts && restarts != MOST_RANKS) || (strlen(run) == UUID_LENGTH && run[8] == '-')) {
+        job->key = job->restart_key;
+        job->may_recur = false;
+    }
+}
+
 struct job job_identify(char *const *environment, const char *id)
 {
-    static const uint64_t first_key = 0xcbf29ce484222325ULL;
     struct job job = {0};
     const struct job_variables *names = rank_find(environment, &job.rank);
     if (id) {
-        job.key = add_to_key(first_key, id) | 1;
+        job.key = add_to_key(FIRST_KEY, id) | 1;
     } else if (names) {
-        job.key = add_to_key(first_key, job_variable(environment, names->count));
+        job.key = add_to_key(FIRST_KEY, job_variable(environment, names->count));
         for (size_t i = 0; i < COUNT_OF(names->id); i++)
             job.key = add_to_key(job.key, job_variable(environment, names->id[i]));
         job.key |= 1;
-        uint32_t restarts = job_number(environment, "TORCHELASTIC_RESTART_COUNT");
-        job.may_recur =
-            !job_variable(environment, names->unique) && (!restarts || restarts == MOST_RANKS);
+        job.may_recur = !job_variable(environment, names->unique);
     }
+    if (!id)
+        identify_elastic(environment, &job);
     return job;
 }
 
@@ -71,8 +87,8 @@ static bool found(const struct job *job, const char *path, const char *mark,
     return true;
 }
 
-bool job_join(const struct job *job, const char *path, enum existing_recording existing,
-              struct error *error)
+static bool join(const struct job *job, const char *path, enum existing_recording existing,
+                 struct error *error)
 {
     if (!job->key)
         return directory_create(path, existing, error);
@@ -97,4 +113,15 @@ bool job_join(const struct job *job, const char *path, enum existing_recording e
     error_set(error, "another rank has held %s for %d s", lock, MOST_WAIT_SECONDS);
     error->advice = "If no recorder of this job is running, remove it.";
     return false;
+}
+
+bool job_join(const struct job *job, const char *path, enum existing_recording existing,
+              struct error *error)
+{
+    if (!join(job, path, existing, error))
+        return false;
+    AUTO_FREE char *mark = alloc_printf("%s/%" PRIu64 JOB_SUFFIX, path, job->restart_key);
+    if (job->restart_key)
+        create_mark(mark);
+    return true;
 }

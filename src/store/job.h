@@ -7,6 +7,7 @@
 /* A zeroed one is no job. */
 struct job {
     uint64_t key;
+    uint64_t restart_key; /* that its workers have once they are started again, or 0 */
     struct rank rank;
     bool may_recur; /* a later job can have the same key */
 };
