@@ -83,14 +83,16 @@ void private_signal_reclaim(void)
         install();
 }
 
-/* Ignoring a signal drops what is pending for all threads. */
+/* Ignoring a signal drops what is pending for all threads. It stays so in place of the default,
+ * since the launcher may have one on its way. */
 void private_signal_withdraw(void)
 {
     if (!receive)
         return;
     receive = NULL;
     kernel_sigaction(PRIVATE_SIGNAL, &(struct kernel_action){.handler = SIG_IGN}, NULL);
-    kernel_sigaction(PRIVATE_SIGNAL, &previous, NULL);
+    if (previous.handler != SIG_DFL)
+        kernel_sigaction(PRIVATE_SIGNAL, &previous, NULL);
 }
 
 /* A timer takes its place in the queue when it is made. */

@@ -49,7 +49,7 @@ static const struct own_call {
     CALL(close_range, OPTIONAL), CALL(fallocate, NEEDED), CALL(mlock, OPTIONAL),
     CALL(msync, NEEDED), CALL(munlock, OPTIONAL), CALL(munlockall, OPTIONAL),
     CALL(rt_tgsigqueueinfo, OPTIONAL), CALL(set_robust_list, OPTIONAL), CALL(uname, OPTIONAL),
-    {KERNEL_STATFS_NUMBER, OPTIONAL, -1},
+    {KERNEL_STATFS_NUMBER, OPTIONAL, -1}, CALL(getrusage, OPTIONAL), CALL(fchmodat, OPTIONAL),
     CALL_WITH(clone, OPTIONAL, 0, HELPER_FLAGS),
     CALL_WITH(clone, OPTIONAL, 0, HELPER_FLAGS | CLONE_FILES),
     CALL_WITH(ioctl, OPTIONAL, 1, KERNEL_SET_FILE_FLAGS),

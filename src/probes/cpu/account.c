@@ -52,6 +52,9 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
     if (account->stay == STAY_FOR_PERF_SIGNAL)
         user = GREATER(user, LESSER(ticked, step));
     int64_t system = ticked - user;
+    int64_t elapsed = (int64_t)(now.exact - account->last.exact);
+    bool is_exact = account->has_only_run && !system && account->was_punctual;
+    account->was_punctual = !system;
     account->last = now;
 
     struct timer_charge charge = {.in_kernel = system > 0 && system >= user};
@@ -67,12 +70,15 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
         charge.perf_stalled = account->silent_ns > MOST_SILENCE * account->step_ns;
         weight = charge.perf_stalled ? weigh_silence(account, owed) : 0;
     } else if (role != TIMER_HANDING_OVER && now.ticked) {
-        weight = role == TIMER_ALONE ? ticked : system;
+        weight = role != TIMER_ALONE ? system : is_exact ? elapsed : ticked;
         if (account->stay == STAY_MAY_BE_LONG)
             weight = GREATER(weight, owed - MOST_DRIFT * step);
         weight = LESSER(weight, owed + MOST_DRIFT * step);
     }
     charge.weight_ns = (uint64_t)GREATER(weight, 0);
+    if (is_exact && role == TIMER_ALONE && account->lost_cpu && account->had_lost_cpu)
+        charge.earlier_ns = (uint64_t)GREATER(LESSER(weight, elapsed) - step, 0);
+    account->had_lost_cpu = account->lost_cpu && charge.weight_ns;
     account->charged += charge.weight_ns;
     /* The perf clock also counts time that a hypervisor gave to others. */
     account->ahead = (int64_t)(account->charged - now.exact) > (MOST_DRIFT + 1) * step;

@@ -3,7 +3,13 @@
  * A CPU timer fires only at the kernel's tick, and from inside a system call its signal arrives
  * when the call returns. Weighting it by the time since the last sample would favour whatever
  * code delays signals. So a timer sample is worth the ticks that the kernel counted, which is
- * unbiased, and the thread's exact clock only keeps the total from drifting. */
+ * unbiased, and the thread's exact clock only keeps the total from drifting.
+ *
+ * A thread that competes for its CPU is the exception. Some system calls make the scheduler look at
+ * it between ticks, so such code loses the CPU just before a tick, time after time. Between two
+ * punctual signals, with no sleep between them, the exact clock gives the weight. What
+ * exceeds a tick was spent in such code: that of the sample before, if it too had lost the CPU
+ * between ticks, and else that of this one. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,7 +39,11 @@ struct cpu_account {
     unsigned long_stays; /* how far late ticks in the kernel outnumber the punctual ones */
     /* The caller sets it from what it knows, and account_timer() may find that it was brief. */
     enum kernel_stay stay;
-    bool ahead; /* perf samples have outrun the exact clock */
+    bool has_only_run; /* the caller sets it: the thread has not slept since the last signal */
+    bool lost_cpu;     /* the caller sets it too: since then, it was preempted between ticks */
+    bool had_lost_cpu; /* the same, for the signal before */
+    bool was_punctual; /* there has been a signal, and no system call can have delayed it */
+    bool ahead;        /* perf samples have outrun the exact clock */
 };
 
 enum timer_role {
@@ -43,7 +53,8 @@ enum timer_role {
 };
 
 struct timer_charge {
-    uint64_t weight_ns; /* 0: take no sample */
+    uint64_t weight_ns;  /* 0: take no sample */
+    uint64_t earlier_ns; /* the part of that which belongs to the sample before */
     bool in_kernel;
     bool perf_stalled;
 };

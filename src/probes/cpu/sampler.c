@@ -19,6 +19,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 /* The kernel's names for the calling thread's tick-counted clocks. */
@@ -43,6 +44,11 @@ static struct {
     uint32_t noted; /* a bit for each note that this image has */
 } sampler;
 
+/* struct rusage, whatever the C library's time_t. */
+struct kernel_usage {
+    long times[4], counts[12], sleeps, preemptions;
+};
+
 struct sampled_thread {
     bool perf_refused;
     uint64_t perf_period_ns;
@@ -51,6 +57,9 @@ struct sampled_thread {
     uint64_t last_perf_pc;
     uint64_t system_sample[SAMPLE_FIELDS]; /* where recent long stays in the kernel were */
     unsigned system_votes;
+    bool has_last_sample; /* the thread's is of its last signal, and can be repeated */
+    long sleeps;
+    long preemptions;
     uint64_t cpu_at_start;
     struct cpu_account account;
     uint64_t name_due_ns;
@@ -193,6 +202,7 @@ static void forget_parent(void)
 
 static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
 {
+    self.has_last_sample = false;
     if (agent_is_paused())
         return;
     if (thread_is_inside(thread_current)) {
@@ -219,6 +229,7 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     stack_record_sample(thread, context, start_ns, self.carried_ns, flags);
     thread_leave(thread);
     self.carried_ns = 0;
+    self.has_last_sample = thread->last_sample[SAMPLE_FLAGS];
 
     /* One slow walk may only have been preempted; two in a row are really slow. */
     uint64_t walk_ns = agent_now() - start_ns;
@@ -238,18 +249,21 @@ static void note_long_stay(const uint64_t sample[SAMPLE_FIELDS])
     memcpy(self.system_sample, sample, sizeof self.system_sample);
 }
 
-/* The best that is known of where that time went is where the thread last spent some. */
-static void charge_overdue_system_time(void)
+static void repeat_sample(uint64_t sample[SAMPLE_FIELDS], uint64_t weight_ns)
 {
-    if (thread_current->busy || !self.system_sample[SAMPLE_FLAGS])
-        return;
-    uint64_t weight_ns = account_overdue(&self.account);
     struct agent_thread *thread = weight_ns ? thread_enter() : NULL;
     if (!thread)
         return;
-    self.system_sample[SAMPLE_WEIGHT] = weight_ns;
-    journal_event(&thread->writer, RECORD_SAMPLE, agent_now(), self.system_sample, SAMPLE_FIELDS);
+    sample[SAMPLE_WEIGHT] = weight_ns;
+    journal_event(&thread->writer, RECORD_SAMPLE, agent_now(), sample, SAMPLE_FIELDS);
     thread_leave(thread);
+}
+
+/* The best that is known of where that time went is where the thread last spent some. */
+static void charge_overdue_system_time(void)
+{
+    if (!thread_current->busy && self.system_sample[SAMPLE_FLAGS])
+        repeat_sample(self.system_sample, account_overdue(&self.account));
 }
 
 static uint64_t interrupted_pc(const void *context)
@@ -271,6 +285,17 @@ static enum kernel_stay stay_before(const void *context, uint64_t now_ns)
                : STAY_BRIEF;
 }
 
+/* A tick explains one preemption, but no more. */
+static void count_switches(bool is_wanted)
+{
+    struct kernel_usage usage = {0};
+    bool is_known = is_wanted && syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0;
+    self.account.has_only_run = is_known && usage.sleeps == self.sleeps;
+    self.account.lost_cpu = usage.preemptions - self.preemptions > 1;
+    self.sleeps = usage.sleeps;
+    self.preemptions = usage.preemptions;
+}
+
 static void on_timer(const void *context)
 {
     if (sampler.counts_user_time_only)
@@ -280,8 +305,13 @@ static void on_timer(const void *context)
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
     self.account.stay = stay_before(context, now.wall);
+    count_switches(role == TIMER_ALONE);
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
+    if (!thread_current->busy && self.has_last_sample && !agent_is_paused()) {
+        repeat_sample(thread_current->last_sample, charge.earlier_ns);
+        charge.weight_ns -= charge.earlier_ns;
+    }
     if (charge.weight_ns)
         take_sample(context, charge.weight_ns,
                     SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
@@ -292,6 +322,16 @@ static void on_timer(const void *context)
         charge_overdue_system_time();
     if (wants_perf || charge.perf_stalled)
         open_perf_clock();
+}
+
+/* The launcher has found that this thread works between the ticks. Where it did so is not known. */
+static void begin_without_tick(void)
+{
+    struct cpu_clocks now = read_clocks();
+    if (now.exact - self.account.charged < sampler.tick_ns)
+        return;
+    account_init(&self.account, now, self.account.step_ns);
+    open_perf_clock();
 }
 
 struct arrival {
@@ -316,6 +356,8 @@ static void on_arrival(void *argument)
             open_perf_clock();
         self.last_perf_pc = interrupted_pc(arrival->context);
         self.last_perf_ns = agent_now();
+    } else if (!self.perf_refused) {
+        begin_without_tick();
     }
 }
 
