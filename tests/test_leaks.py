@@ -51,6 +51,27 @@ def test_only_the_retain_without_a_release_is_named(record):
     assert not retain["ambiguous"]
 
 
+def test_a_retain_with_its_release_is_not_accused(record):
+    (leak,) = record("balanced").leaks()["leaks"]
+    assert (leak["bytes"], leak["retains"]) == (300, [])
+
+
+def test_stacks_count_for_more_than_equal_counts(record):
+    (leak,) = record("equal_counts").leaks()["leaks"]
+    assert by_line(leak["retains"]).keys() == {line("as often by chance")}
+
+
+def test_a_number_is_not_taken_for_a_handle(record):
+    found = record("number_like_a_handle").leaks()
+    assert found["objects"] and not found["misuse"] and not found["failed_calls"]
+
+
+def test_the_probes_own_blocks_are_not_the_programs(record):
+    heap = record("growing", options=["--heap"]).leaks()["heap"]
+    assert heap["sites"]
+    assert not [site for site in heap["sites"] if site["stack"][0]["function"] == "growing"]
+
+
 def test_retains_that_cannot_be_told_apart_are_all_listed(record):
     recording = record("ambiguous")
     retains = by_line(recording.leaks()["leaks"][0]["retains"])

@@ -201,3 +201,12 @@ def test_device_time_is_split_by_the_stack_that_launched_it(stackfall, build):
         line_of(LEAKS, "/* once */"): (1, 1),
     }
     assert "GPU time by line of host code" in recording.text()
+
+
+def test_a_loader_that_passes_properties_to_its_layers(stackfall, build):
+    probe = stackfall.agent.with_name("libstackfall-opencl.so")
+    between = build("opencl_new_loader.c", "-shared", "-fPIC", output=Path(probe.name).absolute())
+    env = {"OPENCL_LAYERS": str(between), "REAL_LAYER": str(probe)}
+    assert (
+        leaked_bytes(stackfall.record(build("opencl_leaks.c", LIBRARY), "retained", env=env)) == 512
+    )

@@ -120,12 +120,6 @@ const char *text_basename(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool text_ends_with(const char *text, const char *suffix)
-{
-    size_t size = strlen(text);
-    return size >= strlen(suffix) && strcmp(text + size - strlen(suffix), suffix) == 0;
-}
-
 char *text_trim(char *text)
 {
     static const char space[] = " \t\n\v\f\r";

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define TEXT_INVALID UINT32_MAX
 
@@ -27,7 +28,6 @@ char *text_fit(const char *text, size_t width);
 char *text_trim(char *text);
 
 const char *text_basename(const char *path);
-bool text_ends_with(const char *text, const char *suffix);
 
 /* Signal-safe, unlike the rest: the agent uses them too. */
 static inline bool text_equals(const char *a, const char *b)
@@ -46,6 +46,12 @@ static inline bool text_starts_with(const char *text, const char *prefix)
         prefix++;
     }
     return !*prefix;
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t size = strlen(text);
+    return size >= strlen(suffix) && text_equals(text + size - strlen(suffix), suffix);
 }
 
 /* `prefixes` ends with NULL. */

@@ -159,6 +159,19 @@ static struct runtime_frames read_runtime_frames(struct recording *recording, ui
     return seen;
 }
 
+bool heap_is_probes_own(const struct recording *recording, uint32_t stack)
+{
+    for (; stack; stack = recording->stacks.items[stack].callers) {
+        const char *path = path_of(recording, stack);
+        bool is_own = module_of(recording, stack)->flags & MODULE_IS_STACKFALL;
+        if (is_own && !is_hook(recording, stack) && !text_ends_with(path, AGENT_LIBRARY))
+            return true;
+        if (!is_own && !is_file(path, c_libraries))
+            break;
+    }
+    return false;
+}
+
 struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint64_t bytes)
 {
     while (module_of(recording, stack)->flags & MODULE_IS_STACKFALL)

@@ -23,3 +23,6 @@ struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint
 
 /* Whether the file is one of the C or C++ runtimes'. */
 bool heap_is_runtime_file(const char *path);
+
+/* Whether a GPU's or the JVM's probe allocated for itself. Takes the stack as it was recorded. */
+bool heap_is_probes_own(const struct recording *recording, uint32_t stack);

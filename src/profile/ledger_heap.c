@@ -73,6 +73,9 @@ void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size
 static void allocate(struct ledger *ledger, const struct event *event, bool selected)
 {
     const uint64_t *fields = event->fields;
+    if (!known_origin(ledger, event) &&
+        heap_is_probes_own(ledger->recording, (uint32_t)fields[RESOURCE_STACK]))
+        return;
     uint64_t size = fields[RESOURCE_BYTES];
     uint64_t weight = size ? fields[RESOURCE_WEIGHT] : 0;
     struct block block = {

@@ -34,20 +34,44 @@ struct reference {
     struct share taken;
     uint64_t unmatched;
     size_t tie; /* the first of those that a release could equally have meant, or itself */
+    uint32_t caller;
 };
 
 typedef VECTOR(struct reference) reference_list;
 
-static unsigned likeness(const struct recording *recording, const struct reference *reference,
+/* The name of the function that made the call, or 0. */
+static uint32_t caller_of(struct recording *recording, uint32_t stack)
+{
+    for (; stack; stack = recording->stacks.items[stack].callers) {
+        uint32_t place = recording->stacks.items[stack].place;
+        uint32_t number = recording->places.items[place].module;
+        const struct recorded_module *module = &recording->modules.items[number];
+        size_t count = 0;
+        if (module->flags & MODULE_IS_STACKFALL ||
+            strstr(recording_text(recording, module->path), "/libOpenCL"))
+            continue;
+        const struct symbol *symbols = number ? recording_symbols(recording, place, &count) : NULL;
+        return count ? symbols->name : 0;
+    }
+    return 0;
+}
+
+/* From the strongest evidence: their stacks share more; they are in one test; the reference was
+ * taken often enough for all these releases; in the same function; and exactly as often. */
+static unsigned likeness(struct recording *recording, const struct reference *reference,
                          const struct link *release)
 {
-    return 2 * kinship(recording, reference->taken.stack, release->stack) +
-           (reference->taken.test == release->test);
+    unsigned score = kinship(recording, reference->taken.stack, release->stack);
+    score = 2 * score + (reference->taken.test == release->test);
+    score = 2 * score + (reference->taken.count >= release->count);
+    score = 2 * score +
+            (reference->caller && reference->caller == caller_of(recording, release->stack));
+    return 2 * score + (release->count > 1 && reference->taken.count == release->count);
 }
 
 /* A release does not say which reference it gives up. It is taken to be the one whose stack is
  * most like its own, and among equals the first. */
-static void match(const struct recording *recording, reference_list *references,
+static void match(struct recording *recording, reference_list *references,
                   const struct link *release)
 {
     for (uint64_t left = release->count; left;) {
@@ -123,7 +147,9 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
         match_by_order(references, released);
         releases.count = 0;
     }
-    const struct recording *recording = ledger->recording;
+    struct recording *recording = ledger->recording;
+    VECTOR_EACH(reference, references)
+        reference->caller = caller_of(recording, reference->taken.stack);
     VECTOR_EACH(release, &releases)
         for (size_t i = 0; i < references->count; i++) {
             unsigned score = likeness(recording, &references->items[i], release->link);
@@ -135,8 +161,8 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
     VECTOR_FREE(&releases);
 }
 
-/* Where releases could have meant any of several retains, all of those are listed. Returns the test
- * to blame for the object. */
+/* Where releases could have meant any of several references, all retains among those are listed.
+ * Returns the test to blame for the object. */
 static uint32_t add_unmatched_retains(struct conclusion *work, uint32_t number,
                                       const struct holding *object)
 {
@@ -156,7 +182,7 @@ static uint32_t add_unmatched_retains(struct conclusion *work, uint32_t number,
         const struct tie *tie = &ties[reference->tie];
         struct share retain = reference->taken;
         retain.count = LESSER(retain.count, tie->unmatched);
-        retain.ambiguous = tie->retains > 1;
+        retain.ambiguous = tie->retains > 1 || (!reference->tie && tie->unmatched == 1);
         if (retain.count)
             shares_add(&work->ledger->verdicts.leaks.items[number - 1].retains, &work->retain_index,
                        number, &retain);

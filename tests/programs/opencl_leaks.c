@@ -64,6 +64,69 @@ static void retained(void)
     MUST(clReleaseMemObject(buffer));
 }
 
+static __attribute__((noinline)) void take(cl_mem buffer)
+{
+    MUST(clRetainMemObject(buffer));
+}
+
+static __attribute__((noinline)) void give_back(cl_mem buffer)
+{
+    MUST(clReleaseMemObject(buffer));
+}
+
+static __attribute__((noinline)) void borrow_in_parts(size_t size, int times)
+{
+    cl_mem buffer = BUFFER(size);
+    for (int i = 0; i < times; i++) {
+        take(buffer);
+        give_back(buffer);
+    }
+}
+
+static void balanced(void)
+{
+    borrow_in_parts(300, 3);
+    STAY();
+}
+
+static __attribute__((noinline)) void use(cl_mem buffer, int turn)
+{
+    take(buffer);
+    if (turn < 2)
+        give_back(buffer);
+    else
+        MUST(clReleaseMemObject(buffer));
+    STAY();
+}
+
+/* One of the releases runs as often as the retain that has none. */
+static void equal_counts(void)
+{
+    cl_mem buffer = BUFFER(300);
+    for (volatile int turn = 0; turn < 5; turn++)
+        use(buffer, turn);
+    for (volatile int turn = 0; turn < 3; turn++)
+        MUST(clRetainMemObject(buffer)); /* as often by chance */
+    MUST(clReleaseMemObject(buffer));
+}
+
+/* The number is that of a buffer that has gone. */
+static void number_like_a_handle(void)
+{
+    const char *source = "kernel void add(global ulong *sum, ulong more) { *sum += more; }";
+    program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
+    MUST(clBuildProgram(program, 0, NULL, NULL, NULL, NULL));
+    kernel = clCreateKernel(program, "add", NULL);
+    cl_mem sum = BUFFER(4096);
+    cl_mem gone = BUFFER(8);
+    cl_ulong number = (cl_ulong)gone;
+    MUST(clReleaseMemObject(gone));
+    MUST(clSetKernelArg(kernel, 0, sizeof(cl_mem), &sum));
+    MUST(clSetKernelArg(kernel, 1, sizeof number, &number));
+    MUST(launch(NULL));
+    MUST(clReleaseMemObject(sum));
+}
+
 static void ambiguous(void)
 {
     cl_mem buffer = BUFFER(512);
@@ -253,6 +316,9 @@ int main(int count, char **arguments)
                                         MODE(kept_alive),
                                         MODE(retained),
                                         MODE(ambiguous),
+                                        MODE(balanced),
+                                        MODE(equal_counts),
+                                        MODE(number_like_a_handle),
                                         MODE(variants),
                                         MODE(leak_and_over_release),
                                         MODE(double_release),

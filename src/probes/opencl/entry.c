@@ -76,16 +76,31 @@ EXPORTED cl_int clGetLayerInfo(cl_uint what, size_t size, void *value, size_t *s
     return CL_SUCCESS;
 }
 
-EXPORTED cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint *count_out,
-                            const cl_icd_dispatch **table_out)
+static cl_int add_layer(cl_uint count, const cl_icd_dispatch *next, cl_uint *count_out,
+                        const cl_icd_dispatch **table_out, const void *loader)
 {
     int route = next && count_out && table_out && start() ? routes_add(next, count, true) : -1;
     if (route < 0)
         return CL_INVALID_OPERATION;
-    keep_loaded(__builtin_return_address(0));
+    keep_loaded(loader);
     *count_out = (cl_uint)LESSER(count, ALL_ENTRIES);
     *table_out = &route_entry_points[route]->core;
     return CL_SUCCESS;
+}
+
+EXPORTED cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *next, cl_uint *count_out,
+                            const cl_icd_dispatch **table_out)
+{
+    return add_layer(count, next, count_out, table_out, __builtin_return_address(0));
+}
+
+/* Khronos's loader calls this one instead, from its release of May 2026 on. */
+EXPORTED cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *next,
+                                          cl_uint *count_out, const cl_icd_dispatch **table_out,
+                                          const cl_ulong *properties)
+{
+    (void)properties;
+    return add_layer(count, next, count_out, table_out, __builtin_return_address(0));
 }
 
 /* A table has no length of its own: it has the functions of its platform's version. */

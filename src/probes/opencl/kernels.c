@@ -90,8 +90,10 @@ static void set_argument(struct call *call, cl_kernel handle, cl_uint index,
     if (value)
         argument = (struct argument){value->handle, value->serial, value->sequence, value->kind};
     struct object *kernel = objects_find(handle, KIND_KERNEL);
-    if (kernel && index < kernel->list_count)
+    if (kernel && index < kernel->list_count) {
+        argument.role = ((struct argument *)kernel->list)[index].role;
         ((struct argument *)kernel->list)[index] = argument;
+    }
     bool stale_kernel = kernel && object_is_stale(kernel);
     bool stale_value = value && object_is_stale(value);
     objects_unlock();
@@ -99,6 +101,29 @@ static void set_argument(struct call *call, cl_kernel handle, cl_uint index,
         lifetime_check(call, handle, KIND_KERNEL);
     if (UNLIKELY(stale_value))
         lifetime_check(call, argument.handle, argument.kind);
+}
+
+/* A number can equal a handle, as a host address does that the allocator has used again. Only a
+ * buffer's argument may be set to nothing; the program's own call comes next, and sets it again.
+ * For an image, the declaration must do, which a driver need not have kept. */
+static bool takes_object(const struct call *call, cl_kernel kernel, cl_uint index, bool is_buffer)
+{
+    cl_kernel_arg_address_qualifier space = 0;
+    if (is_buffer)
+        return call->next->clSetKernelArg(kernel, index, sizeof(cl_mem), NULL) == CL_SUCCESS;
+    if (call->next->clGetKernelArgInfo)
+        call->next->clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
+                                       &space, NULL);
+    return space != CL_KERNEL_ARG_ADDRESS_PRIVATE;
+}
+
+/* Needs the lock. NULL unless the kernel may be asked about it. */
+static struct argument *argument_of(cl_kernel handle, cl_uint index)
+{
+    struct object *kernel = objects_find(handle, KIND_KERNEL);
+    return kernel && !object_is_stale(kernel) && index < kernel->list_count
+               ? &((struct argument *)kernel->list)[index]
+               : NULL;
 }
 
 void kernel_set_value(struct call *call, cl_kernel kernel, cl_uint index, size_t size,
@@ -109,7 +134,20 @@ void kernel_set_value(struct call *call, cl_kernel kernel, cl_uint index, size_t
         memcpy(&handle, value, sizeof handle);
     objects_lock();
     const struct object *object = handle ? objects_find(handle, KIND_NONE) : NULL;
-    bool is_handle = object && (object->kind == KIND_MEMORY || object->kind == KIND_SAMPLER);
+    struct argument *argument =
+        object && object->kind == KIND_MEMORY ? argument_of(kernel, index) : NULL;
+    if (argument && argument->role == ARGUMENT_UNKNOWN) {
+        bool is_buffer = !object->is_shaped;
+        objects_unlock();
+        bool is_object = takes_object(call, kernel, index, is_buffer);
+        objects_lock();
+        object = objects_find(handle, KIND_NONE);
+        argument = argument_of(kernel, index);
+        if (argument)
+            argument->role = is_object ? ARGUMENT_OBJECT : ARGUMENT_NUMBER;
+    }
+    bool is_handle = object && (object->kind == KIND_MEMORY || object->kind == KIND_SAMPLER) &&
+                     !(argument && argument->role == ARGUMENT_NUMBER);
     set_argument(call, kernel, index, is_handle ? object : NULL);
 }
 

@@ -37,6 +37,11 @@ void memory_made_shaped(struct call *call, cl_mem memory, cl_context context, cl
         lifetime_made(call, memory, KIND_MEMORY, view_of, 0);
     else
         memory_made(call, memory, context, bytes, NULL);
+    objects_lock();
+    struct object *object = objects_find(memory, KIND_MEMORY);
+    if (object)
+        object->is_shaped = true;
+    objects_unlock();
 }
 
 static void record_mapping(struct call *call, enum record_kind kind, const struct object *object,

@@ -21,11 +21,18 @@ enum object_kind {
     KIND_EVENT,
 };
 
+enum argument_role {
+    ARGUMENT_UNKNOWN,
+    ARGUMENT_OBJECT,
+    ARGUMENT_NUMBER,
+};
+
 struct argument {
     const void *handle;
     uint64_t serial;
     uint64_t sequence;
     enum object_kind kind;
+    enum argument_role role;
 };
 
 struct object {
@@ -42,6 +49,7 @@ struct object {
     uint32_t detail;   /* as recorded; for a queue its device, and for a context its first */
     uint32_t resident; /* a bit for each device that it is charged to */
     uint8_t kind;
+    bool is_shaped;         /* memory that may be an image or a pipe */
     bool replaced;          /* its handle now belongs to another */
     bool lent;              /* the program may use it without a reference */
     bool unprofiled;        /* a queue, or its event, that is profiled only because of the probe */
