@@ -96,16 +96,16 @@ agent_sources = account_sources + files(
   'agent/journal_faults.c', 'agent/known_stacks.c', 'agent/libc.c', 'agent/maps.c',
   'agent/memory.c', 'agent/memory_lock.c', 'agent/module.c', 'agent/module_symbols.c',
   'agent/modules.c', 'agent/order.c', 'agent/own_memory.c', 'agent/own_walk.c', 'agent/probe.c',
-  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c',
+  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c', 'agent/test_polling.c',
   'agent/thread.c', 'base/kernel_thread.c',
   'probes/builtin.c', 'probes/cuda/watch.c',
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
-  'probes/gtest/gtest.c', 'probes/gtest/program_symbols.c',
-  'probes/java/watch.c',
+  'probes/cpp_tests/catch2.c', 'probes/cpp_tests/cpp_string.c', 'probes/cpp_tests/gtest.c',
+  'probes/cpp_tests/program_symbols.c', 'probes/java/watch.c',
   'probes/heap/recorder.c', 'probes/opencl/watch.c',
-  'probes/python/code.c', 'probes/python/frames.c',
-  'probes/python/pytest.c', 'probes/python/python.c',
-  'probes/ranges/ranges.c')
+  'probes/python/classes.c', 'probes/python/code.c', 'probes/python/frames.c',
+  'probes/python/pytest.c', 'probes/python/pytest_outcome.c', 'probes/python/python.c',
+  'probes/python/unittest.c', 'probes/ranges/ranges.c')
 
 heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c',
                      'probes/heap/withdraw.c')
@@ -125,7 +125,7 @@ opencl_sources = files(
 
 class_file_sources = files('probes/java/class_file.c')
 java_sources = class_file_sources + files(
-  'probes/java/entry.c', 'probes/java/frames.c', 'probes/java/junit.c')
+  'probes/java/entry.c', 'probes/java/frames.c', 'probes/java/frameworks.c', 'probes/java/tests.c')
 
 if get_option('record_only')
   small = ['-ffunction-sections', '-fdata-sections']

@@ -13,6 +13,7 @@ import subprocess
 import termios
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
@@ -99,6 +100,13 @@ def line_of(source, marker):
 
 def unwrapped(text):
     return re.sub(r"\s+", " ", text)
+
+
+def skipped_cases(recording):
+    root = ElementTree.fromstring(recording.read("export", "--format", "junit"))
+    names = [case.get("name") for case in root.iter("testcase") if case.find("skipped") is not None]
+    assert root[0].get("skipped") == str(len(names))
+    return set(names)
 
 
 def paths_to_leaves(recording, program):

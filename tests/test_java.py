@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import PROGRAMS, ROOT, SOAK, execute, line_of, succeed, unwrapped
+from harness import PROGRAMS, ROOT, SOAK, execute, line_of, skipped_cases, succeed, unwrapped
 from opencl_checks import LIBRARY, MIB, serious
 
 SUITE = ROOT / "examples" / "leaking-suite"
@@ -18,7 +18,7 @@ JARS = (
     "lwjgl junit4 hamcrest junit-jupiter-api junit-jupiter-engine junit-jupiter-params "
     "junit-platform-commons junit-platform-console junit-platform-engine junit-platform-launcher "
     "junit-platform-reporting opentest4j opentest4j-reporting-events opentest4j-reporting-schema "
-    "apiguardian-api picocli univocity-parsers"
+    "apiguardian-api picocli univocity-parsers testng jcommander"
 )
 JUNIT4 = ["org.junit.runner.JUnitCore"]
 JUNIT5 = ["org.junit.platform.console.ConsoleLauncher", "--disable-banner", "--disable-ansi-colors"]
@@ -172,6 +172,85 @@ def test_each_way_of_junit_5_names_its_test(stackfall, java, settings):
     assert "\x1b" not in recording.read("leaks")
     root = ElementTree.fromstring(recording.read("export", "--format", "junit"))
     assert 'sized[<202> & "\ufffd[31m😀]' in [case.get("name") for case in root.iter("testcase")]
+
+
+OWNERS_3 = {301: ("Ways3Test.testSetUp", None), 302: ("Ways3Test.testLeaks", None)}
+ANT = """<project default="test"><target name="test">
+  <mkdir dir="out"/>
+  <path id="jars"><pathelement path="${{jars}}:out"/></path>
+  <javac srcdir="{sources}" destdir="out" classpathref="jars" includeantruntime="false"
+    includes="Gpu.java,Ways3Test.java"/>
+  <junit fork="true"><classpath refid="jars"/><test name="example.${{test}}"/>
+    <jvmarg value="-Djava.library.path=/usr/lib/jni"/></junit>
+</target></project>"""
+
+
+@pytest.mark.slow
+def test_junit_3_under_ant(stackfall):
+    Path("build.xml").write_text(ANT.format(sources=f"{SOURCES}:{PROGRAMS / 'java'}"))
+    ant = ["ant", "-Djars=/usr/share/java/lwjgl.jar:/usr/share/java/junit.jar"]
+    recording = stackfall.record(*ant, "-Dtest=Ways3Test")
+    assert owners(recording) == OWNERS_3
+    assert 'debug="true"' in recording.notes()["no-lines"]
+    broken = stackfall.record(*ant, "-Dtest=Misspelt")
+    assert stackfall("leaks", "--fail", broken.path).returncode == 2
+
+
+def test_junit_3_under_junit_4s_runner(stackfall, java):
+    recording = stackfall.record(*java, "-Xcheck:jni", *JUNIT4, "example.Ways3Test")
+    assert owners(recording) == OWNERS_3 and "no-lines" not in recording.notes()
+
+
+@pytest.mark.slow
+def test_each_way_of_testng_names_its_test(stackfall, java):
+    command = [*java, "-Xcheck:jni", "org.testng.TestNG", "-testclass", "example.WaysNgTest"]
+    bare = execute(command)
+    recording = stackfall.record(*command, status=bare.returncode)
+    assert recording.result.stdout.split("=====")[1:] == bare.stdout.split("=====")[1:] != []
+    assert "WARNING" not in recording.result.stdout
+    assert owners(recording) == {
+        401: ("WaysNgTest:", None),
+        402: ("WaysNgTest.inSetUp", None),
+        403: ("WaysNgTest.inTearDown", None),
+        404: ("WaysNgTest.withTimeout", None),
+        405: ("WaysNgTest.sized", "405, a"),
+        406: ("WaysNgTest.sized", "406, null"),
+    }
+    assert skipped_cases(recording) == {"skips"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner, name", [(JUNIT4, "Four"), ([*JUNIT5, "-c"], "Five")])
+def test_a_skipped_test_is_not_passed(stackfall, java, runner, name):
+    recording = stackfall.record(*java, "-Xcheck:jni", *runner, f"example.SkippingTest${name}")
+    assert skipped_cases(recording) == {"isOff", "givesUp"}
+    assert "WARNING" not in recording.result.stdout
+
+
+GRADLE = """apply plugin: 'java'
+dependencies {
+    compile files(['lwjgl', 'junit4', 'hamcrest'].collect { "/usr/share/java/${it}.jar" })
+}
+test {
+    systemProperty 'java.library.path', '/usr/lib/jni'
+    outputs.upToDateWhen { false }
+}
+"""
+
+
+@pytest.mark.slow
+def test_gradle_with_a_warm_daemon(stackfall):
+    shutil.copytree(SUITE / "src", "src")
+    Path("build.gradle").write_text(GRADLE)
+    gradle = ["gradle", "--offline", "--gradle-user-home", Path("home").absolute()]
+    try:
+        first = stackfall.record(*gradle, "--daemon", "test", options=LIMIT, status=1)
+        objects = first.leaks()["objects"]
+        succeed([*gradle, "test"])
+        assert first.leaks()["objects"] == objects
+        check_blame(stackfall.record(*gradle, "test", options=LIMIT, status=1), "ImagesTest")
+    finally:
+        execute([*gradle, "--stop"])
 
 
 def test_tests_that_run_at_once_are_told_apart(stackfall, java):

@@ -68,7 +68,7 @@ void order_test_end(struct test_ticket ticket)
         order_test = ticket.outer;
     struct agent_thread *thread = thread_enter();
     if (thread) {
-        uint64_t fields[TEST_FIELDS] = {[TEST_ID] = ticket.id};
+        uint64_t fields[TEST_FIELDS] = {[TEST_ID] = ticket.id, [TEST_SKIPPED] = ticket.was_skipped};
         write_in_order(thread, RECORD_TEST_END, agent_now(), fields, TEST_FIELDS);
         thread_leave(thread);
     }

@@ -58,6 +58,7 @@ static inline uint64_t frame_of(const struct named_frame *frame)
 struct test_ticket {
     uint32_t id;
     uint32_t outer;
+    bool was_skipped; /* for the caller to set */
 };
 
 /* Everything between `enter` and `leave` but `stack` is signal-safe, and together they preserve

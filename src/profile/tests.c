@@ -99,7 +99,7 @@ static void begin_range(struct tests *tests, const struct event *event)
     uint32_t name = (uint32_t)fields[TEST_METHOD];
     const struct test_run *outer = find_run(tests, fields[TEST_OUTER]);
     struct test around = outer && outer->open ? tests->all.items[outer->test] : (struct test){0};
-    if (!around.class_name)
+    if (around.kind == TEST_RANGE || (!around.class_name && !around.method))
         around = (struct test){.method = name, .kind = TEST_RANGE};
     if (find_run(tests, fields[TEST_ID]))
         return;
@@ -143,6 +143,7 @@ void tests_observe(struct tests *tests, const struct event *event)
     run->open = false;
     uint64_t ns = event->time_ns - LESSER(run->start_ns, event->time_ns);
     tests->all.items[run->test].ns += ns;
+    tests->all.items[run->test].was_skipped |= event->fields[TEST_SKIPPED] != 0;
     tell_run(tests, run, ns);
     if (tests->all.items[run->test].range)
         *VECTOR_ADD(&tests->unused_runs) = map_remove(&tests->run_index, run->id, 0);

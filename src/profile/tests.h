@@ -11,7 +11,8 @@ struct test {
     uint32_t range; /* the innermost one that was open in it */
     enum test_kind kind;
     uint64_t ns;
-    bool is_group; /* it only held the cases of a parameterised test */
+    bool was_skipped; /* in any run; its set-up and tear-down may be runs of their own */
+    bool is_group;    /* it only held the cases of a parameterised test */
 };
 
 /* One execution of a test. */

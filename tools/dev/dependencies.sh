@@ -37,6 +37,12 @@ need_nvprof() {
     export STACKFALL_NVPROF=${STACKFALL_NVPROF:-$STACKFALL_CACHE/nvprof/bin/nvprof}
 }
 
+# Debian has version 2.
+need_catch2() {
+    from_conda catch2 "Catch2 3" catch2 || true
+    export STACKFALL_NEW_CATCH=$STACKFALL_CACHE/catch2
+}
+
 need_old_glibc() {
     from_conda glibc-2.17 "glibc 2.17" sysroot_linux-64=2.17 || true
     export STACKFALL_OLD_GLIBC=$STACKFALL_CACHE/glibc-2.17/x86_64-conda-linux-gnu/sysroot
@@ -96,6 +102,7 @@ need_test_tools() {
     need_lwjgl
     need_opencl_loaders
     need_nvprof
+    need_catch2
     need_boards
     need_old_glibc
     need_pythons

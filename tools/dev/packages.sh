@@ -3,7 +3,7 @@
 # Debian's packages: which ones each command needs, and installing those that are missing.
 
 BUILD_PACKAGES=(gcc libc6-dev meson ninja-build pkg-config libdw-dev libelf-dev libzstd-dev
-    libsqlite3-dev zlib1g-dev libiberty-dev opencl-c-headers)
+    libsqlite3-dev liblzma-dev zlib1g-dev libiberty-dev opencl-c-headers)
 OPENCL_PACKAGES=(pocl-opencl-icd ocl-icd-opencl-dev)
 MAVEN_PACKAGES=(default-jdk maven libmaven-compiler-plugin-java libmaven-resources-plugin-java
     libsurefire-java junit4)
@@ -12,6 +12,7 @@ BENCH_PACKAGES=("${OPENCL_PACKAGES[@]}" python3 sqlite3 time libunwind-dev libcm
 TEST_PACKAGES=("${BENCH_PACKAGES[@]}" "${MAVEN_PACKAGES[@]}" python3-pytest
     python3-pytest-xdist g++ clang lld rustc openssh-server openssh-client libseccomp-dev liburing-dev
     xz-utils gdb dwz debuginfod libdevel-nytprof-perl man-db util-linux mount junit5 libgtest-dev
+    ant ant-optional junit testng gradle catch2
     clinfo clpeak python3-pyopencl golang-go python3-dev valgrind libjemalloc2 libtcmalloc-minimal4
     chromium openmpi-bin libopenmpi-dev protobuf-compiler golang-github-google-pprof-dev
     python3-junitparser python3-pyte zsh bash-completion dpkg-dev strace git make
@@ -27,7 +28,7 @@ MIPSEL_PACKAGES=(lua5.4 sqlite3 gzip xz-utils busybox libstdc++6 musl-dev libunw
 grep -qs jammy /etc/os-release || TEST_PACKAGES+=(libclang-rt-dev)
 LINT_PACKAGES=("${BENCH_PACKAGES[@]}" g++ rustc clang-format clang-tidy shellcheck flake8 black
     mypy default-jdk checkstyle libgtest-dev junit4 junit5 liblwjgl-java libc6-dev-mipsel-cross
-    libc6-dev-arm64-cross golang-go zsh libopenmpi-dev)
+    libc6-dev-arm64-cross golang-go zsh libopenmpi-dev testng catch2)
 
 need_packages() {
     if ! command -v dpkg-query >/dev/null; then

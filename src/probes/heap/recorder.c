@@ -9,6 +9,7 @@
 #include "agent/order.h"
 #include "agent/own_memory.h"
 #include "agent/stack.h"
+#include "agent/test_polling.h"
 #include "base/sys.h"
 #include "base/text.h"
 #include "base/variables.h"
@@ -36,6 +37,8 @@ static inline uint64_t rough_time(void)
 
 static bool allocate(const void *block, size_t size, size_t weight, const void *caller)
 {
+    if (UNLIKELY(test_polling_is_promising) && thread_current && !thread_is_inside(thread_current))
+        test_polling_poll(true);
     struct agent_thread *thread = enter_unless_busy();
     if (!thread)
         return false;
@@ -137,6 +140,7 @@ void heap_start(char **environment)
     start_hooks = find_hooks();
     agent_add_probe(&probe);
     announce();
+    test_polling_poll(true);
     const char *python_allocator = environment_get(environment, "PYTHONMALLOC");
     if (interpreter_present && !(python_allocator && text_starts_with(python_allocator, "malloc")))
         agent_note(NOTE_PYTHON_POOL, 0, NULL);

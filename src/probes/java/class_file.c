@@ -90,11 +90,17 @@ static unsigned copy_number(struct rewrite *to, unsigned size, unsigned increase
     return value;
 }
 
-static bool constant_is(const struct rewrite *to, uint64_t constant, const char *text)
+static bool constant_starts_with(const struct rewrite *to, uint64_t constant, const char *text)
 {
     const uint8_t *found = constant < to->constants ? to->texts[constant] : NULL;
-    return found && !to->file.failed && (size_t)(found[0] << 8 | found[1]) == strlen(text) &&
+    return found && !to->file.failed && (size_t)(found[0] << 8 | found[1]) >= strlen(text) &&
            memcmp(found + 2, text, strlen(text)) == 0;
+}
+
+static bool constant_is(const struct rewrite *to, uint64_t constant, const char *text)
+{
+    return constant_starts_with(to, constant, text) &&
+           (size_t)(to->texts[constant][0] << 8 | to->texts[constant][1]) == strlen(text);
 }
 
 static void copy_constants(struct rewrite *to)
@@ -231,7 +237,7 @@ static bool copy_member(struct rewrite *to, const char *class_name, const struct
     for (size_t i = 0; i < count; i++)
         if (strcmp(hooks[i].class_name, class_name) == 0 &&
             constant_is(to, name, hooks[i].method) &&
-            constant_is(to, signature, hooks[i].signature))
+            constant_starts_with(to, signature, hooks[i].signature))
             hook = &hooks[i];
     bool hooked = false;
     for (unsigned left = copy_number(to, 2, 0); left && !to->file.failed; left--) {

@@ -12,8 +12,9 @@
 struct class_hook {
     const char *class_name; /* as "package/Class" */
     const char *method;
-    const char *signature;
-    uint8_t local; /* the object to pass: 0 is `this`, and 1 the first argument */
+    const char *signature; /* or its start */
+    uint8_t
+        local; /* the object to pass, up to 3: `this`, if there is one, and then the arguments */
     uint8_t code;
 };
 

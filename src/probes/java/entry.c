@@ -29,7 +29,7 @@ static void join(JavaVM *vm)
         return;
     }
     (*jvmti)->AddCapabilities(jvmti, &wanted);
-    if (!junit_start())
+    if (!java_tests_start())
         agent->tell(NOTE_JAVA_UNAVAILABLE, 0,
                     "this JVM does not report the classes that it loads.");
 }

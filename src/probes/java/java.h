@@ -12,8 +12,9 @@ extern jvmtiEnv *jvmti;
 
 extern const struct frame_source java_frames;
 
-/* Has JUnit's classes, as they are loaded, tell the agent when each test begins and ends. */
-bool junit_start(void);
+/* Has the test frameworks' classes, as they are loaded, tell the agent when each test begins and
+ * ends. */
+bool java_tests_start(void);
 
 static inline void java_free(void *from_jvmti)
 {

@@ -37,9 +37,9 @@ static const void *characters_of(const struct python_layout *layout,
            (string->is_ascii ? layout->string.ascii_size : layout->string.wide_size);
 }
 
-static void add_string(const struct python_layout *layout, const struct python_string *string,
-                       struct builder *text)
+void python_string_add(const struct python_layout *layout, const void *object, struct builder *text)
 {
+    const struct python_string *string = object;
     const void *characters = characters_of(layout, string);
     for (ssize_t i = 0; i < LESSER(string->object.length, LONGEST_STRING); i++) {
         uint32_t character = string->width == 1   ? ((const uint8_t *)characters)[i]
@@ -55,9 +55,9 @@ static void add_string(const struct python_layout *layout, const struct python_s
 void python_code_describe(const struct python_layout *layout, const void *code,
                           struct builder *text)
 {
-    add_string(layout, PYTHON_POINTER(code, layout->code.name), text);
+    python_string_add(layout, PYTHON_POINTER(code, layout->code.name), text);
     builder_add_char(text, '\0');
-    add_string(layout, PYTHON_POINTER(code, layout->code.file), text);
+    python_string_add(layout, PYTHON_POINTER(code, layout->code.file), text);
     builder_add_char(text, '\0');
     builder_add_number(text, PYTHON_MEMBER(uint32_t, code, layout->code.first_line));
 }

@@ -9,6 +9,8 @@
 #define PYTHON_MEMBER(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 #define PYTHON_POINTER(object, offset) PYTHON_MEMBER(const void *, object, offset)
 #define PYTHON_INSTRUCTION_SIZE 2
+#define PYTHON_REFERENCE_TAG 1 /* from 3.14 on, in a frame's pointers */
+#define PYTHON_TYPE_NAME (3 * sizeof(void *))
 
 /* The start of every object that has a length. */
 struct python_object {
@@ -17,6 +19,10 @@ struct python_object {
     ssize_t length;
     ssize_t hash; /* of a string or bytes; -1 until it is asked for */
 };
+
+/* Adds it as UTF-8. */
+void python_string_add(const struct python_layout *layout, const void *object,
+                       struct builder *text);
 
 /* Adds the function, its file and its first line, with a NUL between each two. */
 void python_code_describe(const struct python_layout *layout, const void *code,

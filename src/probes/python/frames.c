@@ -10,6 +10,7 @@
 #include "agent/agent.h"
 #include "agent/interpreter.h"
 #include "agent/memory.h"
+#include "agent/test_polling.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "base/text.h"
@@ -18,12 +19,11 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <string.h>
 
 #define DOUBTFUL_LINKS 2
 #define MISSES_PER_SEARCH 64 /* on a thread that runs no Python */
-#define REFERENCE_TAG 1      /* from 3.14 on, in a frame's pointer to its code */
 #define OWNED_BY_LOOP 3      /* or more */
-#define TYPE_NAME (3 * sizeof(void *))
 
 static struct {
     const struct python_layout *layout;
@@ -111,8 +111,9 @@ static const void *find_state(struct reader *reader)
 /* A program that embeds Python may have the type in its own data, in place of the library's. */
 static __attribute__((noinline)) bool learn_code_type(struct reader *reader, const void *type)
 {
-    const char *name =
-        probe(reader, type, TYPE_NAME + sizeof name) ? PYTHON_POINTER(type, TYPE_NAME) : NULL;
+    const char *name = probe(reader, type, PYTHON_TYPE_NAME + sizeof name)
+                           ? PYTHON_POINTER(type, PYTHON_TYPE_NAME)
+                           : NULL;
     if (!name || !memory_is_readable((uintptr_t)name, sizeof "code") || !text_equals(name, "code"))
         return false;
     __atomic_store_n(&python.code_type, type, __ATOMIC_RELAXED);
@@ -128,7 +129,7 @@ static inline bool is_code(struct reader *reader, const struct python_object *co
 
 static inline uintptr_t code_of(const struct python_layout *layout, const void *frame)
 {
-    return PYTHON_MEMBER(uintptr_t, frame, layout->frame.code) & ~(uintptr_t)REFERENCE_TAG;
+    return PYTHON_MEMBER(uintptr_t, frame, layout->frame.code) & ~(uintptr_t)PYTHON_REFERENCE_TAG;
 }
 
 static inline uintptr_t position_of(const struct python_layout *layout, const void *frame)
@@ -170,6 +171,8 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
     }
     struct builder text = builder_over(thread->text, sizeof thread->text);
     python_code_describe(layout, code, &text);
+    if (text_ends_with(text.text + strlen(text.text) + 1, "/unittest/loader.py"))
+        test_polling_is_promising = true;
     uint32_t line = python_code_line(layout, code, offset);
     struct code_entry fresh = {
         .code = (uintptr_t)code,
@@ -300,6 +303,26 @@ static void read_frames(void *reader)
 static void read_summary(void *reader)
 {
     read_release(reader, summarise_chain);
+}
+
+const struct python_layout *python_frames_layout(void)
+{
+    return interpreter_present ? python.layout : NULL;
+}
+
+const void *python_frames_find(bool (*is_wanted)(const struct python_layout *, const void *code))
+{
+    const struct python_layout *layout = python.layout;
+    struct reader reader = {thread_current};
+    const void *loop;
+    const void *frame = reader.thread ? innermost_frame(&reader, layout, &loop) : NULL;
+    for (size_t links = 0; frame && links < JOURNAL_MAX_DEPTH; links++) {
+        if (!is_loop_frame(layout, frame) &&
+            is_wanted(layout, (const void *)code_of(layout, frame)))
+            return frame;
+        frame = PYTHON_POINTER(frame, layout->frame.previous);
+    }
+    return NULL;
 }
 
 size_t python_frames_capture(struct agent_thread *thread, bool interrupted)

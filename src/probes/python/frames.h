@@ -10,6 +10,12 @@ const struct python_layout *python_layout(unsigned minor_version);
 /* `finalizing` is where the runtime names the thread that is shutting it down. */
 void python_frames_start(const struct python_layout *layout, const void *const *finalizing);
 
+/* NULL until an interpreter is being read. */
+const struct python_layout *python_frames_layout(void);
+
+/* The calling thread's innermost frame with such code, or NULL. For use within memory_try(). */
+const void *python_frames_find(bool (*is_wanted)(const struct python_layout *, const void *code));
+
 /* As struct interpreter wants them. */
 size_t python_frames_capture(struct agent_thread *thread, bool interrupted);
 uint64_t python_frames_summarise(struct agent_thread *thread);

@@ -28,6 +28,7 @@ struct python_layout {
         uint16_t instruction; /* an index before 3.11, and then a pointer */
         uint16_t is_entry;
         uint16_t owner;
+        uint16_t locals;
         uint16_t size; /* of the part that is read, like the code's */
     } frame;
     struct {

@@ -19,11 +19,28 @@ static struct test_ticket ticket;
 static bool is_ending;    /* before that, a test may clear the environment itself */
 static bool is_inherited; /* through a fork, and not yet in this journal */
 
+/* pytest-xdist's `--dist loadgroup` adds "@GROUP". */
+static void drop_group(struct builder *name)
+{
+    size_t end = name->size;
+    bool is_past_file = false;
+    for (size_t i = 0; i < name->size; i++) {
+        is_past_file |= text_starts_with(name->text + i, "::");
+        if (name->text[i] == ']')
+            end = name->size;
+        else if (name->text[i] == '@' && is_past_file)
+            end = LESSER(end, i);
+    }
+    name->size = end;
+    name->text[end] = '\0';
+}
+
 static void begin(void)
 {
     char class_name[MAX_NAME];
     struct builder copy = builder_over(class_name, sizeof class_name);
     builder_add(&copy, running);
+    drop_group(&copy);
     char *method = NULL;
     char *parameters = NULL;
     for (char *c = class_name; *c && !parameters; c++) {
@@ -53,16 +70,15 @@ static void follow(const char *value)
             break;
         }
     }
-    size_t size = strlen(value);
-    is_ending =
-        size >= strlen(LAST_PHASE) && text_equals(value + size - strlen(LAST_PHASE), LAST_PHASE);
-    if (text_equals(name, running))
-        return;
-    if (*running)
-        order_test_end(ticket);
-    memcpy(running, name, sizeof running);
-    if (*running)
-        begin();
+    is_ending = text_ends_with(value, LAST_PHASE);
+    if (!text_equals(name, running)) {
+        if (*running)
+            order_test_end(ticket);
+        memcpy(running, name, sizeof running);
+        if (*running)
+            begin();
+    }
+    ticket.was_skipped = is_ending && pytest_was_skipped();
 }
 
 static bool is_followed(int result, const char *name)
@@ -96,6 +112,11 @@ static void begin_thread(void)
     if (is_inherited)
         begin();
     is_inherited = false;
+}
+
+bool pytest_is_in_test(void)
+{
+    return *running;
 }
 
 void pytest_start(void)

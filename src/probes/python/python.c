@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/variables.h"
 #include "probes/python/frames.h"
+#include "probes/python/pytest.h"
 
 #define RELEASE_CANDIDATE 0xc
 
@@ -88,6 +89,8 @@ static const char *begin_reading(const struct module *module, struct version ver
 void python_watch_module(struct module *module)
 {
     struct module_symbol loop = module_symbol(module, "_PyEval_EvalFrameDefault");
+    if (loop.address)
+        pytest_meet_interpreter(module);
     if (!loop.address || is_unwanted)
         return;
     struct version version = version_of(module);

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "agent/module.h"
+#include "agent/test_polling.h"
 
 void python_start(char **environment);
 
 /* Takes the module's interpreter on, if it has one. Signal-safe. */
 void python_watch_module(struct module *module);
+
+extern const struct test_framework unittest_framework;

@@ -67,7 +67,8 @@ struct frame_3_9 {
     python_word object[3], previous, code, state[6];
     char tracing[2];
     python_word generator;
-    int instruction;
+    int instruction, line, block_count, state_and_blocks[1 + 3 * 20];
+    python_word locals[];
 };
 
 struct frame_3_10 {
@@ -75,13 +76,15 @@ struct frame_3_10 {
     int depth;
     char tracing[2];
     python_word generator;
-    int instruction;
+    int instruction, line, block_count, state_and_blocks[1 + 3 * 20];
+    python_word locals[];
 };
 
 struct frame_3_11 {
     python_word state[4], code, object, previous, instruction;
     int depth;
     char is_entry, owner;
+    python_word locals[];
 };
 
 struct frame_3_12 {
@@ -89,12 +92,14 @@ struct frame_3_12 {
     int depth;
     short return_offset;
     char owner;
+    python_word locals[];
 };
 
 struct frame_3_14 {
     python_word code, previous, state[5], instruction, depth;
     short return_offset;
     char owner;
+    python_word locals[];
 };
 
 struct code_3_9 {
@@ -140,8 +145,9 @@ struct code_3_14 {
 };
 
 #define AT(type, member) .member = offsetof(struct type, member)
-#define FRAME(type) \
-    AT(type, code), AT(type, previous), AT(type, instruction), .size = sizeof(struct type)
+#define FRAME(type)                                                              \
+    AT(type, code), AT(type, previous), AT(type, instruction), AT(type, locals), \
+        .size = sizeof(struct type)
 #define CODE(type) AT(type, first_line), AT(type, file), AT(type, name), AT(type, lines)
 #define CODE_WITH_INSTRUCTIONS(type) \
     CODE(type), AT(type, first_traceable), .size = offsetof(struct type, instructions)

@@ -1,4 +1,4 @@
-#include "probes/gtest/program_symbols.h"
+#include "probes/cpp_tests/program_symbols.h"
 
 #include "agent/descriptors.h"
 #include "agent/libc.h"
@@ -19,21 +19,21 @@ static const void *part_of(const struct elf_image *image, uint64_t offset, uint6
     return offset <= image->size && size <= image->size - offset ? image->bytes + offset : NULL;
 }
 
-static uintptr_t search_table(const struct elf_image *image, const ElfW(Shdr) * table,
-                              const ElfW(Shdr) * strings, const char *name)
+static struct module_symbol search_table(const struct elf_image *image, const ElfW(Shdr) * table,
+                                         const ElfW(Shdr) * strings, const char *name)
 {
     const ElfW(Sym) *symbols = part_of(image, table->sh_offset, table->sh_size);
     const char *names = part_of(image, strings->sh_offset, strings->sh_size);
     if (!symbols || !names || !strings->sh_size || names[strings->sh_size - 1])
-        return 0;
+        return (struct module_symbol){0};
     for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++)
-        if (ELF32_ST_TYPE(symbols[i].st_info) == STT_FUNC && symbols[i].st_shndx != SHN_UNDEF &&
-            symbols[i].st_name < strings->sh_size && text_equals(names + symbols[i].st_name, name))
-            return symbols[i].st_value;
-    return 0;
+        if (symbols[i].st_shndx != SHN_UNDEF && symbols[i].st_name < strings->sh_size &&
+            text_equals(names + symbols[i].st_name, name))
+            return (struct module_symbol){symbols[i].st_value, symbols[i].st_size};
+    return (struct module_symbol){0};
 }
 
-static uintptr_t search(const struct elf_image *image, const char *name)
+static struct module_symbol search(const struct elf_image *image, const char *name)
 {
     const ElfW(Ehdr) *header = part_of(image, 0, sizeof *header);
     const ElfW(Shdr) *sections =
@@ -41,7 +41,7 @@ static uintptr_t search(const struct elf_image *image, const char *name)
     for (size_t i = 0; sections && i < header->e_shnum; i++)
         if (sections[i].sh_type == SHT_SYMTAB && sections[i].sh_link < header->e_shnum)
             return search_table(image, &sections[i], &sections[sections[i].sh_link], name);
-    return 0;
+    return (struct module_symbol){0};
 }
 
 static void map_program(void *argument)
@@ -57,7 +57,7 @@ static void map_program(void *argument)
     sys_close(fd);
 }
 
-void *program_symbols_find(const char *name)
+struct module_symbol program_symbols_find(const char *name)
 {
     /* AT_BASE is 0 if the loader was run as the program. */
     const struct module *program = modules_find(getauxval(AT_ENTRY));
@@ -65,8 +65,9 @@ void *program_symbols_find(const char *name)
     if (program && getauxval(AT_BASE))
         descriptors_use(map_program, &image);
     if (!image.bytes)
-        return NULL;
-    uintptr_t value = search(&image, name);
+        return (struct module_symbol){0};
+    struct module_symbol symbol = search(&image, name);
     sys_unmap((void *)image.bytes, image.size);
-    return value ? (void *)(program->bias + value) : NULL;
+    symbol.address += symbol.address ? program->bias : 0;
+    return symbol;
 }

@@ -1,4 +1,0 @@
-/* Names the GoogleTest test that is running. */
-#pragma once
-
-void gtest_start(void);
