@@ -82,6 +82,9 @@ static uint32_t display_name(struct frames *frames, const struct symbol *symbol,
                              uint32_t module_path)
 {
     struct recording *recording = frames->recording;
+    /* In Go, what follows a dot is the function's own name, even if it is "cold". */
+    if (symbol->name && text_ends_with(recording_text(recording, symbol->file), ".go"))
+        return symbol->name;
     if (symbol->name) {
         uint32_t name = frames->short_names.items[symbol->name];
         return frames->signatures.items[name] == OVERLOADED
@@ -142,6 +145,7 @@ static void add_frames(struct frames *frames, uint32_t place, frame_list *list)
             .line = symbol->line,
             .inlined = symbol->inlined,
             .in_stackfall = module->flags & MODULE_IS_STACKFALL,
+            .is_part = strstr(recording_text(recording, symbol->name), ".part."),
         };
 }
 
@@ -173,10 +177,14 @@ void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
 
 void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list)
 {
+    const size_t first = list->count;
     for (; stack; stack = frames->recording->stacks.items[stack].callers) {
         size_t before = list->count;
         frames_at_place(frames, frames->recording->stacks.items[stack].place, list);
         if (!keep_own && list->items[before].in_stackfall)
             list->count = before;
+        else if (before > first && frame_continues(&list->items[before - 1], &list->items[before]))
+            memmove(&list->items[before], &list->items[before + 1],
+                    (--list->count - before) * sizeof *list->items);
     }
 }

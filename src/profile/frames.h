@@ -21,7 +21,14 @@ struct frame {
     enum frame_kind kind;
     bool inlined;
     bool in_stackfall;
+    bool is_part; /* that the compiler has split off its function, as f.part.0 */
 };
+
+/* Whether the two are one call, of which only the first is shown. */
+static inline bool frame_continues(const struct frame *frame, const struct frame *caller)
+{
+    return frame->is_part && !caller->is_part && frame->function == caller->function;
+}
 
 typedef VECTOR(struct frame) frame_list;
 

@@ -1,5 +1,6 @@
 #include "profile/paths.h"
 
+#include "base/text.h"
 #include "profile/profile.h"
 
 #include <strings.h>
@@ -70,7 +71,8 @@ static uint32_t add_frame(struct paths *paths, uint32_t callers, const struct fr
 {
     uint32_t id =
         map_intern(&paths->frame_index, (uint64_t)frame->function << 32 | frame->line,
-                   (uint64_t)(uintptr_t)frame->file << 1 | frame->inlined, paths->frames.count);
+                   (uint64_t)(uintptr_t)frame->file << 2 | frame->is_part << 1 | frame->inlined,
+                   paths->frames.count);
     if (id == paths->frames.count)
         *VECTOR_ADD(&paths->frames) = (struct path_frame){
             *frame, language_of(frames_function(&paths->profile->frames, frame->function), frame)};
@@ -99,6 +101,9 @@ static uint32_t path_of_stack(struct paths *paths, uint32_t stack)
         frame_list *list = &paths->scratch;
         list->count = 0;
         frames_at_place(&paths->profile->frames, frame.place, list);
+        if (path && frame_continues(&list->items[list->count - 1],
+                                    &paths->frames.items[paths->all.items[path].frame].frame))
+            path = paths->all.items[path].callers;
         for (size_t i = list->count; i-- && !list->items[i].in_stackfall;)
             path = add_frame(paths, path, &list->items[i]);
         paths->of_stack.items[stack] = path + 1;
@@ -106,14 +111,30 @@ static uint32_t path_of_stack(struct paths *paths, uint32_t stack)
     return stack ? paths->of_stack.items[stack] - 1 : 0;
 }
 
+static bool ends_in_stackfall(const struct recording *recording, uint32_t stack)
+{
+    uint32_t module = recording->places.items[recording->stacks.items[stack].place].module;
+    return recording->modules.items[module].flags & MODULE_IS_STACKFALL;
+}
+
+/* The agent makes its own system calls through syscall(). The program's pass it by a tail call. */
+static bool is_agents_call(struct paths *paths, uint32_t stack)
+{
+    const struct stack *frame = &paths->profile->recording->stacks.items[stack];
+    if (!frame->callers || !ends_in_stackfall(paths->profile->recording, frame->callers))
+        return false;
+    paths->scratch.count = 0;
+    frames_at_place(&paths->profile->frames, frame->place, &paths->scratch);
+    return text_equals(
+        frames_function(&paths->profile->frames, paths->scratch.items->function)->name, "syscall");
+}
+
 uint32_t paths_of_sample(struct paths *paths, uint32_t stack)
 {
     const struct recording *recording = paths->profile->recording;
-    uint32_t module = recording->places.items[recording->stacks.items[stack].place].module;
+    stack = is_agents_call(paths, stack) ? recording->stacks.items[stack].callers : stack;
     uint32_t path = path_of_stack(paths, stack);
-    return recording->modules.items[module].flags & MODULE_IS_STACKFALL
-               ? paths_add_mark(paths, path, NAME_STACKFALL)
-               : path;
+    return ends_in_stackfall(recording, stack) ? paths_add_mark(paths, path, NAME_STACKFALL) : path;
 }
 
 /* A site's frames are the outer part of its stack's. */

@@ -10,11 +10,13 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <zstd.h>
 
 #define MAX_NESTING 64
 #define MAX_REFERENCES 8
-#define MAX_EXPANSION 32
-#define ALWAYS_UNPACKED (16U << 20)
+#define PACKED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD */
+
+typedef VECTOR(void *) buffer_list;
 
 struct unit {
     Dwarf_Die lines; /* the entry that has the line table */
@@ -28,6 +30,7 @@ struct debug_info {
     Dwarf *dwarf;
     Dwarf *supplement;
     struct elf_file supplement_file;
+    buffer_list unpacked;
     VECTOR(struct unit) units;
     range_set ranges;
     struct map qualified_names; /* by the address of a declaration */
@@ -51,26 +54,56 @@ static __attribute__((noreturn)) void run_out_of_memory(void)
     alloc_fail();
 }
 
-/* libdw would do this too, but pass over a failure. */
-static void unpack_sections(Elf *elf)
+/* libelf knows zstd only from 0.189 on. The section is left as if it had never been packed. */
+static bool unpack_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header, size_t size,
+                        buffer_list *unpacked)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
-            elf_compress(section, 0, 0) < 0)
-            shortage_look();
+    Elf_Data *views[] = {elf_rawdata(section, NULL), elf_getdata(section, NULL)};
+    size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (!views[0] || !views[1] || views[0]->d_size < skipped)
+        return false;
+    void *bytes = *VECTOR_ADD(unpacked) = alloc_zeroed(size + 1, 1);
+    if (ZSTD_decompress(bytes, size, (char *)views[0]->d_buf + skipped,
+                        views[0]->d_size - skipped) != size)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        views[i]->d_buf = bytes;
+        views[i]->d_size = size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+    header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    header->sh_size = size;
+    return gelf_update_shdr(section, header);
 }
 
-static Dwarf *open_dwarf(const struct elf_file *file)
+/* libdw would do this too, but pass over a failure. */
+static bool unpack_sections(Elf *elf, buffer_list *unpacked)
 {
+    bool is_whole = true;
+    GElf_Shdr header;
+    GElf_Chdr packing;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED)
+            is_whole &= gelf_getchdr(section, &packing) && packing.ch_type == PACKED_BY_ZSTD
+                            ? unpack_zstd(elf, section, &header, packing.ch_size, unpacked)
+                            : elf_compress(section, 0, 0) >= 0;
+    shortage_look();
+    return is_whole;
+}
+
+static Dwarf *open_dwarf(const struct elf_file *file, buffer_list *unpacked)
+{
+    const char *name = file->path ? file->path : "a module";
     if (!file->elf)
         return NULL;
-    if (elf_file_unpacked_size(file) > ALWAYS_UNPACKED + file->size * MAX_EXPANSION) {
+    if (elf_file_unpacked_size(file) > elf_file_most_unpacked(file)) {
         message("%s claims to unpack to more than %d times its size, so its lines are not read",
-                file->path ? file->path : "a module", MAX_EXPANSION);
+                name, ELF_MAX_EXPANSION);
         return NULL;
     }
-    unpack_sections(file->elf);
+    if (!unpack_sections(file->elf, unpacked))
+        message("some of the debug information in %s cannot be unpacked, so lines may be missing",
+                name);
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     shortage_look();
     if (dwarf)
@@ -86,18 +119,19 @@ static void open_supplement(struct debug_info *info, const struct elf_file *file
     wanted.build_id_size = (size_t)size;
     if (size <= 0 || !locate_supplement(&wanted, paths, file, &info->supplement_file))
         return;
-    info->supplement = open_dwarf(&info->supplement_file);
+    info->supplement = open_dwarf(&info->supplement_file, &info->unpacked);
     if (info->supplement)
         dwarf_setalt(info->dwarf, info->supplement);
 }
 
 struct debug_info *debug_info_open(const struct elf_file *file, const struct symbol_paths *paths)
 {
-    Dwarf *dwarf = open_dwarf(file);
-    if (!dwarf)
-        return NULL;
     struct debug_info *info = alloc_zeroed(1, sizeof *info);
-    info->dwarf = dwarf;
+    Dwarf *dwarf = info->dwarf = open_dwarf(file, &info->unpacked);
+    if (!dwarf) {
+        debug_info_close(info);
+        return NULL;
+    }
     open_supplement(info, file, paths);
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
@@ -125,6 +159,9 @@ void debug_info_close(struct debug_info *info)
     dwarf_end(info->dwarf);
     dwarf_end(info->supplement);
     elf_file_close(&info->supplement_file);
+    VECTOR_EACH(buffer, &info->unpacked)
+        free(*buffer);
+    VECTOR_FREE(&info->unpacked);
     free(info);
 }
 

@@ -9,6 +9,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <endian.h>
+#include <lzma.h>
 #include <string.h>
 
 #define CRC_POLYNOMIAL 0xedb88320U
@@ -140,6 +141,25 @@ static struct unwind_view section_view(const struct elf_file *file, const char *
     const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
     return data && data->d_buf ? (struct unwind_view){data->d_buf, header.sh_addr, data->d_size}
                                : (struct unwind_view){0};
+}
+
+bool elf_file_open_embedded(struct elf_file *embedded, const struct elf_file *file)
+{
+    struct unwind_view packed = section_view(file, ".gnu_debugdata");
+    uint64_t most_memory = 256 << 20;
+    lzma_ret result = LZMA_BUF_ERROR;
+    for (size_t room = 8 * packed.size;
+         packed.size && result == LZMA_BUF_ERROR && room <= elf_file_most_unpacked(file);
+         room *= 2) {
+        AUTO_FREE uint8_t *image = alloc_zeroed(room, 1);
+        size_t taken = 0;
+        size_t size = 0;
+        result = lzma_stream_buffer_decode(&most_memory, 0, NULL, packed.data, &taken, packed.size,
+                                           image, &size, room);
+        if (result == LZMA_OK)
+            return size && elf_file_open_image(embedded, image, size);
+    }
+    return false;
 }
 
 struct cfi_tables elf_file_cfi(struct elf_file *file)
@@ -307,4 +327,13 @@ uint32_t elf_file_crc(const struct elf_file *file)
     for (size_t i = 0; bytes && i < size; i++)
         crc = table[(crc ^ bytes[i]) & UINT8_MAX] ^ crc >> 8;
     return ~crc;
+}
+
+bool elf_file_is_static(const struct elf_file *file)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return false;
+    return true;
 }

@@ -33,6 +33,9 @@ struct go_table elf_file_go_table(const struct elf_file *file);
 /* Whether it holds debug information or symbols alone, without the code. */
 bool elf_file_is_hollow(const struct elf_file *file);
 
+/* Whether it names no dynamic loader. */
+bool elf_file_is_static(const struct elf_file *file);
+
 /* The first executable segment, or an empty view. */
 struct unwind_view elf_file_code(const struct elf_file *file);
 
@@ -53,3 +56,14 @@ uint32_t elf_file_crc(const struct elf_file *file);
 
 /* What its compressed sections claim to hold. */
 uint64_t elf_file_unpacked_size(const struct elf_file *file);
+
+#define ELF_MAX_EXPANSION 32
+
+/* The most that is unpacked from it. */
+static inline uint64_t elf_file_most_unpacked(const struct elf_file *file)
+{
+    return (16U << 20) + file->size * ELF_MAX_EXPANSION;
+}
+
+/* Opens the packed file of symbols in .gnu_debugdata, which Fedora and RHEL leave in theirs. */
+bool elf_file_open_embedded(struct elf_file *embedded, const struct elf_file *file);

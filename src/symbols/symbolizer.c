@@ -28,6 +28,8 @@ struct symbolizer *symbolizer_open(const struct module_identity *module,
         symbolizer_close(symbolizer);
         return NULL;
     }
+    if (!symbolizer->debug.elf)
+        elf_file_open_embedded(&symbolizer->debug, &symbolizer->binary);
     symbolizer->cfi = elf_file_cfi(&symbolizer->binary);
     symbol_table_init(&symbolizer->table, &symbolizer->binary, &symbolizer->cfi,
                       &symbolizer->debug);

@@ -12,6 +12,9 @@
 #define FLAGS_FIRST_R6 0x90000000U /* under EF_MIPS_ARCH */
 #define ENTRY_REACH 512
 #define THREAD_EXIT_REACH 16
+#define FIRST_ARGUMENT 4
+#define MOVE_A0_V0 0x00402021U
+#define MOVE_FORMS 0xcU       /* addu, or and daddu */
 #define SAVED_REGISTER_SIZE 8 /* also under o32 */
 
 /* A signal handler returns to one of these calls, with its frame at the stack pointer. */
@@ -117,11 +120,13 @@ static bool is_in_entry_code(const struct mips_code *code, uint64_t entry, uint6
 }
 
 /* clone() takes the new thread's function from the top of its stack, and exits when that returns.
- */
+ * uClibc's passes the result to _exit(), in place of making the call itself. */
 static bool is_in_thread_start(const struct mips_code *code, uint64_t pc)
 {
     bool exits = false;
     bool loads_function = false;
+    bool loads_argument = false;
+    bool passes_result = false;
     for (uint64_t distance = 0; distance <= THREAD_EXIT_REACH; distance += 4) {
         struct mips_instruction before = mips_decode(code, pc - 8 - distance);
         uint32_t after;
@@ -129,8 +134,13 @@ static bool is_in_thread_start(const struct mips_code *code, uint64_t pc)
                           before.left == MIPS_SP && !before.constant;
         exits |= mips_fetch(code, pc + distance, 4, &after) &&
                  after == (LOAD_V0 | (code->word_size == 8 ? N64_EXIT : O32_EXIT));
+        struct mips_instruction next = mips_decode(code, pc - 4 - distance);
+        loads_argument |= next.action == MIPS_LOAD && next.result == FIRST_ARGUMENT &&
+                          next.left == MIPS_SP && next.constant == (int32_t)code->word_size;
+        passes_result |=
+            mips_fetch(code, pc + distance, 4, &after) && (after & ~MOVE_FORMS) == MOVE_A0_V0;
     }
-    return exits && loads_function;
+    return loads_function && (exits || (loads_argument && passes_result));
 }
 
 static enum unwind_inference infer_row(struct unwind_target *target,
