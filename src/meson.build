@@ -38,12 +38,12 @@ attach_sources = files(
 recorder_sources = attach_sources + files(
   'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
   'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'launch/handover.c',
-
+  'launch/load.c', 'launch/nudge.c',
   'cli/attach_summary.c',
   'cli/option_values.c', 'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
-  'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
+  'base/kept_files.c', 'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
   'journal/reader.c', 'symbols/debug_info.c',
   'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c', 'symbols/file_tree.c',
   'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/nvprof_demangle.c', 'symbols/ranges.c',
@@ -77,7 +77,7 @@ reader_sources = recorder_base_sources + files(
   'views/nvprof/trace.c')
 
 cli_sources = recorder_sources + files(
-  'launch/cuda_outlook.c', 'cli/completion.c', 'cli/diff.c', 'cli/doctor.c',
+  'attach/rescue.c', 'launch/cuda_outlook.c', 'cli/completion.c', 'cli/diff.c', 'cli/doctor.c',
   'cli/doctor_workloads.c', 'cli/edition_full.c', 'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c',
   'cli/nvprof_options.c', 'cli/output.c', 'cli/reading.c', 'cli/report.c', 'cli/seal.c',
   'cli/sealing.c', 'cli/terminal.c', 'cli/top.c')
@@ -145,7 +145,7 @@ if get_option('record_only')
   endif
   executable('stackfall', 'cli/main.c', recorder_sources, recorder_base_sources, journal_writer_sources,
              unwind_sources, unwinders[cpu], 'cli/edition_board.c',
-             'launch/no_cuda_outlook.c',
+             'attach/no_rescue.c', 'launch/no_cuda_outlook.c',
              include_directories: sources_root,
              dependencies: runtime,
              c_args: small,

@@ -167,12 +167,13 @@ def test_grandchildren_are_counted_once(stackfall, start, build):
 
 @pytest.mark.slow
 @both_samplers
-def test_children_from_before_are_left_out_and_mentioned(stackfall, start, build, sampler):
-    target = start("sh", "-c", f"{build('running.c')} split 1; sleep 1")
+def test_workers_from_before_are_recorded_too(stackfall, start, build, sampler):
+    target = start("sh", "-c", f"({build('running.c')} split 2; :); sleep 1")
     time.sleep(0.2)
-    recording = stackfall.attach(target.pid, options=["--sampler", sampler, "-d1.3"])
-    assert recording.json()["cpu"]["seconds"] < 0.15
-    assert "running already" in recording.notes()["sampler"]
+    recording = stackfall.attach(target.pid, options=["--sampler", sampler, "-d1"])
+    cpu = recording.json()["cpu"]
+    assert 0.2 < recording.seconds_under("split") == pytest.approx(cpu["seconds"], rel=0.15)
+    assert cpu["seconds"] < 1.2 and "sampler" not in recording.notes()
 
 
 @pytest.mark.slow
@@ -302,7 +303,7 @@ def test_a_32_bit_program_has_its_own_vdso(stackfall, start, build, sampler):
     assert share_under(recording.folded(), "__kernel_vsyscall") > 0.5
 
 
-def test_a_deleted_library_is_unwound_from_memory(stackfall, start, build):
+def test_a_deleted_library_is_unwound_and_named_from_memory(stackfall, start, build):
     who = {} if os.geteuid() else {"user": NOBODY, "group": NOBODY}
     library = Path(shutil.copy(build("plugin.c", "-shared", "-fPIC"), "libgone.so")).absolute()
     script = f"import ctypes; l = ctypes.CDLL('{library}'); l.prctl(0x59616d61, -1, 0, 0, 0)\n"
@@ -313,7 +314,7 @@ def test_a_deleted_library_is_unwound_from_memory(stackfall, start, build):
     recording = stackfall.attach(target.pid, options=options, unprivileged=True)
     cpu = recording.json()["cpu"]
     assert cpu["complete"] == cpu["samples"] > 50
-    assert str(library) in recording.notes()["missing-file"]
+    assert "missing-file" not in recording.notes() and recording.seconds_under("entry") > 0
 
 
 @both_samplers

@@ -1,10 +1,11 @@
 """Real programs, the rate, and where time is charged."""
 
+import os
 import random
 from pathlib import Path
 
 import pytest
-from harness import children_cpu_seconds, succeed, unwrapped
+from harness import children_cpu_seconds, share_under, succeed, unwrapped
 
 PYTHON = "/usr/bin/python3"
 FLAT_PYTHON = """
@@ -124,3 +125,30 @@ def test_sampling_can_be_turned_off(stackfall, build):
     recording = stackfall.record(build("deep.c"), 1, 0.05, options=["--sampler", "off"])
     assert recording.json()["cpu"]["samples"] == 0
     assert "turned off" in recording.notes()["empty"]
+
+
+@pytest.mark.usefixtures("perf_events")
+def test_a_loop_that_misses_every_tick_is_sampled(stackfall, build):
+    recording = stackfall.record(build("paced.c"), "between_ticks")
+    assert recording.seconds_under("step") > 0.6 * float(recording.result.stdout)
+
+
+@pytest.mark.slow
+def test_timers_alone_are_fair_to_code_that_loses_the_cpu_between_ticks(stackfall, build):
+    recording = stackfall.record(build("paced.c"), "compete", env={"STACKFALL_PERF": "0"})
+    share = share_under(recording.folded(), "reads_its_clock", among="take_turns")
+    assert share == pytest.approx(float(recording.result.stdout), abs=0.05)
+
+
+def test_the_time_of_a_fork_is_the_forks(stackfall, build):
+    recording = stackfall.record(build("paced.c"), "forks")
+    assert recording.seconds_under("_Fork") > 0.3 and recording.seconds_under("syscall") == 0
+
+
+@pytest.mark.skipif(os.geteuid() and not os.environ.get("CI"), reason="needs root")
+def test_children_of_a_process_without_rights_are_recorded(stackfall, build):
+    recording = stackfall.record(build("paced.c"), "forks_without_rights")
+    report = recording.json()
+    assert recording.seconds_under("worker") == pytest.approx(0.6, rel=0.15)
+    assert not report["lost"] and [p["sealed"] for p in report["processes"]] == [True] * 3
+    assert stackfall("record", "--force", "-o", recording.path, "true").returncode == 0

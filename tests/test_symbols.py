@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, execute, line_of, succeed, wait_until
+from harness import PROGRAMS, build_go, execute, hottest_stack, line_of, succeed, wait_until
 
 
 def hottest(recording, *options):
@@ -188,3 +188,69 @@ def test_a_rebuild_that_only_moves_lines_is_refused_without_a_build_id(stackfall
     source.write_text("\n" + source.read_text())
     build(source, *flags, output=Path("app"))
     assert "changed-file" in recording.notes()
+
+
+def test_debug_sections_that_zstd_has_packed(stackfall, build):
+    succeed(["objcopy", "--compress-debug-sections=zstd", build("deep.c"), "packed"])
+    assert "ZSTD" in succeed(["readelf", "-t", "packed"]).stdout
+    assert_named_with_line(hottest(stackfall.record("./packed", 1, 0.3)))
+
+
+def test_the_symbols_that_fedora_embeds(stackfall, build):
+    succeed(["objcopy", "--only-keep-debug", build("deep.c"), "mini"])
+    succeed(["objcopy", "-S", "--keep-symbol=bottom", "mini"])
+    succeed(["xz", "mini"])
+    succeed(["objcopy", "-S", "--add-section", ".gnu_debugdata=mini.xz", build("deep.c"), "app"])
+    assert hottest(stackfall.record("./app", 1, 0.3))["function"] == "bottom"
+
+
+SPLIT = """#include "spin.h"
+NOINLINE void rest(int again) __asm__("work.part.0");
+NOINLINE void work(int again) { rest(again); KEEP_FRAME(); }
+void rest(int again) { if (again) work(again - 1); else SPIN(0.2); KEEP_FRAME(); }
+int main(int count, char **arguments) { work(count - 1); return !arguments; }
+"""
+
+
+def test_a_part_of_a_function_is_no_recursion(stackfall, build):
+    Path("split.c").write_text(SPLIT)
+    program = build(Path("split.c").absolute(), f"-I{PROGRAMS}", "-g0")
+    once = stackfall.record(program)
+    assert "(recursive)" not in once.text() and hottest_stack(once.folded())[-2:] == (
+        "main",
+        "work",
+    )
+    twice = stackfall.record(program, "again")
+    assert "(recursive)" in twice.text()
+    assert hottest_stack(twice.folded())[-3:] == ("main", "work", "work")
+
+
+def test_a_go_function_may_be_called_cold(stackfall):
+    Path("cold.go").write_text((PROGRAMS / "tally.go").read_text().replace("fib", "cold"))
+    program = build_go("cold", source=Path("cold.go").absolute())
+    functions = stackfall.record(program, 1).json()["cpu"]["functions"]
+    assert "main.cold" in [function["function"] for function in functions]
+
+
+@pytest.mark.parametrize(
+    "change, options, flags",
+    [
+        ("rm libwork.so", [], []),
+        ("mv newer.so libwork.so", [], ["-Wl,--build-id=none"]),
+        ("mv newer.so libwork.so", ["--sampler", "ptrace"], []),
+    ],
+    ids=["deleted", "upgraded", "outside"],
+)
+def test_a_library_that_loses_its_file_keeps_its_names(stackfall, change, options, flags):
+    Path("work.c").write_text('#include "spin.h"\nvoid work(void) { SPIN(0.3); }')
+    Path("main.c").write_text(
+        "#include <stdlib.h>\nvoid work(void);"
+        "int main(int n, char **words) { work(); n = system(words[1]); work(); return n; }"
+    )
+    library = ["gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-I{PROGRAMS}", "work.c", *flags]
+    succeed([*library, "-O1", "-o", "libwork.so"])
+    succeed([*library, "-O0", "-o", "newer.so"])
+    succeed(["gcc", "main.c", "-L.", "-lwork", "-Wl,-rpath,$ORIGIN", "-o", "main"])
+    recording = stackfall.record("./main", change, options=options)
+    assert recording.seconds_under("work") > 0.5
+    assert not recording.notes().keys() & {"missing-file", "changed-file"}

@@ -41,7 +41,6 @@ static char command[MAX_COMMAND];
 static size_t command_size;
 static const bool never;
 static bool *original_mark;
-static __thread bool was_blocked_before_fork;
 
 bool agent_owns_process(void)
 {
@@ -99,19 +98,10 @@ static int create_journal(uint32_t flags, struct journal_header *launcher,
     return journal_create(&agent.journal, directory, &origin);
 }
 
-/* Where a timer can interrupt the kernel, its signal restarts a long fork over and over. */
 static void before_fork(void)
 {
-    if (!agent.started)
-        return;
-    was_blocked_before_fork = private_signal_block(true);
-    journal_expect_image(agent.journal.launcher, true);
-}
-
-static void after_fork_in_parent(void)
-{
     if (agent.started)
-        private_signal_block(was_blocked_before_fork);
+        journal_expect_image(agent.journal.launcher, true);
 }
 
 static void after_fork_in_child(void)
@@ -143,7 +133,7 @@ static void after_fork_in_child(void)
             order_pause(true);
         thread_begin(thread);
     }
-    mask_set(&mask, PRIVATE_SIGNAL, was_blocked_before_fork);
+    mask_set(&mask, PRIVATE_SIGNAL, false);
     errno = saved_errno;
     kernel_change_mask(SIG_SETMASK, mask);
 }
@@ -155,9 +145,7 @@ EXPORTED pid_t _Fork(void)
     if (is_followed)
         before_fork();
     pid_t pid = NEXT(_Fork)();
-    if (is_followed && pid)
-        after_fork_in_parent();
-    else if (is_followed)
+    if (is_followed && !pid)
         after_fork_in_child();
     return pid;
 }
@@ -223,6 +211,21 @@ static void hold_budget(void)
     builder_add(&variable, agent.journal.name);
 }
 
+/* A daemon that outlives the recorded command, as a build tool's does, hands its variables to later
+ * work. That has nothing to do with this recording, or with another that now has its name. */
+static bool is_run_over(const struct journal_header *launcher, int error)
+{
+    return launcher ? launcher->flags & JOURNAL_FINISHED : error == ESTALE || error == ENOENT;
+}
+
+static void forget_run(char **environment)
+{
+    static char cleared[][sizeof VARIABLE_GPU_LIMIT + 1] = {VARIABLE_OUTPUT "=",
+                                                            VARIABLE_GPU_LIMIT "="};
+    for (size_t i = 0; i < COUNT_OF(cleared); i++)
+        environment_replace(environment, cleared[i]);
+}
+
 /* Under the launcher a failure is counted, and it tells the user. Otherwise this does. */
 static bool open_recording(char **environment, const char *output)
 {
@@ -230,6 +233,10 @@ static bool open_recording(char **environment, const char *output)
     const char *launcher_path = environment_get(environment, VARIABLE_LAUNCHER);
     struct journal_header *launcher =
         launcher_path ? journal_map_shared(launcher_path, agent.page_size) : NULL;
+    if (launcher_path && is_run_over(launcher, errno)) {
+        forget_run(environment);
+        return false;
+    }
     if (!read_period(environment)) {
         complain(VARIABLE_HZ, "not a whole number from 0 to " TEXT_OF(MAX_HZ), "");
         return false;
@@ -286,7 +293,7 @@ static void start(char **arguments, char **environment)
     agent.started = true;
     dispositions_start();
     life_start();
-    libc_register_fork_handlers(before_fork, after_fork_in_parent, after_fork_in_child);
+    libc_register_fork_handlers(before_fork, NULL, after_fork_in_child);
     agent_start_builtin_probes(environment);
     thread_begin(thread);
 }

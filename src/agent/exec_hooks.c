@@ -1,5 +1,6 @@
 /* Ends the image before each kind of exec, and takes that back if the exec fails. */
 #include "agent/agent.h"
+#include "agent/children.h"
 #include "agent/environment.h"
 #include "agent/libc.h"
 #include "agent/life.h"
@@ -14,8 +15,11 @@
 /* Returns whether after_failed_exec() has anything to undo. */
 static bool before_exec(const char *path)
 {
-    if (!life_is_recorded())
+    if (!life_is_recorded()) {
+        if (agent.started && memory_is_readable((uintptr_t)path, 1))
+            children_remember(sys_pid(), path);
         return false;
+    }
     life_wait_if_another_is_dying();
     AGENT_NOTIFY_PROBES(thread_end);
     private_signal_drain();
@@ -67,7 +71,11 @@ static size_t count_of(char *const *list)
                       const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) \
     {                                                                                              \
         UPDATE_ENVIRONMENT(envp)                                                                   \
-        return NEXT(name)(pid, path, actions, attributes, argv, envp);                             \
+        children_check_start(path, envp);                                                          \
+        int error = NEXT(name)(pid, path, actions, attributes, argv, envp);                        \
+        if (!error && pid)                                                                         \
+            children_remember(*pid, path);                                                         \
+        return error;                                                                              \
     }
 
 WRAP_SPAWN(posix_spawn)
@@ -77,6 +85,7 @@ WRAP_SPAWN(posix_spawnp)
     EXPORTED int name parameters                                  \
     {                                                             \
         UPDATE_ENVIRONMENT(envp)                                  \
+        children_check_start(path, envp);                         \
         bool prepared = before_exec(path);                        \
         return after_failed_exec(prepared, NEXT(name) arguments); \
     }

@@ -15,6 +15,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -58,7 +59,8 @@ int thrd_create(pthread_t *thread, int (*routine)(void *), void *argument);
     X(__libc_start_main) X(dlclose) X(_exit) X(_Fork) X(syscall) X(prctl)               \
     X(pthread_create) X(thrd_create) X(pthread_cancel) X(timer_create)                  \
     X(kill) X(sigaction) X(sigaltstack) X(sigprocmask) X(pthread_sigmask)               \
-    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp)          \
+    X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) \
+    X(system) X(popen)          \
     X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)                                      \
     X(setenv) X(unsetenv) X(confstr) SIGNAL_SETTERS(X) CONTEXT_SWITCHES(X)              \
     X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) FORTIFIED_WAITS(X)                 \

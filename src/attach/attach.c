@@ -1,6 +1,7 @@
 /* Chooses a sampler, and begins and ends the recording. */
 #include "attach/arch/arch.h"
 #include "attach/refusals.h"
+#include "attach/rescue.h"
 #include "attach/samplers.h"
 #include "attach/subjects.h"
 #include "base/message.h"
@@ -52,9 +53,9 @@ static char *check_ptrace(const struct attachment *attachment)
         error = EPERM;
     if (error)
         return refusal_of_ptrace(0, error);
-    VECTOR_EACH(pid, &options->pids)
-        if ((error = stops_probe(*pid)))
-            return refusal_of_ptrace(*pid, error);
+    for (size_t i = 0; i < attachment->named_count; i++)
+        if ((error = stops_probe(options->pids.items[i])))
+            return refusal_of_ptrace(options->pids.items[i], error);
     return NULL;
 }
 
@@ -98,6 +99,25 @@ static bool choose(struct attachment *attachment, struct error *error)
     return true;
 }
 
+/* Those that this user may not look into are left out. */
+static id_vector with_descendants(const struct attach_options *options)
+{
+    id_vector pids = {0};
+    struct error unused;
+    VECTOR_EACH(pid, &options->pids)
+        *VECTOR_ADD(&pids) = *pid;
+    if (options->scope == ATTACH_PROCESSES)
+        proc_add_descendants(&pids);
+    size_t kept = options->pids.count;
+    for (const int *pid = pids.items + kept; pid < pids.items + pids.count; pid++) {
+        int maps = *pid == sys_pid() ? -1 : proc_open(*pid, 0, "maps");
+        if (maps >= 0 && close(maps) == 0 && check_process(*pid, &unused))
+            pids.items[kept++] = *pid;
+    }
+    pids.count = kept;
+    return pids;
+}
+
 struct attachment *attach_open(const struct attach_options *options, struct error *error)
 {
     if (!check_process(sys_pid(), error))
@@ -109,6 +129,8 @@ struct attachment *attach_open(const struct attach_options *options, struct erro
     attachment->options = *options;
     attachment->period_ns = options->period_ns;
     attachment->own_pid = sys_pid();
+    attachment->options.pids = with_descendants(options);
+    attachment->named_count = options->pids.count;
     attachment->is_root = !geteuid();
     proc_list_cpus(&attachment->cpus);
     attachment->walker = sys_map_private(sizeof *attachment->walker);
@@ -171,12 +193,14 @@ void attach_close(struct attachment *attachment, struct attach_summary *summary)
         free(*note);
     VECTOR_FREE(&attachment->notes);
     VECTOR_FREE(&attachment->cpus);
+    VECTOR_FREE(&attachment->options.pids);
     VECTOR_FREE(&attachment->subjects);
     map_deinit(&attachment->subject_index);
     map_deinit(&attachment->nodes);
     map_deinit(&attachment->names);
     kernel_names_deinit(&attachment->kernel);
     stops_deinit(&attachment->stops);
+    rescue_loaded(&attachment->walker->binaries);
     binaries_deinit(&attachment->walker->binaries);
     sys_unmap(attachment->walker, sizeof *attachment->walker);
     free(attachment);

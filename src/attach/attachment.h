@@ -37,6 +37,7 @@ struct attachment {
     const char *directory;
     struct journal_header *launcher;
     id_vector cpus;
+    size_t named_count; /* of the options' processes; their descendants follow */
     int own_pid;
     int child;
     uint64_t start_ns;

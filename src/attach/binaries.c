@@ -148,7 +148,8 @@ static bool load_file(struct binaries *binaries, struct binary *binary, int fd)
     return true;
 }
 
-/* Puts the constant segments back at their offsets. That is enough to unwind by. */
+/* Puts the constant segments back at their offsets. That is enough to unwind by, and the dynamic
+ * section leads to some names. */
 static bool load_copy(struct binary *binary, int memory, const struct mapped_range *range)
 {
     _Alignas(8) uint8_t first[4096];
@@ -157,16 +158,18 @@ static bool load_copy(struct binary *binary, int memory, const struct mapped_ran
     size_t size = 0;
     if (elf_image_parse(&headers, first, sys_read_all_at(memory, first, sizeof first, base)))
         VECTOR_EACH(segment, &headers.segments)
-            if (segment->type == PT_LOAD && !(segment->flags & PF_W))
+            if ((segment->type == PT_LOAD && !(segment->flags & PF_W)) ||
+                segment->type == PT_DYNAMIC)
                 size = (size_t)LESSER(GREATER(size, segment->offset + segment->file_size),
                                       LARGEST_COPY);
     uint8_t *data = size ? sys_map_private(size) : NULL;
     const struct elf_segment *lowest = elf_image_segment(&headers, PT_LOAD, 0);
+    binary->copied_bias = data && lowest ? base - (lowest->address - lowest->offset) : 0;
     VECTOR_EACH(segment, &headers.segments)
         if (data && segment->type == PT_LOAD && segment->offset < size)
             sys_read_all_at(memory, data + segment->offset,
                             (size_t)LESSER(segment->file_size, size - segment->offset),
-                            base + segment->address - (lowest->address - lowest->offset));
+                            binary->copied_bias + segment->address);
     elf_image_deinit(&headers);
     return adopt_copy(binary, data, size);
 }
@@ -177,6 +180,12 @@ bool binary_was_written_over(const struct binary *binary)
     return binary->is_loaded && !binary->is_vdso && !binary->is_copy && !binary->stand_in &&
            sys_stat(binary->path, &now) && now.inode == binary->inode &&
            memcmp(&now, &binary->status, sizeof now) != 0;
+}
+
+bool binary_has_lost_its_name(const struct binary *binary)
+{
+    struct file_status now;
+    return !sys_stat(binary->path, &now) || now.inode != binary->inode;
 }
 
 struct binary *binaries_load(struct binaries *binaries, struct binary *binary, int pid, int memory,

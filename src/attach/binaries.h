@@ -14,8 +14,9 @@ struct binary {
     const char *known_as; /* the same, or a link to it */
     uint64_t inode;
     bool is_vdso;
-    bool is_loaded; /* and the rest is valid */
-    bool is_copy;   /* made from a process's memory, since the file is out of reach */
+    bool is_loaded;       /* and the rest is valid */
+    bool is_copy;         /* made from a process's memory, since the file is out of reach */
+    uint64_t copied_bias; /* its load bias there */
     struct elf_image image;
     struct file_status status;
     uint8_t build_id[64]; /* the image's changes if the file is written over */
@@ -45,6 +46,9 @@ struct binary *binaries_load(struct binaries *binaries, struct binary *binary, i
                              const struct mapped_range *range);
 
 bool binary_was_written_over(const struct binary *binary);
+
+/* Whether its path has come to lead to another file, or to none. */
+bool binary_has_lost_its_name(const struct binary *binary);
 
 /* Lets go of the pages of a binary that has not been used for a while. */
 void binaries_touch(struct binaries *binaries, struct binary *binary);

@@ -30,7 +30,7 @@ static void add_others(struct attachment *attachment)
     if (children)
         attachment_note(
             attachment,
-            "Children that were running already are not recorded (%zu); name them with -p too",
+            "Some children that were running already are out of reach, and not recorded (%zu)",
             children);
     VECTOR_FREE(&pids);
 }
@@ -46,8 +46,9 @@ void census_begin(struct attachment *attachment)
     }
     VECTOR_EACH(pid, &attachment->options.pids) {
         struct subject *subject = subjects_add(attachment, *pid, 0);
-        subject->is_named = true;
-        if (attachment_is_whole_recording(attachment))
+        subject->is_named =
+            (size_t)(pid - attachment->options.pids.items) < attachment->named_count;
+        if (subject->is_named && attachment_is_whole_recording(attachment))
             subject_writer(attachment, subject);
     }
     if (attachment->counts_time && attachment_is_whole_recording(attachment))

@@ -1,6 +1,7 @@
 #include "attach/proc.h"
 
 #include "base/hash.h"
+#include "base/map.h"
 #include "base/proc_text.h"
 
 #include <sys/auxv.h>
@@ -153,6 +154,41 @@ void proc_list(int pid, id_vector *ids)
 void proc_list_descriptors(id_vector *ids)
 {
     list_numbers(proc_open(0, 0, "self/fd"), ids);
+}
+
+static void add_children(int pid, int tid, id_vector *pids, struct map *known)
+{
+    static char text[65536];
+    proc_read(pid, tid, "children", NULL, text, sizeof text);
+    for (const char *at = text; *at; at += *at != 0) {
+        int child = (int)scan_number(&at, 10);
+        if (child && *at && map_intern(known, child, 0, pids->count + 1) > pids->count)
+            *VECTOR_ADD(pids) = child;
+    }
+}
+
+void proc_add_descendants(id_vector *pids)
+{
+    struct map known = {0};
+    id_vector threads = {0};
+    VECTOR_EACH(pid, pids)
+        map_intern(&known, *pid, 0, 1);
+    for (size_t i = 0; i < pids->count; i++) {
+        proc_list(pids->items[i], &threads);
+        VECTOR_EACH(tid, &threads)
+            add_children(pids->items[i], *tid, pids, &known);
+    }
+    VECTOR_FREE(&threads);
+    map_deinit(&known);
+}
+
+bool proc_catches(int pid, int number)
+{
+    char text[4096];
+    proc_read(pid, 0, "status", NULL, text, sizeof text);
+    const char *at = strstr(text, "SigCgt:");
+    at = at ? next_field(at) : "";
+    return scan_number(&at, 16) >> (number - 1) & 1;
 }
 
 bool proc_cpu_time(int pid, uint64_t *ns)

@@ -48,6 +48,12 @@ long proc_status_number(int pid, int tid, const char *key);
 /* Lists a process's threads; for 0, all processes. */
 void proc_list(int pid, id_vector *ids);
 
+/* Adds the descendants of the processes in the list, each after its parent. */
+void proc_add_descendants(id_vector *pids);
+
+/* Whether the process has a handler for a signal up to 64. */
+bool proc_catches(int pid, int number);
+
 /* This process's own. */
 void proc_list_descriptors(id_vector *ids);
 

@@ -175,7 +175,7 @@ static bool skip_done(struct space *space, int tid, const struct transfer *trans
     case COUNT:
         return data[0] > done && (data[0] -= done);
     case MESSAGES:
-        data[0] += done * sizeof(struct mmsghdr);
+        data[0] += done * (sizeof(struct msghdr) + sizeof(long)) /* struct mmsghdr */;
         data[1] = LESSER((uint32_t)data[1], REMAINDER_MOST_VECTORS);
         return data[1] > done && (data[1] -= done);
     case VECTORS:

@@ -17,10 +17,12 @@ struct mapped_range {
     const char *path;
 };
 
-/* Cuts off what the kernel adds to the path of a file that has been removed. */
+/* What the kernel adds to the path of a file that has been removed. */
+#define DELETED_MARK " (deleted)"
+
 static inline void trim_deleted_mark(char *path)
 {
-    static const char mark[] = " (deleted)";
+    static const char mark[] = DELETED_MARK;
     size_t size = strlen(path);
     char *suffix = path + size - LESSER(size, sizeof mark - 1);
     if (text_equals(suffix, mark))

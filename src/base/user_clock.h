@@ -16,10 +16,9 @@ static inline int user_clock_try(const struct perf_event_attr *attributes, int t
     return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* Opens a stopped clock of a thread's user time. Returns its descriptor, or -1. */
-static inline int user_clock_open(int tid, uint64_t period_ns)
+static inline struct perf_event_attr user_clock_attributes(uint64_t period_ns)
 {
-    struct perf_event_attr attributes = {
+    return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .size = PERF_ATTR_SIZE_VER0,
         .config = PERF_COUNT_SW_TASK_CLOCK,
@@ -28,16 +27,29 @@ static inline int user_clock_open(int tid, uint64_t period_ns)
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
+}
+
+/* Opens a stopped clock of a thread's user time, which an exec removes. Returns its descriptor, or
+ * -1. Before Linux 5.13 neither the kernel nor its headers know that flag. */
+static inline int user_clock_open_until_exec(int tid, uint64_t period_ns)
+{
 #ifdef PERF_ATTR_SIZE_VER7
-    /* A fork in another thread can keep the event alive, and it must not signal a new image. Before
-     * Linux 5.13 neither the kernel nor its headers know this flag. */
+    struct perf_event_attr attributes = user_clock_attributes(period_ns);
     attributes.remove_on_exec = 1;
-    int fd = user_clock_try(&attributes, tid);
-    if (fd >= 0 || errno != EINVAL)
-        return fd;
-    attributes.remove_on_exec = 0;
-#endif
     return user_clock_try(&attributes, tid);
+#else
+    (void)tid, (void)period_ns;
+    errno = EINVAL;
+    return -1;
+#endif
+}
+
+/* The same on any kernel. The flag matters where a fork in another thread keeps the event alive. */
+static inline int user_clock_open(int tid, uint64_t period_ns)
+{
+    struct perf_event_attr attributes = user_clock_attributes(period_ns);
+    int fd = user_clock_open_until_exec(tid, period_ns);
+    return fd >= 0 || errno != EINVAL ? fd : user_clock_try(&attributes, tid);
 }
 
 /* A seccomp filter may answer that call by killing the process. */

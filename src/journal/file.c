@@ -17,7 +17,7 @@
 
 /* If the program has closed its standard streams, what another thread writes to one of them must
  * not go into the journal. On the fillers it fails as before. */
-static int open_to_write(const char *path, int flags)
+static int open_to_write_at(int directory, const char *path, int flags)
 {
     int fillers[STDERR_FILENO + 2];
     size_t count = 0;
@@ -26,10 +26,31 @@ static int open_to_write(const char *path, int flags)
         count++;
     if (count < COUNT_OF(fillers) && fillers[count] >= 0)
         sys_close(fillers[count]);
-    int fd = sys_open(path, O_RDWR | flags, 0600);
+    int fd =
+        (int)syscall(SYS_openat, directory, path, O_RDWR | O_CLOEXEC | O_LARGEFILE | flags, 0600);
     while (count)
         sys_close(fillers[--count]);
     return fd;
+}
+
+static int open_to_write(const char *path, int flags)
+{
+    return open_to_write_at(AT_FDCWD, path, flags);
+}
+
+static bool has_annex(const struct journal *journal)
+{
+    struct file_status status;
+    return journal->annex && sys_fstat(journal->annex, &status) &&
+           status.inode == journal->annex_inode && status.device == journal->device;
+}
+
+/* Returns a copy of `fd` that is out of the program's way, or 0. */
+static int copy_up(int fd)
+{
+    uint64_t lowest = LESSER(sys_limit(RLIMIT_NOFILE), FD_SETSIZE) * 15 / 16;
+    long copy = syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, (int)GREATER(lowest, STDERR_FILENO + 1));
+    return (int)GREATER(copy, 0);
 }
 
 /* The program may have replaced the file, or closed the descriptor and used its number again. */
@@ -171,6 +192,10 @@ static int create_file(struct journal *journal, const char *directory,
             return -1;
         }
         int fd = open_to_write(journal->path, O_CREAT | O_EXCL);
+        if (fd < 0 && (errno == EACCES || errno == ENOENT) && has_annex(journal)) {
+            fd = open_to_write_at(journal->annex, journal->name, O_CREAT | O_EXCL);
+            journal->held = fd < 0 ? 0 : copy_up(fd);
+        }
         if (fd >= 0 || errno != EEXIST)
             return fd;
     }
@@ -282,24 +307,51 @@ struct journal_header *journal_map_shared(const char *path, size_t page_size)
     sys_close(fd);
     if (header && (header->byte_order != JOURNAL_BYTE_ORDER || header->flags & JOURNAL_SEALED)) {
         sys_unmap(header, page_size);
+        errno = ESTALE;
         return NULL;
     }
     return header;
 }
 
-void journal_hold(struct journal *journal)
+static void keep_in(int *place, int fd)
+{
+    int copy = copy_up(fd);
+    if (copy && !__atomic_compare_exchange_n(place, &(int){0}, copy, false, __ATOMIC_RELAXED,
+                                             __ATOMIC_RELAXED))
+        sys_close(copy);
+    sys_close(fd);
+}
+
+static void hold_annex(struct journal *journal)
+{
+    char path[PATH_MAX];
+    struct file_status status;
+    struct builder text = builder_over(path, sizeof path);
+    builder_add(&text, journal->path);
+    text.size = (size_t)(journal->name - journal->path);
+    path[text.size] = '\0';
+    struct kernel_stat around = {0};
+    if (syscall(KERNEL_FSTATAT, AT_FDCWD, path, &around, 0) != 0 ||
+        around.st_mode & (S_IXGRP | S_IXOTH))
+        return;
+    builder_add(&text, JOURNAL_ANNEX);
+    if (syscall(SYS_mkdirat, AT_FDCWD, path, 0) == 0)
+        syscall(SYS_fchmodat, AT_FDCWD, path, S_ISVTX | S_IRWXU | 033);
+    int fd = sys_open(path, O_PATH | O_NOFOLLOW, 0);
+    if (fd < 0)
+        return;
+    journal->annex_inode = sys_fstat(fd, &status) ? status.inode : 0;
+    keep_in(&journal->annex, fd);
+}
+
+void journal_hold(struct journal *journal, bool with_annex)
 {
     int fd = journal->held ? -1 : open_to_write(journal->path, 0);
     if (fd < 0)
         return;
-    uint64_t lowest = LESSER(sys_limit(RLIMIT_NOFILE), FD_SETSIZE) * 15 / 16;
-    int held =
-        (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, (int)GREATER(lowest, STDERR_FILENO + 1));
-    int none = 0;
-    if (held > 0 && !__atomic_compare_exchange_n(&journal->held, &none, held, false,
-                                                 __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-        sys_close(held);
-    sys_close(fd);
+    keep_in(&journal->held, fd);
+    if (with_annex && !journal->annex)
+        hold_annex(journal);
 }
 
 void journal_let_go_if_reachable(struct journal *journal)
@@ -307,8 +359,12 @@ void journal_let_go_if_reachable(struct journal *journal)
     int fd = open_to_write(journal->path, 0);
     if (fd < 0)
         return;
-    if (is_journal(journal, fd))
+    if (is_journal(journal, fd)) {
         let_go(journal);
+        if (has_annex(journal))
+            sys_close(journal->annex);
+        journal->annex = 0;
+    }
     sys_close(fd);
 }
 

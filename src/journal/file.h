@@ -31,7 +31,9 @@ struct journal {
     uint32_t first_chunk_taken;
     uint64_t inode;
     uint64_t device;
-    int held;         /* a descriptor from journal_hold(), or 0 */
+    int held;  /* a descriptor from journal_hold(), or 0 */
+    int annex; /* another, of the directory JOURNAL_ANNEX; or 0 */
+    uint64_t annex_inode;
     const char *name; /* within path */
     char path[PATH_MAX];
 };
@@ -68,13 +70,13 @@ int journal_create(struct journal *journal, const char *directory,
 /* Drops the lock. The journal's streams must not be used afterwards. */
 void journal_close(struct journal *journal);
 
-/* These go around a call after which the path may no longer open. If so, a descriptor with a high
- * number stays open. */
-void journal_hold(struct journal *journal);
+/* These go around a call after which the path may no longer open. If so, two descriptors with high
+ * numbers stay open: for this journal, and for those of forked children. */
+void journal_hold(struct journal *journal, bool with_annex);
 void journal_let_go_if_reachable(struct journal *journal);
 
-/* Maps the header of a journal that holds shared limits, or returns NULL. Forked children inherit
- * this mapping, which does not mark the journal as live. */
+/* Maps the header of a journal that holds shared limits, or returns NULL; errno is ESTALE if it is
+ * sealed. Forked children inherit this mapping, which does not mark the journal as live. */
 struct journal_header *journal_map_shared(const char *path, size_t page_size);
 
 /* Returns a zeroed chunk with `size` set, for at least `least` bytes and if possible `wanted`.

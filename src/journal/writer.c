@@ -198,7 +198,8 @@ void journal_note(struct journal_writer *writer, enum note_code code, uint64_t v
     journal_event(writer, RECORD_NOTE, sys_clock_ns(CLOCK_MONOTONIC), fields, NOTE_FIELDS);
 }
 
-void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns)
+void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns,
+                   uint32_t program)
 {
     if (!WIFEXITED(status) && !WIFSIGNALED(status))
         return;
@@ -208,6 +209,7 @@ void journal_child(struct journal_writer *writer, int pid, int status, uint64_t 
         [CHILD_VALUE] = (uint64_t)(WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status)),
         [CHILD_CORE_DUMPED] = WIFSIGNALED(status) && WCOREDUMP(status),
         [CHILD_CPU_NS] = cpu_ns,
+        [CHILD_PROGRAM] = program,
     };
     journal_event(writer, RECORD_CHILD, sys_clock_ns(CLOCK_MONOTONIC), fields, CHILD_FIELDS);
 }

@@ -86,7 +86,8 @@ void journal_note(struct journal_writer *writer, enum note_code code, uint64_t v
                   const char *text);
 
 /* Writes RECORD_CHILD, if `status`, from waitpid, says that the child has ended. */
-void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns);
+void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns,
+                   uint32_t program);
 
 /* For a record that matters: after a failure, try for room at once instead of a while later. */
 static inline void journal_writer_insist(struct journal_writer *writer)

@@ -100,6 +100,17 @@ static void direct_opencl(const struct launch *launch)
     set(VARIABLE_OPENCL_LAYERS, layers);
 }
 
+/* A daemon from an earlier build would run the tests where nothing records them. */
+static void keep_gradle_in_reach(void)
+{
+    static const char option[] = "-Dorg.gradle.daemon=false";
+    const char *others = getenv("GRADLE_OPTS");
+    AUTO_FREE char *options =
+        alloc_printf("%s%s%s", others ? others : "", others ? " " : "", option);
+    if (!others || !strstr(others, option))
+        set("GRADLE_OPTS", options);
+}
+
 void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, const char *recording,
                               const char *launcher_journal)
 {
@@ -110,6 +121,13 @@ void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, co
     set(VARIABLE_HEAP, launch->heap == HEAP_SAMPLED ? "sample" : launch->heap ? "1" : "0");
     direct_cuda(&launch->cuda);
     direct_opencl(launch);
+    keep_gradle_in_reach();
     if (agent_hz && !getenv(VARIABLE_PERF) && is_under_seccomp() && seccomp_allows_perf())
         set(VARIABLE_PERF, "1");
+}
+
+bool agent_environment_allows_perf(void)
+{
+    const char *choice = getenv(VARIABLE_PERF);
+    return choice && (*choice == '0' || *choice == '1') ? *choice == '1' : !is_under_seccomp();
 }

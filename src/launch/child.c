@@ -2,9 +2,12 @@
 
 #include "attach/attach.h"
 #include "attach/proc.h"
+#include "attach/rescue.h"
 #include "base/sys.h"
+#include "launch/agent_environment.h"
 #include "launch/handover.h"
 #include "launch/launch.h"
+#include "launch/nudge.h"
 #include "launch/witness.h"
 
 #include <errno.h>
@@ -14,6 +17,7 @@
 #define LAST_RELAYED_SIGNAL 64
 #define LOOK_INTERVAL_NS (100 * NS_PER_MS)
 #define LONGEST_WAY_TO_STOP_NS (5 * NS_PER_SECOND) /* through the program's handler of SIGTSTP */
+#define REST_FACTOR 200 /* a look at all processes takes at most this fraction of the time */
 #define MOST_GENERATIONS 64
 
 struct child {
@@ -22,6 +26,11 @@ struct child {
     sigset_t awaited;
     struct witness witness;
     struct handover *handover;
+    struct nudger nudger;
+    bool may_nudge;
+    bool may_rescue;
+    struct binaries rescued;
+    uint64_t look_due_ns;
     uint64_t may_stop_until_ns; /* after a SIGTSTP */
 };
 
@@ -135,6 +144,23 @@ static void follow_job_control(struct child *child, const siginfo_t *signal)
     }
 }
 
+static void look_at_family(struct child *child)
+{
+    uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < child->look_due_ns || (!child->may_nudge && !child->may_rescue))
+        return;
+    uint64_t cpu_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    id_vector family = {0};
+    *VECTOR_ADD(&family) = child->pid;
+    proc_add_descendants(&family);
+    if (child->may_nudge)
+        nudger_look(&child->nudger, &family);
+    for (size_t i = 0; child->may_rescue && i < family.count; i++)
+        rescue_from_process(&child->rescued, family.items[i]);
+    VECTOR_FREE(&family);
+    child->look_due_ns = now_ns + REST_FACTOR * (sys_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+}
+
 /* Returns whether the child has ended. It is left as a zombie, whose clock can still be read. */
 static bool relay(void *context, const siginfo_t *signal)
 {
@@ -147,6 +173,7 @@ static bool relay(void *context, const siginfo_t *signal)
     if (!signal && !child->witness.has_left_group && has_left_group(child))
         witness_leave_group(&child->witness);
     follow_job_control(child, signal);
+    look_at_family(child);
     if (child->handover)
         handover_serve(child->handover);
     siginfo_t state = {0};
@@ -199,6 +226,9 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
         return false;
     struct child child = {.is_profiled = launch->outside.scope == ATTACH_CHILD,
                           .handover = handover};
+    child.may_nudge = handover && agent_environment_allows_perf();
+    child.may_rescue = child.is_profiled && !attachment;
+    child.look_due_ns = sys_clock_ns(CLOCK_MONOTONIC) + LOOK_INTERVAL_NS / 2;
     struct signal_state inherited;
     await_signals(is_relayed, &child.awaited, &inherited);
 
@@ -227,6 +257,8 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
             attach_run(attachment, child.pid, &child.awaited, relay, &child);
         wait_for(&child, end);
         witness_stop(&child.witness);
+        nudger_deinit(&child.nudger);
+        binaries_deinit(&child.rescued);
     }
     close(failure[0]);
     close(gate[0]);

@@ -12,6 +12,7 @@
 #include "launch/child.h"
 #include "launch/cuda_outlook.h"
 #include "launch/handover.h"
+#include "launch/load.h"
 #include "launch/program.h"
 #include "launch/program_file.h"
 
@@ -110,11 +111,20 @@ static bool run(const struct launch *launch, const char *path, struct attachment
     return started;
 }
 
+static void record_end(struct journal_writer *writer, const struct child_end *end, struct load load)
+{
+    journal_child(writer, end->pid, end->status, end->cpu_ns, 0);
+    unsigned percent = load_of_others(load, end->cpu_ns + sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+    if (percent)
+        journal_note(writer, NOTE_OTHER_LOAD, percent, NULL);
+}
+
 static void close_recording(const struct launch *launch, struct journal *journal, bool started,
                             struct launch_outcome *outcome)
 {
     struct error unused;
     snprintf(outcome->journal, sizeof outcome->journal, "%s", journal->name);
+    __atomic_fetch_or(&journal->header->flags, JOURNAL_FINISHED, __ATOMIC_RELAXED);
     journal_close(journal);
     if (!started && launch->job.key)
         outcome->recorded = unlink(journal->path) != 0;
@@ -193,6 +203,7 @@ struct launch_outcome launch_program(const struct launch *launch)
         handover.options.period_ns = NS_PER_SECOND / launch->hz;
         handover_offer(&handover);
     }
+    struct load load = load_read();
     bool started =
         run(launch, path, plan.attachment, takes_over ? &handover : NULL, &outcome, &end);
     if (takes_over)
@@ -203,7 +214,7 @@ struct launch_outcome launch_program(const struct launch *launch)
         return outcome;
 
     if (started)
-        journal_child(&writer, end.pid, end.status, end.cpu_ns);
+        record_end(&writer, &end, load);
     const char *outlook = started && !obstacle && !launch->cuda.off ? cuda_outlook(path) : NULL;
     if (outlook)
         journal_note(&writer, NOTE_CUDA_EXPECTED, 0, outlook);

@@ -13,6 +13,7 @@ struct contents {
     path_list journals;
     path_list leftovers; /* of a seal that was interrupted, and of a job */
     size_t foreign;
+    bool has_annex;
 };
 
 void path_list_deinit(path_list *paths)
@@ -33,7 +34,14 @@ static int compare_paths(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static bool read_contents(const char *path, struct contents *contents, struct error *error)
+static bool is_real_directory(const char *parent, const char *name)
+{
+    AUTO_FREE char *path = alloc_printf("%s/%s", parent, name);
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool read_names(const char *path, struct contents *contents, struct error *error)
 {
     DIR *directory = opendir(path);
     if (!directory)
@@ -44,12 +52,22 @@ static bool read_contents(const char *path, struct contents *contents, struct er
             *VECTOR_ADD(&contents->journals) = alloc_printf("%s/%s", path, name);
         else if (text_ends_with(name, SEALING_SUFFIX) || text_ends_with(name, JOB_SUFFIX))
             *VECTOR_ADD(&contents->leftovers) = alloc_printf("%s/%s", path, name);
+        else if (strcmp(name, JOURNAL_ANNEX) == 0 && is_real_directory(path, name))
+            contents->has_annex = true;
         else if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
                  !text_ends_with(name, JOINING_SUFFIX))
             contents->foreign++;
     }
     bool is_whole = !errno || error_from_errno(error, "cannot read the recording %s", path);
     closedir(directory);
+    return is_whole;
+}
+
+static bool read_contents(const char *path, struct contents *contents, struct error *error)
+{
+    AUTO_FREE char *annex = alloc_printf("%s/" JOURNAL_ANNEX, path);
+    bool is_whole = read_names(path, contents, error) &&
+                    (!contents->has_annex || read_names(annex, contents, error));
 
     /* A journal that is sealed meanwhile can be listed twice. */
     path_list *journals = &contents->journals;
@@ -129,6 +147,9 @@ static bool remove_journals(const char *path, struct error *error)
     bool removed = is_idle_recording(path, &contents, error) &&
                    remove_files(&contents.journals, error) &&
                    remove_files(&contents.leftovers, error);
+    AUTO_FREE char *annex = alloc_printf("%s/" JOURNAL_ANNEX, path);
+    if (removed)
+        rmdir(annex);
     contents_deinit(&contents);
     return removed;
 }

@@ -1,6 +1,7 @@
 #include "symbols/locate.h"
 
 #include "base/alloc.h"
+#include "base/kept_files.h"
 #include "base/text.h"
 #include "symbols/debuginfod.h"
 #include "symbols/file_tree.h"
@@ -89,6 +90,16 @@ static bool try_stand_in(struct search *search)
     return found;
 }
 
+static bool try_kept(struct search *search)
+{
+    bool saw_other_build = search->saw_other_build;
+    bool found = false;
+    for (size_t i = 0; !found && kept_files_get(i) >= 0; i++)
+        found = try_path(search, "/proc/self/fd/%d", kept_files_get(i));
+    search->saw_other_build = saw_other_build;
+    return found;
+}
+
 static bool try_tree(struct search *search, const char *directory)
 {
     const char *path;
@@ -165,7 +176,8 @@ enum module_status locate_binary(const struct module_identity *module,
         try_in_place(&search) ||
         (paths->symbols &&
          try_path(&search, "%s/%s", paths->symbols, text_basename(module->path))) ||
-        try_trees(&search, paths) || try_server(&search, DEBUGINFOD_EXECUTABLE))
+        try_trees(&search, paths) || try_server(&search, DEBUGINFOD_EXECUTABLE) ||
+        try_kept(&search))
         return MODULE_FOUND;
     return search.saw_other_build ? MODULE_CHANGED : MODULE_MISSING;
 }
