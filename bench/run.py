@@ -12,6 +12,7 @@ from typing import Callable, Iterator
 
 import attach
 import cuda
+import diff
 import heap
 import mips
 import python_frames
@@ -96,6 +97,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "samplers": sampling.beside_samplers,
     "minute": sampling.a_minute,
     "start": starting.measure,
+    "diff": diff.measure,
     "attach": lambda: attach.measure(STACKFALL, SQL_PASS),
     "mips-attach": lambda: attach.in_guest(STACKFALL),
     "mips": lambda: mips.measure(STACKFALL),

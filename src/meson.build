@@ -59,7 +59,7 @@ reader_sources = recorder_base_sources + files(
   'profile/gpu_ranges.c', 'profile/gpu_unfinished.c', 'profile/gpu_waits.c',
   'profile/growth.c', 'profile/heap.c',
   'profile/heap_callers.c', 'profile/holdings.c', 'profile/leaks.c', 'profile/leaks_culprit.c',
-
+  'profile/leaks_coverage.c',
   'profile/leaks_suppress.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
   'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/paths.c', 'profile/processes.c',
   'profile/profile.c', 'profile/ranks.c', 'profile/signal_names.c', 'profile/site_frames.c',

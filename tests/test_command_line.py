@@ -249,3 +249,11 @@ def test_a_missing_agent_is_named(stackfall):
     assert_one_message(execute(["./stackfall", "run", "true"]), 125, "libstackfall.so")
     doctor = execute(["./stackfall", "doctor"])
     assert doctor.returncode == 1 and "FAIL  agent" in doctor.stdout
+
+
+def test_force_follows_no_link_into_another_recording(stackfall):
+    for name in ("first", "other"):
+        succeed([stackfall.command, "record", "-o", name, "true"])
+    Path("first/unprivileged").symlink_to("../other")
+    assert stackfall("record", "--force", "-o", "first", "true").returncode == 125
+    assert stackfall.open("other").json()["processes"]

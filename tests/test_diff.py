@@ -1,7 +1,9 @@
 """Comparing two recordings."""
 
 import json
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -118,3 +120,24 @@ def test_a_shortfall_is_told_once(stackfall):
     stackfall("record", "--heap", "-o", "cut", "sh", "-c", "kill -KILL $$")
     (note,) = json.loads(stackfall("diff", "--json", "whole", "cut").stdout)["notes"]
     assert "was killed" in note and "leaks that are not counted" in note
+
+
+def test_the_headline_tells_of_time_spent_waiting(stackfall):
+    for name, seconds in (("old", 0.05), ("new", 0.8)):
+        stackfall("record", "-o", name, "sleep", seconds)
+    result = stackfall("diff", "--fail-over", 5, "old", "new")
+    assert result.returncode == 0 and result.stdout.startswith("The new run is slower by the wall")
+    assert re.search("slower +Wall time", result.stdout)
+
+
+def test_other_work_on_the_machine_widens_the_noise(stackfall, build):
+    cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    program = build("deep.c")
+    with subprocess.Popen([*cpu, "sh", "-c", "while :; do :; done"]) as loop:
+        try:
+            for name, seconds in [("old", 0.8), ("new", 1)]:
+                succeed([*cpu, stackfall.command, "record", "-o", name, program, 1, seconds])
+        finally:
+            loop.kill()
+    result = stackfall("diff", "--fail-over", 5, "old", "new")
+    assert result.returncode == 0 and "Other work took" in unwrapped(result.stdout)

@@ -15,16 +15,6 @@ static const char *set_fail(void *settings, const char *value)
     return NULL;
 }
 
-/* Why finding nothing means nothing; or NULL. */
-static const char *blindness(const struct profile *profile)
-{
-    if (profile->ledger.verdicts.damaged)
-        return "the recording is damaged";
-    if (findings_have(&profile->findings, FINDING_NO_HEAP) && !profile->heap.is_followed)
-        return "the recording lacks the heap that was asked for";
-    return NULL;
-}
-
 static int show(struct profile *profile, void *context)
 {
     const struct leaks_settings *settings = context;
@@ -36,9 +26,9 @@ static int show(struct profile *profile, void *context)
         return 0;
     if (leaks_failing(&profile->ledger.verdicts))
         return STATUS_FOUND;
-    const char *cause = blindness(profile);
+    const char *cause = profile->ledger.verdicts.gap;
     if (cause)
-        message("%s, so it cannot pass --fail", cause);
+        message("--fail cannot pass, since %s", cause);
     return cause ? STATUS_USAGE : 0;
 }
 
@@ -55,7 +45,8 @@ static int run(const struct command *command, char **arguments)
 
 static const struct option_spec options[] = {
     OPTION_JSON,
-    {0, "fail", NULL, "exit with 1 if there is a leak or a misuse", set_fail},
+    {0, "fail", NULL,
+     "exit with 1 if there is a leak or a misuse, and with 2 if one could be hidden", set_fail},
     {0},
 };
 

@@ -13,6 +13,11 @@
 #define GPU_TIMER_NS 1000.0
 /* Launches of different sizes spread widely, and not by chance. */
 #define GPU_MOST_SPREAD 0.1
+/* What other work that fills the CPUs does to a run's CPU time. Less does less. */
+#define LOAD_DRIFT 0.15
+/* What start-up, caches and other work do to the time on the wall. */
+#define WALL_DRIFT 0.025
+#define WALL_JITTER_NS 5e6
 
 void comparison_deinit(struct comparison *comparison)
 {
@@ -70,6 +75,24 @@ static struct quantity sampled(uint64_t value, uint64_t count, uint64_t sample_w
     return (struct quantity){value, count, (double)value * (double)sample_weight};
 }
 
+static unsigned other_load(const struct profile *profile)
+{
+    unsigned most = 0;
+    VECTOR_EACH(process, &profile->processes.all)
+        most = GREATER(most, process->other_load);
+    return most;
+}
+
+/* A machine's speed changes for all functions at once, so this does not average out in the total.
+ */
+static void add_load(struct comparison *comparison, enum side side, struct difference *item)
+{
+    struct quantity *time = &item->sides[side];
+    if (item->measure == MEASURE_CPU)
+        time->variance +=
+            pow(LOAD_DRIFT * comparison->other_load[side] / 100 * (double)time->value, 2);
+}
+
 static void add_times(struct comparison *comparison, enum side side, const struct profile *profile)
 {
     const struct cpu_profile *cpu = &profile->cpu;
@@ -92,7 +115,9 @@ static void add_times(struct comparison *comparison, enum side side, const struc
                  (struct quantity){row->total_ns, row->calls, variance});
     }
     comparison->has[MEASURE_WALL][side] = true;
-    comparison->totals[MEASURE_WALL].sides[side].value = timeline_end_ns(profile);
+    uint64_t wall_ns = timeline_end_ns(profile);
+    comparison->totals[MEASURE_WALL].sides[side] = (struct quantity){
+        wall_ns, .variance = pow(WALL_DRIFT * (double)wall_ns + WALL_JITTER_NS, 2)};
 }
 
 /* Lines move between builds, so a site is known by its function. */
@@ -165,7 +190,11 @@ static const char *find_shortfall(const struct profile *profile)
 void comparison_add(struct comparison *comparison, enum side side, struct profile *profile)
 {
     comparison->shortfall[side] = find_shortfall(profile);
+    comparison->other_load[side] = other_load(profile);
     add_times(comparison, side, profile);
+    VECTOR_EACH(item, &comparison->items)
+        add_load(comparison, side, item);
+    add_load(comparison, side, &comparison->totals[MEASURE_CPU]);
     add_memory(comparison, side, profile);
 }
 
@@ -189,10 +218,7 @@ static void judge(struct comparison *comparison, struct difference *item, size_t
     bool by_value = fabs(more) > noise;
     double change = by_value ? more : more_objects;
     item->noise = (uint64_t)fmin(noise, 1e18);
-    item->change = item->measure == MEASURE_WALL ? CHANGE_UNKNOWN
-                   : change > 0                  ? CHANGE_WORSE
-                   : change < 0                  ? CHANGE_BETTER
-                                                 : CHANGE_NONE;
+    item->change = change > 0 ? CHANGE_WORSE : change < 0 ? CHANGE_BETTER : CHANGE_NONE;
     item->fails = item->change == CHANGE_WORSE && item->measure < MEASURE_WALL &&
                   most_percent >= 0 &&
                   change * 100 > most_percent * (double)(by_value ? whole->value : whole->count);

@@ -26,7 +26,6 @@ enum change {
     CHANGE_NONE, /* or none beyond the noise */
     CHANGE_WORSE,
     CHANGE_BETTER,
-    CHANGE_UNKNOWN, /* one run gives no idea of its noise */
 };
 
 struct quantity {
@@ -54,6 +53,7 @@ struct comparison {
     VECTOR(struct difference) items; /* after comparison_finish(): by measure, the worst first */
     bool is_uncertain[2];            /* events are missing, or the program did not end by itself */
     const char *shortfall[2];        /* why it may cover only a part of the work, or NULL */
+    unsigned other_load[2];          /* the percentage of the CPUs that other work took */
     bool fails;
     struct string_pool strings;
     struct map index;

@@ -140,23 +140,23 @@ static void explain_modules(struct findings *findings, const struct recording *r
 
 static void explain_unrecorded(struct findings *findings, const struct profile *profile)
 {
-    size_t count =
-        filter_picks_processes(profile->filter) ? 0 : profile->processes.unrecorded_children;
-    const char *example = NULL;
-    VECTOR_EACH(process, &profile->processes.all) {
+    VECTOR_EACH(process, &profile->processes.all)
         if (process->image->header.stop || profile->lost_images)
             return;
-        if (process->selected && process->unrecorded_exec) {
-            count++;
-            example = process->unrecorded_exec[0] ? process->unrecorded_exec : example;
-        }
-    }
+    name_list programs = {0};
+    processes_list_unrecorded(&profile->processes, !filter_picks_processes(profile->filter), true,
+                              &programs);
+    size_t count = programs.count;
+    const char *example = NULL;
+    VECTOR_EACH(program, &programs)
+        example = **program ? *program : example;
+    VECTOR_FREE(&programs);
     if (count)
         findings_add(
             findings, FINDING_UNRECORDED,
             "%zu %s not recorded%s%s%s. Stackfall cannot follow one that is static or setuid, runs "
-            "as another user or under Valgrind, or does not inherit LD_PRELOAD and "
-            "STACKFALL_OUTPUT.",
+            "as another user or under Valgrind, does not inherit LD_PRELOAD and "
+            "STACKFALL_OUTPUT, or starts after the recorded command has ended.",
             count, plural(count, "program that it started was", "programs that it started were"),
             example ? " (" : "", example ? example : "", example ? ")" : "");
 }
@@ -241,6 +241,12 @@ static void explain_gpu(struct findings *findings, const struct gpu_profile *gpu
     uint64_t untimed = 0;
     VECTOR_EACH(row, &gpu->activities.rows)
         untimed += row->calls - row->timed;
+    untimed -= gpu->impossible;
+    if (gpu->impossible)
+        findings_add(findings, FINDING_IMPOSSIBLE_TIME,
+                     "%" PRIu64 " GPU %s counted without a time: the one that the driver gave does "
+                     "not fit between the launch and the wait for it.",
+                     gpu->impossible, plural(gpu->impossible, "activity is", "activities are"));
     if (untimed)
         findings_add(findings, FINDING_UNTIMED, "%" PRIu64 " GPU %s no time: %s.", untimed,
                      plural(untimed, "activity has", "activities have"),
@@ -307,6 +313,22 @@ static void explain_memory(struct findings *findings, const struct profile *prof
                      profile->heap.interval / 1024);
 }
 
+static void explain_java_lines(struct findings *findings, struct profile *profile)
+{
+    struct frames *frames = &profile->frames;
+    VECTOR_EACH(leak, &profile->ledger.verdicts.leaks) {
+        struct frame site =
+            leak->on_heap ? (struct frame){0} : site_frame(frames, leak->held.stack, "");
+        if (site.kind != FRAME_JAVA || site.line || site.file)
+            continue;
+        findings_add(findings, FINDING_NO_LINES,
+                     "%s has no file or line, since it was compiled without them. Ant leaves them "
+                     "out unless its <javac> has debug=\"true\"; elsewhere, remove -g:none.",
+                     frames_function(frames, site.function)->name);
+        break;
+    }
+}
+
 static void explain_pauses(struct findings *findings, const struct profile *profile)
 {
     VECTOR_EACH(process, &profile->processes.all) {
@@ -326,7 +348,7 @@ bool findings_have(const struct findings *findings, enum finding_kind kind)
     return false;
 }
 
-void findings_finish(struct findings *findings, const struct profile *profile)
+void findings_finish(struct findings *findings, struct profile *profile)
 {
     explain_culprits(findings, profile);
     explain_journals(findings, profile);
@@ -335,6 +357,7 @@ void findings_finish(struct findings *findings, const struct profile *profile)
     explain_unrecorded(findings, profile);
     explain_pauses(findings, profile);
     explain_memory(findings, profile);
+    explain_java_lines(findings, profile);
     explain_opencl(findings, profile);
     explain_gpu(findings, &profile->gpu, profile->lost);
     explain_cpu(findings, profile);

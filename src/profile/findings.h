@@ -21,7 +21,7 @@ struct profile;
 
 void findings_deinit(struct findings *findings);
 void findings_observe_note(struct findings *findings, const struct event *event);
-void findings_finish(struct findings *findings, const struct profile *profile);
+void findings_finish(struct findings *findings, struct profile *profile);
 
 bool findings_have(const struct findings *findings, enum finding_kind kind);
 

@@ -13,6 +13,9 @@ void leaks_suppress(struct profile *profile); /* the first of those steps */
 /* How many findings fail a build: leaks of that severity, and misuse. */
 size_t leaks_failing(const struct verdicts *verdicts);
 
+/* Why finding no leak would not show that there is none; or NULL. To be freed. */
+char *leaks_coverage_gap(const struct profile *profile);
+
 /* The sum of the leaks of one severity, with the bytes that they keep alive. */
 struct share leaks_total(const struct verdicts *verdicts, enum severity severity, bool on_heap);
 

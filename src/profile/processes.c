@@ -21,6 +21,7 @@ void processes_deinit(struct processes *processes)
         free(process->command);
     VECTOR_FREE(&processes->all);
     VECTOR_FREE(&processes->children);
+    VECTOR_FREE(&processes->unrecorded_children);
 }
 
 static void observe_signal(struct process *process, const struct event *event)
@@ -66,6 +67,8 @@ void processes_observe(struct processes *processes, const struct event *event)
         process->uses_opencl = true;
     else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_CUDA_STEPPED_ASIDE)
         process->left_cuda = !event->fields[NOTE_VALUE];
+    else if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_OTHER_LOAD)
+        process->other_load = (unsigned)LESSER(event->fields[NOTE_VALUE], 100);
     else if (event->kind == RECORD_PAUSE)
         process->was_paused |= event->fields[RESOURCE_HANDLE];
     if (event->kind == RECORD_NOTE && event->fields[NOTE_CODE] == NOTE_HEAP_STARTED) {
@@ -138,9 +141,10 @@ static void apply_child(struct processes *processes, const struct event *event)
     if (!child && !by_launcher) {
         /* The child of a vfork has no journal, and ends with one of these if its exec fails. */
         uint64_t value = event->fields[CHILD_VALUE];
-        processes->unrecorded_children +=
-            event->fields[CHILD_ENDING] != ENDING_EXIT ||
-            (value != STATUS_NOT_EXECUTABLE && value != STATUS_NOT_FOUND);
+        if (event->fields[CHILD_ENDING] != ENDING_EXIT ||
+            (value != STATUS_NOT_EXECUTABLE && value != STATUS_NOT_FOUND))
+            *VECTOR_ADD(&processes->unrecorded_children) = (struct unrecorded_child){
+                (uint32_t)event->fields[CHILD_PROGRAM], event->fields[CHILD_ENDING] != ENDING_EXIT};
         return;
     }
     if (!child)
@@ -266,6 +270,18 @@ void processes_finish(struct processes *processes)
         find_crash(processes->recording, process);
         process->culprit = find_culprit(processes->recording, process);
     }
+}
+
+void processes_list_unrecorded(const struct processes *processes, bool with_children,
+                               bool with_killed, name_list *programs)
+{
+    VECTOR_EACH(process, &processes->all)
+        if (process->selected && process->unrecorded_exec &&
+            (with_killed || process->ending != ENDING_SIGNAL))
+            *VECTOR_ADD(programs) = process->unrecorded_exec;
+    VECTOR_EACH(child, &processes->unrecorded_children)
+        if (with_children && (with_killed || !child->was_killed))
+            *VECTOR_ADD(programs) = recording_text(processes->recording, child->program);
 }
 
 bool process_crashed(const struct process *process)

@@ -47,7 +47,8 @@ struct process {
     bool has_opencl; /* a loader was in it */
     bool uses_opencl;
     bool was_paused;
-    bool left_cuda; /* to another profiler, so that later frees were not seen */
+    bool left_cuda;      /* to another profiler, so that later frees were not seen */
+    unsigned other_load; /* of a launcher: the percentage of its CPUs that other work took */
     bool follows_heap;
     uint64_t heap_interval; /* the bytes that a sample stands for, or 0 if it is exact */
 
@@ -61,11 +62,16 @@ struct process {
     uint32_t exec_path;
 };
 
+struct unrecorded_child {
+    uint32_t program; /* string, or 0 */
+    bool was_killed;  /* perhaps before the agent could start */
+};
+
 struct processes {
     struct recording *recording;
     VECTOR(struct process) all; /* one for each image, in the same order */
     VECTOR(struct event) children;
-    size_t unrecorded_children;
+    VECTOR(struct unrecorded_child) unrecorded_children;
     uint64_t launched_cpu_ns; /* the kernel's count for all that launchers waited for, or watched */
     const struct process *attachment; /* the launcher, if it recorded running processes */
 };
@@ -74,6 +80,12 @@ void processes_init(struct processes *processes, struct recording *recording);
 void processes_deinit(struct processes *processes);
 void processes_observe(struct processes *processes, const struct event *event);
 void processes_finish(struct processes *processes);
+
+typedef VECTOR(const char *) name_list;
+
+/* Adds the programs that were started and not recorded; "" for one whose name is not known. */
+void processes_list_unrecorded(const struct processes *processes, bool with_children,
+                               bool with_killed, name_list *programs);
 
 /* From the start of the first image of its process. */
 uint64_t process_lifetime(const struct processes *processes, const struct process *process);

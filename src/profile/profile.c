@@ -161,6 +161,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     leaks_judge(profile);
     heap_finish(&profile->heap, profile);
     findings_finish(&profile->findings, profile);
+    profile->ledger.verdicts.gap = leaks_coverage_gap(profile);
     return true;
 }
 

@@ -8,6 +8,7 @@ void leak_deinit(struct leak *leak)
 
 void verdicts_deinit(struct verdicts *verdicts)
 {
+    free(verdicts->gap);
     VECTOR_EACH(leak, &verdicts->leaks)
         leak_deinit(leak);
     VECTOR_EACH(shortage, &verdicts->shortages) {

@@ -141,6 +141,7 @@ struct verdicts {
     VECTOR(uint64_t) suppression_uses; /* by rule */
     bool uncertain;                    /* events are missing */
     bool damaged;                      /* because a journal is cut short or corrupt */
+    char *gap;                         /* from leaks_coverage_gap() */
 };
 
 void verdicts_deinit(struct verdicts *verdicts);

@@ -5,6 +5,7 @@
 
 #define DIFF_VERSION 1
 #define MOST_ROWS 15
+#define NOTABLE_LOAD 10 /* percent */
 
 static const struct {
     const char *key;
@@ -41,8 +42,6 @@ static struct figure figure_of(const struct difference *item, uint64_t value)
 static const char *verdict_of(const struct difference *item)
 {
     bool is_time = measure_is_time(item->measure);
-    if (item->change == CHANGE_UNKNOWN)
-        return "";
     if (item->change == CHANGE_NONE)
         return item->noise ? "within noise" : "same";
     return item->change == CHANGE_WORSE ? (is_time ? "slower" : "more")
@@ -90,7 +89,7 @@ static void print_items(const struct page *page, const struct comparison *compar
                         enum measure measure)
 {
     struct table table = TABLE_OF(columns);
-    size_t counts[CHANGE_UNKNOWN + 1] = {0};
+    size_t counts[CHANGE_BETTER + 1] = {0};
     size_t count = comparison->items.count;
     for (enum change change = CHANGE_NONE; change <= CHANGE_BETTER; change++) {
         for (size_t i = 0; i < count; i++) {
@@ -134,8 +133,21 @@ static void note_shortfall(const struct comparison *comparison, enum side side, 
     write(context, text);
 }
 
+static void note_load(const struct comparison *comparison, note_writer *write, void *context)
+{
+    const unsigned *load = comparison->other_load;
+    AUTO_FREE char *text = alloc_printf(
+        "Other work took %u%% of the CPUs in the old run, and %u%% in the new. That makes CPU time "
+        "unsteady, so only large changes count. A quiet machine shows smaller ones.",
+        load[SIDE_OLD], load[SIDE_NEW]);
+    if (comparison_has(comparison, MEASURE_CPU) &&
+        GREATER(load[SIDE_OLD], load[SIDE_NEW]) >= NOTABLE_LOAD)
+        write(context, text);
+}
+
 static void each_note(const struct comparison *comparison, note_writer *write, void *context)
 {
+    note_load(comparison, write, context);
     for (enum side side = SIDE_OLD; side <= SIDE_NEW; side++) {
         note_shortfall(comparison, side, write, context);
         for (enum measure measure = 0; measure < MEASURE_MISUSE; measure++) {
@@ -165,6 +177,9 @@ static void print_headline(const struct page *page, const struct comparison *com
         fails[measure_is_time(item->measure)] |= item->fails;
         is_better |= item->change == CHANGE_BETTER;
     }
+    bool uses_more = false;
+    for (enum measure measure = MEASURE_WALL + 1; measure < MEASURES; measure++)
+        uses_more |= comparison->totals[measure].change == CHANGE_WORSE;
     const bool *told = fails[false] || fails[true] ? fails : is_worse;
     if (told != fails && comparison_is_cut_short(comparison))
         page_paragraph(page, STYLE_BAD, "", "The new run is not whole, so it %s.",
@@ -174,6 +189,13 @@ static void print_headline(const struct page *page, const struct comparison *com
                        told[true] && told[false] ? ", and something " : "",
                        told[false] ? "leaks or is misused more" : "",
                        told == fails ? ", by more than --fail-over allows." : ".");
+    else if (comparison->totals[MEASURE_WALL].change == CHANGE_WORSE)
+        page_paragraph(page, STYLE_BAD, "",
+                       "The new run is slower by the wall clock, though it used no more CPU or GPU "
+                       "time: it waited longer, or the machine was busier.");
+    else if (uses_more)
+        page_paragraph(page, STYLE_WARNING, "",
+                       "The new run uses more memory, though nothing got slower or leaks more.");
     else
         page_paragraph(page, STYLE_GOOD, "",
                        "Nothing got slower or leaks more, beyond the noise%s.",
@@ -197,7 +219,7 @@ void view_diff_text(const struct comparison *comparison, FILE *out)
 
 static void write_difference(struct json *json, const struct difference *item)
 {
-    static const char *const changes[] = {"none", "worse", "better", NULL};
+    static const char *const changes[] = {"none", "worse", "better"};
     bool is_time = measure_is_time(item->measure);
     void (*write)(struct json *, const char *, uint64_t) = is_time ? json_seconds : json_integer;
     json_begin_row(json, NULL);

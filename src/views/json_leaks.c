@@ -221,6 +221,7 @@ void view_leaks_json(struct profile *profile, FILE *out)
     json_integer(&json, "objects", verdicts->objects);
     json_integer(&json, "suppressed", verdicts->suppressed);
     json_boolean(&json, "uncertain", verdicts->uncertain);
+    json_string(&json, "gap", verdicts->gap);
     json_notes(&json, profile, finding_concerns_leaks);
     WRITE_ALL(&writer, "leaks", &verdicts->leaks, write_leak);
     WRITE_ALL(&writer, "misuse", &verdicts->misuse, write_misuse);

@@ -1,5 +1,6 @@
 /* JUnit XML, as CI servers read it: a case for each test that ran, which fails if the test leaked
- * or misused an object. One more case stands for all that is outside tests. */
+ * or misused an object. One more case stands for all that is outside tests, and one with an error
+ * for what the recording lacks. */
 #include "base/text.h"
 #include "base/text_stream.h"
 #include "views/exports.h"
@@ -95,12 +96,22 @@ static void put_case(FILE *out, struct profile *profile, uint32_t id,
     put_attribute(out, "classname",
                   test->class_name ? recording_text(recording, test->class_name) : "stackfall");
     put_attribute(out, "name", name);
-    fprintf(out, " time=\"%.3f\"%s>\n", test->method ? (double)test->ns / NS_PER_SECOND : 0,
-            fails(result) ? "" : "/");
-    if (!fails(result))
-        return;
-    put_failure(out, profile, result);
+    fprintf(out, " time=\"%.3f\">\n", test->method ? (double)test->ns / NS_PER_SECOND : 0);
+    if (fails(result))
+        put_failure(out, profile, result);
+    else if (test->was_skipped)
+        fputs("      <skipped/>\n", out);
     fputs("    </testcase>\n", out);
+}
+
+static void put_gap(FILE *out, const char *gap)
+{
+    AUTO_FREE char *text = alloc_printf("Events are missing, so leaks may be hidden: %s.", gap);
+    fputs("    <testcase classname=\"stackfall\" name=\"the recording covers the run\" "
+          "time=\"0.000\">\n      <error type=\"incomplete\"",
+          out);
+    put_attribute(out, "message", text);
+    fputs("/>\n    </testcase>\n", out);
 }
 
 /* A report with no case at all is an error to most servers. */
@@ -123,26 +134,30 @@ bool export_junit(const struct export_request *request, FILE *out, struct error 
             *VECTOR_ADD(&results[leak->blamed].leaks) = leak;
     VECTOR_EACH(misuse, &verdicts->misuse)
         *VECTOR_ADD(&results[misuse->test].misuse) = misuse;
-    size_t cases = 0;
+    size_t errors = verdicts->gap != NULL;
+    size_t cases = errors;
+    size_t skipped = 0;
     size_t failures = 0;
     for (uint32_t id = 0; id < tests->all.count; id++) {
         cases += is_listed(tests, id, &results[id]);
         failures += fails(&results[id]);
+        skipped += is_listed(tests, id, &results[id]) && !fails(&results[id]) &&
+                   tests->all.items[id].was_skipped;
     }
     AUTO_FREE char *counts =
-        alloc_printf("tests=\"%zu\" failures=\"%zu\" errors=\"0\"", cases, failures);
+        alloc_printf("tests=\"%zu\" failures=\"%zu\" errors=\"%zu\"", cases, failures, errors);
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites %s>\n"
-            "  <testsuite name=\"stackfall leaks\" %s skipped=\"0\">\n",
-            counts, counts);
+            "  <testsuite name=\"stackfall leaks\" %s skipped=\"%zu\">\n",
+            counts, counts, skipped);
     for (uint32_t id = 0; id < tests->all.count; id++) {
         if (is_listed(tests, id, &results[id]))
             put_case(out, profile, id, &results[id]);
         VECTOR_FREE(&results[id].leaks);
         VECTOR_FREE(&results[id].misuse);
     }
-    if (verdicts->uncertain)
-        fputs("    <system-err>Events are missing, so there may be more.</system-err>\n", out);
+    if (verdicts->gap)
+        put_gap(out, verdicts->gap);
     fputs("  </testsuite>\n</testsuites>\n", out);
     return true;
 }

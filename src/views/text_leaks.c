@@ -80,7 +80,7 @@ static void print_retains(const struct page *page, struct profile *profile, cons
 static bool has_tests(const struct profile *profile)
 {
     VECTOR_EACH(test, &profile->ledger.tests.all)
-        if (test->class_name)
+        if (test->class_name || (test->method && test->kind != TEST_RANGE))
             return true;
     return false;
 }
@@ -156,8 +156,9 @@ static void print_all_clear(const struct page *page, const struct profile *profi
         heap->interval ? alloc_printf("the heap's samples")
                        : alloc_printf("%s heap %s", figure_count(heap->total.made.count).text,
                                       heap->total.made.count == 1 ? "block" : "blocks");
-    page_paragraph(page, verdicts->misuse.count ? STYLE_BOLD : STYLE_GOOD, "",
-                   "No leaks among %s%s%s", verdicts->objects ? objects : "",
+    page_paragraph(page, verdicts->misuse.count || verdicts->gap ? STYLE_BOLD : STYLE_GOOD, "",
+                   "%s among %s%s%s", verdicts->gap ? "No verdict: no leak shows" : "No leaks",
+                   verdicts->objects ? objects : "",
                    verdicts->objects && heap->is_followed ? " and " : "",
                    heap->is_followed ? blocks : "");
 }
@@ -187,8 +188,9 @@ void text_leaks_headline(const struct page *page, const struct profile *profile)
     if (verdicts->misuse.count)
         page_paragraph(page, STYLE_BAD, "", "Misuse at %zu %s", verdicts->misuse.count,
                        verdicts->misuse.count == 1 ? "place" : "places");
-    if (verdicts->uncertain && has_any)
-        page_paragraph(page, STYLE_WARNING, "", "Events are missing, so all of this is uncertain.");
+    if (verdicts->gap && has_any)
+        page_paragraph(page, STYLE_WARNING, "",
+                       "Events are missing, so all of this is uncertain: %s.", verdicts->gap);
 }
 
 static void print_tests(const struct page *page, struct profile *profile, size_t most)
