@@ -98,7 +98,7 @@ agent_sources = account_sources + files(
   'agent/modules.c', 'agent/order.c', 'agent/own_memory.c', 'agent/own_walk.c', 'agent/probe.c',
   'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c', 'agent/test_polling.c',
   'agent/thread.c', 'base/kernel_thread.c',
-  'probes/builtin.c', 'probes/cuda/watch.c',
+  'probes/builtin.c', cpu == 'mips' ? 'probes/cuda/no_watch.c' : 'probes/cuda/watch.c',
   'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
   'probes/cpp_tests/catch2.c', 'probes/cpp_tests/cpp_string.c', 'probes/cpp_tests/gtest.c',
   'probes/cpp_tests/program_symbols.c', 'probes/java/watch.c',
@@ -143,6 +143,15 @@ if get_option('record_only')
         c_args: small + plain + ['-ffreestanding', '-fno-tree-loop-distribute-patterns',
                                  '-fno-delete-null-pointer-checks', '-Wno-nonnull-compare']))
   endif
+  is_uclibc = cc.get_define('__UCLIBC__', prefix: '#include <features.h>') != ''
+  if is_uclibc
+    runtime = declare_dependency(
+      compile_args: ['-include', meson.current_source_dir() / 'uclibc/additions.h'],
+      include_directories: 'uclibc',
+      # Its static thread library and C library both define sigaction.
+      link_args: '-Wl,--allow-multiple-definition',
+      dependencies: [runtime, cc.find_library('rt')])
+  endif
   executable('stackfall', 'cli/main.c', recorder_sources, recorder_base_sources, journal_writer_sources,
              unwind_sources, unwinders[cpu], 'cli/edition_board.c',
              'attach/no_rescue.c', 'launch/no_cuda_outlook.c',
@@ -151,6 +160,10 @@ if get_option('record_only')
              c_args: small,
              link_args: ['-static', '-Wl,--gc-sections'],
              install: true)
+  # There is no agent for it: the command samples from outside.
+  if is_uclibc
+    subdir_done()
+  endif
 else
   foreach name, sources : unwinders
     reader_sources += sources

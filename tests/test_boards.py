@@ -248,3 +248,23 @@ def test_on_glibc_2_17(stackfall, build, old_glibc, workspace, built_against_it)
     assert paths == set(CALL_GRAPH)
     modules = {function["module"] for function in recording.json()["cpu"]["functions"]}
     assert f"{root}/lib64/libc.so.6" in modules
+
+
+def test_uclibcs_start_of_a_thread_ends_a_stack(stackfall, board_for):
+    board = board_for("mipsel")
+    recording = stackfall.emulate(board, board.compile("old_clone.c", Path("old_clone")))
+    assert hottest_stack(recording.folded()) == ("start_like_uclibc", "work")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("cross_tools")
+def test_a_toolchain_that_says_it_is_uclibcs_builds_the_command_without_auxv_h(scratch):
+    """Debian has no uClibc to link with, so this is glibc under its name."""
+    headers = ROOT / "tests" / "programs" / "without_auxv"
+    flags = f"-D__UCLIBC__ -isystem {headers} -O0"
+    tools = "mipsel-linux-gnu-"
+    board = boards.install("mipsel", scratch / "uclibc", CROSS_COMPILE=tools, CFLAGS=flags)
+    assert (
+        "stackfall" in succeed(["qemu-mipsel", board.prefix / "bin/stackfall", "--version"]).stdout
+    )
+    assert not board.agent.exists()

@@ -19,6 +19,7 @@ BELOW_STORE = {"symbols", "unwind", "journal", "base"}
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "bare": {"base"},
+    "uclibc": set(),
     "journal": {"base"},
     "unwind": {"base"},
     "symbols": {"unwind", "journal", "base"},
@@ -36,6 +37,7 @@ JARS = ":".join(
     for name in [
         "lwjgl",
         "junit4",
+        "testng",
         "junit-jupiter-api",
         "junit-jupiter-params",
         "junit-platform-commons",
