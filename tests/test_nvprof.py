@@ -189,7 +189,9 @@ def test_every_other_option_is_refused_with_an_alternative(stackfall, nvidia):
 
     others = options(nvidia) - options(stackfall.command, "nvprof") - {"-h", "--help"}
     assert {"--metrics", "-m", "--events"} < others
-    for option in others:
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    idle = set(re.findall(r"`(--[\w-]+)`", reference.split("have no effect:")[1].split("##")[0]))
+    for option in others - idle:
         result = stackfall("nvprof", option, "all", "touch", "ran")
         assert (
             result.returncode == 5 and f"{option} is not supported; leave it out. " in result.stderr

@@ -88,12 +88,13 @@ def test_reads_that_keep_missing_the_tick_keep_their_time(stackfall, build):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("perf_events")
-@pytest.mark.parametrize("hz", [49, 999, 5000])
-def test_the_rate_is_the_one_asked_for(stackfall, build, hz):
-    recording = stackfall.record(build("deep.c"), 1, 1.5, options=["-F", hz])
+@pytest.mark.parametrize("hz, seconds", [(49, 4), (999, 1.5), (5000, 1.5)])
+def test_the_rate_is_the_one_asked_for(stackfall, build, hz, seconds):
+    """Samples may end three periods behind the CPU clock, so a slow rate needs a long run."""
+    recording = stackfall.record(build("deep.c"), 1, seconds, options=["-F", hz])
     cpu = recording.json()["cpu"]
-    assert cpu["seconds"] == pytest.approx(1.5, rel=0.05)
-    assert cpu["hz"] == pytest.approx(cpu["samples"] / 1.5, rel=0.05)
+    assert cpu["seconds"] == pytest.approx(seconds, rel=0.05)
+    assert cpu["hz"] == pytest.approx(cpu["samples"] / seconds, rel=0.05)
     assert cpu["hz"] == pytest.approx(hz, rel=0.1)
     assert f"at {cpu['hz']} Hz ({hz:,} asked) from the {cpu['source']}" in recording.text()
 

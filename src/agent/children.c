@@ -57,7 +57,7 @@ void children_check_start(const char *program, char *const *environment)
     if (!agent_is_recording() || (environment && !memory_is_readable((uintptr_t)environment, 1)) ||
         (names_agent(environment) && is_in_reach(agent.journal.path)))
         return;
-    if (memory_is_readable((uintptr_t)program, 1) && *program == '/' &&
+    if (program && memory_is_readable((uintptr_t)program, 1) && *program == '/' &&
         (text_ends_with(program, "/ldconfig") || !is_in_reach(program)))
         return;
     __atomic_fetch_or(&agent.journal.header->flags, JOURNAL_LOST_CHILD, __ATOMIC_RELAXED);

@@ -53,16 +53,23 @@ static void print_peak(void)
             printf("%ld\n", strtol(line + 6, NULL, 10));
 }
 
+/* By the clock that counts ticks in user mode, which is all that the agent samples on MIPS. */
+static inline __attribute__((always_inline)) double user_seconds(void)
+{
+    struct timespec now;
+    clock_gettime((clockid_t)(~0U << 3 | 5), &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 int main(int count, char **arguments)
 {
-    double start = thread_seconds();
+    double start = user_seconds();
     int number = count > 1 ? (int)strtol(arguments[1], NULL, 10) : SIGKILL;
     pthread_t threads[2];
     pthread_create(&threads[0], NULL, sorter, NULL);
     pthread_create(&threads[1], NULL, formatter, NULL);
-    /* Under an emulator, starting the threads takes a good part of main's 0.7 s. */
-    double left = 0.7 - (thread_seconds() - start);
-    SPIN(count > 1 && number ? 0.02 : left); /* the main thread's work */
+    while (user_seconds() - start < (count > 1 && number ? 0.02 : 0.7))
+        SPIN(0.005); /* the main thread's work */
     if (number < 0)
         pthread_join(threads[0], NULL);
     if (number > 0)

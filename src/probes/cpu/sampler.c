@@ -285,13 +285,14 @@ static enum kernel_stay stay_before(const void *context, uint64_t now_ns)
                : STAY_BRIEF;
 }
 
-/* A tick explains one preemption, but no more. */
+/* A tick explains one preemption, but no more. At a slow rate, many ticks lie between signals. */
 static void count_switches(bool is_wanted)
 {
     struct kernel_usage usage = {0};
     bool is_known = is_wanted && syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0;
     self.account.has_only_run = is_known && usage.sleeps == self.sleeps;
-    self.account.lost_cpu = usage.preemptions - self.preemptions > 1;
+    self.account.lost_cpu =
+        usage.preemptions - self.preemptions > 1 && self.account.step_ns == sampler.tick_ns;
     self.sleeps = usage.sleeps;
     self.preemptions = usage.preemptions;
 }
