@@ -226,7 +226,7 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
         return false;
     struct child child = {.is_profiled = launch->outside.scope == ATTACH_CHILD,
                           .handover = handover};
-    child.may_nudge = handover && agent_environment_allows_perf();
+    child.may_nudge = handover && agent_environment_allows_perf() && nudger_is_safe();
     child.may_rescue = child.is_profiled && !attachment;
     child.look_due_ns = sys_clock_ns(CLOCK_MONOTONIC) + LOOK_INTERVAL_NS / 2;
     struct signal_state inherited;

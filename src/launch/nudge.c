@@ -83,6 +83,15 @@ static void close_old(struct nudger *nudger, uint64_t now_ns)
     nudger->waiting.count = kept;
 }
 
+bool nudger_is_safe(void)
+{
+#if defined __x86_64__ || defined __aarch64__
+    return access("/sys/kernel/realtime", F_OK) != 0;
+#else
+    return false;
+#endif
+}
+
 void nudger_look(struct nudger *nudger, const id_vector *pids)
 {
     uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);

@@ -21,5 +21,9 @@ struct nudger {
     waiting;
 };
 
+/* An event's signal must come at once, or it could kill what the thread has since become by exec.
+ * Other CPUs, and real-time kernels, send it later. */
+bool nudger_is_safe(void);
+
 void nudger_look(struct nudger *nudger, const id_vector *pids);
 void nudger_deinit(struct nudger *nudger);
