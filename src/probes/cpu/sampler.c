@@ -306,7 +306,7 @@ static void on_timer(const void *context)
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
     self.account.stay = stay_before(context, now.wall);
-    count_switches(role == TIMER_ALONE);
+    count_switches(role == TIMER_ALONE && !sampler.counts_user_time_only);
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
     if (!thread_current->busy && self.has_last_sample && !agent_is_paused()) {

@@ -151,9 +151,8 @@ static enum unwind_inference infer_row(struct unwind_target *target,
     struct mips_code code = code_of(target, module);
     if (!attempt && signal_frame_of(target, registers->pc, interrupted))
         return INFERRED_ALL;
-    if (!attempt && !interrupted &&
-        (is_in_entry_code(&code, module->entry, registers->pc) ||
-         is_in_thread_start(&code, registers->pc)))
+    if (!attempt && (is_in_entry_code(&code, module->entry, registers->pc) ||
+                     (!interrupted && is_in_thread_start(&code, registers->pc))))
         return INFERRED_OUTERMOST;
     return mips_infer_row(target, &code, registers, interrupted, attempt, row);
 }
