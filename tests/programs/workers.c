@@ -56,9 +56,7 @@ static void print_peak(void)
 /* By the clock that counts ticks in user mode, which is all that the agent samples on MIPS. */
 static inline __attribute__((always_inline)) double user_seconds(void)
 {
-    struct timespec now;
-    clock_gettime((clockid_t)(~0U << 3 | 5), &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    return seconds_by((clockid_t)(~0U << 3 | 5));
 }
 
 int main(int count, char **arguments)
