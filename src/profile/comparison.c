@@ -83,11 +83,14 @@ static unsigned other_load(const struct profile *profile)
     return most;
 }
 
-/* A machine's speed changes for all functions at once, so this does not average out in the total.
+/* How much of the time goes unsampled is largely luck, so only the total can tell of it.
+ * A machine's speed changes for all functions at once, so this does not average out in the total.
  */
-static void add_load(struct comparison *comparison, enum side side, struct difference *item)
+static void add_luck(struct comparison *comparison, enum side side, struct difference *item)
 {
     struct quantity *time = &item->sides[side];
+    if (item->name && strcmp(item->name, NAME_UNSAMPLED) == 0)
+        time->variance += pow((double)time->value, 2);
     if (item->measure == MEASURE_CPU)
         time->variance +=
             pow(LOAD_DRIFT * comparison->other_load[side] / 100 * (double)time->value, 2);
@@ -193,8 +196,8 @@ void comparison_add(struct comparison *comparison, enum side side, struct profil
     comparison->other_load[side] = other_load(profile);
     add_times(comparison, side, profile);
     VECTOR_EACH(item, &comparison->items)
-        add_load(comparison, side, item);
-    add_load(comparison, side, &comparison->totals[MEASURE_CPU]);
+        add_luck(comparison, side, item);
+    add_luck(comparison, side, &comparison->totals[MEASURE_CPU]);
     add_memory(comparison, side, profile);
 }
 

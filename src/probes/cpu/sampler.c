@@ -325,13 +325,15 @@ static void on_timer(const void *context)
         open_perf_clock();
 }
 
-/* The launcher has found that this thread works between the ticks. Where it did so is not known. */
-static void begin_without_tick(void)
+/* The launcher has found that this thread works between the ticks. Its signal stands for one. */
+static void begin_without_tick(const void *context)
 {
     struct cpu_clocks now = read_clocks();
-    if (now.exact - self.account.charged < sampler.tick_ns)
+    uint64_t owed_ns = now.exact - self.account.charged;
+    if ((int64_t)owed_ns < (int64_t)sampler.tick_ns)
         return;
     account_init(&self.account, now, self.account.step_ns);
+    take_sample(context, owed_ns, 0);
     open_perf_clock();
 }
 
@@ -358,7 +360,7 @@ static void on_arrival(void *argument)
         self.last_perf_pc = interrupted_pc(arrival->context);
         self.last_perf_ns = agent_now();
     } else if (!self.perf_refused) {
-        begin_without_tick();
+        begin_without_tick(arrival->context);
     }
 }
 
