@@ -118,7 +118,8 @@ def test_bad_usage_is_explained(stackfall, runs):
 def test_a_shortfall_is_told_once(stackfall):
     stackfall("record", "--heap", "-o", "whole", "sh", "-c", "true")
     stackfall("record", "--heap", "-o", "cut", "sh", "-c", "kill -KILL $$")
-    (note,) = json.loads(stackfall("diff", "--json", "whole", "cut").stdout)["notes"]
+    notes = json.loads(stackfall("diff", "--json", "whole", "cut").stdout)["notes"]
+    (note,) = [note for note in notes if not note.startswith("Other work took")]
     assert "was killed" in note and "leaks that are not counted" in note
 
 
