@@ -143,9 +143,14 @@ bool witness_saw(struct witness *witness, const siginfo_t *signal)
     return false;
 }
 
+/* What it got until now may have come through the group, and so missed the program. */
 void witness_leave_group(struct witness *witness)
 {
     witness->has_left_group = witness->pid && syscall(SYS_setpgid, witness->pid, 0) == 0;
+    if (!witness->has_left_group)
+        return;
+    collect_reports(witness);
+    memset(witness->sightings, 0, sizeof witness->sightings);
 }
 
 void witness_stop(struct witness *witness)
