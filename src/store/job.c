@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -100,14 +101,21 @@ static bool join(const struct job *job, const char *path, enum existing_recordin
     for (uint64_t waited = 0; waited < MOST_WAIT_SECONDS * NS_PER_SECOND; waited += WAIT_STEP_NS) {
         if (take_part(job, path, mark))
             return true;
+        /* mpirun ends all ranks when one is refused, and that must not leave the lock behind. */
+        sigset_t all;
+        sigset_t before;
+        memset(&all, 0xff, sizeof all);
+        sigprocmask(SIG_BLOCK, &all, &before);
         bool is_locked = mkdir(lock, S_IRWXU) == 0;
         /* Where no lock can be made, as beside a mount point, the loser of a race fails once. */
-        if (is_locked || errno != EEXIST) {
-            bool joined = found(job, path, mark, existing, error) || take_part(job, path, mark);
-            if (is_locked)
-                rmdir(lock);
+        bool has_turn = is_locked || errno != EEXIST;
+        bool joined =
+            has_turn && (found(job, path, mark, existing, error) || take_part(job, path, mark));
+        if (is_locked)
+            rmdir(lock);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        if (has_turn)
             return joined;
-        }
         nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
     }
     error_set(error, "another rank has held %s for %d s", lock, MOST_WAIT_SECONDS);
