@@ -244,7 +244,9 @@ def test_the_rings_last_as_long_at_any_rate(stackfall, start, build, rate):
 
 
 def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build):
+    """The kernel tells of a CPU's lost samples with its next one, so the target stays on one."""
     target = start(build("running.c"), "split")
+    os.sched_setaffinity(target.pid, [min(os.sched_getaffinity(0))])
     recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler=perf")
     recorder.send_signal(signal.SIGSTOP)
     wait_for_work(target.pid, 1)
