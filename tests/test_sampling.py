@@ -29,7 +29,8 @@ REAL_PROGRAMS = {
     "deep-python": [PYTHON, "-c", DEEP_PYTHON],
     "sqlite3": ["/usr/bin/sqlite3", ":memory:", QUERY],
     "xz": ["/usr/bin/xz", "-T3", "-1", "-k", "--block-size=1M", "input"],
-    "pipeline": ["sh", "-c", "od -An -tx2 input | sort | uniq -c | gzip | sha256sum"],
+    # Each process can end with a few ticks unsampled, so five of them need a longer run.
+    "pipeline": ["sh", "-c", "od -An -tx2 input input | sort | uniq -c | gzip | sha256sum"],
 }
 
 
