@@ -39,6 +39,12 @@ struct reference {
 
 typedef VECTOR(struct reference) reference_list;
 
+struct release {
+    const struct link *link;
+    uint32_t caller;
+    unsigned best_score;
+};
+
 /* The name of the function that made the call, or 0. */
 static uint32_t caller_of(struct recording *recording, uint32_t stack)
 {
@@ -58,23 +64,23 @@ static uint32_t caller_of(struct recording *recording, uint32_t stack)
 
 /* From the strongest evidence: their stacks share more; they are in one test; the reference was
  * taken often enough for all these releases; in the same function; and exactly as often. */
-static unsigned likeness(struct recording *recording, const struct reference *reference,
-                         const struct link *release)
+static unsigned likeness(const struct recording *recording, const struct reference *reference,
+                         const struct release *release)
 {
-    unsigned score = kinship(recording, reference->taken.stack, release->stack);
-    score = 2 * score + (reference->taken.test == release->test);
-    score = 2 * score + (reference->taken.count >= release->count);
-    score = 2 * score +
-            (reference->caller && reference->caller == caller_of(recording, release->stack));
-    return 2 * score + (release->count > 1 && reference->taken.count == release->count);
+    const struct link *link = release->link;
+    unsigned score = kinship(recording, reference->taken.stack, link->stack);
+    score = 2 * score + (reference->taken.test == link->test);
+    score = 2 * score + (reference->taken.count >= link->count);
+    score = 2 * score + (reference->caller && reference->caller == release->caller);
+    return 2 * score + (link->count > 1 && reference->taken.count == link->count);
 }
 
 /* A release does not say which reference it gives up. It is taken to be the one whose stack is
  * most like its own, and among equals the first. */
-static void match(struct recording *recording, reference_list *references,
-                  const struct link *release)
+static void match(const struct recording *recording, reference_list *references,
+                  const struct release *release)
 {
-    for (uint64_t left = release->count; left;) {
+    for (uint64_t left = release->link->count; left;) {
         struct reference *best = NULL;
         unsigned best_score = 0;
         VECTOR_EACH(reference, references) {
@@ -108,11 +114,6 @@ static void match_by_order(reference_list *references, uint64_t releases)
         releases -= taken;
     }
 }
-
-struct release {
-    const struct link *link;
-    unsigned best_score;
-};
 
 static int compare_releases(const void *left, const void *right)
 {
@@ -151,13 +152,15 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
     VECTOR_EACH(reference, references)
         reference->caller = caller_of(recording, reference->taken.stack);
     VECTOR_EACH(release, &releases)
+        release->caller = caller_of(recording, release->link->stack);
+    VECTOR_EACH(release, &releases)
         for (size_t i = 0; i < references->count; i++) {
-            unsigned score = likeness(recording, &references->items[i], release->link);
+            unsigned score = likeness(recording, &references->items[i], release);
             release->best_score = GREATER(release->best_score, score);
         }
     VECTOR_SORT(&releases, compare_releases);
     VECTOR_EACH(release, &releases)
-        match(recording, references, release->link);
+        match(recording, references, release);
     VECTOR_FREE(&releases);
 }
 
