@@ -340,14 +340,6 @@ static void explain_pauses(struct findings *findings, const struct profile *prof
     }
 }
 
-bool findings_have(const struct findings *findings, enum finding_kind kind)
-{
-    VECTOR_EACH(finding, &findings->all)
-        if (finding->kind == kind)
-            return true;
-    return false;
-}
-
 void findings_finish(struct findings *findings, struct profile *profile)
 {
     explain_culprits(findings, profile);

@@ -23,8 +23,6 @@ void findings_deinit(struct findings *findings);
 void findings_observe_note(struct findings *findings, const struct event *event);
 void findings_finish(struct findings *findings, struct profile *profile);
 
-bool findings_have(const struct findings *findings, enum finding_kind kind);
-
 /* The steps of findings_finish(). */
 void findings_add(struct findings *findings, enum finding_kind kind, const char *format, ...)
     PRINTF_LIKE(3);
