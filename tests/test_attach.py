@@ -29,7 +29,8 @@ as_root = pytest.mark.skipif(os.geteuid() and not os.environ.get("CI"), reason="
 def start_recorder(stackfall, start, pid, *options):
     """Returns once it is sampling."""
     path = stackfall.fresh_name()
-    recorder = start(stackfall.command, "record", "-o", path, "-p", pid, *options)
+    command = [stackfall.command, "record", "-o", path, "-p", pid, *options]
+    recorder = start(*command, preexec_fn=os.setpgrp)
     wait_until(lambda: len(list(path.glob("*.journal"))) > 1)
     time.sleep(0.1)
     return recorder, stackfall.open(path)
@@ -255,6 +256,20 @@ def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build):
     recorder.send_signal(signal.SIGINT)
     assert recorder.wait() == 0
     assert recording.json()["lost"] > 200 and "lower -F" in recording.notes()["lost"]
+
+
+def test_time_that_a_stalled_ptrace_sampler_misses_goes_to_no_stack(stackfall, start, build):
+    target = start(build("running.c"), "split")
+    recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler=ptrace")
+    # Unlike SIGSTOP, this lets the recorder finish its stops first.
+    recorder.send_signal(signal.SIGTSTP)
+    assert os.WIFSTOPPED(os.waitpid(recorder.pid, os.WUNTRACED)[1])
+    wait_for_work(target.pid, 1)
+    recorder.send_signal(signal.SIGCONT)
+    wait_for_work(target.pid, 0.2)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    assert recording.seconds_under("[unsampled]") > 0.8 and recording.seconds_under("split") > 0.1
 
 
 @as_root

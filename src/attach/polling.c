@@ -14,8 +14,9 @@
 #define SEARCH_INTERVAL_NS (30 * NS_PER_MS)
 #define STAT_INTERVAL_NS (200 * NS_PER_MS)
 #define PATIENCE 50 /* times the cost of a search, before the next */
-/* A thread that works in bursts is caught once in a period of its time, on average. What it owes
- * beyond this many is of other work, that was never caught. */
+/* The most that one sample may weigh. A thread that works in bursts is caught about once for each
+ * period of its CPU time. Much more than that was used while the recorder was not looking, as when
+ * it was stalled, so it stays [unsampled]. */
 #define MOST_PERIODS_OWED 8
 
 struct polling {
@@ -102,9 +103,7 @@ static bool measure(struct attachment *attachment, struct subject *subject, stru
     task->cpu_ns += used_ns;
     task->used_ns = used_ns;
     subject->unexplained_ns -= LESSER(subject->unexplained_ns, used_ns);
-    /* All that it has used while this thread was kept waiting is still its due. */
-    uint64_t most_ns = MOST_PERIODS_OWED * attachment->period_ns + 2 * CLOCK_SLACK_NS +
-                       (task->active_ns ? used_ns : 0);
+    uint64_t most_ns = MOST_PERIODS_OWED * attachment->period_ns + 2 * CLOCK_SLACK_NS;
     task->owed_ns = LESSER(task->owed_ns + used_ns, most_ns);
     if (used_ns)
         task->active_ns = attachment->now_ns;
