@@ -51,7 +51,7 @@ reader_sources = recorder_base_sources + files(
   'symbols/symbol_table.c', 'symbols/symbolizer.c', 'store/nodes.c', 'store/nvvp_functions.c',
   'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/place_symbols.c', 'store/recording.c',
   'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/stream.c', 'store/tables.c',
-  'store/secret_names.c', 'store/secrets.c',
+  'store/secret_names.c', 'store/secret_options.c', 'store/secrets.c',
   'profile/api_errors.c', 'profile/blocks.c', 'profile/call_tree.c', 'profile/comparison.c',
   'profile/cpu.c', 'profile/findings.c', 'profile/findings_notes.c', 'profile/foreign_numbers.c',
   'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',

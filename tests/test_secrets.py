@@ -32,6 +32,13 @@ SECRET = [
     ["-c", "PGPASSWORD=@@ psql -h db;TOKEN=@@ ./run && mysql '--password=@@' db"],
     ["API_KEY_PROD=@@", "GITHUB_TOKEN_RO=@@", "DBPASS=@@", "--api-keys=@@", "--passwords=@@"],
     ["config[password]=@@", "PASSWORD = @@", '{"token" : @@}', '{\\"secret\\":@@}'],
+    ["/usr/bin/curl", "--user-agent", "a:b", "--user", "me:@@", "-Uproxy:@@", "-u", "me"],
+    ["sudo", "mysql", "-u", "login", "-P3306", "-p@@", "shop"],
+    ["mysql", "-p", "shop"],
+    ["sshpass", "-p", "@@", "ssh", "-p", "22", "host"],
+    ["docker", "login", "-u", "me", "-p", "@@"],
+    ["-c", "redis-cli ping; ls -a here && redis-cli -a @@ ping | curl -u me:@@ host"],
+    ["smbclient", "//host/share", "--user=me%@@"],
 ]
 INNOCENT = """--max-tokens 100 --tokenizer=gpt2 --passes=3 --key-size=2048 --key=2,2n -pass 1
     PWD=/home --password-file=/run/db --password-stdin input --no-password db --eos-token=</s>
@@ -88,6 +95,12 @@ def test_no_view_has_a_childs_secret(stackfall, build, sampler):
         assert b"hunter2" not in (gzip.decompress(content) if form == "pprof" else content), form
 
 
+def test_an_assignment_in_place_of_the_program_is_not_repeated(stackfall):
+    result = stackfall("run", "PASSWORD=hunter2/x", "true")
+    assert result.returncode == 127 and "PASSWORD=***" in result.stderr
+    assert "hunter2" not in result.stderr
+
+
 def mode_of(path):
     return Path(path).stat().st_mode & 0o777
 
@@ -103,7 +116,9 @@ def test_an_export_is_no_more_readable_than_its_recording(stackfall, build):
     succeed([*export, "-o", "link"])
     with open("redirected", "w") as out:
         subprocess.run(export, stdout=out, check=True)
-    assert [mode_of(name) for name in ("old", "linked", "redirected")] == [0o600] * 3
+    with open("json", "w") as out:
+        subprocess.run([stackfall.command, "report", "--json", recording.path], stdout=out)
+    assert [mode_of(name) for name in ("old", "linked", "redirected", "json")] == [0o600] * 4
     succeed(["chmod", "-R", "g+rX", recording.path])
     assert mode_of(recording.export("folded")) == 0o640
     succeed(["chmod", "-R", "a+rwX", recording.path])

@@ -293,7 +293,7 @@ static void start(char **arguments, char **environment)
     agent.started = true;
     dispositions_start();
     life_start();
-    libc_register_fork_handlers(before_fork, NULL, after_fork_in_child);
+    libc_register_fork_handlers(before_fork, after_fork_in_child);
     agent_start_builtin_probes(environment);
     thread_begin(thread);
 }

@@ -80,15 +80,14 @@ const struct link_map *libc_first_library(void)
 #endif
 }
 
-void libc_register_fork_handlers(void (*before)(void), void (*in_parent)(void),
-                                 void (*in_child)(void))
+void libc_register_fork_handlers(void (*before)(void), void (*in_child)(void))
 {
 #ifdef __GLIBC__
     /* pthread_atfork() would drop the handlers when the agent's destructors run, though the
      * program can still fork after that. */
     int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *library);
-    __register_atfork(before, in_parent, in_child, NULL);
+    __register_atfork(before, NULL, in_child, NULL);
 #else
-    pthread_atfork(before, in_parent, in_child);
+    pthread_atfork(before, NULL, in_child);
 #endif
 }

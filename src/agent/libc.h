@@ -94,8 +94,7 @@ __typeof__(timer_create) *libc_next_timer_create(void);
 /* The head of the loader's list, which is the program. Not signal-safe. */
 const struct link_map *libc_first_library(void);
 
-void libc_register_fork_handlers(void (*before)(void), void (*in_parent)(void),
-                                 void (*in_child)(void));
+void libc_register_fork_handlers(void (*before)(void), void (*in_child)(void));
 
 /* A wrapper can be called before the agent's constructor, by a sanitizer's set-up. */
 #define NEXT(name) (libc_resolve(), libc_next.name)

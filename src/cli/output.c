@@ -82,6 +82,11 @@ bool output_open(struct output *output, const char *path, const struct recording
     return output->file || error_from_errno(error, "cannot write %s", path);
 }
 
+void output_protect_stdout(const struct recording *source)
+{
+    narrow(stdout, mode_like(source));
+}
+
 bool output_close(struct output *output, bool is_whole, struct error *error)
 {
     if (!output->path)

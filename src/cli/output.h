@@ -16,5 +16,8 @@ struct output {
 bool output_open(struct output *output, const char *path, const struct recording *source,
                  struct error *error);
 
+/* Does the same for standard output, if the shell has just made a file for it. */
+void output_protect_stdout(const struct recording *source);
+
 /* Returns whether it `is_whole` and has been written. It sets the error only for the latter. */
 bool output_close(struct output *output, bool is_whole, struct error *error);

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 
 #include "base/message.h"
+#include "cli/output.h"
 #include "store/directory.h"
 
 #include <sys/stat.h>
@@ -155,6 +156,8 @@ int reading_show(const char *path, const struct reading *reading, profile_consum
     int status = STATUS_USAGE;
     if (profile_build(&profile, &recording, &reading->filter, &error)) {
         progress_end();
+        if (reading->json)
+            output_protect_stdout(&recording);
         status = consume(&profile, context);
     } else {
         message_error(&error);

@@ -56,6 +56,7 @@ static char *interpreter_of(const char *path)
 char *program_find(const char *name, int *status, struct error *error)
 {
     bool is_path = strchr(name, '/');
+    int variable_size = (int)strcspn(name, "=/");
     int problem = is_path ? check_runnable(name) : 0;
     char *path = !is_path ? search_path(name, &problem) : problem ? NULL : alloc_printf("%s", name);
     AUTO_FREE char *interpreter = path ? interpreter_of(path) : NULL;
@@ -68,7 +69,13 @@ char *program_find(const char *name, int *status, struct error *error)
     if (path)
         return path;
     *status = problem == ENOENT || problem == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
-    if (is_path || problem != ENOENT)
+    /* The value may be a secret, and this message may end up in a CI log. */
+    if (name[variable_size] == '=' && *status == STATUS_NOT_FOUND)
+        error_set(error,
+                  "cannot run %.*s=***: command not found; to set a variable, put it before "
+                  "`stackfall`, or put `env` before it",
+                  variable_size, name);
+    else if (is_path || problem != ENOENT)
         error_set(error, "cannot run %s: %s", name, strerror(problem));
     else if (check_runnable(name) == 0)
         error_set(error, "cannot run %s: command not found; for the one here, write ./%s", name,

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "store/secret_names.h"
+#include "store/secret_options.h"
 
 #include <string.h>
 
@@ -23,6 +24,12 @@ struct part {
 struct argument {
     const char *text;
     bool is_script; /* it follows a shell's -c */
+};
+
+/* The last program named so far that takes a password in an option of its own. */
+struct program {
+    const struct secret_options *options;
+    bool awaits_value; /* the word before was such an option */
 };
 
 /* Such as 2, 0.1, and sort's 2,2n. */
@@ -131,13 +138,53 @@ static struct part password_in_url(const char *at)
     return is_port ? none : (struct part){colon + 1, host};
 }
 
-static char *mask_within(struct argument argument, char *out)
+/* `word` is the start of an argument, or of a word within one. */
+static struct part value_for_program(struct argument argument, struct program *program,
+                                     const char *word)
+{
+    const struct secret_options *options = program->options;
+    const struct part none = {word, word};
+    size_t option_size = program->awaits_value ? 0 : secret_options_match(options, word);
+    if (!program->awaits_value && !option_size)
+        return none;
+    const char *start = word + option_size + (option_size && word[option_size] == '=');
+    bool is_in_text = argument.is_script || word > argument.text;
+    const char *end = is_in_text ? end_of_value(start, BLANKS ";|&") : start + strlen(start);
+    program->awaits_value = option_size && start == end && !options->is_attached;
+    if (start == end || is_next_option(start, (size_t)(end - start)))
+        return none;
+    if (options->after_user) {
+        const char *mark = memchr(start, options->after_user, (size_t)(end - start));
+        return mark ? (struct part){mark + 1, end} : none;
+    }
+    /* In `sshpass -p PASSWORD ssh -p 22`, the second -p is another program's. */
+    program->options = NULL;
+    return (struct part){start, end};
+}
+
+static struct part next_secret(struct argument argument, struct program *program, const char *at)
+{
+    bool starts_word = !strchr(BLANKS, *at) && (at == argument.text || strchr(BLANKS, at[-1]));
+    if (starts_word && program->options) {
+        struct part value = value_for_program(argument, program, at);
+        if (value.end > value.start)
+            return value;
+    }
+    if (argument.is_script && (strchr(";|\n", *at) || text_starts_with(at, "&&")))
+        *program = (struct program){0};
+    size_t size = strspn(at, NAME_CHARACTERS);
+    if (!size)
+        return text_starts_with(at, "://") ? password_in_url(at + 3)
+                                           : (struct part){at + 1, at + 1};
+    if (strchr(BLANKS, at[size]) && !program->options)
+        *program = (struct program){secret_options_of(at, size)};
+    return value_after(argument, (struct part){at, at + size});
+}
+
+static char *mask_within(struct argument argument, struct program *program, char *out)
 {
     for (const char *at = argument.text; *at;) {
-        size_t name_size = strspn(at, NAME_CHARACTERS);
-        struct part secret = name_size ? value_after(argument, (struct part){at, at + name_size})
-                             : text_starts_with(at, "://") ? password_in_url(at + 3)
-                                                           : (struct part){at + 1, at + 1};
+        struct part secret = next_secret(argument, program, at);
         out = mempcpy(out, at, (size_t)(secret.start - at));
         if (secret.end > secret.start)
             out = stpcpy(out, MASK);
@@ -152,12 +199,13 @@ char *secrets_mask(const char *command, size_t *size)
     char *out = masked;
     enum secrecy of_next = NOT_SECRET;
     bool is_script = false;
+    struct program program = {0};
     for (const char *argument = command; argument <= command + *size; out++) {
         size_t length = strlen(argument);
         bool is_value = length && !is_next_option(argument, length) &&
                         is_secret(of_next, argument, argument + length);
-        out =
-            is_value ? stpcpy(out, MASK) : mask_within((struct argument){argument, is_script}, out);
+        out = is_value ? stpcpy(out, MASK)
+                       : mask_within((struct argument){argument, is_script}, &program, out);
         bool is_option = *argument == '-' && strspn(argument, NAME_CHARACTERS) == length;
         of_next = is_option && !is_value ? secrecy_of_name(argument, length) : NOT_SECRET;
         is_script = is_option && length <= sizeof "-euxc" && argument[1] != '-' &&
