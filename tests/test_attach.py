@@ -244,13 +244,15 @@ def test_the_rings_last_as_long_at_any_rate(stackfall, start, build, rate):
     assert len(seconds) == 1 and 0.06 <= seconds.pop() <= 0.12
 
 
-def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build):
-    """The kernel tells of a CPU's lost samples with its next one, so the target stays on one."""
+@pytest.mark.parametrize("next_cpu", [min, max], ids=["stays", "moves"])
+def test_what_a_stalled_recorder_misses_is_counted(stackfall, start, build, next_cpu):
+    """A CPU's ring reports its losses with its next sample, and gets none if the target moves."""
     target = start(build("running.c"), "split")
     os.sched_setaffinity(target.pid, [min(os.sched_getaffinity(0))])
     recorder, recording = start_recorder(stackfall, start, target.pid, "--sampler=perf")
     recorder.send_signal(signal.SIGSTOP)
     wait_for_work(target.pid, 1)
+    os.sched_setaffinity(target.pid, [next_cpu(os.sched_getaffinity(0))])
     recorder.send_signal(signal.SIGCONT)
     time.sleep(0.5)
     recorder.send_signal(signal.SIGINT)

@@ -77,6 +77,10 @@ static void catch_up(struct attachment *attachment)
 {
     struct copying *copying = attachment->state;
     perf_events_read(&copying->events, attachment->now_ns, take_record, attachment);
+    if (!attachment->is_over)
+        return;
+    uint32_t lost = (uint32_t)perf_events_lost(&copying->events);
+    attachment->launcher->lost = GREATER(attachment->launcher->lost, lost);
 }
 
 static uint64_t tick(struct attachment *attachment)

@@ -8,6 +8,7 @@
 #define SAMPLE_TIME_OFFSET 24  /* after the header, the address and the thread */
 #define TRAILER_TIME_OFFSET 16 /* from the end of other records, before the event's ID */
 #define CALIBRATION_NS (2 * NS_PER_MS)
+#define READ_LOSSES 16 /* PERF_FORMAT_LOST, since Linux 6.0 */
 
 static int open_event(const struct perf_event_attr *attributes, int tid, int cpu)
 {
@@ -39,6 +40,7 @@ void perf_events_init(struct perf_events *events, const id_vector *cpus,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                        PERF_SAMPLE_CALLCHAIN |
                        (request->stack_copy ? PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER : 0),
+        .read_format = READ_LOSSES,
         .disabled = 1,
         .inherit = request->is_inherited,
         .pinned = !request->stack_copy,
@@ -106,6 +108,10 @@ static int open_on(struct perf_events *events, int tid, int cpu)
             return open_event(&events->attributes, tid, cpu);
         errno = EMFILE;
     }
+    if (fd < 0 && errno == EINVAL && events->attributes.read_format) {
+        events->attributes.read_format = 0;
+        fd = open_event(&events->attributes, tid, cpu);
+    }
     if (fd < 0 && (errno == EINVAL || errno == E2BIG) && events->is_modern &&
         !events->descriptors.count) {
         set_modern(events, false);
@@ -134,6 +140,21 @@ void perf_events_enable(struct perf_events *events)
 {
     VECTOR_EACH(fd, &events->descriptors)
         syscall(SYS_ioctl, *fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+uint64_t perf_events_lost(const struct perf_events *events)
+{
+    uint64_t total = 0;
+    VECTOR_EACH(fd, &events->descriptors) {
+        struct {
+            uint64_t count;
+            uint64_t lost;
+        } values;
+        if (events->attributes.read_format &&
+            sys_read(*fd, &values, sizeof values) == sizeof values)
+            total += values.lost;
+    }
+    return total;
 }
 
 /* Records and their fields are aligned, so a field never wraps around. */

@@ -54,6 +54,10 @@ int perf_events_add(struct perf_events *events, int tid);
 
 void perf_events_enable(struct perf_events *events);
 
+/* How many records the kernel has had no room for; 0 before Linux 6.0. A ring reports its losses
+ * only along with its next record, which may never come. */
+uint64_t perf_events_lost(const struct perf_events *events);
+
 /* Visits what has come by `now_ns`. On an old kernel, that is the time of every record. */
 void perf_events_read(struct perf_events *events, uint64_t now_ns, perf_visitor *visit,
                       void *context);
