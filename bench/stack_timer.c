@@ -1,5 +1,5 @@
 /* A library for Python to call, which asks the preloaded agent for the same stack many times. */
-#include "agent/probe.h"
+#include "record/agent/probe.h"
 
 #include <dlfcn.h>
 

@@ -5,8 +5,8 @@
  * The agent's figure is for all that a probe pays for a stack: it also finds the stack's number in
  * the journal, and walks one frame of its own. */
 #define UNW_LOCAL_ONLY
-#include "agent/probe.h"
 #include "base/sys.h"
+#include "record/agent/probe.h"
 
 #include <dlfcn.h>
 #include <libunwind.h>

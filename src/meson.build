@@ -27,45 +27,45 @@ recorder_base_sources = files(
   'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
   'base/text.c', 'journal/front.c', 'store/directory.c', 'store/job.c', 'unwind/fde_index.c',
   'views/figures.c', 'views/page.c', 'views/table.c')
-attach_sources = files(
-  'attach/arch/' + cpu + '.c',
-  'attach/attach.c', 'attach/binaries.c', 'attach/census.c', 'attach/copying.c',
-  'attach/elf_image.c', 'attach/guided.c', 'attach/kernel_names.c', 'attach/loop.c',
-  'attach/perf_events.c', 'attach/perf_records.c', 'attach/polling.c', 'attach/proc.c',
-  'attach/ptrace_samples.c', 'attach/refusals.c', 'attach/samples.c', 'attach/space.c',
-  'attach/stops.c', 'attach/subjects.c', 'attach/system_calls.c', 'attach/walker.c',
-  'attach/remainders.c', 'attach/transfers.c')
+encoder_sources = files('record/encoder.c')
+attach_sources = encoder_sources + files(
+  'record/attach/arch/' + cpu + '.c', 'record/attach/attach.c', 'record/attach/binaries.c',
+  'record/attach/cpu_accounting.c', 'record/attach/perf_sampler.c', 'record/attach/elf_image.c',
+  'record/attach/guided_sampler.c', 'record/attach/kernel_names.c', 'record/attach/loop.c',
+  'record/attach/perf_events.c', 'record/attach/perf_records.c', 'record/attach/polling_sampler.c',
+  'record/attach/proc.c', 'record/attach/ptrace_samples.c', 'record/attach/refusals.c',
+  'record/attach/samples.c', 'record/attach/space.c', 'record/attach/stops.c',
+  'record/attach/targets.c', 'record/attach/system_calls.c', 'record/attach/walker.c',
+  'record/attach/remainders.c', 'record/attach/transfers.c')
 recorder_sources = attach_sources + files(
-  'launch/agent_environment.c', 'launch/child.c', 'launch/installation.c', 'launch/launch.c',
-  'launch/program.c', 'launch/program_file.c', 'launch/witness.c', 'launch/handover.c',
-  'launch/load.c', 'launch/nudge.c',
-  'cli/attach_summary.c',
-  'cli/option_values.c', 'cli/options.c', 'cli/record.c', 'cli/sampler_options.c')
+  'record/launch/agent_environment.c', 'record/launch/child.c', 'record/launch/installation.c',
+  'record/launch/launch.c', 'record/launch/program.c', 'record/launch/program_file.c',
+  'record/launch/witness.c', 'record/launch/handover.c', 'record/launch/load.c',
+  'record/launch/nudge.c', 'cli/attach_summary.c', 'cli/option_values.c', 'cli/options.c',
+  'cli/record.c', 'cli/sampler_options.c')
 
 reader_sources = recorder_base_sources + files(
   'base/kept_files.c', 'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
-  'journal/reader.c', 'symbols/debug_info.c',
-  'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c', 'symbols/file_tree.c',
-  'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/nvprof_demangle.c', 'symbols/ranges.c',
-  'symbols/shortage.c',
-  'symbols/symbol_table.c', 'symbols/symbolizer.c', 'store/nodes.c', 'store/nvvp_functions.c',
-  'store/nvvp_import.c', 'store/nvvp_tables.c', 'store/place_symbols.c', 'store/recording.c',
-  'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/stream.c', 'store/tables.c',
-  'store/secret_names.c', 'store/secret_options.c', 'store/secrets.c',
-  'profile/api_errors.c', 'profile/blocks.c', 'profile/call_tree.c', 'profile/comparison.c',
-  'profile/cpu.c', 'profile/findings.c', 'profile/findings_notes.c', 'profile/foreign_numbers.c',
-  'profile/frames.c', 'profile/gpu.c', 'profile/gpu_advice.c', 'profile/gpu_devices.c',
-  'profile/gpu_events.c', 'profile/gpu_idle.c', 'profile/gpu_launches.c', 'profile/gpu_paging.c',
-  'profile/gpu_ranges.c', 'profile/gpu_unfinished.c', 'profile/gpu_waits.c',
-  'profile/growth.c', 'profile/heap.c',
+  'journal/reader.c', 'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c',
+  'symbols/elf_file.c', 'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
+  'symbols/nvprof_demangle.c', 'symbols/ranges.c', 'symbols/shortage.c', 'symbols/symbol_table.c',
+  'symbols/symbolizer.c', 'store/nodes.c', 'store/nvvp_functions.c', 'store/nvvp_import.c',
+  'store/nvvp_tables.c', 'store/place_symbols.c', 'store/recording.c', 'store/replay.c',
+  'store/seal.c', 'store/sealed_file.c', 'store/stream.c', 'store/tables.c', 'store/secret_names.c',
+  'store/secret_options.c', 'store/secrets.c', 'profile/api_errors.c', 'profile/blocks.c',
+  'profile/call_tree.c', 'profile/comparison.c', 'profile/cpu.c', 'profile/findings.c',
+  'profile/findings_notes.c', 'profile/foreign_numbers.c', 'profile/frames.c', 'profile/gpu.c',
+  'profile/gpu_advice.c', 'profile/gpu_devices.c', 'profile/gpu_events.c', 'profile/gpu_idle.c',
+  'profile/gpu_launches.c', 'profile/gpu_paging.c', 'profile/gpu_ranges.c',
+  'profile/gpu_unfinished.c', 'profile/gpu_waits.c', 'profile/growth.c', 'profile/heap.c',
   'profile/heap_callers.c', 'profile/holdings.c', 'profile/leaks.c', 'profile/leaks_culprit.c',
-  'profile/leaks_coverage.c',
-  'profile/leaks_suppress.c', 'profile/ledger.c', 'profile/ledger_heap.c', 'profile/ledger_leaks.c',
-  'profile/ledger_pools.c', 'profile/ledger_shortages.c', 'profile/paths.c', 'profile/processes.c',
-  'profile/profile.c', 'profile/ranks.c', 'profile/signal_names.c', 'profile/site_frames.c',
-  'profile/sites.c', 'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c',
-  'profile/verdicts.c', 'profile/watch.c', 'views/chrome.c', 'views/database.c', 'views/diff.c',
-  'views/folded.c', 'views/json.c', 'views/json_gpu.c', 'views/json_leaks.c', 'views/json_parts.c',
+  'profile/leaks_coverage.c', 'profile/leaks_suppress.c', 'profile/ledger.c',
+  'profile/ledger_heap.c', 'profile/ledger_leaks.c', 'profile/ledger_pools.c',
+  'profile/ledger_shortages.c', 'profile/paths.c', 'profile/processes.c', 'profile/profile.c',
+  'profile/ranks.c', 'profile/signal_names.c', 'profile/site_frames.c', 'profile/sites.c',
+  'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
+  'profile/watch.c', 'views/chrome.c', 'views/database.c', 'views/diff.c', 'views/folded.c',
+  'views/json.c', 'views/json_gpu.c', 'views/json_leaks.c', 'views/json_parts.c',
   'views/json_writer.c', 'views/junit.c', 'views/lanes.c', 'views/nvvp.c', 'views/pprof.c',
   'views/speedscope.c', 'views/sqlite.c', 'views/text.c', 'views/text_advice.c', 'views/text_cpu.c',
   'views/text_cuda.c', 'views/text_endings.c', 'views/text_gpu.c', 'views/text_heap.c',
@@ -77,55 +77,65 @@ reader_sources = recorder_base_sources + files(
   'views/nvprof/trace.c')
 
 cli_sources = recorder_sources + files(
-  'attach/rescue.c', 'launch/cuda_outlook.c', 'cli/completion.c', 'cli/diff.c', 'cli/doctor.c',
-  'cli/doctor_workloads.c', 'cli/edition_full.c', 'cli/export.c', 'cli/leaks.c', 'cli/nvprof.c',
-  'cli/nvprof_options.c', 'cli/output.c', 'cli/reading.c', 'cli/report.c', 'cli/seal.c',
-  'cli/sealing.c', 'cli/terminal.c', 'cli/top.c')
+  'record/attach/rescue.c', 'record/launch/cuda_preflight.c', 'cli/completion.c', 'cli/diff.c',
+  'cli/doctor.c', 'cli/doctor_workloads.c', 'cli/edition_full.c', 'cli/export.c', 'cli/leaks.c',
+  'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/output.c', 'cli/reading.c', 'cli/report.c',
+  'cli/seal.c', 'cli/sealing.c', 'cli/terminal.c', 'cli/top.c')
 
-account_sources = files('probes/cpu/account.c')
+account_sources = files('record/probes/cpu/account.c')
 # The program's own code runs below these, so its exceptions and cancellations pass through them.
 hook_sources = files(
-  'agent/children.c', 'agent/confinement_hooks.c', 'agent/context_hooks.c', 'agent/dispositions.c',
-  'agent/life.c', 'agent/private_signal.c', 'agent/runtimes.c', 'agent/signal_stack.c',
-  'agent/system_call_hooks.c', 'agent/thread_hooks.c', 'agent/timer_hooks.c',
-  'agent/wait_mask_hooks.c')
+  'record/probes/preload.c', 'record/agent/children.c', 'record/agent/hooks/confinement.c',
+  'record/agent/hooks/context.c', 'record/agent/signals/dispositions.c', 'record/agent/life.c',
+  'record/agent/signals/private_signal.c', 'record/agent/runtimes.c',
+  'record/agent/signals/signal_stack.c', 'record/agent/hooks/system_call.c',
+  'record/agent/hooks/thread.c', 'record/agent/hooks/timer.c', 'record/agent/hooks/wait_mask.c')
 agent_sources = account_sources + files(
-  'agent/arch/' + cpu + '.c',
-  'agent/agent.c', 'agent/bytes.c', 'agent/crash.c', 'agent/definitions.c', 'agent/descriptors.c',
-  'agent/environment.c', 'agent/exec_hooks.c', 'agent/interpreter.c', 'agent/interruptions.c',
-  'agent/journal_faults.c', 'agent/known_stacks.c', 'agent/libc.c', 'agent/maps.c',
-  'agent/memory.c', 'agent/memory_lock.c', 'agent/module.c', 'agent/module_symbols.c',
-  'agent/modules.c', 'agent/order.c', 'agent/own_memory.c', 'agent/own_walk.c', 'agent/probe.c',
-  'agent/sandbox.c', 'agent/seccomp_filter.c', 'agent/stack.c', 'agent/test_polling.c',
-  'agent/thread.c', 'base/kernel_thread.c',
-  'probes/builtin.c', cpu == 'mips' ? 'probes/cuda/no_watch.c' : 'probes/cuda/watch.c',
-  'probes/cpu/perf_clock.c', 'probes/cpu/sampler.c',
-  'probes/cpp_tests/catch2.c', 'probes/cpp_tests/cpp_string.c', 'probes/cpp_tests/gtest.c',
-  'probes/cpp_tests/program_symbols.c', 'probes/java/watch.c',
-  'probes/heap/recorder.c', 'probes/opencl/watch.c',
-  'probes/python/classes.c', 'probes/python/code.c', 'probes/python/frames.c',
-  'probes/python/pytest.c', 'probes/python/pytest_outcome.c', 'probes/python/python.c',
-  'probes/python/unittest.c', 'probes/ranges/ranges.c')
+  'record/agent/arch/' + cpu + '.c', 'record/agent/agent.c', 'record/agent/bytes.c',
+  'record/agent/signals/crash.c', 'record/agent/stacks/definitions.c', 'record/agent/descriptors.c',
+  'record/agent/environment.c', 'record/agent/hooks/exec.c', 'record/agent/stacks/interpreter.c',
+  'record/agent/signals/interruptions.c', 'record/agent/signals/journal_faults.c',
+  'record/agent/stacks/known_stacks.c', 'record/agent/libc.c', 'record/agent/stacks/maps.c',
+  'record/agent/memory.c', 'record/agent/memory_lock.c', 'record/agent/stacks/module.c',
+  'record/agent/stacks/module_symbols.c', 'record/agent/stacks/modules.c', 'record/agent/order.c',
+  'record/agent/own_memory.c', 'record/agent/stacks/own_walk.c', 'record/agent/probe.c',
+  'record/agent/sandbox.c', 'record/agent/seccomp_filter.c', 'record/agent/stacks/stack.c',
+  'record/agent/test_polling.c', 'record/agent/thread.c', 'base/kernel_thread.c',
+  'record/agent/stacks/providers.c', 'record/probes/cpu/perf_clock.c',
+  'record/probes/cpu/sampler.c', 'record/probes/cpp_tests/catch2.c',
+  'record/probes/cpp_tests/cpp_string.c', 'record/probes/cpp_tests/gtest.c',
+  'record/probes/cpp_tests/program_symbols.c', 'record/probes/java/watch.c',
+  'record/probes/heap/recorder.c', 'record/probes/opencl/watch.c', 'record/probes/python/classes.c',
+  'record/probes/python/code.c', 'record/probes/python/frames.c', 'record/probes/python/pytest.c',
+  'record/probes/python/pytest_outcome.c', 'record/probes/python/python.c',
+  'record/probes/python/unittest.c', 'record/probes/ranges/ranges.c')
+if cpu != 'mips'
+  agent_sources += files('record/probes/cuda/watch.c')
+endif
 
-heap_sources = files('probes/heap/blocks.c', 'probes/heap/c_hooks.c', 'probes/heap/cpp_hooks.c',
-                     'probes/heap/withdraw.c')
+heap_sources = files(
+  'record/probes/heap/blocks.c', 'record/probes/heap/c_hooks.c', 'record/probes/heap/cpp_hooks.c',
+  'record/probes/heap/withdraw.c')
 
 cuda_sources = files(
-  'probes/cuda/activities.c', 'probes/cuda/buffers.c', 'probes/cuda/calls.c',
-  'probes/cuda/cupti_library.c', 'probes/cuda/devices.c', 'probes/cuda/flusher.c',
-  'probes/cuda/injection.c', 'probes/cuda/memory.c', 'probes/cuda/nvtx.c',
-  'probes/cuda/nvtx_payload.c', 'probes/cuda/pools.c', 'probes/cuda/streams.c',
-  'probes/cuda/tracing.c')
+  'record/probes/cuda/activities.c', 'record/probes/cuda/buffers.c', 'record/probes/cuda/calls.c',
+  'record/probes/cuda/cupti_library.c', 'record/probes/cuda/devices.c',
+  'record/probes/cuda/flusher.c', 'record/probes/cuda/injection.c', 'record/probes/cuda/memory.c',
+  'record/probes/cuda/nvtx.c', 'record/probes/cuda/nvtx_payload.c', 'record/probes/cuda/pools.c',
+  'record/probes/cuda/streams.c', 'record/probes/cuda/tracing.c')
 
 opencl_sources = files(
-  'probes/opencl/call.c', 'probes/opencl/commands.c', 'probes/opencl/devices.c',
-  'probes/opencl/entry.c', 'probes/opencl/kernels.c', 'probes/opencl/lifetime.c',
-  'probes/opencl/memory.c', 'probes/opencl/objects.c', 'probes/opencl/queues.c',
-  'probes/opencl/routes.c', 'probes/opencl/timing.c', 'probes/opencl/wrappers.c')
+  'record/probes/opencl/call.c', 'record/probes/opencl/commands.c',
+  'record/probes/opencl/devices.c', 'record/probes/opencl/entry.c',
+  'record/probes/opencl/kernels.c', 'record/probes/opencl/lifetime.c',
+  'record/probes/opencl/memory.c', 'record/probes/opencl/objects.c',
+  'record/probes/opencl/queues.c', 'record/probes/opencl/routes.c', 'record/probes/opencl/timing.c',
+  'record/probes/opencl/wrappers.c')
 
-class_file_sources = files('probes/java/class_file.c')
+class_file_sources = files('record/probes/java/class_file.c')
 java_sources = class_file_sources + files(
-  'probes/java/entry.c', 'probes/java/frames.c', 'probes/java/frameworks.c', 'probes/java/tests.c')
+  'record/probes/java/entry.c', 'record/probes/java/frames.c', 'record/probes/java/frameworks.c',
+  'record/probes/java/tests.c')
 
 if get_option('record_only')
   small = ['-ffunction-sections', '-fdata-sections']
@@ -137,8 +147,8 @@ if get_option('record_only')
       compile_args: plain,
       link_args: ['-nostdlib', '-lgcc'],
       link_whole: static_library(
-        'bare', 'bare/arch/' + cpu + '.c', 'bare/calls.c', 'bare/heap.c', 'bare/output.c',
-        'bare/process.c', 'bare/strings.c', 'base/kernel_thread.c',
+        'bare', 'record/bare/arch/' + cpu + '.c', 'record/bare/calls.c', 'record/bare/heap.c', 'record/bare/output.c',
+        'record/bare/process.c', 'record/bare/strings.c', 'base/kernel_thread.c',
         include_directories: sources_root,
         c_args: small + plain + ['-ffreestanding', '-fno-tree-loop-distribute-patterns',
                                  '-fno-delete-null-pointer-checks', '-Wno-nonnull-compare']))
@@ -146,15 +156,15 @@ if get_option('record_only')
   is_uclibc = cc.get_define('__UCLIBC__', prefix: '#include <features.h>') != ''
   if is_uclibc
     runtime = declare_dependency(
-      compile_args: ['-include', meson.current_source_dir() / 'uclibc/additions.h'],
-      include_directories: 'uclibc',
+      compile_args: ['-include', meson.current_source_dir() / 'record/uclibc/additions.h'],
+      include_directories: 'record/uclibc',
       # Its static thread library and C library both define sigaction.
       link_args: '-Wl,--allow-multiple-definition',
       dependencies: [runtime, cc.find_library('rt')])
   endif
   executable('stackfall', 'cli/main.c', recorder_sources, recorder_base_sources, journal_writer_sources,
              unwind_sources, unwinders[cpu], 'cli/edition_board.c',
-             'attach/no_rescue.c', 'launch/no_cuda_outlook.c',
+             'record/attach/no_rescue.c', 'record/launch/no_cuda_preflight.c',
              include_directories: sources_root,
              dependencies: runtime,
              c_args: small,
@@ -194,7 +204,7 @@ library_directory = 'lib/stackfall'
 
 link_names = []
 foreach name : ['libdl.so.2', 'libpthread.so.0']
-  link_names += shared_library(name.underscorify() + '_names', 'agent/link_names.c',
+  link_names += shared_library(name.underscorify() + '_names', 'record/agent/link_names.c',
                                c_args: '-D' + name.underscorify(),
                                link_args: '-Wl,-soname,' + name,
                                override_options: ['b_sanitize=none'])
@@ -231,14 +241,14 @@ walker = static_library('walker', walk_sources, fast_sources, pic: true,
                         kwargs: preloaded + no_tables)
 hooks = static_library('hooks', hook_sources, pic: true, kwargs: preloaded + small_agent)
 agent = shared_library(
-  'stackfall', agent_sources, journal_writer_sources, unwind_table_sources,
+  'stackfall', agent_sources, encoder_sources, journal_writer_sources, unwind_table_sources,
   link_whole: hooks,
   dependencies: declare_dependency(compile_args: lto, link_args: lto),
   link_with: [walker, link_names],
   link_args: ['-Wl,-z,now,-z,initfirst,-z,nodelete,-z,noexecstack,-Bsymbolic-functions',
               '-Wl,--gc-sections',
-              '-Wl,--version-script=' + meson.current_source_dir() / 'agent/exports.map'],
-  link_depends: 'agent/exports.map',
+              '-Wl,--version-script=' + meson.current_source_dir() / 'record/agent/exports.map'],
+  link_depends: 'record/agent/exports.map',
   kwargs: preloaded + installed + small_agent + no_tables)
 shared_library('stackfall-heap', heap_sources, link_args: '-Wl,-z,now,-z,nodelete,-z,noexecstack',
                link_with: link_names, kwargs: preloaded + installed)

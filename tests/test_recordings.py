@@ -122,10 +122,26 @@ def test_the_format_reads_as_specified_in_both_byte_orders(stackfall, order):
         recording.read("seal")
 
 
+def test_an_ordered_event_of_a_later_release_keeps_the_order_of_the_others(stackfall):
+    """Sequence numbers and handles are differences, so a reader must follow even unknown ones."""
+    records = [
+        record(1, payload=b"cl_mem"),
+        record(4, 42),
+        record(48, 1, 2 * 100, 0, 1000, 1),  # acquires handle 100
+        record(48, 1, 2 * 100, 0, 2000, 1),  # and 200
+        record(80, 1, 2 * 300),  # is of handle 500
+        record(50, 1, 2 * 400 - 1, 0, 0, 1),  # releases 100
+    ]
+    journal = journals.header(version=2) + journals.chunk(b"".join(records))
+    Path("later.journal").write_bytes(journal.ljust(4096, b"\0"))
+    leaks = stackfall.open(".").leaks()
+    assert [leak["bytes"] for leak in leaks["leaks"]] == [2000] and not leaks["misuse"]
+
+
 def test_a_later_format_is_refused_by_name(stackfall):
-    Path("later.journal").write_bytes(handwritten_journal("<", version=2))
+    Path("later.journal").write_bytes(handwritten_journal("<", version=3))
     result = stackfall("report", ".")
-    assert result.returncode == 2 and "format version 2" in result.stderr
+    assert result.returncode == 2 and "format version 3" in result.stderr
 
 
 def test_a_file_size_limit_does_not_kill_the_program(stackfall, build):

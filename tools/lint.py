@@ -12,26 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Optional
 
+import layers
 import lint_cache
 
-# What each part of src/ may include, besides itself.
-BELOW_STORE = {"symbols", "unwind", "journal", "base"}
-MAY_INCLUDE: dict[str, set[str]] = {
-    "base": set(),
-    "bare": {"base"},
-    "uclibc": set(),
-    "journal": {"base"},
-    "unwind": {"base"},
-    "symbols": {"unwind", "journal", "base"},
-    "store": BELOW_STORE,
-    "profile": {"store", *BELOW_STORE},
-    "views": {"profile", "store", *BELOW_STORE},
-    "attach": {"unwind", "journal", "base"},
-    "launch": {"attach", "store", *BELOW_STORE},
-    "cli": {"launch", "attach", "views", "profile", "store", *BELOW_STORE},
-    "agent": {"unwind", "journal", "base"},
-    "probes": {"agent", "unwind", "journal", "base"},
-}
 JARS = ":".join(
     f"/usr/share/java/{name}.jar"
     for name in [
@@ -46,12 +29,12 @@ JARS = ":".join(
 )
 # Files that only another CPU's build compiles.
 TARGETS = {
-    "src/agent/arch/aarch64.c": "aarch64-linux-gnu",
-    "src/agent/arch/mips.c": "mipsel-linux-gnu",
-    "src/bare/arch/aarch64.c": "aarch64-linux-gnu",
-    "src/bare/arch/mips.c": "mipsel-linux-gnu",
-    "src/attach/arch/aarch64.c": "aarch64-linux-gnu",
-    "src/attach/arch/mips.c": "mipsel-linux-gnu",
+    "src/record/agent/arch/aarch64.c": "aarch64-linux-gnu",
+    "src/record/agent/arch/mips.c": "mipsel-linux-gnu",
+    "src/record/bare/arch/aarch64.c": "aarch64-linux-gnu",
+    "src/record/bare/arch/mips.c": "mipsel-linux-gnu",
+    "src/record/attach/arch/aarch64.c": "aarch64-linux-gnu",
+    "src/record/attach/arch/mips.c": "mipsel-linux-gnu",
 }
 # The analyser's steps for each function. Its default, which a soak uses, takes far longer.
 STEPS = 225000 if "STACKFALL_SOAK" in os.environ else 25000
@@ -67,20 +50,6 @@ def sources(*suffixes: str) -> list[str]:
     )
     paths = (path for root in roots for path in root.rglob("*"))
     return sorted(str(path) for path in paths if not suffixes or path.suffix in suffixes)
-
-
-def wrong_includes() -> Iterator[str]:
-    for path in map(Path, sources(".c", ".h")):
-        if path.parts[0] != "src":
-            continue
-        layer = path.parts[1]
-        for name in re.findall(r'#include "(.+)"', path.read_text()):
-            parts = Path(name).parts
-            in_a_probe = layer == parts[0] == "probes" and len(path.parts) > 3
-            if parts[0] not in MAY_INCLUDE[layer] | {layer} or (
-                in_a_probe and parts[1] != path.parts[2]
-            ):
-                yield f"{path} may not include {name}"
 
 
 @dataclass
@@ -206,7 +175,7 @@ def main() -> int:
         ]
         results = list(pool.map(Check.passes, checks))
     lint_cache.forget_old()
-    problems = list(wrong_includes())
+    problems = list(layers.wrong_includes())
     for problem in problems:
         print(problem)
     results.append(not problems)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "attach/attach.h"
+#include "record/attach/attach.h"
 
 /* Says on stderr what was sampled from outside, and who was busiest. */
 void attach_summary_print(const struct attach_summary *summary);

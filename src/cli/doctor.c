@@ -5,8 +5,8 @@
 #include "cli/doctor_workloads.h"
 #include "cli/reading.h"
 #include "journal/file.h"
-#include "launch/installation.h"
-#include "launch/launch.h"
+#include "record/launch/installation.h"
+#include "record/launch/launch.h"
 #include "symbols/debuginfod.h"
 #include "views/table.h"
 

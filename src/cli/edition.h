@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "launch/launch.h"
+#include "record/launch/launch.h"
 
 extern const struct command *const edition_commands[]; /* ends with NULL */
 extern const char edition_introduction[];

@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "launch/program.h"
+#include "record/launch/program.h"
 #include "views/nvvp.h"
 #include "views/views.h"
 

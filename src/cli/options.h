@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "launch/program.h"
+#include "record/launch/program.h"
 
 #include <stddef.h>
 #include <stdint.h>

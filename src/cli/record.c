@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/edition.h"
 #include "cli/sampler_options.h"
-#include "launch/program.h"
+#include "record/launch/program.h"
 
 #include <signal.h>
 #include <unistd.h>

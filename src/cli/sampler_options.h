@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "launch/launch.h"
+#include "record/launch/launch.h"
 
 struct record_settings {
     struct launch launch;

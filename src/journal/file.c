@@ -116,16 +116,16 @@ static uint64_t process_birth(void)
     return fields[STAT_START_TIME];
 }
 
-static void describe_subject(struct journal_header *header, const struct journal_subject *subject)
+static void describe_target(struct journal_header *header, const struct journal_target *target)
 {
-    header->sampler = subject->sampler;
-    header->pid = subject->pid;
-    header->parent_pid = subject->parent_pid;
-    header->word_size = subject->word_size;
-    header->process_birth = subject->birth;
-    header->start_cpu_ns = subject->start_cpu_ns;
-    header->start_wall_ns -= header->start_ns - subject->start_ns;
-    header->start_ns = subject->start_ns;
+    header->sampler = target->sampler;
+    header->pid = target->pid;
+    header->parent_pid = target->parent_pid;
+    header->word_size = target->word_size;
+    header->process_birth = target->birth;
+    header->start_cpu_ns = target->start_cpu_ns;
+    header->start_wall_ns -= header->start_ns - target->start_ns;
+    header->start_ns = target->start_ns;
 }
 
 static void describe_process(struct journal_header *header, const struct journal_origin *origin)
@@ -142,7 +142,7 @@ static void describe_process(struct journal_header *header, const struct journal
         .blocks = blocks_in(origin->page_size),
         .sure_blocks = blocks_in(origin->page_size),
         .pid_namespace = sys_stat("/proc/self/ns/pid", &pid_namespace) ? pid_namespace.inode : 0,
-        .process_birth = origin->subject ? 0 : process_birth(),
+        .process_birth = origin->target ? 0 : process_birth(),
         .start_cpu_ns = sys_clock_ns(CLOCK_PROCESS_CPUTIME_ID),
         .period_ns = origin->period_ns,
         .deadline_ns = origin->launcher ? origin->launcher->deadline_ns : 0,
@@ -159,8 +159,8 @@ static void describe_process(struct journal_header *header, const struct journal
     }
     header->start_ns = sys_clock_ns(CLOCK_MONOTONIC);
     header->start_wall_ns = sys_clock_ns(CLOCK_REALTIME);
-    if (origin->subject)
-        describe_subject(header, origin->subject);
+    if (origin->target)
+        describe_target(header, origin->target);
     memcpy(header->magic, JOURNAL_MAGIC, sizeof header->magic);
 
     struct utsname system = {0};
@@ -271,7 +271,7 @@ int journal_create(struct journal *journal, const char *directory,
                    const struct journal_origin *origin)
 {
     int error = create(journal, directory, origin);
-    if (!origin->subject)
+    if (!origin->target)
         journal_expect_image(origin->launcher, false);
     return error;
 }

@@ -39,7 +39,7 @@ struct journal {
 };
 
 /* Another process, as seen from outside. */
-struct journal_subject {
+struct journal_target {
     enum journal_sampler sampler;
     uint32_t pid;
     uint32_t parent_pid;
@@ -57,8 +57,8 @@ struct journal_origin {
     size_t page_size;
     struct rank rank; /* if it has none, the launcher's applies */
     struct journal_header *launcher;
-    struct journal_header *budget;         /* where there is no launcher */
-    const struct journal_subject *subject; /* NULL for the calling process */
+    struct journal_header *budget;       /* where there is no launcher */
+    const struct journal_target *target; /* NULL for the calling process */
     const struct journal_manners *manners;
 };
 

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define JOURNAL_MAGIC "STKFALL\n"
-#define JOURNAL_VERSION 1
+#define JOURNAL_VERSION 2
 #define JOURNAL_BYTE_ORDER 0x01020304U
 /* In a recording, for the children of a process that has given up its rights. Anyone may write in
  * it, but only a descriptor that was opened before leads there. */
@@ -180,9 +180,9 @@ enum record_kind {
     RECORD_UNMAP = 53,
     RECORD_RESIDE = 54,   /* the object now takes up a device's memory */
     RECORD_SHORTAGE = 55, /* a call failed for lack of memory */
-    RECORD_REDEFINE = 56, /* the object has a new RESOURCE_DETAIL */
+    RECORD_REDEFINE = 56, /* the object has a new RESOURCE_VARIANT */
     RECORD_BAD_FREE = 57, /* the runtime has refused the handle's last release */
-    RECORD_RESET = 58,    /* a context has gone, with every object that has this RESOURCE_DETAIL */
+    RECORD_RESET = 58,    /* a context has gone, with every object of its RESOURCE_CONTEXT */
     RECORD_ALLOCATE = 59, /* a block of the host's heap, like the next two */
     RECORD_FREE = 60,
     RECORD_MOVE =
@@ -190,11 +190,12 @@ enum record_kind {
     RECORD_TEST_BEGIN = 62,
     RECORD_TEST_END = 63,
     RECORD_PAUSE = 64, /* the program wants what follows left out; the handle is 0 to end that */
+    RECORD_LAST_ORDERED = 95, /* readers keep the order of all up to here, known or not */
 };
 
 static inline bool record_is_ordered(unsigned kind)
 {
-    return kind >= RECORD_ACQUIRE && kind <= RECORD_PAUSE;
+    return kind >= RECORD_ACQUIRE && kind <= RECORD_LAST_ORDERED;
 }
 
 static inline bool record_is_of_heap(unsigned kind)
@@ -556,11 +557,14 @@ enum resource_field {
     RESOURCE_PARENT, /* the handle that this one keeps alive; for a mapping, its address */
     RESOURCE_DEVICE, /* from 1 */
     RESOURCE_TEST,   /* the ID of the test that the thread runs, or that created the thread */
-    /* Acquire: tells apart what one loop makes on purpose, such as kernels of different names; for
-     * CUDA, the context that it goes with. Stale use: the sequence number of the object's acquire.
-     * Shortage and bad free: the error, zigzag. Reside: 1 takes it back, after a call that failed.
-     * Release: 1 if the runtime checks it, so that it is a mistake only if a bad free follows. */
-    RESOURCE_DETAIL,
+    /* The next field has another meaning for each kind of event. */
+    RESOURCE_VARIANT, /* acquire, redefine: tells apart what one loop makes, such as two kernels */
+    RESOURCE_CONTEXT = RESOURCE_VARIANT, /* acquire of CUDA memory, reset: a tag of the context */
+    RESOURCE_ACQUIRED_AT = RESOURCE_VARIANT, /* stale use: the sequence number of the acquire */
+    RESOURCE_ERROR = RESOURCE_VARIANT,       /* shortage, bad free: zigzag */
+    RESOURCE_IS_UNDONE = RESOURCE_VARIANT,   /* reside: the call failed, so take it back */
+    /* Release: the runtime checks the handle, so this is a mistake only if a bad free follows. */
+    RESOURCE_IS_CHECKED = RESOURCE_VARIANT,
     RESOURCE_CALL,   /* string: the function, for a stale use and a shortage */
     RESOURCE_LIMIT,  /* the emulated size of the device, if that caused the shortage */
     RESOURCE_WEIGHT, /* of a sampled block: the bytes that it stands for */

@@ -141,7 +141,7 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
     object->bytes = fields[RESOURCE_BYTES];
     object->sequence = fields[RESOURCE_SEQUENCE];
     object->origin = ledger_origin_for(ledger, event, selected);
-    object->detail = (uint32_t)fields[RESOURCE_DETAIL];
+    object->detail = (uint32_t)fields[RESOURCE_VARIANT];
     object->parent = parent;
     object->resident = fields[RESOURCE_DEVICE] ? 1U << fields[RESOURCE_DEVICE] % MOST_DEVICES : 0;
     object->references = 1;
@@ -214,7 +214,7 @@ static void release(struct ledger *ledger, uint32_t index, const struct event *e
 {
     uint64_t kind = event->fields[RESOURCE_KIND];
     struct holding *object = index ? object_at(ledger, index) : NULL;
-    bool is_checked = event->fields[RESOURCE_DETAIL];
+    bool is_checked = event->fields[RESOURCE_VARIANT];
     if (object)
         object->refusable = is_checked && object->references;
     if (!object || (kind && kind != ledger_origin(ledger, object)->kind)) {
@@ -235,7 +235,7 @@ static void refuse_release(struct ledger *ledger, uint32_t index, const struct e
     struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
     bool is_second = index && !object->refusable;
     enum failed_free failure =
-        api_failed_free((int32_t)zigzag_decode(event->fields[RESOURCE_DETAIL]));
+        api_failed_free((int32_t)zigzag_decode(event->fields[RESOURCE_VARIANT]));
     if (selected && failure == FREE_WAS_INVALID)
         report(ledger, event, is_second ? MISUSE_OVER_RELEASE : MISUSE_INVALID_FREE, object->origin,
                is_second ? object->release : 0);
@@ -251,7 +251,7 @@ static void reset_context(struct ledger *ledger, const struct event *event)
     struct map index = {0};
     for (uint32_t i = 1; i < ledger->holdings.objects.count; i++) {
         struct holding *object = object_at(ledger, i);
-        if (!object->references || object->detail != event->fields[RESOURCE_DETAIL])
+        if (!object->references || object->detail != event->fields[RESOURCE_VARIANT])
             continue;
         struct share share = ledger_share(ledger, object);
         if (ledger_origin(ledger, object)->selected)
@@ -268,7 +268,7 @@ static void reset_context(struct ledger *ledger, const struct event *event)
 
 static void report_stale_use(struct ledger *ledger, uint32_t index, const struct event *event)
 {
-    uint64_t sequence = event->fields[RESOURCE_DETAIL];
+    uint64_t sequence = event->fields[RESOURCE_VARIANT];
     const struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
     if (object->sequence == sequence)
         report(ledger, event, MISUSE_USE_AFTER_RELEASE, object->origin, object->release);
@@ -293,9 +293,9 @@ static void observe_existing(struct ledger *ledger, uint32_t index, const struct
     } else if (event->kind == RECORD_RESIDE) {
         uint32_t bit = 1U << event->fields[RESOURCE_DEVICE] % MOST_DEVICES;
         object->resident =
-            event->fields[RESOURCE_DETAIL] ? object->resident & ~bit : object->resident | bit;
+            event->fields[RESOURCE_VARIANT] ? object->resident & ~bit : object->resident | bit;
     } else if (event->kind == RECORD_REDEFINE) {
-        object->detail = (uint32_t)event->fields[RESOURCE_DETAIL];
+        object->detail = (uint32_t)event->fields[RESOURCE_VARIANT];
     }
 }
 

@@ -22,7 +22,7 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         .call = (uint32_t)fields[RESOURCE_CALL],
         .stack = sites_stack(&ledger->sites, (uint32_t)fields[RESOURCE_STACK]),
         .test = tests_attribute(&ledger->tests, event),
-        .error = (int32_t)zigzag_decode(fields[RESOURCE_DETAIL]),
+        .error = (int32_t)zigzag_decode(fields[RESOURCE_VARIANT]),
         .device = (uint32_t)fields[RESOURCE_DEVICE],
         .device_name = map_get(&ledger->device_names, fields[RESOURCE_DEVICE], 0),
         .time_ns = event->time_ns,

@@ -40,7 +40,7 @@ static const struct references {
                                         .nodes = BIT(RESOURCE_STACK)},
     [RECORD_ALLOCATE] = {true, .nodes = BIT(RESOURCE_STACK)},
     [RECORD_FREE... RECORD_MOVE] = {true, .strings = 0},
-    [RECORD_PAUSE] = {true, .strings = 0},
+    [RECORD_PAUSE... RECORD_LAST_ORDERED] = {true, .strings = 0},
     [RECORD_TEST_BEGIN] = {true, .strings = BIT(TEST_CLASS) | BIT(TEST_METHOD) | BIT(TEST_CASE)},
     [RECORD_TEST_END] = {true, .strings = 0},
 };

@@ -1,7 +1,7 @@
 /* A Java class, which gets a hook in its main(). */
 #include "fuzz.h"
 
-#include "probes/java/class_file.h"
+#include "record/probes/java/class_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,8 +1,8 @@
 /* An ELF file, as the sampler from outside, the launcher and the symbolizer each read it. */
 #include "fuzz.h"
 
-#include "attach/elf_image.h"
-#include "launch/program_file.h"
+#include "record/attach/elf_image.h"
+#include "record/launch/program_file.h"
 #include "symbols/symbolizer.h"
 #include "unwind/fde.h"
 

@@ -4,7 +4,7 @@ foreach name : ['account', 'base', 'cfi', 'class_file', 'journal', 'ledger', 'mi
              dependencies: unit_dependencies)
 endforeach
 
-executable('stepper', 'stepper.c', '../../src/agent/arch/x86_64.c', dependencies: reader)
+executable('stepper', 'stepper.c', '../../src/record/agent/arch/x86_64.c', dependencies: reader)
 executable('function_starts', 'function_starts.c', dependencies: reader)
 
 shared_library('mips_witness', 'mips_witness.c', unwind_sources, unwinders['mips'],

@@ -1,7 +1,7 @@
 /* Checks the unwinder at every instruction of a library's entry(), against a shadow stack that is
  * kept by watching calls and returns with the CPU's trap flag. Prints how many stacks were right,
  * how many were right as far as they went and marked as truncated, and how many were wrong. */
-#include "agent/arch/arch.h"
+#include "record/agent/arch/arch.h"
 #include "unwind/rule_cache.h"
 #include "unwind/walk.h"
 

@@ -1,6 +1,6 @@
 /* Runs the account against a model of the kernel: ticks that count whatever they land in, and
  * timer signals that wait for a system call to return. */
-#include "probes/cpu/account.h"
+#include "record/probes/cpu/account.h"
 #include "unit.h"
 
 #include <stdlib.h>

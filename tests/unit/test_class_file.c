@@ -1,5 +1,5 @@
 /* The expected bytes follow from chapter 4 of the Java Virtual Machine Specification. */
-#include "probes/java/class_file.h"
+#include "record/probes/java/class_file.h"
 #include "unit.h"
 
 #include <stdlib.h>

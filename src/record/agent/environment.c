@@ -1,0 +1,94 @@
+#include "record/agent/environment.h"
+
+#include "base/builder.h"
+#include "base/sys.h"
+#include "base/variables.h"
+#include "record/agent/libc.h"
+#include "record/agent/own_memory.h"
+#include "record/agent/runtimes.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* `name` ends at its NUL or its '='. Returns the variable's position, or -1. */
+static long position_of(char *const *environment, const char *name)
+{
+    for (long position = 0; environment && environment[position]; position++) {
+        const char *entry = environment[position];
+        size_t i = 0;
+        while (name[i] && name[i] != '=' && entry[i] == name[i])
+            i++;
+        if (entry[i] == '=' && (!name[i] || name[i] == '='))
+            return position;
+    }
+    return -1;
+}
+
+const char *environment_get(char *const *environment, const char *name)
+{
+    long position = position_of(environment, name);
+    return position < 0 ? NULL : environment[position] + strlen(name) + 1;
+}
+
+/* Programs that set their title take the last string for the end of the kernel's area. So the
+ * agent's strings go in front. */
+void environment_replace(char **environment, char *assignment)
+{
+    long position = position_of(environment, assignment);
+    if (position < 0)
+        return;
+    for (; position > 0; position--)
+        environment[position] = environment[position - 1];
+    environment[0] = assignment;
+}
+
+/* Some programs look for the auxiliary vector behind the initial environment. */
+static void environment_add(char *assignment, char *const *initial)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    size_t words = count + 1;
+    static bool has_vector;
+    has_vector |= environ == initial;
+    for (bool more = environ && has_vector; more; words += 2)
+        more = (uintptr_t)environ[words] != AT_NULL;
+    char **larger = own_memory_map((words + 1) * sizeof *larger);
+    if (!larger)
+        return;
+    larger[0] = assignment;
+    for (size_t i = 0; environ && i < words; i++)
+        larger[i + 1] = environ[i];
+    environ = larger;
+}
+
+void environment_set(char *assignment, char *const *initial)
+{
+    if (position_of(environ, assignment) < 0)
+        environment_add(assignment, initial);
+    else
+        environment_replace(environ, assignment);
+}
+
+bool environment_allows(char *const *environment, const char *name)
+{
+    const char *value = environment_get(environment, name);
+    return !value || *value != '0';
+}
+
+/* Another tool's value stays. */
+void environment_offer_probe(struct builder assignment, const char *name, const char *library,
+                             char *const *initial)
+{
+    builder_add(&assignment, name);
+    builder_add_char(&assignment, '=');
+    if (!environment_get(environ, VARIABLE_LAUNCHER) && position_of(environ, name) < 0 &&
+        runtimes_locate_probe(&assignment, library))
+        environment_add(assignment.text, initial);
+}
+
+/* Lets an AddressSanitizer build start when ASAN_OPTIONS does not say so. */
+EXPORTED const char *__asan_default_options(void)
+{
+    return ASAN_ALLOW_PRELOAD;
+}

@@ -1,0 +1,58 @@
+/* The calls that wait under a signal mask of their own. If a sample is due just as a signal of the
+ * program's ends the wait, the kernel delivers the sample first, and then puts the old mask back:
+ * the call fails with EINTR though no handler has run. So the mask is applied once more.
+ *
+ * The labels keep the plain names where the headers redirect them for a wider time_t. */
+#include "record/agent/libc.h"
+#include "record/agent/signals/private_signal.h"
+#include "record/agent/signals/signals.h"
+
+#include <errno.h>
+
+/* More than the C library's frames, and less than a signal's: a sample that is farther from the
+ * caller was taken in the program's handler. */
+#define NEAR_BYTES 512
+
+static inline __attribute__((always_inline)) int finish_wait(int result, const sigset_t *mask)
+{
+    uintptr_t depth = (uintptr_t)__builtin_frame_address(0) - private_signal_last_sp;
+    if (result >= 0 || errno != EINTR || depth > NEAR_BYTES)
+        return result;
+    struct kernel_mask usual = kernel_change_mask(SIG_SETMASK, *mask_in((sigset_t *)mask));
+    kernel_change_mask(SIG_SETMASK, usual);
+    errno = EINTR;
+    return result;
+}
+
+#define DEFINE_HOOK(name, parameters, arguments)        \
+    EXPORTED int hook_##name parameters __asm__(#name); \
+    int hook_##name parameters                          \
+    {                                                   \
+        if (!mask)                                      \
+            return NEXT(name) arguments;                \
+        private_signal_last_sp = 0;                     \
+        return finish_wait(NEXT(name) arguments, mask); \
+    }
+
+EXPORTED int sigsuspend(const sigset_t *mask)
+{
+    private_signal_last_sp = 0;
+    return finish_wait(NEXT(sigsuspend)(mask), mask);
+}
+
+/* Without a mask, these end in a tail call. */
+DEFINE_HOOK(ppoll, (struct pollfd * files, nfds_t count, const void *time, const sigset_t *mask),
+            (files, count, time, mask))
+DEFINE_HOOK(pselect,
+            (int count, fd_set *in, fd_set *out, fd_set *odd, const void *time,
+             const sigset_t *mask),
+            (count, in, out, odd, time, mask))
+DEFINE_HOOK(epoll_pwait,
+            (int file, struct epoll_event *events, int count, int ms, const sigset_t *mask),
+            (file, events, count, ms, mask))
+#ifdef __GLIBC__
+DEFINE_HOOK(__ppoll_chk,
+            (struct pollfd * files, nfds_t count, const void *time, const sigset_t *mask,
+             size_t size),
+            (files, count, time, mask, size))
+#endif

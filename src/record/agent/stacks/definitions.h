@@ -1,0 +1,82 @@
+/* Remembers what a stream has defined, so that a stack or name seen before costs one number.
+ * The caches are bounded: what falls out is defined again. A zeroed one is empty. Every function
+ * here is signal-safe, and returns 0 after a loss. */
+#pragma once
+
+#include "record/agent/probe.h"
+#include "record/agent/stacks/known_stacks.h"
+#include "record/agent/stacks/modules.h"
+#include "record/encoder.h"
+
+#define NODE_WAYS 8
+#define MIN_NODE_SETS 32
+#define OWN_NODE_SETS 2048
+#define STRING_SLOTS 1024
+#define CODE_SLOTS 2048
+
+struct node_entry {
+    uint64_t frame;
+    uint32_t parent;
+    uint32_t node;
+};
+
+/* What an instruction of an interpreter's code stands for. */
+struct code_entry {
+    uintptr_t code;
+    uint32_t instruction;
+    uint32_t confirmations : 2;
+    uint32_t description : 30; /* a hash of its names and line */
+    uint64_t summary;          /* tells apart most code that has had the same address */
+    uint64_t frame;
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
+struct definitions {
+    uint32_t generation; /* of the modules, when the nodes were defined */
+    /* The node cache starts small and doubles, so that only busy threads touch all of it. */
+    uint32_t doublings;
+    uint32_t defined_since_doubling;
+    uint64_t counting_since_ns;
+    struct node_entry (*more_nodes)[NODE_WAYS]; /* in place of `own_nodes`, once it outgrows them */
+    /* The last stack, root first: the next mostly starts the same way. */
+    uint32_t last_root;
+    size_t last_depth;
+    uint64_t last_frames[JOURNAL_MAX_DEPTH];
+    uint32_t last_nodes[JOURNAL_MAX_DEPTH];
+    struct {
+        uint32_t serial;
+        uint32_t number;
+    } modules[MAX_MODULES];
+    struct {
+        uint64_t hash;
+        uint32_t number;
+    } strings[STRING_SLOTS];
+    struct known_stacks stacks;
+    _Alignas(64) struct code_entry code[CODE_SLOTS];
+    _Alignas(64) struct node_entry own_nodes[OWN_NODE_SETS][NODE_WAYS];
+};
+
+/* Gives back what it has mapped. It must be zeroed before any further use. */
+void definitions_release(struct definitions *known);
+
+/* Whether a frame is from frame_of() or definitions_python_frame(). */
+static inline bool frame_is_tagged(uint64_t frame)
+{
+    return frame / NAMED_FRAME_BIT == 1;
+}
+
+uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
+                            const char *text);
+
+/* Returns a frame that is good in this stream alone. `text` is as in struct named_frame. */
+uint64_t definitions_python_frame(struct definitions *known, struct journal_writer *writer,
+                                  const char *text, size_t size, uint32_t line);
+
+/* Returns the number of the module that holds `*address`, and makes the address relative to it. */
+uint32_t definitions_place(struct definitions *known, struct journal_writer *writer,
+                           uint64_t *address);
+
+/* Returns the node of a stack whose frames are given leaf first: as unwind_walk() leaves them, or
+ * tagged. */
+uint32_t definitions_stack(struct definitions *known, struct journal_writer *writer,
+                           const uint64_t *frames, size_t depth, enum truncation truncation);

@@ -1,0 +1,12 @@
+/* Looks names up in one module's dynamic symbols, without the loader and its lock. Signal-safe;
+ * changes errno. */
+#pragma once
+
+#include "record/agent/stacks/module.h"
+
+struct module_symbol {
+    uintptr_t address; /* 0 unless the module itself defines the name */
+    size_t size;
+};
+
+struct module_symbol module_symbol(const struct module *module, const char *name);

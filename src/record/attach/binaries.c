@@ -1,0 +1,260 @@
+#include "record/attach/binaries.h"
+
+#include "journal/code_hash.h"
+#include "record/attach/proc.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#define VDSO_PATH "[vdso]"
+#define LARGEST_COPY (256UL << 20)
+
+void binaries_deinit(struct binaries *binaries)
+{
+    VECTOR_EACH(entry, &binaries->all) {
+        struct binary *binary = *entry;
+        if (binary->is_loaded && (binary->is_copy || !binary->is_vdso))
+            sys_unmap((void *)binary->image.data, binary->image.size);
+        elf_image_deinit(&binary->image);
+        free(binary);
+    }
+    VECTOR_FREE(&binaries->all);
+    string_pool_deinit(&binaries->paths);
+    map_deinit(&binaries->index);
+}
+
+static struct binary *find(struct binaries *binaries, const char *path, uint64_t device,
+                           uint64_t inode, bool wants_new)
+{
+    uint32_t name = string_pool_add(&binaries->paths, path);
+    uint64_t place = (uint64_t)name << 32 ^ device >> 12 ^ (uint32_t)device;
+    if (wants_new)
+        map_remove(&binaries->index, place, inode);
+    uint32_t number = map_intern(&binaries->index, place, inode, binaries->all.count + 1);
+    if (number > binaries->all.count) {
+        struct binary *binary = alloc_zeroed(1, sizeof *binary);
+        binary->number = number;
+        binary->known_as = binary->path = string_pool_text(&binaries->paths, name);
+        binary->inode = inode;
+        binary->is_vdso = !inode;
+        *VECTOR_ADD(&binaries->all) = binary;
+    }
+    return binaries->all.items[number - 1];
+}
+
+/* Only a 32-bit process has its vDSO that low. */
+static bool is_narrower_than_own(const struct mapped_range *vdso)
+{
+    return sizeof(void *) > sizeof(uint32_t) && vdso->start <= UINT32_MAX;
+}
+
+struct binary *binaries_find(struct binaries *binaries, const struct mapped_range *range)
+{
+    if (!range->inode && text_equals(range->path, VDSO_PATH))
+        return find(binaries, range->path, is_narrower_than_own(range), 0, false);
+    return range->inode && range->path[0] == '/'
+               ? find(binaries, range->path, range->device, range->inode, false)
+               : NULL;
+}
+
+static bool adopt_copy(struct binary *binary, uint8_t *data, size_t size)
+{
+    binary->is_copy = data && elf_image_parse(&binary->image, data, size);
+    if (data && !binary->is_copy)
+        sys_unmap(data, size);
+    return binary->is_copy;
+}
+
+/* Every process of one ABI has the same. */
+static bool load_vdso(struct binary *binary, int memory, const struct mapped_range *range)
+{
+    if (is_narrower_than_own(range)) {
+        size_t size = (size_t)(range->end - range->start);
+        uint8_t *data = sys_map_private(size);
+        if (data)
+            sys_read_all_at(memory, data, size, range->start);
+        return adopt_copy(binary, data, size);
+    }
+    const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+    return header &&
+           elf_image_parse(&binary->image, header,
+                           header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+}
+
+/* A path may have come to lead to something that must not be opened, such as a device. */
+static int open_if_same(const char *path, uint64_t inode)
+{
+    struct file_status status;
+    if (!sys_stat(path, &status) || status.inode != inode || !status.size)
+        return -1;
+    return sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+}
+
+/* The first way always leads to the very file, but it takes privilege. Each but the last needs the
+ * process to be alive. */
+static int open_file(const struct binary *binary, int pid, const struct mapped_range *range)
+{
+    AUTO_FREE char *mapped =
+        alloc_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, range->start, range->end);
+    AUTO_FREE char *in_root = alloc_printf("/proc/%d/root%s", pid, binary->path);
+    char program[PROC_PATH_SIZE];
+    const char *const ways[] = {mapped, in_root, proc_path(program, pid, 0, "exe"), binary->path};
+    int fd = -1;
+    for (size_t i = 0; i < COUNT_OF(ways) && fd < 0; i++)
+        fd = open_if_same(ways[i], binary->inode);
+    return fd;
+}
+
+static bool leads_to(const char *path, const struct binary *binary)
+{
+    struct file_status status;
+    return sys_stat(path, &status) && memcmp(&status, &binary->status, sizeof status) == 0;
+}
+
+/* The kernel tells where the loader's link led. Frames should have the names that the agent gives
+ * them, and that last through an update. */
+static void prefer_link(struct binaries *binaries, struct binary *binary)
+{
+    const char *name = elf_image_soname(&binary->image);
+    AUTO_FREE char *link = alloc_printf("%.*s%s", (int)(text_basename(binary->path) - binary->path),
+                                        binary->path, name ? name : "");
+    if (name && leads_to(link, binary))
+        binary->known_as =
+            string_pool_text(&binaries->paths, string_pool_add(&binaries->paths, link));
+}
+
+static bool load_file(struct binaries *binaries, struct binary *binary, int fd)
+{
+    void *data = MAP_FAILED;
+    if (sys_fstat(fd, &binary->status) && binary->status.size <= SIZE_MAX)
+        data = mmap(NULL, (size_t)binary->status.size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data == MAP_FAILED)
+        return false;
+    struct elf_image *image = &binary->image;
+    if (!elf_image_parse(image, data, (size_t)binary->status.size)) {
+        sys_unmap(data, image->size);
+        return false;
+    }
+    const struct elf_segment *code = elf_image_segment(image, PT_LOAD, PF_X);
+    if (!cursor_left(&image->build_id))
+        binary->code_hash = code_hash_of_file(
+            code_extent_of(code->offset, code->file_size, image->headers_size), fd);
+    if (leads_to(binary->path, binary))
+        prefer_link(binaries, binary);
+    else
+        binary->stand_in = 1 + (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return true;
+}
+
+/* Puts the constant segments back at their offsets. That is enough to unwind by, and the dynamic
+ * section leads to some names. */
+static bool load_copy(struct binary *binary, int memory, const struct mapped_range *range)
+{
+    _Alignas(8) uint8_t first[4096];
+    uint64_t base = range->start - range->offset;
+    struct elf_image headers;
+    size_t size = 0;
+    if (elf_image_parse(&headers, first, sys_read_all_at(memory, first, sizeof first, base)))
+        VECTOR_EACH(segment, &headers.segments)
+            if ((segment->type == PT_LOAD && !(segment->flags & PF_W)) ||
+                segment->type == PT_DYNAMIC)
+                size = (size_t)LESSER(GREATER(size, segment->offset + segment->file_size),
+                                      LARGEST_COPY);
+    uint8_t *data = size ? sys_map_private(size) : NULL;
+    const struct elf_segment *lowest = elf_image_segment(&headers, PT_LOAD, 0);
+    binary->copied_bias = data && lowest ? base - (lowest->address - lowest->offset) : 0;
+    VECTOR_EACH(segment, &headers.segments)
+        if (data && segment->type == PT_LOAD && segment->offset < size)
+            sys_read_all_at(memory, data + segment->offset,
+                            (size_t)LESSER(segment->file_size, size - segment->offset),
+                            binary->copied_bias + segment->address);
+    elf_image_deinit(&headers);
+    return adopt_copy(binary, data, size);
+}
+
+bool binary_was_written_over(const struct binary *binary)
+{
+    struct file_status now;
+    return binary->is_loaded && !binary->is_vdso && !binary->is_copy && !binary->stand_in &&
+           sys_stat(binary->path, &now) && now.inode == binary->inode &&
+           memcmp(&now, &binary->status, sizeof now) != 0;
+}
+
+bool binary_has_lost_its_name(const struct binary *binary)
+{
+    struct file_status now;
+    return !sys_stat(binary->path, &now) || now.inode != binary->inode;
+}
+
+struct binary *binaries_load(struct binaries *binaries, struct binary *binary, int pid, int memory,
+                             const struct mapped_range *range)
+{
+    if (binary_was_written_over(binary))
+        binary = find(binaries, binary->path, range->device, binary->inode, false);
+    if (binary_was_written_over(binary))
+        binary = find(binaries, binary->path, range->device, binary->inode, true);
+    if (binary->is_loaded)
+        return binary;
+    int fd = binary->is_vdso ? -1 : open_file(binary, pid, range);
+    binary->is_loaded = binary->is_vdso ? load_vdso(binary, memory, range)
+                        : fd >= 0       ? load_file(binaries, binary, fd)
+                                        : load_copy(binary, memory, range);
+    if (fd >= 0)
+        sys_close(fd);
+    const struct cursor *id = &binary->image.build_id;
+    if (binary->is_loaded && cursor_left(id) && cursor_left(id) <= sizeof binary->build_id)
+        memcpy(binary->build_id, id->at, binary->build_id_size = cursor_left(id));
+    if (!binary->is_loaded)
+        elf_image_deinit(&binary->image);
+    return binary->is_loaded ? binary : NULL;
+}
+
+void binaries_cool(const struct binary *binary)
+{
+    if (!binary->is_vdso && !binary->is_copy)
+        syscall(SYS_madvise, binary->image.data, binary->image.size, MADV_DONTNEED);
+}
+
+void binaries_touch(struct binaries *binaries, struct binary *binary)
+{
+    struct binary *moving = binary;
+    for (size_t i = 0; i < WARM_BINARIES; i++) {
+        struct binary *next = binaries->warm[i];
+        binaries->warm[i] = moving;
+        if (!next || next == binary)
+            return;
+        moving = next;
+    }
+    binaries_cool(moving);
+}
+
+static bool is_called(const struct binary *binary, const char *prefix)
+{
+    return text_starts_with(text_basename(binary->path), prefix);
+}
+
+/* glibc's loader runs constructors from its entry code. musl's is the C library, and does not. */
+bool binary_starts_process(const struct binary *binary)
+{
+    if (is_called(binary, "ld-") || is_called(binary, "ld.so"))
+        return !is_called(binary, "ld-musl");
+    return binary->image.type == ET_EXEC ||
+           (!binary->is_vdso && !strstr(text_basename(binary->path), ".so"));
+}
+
+bool binary_has_libc(const struct binary *binary)
+{
+    return is_called(binary, "libc.so") || is_called(binary, "libc-2") ||
+           (binary->is_loaded && !binary->image.go.data &&
+            !strstr(text_basename(binary->path), ".so") && !binary->is_vdso &&
+            !elf_image_segment(&binary->image, PT_INTERP, 0));
+}
+
+bool binary_stays(const struct binary *binary)
+{
+    return binary->is_vdso || binary->image.type == ET_EXEC || is_called(binary, "ld-") ||
+           is_called(binary, "ld.so") || is_called(binary, "libc.so") ||
+           (binary_starts_process(binary) && elf_image_segment(&binary->image, PT_INTERP, 0));
+}

@@ -1,0 +1,293 @@
+#include "record/attach/walker.h"
+
+#include "record/attach/arch/arch.h"
+#include "unwind/walk.h"
+
+#include <elf.h>
+#include <sys/uio.h>
+
+#define FIRST_READ 1024
+#define STACK_REACH (8UL << 20)
+#define RED_ZONE 128
+#define SEARCH_PATIENCE 100 /* times the cost of a search of the maps that found nothing */
+#define SERIAL_BITS 16      /* that fit above an address */
+#define WITNESS_SIZE 16
+
+_Static_assert((int)UNWIND_GO_SWITCH == TRUNCATION_GO, "the end of a walk is stored as it is");
+
+struct remote_target {
+    struct unwind_target target;
+    struct walker *walker;
+    struct walk_request *request;
+    bool met_unknown_code;
+    bool left_copy;
+};
+
+uint32_t walker_serial(struct walker *walker, struct space *space)
+{
+    if (space->serial && space->serial >> SERIAL_BITS == walker->last_serial >> SERIAL_BITS)
+        return space->serial;
+    if (++walker->last_serial % (1U << SERIAL_BITS) == 0) {
+        memset(&walker->rules, 0, sizeof walker->rules);
+        walker->last_serial++;
+    }
+    return space->serial = walker->last_serial;
+}
+
+/* The low bits spread the copies of one program over the cache. */
+static uint64_t salt_of(uint32_t serial)
+{
+    return (uint64_t)serial << (64 - SERIAL_BITS) | (serial * 2531U) % (1U << RULE_CACHE_BITS);
+}
+
+static struct mapping *described_at(struct remote_target *remote, uint64_t address)
+{
+    struct walk_request *request = remote->request;
+    struct binaries *binaries = &remote->walker->binaries;
+    struct mapping *mapping = space_mapping_at(request->space, address);
+    remote->met_unknown_code |= !mapping;
+    if (!mapping || !space_describe(request->space, binaries, request->tid, mapping))
+        return NULL;
+    binaries_touch(binaries, mapping->binary);
+    return mapping;
+}
+
+static const struct unwind_module *find_module(struct unwind_target *target, uint64_t address)
+{
+    const struct mapping *mapping = described_at((struct remote_target *)target, address);
+    return mapping && mapping->arch == target->arch ? &mapping->unwind : NULL;
+}
+
+/* This is quicker than space_peek(), but would not notice an exec. Not every kernel has it. */
+static size_t read_stack(struct remote_target *remote, uint64_t address, void *out, size_t size)
+{
+    struct walk_request *request = remote->request;
+    struct iovec here = {out, size};
+    struct iovec there = {(void *)(uintptr_t)address, size};
+    long got = remote->walker->hears_of_mappings
+                   ? syscall(SYS_process_vm_readv, request->tid, &here, 1L, &there, 1L, 0L)
+                   : 0;
+    return got > 0 ? (size_t)got : space_peek(request->space, request->tid, address, out, size);
+}
+
+/* Reads on from where the window ends, at least doubling it. A full one moves up. */
+static void widen_window(struct remote_target *remote, uint64_t end)
+{
+    struct unwind_view *window = &remote->target.stack;
+    if (end - window->address > WALKER_WINDOW) {
+        window->address = (end - WALKER_WINDOW / 4) & -(uint64_t)FIRST_READ;
+        window->size = 0;
+    }
+    uint64_t size = LESSER(GREATER(end - window->address, 2 * window->size), WALKER_WINDOW);
+    window->size +=
+        read_stack(remote, window->address + window->size, remote->walker->window + window->size,
+                   (size_t)(size - window->size));
+}
+
+static bool copy_from(const struct unwind_view *view, uint64_t address, void *out, size_t size)
+{
+    struct cursor cursor = unwind_view_at(view, address, HOST_IS_BIG_ENDIAN);
+    const uint8_t *bytes = cursor_take(&cursor, size);
+    if (bytes)
+        memcpy(out, bytes, size);
+    return bytes;
+}
+
+static bool is_in_module(const struct space *space, uint64_t address)
+{
+    VECTOR_EACH(mapping, &space->mappings)
+        if (mapping->is_described &&
+            elf_image_segment_at(&mapping->binary->image, address - mapping->bias))
+            return true;
+    return false;
+}
+
+/* A thread whose stack was copied has run on. Its code and its tables of calls are still good. */
+static bool read_memory(struct unwind_target *target, uint64_t address, void *out, size_t size)
+{
+    struct remote_target *remote = (struct remote_target *)target;
+    struct walk_request *request = remote->request;
+    if (copy_from(&target->stack, address, out, size))
+        return true;
+    bool is_code = space_mapping_at(request->space, address);
+    const struct mapping *mapping = is_code ? described_at(remote, address) : NULL;
+    if (mapping && copy_from(&mapping->unwind.code, address, out, size))
+        return true;
+    uint64_t height = address - target->stack.address;
+    if (request->has_copy && (height < STACK_REACH || !is_code) &&
+        !is_in_module(request->space, address)) {
+        remote->left_copy |= request->copy_is_full && height < STACK_REACH;
+        return false;
+    }
+    if (!request->has_copy && height < target->stack.size + WALKER_WINDOW) {
+        widen_window(remote, address + size);
+        if (copy_from(&target->stack, address, out, size))
+            return true;
+    }
+    return space_peek(request->space, request->tid, address, out, size) == size;
+}
+
+static void open_window(struct remote_target *remote, uint64_t sp)
+{
+    struct walk_request *request = remote->request;
+    if (request->has_copy) {
+        remote->target.stack =
+            (struct unwind_view){request->copy.at, sp, cursor_left(&request->copy)};
+        return;
+    }
+    uint64_t start = sp - RED_ZONE;
+    remote->target.stack = (struct unwind_view){remote->walker->window, start};
+    uint64_t top = *request->stack_top;
+    widen_window(remote, top > sp && top - start <= WALKER_WINDOW ? top : sp + FIRST_READ);
+}
+
+/* The kernel gives a 32-bit program's registers sign-extended. */
+static void narrow(struct unwind_registers *registers)
+{
+    registers->pc = (uint32_t)registers->pc;
+    for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+        registers->values[i] = (uint32_t)registers->values[i];
+}
+
+static struct user_stack walk_once(struct remote_target *remote)
+{
+    struct walk_request *request = remote->request;
+    struct space *space = request->space;
+    uint64_t *frames = remote->walker->frames;
+    remote->met_unknown_code = remote->left_copy = false;
+    const struct mapping *leaf = described_at(remote, request->registers.pc);
+    if (leaf && !leaf->binary->is_vdso)
+        space->arch = leaf->arch;
+    if (leaf && !leaf->arch) {
+        frames[0] = request->registers.pc;
+        return (struct user_stack){frames, 1, TRUNCATION_UNSUPPORTED};
+    }
+    const struct unwind_arch *arch = space->arch ? space->arch : arch_unwinders[0];
+    if (arch->word_size == sizeof(uint32_t))
+        narrow(&request->registers);
+    remote->target = (struct unwind_target){
+        .arch = arch,
+        .cache = &remote->walker->rules,
+        .cache_salt = salt_of(walker_serial(remote->walker, space)),
+        .context_entry = space->context_entry,
+        .signature_bits = kernel_signature_bits(),
+        .read = read_memory,
+        .find_module = find_module,
+    };
+    open_window(remote, request->registers.values[arch->sp]);
+    struct unwind_result result =
+        unwind_walk(&remote->target, &request->registers, frames, JOURNAL_MAX_DEPTH);
+    if (!request->has_copy)
+        *request->stack_top = remote->target.stack.address + remote->target.stack.size;
+    /* No call comes before the place that a goroutine returns to, one instruction into goexit. */
+    const struct mapping *root = space_mapping_at(space, frames[result.depth - 1]);
+    if (arch->call_site && result.end == UNWIND_COMPLETE && result.depth > 1 && root &&
+        root->unwind.go.data)
+        frames[result.depth - 1] += sizeof(uint32_t);
+    bool was_cut =
+        remote->left_copy && result.end != UNWIND_COMPLETE && result.end != UNWIND_GO_SWITCH;
+    return (struct user_stack){frames, result.depth,
+                               was_cut ? TRUNCATION_COPY : (enum truncation)result.end};
+}
+
+/* Compares the build ID with what is in memory, or else the code at `address`. */
+static bool is_still_there(struct walk_request *request, const struct mapping *mapping,
+                           uint64_t address)
+{
+    const struct elf_image *image = &mapping->binary->image;
+    const struct elf_segment *lowest = elf_image_segment(image, PT_LOAD, 0);
+    struct cursor expected =
+        cursor_over(mapping->binary->build_id, mapping->binary->build_id_size, false);
+    uint64_t offset =
+        cursor_left(&expected) ? (uint64_t)(image->build_id.at - image->data) : UINT64_MAX;
+    if (offset < lowest->file_size)
+        address = mapping->bias + lowest->address - lowest->offset + offset;
+    else
+        expected = unwind_view_at(&mapping->unwind.code, address, HOST_IS_BIG_ENDIAN);
+    uint8_t actual[WITNESS_SIZE];
+    size_t size = LESSER(cursor_left(&expected), sizeof actual);
+    return !size || (space_peek(request->space, request->tid, address, actual, size) == size &&
+                     memcmp(actual, expected.at, size) == 0);
+}
+
+/* A library may have been unloaded, and another put at the same address. */
+static bool has_stale_module(struct walk_request *request, const struct user_stack *stack)
+{
+    const struct mapping *checked[4] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct mapping *mapping = space_mapping_at(request->space, stack->frames[i]);
+        bool is_new = mapping && mapping->is_described;
+        for (size_t k = 0; is_new && k < COUNT_OF(checked); k++)
+            is_new = checked[k] != mapping;
+        if (!is_new)
+            continue;
+        checked[count++ % COUNT_OF(checked)] = mapping;
+        if (!binary_stays(mapping->binary) && !is_still_there(request, mapping, stack->frames[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool has_unmapped_frame(const struct walk_request *request, const struct user_stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++)
+        if (stack->frames[i] != UNWIND_SIGNAL_FRAME &&
+            !space_mapping_at(request->space, stack->frames[i]))
+            return true;
+    return false;
+}
+
+static bool search_maps(struct walker *walker, struct walk_request *request)
+{
+    uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
+    /* A stopped thread's own instruction is surely mapped. */
+    if (start_ns < request->space->next_search_ns &&
+        (request->has_copy || space_mapping_at(request->space, request->registers.pc)))
+        return false;
+    if (space_read(request->space, &walker->binaries, request->pid, request->tid))
+        return true;
+    request->space->next_search_ns =
+        start_ns + (sys_clock_ns(CLOCK_MONOTONIC) - start_ns) * SEARCH_PATIENCE;
+    return false;
+}
+
+/* It has no symbol, so finding it means reading the whole C library. That waits for a stack that
+ * may need it. */
+static bool find_context_entry(struct remote_target *remote)
+{
+    struct space *space = remote->request->space;
+    bool is_first_try = !space->was_searched;
+    space->was_searched = true;
+    VECTOR_EACH(mapping, &space->mappings) {
+        if (!is_first_try || !mapping->binary || !binary_has_libc(mapping->binary) ||
+            !described_at(remote, mapping->range.start))
+            continue;
+        struct binary *binary = mapping->binary;
+        const struct unwind_view *code = &mapping->unwind.code;
+        if (!binary->was_searched) {
+            binary->context_entry = arch_find_context_entry(code->data, (size_t)code->size);
+            binaries_cool(binary);
+        }
+        binary->was_searched = true;
+        if (binary->context_entry)
+            space->context_entry = code->address + (uint64_t)(binary->context_entry - code->data);
+    }
+    return is_first_try && space->context_entry;
+}
+
+struct user_stack walker_walk(struct walker *walker, struct walk_request *request)
+{
+    struct remote_target remote = {.walker = walker, .request = request};
+    if (!request->space->is_current)
+        space_read(request->space, &walker->binaries, request->pid, request->tid);
+    struct user_stack stack = walk_once(&remote);
+    bool is_doubtful =
+        (remote.met_unknown_code && (stack.truncation || has_unmapped_frame(request, &stack))) ||
+        (!walker->hears_of_mappings && has_stale_module(request, &stack));
+    if (is_doubtful && search_maps(walker, request))
+        stack = walk_once(&remote);
+    bool is_stuck =
+        stack.truncation == TRUNCATION_BAD_STACK || stack.truncation == TRUNCATION_NO_RULE;
+    return is_stuck && find_context_entry(&remote) ? walk_once(&remote) : stack;
+}

@@ -1,0 +1,42 @@
+/* Walks the stacks of other processes, with one cache of rules for all of them. */
+#pragma once
+
+#include "journal/format.h"
+#include "record/attach/space.h"
+#include "unwind/rule_cache.h"
+
+#define WALKER_WINDOW (128 * 1024UL)
+
+/* A zeroed walker is ready. */
+struct walker {
+    struct rule_cache rules;
+    struct binaries binaries;
+    uint32_t last_serial;
+    bool hears_of_mappings; /* so that there is no need to look for them */
+    uint64_t frames[JOURNAL_MAX_DEPTH];
+    uint8_t window[WALKER_WINDOW];
+};
+
+struct walk_request {
+    struct space *space;
+    int pid;
+    int tid;
+    struct unwind_registers registers;
+    /* The stack as the kernel copied it. If there is no such copy, the thread is stopped. */
+    struct cursor copy;
+    bool has_copy;
+    bool copy_is_full;   /* so the stack may go on */
+    uint64_t *stack_top; /* of a stopped thread: how far its last walk read */
+};
+
+/* The frames are as unwind_walk() leaves them, and last until the next walk. */
+struct user_stack {
+    const uint64_t *frames;
+    size_t depth;
+    enum truncation truncation;
+};
+
+struct user_stack walker_walk(struct walker *walker, struct walk_request *request);
+
+/* Gives the space a serial number that no other has had, if it has none that is valid. */
+uint32_t walker_serial(struct walker *walker, struct space *space);

@@ -1,0 +1,64 @@
+/* Makes a recording: of a program that it runs, or of processes that are running already. */
+#pragma once
+
+#include "record/attach/attach.h"
+#include "store/job.h"
+
+#include <limits.h>
+#include <stdint.h>
+
+/* A zeroed one records everything. */
+struct cuda_choices {
+    bool off;
+    bool without_paging;
+    bool starts_paused;
+    bool serial; /* one kernel at a time */
+    uint64_t timeout_seconds;
+};
+
+enum sampling_side {
+    SAMPLE_INSIDE,
+    SAMPLE_AS_FITS, /* from outside only where the agent cannot be loaded */
+    SAMPLE_OUTSIDE,
+};
+
+enum heap_mode {
+    HEAP_OFF,
+    HEAP_EXACT,
+    HEAP_SAMPLED,
+};
+
+struct launch {
+    char **arguments; /* the program's, with its name first; there may be none beside `outside` */
+    enum sampling_side side;
+    struct attach_options outside; /* a zeroed one is for the program itself */
+    const char *output;
+    enum existing_recording existing;
+    struct job job;
+    uint64_t hz; /* 0: no CPU sampling */
+    uint64_t duration_ns;
+    uint64_t max_bytes;
+    struct cuda_choices cuda;
+    bool opencl;
+    enum heap_mode heap;
+    uint64_t gpu_memory_limit;    /* bytes, or 0 */
+    const char *misplaced_option; /* or NULL */
+    bool keeps_notes_for_later;   /* says nothing that the recording will say */
+    bool lets_go_of_pipes;        /* the caller writes to none of those it inherited, but stderr */
+};
+
+struct launch_outcome {
+    int status;                    /* as a shell would give it */
+    int pid;                       /* 0 if it did not start */
+    int signal;                    /* that ended it, or 0 */
+    bool recorded;                 /* there is a recording, though perhaps of no process */
+    bool was_obstacle;             /* the user has been told why the program itself is not in it */
+    char journal[NAME_MAX + 1];    /* the file name of the launcher's own */
+    struct attach_summary summary; /* zeroed unless it was sampled from outside */
+};
+
+/* Tells the user of any problem itself. */
+struct launch_outcome launch_program(const struct launch *launch);
+
+/* The same for running processes. The program only tells how long. */
+struct launch_outcome launch_attached(const struct launch *launch);

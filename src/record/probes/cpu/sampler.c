@@ -1,0 +1,407 @@
+/* Every thread has a CPU timer, which works everywhere and cuts no read short, but fires only at
+ * the kernel's tick. When more is asked for, a thread that has shown itself busy also gets a perf
+ * clock for its user time. Short threads and processes never pay for one: the first opened after
+ * a pause takes some milliseconds. */
+#include "record/probes/cpu/sampler.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/user_clock.h"
+#include "base/variables.h"
+#include "record/agent/agent.h"
+#include "record/agent/environment.h"
+#include "record/agent/signals/private_signal.h"
+#include "record/agent/signals/signal_stack.h"
+#include "record/agent/stacks/providers.h"
+#include "record/agent/stacks/stack.h"
+#include "record/probes/cpu/account.h"
+#include "record/probes/cpu/perf_clock.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+/* The kernel's names for the calling thread's tick-counted clocks. */
+#define THREAD_CLOCK(kind) ((clockid_t)(~0U << 3 | 4U | (kind)))
+#define CLOCK_THREAD_TICKED THREAD_CLOCK(0)
+#define CLOCK_THREAD_TICKED_USER THREAD_CLOCK(1)
+
+#define USUAL_TICK_NS (4 * NS_PER_MS)
+#define EVERY_TICK_NS 100000
+#define NAME_INTERVAL_NS (50 * NS_PER_MS)
+/* After a slow walk, the program runs for this many times as long before the next. */
+#define REST_FACTOR 4
+#define PERIOD_SPREAD 12 /* a period varies by up to this fraction */
+/* A signal that waited for another's handler comes within this fraction of a period of its end. */
+#define BACK_TO_BACK 32
+#define MOST_VOTES 3
+
+static struct {
+    uint64_t tick_ns;
+    bool perf_forbidden;
+    bool counts_user_time_only;
+    uint32_t noted; /* a bit for each note that this image has */
+} sampler;
+
+/* struct rusage, whatever the C library's time_t. */
+struct kernel_usage {
+    long times[4], counts[12], sleeps, preemptions;
+};
+
+struct sampled_thread {
+    bool perf_refused;
+    uint64_t perf_period_ns;
+    uint32_t clocks_opened;
+    uint64_t last_perf_ns; /* when its handler ended */
+    uint64_t last_perf_pc;
+    struct sampled_stack system_sample; /* where recent long stays in the kernel were */
+    unsigned system_votes;
+    bool has_last_sample; /* the thread's is of its last signal, and can be repeated */
+    long sleeps;
+    long preemptions;
+    uint64_t cpu_at_start;
+    struct cpu_account account;
+    uint64_t name_due_ns;
+    uint64_t last_walk_ns; /* how long it took */
+    uint64_t rest_until_ns;
+    uint64_t carried_ns; /* the weight of samples skipped while resting */
+};
+
+static __thread struct sampled_thread self;
+
+static void note_once(enum note_code code, int error, const char *cause)
+{
+    if (!(__atomic_fetch_or(&sampler.noted, 1U << code, __ATOMIC_RELAXED) & 1U << code))
+        agent_note(code, (uint64_t)error, cause);
+}
+
+static struct cpu_clocks read_clocks(void)
+{
+    if (sampler.counts_user_time_only) {
+        uint64_t user = sys_clock_ns(CLOCK_THREAD_TICKED_USER);
+        return (struct cpu_clocks){user, user, user, agent_now()};
+    }
+    return (struct cpu_clocks){
+        .exact = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+        .ticked = sys_clock_ns(CLOCK_THREAD_TICKED),
+        .ticked_user = sys_clock_ns(CLOCK_THREAD_TICKED_USER),
+        .wall = agent_now(),
+    };
+}
+
+static bool timer_is_too_slow(void)
+{
+    return agent.period_ns < sampler.tick_ns;
+}
+
+static void close_perf_clock(struct agent_thread *thread)
+{
+    void *clock = __atomic_exchange_n(&thread->perf_clock, NULL, __ATOMIC_RELAXED);
+    if (clock)
+        perf_clock_close(clock);
+}
+
+static const char *reason_to_avoid_perf(void)
+{
+    if (sampler.perf_forbidden)
+        return VARIABLE_PERF "=0 is set";
+    if (!agent.perf_is_safe && is_under_seccomp())
+        return "a seccomp filter is in force (a container needs CAP_PERFMON)";
+    /* The program may need the room itself. */
+    if (sys_limit(RLIMIT_SIGPENDING) < 8ULL * PERF_CLOCK_SIGNALS)
+        return "the limit on pending signals (ulimit -i) is too low";
+    return NULL;
+}
+
+/* Each signal delays the program a little, which can pull a loop into step with a fixed period. So
+ * after a thread's first clock, they come in pairs: one slower than asked, one as much faster. */
+static uint64_t next_period(void)
+{
+    uint32_t number = self.clocks_opened++;
+    uint64_t change =
+        hash_pair((number + 1) / 2, self.cpu_at_start) % (agent.period_ns / PERIOD_SPREAD);
+    return !number      ? agent.period_ns
+           : number % 2 ? agent.period_ns + change
+                        : agent.period_ns - change;
+}
+
+static void open_perf_clock(void)
+{
+    close_perf_clock(thread_current);
+    self.perf_period_ns = next_period();
+    const char *reason = reason_to_avoid_perf();
+    errno = 0;
+    if (!reason)
+        thread_current->perf_clock = perf_clock_open(self.perf_period_ns);
+    self.perf_refused = !thread_current->perf_clock;
+    thread_current->has_had_perf_clock |= !self.perf_refused;
+    if (self.perf_refused)
+        note_once(NOTE_PERF_REFUSED, errno, reason);
+}
+
+static void stop_clocks(struct agent_thread *thread)
+{
+    int timer = __atomic_exchange_n(&thread->timer, 0, __ATOMIC_RELAXED);
+    if (timer)
+        syscall(SYS_timer_delete, timer - 1);
+    close_perf_clock(thread);
+}
+
+static void stop_thread(void)
+{
+    if (thread_current)
+        stop_clocks(thread_current);
+}
+
+static void stop_all_threads(void)
+{
+    threads_visit(stop_clocks);
+}
+
+/* A timer's signal always has room. */
+static void give_up_perf_clock(void)
+{
+    close_perf_clock(thread_current);
+    self.perf_refused = true;
+    note_once(NOTE_PERF_REFUSED, 0, "the user's queue of pending signals (ulimit -i) was full");
+}
+
+static void start_thread(void)
+{
+    struct cpu_clocks now = read_clocks();
+    self = (struct sampled_thread){.cpu_at_start = now.exact};
+    account_init(&self.account, now, GREATER(agent.period_ns, sampler.tick_ns));
+
+    struct kernel_event event = {
+        .signal = PRIVATE_SIGNAL, .how = SIGEV_THREAD_ID, .thread = sys_tid()};
+    int timer;
+    thread_current->has_had_perf_clock = false;
+    if (syscall(SYS_timer_create,
+                sampler.counts_user_time_only ? CLOCK_THREAD_TICKED_USER : CLOCK_THREAD_CPUTIME_ID,
+                &event, &timer) != 0) {
+        note_once(NOTE_TIMER_REFUSED, errno, NULL);
+        return;
+    }
+    thread_current->timer = timer + 1;
+    struct kernel_time interval =
+        kernel_time_from_ns(timer_is_too_slow() ? EVERY_TICK_NS : agent.period_ns);
+    syscall(SYS_timer_settime, timer, 0, (struct kernel_time[]){interval, interval}, NULL);
+    private_signal_block(false);
+}
+
+static void forget_parent(void)
+{
+    self = (struct sampled_thread){0};
+    sampler.noted = 0;
+    if (thread_current) {
+        thread_current->timer = 0;
+        thread_current->perf_clock = NULL;
+    }
+}
+
+static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
+{
+    self.has_last_sample = false;
+    if (agent_is_paused())
+        return;
+    if (thread_is_inside(thread_current)) {
+        __atomic_add_fetch(&thread_current->deferred_cpu_ns, (uint32_t)LESSER(weight_ns, INT32_MAX),
+                           __ATOMIC_RELAXED);
+        if (!thread_is_inside(thread_current)) {
+            agent.journal.header->lost_errno = EINTR;
+            journal_count_loss(&agent.journal, 1);
+        }
+        return;
+    }
+    uint64_t start_ns = agent_now();
+    self.carried_ns += weight_ns;
+    /* Beside a perf clock, the timer has the system time, which must not go to other code. */
+    if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER && thread_current->perf_clock))
+        return;
+    struct agent_thread *thread = thread_enter();
+    if (!thread)
+        return;
+    if (start_ns > self.name_due_ns) {
+        thread_update_name(thread);
+        self.name_due_ns = start_ns + NAME_INTERVAL_NS;
+    }
+    stack_record_sample(thread, context, start_ns, self.carried_ns, flags);
+    thread_leave(thread);
+    self.carried_ns = 0;
+    self.has_last_sample = thread->last_sample.flags;
+
+    /* One slow walk may only have been preempted; two in a row are really slow. */
+    uint64_t walk_ns = agent_now() - start_ns;
+    self.rest_until_ns = start_ns + (REST_FACTOR + 1) * LESSER(walk_ns, self.last_walk_ns);
+    self.last_walk_ns = walk_ns;
+}
+
+/* A short stay looks long if the thread is preempted in it, so one sample cannot displace another
+ * that has been seen several times. */
+static void note_long_stay(const struct sampled_stack *sample)
+{
+    bool is_same = sample->callers == self.system_sample.callers &&
+                   sample->leaf_address == self.system_sample.leaf_address;
+    if (!is_same && self.system_votes && --self.system_votes)
+        return;
+    self.system_votes = LESSER(self.system_votes + 1, MOST_VOTES);
+    self.system_sample = *sample;
+}
+
+static void repeat_sample(const struct sampled_stack *sample, uint64_t weight_ns)
+{
+    struct agent_thread *thread = weight_ns ? thread_enter() : NULL;
+    if (!thread)
+        return;
+    encode_sample(&thread->writer, sample, agent_now(), weight_ns);
+    thread_leave(thread);
+}
+
+/* The best that is known of where that time went is where the thread last spent some. */
+static void charge_overdue_system_time(void)
+{
+    if (!thread_current->busy && self.system_sample.flags)
+        repeat_sample(&self.system_sample, account_overdue(&self.account));
+}
+
+static uint64_t interrupted_pc(const void *context)
+{
+    struct unwind_registers registers;
+    arch_context_registers(context, &registers);
+    return registers.pc;
+}
+
+/* A long stay in the kernel swallows a perf signal. */
+static enum kernel_stay stay_before(const void *context, uint64_t now_ns)
+{
+    uint64_t since_perf_ns = now_ns - self.last_perf_ns;
+    if (!thread_current->perf_clock || since_perf_ns >= self.perf_period_ns)
+        return STAY_MAY_BE_LONG;
+    return since_perf_ns < self.perf_period_ns / BACK_TO_BACK &&
+                   interrupted_pc(context) == self.last_perf_pc
+               ? STAY_FOR_PERF_SIGNAL
+               : STAY_BRIEF;
+}
+
+/* A tick explains one preemption, but no more. At a slow rate, many ticks lie between signals. */
+static void count_switches(bool is_wanted)
+{
+    struct kernel_usage usage = {0};
+    bool is_known = is_wanted && syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0;
+    self.account.has_only_run = is_known && usage.sleeps == self.sleeps;
+    self.account.lost_cpu =
+        usage.preemptions - self.preemptions > 1 && self.account.step_ns == sampler.tick_ns;
+    self.sleeps = usage.sleeps;
+    self.preemptions = usage.preemptions;
+}
+
+static void on_timer(const void *context)
+{
+    if (sampler.counts_user_time_only)
+        note_once(NOTE_USER_TIME_ONLY, 0, NULL);
+    struct cpu_clocks now = read_clocks();
+    enum timer_role role = thread_current->perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
+    bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
+                      now.exact - self.cpu_at_start >= sampler.tick_ns;
+    self.account.stay = stay_before(context, now.wall);
+    count_switches(role == TIMER_ALONE && !sampler.counts_user_time_only);
+    struct timer_charge charge =
+        account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
+    if (!thread_current->busy && self.has_last_sample && !agent_is_paused()) {
+        repeat_sample(&thread_current->last_sample, charge.earlier_ns);
+        charge.weight_ns -= charge.earlier_ns;
+    }
+    if (charge.weight_ns)
+        take_sample(context, charge.weight_ns,
+                    SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
+    if (charge.weight_ns && charge.in_kernel && self.account.stay == STAY_MAY_BE_LONG &&
+        !thread_current->busy)
+        note_long_stay(&thread_current->last_sample);
+    else if (role == TIMER_BESIDE_PERF)
+        charge_overdue_system_time();
+    if (wants_perf || charge.perf_stalled)
+        open_perf_clock();
+}
+
+/* The launcher has found that this thread works between the ticks. Its signal stands for one. */
+static void begin_without_tick(const void *context)
+{
+    struct cpu_clocks now = read_clocks();
+    uint64_t owed_ns = now.exact - self.account.charged;
+    if ((int64_t)owed_ns < (int64_t)sampler.tick_ns)
+        return;
+    account_init(&self.account, now, self.account.step_ns);
+    take_sample(context, owed_ns, 0);
+    open_perf_clock();
+}
+
+struct arrival {
+    int code;
+    const void *context;
+};
+
+static void on_arrival(void *argument)
+{
+    const struct arrival *arrival = argument;
+    if (providers_have_interpreter())
+        signal_stack_set_aside(thread_current, arrival->context);
+    if (!agent_is_recording()) {
+        stop_thread();
+    } else if (private_signal_is_timer(arrival->code)) {
+        on_timer(arrival->context);
+    } else if (thread_current->perf_clock) {
+        uint64_t weight_ns = account_perf(&self.account, self.perf_period_ns);
+        if (weight_ns)
+            take_sample(arrival->context, weight_ns, 0);
+        if (arrival->code == POLL_HUP)
+            open_perf_clock();
+        self.last_perf_pc = interrupted_pc(arrival->context);
+        self.last_perf_ns = agent_now();
+    } else if (!self.perf_refused) {
+        begin_without_tick(arrival->context);
+    }
+}
+
+static void on_signal(const siginfo_t *info, void *context)
+{
+    if (thread_current && thread_current->timer)
+        thread_call_on_own_stack(thread_current, on_arrival,
+                                 &(struct arrival){info->si_code, context});
+}
+
+/* Otherwise a timer that fires within a system call raises its signal there and then, which cuts a
+ * large read or write short. The kernel does not say which it does, but its version tells. */
+static bool timers_wait_for_end_of_call(void)
+{
+    struct utsname system = {0};
+    syscall(SYS_uname, &system);
+    const char *at = system.release;
+    uint64_t major = scan_number(&at, 10);
+    at += *at == '.';
+    return major * 1000 + scan_number(&at, 10) >= ARCH_TIMERS_WAIT_SINCE || sys_is_emulated();
+}
+
+void sampler_start(char **environment)
+{
+    static const struct agent_probe probe = {
+        .thread_begin = start_thread,
+        .thread_end = stop_thread,
+        .forked = forget_parent,
+        .withdraw = stop_all_threads,
+        .queue_full = give_up_perf_clock,
+    };
+    if (!agent.period_ns)
+        return;
+    struct kernel_time tick = {0};
+    syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+    sampler.tick_ns = kernel_time_ns(tick) >= NS_PER_MS / 2 ? kernel_time_ns(tick) : USUAL_TICK_NS;
+    sampler.counts_user_time_only = !timers_wait_for_end_of_call();
+    const char *perf = environment_get(environment, VARIABLE_PERF);
+    sampler.perf_forbidden = perf && *perf == '0';
+    agent.perf_is_safe = perf && *perf == '1' && is_under_seccomp();
+    if (private_signal_start(on_signal))
+        agent_add_probe(&probe);
+    else
+        note_once(NOTE_TIMER_REFUSED, errno, NULL);
+}

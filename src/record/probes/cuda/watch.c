@@ -1,0 +1,114 @@
+/* In the agent itself. CUPTI serves one profiler at a time, and tells the first nothing of a
+ * second, such as torch.profiler. So the agent stands in front of the functions with which a
+ * profiler begins, and has the probe make way before the call goes on. */
+#include "record/probes/cuda/watch.h"
+
+#include "base/text.h"
+#include "base/variables.h"
+#include "record/agent/agent.h"
+#include "record/agent/environment.h"
+#include "record/agent/libc.h"
+#include "record/agent/stacks/modules.h"
+
+#define NOT_INITIALIZED 15
+
+/* clang-format off */
+#define FIRST_CALLS(X)                                                          \
+    X(cuptiSubscribe) X(cuptiSubscribe_v2) X(cuptiActivityRegisterCallbacks)    \
+    X(cuptiActivityRegisterTimestampCallback) X(cuptiActivitySetAttribute)      \
+    X(cuptiActivityEnable) X(cuptiActivityEnableAndDump)                        \
+    X(cuptiActivityEnableContext) X(cuptiProfilerInitialize) X(cuptiFinalize)
+/* clang-format on */
+
+/* None takes more than four words. */
+typedef int cupti_function(void *a, void *b, void *c, void *d);
+
+#define DECLARE(name) EXPORTED cupti_function name;
+FIRST_CALLS(DECLARE)
+
+#define NUMBER(name) CALL_##name,
+enum {
+    FIRST_CALLS(NUMBER) CALL_COUNT
+};
+
+#define DESCRIBE(name) {#name, name},
+static const struct {
+    const char *name;
+    cupti_function *hook;
+} calls[] = {FIRST_CALLS(DESCRIBE)};
+
+static cupti_function *originals[CALL_COUNT];
+
+static cupti_function *find_in(const char *library, size_t call)
+{
+    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    cupti_function *found = handle ? libc.dlsym(handle, calls[call].name) : NULL;
+    return found == calls[call].hook ? NULL : found;
+}
+
+/* A library that was loaded with RTLD_LOCAL has CUPTI among its own dependencies alone. */
+static cupti_function *find_original(size_t call, const struct module *caller)
+{
+    static const char *const usual[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
+    cupti_function *found = libc.dlsym(RTLD_NEXT, calls[call].name);
+    if (!found && caller)
+        found = find_in(caller->path, call);
+    for (size_t i = 0; !found && i < COUNT_OF(usual); i++)
+        found = find_in(usual[i], call);
+    dlerror();
+    return found;
+}
+
+static bool is_rival(const struct module *caller)
+{
+    return !caller ||
+           !(caller->flags & MODULE_IS_STACKFALL || text_starts_with(caller->name, "libcupti."));
+}
+
+static cupti_function *before_call(size_t call, const void *return_address)
+{
+    libc_resolve();
+    const struct module *caller = agent.started ? modules_locate((uintptr_t)return_address) : NULL;
+    cupti_function *original = __atomic_load_n(&originals[call], __ATOMIC_RELAXED);
+    original = original ? original : find_original(call, caller);
+    if (original && agent.started && is_rival(caller)) {
+        __atomic_store_n(&agent.has_rival, true, __ATOMIC_SEQ_CST);
+        AGENT_NOTIFY_PROBES(make_way);
+    }
+    return original;
+}
+
+#define DEFINE(name)                                                                      \
+    int name(void *a, void *b, void *c, void *d)                                          \
+    {                                                                                     \
+        cupti_function *original = before_call(CALL_##name, __builtin_return_address(0)); \
+        return original ? original(a, b, c, d) : NOT_INITIALIZED;                         \
+    }
+FIRST_CALLS(DEFINE)
+
+/* To look a function up is not yet to use it. */
+void cuda_watch_offer(char *const *initial)
+{
+    static char cuda[sizeof VARIABLE_CUDA_INJECTION + PATH_MAX];
+    static char nvtx[sizeof VARIABLE_NVTX_INJECTION + PATH_MAX];
+    if (!environment_allows(environ, VARIABLE_CUDA))
+        return;
+    environment_offer_probe(builder_over(cuda, sizeof cuda), VARIABLE_CUDA_INJECTION,
+                            CUDA_PROBE_LIBRARY, initial);
+    environment_offer_probe(builder_over(nvtx, sizeof nvtx), VARIABLE_NVTX_INJECTION,
+                            CUDA_PROBE_LIBRARY, initial);
+}
+
+void *cuda_watch_lookup(void *library, const char *name, const void *caller)
+{
+    for (size_t call = 0; call < CALL_COUNT && text_starts_with(name, "cupti"); call++) {
+        if (!text_equals(name, calls[call].name) || !is_rival(modules_locate((uintptr_t)caller)))
+            continue;
+        cupti_function *original = libc.dlsym(library, name);
+        if (!original || original == calls[call].hook)
+            return NULL;
+        __atomic_store_n(&originals[call], original, __ATOMIC_RELAXED);
+        return calls[call].hook;
+    }
+    return NULL;
+}

@@ -1,0 +1,190 @@
+/* The C library's allocation functions. The loader may call them before any constructor has run,
+ * so the real ones are looked up at the first call. */
+#include "record/probes/heap/hook.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#define EARLY_BYTES 4096
+#define EARLY_ALIGNMENT 16
+
+void *pvalloc(size_t size);
+
+#define HOOKED_FUNCTIONS(X) \
+    X(malloc)               \
+    X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) X(free)
+
+#define DECLARE_POINTER(name) __typeof__(name) *(name);
+#define DECLARE_NESTING(name) enum nesting name;
+
+static void release(void *block);
+
+static struct {
+    HOOKED_FUNCTIONS(DECLARE_POINTER)
+} next = {.free = release};
+
+static struct {
+    HOOKED_FUNCTIONS(DECLARE_NESTING)
+} nesting;
+
+/* dlsym itself may allocate. What it gets from here is never given back. */
+static _Alignas(EARLY_ALIGNMENT) char early[EARLY_BYTES];
+
+static void *allocate_early(size_t size)
+{
+    static size_t used;
+    if (size >= EARLY_BYTES - used)
+        return NULL;
+    void *block = early + used;
+    used += (size / EARLY_ALIGNMENT + 1) * EARLY_ALIGNMENT;
+    __atomic_fetch_or(&blocks_in_bucket[blocks_bucket(block)], BUCKET_OVERFLOWED, __ATOMIC_RELAXED);
+    return block;
+}
+
+static bool is_early(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)early < EARLY_BYTES;
+}
+
+void *hook_find_next(const char *name)
+{
+    int saved_errno = errno;
+    void *function = dlsym(RTLD_NEXT, name);
+    if (!function)
+        dlerror();
+    errno = saved_errno;
+    return function;
+}
+
+/* Returns false while they are being looked up. There is one thread then. */
+static __attribute__((noinline)) bool find_allocator(void)
+{
+    static volatile bool is_looking;
+    if (is_looking)
+        return false;
+    is_looking = true;
+#define FIND(name) next.name = hook_find_next(#name);
+    HOOKED_FUNCTIONS(FIND)
+    blocks_are_left_alone = hook_find_next(LEAK_SANITIZER_SYMBOL);
+    if (blocks_are_left_alone)
+        nesting.calloc = NESTING_NONE;
+    return true;
+}
+
+static inline bool has_allocator(void)
+{
+    return LIKELY(next.free != release) || find_allocator();
+}
+
+static __attribute__((noinline)) void *allocate(size_t size, const void *caller)
+{
+    return has_allocator() ? blocks_allocated(next.malloc(size), size, "malloc", caller)
+                           : allocate_early(size);
+}
+
+EXPORTED void *malloc(size_t size)
+{
+    return blocks_let_pass(size) ? next.malloc(size) : allocate(size, CALLER);
+}
+
+static __attribute__((noinline)) void release(void *block)
+{
+    if (is_early(block) || !has_allocator())
+        return;
+    blocks_releasing(block);
+    next.free(block);
+}
+
+EXPORTED void free(void *block)
+{
+    if (LIKELY(!blocks_may_be_followed(block)))
+        next.free(block);
+    else
+        release(block);
+}
+
+static __attribute__((noinline)) void *reallocate(void *block, size_t size, const void *caller)
+{
+    if (!block)
+        return allocate(size, caller);
+    if (is_early(block)) {
+        char *moved = allocate(size, caller);
+        for (size_t i = 0; moved && i < size && is_early((char *)block + i); i++)
+            moved[i] = ((char *)block)[i];
+        return moved;
+    }
+    if (size)
+        return blocks_reallocate(block, size, next.realloc, caller);
+    /* Some allocators answer with NULL, and some with a block of no bytes. */
+    blocks_releasing(block);
+    return blocks_allocated(next.realloc(block, 0), 0, "realloc", caller);
+}
+
+EXPORTED void *realloc(void *block, size_t size)
+{
+    if (block && !blocks_may_be_followed(block) && blocks_let_pass(size))
+        return next.realloc(block, size);
+    return reallocate(block, size, CALLER);
+}
+
+static size_t product(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+EXPORTED void *reallocarray(void *block, size_t count, size_t size)
+{
+    return reallocate(block, product(count, size), CALLER);
+}
+
+#define DEFINE_HOOK(name, parameters, arguments, bytes, too_early)                           \
+    EXPORTED void *name parameters                                                           \
+    {                                                                                        \
+        if (hook_lets_pass(&nesting.name, bytes))                                            \
+            return next.name arguments;                                                      \
+        if (!has_allocator() || !next.name)                                                  \
+            return too_early;                                                                \
+        unsigned before = hook_before();                                                     \
+        return hook_after(&nesting.name, before, next.name arguments, bytes, #name, CALLER); \
+    }
+
+DEFINE_HOOK(calloc, (size_t count, size_t size), (count, size), product(count, size),
+            allocate_early(product(count, size)))
+DEFINE_HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size, NULL)
+DEFINE_HOOK(memalign, (size_t alignment, size_t size), (alignment, size), size, NULL)
+DEFINE_HOOK(valloc, (size_t size), (size), size, NULL)
+DEFINE_HOOK(pvalloc, (size_t size), (size), size, NULL)
+
+EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    if (hook_lets_pass(&nesting.posix_memalign, size))
+        return next.posix_memalign(block, alignment, size);
+    if (!has_allocator())
+        return ENOMEM;
+    unsigned before = hook_before();
+    int error = next.posix_memalign(block, alignment, size);
+    if (error != EINVAL)
+        hook_after(&nesting.posix_memalign, before, error ? NULL : *block, size, "posix_memalign",
+                   CALLER);
+    return error;
+}
+
+/* C23's. Not every allocator has them yet. */
+EXPORTED void free_sized(void *block, size_t size);
+EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
+
+void free_sized(void *block, size_t size)
+{
+    (void)size;
+    release(block);
+}
+
+void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+    (void)alignment;
+    (void)size;
+    release(block);
+}

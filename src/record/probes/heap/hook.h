@@ -1,0 +1,45 @@
+/* What the hooks of the C and the C++ functions share. */
+#pragma once
+
+#include "record/probes/heap/blocks.h"
+
+#define CALLER __builtin_return_address(0)
+
+/* An allocator may build one function on another that has a hook too, as glibc's operator new is
+ * built on malloc and jemalloc's is not. A function's first call shows which it is. */
+enum nesting {
+    NESTING_UNKNOWN,
+    NESTING_NONE,
+    NESTING_HOOKED,
+};
+
+/* Whether the hook can end in a tail call. */
+static inline bool hook_lets_pass(const enum nesting *nesting, size_t size)
+{
+    enum nesting known = __atomic_load_n(nesting, __ATOMIC_ACQUIRE);
+    return known == NESTING_NONE ? blocks_let_pass(size) : known == NESTING_HOOKED;
+}
+
+/* Otherwise these two go around the real call. */
+static inline unsigned hook_before(void)
+{
+    blocks_watch_next();
+    return blocks_of_thread.looks;
+}
+
+static inline void *hook_after(enum nesting *nesting, unsigned before, void *block, size_t size,
+                               const char *function, const void *caller)
+{
+    bool was_seen = blocks_of_thread.looks != before;
+    if (UNLIKELY(__atomic_load_n(nesting, __ATOMIC_RELAXED) == NESTING_UNKNOWN) && block)
+        __atomic_store_n(nesting, was_seen ? NESTING_HOOKED : NESTING_NONE, __ATOMIC_RELEASE);
+    return was_seen && *nesting != NESTING_NONE ? block
+                                                : blocks_allocated(block, size, function, caller);
+}
+
+/* The function of that name that this library stands in front of, or NULL. */
+void *hook_find_next(const char *name);
+
+/* Makes an exported function undefined, for the libraries that are loaded from now on. Does
+ * nothing if the system forbids the change. `hook` must be its address within this library. */
+void hook_withdraw(uintptr_t hook);

@@ -1,0 +1,21 @@
+/* Programs and kernels. Setting an argument retains nothing, so the probe remembers which object it
+ * was, for the launch. These take the lock themselves. */
+#pragma once
+
+#include "record/probes/opencl/call.h"
+
+/* Tells programs apart by their code. A size of 0, or no `sizes`, means a string. */
+uint64_t program_digest(const struct call *call, cl_uint count, const char *const *texts,
+                        const size_t *sizes);
+
+/* After a build: one source with other options is another program. */
+void program_built(struct call *call, cl_program program, const char *options);
+
+/* A kernel comes from a program, or is the clone of an `original`. */
+void kernel_made(struct call *call, cl_kernel kernel, cl_program program, cl_kernel original);
+void kernels_made(struct call *call, const cl_kernel *kernels, const cl_uint *count,
+                  cl_program program);
+
+void kernel_set_value(struct call *call, cl_kernel kernel, cl_uint index, size_t size,
+                      const void *value);
+void kernel_set_pointer(struct call *call, cl_kernel kernel, cl_uint index, const void *pointer);

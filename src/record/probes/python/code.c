@@ -1,0 +1,122 @@
+#include "record/probes/python/code.h"
+
+#include "base/cursor.h"
+#include "base/macros.h"
+
+#define LONGEST_STRING 4096 /* characters */
+#define NO_LINE_IN_3_10 (-128)
+
+/* Python keeps a byte of a file's name that is no UTF-8 as one of these. */
+#define FIRST_ESCAPED_BYTE 0xdc80
+#define LAST_ESCAPED_BYTE 0xdcff
+
+struct python_string {
+    struct python_object object;
+    unsigned interned : 2;
+    unsigned width : 3;
+    unsigned is_compact : 1; /* the characters follow the header, in place of a pointer to them */
+    unsigned is_ascii : 1;
+};
+
+/* The sorts of entry in a table of 3.11 and later. Lower ones stay on the same line. */
+enum location_form {
+    LOCATION_SAME_LINE = 10, /* and the next two are one and two lines on */
+    LOCATION_NO_COLUMNS = 13,
+    LOCATION_LONG = 14,
+};
+
+#define LOCATION_START 0x80
+#define LOCATION_MORE 0x40
+
+static const void *characters_of(const struct python_layout *layout,
+                                 const struct python_string *string)
+{
+    if (!string->is_compact)
+        return PYTHON_POINTER(string, layout->string.wide_size);
+    return (const char *)string +
+           (string->is_ascii ? layout->string.ascii_size : layout->string.wide_size);
+}
+
+void python_string_add(const struct python_layout *layout, const void *object, struct builder *text)
+{
+    const struct python_string *string = object;
+    const void *characters = characters_of(layout, string);
+    for (ssize_t i = 0; i < LESSER(string->object.length, LONGEST_STRING); i++) {
+        uint32_t character = string->width == 1   ? ((const uint8_t *)characters)[i]
+                             : string->width == 2 ? ((const uint16_t *)characters)[i]
+                                                  : ((const uint32_t *)characters)[i];
+        if (character >= FIRST_ESCAPED_BYTE && character <= LAST_ESCAPED_BYTE)
+            builder_add_char(text, (char)character);
+        else
+            builder_add_unicode(text, character ? character : '?');
+    }
+}
+
+void python_code_describe(const struct python_layout *layout, const void *code,
+                          struct builder *text)
+{
+    python_string_add(layout, PYTHON_POINTER(code, layout->code.name), text);
+    builder_add_char(text, '\0');
+    python_string_add(layout, PYTHON_POINTER(code, layout->code.file), text);
+    builder_add_char(text, '\0');
+    builder_add_number(text, PYTHON_MEMBER(uint32_t, code, layout->code.first_line));
+}
+
+/* Each of these returns the distance from the code's first line. An instruction that has no line
+ * gets that of the one before. */
+static int line_in_3_9(struct cursor table, long instruction)
+{
+    int line = 0;
+    while (cursor_left(&table) && (instruction -= cursor_byte(&table)) >= 0)
+        line += (int8_t)cursor_byte(&table);
+    return line;
+}
+
+static int line_in_3_10(struct cursor table, long instruction)
+{
+    int line = 0;
+    while (cursor_left(&table) && instruction >= 0) {
+        instruction -= cursor_byte(&table);
+        int8_t change = (int8_t)cursor_byte(&table);
+        line += change == NO_LINE_IN_3_10 ? 0 : change;
+    }
+    return line;
+}
+
+static int read_line_change(struct cursor table)
+{
+    uint32_t value = 0;
+    uint8_t byte = LOCATION_MORE;
+    for (unsigned shift = 0; byte & LOCATION_MORE && shift < 30; shift += 6) {
+        byte = cursor_byte(&table);
+        value |= (uint32_t)(byte % LOCATION_MORE) << shift;
+    }
+    return value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
+}
+
+static int line_in_3_11(struct cursor table, long instruction)
+{
+    int line = 0;
+    while (cursor_left(&table) && instruction >= 0) {
+        uint8_t byte = cursor_byte(&table);
+        if (!(byte & LOCATION_START))
+            continue;
+        int form = byte >> 3 & 0xf;
+        instruction -= (byte % 8 + 1L) * PYTHON_INSTRUCTION_SIZE;
+        if (form == LOCATION_NO_COLUMNS || form == LOCATION_LONG)
+            line += read_line_change(table);
+        else if (form >= LOCATION_SAME_LINE && form < LOCATION_NO_COLUMNS)
+            line += form - LOCATION_SAME_LINE;
+    }
+    return line;
+}
+
+uint32_t python_code_line(const struct python_layout *layout, const void *code, long instruction)
+{
+    const struct python_object *lines = PYTHON_POINTER(code, layout->code.lines);
+    struct cursor table = cursor_over(lines + 1, (size_t)lines->length, false);
+    int distance = layout->style == PYTHON_3_9    ? line_in_3_9(table, instruction)
+                   : layout->style == PYTHON_3_10 ? line_in_3_10(table, instruction)
+                                                  : line_in_3_11(table, instruction);
+    return PYTHON_MEMBER(uint32_t, code, layout->code.first_line) + (uint32_t)distance;
+}

@@ -1,0 +1,64 @@
+/* Reads a code object's names and lines. Signal-safe, within memory_try(). */
+#pragma once
+
+#include "base/builder.h"
+#include "record/probes/python/layout.h"
+
+#include <sys/types.h>
+
+#define PYTHON_MEMBER(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
+#define PYTHON_POINTER(object, offset) PYTHON_MEMBER(const void *, object, offset)
+#define PYTHON_INSTRUCTION_SIZE 2
+#define PYTHON_REFERENCE_TAG 1 /* from 3.14 on, in a frame's pointers */
+#define PYTHON_TYPE_NAME (3 * sizeof(void *))
+
+/* The start of every object that has a length. */
+struct python_object {
+    ssize_t references;
+    const void *type;
+    ssize_t length;
+    ssize_t hash; /* of a string or bytes; -1 until it is asked for */
+};
+
+/* Adds it as UTF-8. */
+void python_string_add(const struct python_layout *layout, const void *object,
+                       struct builder *text);
+
+/* Adds the function, its file and its first line, with a NUL between each two. */
+void python_code_describe(const struct python_layout *layout, const void *code,
+                          struct builder *text);
+
+/* `instruction` is in bytes, and negative before the first. */
+uint32_t python_code_line(const struct python_layout *layout, const void *code, long instruction);
+
+/* If there are fewer bytes than a word, it takes in the end of the header before them. */
+static inline uint64_t python_last_word(const void *bytes, size_t size)
+{
+    uint64_t word;
+    __builtin_memcpy(&word, (const char *)bytes + size - sizeof word, sizeof word);
+    return word;
+}
+
+static inline uint64_t python_rotate(uint64_t word, unsigned bits)
+{
+    return word << bits | word >> (64 - bits);
+}
+
+/* Code that is generated in a loop gets the same addresses over and over, and so do its parts. From
+ * 3.12 on, this tells any two apart. Before that, it takes in only the ends of the two names and of
+ * the table of lines. */
+static inline __attribute__((always_inline)) uint64_t
+python_code_summary(const struct python_layout *layout, const void *code)
+{
+    if (layout->code.version)
+        return PYTHON_MEMBER(uint32_t, code, layout->code.version);
+    const struct python_object *lines = PYTHON_POINTER(code, layout->code.lines);
+    const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
+    const struct python_object *file = PYTHON_POINTER(code, layout->code.file);
+    uint64_t file_end = python_last_word(file, layout->string.ascii_size + (size_t)file->length);
+    uint64_t name_end = python_last_word(name, layout->string.ascii_size + (size_t)name->length);
+    uint64_t first_lines = python_last_word(lines + 1, sizeof first_lines);
+    return (python_rotate(name_end, 41) ^ python_last_word(lines + 1, (size_t)lines->length)) +
+           (python_rotate(file_end, 17) ^ python_rotate(first_lines, 29)) + (uintptr_t)file +
+           (uint64_t)name->hash + PYTHON_MEMBER(uint32_t, code, layout->code.first_line);
+}

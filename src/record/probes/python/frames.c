@@ -1,0 +1,340 @@
+/* Only a thread itself changes its chain of frames, and each frame keeps its code alive. So the
+ * chain is sound whenever the interpreter has called out, with or without the GIL.
+ *
+ * A signal can also land while a frame is linked or unlinked. Then the first two links may be stale
+ * or not yet set, so those are probed. What is left is the runtime's shutdown, which unmaps the
+ * frames of daemon threads as they run. That is looked for first, and memory_try() covers the race.
+ */
+#include "record/probes/python/frames.h"
+
+#include "base/hash.h"
+#include "base/macros.h"
+#include "base/text.h"
+#include "record/agent/agent.h"
+#include "record/agent/memory.h"
+#include "record/agent/stacks/interpreter.h"
+#include "record/agent/stacks/providers.h"
+#include "record/agent/test_polling.h"
+#include "record/probes/python/code.h"
+#include "record/probes/python/releases.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+
+#define DOUBTFUL_LINKS 2
+#define MISSES_PER_SEARCH 64 /* on a thread that runs no Python */
+#define OWNED_BY_LOOP 3      /* or more */
+
+static struct {
+    const struct python_layout *layout;
+    const void *const *finalizing;
+    pthread_key_t state_key;
+    const void *code_type;
+} python;
+
+struct reader {
+    struct agent_thread *thread;
+    size_t count;
+    uint64_t summary;
+    size_t doubtful_links;
+    uintptr_t probed_page;
+};
+
+const struct python_layout *python_layout(unsigned minor_version)
+{
+    unsigned index = minor_version - FIRST_MINOR_VERSION;
+    return index < COUNT_OF(python_layouts) ? &python_layouts[index] : NULL;
+}
+
+void python_frames_start(const struct python_layout *layout, const void *const *finalizing)
+{
+    python.layout = layout;
+    python.finalizing = finalizing;
+    python.state_key = PTHREAD_KEYS_MAX;
+}
+
+static bool probe(struct reader *reader, const void *object, size_t size)
+{
+    const struct stack_extent *stack = &reader->thread->stack;
+    uintptr_t start = (uintptr_t)object;
+    if (start % sizeof(void *))
+        return false;
+    if ((start >= stack->readable && start < stack->top && size <= stack->top - start) ||
+        (reader->probed_page && start - reader->probed_page <= agent.page_size - size))
+        return true;
+    reader->probed_page = memory_is_readable(start, size) ? start & -agent.page_size : 0;
+    return reader->probed_page;
+}
+
+static inline bool can_read(struct reader *reader, const void *object, size_t size,
+                            bool is_doubtful)
+{
+    return object && (LIKELY(!is_doubtful) || probe(reader, object, size));
+}
+
+static bool is_own_state(const void *state)
+{
+    return PYTHON_MEMBER(unsigned long, state, python.layout->thread.id) ==
+           (unsigned long)pthread_self();
+}
+
+/* The runtime keeps each thread's state under a key, whose own place moves between patch releases.
+ * It takes a new one after a fork, and another library may then get the old. */
+static __attribute__((noinline)) const void *search_state(struct reader *reader)
+{
+    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
+        const void *state = pthread_getspecific(key);
+        if (state && probe(reader, state, python.layout->thread.id + sizeof(long)) &&
+            is_own_state(state)) {
+            __atomic_store_n(&python.state_key, key, __ATOMIC_RELAXED);
+            return state;
+        }
+    }
+    return NULL;
+}
+
+static const void *find_state(struct reader *reader)
+{
+    static __thread const void *known;
+    static __thread unsigned misses;
+    pthread_key_t key = __atomic_load_n(&python.state_key, __ATOMIC_RELAXED);
+    const void *state = key < PTHREAD_KEYS_MAX ? pthread_getspecific(key) : NULL;
+    if (UNLIKELY(!state && key < PTHREAD_KEYS_MAX && ++misses % MISSES_PER_SEARCH != 1))
+        return NULL;
+    if (UNLIKELY(!state || state != known))
+        state = known = search_state(reader);
+    misses = state ? 0 : misses;
+    const void *finalizing = __atomic_load_n(python.finalizing, __ATOMIC_RELAXED);
+    return !finalizing || finalizing == state ? state : NULL;
+}
+
+/* A program that embeds Python may have the type in its own data, in place of the library's. */
+static __attribute__((noinline)) bool learn_code_type(struct reader *reader, const void *type)
+{
+    const char *name = probe(reader, type, PYTHON_TYPE_NAME + sizeof name)
+                           ? PYTHON_POINTER(type, PYTHON_TYPE_NAME)
+                           : NULL;
+    if (!name || !memory_is_readable((uintptr_t)name, sizeof "code") || !text_equals(name, "code"))
+        return false;
+    __atomic_store_n(&python.code_type, type, __ATOMIC_RELAXED);
+    return true;
+}
+
+static inline bool is_code(struct reader *reader, const struct python_object *code)
+{
+    return LIKELY(code->type &&
+                  code->type == __atomic_load_n(&python.code_type, __ATOMIC_RELAXED)) ||
+           learn_code_type(reader, code->type);
+}
+
+static inline uintptr_t code_of(const struct python_layout *layout, const void *frame)
+{
+    return PYTHON_MEMBER(uintptr_t, frame, layout->frame.code) & ~(uintptr_t)PYTHON_REFERENCE_TAG;
+}
+
+static inline uintptr_t position_of(const struct python_layout *layout, const void *frame)
+{
+    return layout->style >= PYTHON_3_11 ? PYTHON_MEMBER(uintptr_t, frame, layout->frame.instruction)
+                                        : PYTHON_MEMBER(unsigned, frame, layout->frame.instruction);
+}
+
+static inline bool is_loop_frame(const struct python_layout *layout, const void *frame)
+{
+    return layout->style == PYTHON_3_12 &&
+           PYTHON_MEMBER(char, frame, layout->frame.owner) >= OWNED_BY_LOOP;
+}
+
+static inline bool is_entry_of(const struct code_entry *entry, uintptr_t code, uintptr_t position)
+{
+    return entry->code == code && entry->instruction == (uint32_t)position;
+}
+
+/* Fills the entry in. If that is another place's, it is the first of its pair, and moves to the
+ * second. Returns false if this is no code, or no place in it. */
+static __attribute__((noinline)) bool learn_place(struct reader *reader, struct code_entry *entry,
+                                                  const struct python_object *code,
+                                                  uintptr_t position)
+{
+    const struct python_layout *layout = python.layout;
+    struct agent_thread *thread = reader->thread;
+    if (!code || !is_code(reader, code))
+        return false;
+    long offset = (int)position * (layout->style == PYTHON_3_9 ? 1L : PYTHON_INSTRUCTION_SIZE);
+    bool is_hidden = false;
+    if (layout->style >= PYTHON_3_11) {
+        offset = (long)(position - ((uintptr_t)code + layout->code.size));
+        if (offset < -PYTHON_INSTRUCTION_SIZE || offset > code->length * PYTHON_INSTRUCTION_SIZE)
+            return false;
+        /* Python hides a frame that is still being set up. Its helper frames never get further. */
+        is_hidden = offset < (long)PYTHON_MEMBER(int, code, layout->code.first_traceable) *
+                                 PYTHON_INSTRUCTION_SIZE;
+    }
+    struct builder text = builder_over(thread->text, sizeof thread->text);
+    python_code_describe(layout, code, &text);
+    if (text_ends_with(text.text + strlen(text.text) + 1, "/unittest/loader.py"))
+        test_polling_is_promising = true;
+    uint32_t line = python_code_line(layout, code, offset);
+    struct code_entry fresh = {
+        .code = (uintptr_t)code,
+        .instruction = (uint32_t)position,
+        .confirmations = layout->code.version ? INTERPRETER_CONFIRMATIONS : 0,
+        .description = (uint32_t)hash_pair(hash_bytes(text.text, text.size), line + is_hidden) >> 2,
+        .summary = python_code_summary(layout, code),
+    };
+    if (is_entry_of(entry, fresh.code, position) && entry->description == fresh.description) {
+        fresh.frame = entry->frame;
+        fresh.confirmations = LESSER(entry->confirmations + 1, INTERPRETER_CONFIRMATIONS);
+    } else if (!is_hidden) {
+        fresh.frame = definitions_python_frame(&thread->definitions, &thread->writer, text.text,
+                                               text.size, line);
+        fresh.code = fresh.frame ? fresh.code : 0;
+    }
+    if (!is_entry_of(entry, (uintptr_t)code, position))
+        entry[1] = *entry;
+    *entry = fresh;
+    return true;
+}
+
+/* Returns NULL if this is no frame. Code that is in the table has been seen, and needs no probe. */
+static inline __attribute__((always_inline)) const struct code_entry *
+place_of(struct reader *reader, struct code_entry *table, const struct python_layout *layout,
+         const void *frame, bool is_doubtful)
+{
+    uintptr_t code = code_of(layout, frame);
+    uintptr_t position = position_of(layout, frame);
+    size_t pair = (uint32_t)(code + position) * 0x9e3779b1U / (UINT32_MAX / (CODE_SLOTS / 2) + 1);
+    struct code_entry *entry = &table[2 * pair];
+    if (UNLIKELY(!is_entry_of(entry, code, position)) && is_entry_of(entry + 1, code, position))
+        entry++;
+    bool is_known = is_entry_of(entry, code, position) &&
+                    entry->confirmations >= INTERPRETER_CONFIRMATIONS &&
+                    (!is_doubtful || is_code(reader, (const void *)code)) &&
+                    entry->summary == python_code_summary(layout, (const void *)code);
+    if (UNLIKELY(!is_known) && is_doubtful && !probe(reader, (const void *)code, layout->code.size))
+        return NULL;
+    return LIKELY(is_known) || learn_place(reader, entry, (const void *)code, position) ? entry
+                                                                                        : NULL;
+}
+
+static inline __attribute__((always_inline)) const void *
+innermost_frame(struct reader *reader, const struct python_layout *layout, const void **loop)
+{
+    const void *state = find_state(reader);
+    *loop = state && layout->thread.loop ? PYTHON_POINTER(state, layout->thread.loop) : NULL;
+    if (layout->thread.frame)
+        return state ? PYTHON_POINTER(state, layout->thread.frame) : NULL;
+    return *loop ? PYTHON_POINTER(*loop, layout->loop.frame) : NULL;
+}
+
+static inline __attribute__((always_inline)) void list_chain(struct reader *reader,
+                                                             const struct python_layout *layout)
+{
+    const void *loop;
+    const void *frame = innermost_frame(reader, layout, &loop);
+    struct interpreted_frame *const first = reader->thread->interpreted;
+    struct interpreted_frame *next = first;
+    struct code_entry *const table = reader->thread->definitions.code;
+    const size_t doubtful_links = reader->doubtful_links;
+    for (size_t links = 0; links < JOURNAL_MAX_DEPTH; links++) {
+        bool is_doubtful = links < doubtful_links;
+        if (!can_read(reader, frame, layout->frame.size, is_doubtful))
+            break;
+        uintptr_t anchor = 0;
+        if (is_loop_frame(layout, frame)) {
+            anchor = (uintptr_t)frame;
+        } else {
+            const struct code_entry *place = place_of(reader, table, layout, frame, is_doubtful);
+            if (!place)
+                break;
+            if (LIKELY(place->frame))
+                *next++ = (struct interpreted_frame){place->frame};
+        }
+        if (layout->style <= PYTHON_3_10 ||
+            (layout->style == PYTHON_3_11 && PYTHON_MEMBER(char, frame, layout->frame.is_entry))) {
+            bool has_loop =
+                can_read(reader, loop, layout->loop.previous + sizeof loop, is_doubtful);
+            anchor = has_loop ? (uintptr_t)loop : ANCHOR_NEXT_LOOP;
+            loop = has_loop ? PYTHON_POINTER(loop, layout->loop.previous) : NULL;
+        }
+        if (anchor && next > first && !next[-1].anchor)
+            next[-1].anchor = anchor;
+        frame = PYTHON_POINTER(frame, layout->frame.previous);
+    }
+    reader->count = (size_t)(next - first);
+}
+
+static inline __attribute__((always_inline)) void
+summarise_chain(struct reader *reader, const struct python_layout *layout)
+{
+    const void *loop;
+    const void *frame = innermost_frame(reader, layout, &loop);
+    uint64_t summary = 0;
+    for (size_t links = 0; frame && links < JOURNAL_MAX_DEPTH;
+         frame = PYTHON_POINTER(frame, layout->frame.previous), links++) {
+        if (is_loop_frame(layout, frame))
+            continue;
+        uintptr_t code = code_of(layout, frame);
+        summary = hash_pair(summary + position_of(layout, frame),
+                            python_code_summary(layout, (const void *)code) + code);
+    }
+    reader->summary = summary;
+}
+
+/* A copy for each release has constant offsets, which makes it faster. A 32-bit board would
+ * rather have the room. */
+#define READ_IF_RELEASE(index)                                            \
+    if (sizeof(void *) == 8 && python.layout == &python_layouts[index]) { \
+        walk(reader, &python_layouts[index]);                             \
+        return;                                                           \
+    }
+
+static inline __attribute__((always_inline)) void
+read_release(struct reader *reader, void (*walk)(struct reader *, const struct python_layout *))
+{
+    EACH_RELEASE(READ_IF_RELEASE)
+    walk(reader, python.layout);
+}
+
+static void read_frames(void *reader)
+{
+    read_release(reader, list_chain);
+}
+
+static void read_summary(void *reader)
+{
+    read_release(reader, summarise_chain);
+}
+
+const struct python_layout *python_frames_layout(void)
+{
+    return providers_have_interpreter() ? python.layout : NULL;
+}
+
+const void *python_frames_find(bool (*is_wanted)(const struct python_layout *, const void *code))
+{
+    const struct python_layout *layout = python.layout;
+    struct reader reader = {thread_current};
+    const void *loop;
+    const void *frame = reader.thread ? innermost_frame(&reader, layout, &loop) : NULL;
+    for (size_t links = 0; frame && links < JOURNAL_MAX_DEPTH; links++) {
+        if (!is_loop_frame(layout, frame) &&
+            is_wanted(layout, (const void *)code_of(layout, frame)))
+            return frame;
+        frame = PYTHON_POINTER(frame, layout->frame.previous);
+    }
+    return NULL;
+}
+
+size_t python_frames_capture(struct agent_thread *thread, bool interrupted)
+{
+    struct reader reader = {thread, .doubtful_links = interrupted ? DOUBTFUL_LINKS : 0};
+    return memory_try(read_frames, &reader) ? reader.count : 0;
+}
+
+uint64_t python_frames_summarise(struct agent_thread *thread)
+{
+    struct reader reader = {thread};
+    memory_try(read_summary, &reader);
+    return reader.summary;
+}

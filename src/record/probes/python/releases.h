@@ -1,0 +1,205 @@
+/* The layout of each release. Only the sizes and the order of CPython's members matter: as
+ * structures, they give the right offsets for every ABI. It is a header so that the compiler can
+ * make a walk for each. */
+#pragma once
+
+#include "record/probes/python/layout.h"
+
+#include <stddef.h>
+
+#define FIRST_MINOR_VERSION 9
+#define EACH_RELEASE(X) X(0) X(1) X(2) X(3) X(4) X(5)
+#define WORDS(count) ((count) * sizeof(void *))
+
+typedef void *python_word;
+
+struct runtime_3_9 {
+    int stages[4];
+    python_word finalizing;
+};
+
+struct runtime_3_11 {
+    int stages[5];
+    python_word finalizing;
+};
+
+#define THREAD_END(words)          \
+    python_word hooks[words];      \
+    int holds;                     \
+    python_word pending_exception; \
+    python_word id
+
+struct thread_3_9 {
+    python_word links[3], frame;
+    int counters[5];
+    THREAD_END(13);
+};
+
+struct thread_3_10 {
+    python_word links[3], frame;
+    int counters[4];
+    python_word loop;
+    THREAD_END(13);
+};
+
+struct thread_3_11 {
+    python_word links[3];
+    int counters[7];
+    python_word loop;
+    THREAD_END(9);
+};
+
+struct thread_3_12 {
+    python_word links[3];
+    int counters[7];
+    python_word loop;
+    THREAD_END(7);
+};
+
+struct thread_3_13 {
+    python_word links[4];
+    int counters[9];
+    python_word frame;
+    THREAD_END(7);
+};
+
+struct frame_3_9 {
+    python_word object[3], previous, code, state[6];
+    char tracing[2];
+    python_word generator;
+    int instruction, line, block_count, state_and_blocks[1 + 3 * 20];
+    python_word locals[];
+};
+
+struct frame_3_10 {
+    python_word object[3], previous, code, state[5];
+    int depth;
+    char tracing[2];
+    python_word generator;
+    int instruction, line, block_count, state_and_blocks[1 + 3 * 20];
+    python_word locals[];
+};
+
+struct frame_3_11 {
+    python_word state[4], code, object, previous, instruction;
+    int depth;
+    char is_entry, owner;
+    python_word locals[];
+};
+
+struct frame_3_12 {
+    python_word code, previous, state[5], instruction;
+    int depth;
+    short return_offset;
+    char owner;
+    python_word locals[];
+};
+
+struct frame_3_14 {
+    python_word code, previous, state[5], instruction, depth;
+    short return_offset;
+    char owner;
+    python_word locals[];
+};
+
+struct code_3_9 {
+    python_word object[2];
+    int counts[6], first_line;
+    python_word parts[7], file, name, lines;
+};
+
+#define CODE_START(counts_before, counts_after)                                \
+    python_word object[6];                                                     \
+    int counts[counts_before], first_line, more_counts[counts_after], version; \
+    python_word locals[2], file, name, qualified_name, lines
+
+#define CODE_END         \
+    int first_traceable; \
+    python_word extra;   \
+    char instructions[]
+
+struct code_3_11 {
+    CODE_START(6, 4); /* its `version` is one more count */
+    python_word caches[3];
+    CODE_END;
+};
+
+struct code_3_12 {
+    CODE_START(5, 5);
+    python_word caches[2];
+    uint64_t monitoring_version;
+    python_word monitoring;
+    CODE_END;
+};
+
+struct code_3_13 {
+    CODE_START(5, 5);
+    python_word caches[5];
+    CODE_END;
+};
+
+struct code_3_14 {
+    CODE_START(5, 5);
+    python_word caches[6];
+    CODE_END;
+};
+
+#define AT(type, member) .member = offsetof(struct type, member)
+#define FRAME(type)                                                              \
+    AT(type, code), AT(type, previous), AT(type, instruction), AT(type, locals), \
+        .size = sizeof(struct type)
+#define CODE(type) AT(type, first_line), AT(type, file), AT(type, name), AT(type, lines)
+#define CODE_WITH_INSTRUCTIONS(type) \
+    CODE(type), AT(type, first_traceable), .size = offsetof(struct type, instructions)
+
+static const struct python_layout python_layouts[] = {
+    {
+        PYTHON_3_9,
+        AT(runtime_3_9, finalizing),
+        .thread = {AT(thread_3_9, id), AT(thread_3_9, frame)},
+        .frame = {FRAME(frame_3_9)},
+        .code = {CODE(code_3_9), .size = sizeof(struct code_3_9)},
+        .string = {WORDS(6), WORDS(9)},
+    },
+    {
+        PYTHON_3_10,
+        AT(runtime_3_9, finalizing),
+        .thread = {AT(thread_3_10, id), AT(thread_3_10, frame), AT(thread_3_10, loop)},
+        .loop = {.previous = WORDS(1)},
+        .frame = {FRAME(frame_3_10)},
+        .code = {CODE(code_3_9), .size = sizeof(struct code_3_9)},
+        .string = {WORDS(6), WORDS(9)},
+    },
+    {
+        PYTHON_3_11,
+        AT(runtime_3_11, finalizing),
+        .thread = {AT(thread_3_11, id), AT(thread_3_11, loop)},
+        .loop = {.frame = WORDS(1), .previous = WORDS(2)},
+        .frame = {FRAME(frame_3_11), AT(frame_3_11, is_entry), AT(frame_3_11, owner)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_11)},
+        .string = {WORDS(6), WORDS(9)},
+    },
+    {
+        PYTHON_3_12,
+        AT(runtime_3_11, finalizing),
+        .thread = {AT(thread_3_12, id), AT(thread_3_12, loop)},
+        .loop = {.frame = 0, .previous = WORDS(1)},
+        .frame = {FRAME(frame_3_12), AT(frame_3_12, owner)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_12), AT(code_3_12, version)},
+        .string = {WORDS(5), WORDS(7)},
+    },
+    {
+        PYTHON_3_12,
+        .thread = {AT(thread_3_13, id), AT(thread_3_13, frame)},
+        .frame = {FRAME(frame_3_12), AT(frame_3_12, owner)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_13), AT(code_3_13, version)},
+        .string = {WORDS(5), WORDS(7)},
+    },
+    {
+        PYTHON_3_12,
+        .thread = {AT(thread_3_13, id), AT(thread_3_13, frame)},
+        .frame = {FRAME(frame_3_14), AT(frame_3_14, owner)},
+        .code = {CODE_WITH_INSTRUCTIONS(code_3_14), AT(code_3_14, version)},
+        .string = {WORDS(5), WORDS(7)},
+    },
+};

@@ -1,0 +1,95 @@
+/* unittest runs each test in TestCase.run(), whose local variables are the test and its method.
+ * A thread that has no such frame looks at the one that was last seen: the next test's frame has
+ * the same address. */
+#include "base/hash.h"
+#include "base/text.h"
+#include "record/agent/memory.h"
+#include "record/probes/python/classes.h"
+#include "record/probes/python/frames.h"
+#include "record/probes/python/pytest.h"
+#include "record/probes/python/python.h"
+
+#define LOCALS_TO_SEARCH 8
+#define MAX_PATH_NAME 512
+
+/* Positions of words in objects. */
+#define METHOD_FUNCTION 2
+#define METHOD_SELF 3
+
+static const void *run_code;
+static const void *run_frame;
+static const struct python_object *test_case;
+static const void *test_function;
+
+static bool has_type(const struct python_object *object, const char *name)
+{
+    return object && memory_is_readable((uintptr_t)object, sizeof *object) &&
+           text_equals(PYTHON_POINTER(object->type, PYTHON_TYPE_NAME), name);
+}
+
+static bool is_run(const struct python_layout *layout, const void *code)
+{
+    const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
+    if (code == run_code || name->length != sizeof "run" - 1)
+        return code == run_code;
+    char text[MAX_PATH_NAME];
+    struct builder both = builder_over(text, sizeof text);
+    python_string_add(layout, PYTHON_POINTER(code, layout->code.file), &both);
+    python_string_add(layout, name, &both);
+    if (text_ends_with(text, "/unittest/case.py"
+                             "run"))
+        run_code = code;
+    return code == run_code;
+}
+
+static void find_test(void *unused)
+{
+    (void)unused;
+    const struct python_layout *layout = python_frames_layout();
+    const void *own = python_frames_find(is_run);
+    const void *frame = run_frame = own ? own : run_frame;
+    const void *locals = (const char *)frame + layout->frame.locals;
+    bool is_running = frame && python_word((const char *)frame + layout->frame.code, 0) == run_code;
+    if (is_running && test_function && python_word(locals, 0) == test_case)
+        return;
+    test_function = NULL;
+    test_case = is_running ? python_word(locals, 0) : NULL;
+    for (size_t i = 1; test_case && !test_function && i < LOCALS_TO_SEARCH; i++) {
+        const void *method = python_word(locals, i);
+        if (has_type(method, "method") && python_word(method, METHOD_SELF) == test_case &&
+            has_type(python_word(method, METHOD_FUNCTION), "function"))
+            test_function = python_word(method, METHOD_FUNCTION);
+    }
+}
+
+/* pytest runs such tests too, and names them itself. */
+static uintptr_t running(uintptr_t before)
+{
+    (void)before;
+    if (!python_frames_layout() || pytest_is_in_test() || !memory_try(find_test, NULL))
+        return 0;
+    return test_function ? (uintptr_t)hash_pair((uintptr_t)test_case, (uintptr_t)test_function) : 0;
+}
+
+static void read_names(void *context)
+{
+    struct test_names *names = context;
+    const struct python_layout *layout = python_frames_layout();
+    const void *module = python_class_module(layout, test_case->type);
+    const void *method = python_class_name_of(layout, test_case->type, test_function);
+    if (has_type(module, "str")) {
+        python_string_add(layout, module, &names->class_name);
+        builder_add_char(&names->class_name, '.');
+    }
+    builder_add(&names->class_name, PYTHON_POINTER(test_case->type, PYTHON_TYPE_NAME));
+    if (has_type(method, "str"))
+        python_string_add(layout, method, &names->method);
+}
+
+static bool name(uintptr_t test, struct test_names *names)
+{
+    (void)test;
+    return memory_try(read_names, names);
+}
+
+const struct test_framework unittest_framework = {NULL, running, name, .only_reads = true};
