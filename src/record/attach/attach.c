@@ -42,7 +42,8 @@ static bool check_process(int pid, struct error *error)
     return true;
 }
 
-/* Of the whole system, one process that can be stopped is enough. Returns why not, to be freed. */
+/* Returns why ptrace cannot be used, to be freed; or NULL. For a system-wide recording, it is
+ * enough that some process can be stopped. */
 static char *check_ptrace(const struct attachment *attachment)
 {
     const struct attach_options *options = &attachment->options;
@@ -59,8 +60,8 @@ static char *check_ptrace(const struct attachment *attachment)
     return NULL;
 }
 
-/* An event on a whole CPU sees every process. For named ones it is used only where there is no
- * other way to have kernel frames, or no other way to see who is running. */
+/* The guided sampler's per-CPU events see every process. Unless the recording is system-wide, use
+ * them only if nothing else gives kernel frames, or shows who is running (with one CPU). */
 static void open_ptrace(struct attachment *attachment, int perf_error)
 {
     bool may_watch_cpus = attachment_has_all(attachment) || perf_error == ENOSYS ||
@@ -99,7 +100,7 @@ static bool choose(struct attachment *attachment, struct error *error)
     return true;
 }
 
-/* Those that this user may not look into are left out. */
+/* Returns the requested PIDs, then those of their descendants that this user may inspect. */
 static id_vector with_descendants(const struct attach_options *options)
 {
     id_vector pids = {0};

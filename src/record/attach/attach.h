@@ -16,7 +16,7 @@ enum attach_scope {
     ATTACH_CHILD, /* a program that this process is about to start */
     ATTACH_PROCESSES,
     ATTACH_SYSTEM,
-    ATTACH_HANDED_OVER, /* processes that their agents have recorded so far; see attach_add() */
+    ATTACH_HANDED_OVER, /* taken over from their agents; see attach_add() */
 };
 
 enum attach_method {
@@ -34,7 +34,7 @@ struct attach_event {
 struct attach_options {
     enum attach_scope scope;
     id_vector pids;
-    bool child_lacks_agent; /* for certain */
+    bool child_lacks_agent; /* the agent is known not to load in the child */
     enum attach_method method;
     struct attach_event event;
     uint64_t period_ns;
@@ -51,36 +51,36 @@ struct attach_summary {
     struct busy_process {
         int pid;
         char name[PROC_NAME_SIZE];
-        uint64_t ns; /* 0 from the end of the list on */
+        uint64_t ns; /* 0 in unused entries, which come last */
     } busiest[ATTACH_BUSIEST];
 };
 
-/* Is told of each awaited signal, and every so often of none. Returns whether to stop. */
+/* Called with each awaited signal, and periodically with NULL. Returns whether to stop sampling. */
 typedef bool attach_listener(void *context, const siginfo_t *signal);
 
-/* Chooses the sampler, and makes sure that it is allowed. Returns NULL, with an error that names
- * the setting in the way. Nothing is sampled yet. */
+/* Chooses the sampler and checks that it is permitted, but samples nothing yet. On failure returns
+ * NULL, with an error that names the setting that forbids it. */
 struct attachment *attach_open(const struct attach_options *options, struct error *error);
 
-/* The first way in which it falls short of the options; or NULL. */
+/* Returns the first note on how sampling falls short of the options; or NULL. */
 const char *attach_first_note(const struct attachment *attachment);
 
-/* Gives it the recording, and says there and on stderr what differs from the options. The launcher
- * holds the limits. */
+/* Sets the recording to write to, and prints and journals the notes so far. The header of the
+ * launcher's journal holds the recording's limits. */
 void attach_begin(struct attachment *attachment, const char *directory,
                   struct journal_writer *launcher);
 
-/* Samples until the listener says so, a limit is reached, or the named processes have ended.
- * `child` is this process's own, or 0: it is never waited for. The awaited signals must be blocked.
- * When this returns, no thread is traced any more. */
+/* Samples until the listener returns true, a limit is reached, or the named processes have ended.
+ * `child` is this process's own child, which is never reaped here; or 0. The awaited signals must
+ * be blocked. On return, no thread is traced any more. */
 void attach_run(struct attachment *attachment, int child, const sigset_t *awaited,
                 attach_listener *listener, void *context);
 
-/* Stops this process by SIGTSTP, which must be blocked. While it samples beside a child, that is
- * done only for a SIGTSTP that it sends to itself; the listener gets the others. */
+/* Suspends this process with SIGTSTP, which must be blocked. If attach_run() has a child, it calls
+ * this only for a SIGTSTP that this process sent itself, and passes others to the listener. */
 void attach_suspend(void);
 
-/* For the listener of ATTACH_HANDED_OVER: samples one more process, unless it does already. */
+/* For the listener, with ATTACH_HANDED_OVER: starts sampling `pid`, unless it is already. */
 bool attach_add(struct attachment *attachment, int pid, struct error *error);
 
 /* `summary` may be NULL. */

@@ -1,4 +1,4 @@
-/* What the parts of attach/ share. */
+/* The state of a sampling session, shared by all files in attach/. */
 #pragma once
 
 #include "record/attach/attach.h"
@@ -10,12 +10,12 @@ struct attachment;
 
 /* One way to sample. Any function but `tick` may be NULL. */
 struct sampler {
-    /* On the sampling thread. Returns the time of the first tick, as `tick` does of the next. */
+    /* Runs on the sampling thread. Returns the time of the first tick; `tick` returns the next. */
     uint64_t (*start)(struct attachment *attachment);
     uint64_t (*tick)(struct attachment *attachment);
-    /* Takes in what has happened since the last tick, before a stop is read and at the end. */
+    /* Reads the events since the last tick. Called before a stop is read, and at the end. */
     void (*catch_up)(struct attachment *attachment);
-    /* Writes the samples that have waited for a stop. `stack` is NULL if it never came. */
+    /* Writes the samples that were waiting for a ptrace stop. `stack` is NULL if there is none. */
     void (*stopped)(struct attachment *attachment, struct stop *stop,
                     const struct user_stack *stack);
     void (*close)(struct attachment *attachment);
@@ -26,18 +26,18 @@ struct attachment {
     const struct sampler *sampler;
     void *state; /* the sampler's own */
     enum journal_sampler kind;
-    uint64_t period_ns; /* as it is now: a machine that cannot keep up gets a longer one */
+    uint64_t period_ns; /* current; lengthened if the machine cannot keep up */
     bool counts_time;   /* CPU clocks are read, to find what the samples miss */
-    bool has_refusal;
-    bool has_foreigner;
+    bool noted_refusal;
+    bool noted_foreign_abi;
     bool was_throttled;
-    VECTOR(char *) notes; /* until there is a recording */
+    VECTOR(char *) notes; /* held back until attach_begin() */
     struct journal_writer *launcher_writer;
 
     const char *directory;
     struct journal_header *launcher;
     id_vector cpus;
-    size_t named_count; /* of the options' processes; their descendants follow */
+    size_t named_count; /* options.pids has this many named by the user, then descendants */
     int own_pid;
     int child;
     uint64_t start_ns;
@@ -45,16 +45,16 @@ struct attachment {
     uint64_t now_ns;    /* and when it woke */
     bool is_root;
     bool is_over;
-    bool suspension; /* is due, as soon as no thread is traced */
+    bool suspension; /* suspend this process as soon as no thread is traced */
 
     VECTOR(struct target *) targets;
     struct map target_index;
     size_t open_journals;
-    uint64_t ended_cpu_ns; /* of the targets that are gone; see cpu_accounting.c */
+    uint64_t ended_cpu_ns; /* of the removed targets; see cpu_accounting.c */
     uint64_t start_busy_ns;
     uint64_t start_own_ns;
 
-    struct map nodes; /* these two hold what the journals have defined, within a bound */
+    struct map nodes; /* this and `names`: bounded caches of what the journals have defined */
     struct map names;
     struct kernel_names kernel;
     struct stops stops;
@@ -62,10 +62,10 @@ struct attachment {
     struct walker *walker;
 };
 
-/* Says once how sampling differs from what the user would assume. */
+/* Tells the user, on stderr and in the report, how sampling differs from what they would expect. */
 void attachment_note(struct attachment *attachment, const char *format, ...) PRINTF_LIKE(2);
 
-/* Whether the recording is of running processes, and so ends when the sampling does. */
+/* Whether the targets were running already (-p or -a), so that the recording ends with sampling. */
 static inline bool attachment_is_whole_recording(const struct attachment *attachment)
 {
     return attachment->options.scope == ATTACH_PROCESSES ||

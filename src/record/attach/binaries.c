@@ -44,7 +44,7 @@ static struct binary *find(struct binaries *binaries, const char *path, uint64_t
     return binaries->all.items[number - 1];
 }
 
-/* Only a 32-bit process has its vDSO that low. */
+/* Whether this is a 32-bit process under a 64-bit recorder: no other has its vDSO below 4 GB. */
 static bool is_narrower_than_own(const struct mapped_range *vdso)
 {
     return sizeof(void *) > sizeof(uint32_t) && vdso->start <= UINT32_MAX;
@@ -67,7 +67,7 @@ static bool adopt_copy(struct binary *binary, uint8_t *data, size_t size)
     return binary->is_copy;
 }
 
-/* Every process of one ABI has the same. */
+/* All processes of one ABI have the same vDSO, so use our own where the ABI matches. */
 static bool load_vdso(struct binary *binary, int memory, const struct mapped_range *range)
 {
     if (is_narrower_than_own(range)) {
@@ -83,7 +83,7 @@ static bool load_vdso(struct binary *binary, int memory, const struct mapped_ran
                            header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
 }
 
-/* A path may have come to lead to something that must not be opened, such as a device. */
+/* Checks the inode first: the path may now name something unsafe to open, such as a device. */
 static int open_if_same(const char *path, uint64_t inode)
 {
     struct file_status status;
@@ -92,8 +92,8 @@ static int open_if_same(const char *path, uint64_t inode)
     return sys_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
 }
 
-/* The first way always leads to the very file, but it takes privilege. Each but the last needs the
- * process to be alive. */
+/* map_files always gives the very file that is mapped, but needs privilege. All paths but the last
+ * need the process to be alive. */
 static int open_file(const struct binary *binary, int pid, const struct mapped_range *range)
 {
     AUTO_FREE char *mapped =
@@ -113,8 +113,8 @@ static bool leads_to(const char *path, const struct binary *binary)
     return sys_stat(path, &status) && memcmp(&status, &binary->status, sizeof status) == 0;
 }
 
-/* The kernel tells where the loader's link led. Frames should have the names that the agent gives
- * them, and that last through an update. */
+/* The kernel reports a library's resolved path. Prefer its soname symlink: that is the name that
+ * the agent gives to frames, and it stays the same when the library is updated. */
 static void prefer_link(struct binaries *binaries, struct binary *binary)
 {
     const char *name = elf_image_soname(&binary->image);
@@ -148,8 +148,8 @@ static bool load_file(struct binaries *binaries, struct binary *binary, int fd)
     return true;
 }
 
-/* Puts the constant segments back at their offsets. That is enough to unwind by, and the dynamic
- * section leads to some names. */
+/* Rebuilds the file from the process's memory, with the read-only segments at their file offsets.
+ * That is enough for unwinding, and the dynamic section gives the exported names. */
 static bool load_copy(struct binary *binary, int memory, const struct mapped_range *range)
 {
     _Alignas(8) uint8_t first[4096];
@@ -235,7 +235,8 @@ static bool is_called(const struct binary *binary, const char *prefix)
     return text_starts_with(text_basename(binary->path), prefix);
 }
 
-/* glibc's loader runs constructors from its entry code. musl's is the C library, and does not. */
+/* glibc's loader counts, since its entry code runs constructors. musl's, which is also its C
+ * library, does not. */
 bool binary_starts_process(const struct binary *binary)
 {
     if (is_called(binary, "ld-") || is_called(binary, "ld.so"))

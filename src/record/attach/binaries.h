@@ -1,5 +1,5 @@
-/* The files of code that the sampled processes have mapped. Each is opened once, when a stack first
- * leads into it, and shared by all of them. A zeroed table is empty. */
+/* The executables and libraries that the targets have mapped. Each is opened once, when a stack
+ * first leads into it, and shared by all targets. A zeroed table is empty. */
 #pragma once
 
 #include "base/proc_text.h"
@@ -11,53 +11,54 @@
 struct binary {
     uint32_t number; /* from 1 */
     const char *path;
-    const char *known_as; /* the same, or a link to it */
+    const char *known_as; /* `path`, or its soname symlink */
     uint64_t inode;
     bool is_vdso;
-    bool is_loaded;       /* and the rest is valid */
-    bool is_copy;         /* made from a process's memory, since the file is out of reach */
-    uint64_t copied_bias; /* its load bias there */
+    bool is_loaded;       /* the fields below are valid */
+    bool is_copy;         /* read from a process's memory, as the file cannot be opened */
+    uint64_t copied_bias; /* the load bias in that process */
     struct elf_image image;
     struct file_status status;
-    uint8_t build_id[64]; /* the image's changes if the file is written over */
+    uint8_t build_id[64]; /* a copy, since overwriting the file changes `image` */
     size_t build_id_size;
     uint32_t code_hash;
-    bool was_searched;            /* for the next */
+    bool was_searched;            /* for context_entry */
     const uint8_t *context_entry; /* see arch_find_context_entry() */
-    int stand_in; /* 1 + a descriptor that is kept because `path` leads elsewhere; or 0 */
+    int stand_in; /* 1 + a descriptor, kept open if `path` no longer names this file; or 0 */
 };
 
 struct binaries {
     VECTOR(struct binary *) all;
     struct string_pool paths;
     struct map index;
-    struct binary *warm[WARM_BINARIES]; /* the last used first */
+    struct binary *warm[WARM_BINARIES]; /* most recently used first */
 };
 
-/* Keeps the stand-ins open, for sealing. */
+/* Leaves the `stand_in` descriptors open: sealing the recording reads symbols through them. */
 void binaries_deinit(struct binaries *binaries);
 
-/* Returns the entry for what is mapped there, without opening it; NULL if that is no file. */
+/* Returns the entry for the file mapped at `range`, without opening it; NULL if there is none. */
 struct binary *binaries_find(struct binaries *binaries, const struct mapped_range *range);
 
-/* Opens it, as process `pid` sees files. Returns the entry, which is a new one if the file has been
- * written over, or NULL. `memory` is that process's, or -1. */
+/* Opens the binary, resolving its path as process `pid` would. Returns its entry, which is a new
+ * one if the file has been overwritten; or NULL. `memory` is /proc/PID/mem, open; or -1. */
 struct binary *binaries_load(struct binaries *binaries, struct binary *binary, int pid, int memory,
                              const struct mapped_range *range);
 
 bool binary_was_written_over(const struct binary *binary);
 
-/* Whether its path has come to lead to another file, or to none. */
+/* Whether the binary's path now names another file, or none. */
 bool binary_has_lost_its_name(const struct binary *binary);
 
-/* Lets go of the pages of a binary that has not been used for a while. */
+/* Marks the binary as just used. If that evicts another from `warm`, binaries_cool() drops that
+ * one's resident pages. */
 void binaries_touch(struct binaries *binaries, struct binary *binary);
 
 void binaries_cool(const struct binary *binary);
 
-/* Whether it is the C library, or a static program that is loaded and not in Go. */
+/* Whether it contains the C library: libc itself, or a loaded static program other than Go's. */
 bool binary_has_libc(const struct binary *binary);
 
-/* Whether it starts a process, and whether it can never be unloaded, going by its type and name. */
+/* Going by ELF type and name: whether a process starts in it, and whether it is never unloaded. */
 bool binary_starts_process(const struct binary *binary);
 bool binary_stays(const struct binary *binary);

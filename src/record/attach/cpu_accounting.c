@@ -1,8 +1,8 @@
-/* A process that is too short to be seen still leaves its time with the parent that waits for it.
- * So the time of a family is the sum of its members' clocks and of what they have reaped. */
+/* A process may exit before we ever see it, but the kernel adds its CPU time to the parent that
+ * reaps it. So a process tree's time is the sum of its members' own and reaped times. */
 #include "record/attach/cpu_accounting.h"
 
-#define BUSY_NS (50 * NS_PER_MS) /* between two rounds */
+#define BUSY_NS (50 * NS_PER_MS) /* CPU time between two updates that makes a process busy */
 
 static uint64_t own_cpu_ns(void)
 {
@@ -22,7 +22,7 @@ static void add_others(struct attachment *attachment)
         } else if (!targets_find(attachment, *pid) && proc_read_stat(*pid, 0, NULL, &stat)) {
             const struct target *parent = targets_find(attachment, stat.parent);
             if (parent && parent->is_named) {
-                targets_add(attachment, *pid, 0)->is_bystander = true;
+                targets_add(attachment, *pid, 0)->is_time_only = true;
                 children += *pid != attachment->own_pid;
             }
         }
@@ -56,16 +56,17 @@ void cpu_accounting_begin(struct attachment *attachment)
     attachment->start_own_ns = own_cpu_ns();
 }
 
-/* Returns false if it has gone. A zombie counts as gone only where that ends the recording. */
+/* Updates the target's CPU times. Returns false if the process is gone. A zombie counts as gone
+ * only if the user named it, since that can end the recording. */
 static bool look_at(struct attachment *attachment, struct target *target)
 {
     uint64_t before_ns = target->cpu_ns;
     struct proc_stat stat;
-    if (target->pid == NOBODY)
+    if (target->pid == NO_PROCESS)
         return true;
     if (!proc_cpu_time(target->pid, &target->cpu_ns))
         return false;
-    /* Reaping takes CPU time, if little. A busy process is asked less often. */
+    /* A process that has used no CPU time has reaped nothing. Check a busy one less often. */
     bool is_idle = target->cpu_ns <= before_ns;
     uint64_t used_ns = target->cpu_ns - target->reaped_as_of_ns;
     bool may_have_reaped = attachment->counts_time &&
@@ -92,24 +93,25 @@ static void keep_time(struct attachment *attachment, struct target *target)
         target->journal->header->end_cpu_ns = target->cpu_ns;
 }
 
-/* The time of one that is gone is by now with its parent, if that was watched and waiting. So what
- * it had from before must come off. The sums wrap while the parent has yet to be looked at. */
+/* Returns what the target adds to the total. When a watched parent reaps a child, the kernel adds
+ * the child's whole CPU time to the parent's, so subtract the part from before the recording. The
+ * unsigned total may wrap below zero until the parent has been read again. */
 static uint64_t share_of(const struct target *target)
 {
     uint64_t whole_ns = target->cpu_ns + target->reaped_ns;
-    uint64_t earlier_ns = target->is_bystander ? whole_ns : target->earlier_ns;
-    return (target->is_with_parent ? 0 : whole_ns) - earlier_ns;
+    uint64_t earlier_ns = target->is_time_only ? whole_ns : target->earlier_ns;
+    return (target->is_in_parent_time ? 0 : whole_ns) - earlier_ns;
 }
 
 static void mark_gone(struct attachment *attachment, struct target *target)
 {
     const struct target *parent = targets_find(attachment, target->parent);
     target->is_gone = true;
-    target->is_with_parent = parent && !parent->is_bystander;
+    target->is_in_parent_time = parent && !parent->is_time_only;
     target->ended_ns = target->ended_ns ? target->ended_ns : attachment->now_ns;
 }
 
-static void retire_the_gone(struct attachment *attachment)
+static void remove_gone_targets(struct attachment *attachment)
 {
     for (size_t i = attachment->targets.count; i--;) {
         struct target *target = attachment->targets.items[i];
@@ -131,11 +133,11 @@ static uint64_t total_time(const struct attachment *attachment)
     return (int64_t)total > 0 ? total : 0;
 }
 
-/* One that has gone is kept for another round, since events of it may be on their way. */
+/* A process that is gone is removed only at the next update: its perf records may be unread. */
 void cpu_accounting_update(struct attachment *attachment)
 {
     bool any_named = false;
-    retire_the_gone(attachment);
+    remove_gone_targets(attachment);
     VECTOR_EACH(entry, &attachment->targets) {
         struct target *target = *entry;
         if (!look_at(attachment, target))
@@ -153,7 +155,7 @@ void cpu_accounting_update(struct attachment *attachment)
 void cpu_accounting_end(struct attachment *attachment)
 {
     cpu_accounting_update(attachment);
-    retire_the_gone(attachment);
+    remove_gone_targets(attachment);
     while (attachment->targets.count) {
         struct target *target = attachment->targets.items[attachment->targets.count - 1];
         target->ended_ns = 0;

@@ -1,10 +1,10 @@
-/* Finds the processes that have gone, and reads CPU clocks, so that readers can tell how much time
- * the samples have missed. */
+/* Detects processes that have ended, and reads CPU clocks, so that the report can tell how much
+ * time the samples missed. */
 #pragma once
 
 #include "record/attach/targets.h"
 
-/* Enters the processes that are there at the start. */
+/* Adds the processes that exist at the start as targets. */
 void cpu_accounting_begin(struct attachment *attachment);
 
 /* Call this a few times a second, after the sampler has caught up. */

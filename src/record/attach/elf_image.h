@@ -22,15 +22,15 @@ struct elf_image {
     uint32_t machine;
     uint32_t flags;
     uint64_t entry;
-    uint64_t headers_size; /* the file's own, and those of the segments */
+    uint64_t headers_size; /* the ELF header and the program headers */
     VECTOR(struct elf_segment) segments;
     struct cursor build_id;
-    struct cfi_tables cfi; /* this and the next are at the file's own addresses */
+    struct cfi_tables cfi; /* this and `go` use ELF addresses, without a load bias */
     struct go_table go;
     bool owns_index;
 };
 
-/* The image may be only the start of a file. Needs elf_image_deinit() in any case. */
+/* `data` may be only the start of a file. Call elf_image_deinit() even if this fails. */
 bool elf_image_parse(struct elf_image *image, const void *data, size_t size);
 void elf_image_deinit(struct elf_image *image);
 
@@ -41,7 +41,7 @@ const struct elf_segment *elf_image_segment(const struct elf_image *image, uint3
 /* The loaded segment whose bytes in the file cover an ELF address; or NULL. */
 const struct elf_segment *elf_image_segment_at(const struct elf_image *image, uint64_t address);
 
-/* The name by which programs ask for the library; or NULL. */
+/* The library's DT_SONAME; or NULL. */
 const char *elf_image_soname(const struct elf_image *image);
 
 /* A segment's bytes; none for NULL. */

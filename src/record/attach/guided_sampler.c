@@ -1,12 +1,12 @@
-/* A kernel chain and a user stack belong together only if the thread has not been back in user
- * code between the two. Waking on perf's ring would be too late for that: MIPS delivers the wake-up
- * with the next tick. So this thread's own timer is set to expire just after the event's, on the
- * same CPU, and both are served by one interrupt. With real-time priority it then runs before the
- * sampled thread can leave the kernel, and asks it to stop on its way out.
+/* Joins kernel chains from perf events with user stacks from ptrace. The two belong together only
+ * if the thread has not returned to user code in between. Waking on perf's ring would be too late:
+ * MIPS delivers that wake-up at the next tick. So the sampling thread's timer is set to expire just
+ * after the event's, on the same CPU, and one interrupt serves both. At real-time priority, it then
+ * runs before the sampled thread can leave the kernel ("holds" it), and requests a stop.
  *
- * Samples of user code check this all the time: the thread must stop at the very instruction that
- * the event saw. While it does not, nothing is joined. With several CPUs, their events take turns,
- * and this thread goes from one to the next. */
+ * Every sample of user code checks this: the thread must stop at the very instruction that the
+ * event saw. After a failed check, nothing is joined until one passes. With several CPUs, the
+ * events are staggered, and the sampling thread moves from one CPU to the next. */
 #include "record/attach/perf_records.h"
 #include "record/attach/ptrace_samples.h"
 #include "record/attach/samplers.h"
@@ -23,9 +23,9 @@
 struct guided {
     struct perf_events events;
     uint64_t due_ns[MOST_CPUS];
-    size_t turn;        /* the CPU that this thread is on */
-    uint64_t period_ns; /* that the events have */
-    bool can_hold;      /* it has the priority, and the CPU */
+    size_t turn;        /* index of the CPU that the sampling thread is on */
+    uint64_t period_ns; /* as last set on the events */
+    bool can_hold;      /* it got real-time priority and CPU affinity */
     bool holds;         /* no thread on this CPU has run user code since the event */
     unsigned slips;     /* checks that have failed since the last that passed */
 };
@@ -38,8 +38,8 @@ static bool move_to(int cpu)
     return syscall(SYS_sched_setaffinity, 0, sizeof set, &set) == 0;
 }
 
-/* Setting the period starts the event's timer afresh, somewhere within the call. A quick call keeps
- * that close to its end. */
+/* Returns the time of the event's next sample. Setting the period restarts its timer at some point
+ * during the ioctl, so repeat the call until one is quick enough to pin that time down. */
 static uint64_t restart_timer(int fd, uint64_t period_ns)
 {
     uint64_t quickest_ns = UINT64_MAX;
@@ -76,7 +76,8 @@ static uint64_t align(struct attachment *attachment)
     return guided->due_ns[0];
 }
 
-/* A real-time thread has not made way for this one, and an idle CPU may have taken any other. */
+/* Whether the sampling thread has really kept the sampled one from running. It does not preempt a
+ * real-time thread, and any other may have migrated to an idle CPU. */
 static bool was_held(const struct guided *guided, const struct perf_record *record,
                      const struct perf_sample *sample)
 {
@@ -88,7 +89,7 @@ static bool was_held(const struct guided *guided, const struct perf_record *reco
              stat.cpu == record->ring->cpu));
 }
 
-/* One that was on its way to sleep is stopped only if it cannot tell. */
+/* A thread that has gone to sleep since the sample is stopped only if it cannot notice the stop. */
 static bool can_stop(const struct perf_sample *sample, bool is_held)
 {
     struct task *task = target_task(sample->target, sample->tid);
@@ -105,7 +106,7 @@ static enum truncation why_not(const struct perf_sample *sample)
                : TRUNCATION_UNSAMPLED;
 }
 
-/* Returns the stop that will have the sample's user stack; or NULL, and why there is none. */
+/* Returns the stop that will supply the sample's user stack; or NULL, with `reason` set. */
 static struct stop *stop_for(struct attachment *attachment, const struct perf_record *record,
                              struct perf_sample *sample, enum truncation *reason)
 {
@@ -216,7 +217,7 @@ int guided_sampler_open(struct attachment *attachment)
     attachment->sampler = &sampler;
     attachment->state = guided;
     attachment->kind = SAMPLER_PTRACE_WITH_CLOCK;
-    attachment->walker->hears_of_mappings = true;
+    attachment->walker->has_mmap_records = true;
     perf_load_kernel_names(attachment);
     return 0;
 }

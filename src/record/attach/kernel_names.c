@@ -3,7 +3,8 @@
 #include "base/lines.h"
 #include "base/text.h"
 
-/* Code that was loaded later has no name. It must not get that of whatever lies before it. */
+/* Code loaded after kallsyms was read must stay unnamed, and not get the preceding symbol's
+ * name. */
 #define LONGEST_FUNCTION (64 * 1024UL)
 
 /* ADDRESS TYPE NAME [MODULE] */
@@ -30,7 +31,7 @@ static bool add_symbol(void *context, char *line)
     return true;
 }
 
-/* Of aliases, the kernel lists the best first. That one must come last here. */
+/* kallsyms lists the best of several aliases first. Sort it last, where the lookup lands. */
 static int compare_functions(const void *left, const void *right)
 {
     const struct kernel_function *a = left;

@@ -1,5 +1,6 @@
-/* Sampling has a thread of its own. Its priority and CPU are its own affair, and when it ends, the
- * kernel lets go of any thread that is still to stop. The first thread only watches over it. */
+/* The sampling loop. It runs on its own thread, so that it can change its priority and affinity
+ * freely, and so that its exit makes the kernel detach any tracee that has not stopped yet. The
+ * main thread is only a watchdog: see watch(). */
 #include "record/attach/cpu_accounting.h"
 #include "record/attach/ptrace_samples.h"
 
@@ -15,7 +16,7 @@
 #define LONGEST_WAIT_FOR_STOPS_NS (100 * NS_PER_MS)
 
 enum phase {
-    PHASE_SAFE, /* no thread but a process's first has been stopped, so no exec can wait */
+    PHASE_SAFE, /* only main threads have been stopped, so no exec can be waiting for us */
     PHASE_WATCHED,
     PHASE_ENDED,
 };
@@ -32,8 +33,8 @@ struct loop {
     uint64_t interval_ns;
     uint64_t accounting_ns;
     uint64_t load_start_ns;
-    uint64_t busy_ns; /* since then */
-    uint32_t rounds;  /* for the watcher, like the next */
+    uint64_t busy_ns; /* since load_start_ns */
+    uint32_t rounds;  /* counts wake-ups; watch() reads this and `phase` */
     uint32_t phase;
 };
 
@@ -42,15 +43,15 @@ static uint64_t clock_ns(void)
     return sys_clock_ns(CLOCK_MONOTONIC);
 }
 
-/* A thread that this one has stopped must not wait for the CPU along with it. The lowest real-time
- * priority delays no other real-time work. */
+/* While a tracee is stopped, any wait of ours for a CPU delays it too. So use real-time priority,
+ * but the lowest, which delays no other real-time work. */
 static void raise_priority(const struct attachment *attachment)
 {
     if (attachment->sampler->stopped)
         syscall(SYS_sched_setscheduler, 0, SCHED_FIFO, &(struct sched_param){1});
 }
 
-/* The timer repeats by itself, which mostly saves the call. */
+/* The timer is periodic where possible, so most ticks need no timer_settime call. */
 static void set_timer(struct loop *loop)
 {
     uint64_t due_ns = LESSER(loop->due_ns, loop->accounting_ns + ACCOUNTING_INTERVAL_NS);
@@ -66,13 +67,13 @@ static void set_timer(struct loop *loop)
     syscall(SYS_timer_settime, loop->timer, TIMER_ABSTIME, times, NULL);
 }
 
-/* With one CPU, all that is done here is at the target's cost. */
+/* With one CPU, all our work takes time from the target, so account less often. */
 static uint64_t accounting_interval(const struct attachment *attachment)
 {
     return attachment->cpus.count > 1 ? ACCOUNTING_INTERVAL_NS : 4 * ACCOUNTING_INTERVAL_NS;
 }
 
-/* Sampling must not take the machine that it is meant to observe. */
+/* Halves the rate while ptrace sampling takes too much of a CPU, and restores it afterwards. */
 static void keep_load_down(struct loop *loop)
 {
     struct attachment *attachment = loop->attachment;
@@ -95,7 +96,7 @@ static void on_timer(struct loop *loop)
     if (attachment->now_ns >= loop->due_ns)
         loop->due_ns = attachment->sampler->tick(attachment);
     if (attachment->now_ns >= loop->accounting_ns) {
-        /* A thread's end may have been told in the same signal as another's stop. */
+        /* SIGCHLDs merge, so a tracee's exit may have had no signal of its own. */
         ptrace_serve(attachment);
         cpu_accounting_update(attachment);
         keep_load_down(loop);
@@ -128,7 +129,7 @@ void attach_suspend(void)
     pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
-/* Ctrl-Z must not leave a thread stopped along with this process. */
+/* On Ctrl-Z, wait until no thread is traced: it would stay stopped for as long as we do. */
 static void suspend_if_due(struct attachment *attachment)
 {
     if (!attachment->suspension || attachment->stops.pending.count)
@@ -174,7 +175,7 @@ static void run_until_over(struct loop *loop)
         else if (number > 0)
             on_signal(loop, &info);
         suspend_if_due(attachment);
-        if (loop->phase == PHASE_SAFE && attachment->stops.has_had_threads)
+        if (loop->phase == PHASE_SAFE && attachment->stops.has_had_non_main)
             enter_phase(loop, PHASE_WATCHED);
     }
     attachment->is_over = true;
@@ -192,14 +193,15 @@ static void *sample(void *argument)
     raise_priority(attachment);
     attachment->now_ns = clock_ns();
     loop->deadline_ns = attachment->launcher->deadline_ns;
-    /* Without a child, -d is the way to end, and not a limit that the report should tell of. */
+    /* With -p or -a, -d is the normal way to end, so the report must not show it as a limit. */
     if (attachment_is_whole_recording(attachment))
         attachment->launcher->deadline_ns = 0;
     cpu_accounting_begin(attachment);
     loop->due_ns = attachment->sampler->start(attachment);
     uint64_t start_ns = loop->load_start_ns = attachment->now_ns = clock_ns();
     loop->accounting_ns = start_ns + ACCOUNTING_INTERVAL_NS;
-    /* Getting ready takes a while on a board. A child, though, has been running meanwhile. */
+    /* Setup is slow on a board, so do not count it towards -d, unless the target is our child,
+     * which has been running meanwhile. */
     if (loop->deadline_ns && attachment_is_whole_recording(attachment))
         loop->deadline_ns += start_ns - attachment->launcher->start_ns;
     if (has_timer) {
@@ -216,7 +218,8 @@ static void *sample(void *argument)
     return NULL;
 }
 
-/* The very first such stop may be the one, so it looks now and then in any case. */
+/* A sampling thread that makes no progress may be deadlocked with an exec: see stops_bury_dead().
+ * The very first stop of a non-main thread can cause that, so check in PHASE_SAFE too. */
 static void watch(struct loop *loop)
 {
     uint32_t rounds = 0;
@@ -232,7 +235,7 @@ static void watch(struct loop *loop)
     }
 }
 
-/* A file of code may be cut short while it is mapped here. The rest of it then reads as zeros. */
+/* A binary may be truncated while we have it mapped. Make the missing pages read as zeros. */
 static void on_bus_error(int number, siginfo_t *info, void *context)
 {
     (void)context;
@@ -243,7 +246,7 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
         signal(number, SIG_DFL);
 }
 
-/* A message must neither stop nor end the recording, whatever has become of stderr. */
+/* Blocks SIGTTOU and SIGPIPE, so that a message on stderr cannot suspend or kill the recorder. */
 void attach_run(struct attachment *attachment, int child, const sigset_t *awaited,
                 attach_listener *listener, void *context)
 {

@@ -175,8 +175,8 @@ static void peek(const struct perf_events *events, struct perf_ring *ring)
     ring->next_ns = *(const uint64_t *)ring_at(events, ring, ring->tail + offset);
 }
 
-/* The kernel counts in its own word, which may be narrower than the field. Its low half is
- * enough, and can be read at once on any CPU. */
+/* The kernel counts in its native word, which may be narrower than the 64-bit field. The low half
+ * is enough, and any CPU can read that atomically. */
 static uint32_t *low_half(__u64 *field)
 {
     return (uint32_t *)field + HOST_IS_BIG_ENDIAN;
@@ -230,7 +230,7 @@ void perf_events_read(struct perf_events *events, uint64_t now_ns, perf_visitor 
 
 uint64_t perf_cycles_in(uint64_t period_ns)
 {
-    /* It is given a period, since some machines can count but not sample. */
+    /* Ask for a sampling event, since some machines can count cycles but not sample them. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_HARDWARE,
         .size = sizeof attributes,

@@ -17,7 +17,7 @@ struct perf_ring {
 
 struct perf_events {
     struct perf_event_attr attributes;
-    bool is_modern; /* as of Linux 4.1: CLOCK_MONOTONIC, inodes of mappings, and exec is told */
+    bool is_modern; /* Linux 4.1 or later: CLOCK_MONOTONIC, inodes of mappings, the exec flag */
     size_t ring_size;
     VECTOR(struct perf_ring) rings;
     id_vector descriptors;
@@ -48,19 +48,19 @@ void perf_events_init(struct perf_events *events, const id_vector *cpus,
                       const struct perf_request *request);
 void perf_events_deinit(struct perf_events *events);
 
-/* Adds a thread on every CPU; or for -1, the CPUs themselves. Returns 0 or an errno value, which is
- * ENOMEM if there is no room for a ring. */
+/* Opens events for a thread on every CPU; or with -1, for all that runs on each CPU. Returns 0 or
+ * an errno value, which is ENOMEM if the rings cannot be mapped. */
 int perf_events_add(struct perf_events *events, int tid);
 
 void perf_events_enable(struct perf_events *events);
 
-/* How many records the kernel has had no room for; 0 before Linux 6.0. A ring reports its losses
- * only along with its next record, which may never come. */
+/* How many records the kernel has dropped; 0 before Linux 6.0. The rings alone cannot tell: each
+ * reports its losses only along with its next record, which may never come. */
 uint64_t perf_events_lost(const struct perf_events *events);
 
-/* Visits what has come by `now_ns`. On an old kernel, that is the time of every record. */
+/* Visits the records up to `now_ns`. Without `is_modern`, visits all, timed at `now_ns`. */
 void perf_events_read(struct perf_events *events, uint64_t now_ns, perf_visitor *visit,
                       void *context);
 
-/* How many cycles a busy CPU goes through in this time; 0 if they cannot be sampled. */
+/* How many cycles a busy CPU runs in `period_ns`; 0 if cycles cannot be sampled. */
 uint64_t perf_cycles_in(uint64_t period_ns);

@@ -15,19 +15,21 @@ static uint64_t take_word(struct cursor *body)
     return cursor_unsigned(body, sizeof(uint64_t));
 }
 
-/* Events on whole CPUs tell of everybody. Those on threads tell only of who is wanted. */
+/* Returns the target for `pid`, or NULL if it is not to be sampled. Per-CPU events report every
+ * process. Inherited per-thread events report only wanted ones, so an unknown PID is added. */
 static struct target *wanted(struct attachment *attachment, const struct perf_events *events,
                              int pid)
 {
     struct target *target = targets_find(attachment, pid);
-    if (target && target->is_bystander && events->attributes.inherit)
-        target->is_bystander = false;
+    if (target && target->is_time_only && events->attributes.inherit)
+        target->is_time_only = false;
     if (!target && (events->attributes.inherit || attachment_has_all(attachment)))
         target = targets_add(attachment, pid, 0);
-    return target && !target->is_bystander ? target : NULL;
+    return target && !target->is_time_only ? target : NULL;
 }
 
-/* Only a copy of a stack can outlive its process, and need the mappings as they were then. */
+/* A copied stack may be unwound after its process has exited, so it needs the mappings from perf's
+ * records. A stopped thread's can be read from /proc. */
 static bool tracks_mappings(const struct perf_events *events)
 {
     return events->is_modern && events->attributes.sample_stack_user;
@@ -43,7 +45,7 @@ static void follow_fork(struct attachment *attachment, const struct perf_events 
     struct target *known = targets_find(attachment, pid);
     if (pid <= 0 || pid == attachment->child ||
         (pid != parent_pid && known && known->parent == parent_pid && !known->ended_ns &&
-         !known->is_bystander))
+         !known->is_time_only))
         return;
     struct target *parent = wanted(attachment, events, parent_pid);
     if (!parent)
@@ -72,7 +74,7 @@ static void follow_exit(struct attachment *attachment, struct perf_record *recor
         target->ended_ns = record->time_ns;
 }
 
-/* An old kernel tells exec as a mere change of name. */
+/* An old kernel reports an exec as a mere change of name, so ask /proc there. */
 static bool is_exec(const struct perf_events *events, struct target *target, int tid,
                     uint16_t flags)
 {
@@ -148,7 +150,7 @@ static void follow_throttling(struct attachment *attachment)
     attachment->was_throttled = true;
 }
 
-/* A caller's address is that of the instruction after its call. */
+/* Callers appear as return addresses, so look them up one byte earlier, inside the call. */
 static void read_chain(const struct attachment *attachment, struct cursor *body,
                        struct sample *sample)
 {
@@ -169,7 +171,7 @@ static void read_chain(const struct attachment *attachment, struct cursor *body,
             kernel_names_find(&attachment->kernel, sample->address);
 }
 
-/* An idle CPU still serves the network, for one. */
+/* Samples of an idle CPU are kept only if it was in a softirq, as for network traffic. */
 static bool is_serving_interrupt(const struct attachment *attachment, const struct sample *sample)
 {
     for (uint32_t i = 0; i < sample->kernel_depth; i++)
@@ -195,10 +197,10 @@ static bool read_sample(struct attachment *attachment, const struct perf_events 
     result->rest = *body;
     if (!pid && !is_serving_interrupt(attachment, sample))
         return false;
-    /* The last steps of an exit have no ID any more. */
+    /* Late in its exit, a thread no longer has an ID, and perf reports -1. */
     bool is_exiting = pid < 0 || result->tid < 0;
     result->tid = GREATER(result->tid, 0);
-    result->target = wanted(attachment, events, GREATER(pid, NOBODY));
+    result->target = wanted(attachment, events, GREATER(pid, NO_PROCESS));
     if (!result->target || !(result->target->is_kernel || is_exiting))
         return result->target;
     samples_write_without_stack(attachment, result->target, result->tid, sample,

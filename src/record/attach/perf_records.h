@@ -1,4 +1,4 @@
-/* Makes sense of perf's records, for both samplers that have them. */
+/* Decodes perf's records, for both samplers that use perf events. */
 #pragma once
 
 #include "record/attach/perf_events.h"
@@ -7,15 +7,15 @@
 struct perf_sample {
     struct target *target;
     int tid;
-    uint64_t event; /* the ID of the one that was opened, also if this one is inherited */
+    uint64_t event; /* the event's ID; for an inherited event, that of the original */
     struct sample sample;
     struct cursor rest; /* the user's registers and stack, if they were asked for */
 };
 
-/* Follows forks, execs, exits, names and mappings. Returns true for a sample of a wanted user
- * thread, which is left to the caller; it writes those of the kernel's own threads itself. */
+/* Tracks forks, execs, exits, names and mappings. Returns true for a sample of a target's user
+ * thread, which the caller must write. Samples of kernel threads are written here. */
 bool perf_record_follow(struct attachment *attachment, const struct perf_events *events,
                         struct perf_record *record, struct perf_sample *sample);
 
-/* Reads the kernel's names, or notes why there are none. */
+/* Loads the kernel's symbols, or notes why there are none. */
 void perf_load_kernel_names(struct attachment *attachment);

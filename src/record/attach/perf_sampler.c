@@ -3,7 +3,7 @@
 #include "record/attach/samplers.h"
 #include "record/attach/samples.h"
 
-#define LONGEST_TICK_NS (10 * NS_PER_MS) /* a short process should still be there to be asked */
+#define LONGEST_TICK_NS (10 * NS_PER_MS) /* to find short-lived processes still in /proc */
 #define TICKS_IN_RING 6
 #define SMALLEST_RING (512 * 1024UL) /* what any user may lock for each CPU */
 #define USUAL_RING (2048 * 1024UL)   /* enough at the default rate */
@@ -15,8 +15,8 @@
 struct copying {
     struct perf_events events;
     uint64_t tick_ns;
-    /* A thread that began while the events were being opened may have inherited some, and got its
-     * own as well. So each thread on each CPU is held to one event. */
+    /* A thread that started while the events were being opened may have both an inherited event and
+     * its own. So `owners` admits only one event for each thread and CPU. */
     bool may_overlap;
     struct map owners;
 };
@@ -37,7 +37,7 @@ static void forget_thread(struct copying *copying, struct perf_record record)
         map_remove(&copying->owners, tid, (uint64_t)ring->cpu);
 }
 
-/* Returns false for a thread that has no user side at the moment, as at the end of its exit. */
+/* Returns false if the sample has no user registers or stack, as late in a thread's exit. */
 static bool read_user_state(struct perf_sample *sample, struct walk_request *request)
 {
     struct cursor *rest = &sample->rest;
@@ -67,7 +67,8 @@ static void take_record(void *context, struct perf_record *record)
     struct user_stack stack = {.truncation = TRUNCATION_UNSAMPLED};
     if (read_user_state(&sample, &request))
         stack = walker_walk(attachment->walker, &request);
-    /* It has gone without a trace, or is in the midst of exec, with the old image's registers. */
+    /* No mapping holds the pc: the process exited before its maps were read, or it is in the middle
+     * of an exec, with the old image's registers. */
     if (stack.depth == 1 && stack.truncation && !space_mapping_at(&target->space, stack.frames[0]))
         stack = (struct user_stack){.truncation = TRUNCATION_UNSAMPLED};
     samples_write(attachment, target, sample.tid, &sample.sample, &stack);
@@ -109,7 +110,7 @@ static void close_sampler(struct attachment *attachment)
 
 static const struct sampler sampler = {start, tick, catch_up, NULL, close_sampler};
 
-/* Goes over the threads until no new one turns up. */
+/* Opens events for each thread, and lists the threads again until no new one turns up. */
 static int add_process(struct copying *copying, int pid)
 {
     id_vector tids = {0};
@@ -147,7 +148,7 @@ int copying_sampler_add(struct attachment *attachment, int pid)
     return 0;
 }
 
-/* A child inherits the events from this process, where they stay off. */
+/* For ATTACH_CHILD, the events are opened, disabled, on this process; the child inherits them. */
 static int open_events(struct attachment *attachment, struct copying *copying,
                        const struct perf_request *request, int *refused)
 {
@@ -166,8 +167,8 @@ static int open_events(struct attachment *attachment, struct copying *copying,
     return error;
 }
 
-/* What comes while the recorder waits for a CPU or the disk must fit, at any rate. Rings are locked
- * in memory, so they grow beyond the usual size only where there is plenty. */
+/* At every rate, a ring must hold the samples that arrive while the recorder waits for a CPU or the
+ * disk. Rings are locked in memory, so they exceed USUAL_RING only where memory is plentiful. */
 static size_t ring_size_for(const struct attachment *attachment)
 {
     const struct attach_options *options = &attachment->options;
@@ -218,7 +219,7 @@ int copying_sampler_open(struct attachment *attachment, int *refused)
     attachment->state = copying;
     attachment->kind = request.event.counts_cycles ? SAMPLER_PERF_CYCLES : SAMPLER_PERF;
     attachment->counts_time = !attachment_has_all(attachment);
-    attachment->walker->hears_of_mappings = true;
+    attachment->walker->has_mmap_records = true;
     if (is_user_only)
         attachment_note(attachment,
                         "Time in the kernel shows as [unsampled], since kernel.perf_event_paranoid "

@@ -1,23 +1,24 @@
-/* On a single core no target runs while this does, so "running" cannot be seen. A thread is sampled
- * if it is ready to run and has used CPU time since its last sample, and that time is the weight.
+/* Samples with ptrace alone, by polling CPU clocks. On a single core no target runs while we do, so
+ * none is ever seen running. A thread is sampled if it is runnable and has used CPU time since its
+ * last sample, and that time is the sample's weight.
  *
- * Most processes and threads sleep. Those that have run of late are looked at on every tick, other
- * processes in turn, and other threads when their process's clock says that one of them has run. */
+ * Most processes and threads sleep. Recently active ones are polled on every tick, other processes
+ * in rotation, and other threads when their process's clock shows time that is unaccounted for. */
 #include "record/attach/arch/arch.h"
 #include "record/attach/ptrace_samples.h"
 #include "record/attach/samplers.h"
 #include "record/attach/samples.h"
 
 #define ACTIVE_FOR_NS (500 * NS_PER_MS)
-#define ROUND_NS (100 * NS_PER_MS) /* within which each idle process is looked at */
+#define ROUND_NS (100 * NS_PER_MS) /* each idle process is polled once in this time */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
 #define SEARCH_INTERVAL_NS (30 * NS_PER_MS)
 #define STAT_INTERVAL_NS (200 * NS_PER_MS)
-#define PATIENCE 50 /* times the cost of a search, before the next */
-/* The most that one sample may weigh. A thread that works in bursts is caught about once for each
- * period of its CPU time. Much more than that was used while the recorder was not looking, as when
- * it was stalled, so it stays [unsampled]. */
-#define MOST_PERIODS_OWED 8
+#define PAUSE_FACTOR 50 /* searches are at least this many times their cost apart */
+/* The most that one sample may weigh. A thread that works in bursts is caught about once per period
+ * of its CPU time. Any large excess was used while the recorder was not polling, as when it was
+ * stalled, so it stays [unsampled]. */
+#define MOST_PENDING_PERIODS 8
 
 struct polling {
     uint64_t due_ns;
@@ -26,13 +27,13 @@ struct polling {
     uint64_t next_search_ns;
     uint64_t last_pid;
     int load_file;
-    struct map strangers; /* processes that are known not to be wanted */
+    struct map ignored_pids; /* processes already found not to be targets */
     id_vector ids;
 };
 
 static uint64_t after_pause(uint64_t start_ns, uint64_t least_ns)
 {
-    return start_ns + GREATER((sys_clock_ns(CLOCK_MONOTONIC) - start_ns) * PATIENCE, least_ns);
+    return start_ns + GREATER((sys_clock_ns(CLOCK_MONOTONIC) - start_ns) * PAUSE_FACTOR, least_ns);
 }
 
 static bool any_new_pid(struct polling *polling)
@@ -46,29 +47,29 @@ static bool any_new_pid(struct polling *polling)
     return polling->last_pid != before || !before;
 }
 
-/* What was there at the start is known, so that a process that is not must be new. */
+/* Every process that existed at the start is a target or in ignored_pids, so any other is new. */
 static void find_processes(struct attachment *attachment, bool is_start)
 {
     struct polling *polling = attachment->state;
-    struct map strangers = {0};
+    struct map ignored_pids = {0};
     proc_list(0, &polling->ids);
     VECTOR_EACH(pid, &polling->ids) {
         struct proc_stat stat;
         if (targets_find(attachment, *pid))
             continue;
         bool is_wanted = *pid != attachment->own_pid && attachment_has_all(attachment);
-        if (!is_wanted && !is_start && !map_get(&polling->strangers, (uint64_t)*pid, 0) &&
+        if (!is_wanted && !is_start && !map_get(&polling->ignored_pids, (uint64_t)*pid, 0) &&
             proc_read_stat(*pid, 0, NULL, &stat)) {
             const struct target *parent = targets_find(attachment, stat.parent);
-            is_wanted = parent && !parent->is_bystander;
+            is_wanted = parent && !parent->is_time_only;
         }
         if (is_wanted)
             targets_add(attachment, *pid, attachment->now_ns)->active_ns = attachment->now_ns;
         else
-            map_intern(&strangers, (uint64_t)*pid, 0, 1);
+            map_intern(&ignored_pids, (uint64_t)*pid, 0, 1);
     }
-    map_deinit(&polling->strangers);
-    polling->strangers = strangers;
+    map_deinit(&polling->ignored_pids);
+    polling->ignored_pids = ignored_pids;
 }
 
 static bool read_time(const struct polling *polling, const struct target *target, struct task *task,
@@ -87,13 +88,14 @@ static bool read_time(const struct polling *polling, const struct target *target
 
 static void rest(struct task *task)
 {
-    task->active_ns = task->owed_ns = 0;
+    task->active_ns = task->pending_ns = 0;
     proc_release(&task->activity_file);
     proc_release(&task->time_file);
 }
 
-/* Returns false if the thread has gone. An only thread has its process's time. If that was too
- * much, because another had started, it is taken off what comes next. */
+/* Reads the thread's CPU time. Returns false if it has exited. A process's only thread is given the
+ * process's time; if that was too much, because a second thread had started, later readings count
+ * for nothing until they catch up. */
 static bool measure(struct attachment *attachment, struct target *target, struct task *task)
 {
     uint64_t ns = task->cpu_ns + target->unexplained_ns;
@@ -103,8 +105,8 @@ static bool measure(struct attachment *attachment, struct target *target, struct
     task->cpu_ns += used_ns;
     task->used_ns = used_ns;
     target->unexplained_ns -= LESSER(target->unexplained_ns, used_ns);
-    uint64_t most_ns = MOST_PERIODS_OWED * attachment->period_ns + 2 * CLOCK_SLACK_NS;
-    task->owed_ns = LESSER(task->owed_ns + used_ns, most_ns);
+    uint64_t most_ns = MOST_PENDING_PERIODS * attachment->period_ns + 2 * CLOCK_SLACK_NS;
+    task->pending_ns = LESSER(task->pending_ns + used_ns, most_ns);
     if (used_ns)
         task->active_ns = attachment->now_ns;
     else if (task->active_ns + ACTIVE_FOR_NS < attachment->now_ns)
@@ -112,7 +114,7 @@ static bool measure(struct attachment *attachment, struct target *target, struct
     return true;
 }
 
-/* With `is_baseline`, the time so far is not owed. */
+/* Updates the list of threads. With `is_baseline`, their CPU time so far goes to no sample. */
 static void scan_threads(struct attachment *attachment, struct target *target, bool is_baseline)
 {
     struct polling *polling = attachment->state;
@@ -132,7 +134,7 @@ static void scan_threads(struct attachment *attachment, struct target *target, b
     target->next_scan_ns = is_baseline ? 0 : after_pause(start_ns, 0);
 }
 
-/* Looks for what changes seldom. Returns false if the target's threads have changed. */
+/* Checks for rare changes: exec, a new name, a second thread. Returns false if `tasks` changed. */
 static bool check_thread(struct attachment *attachment, struct target *target, struct task *task)
 {
     struct proc_stat stat;
@@ -149,7 +151,7 @@ static bool check_thread(struct attachment *attachment, struct target *target, s
     }
     target_name_task(target, task, stat.name);
     if (target->has_one_thread && stat.threads > 1) {
-        task->cpu_ns -= task->owed_ns;
+        task->cpu_ns -= task->pending_ns;
         rest(task);
         scan_threads(attachment, target, false);
         return false;
@@ -158,8 +160,8 @@ static bool check_thread(struct attachment *attachment, struct target *target, s
     return true;
 }
 
-/* If it has had the only CPU for as long as this thread slept, there is no need to ask. A clock
- * that counts whole ticks proves nothing. */
+/* If the thread had the only CPU for all the time that we slept, it is runnable, with no need to
+ * ask /proc. A CPU clock that counts whole ticks is too coarse to show that. */
 static bool has_run_throughout(const struct attachment *attachment, const struct task *task)
 {
     return attachment->cpus.count == 1 && task->used_ns % NS_PER_MS &&
@@ -170,14 +172,15 @@ static bool has_run_throughout(const struct attachment *attachment, const struct
 /* Returns as check_thread() does. */
 static bool sample_if_ready(struct attachment *attachment, struct target *target, struct task *task)
 {
-    /* One that has not run since the last look has only just been woken. With another CPU, it may
-     * be running there, and its clock behind. */
+    /* With one CPU, a runnable thread that has not run since the last poll has only just woken.
+     * With more, it may be running on another CPU while its clock lags. */
     bool is_waking = attachment->cpus.count == 1 && task->active_ns != attachment->now_ns;
-    if (!task->owed_ns || is_waking || stops_find(&attachment->stops, task->id))
+    if (!task->pending_ns || is_waking || stops_find(&attachment->stops, task->id))
         return true;
-    /* An only thread that owes much and sleeps may be that no longer. */
+    /* The process has used more CPU time than its one known thread explains, so it may have started
+     * another. Check again. */
     bool is_suspect = target->has_one_thread && task->active_ns == attachment->now_ns &&
-                      task->owed_ns > attachment->period_ns + attachment->period_ns / 2;
+                      task->pending_ns > attachment->period_ns + attachment->period_ns / 2;
     if ((attachment->now_ns >= task->next_stat_ns || is_suspect) &&
         !check_thread(attachment, target, task))
         return false;
@@ -187,8 +190,8 @@ static bool sample_if_ready(struct attachment *attachment, struct target *target
     struct stop *stop = ptrace_request(attachment, target, task->id);
     if (stop) {
         *VECTOR_ADD(&stop->samples) =
-            (struct sample){.time_ns = attachment->now_ns, .weight_ns = task->owed_ns};
-        task->owed_ns = 0;
+            (struct sample){.time_ns = attachment->now_ns, .weight_ns = task->pending_ns};
+        task->pending_ns = 0;
     }
     return true;
 }
@@ -198,7 +201,7 @@ static void poll_process(struct attachment *attachment, struct target *target)
     uint64_t before_ns = target->polled_ns;
     if (!proc_cpu_time(target->pid, &target->polled_ns))
         return;
-    /* A stop may have shown an exec. */
+    /* A ptrace stop may have revealed an exec, which empties `tasks`. */
     target->has_one_thread &= target->tasks.count == 1;
     if (!target->tasks.count && target->image)
         scan_threads(attachment, target, true);
@@ -228,7 +231,7 @@ static void poll_process(struct attachment *attachment, struct target *target)
 
 static bool is_candidate(const struct target *target)
 {
-    return !target->is_bystander && !target->is_kernel && !target->is_refused && !target->is_gone;
+    return !target->is_time_only && !target->is_kernel && !target->is_refused && !target->is_gone;
 }
 
 static uint64_t tick(struct attachment *attachment)
@@ -271,7 +274,7 @@ static void stopped(struct attachment *attachment, struct stop *stop,
     const struct attach_event *event = &attachment->options.event;
     struct task *task = target_task(target, stop->tid);
     if (sample->in_kernel && task->active_ns < stop->requested_ns)
-        task->owed_ns += sample->weight_ns;
+        task->pending_ns += sample->weight_ns;
     else if (!(sample->in_kernel ? event->without_kernel : event->without_user))
         samples_write(attachment, target, stop->tid, sample, stack);
 }
@@ -280,7 +283,7 @@ static uint64_t start(struct attachment *attachment)
 {
     struct polling *polling = attachment->state;
     char text[96];
-    /* A kernel that does not keep these has no such file, or only zeros in it. */
+    /* Without scheduler statistics, the file is missing or holds only zeros. */
     polling->has_exact_times =
         proc_read(attachment->own_pid, 0, "schedstat", NULL, text, sizeof text) &&
         !text_starts_with(text, "0 0 0");
@@ -297,7 +300,7 @@ static void close_sampler(struct attachment *attachment)
 {
     struct polling *polling = attachment->state;
     proc_release(&polling->load_file);
-    map_deinit(&polling->strangers);
+    map_deinit(&polling->ignored_pids);
     VECTOR_FREE(&polling->ids);
     free(polling);
 }

@@ -76,7 +76,7 @@ bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat)
         .cpu_ns = ticks_to_ns(fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]),
         .reaped_ns = ticks_to_ns(fields[STAT_REAPED_USER_TIME] + fields[STAT_REAPED_SYSTEM_TIME]),
     };
-    /* Exec fills these in one by one. */
+    /* An exec sets these one by one, so `layout` stays 0 until all three are set. */
     if (fields[STAT_START_CODE] && fields[STAT_END_CODE] && fields[STAT_START_STACK])
         stat->layout = hash_pair(hash_pair(fields[STAT_START_CODE], fields[STAT_END_CODE]),
                                  fields[STAT_START_STACK]);
@@ -127,7 +127,7 @@ struct kernel_entry {
     char name[];
 };
 
-/* Of the directory that is open as `fd`, which is closed. */
+/* Lists the numeric entries of the directory `fd`, and closes it. */
 static void list_numbers(int fd, id_vector *ids)
 {
     ids->count = 0;
@@ -241,7 +241,7 @@ bool proc_raise_descriptor_limit(void)
     return syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, limits, NULL) == 0;
 }
 
-/* A board may have no /sys. */
+/* CPUs are listed from /proc/stat, since a board may have no /sys. */
 static bool add_cpu(void *context, char *line)
 {
     const char *number = line + strlen("cpu");
@@ -260,7 +260,7 @@ void proc_list_cpus(id_vector *cpus)
 
 int proc_set_niceness(int niceness)
 {
-    /* The call gives it upside down, so as never to be negative. */
+    /* The raw system call returns 20 - niceness, so that its result is never negative. */
     int before = 20 - (int)syscall(SYS_getpriority, PRIO_PROCESS, 0);
     syscall(SYS_setpriority, PRIO_PROCESS, 0, niceness);
     return before;

@@ -17,7 +17,7 @@ struct proc_stat {
     int cpu; /* where it last ran */
     uint32_t threads;
     uint64_t birth;
-    uint64_t cpu_ns;    /* to a hundredth of a second, like the next */
+    uint64_t cpu_ns;    /* this and reaped_ns have a resolution of 10 ms */
     uint64_t reaped_ns; /* of the children that it has waited for */
     uint64_t layout;    /* a hash of where code and stack start, which exec changes; or 0 */
 };
@@ -38,8 +38,8 @@ bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat);
 #define PROC_NO_CALL (-1) /* asleep, but not in a system call */
 #define PROC_ASLEEP (-3)  /* or gone; the kernel does not say where */
 
-/* Returns one of those, or the system call in which the thread sleeps. This costs a fraction of
- * proc_read_stat(), which it falls back on. */
+/* Returns one of the values above, or the number of the system call in which the thread sleeps.
+ * Much cheaper than proc_read_stat(), which is the fallback. */
 long proc_activity(int pid, int tid, int *kept);
 
 /* The first number after `key`, such as "TracerPid:", in the status file; or -1. */
@@ -54,31 +54,31 @@ void proc_add_descendants(id_vector *pids);
 /* Whether the process has a handler for a signal up to 64. */
 bool proc_catches(int pid, int number);
 
-/* This process's own. */
+/* Lists this process's open descriptors. */
 void proc_list_descriptors(id_vector *ids);
 
 /* Lists the CPUs that are online: at least one. */
 void proc_list_cpus(id_vector *cpus);
 
-/* The CPU time of all threads that it has had. Fails once the process has been waited for. */
+/* The CPU time of all the process's threads, past and present. Fails once it has been reaped. */
 bool proc_cpu_time(int pid, uint64_t *ns);
 
-/* The same for the whole machine, to a hundredth of a second. */
+/* The busy time of all CPUs together, to a hundredth of a second. */
 uint64_t proc_busy_ns(void);
 
-/* The machine's, in bytes; or 0. */
+/* The machine's memory, in bytes; or 0. */
 uint64_t proc_memory_size(void);
 
 /* A number from /proc/sys/kernel, or `otherwise`. */
 long proc_setting(const char *name, long otherwise);
 
-/* Of this process. Returns false if it is as high as it goes. */
+/* Raises this process's soft limit to the hard one. Returns false if it cannot go higher. */
 bool proc_raise_descriptor_limit(void);
 
 #define PROC_LEAST_NICE (-20)
 
-/* Of this thread, as far as that is allowed. Returns what it was. The machines that most need a
- * profile are those with no CPU time to spare. */
+/* Sets this thread's niceness, if permitted, and returns the old value. The recorder needs priority
+ * because the machines that most need a profile have no CPU time to spare. */
 int proc_set_niceness(int niceness);
 
 static inline bool proc_has_ended(const struct proc_stat *stat)

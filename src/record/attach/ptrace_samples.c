@@ -5,24 +5,24 @@
 
 #include <elf.h>
 
-#define INFANCY_NS (20 * NS_PER_MS)
+#define EXEC_GRACE_NS (20 * NS_PER_MS)
 
 static void note_refusal(struct attachment *attachment, struct target *target, int tid)
 {
     struct proc_stat stat;
     int error = stops_probe(tid);
-    /* So is a thread refused that is just ending. */
+    /* An exiting thread also gives EPERM, which needs no note. */
     if (!error || !proc_read_stat(target->pid, tid, NULL, &stat) || !stat.layout)
         return;
     target->is_refused = error != EBUSY;
-    if (attachment->has_refusal)
+    if (attachment->noted_refusal)
         return;
-    attachment->has_refusal = true;
+    attachment->noted_refusal = true;
     AUTO_FREE char *reason = refusal_of_ptrace(tid, error);
     attachment_note(attachment, "Some time is [unsampled], since %s", reason);
 }
 
-/* The calls of another ABI than the recorder's are neither started again nor finished. */
+/* Do not stop a program of another word size: we could not restart or finish its system calls. */
 static void spare_if_foreign(struct attachment *attachment, struct target *target)
 {
     char start[EI_NIDENT] = "";
@@ -31,18 +31,18 @@ static void spare_if_foreign(struct attachment *attachment, struct target *targe
     if (start[EI_CLASS] != (sizeof(long) == 8 ? ELFCLASS32 : ELFCLASS64))
         return;
     target->is_refused = true;
-    if (!attachment->has_foreigner)
+    if (!attachment->noted_foreign_abi)
         attachment_note(attachment,
                         "Programs of another word size are [unsampled], since a stop could cut "
                         "their reads and writes short; --sampler ptrace samples them all the same");
-    attachment->has_foreigner = true;
+    attachment->noted_foreign_abi = true;
 }
 
 struct stop *ptrace_request(struct attachment *attachment, struct target *target, int tid)
 {
-    /* A setuid program starts without its privileges if an ordinary user is tracing it just then.
-     * Most that call exec do so at once. */
-    bool may_exec = !attachment->is_root && attachment->now_ns < target->start_ns + INFANCY_NS &&
+    /* A setuid program starts without its privileges if an ordinary user is tracing it at the exec.
+     * Most processes that exec do so at once, so leave new ones alone. */
+    bool may_exec = !attachment->is_root && attachment->now_ns < target->start_ns + EXEC_GRACE_NS &&
                     !(target->is_named && !target->image);
     if (!target->is_abi_known && attachment->options.method == ATTACH_ANY_WAY)
         spare_if_foreign(attachment, target);
@@ -58,7 +58,7 @@ struct stop *ptrace_request(struct attachment *attachment, struct target *target
     return stop;
 }
 
-/* Returns false if the image that was sampled is no more. */
+/* Returns false if the process has exited or called exec since the stop was requested. */
 static bool read_stack(struct attachment *attachment, struct stop *stop, struct user_stack *stack)
 {
     struct target *target = targets_find(attachment, stop->pid);
@@ -77,7 +77,7 @@ static bool read_stack(struct attachment *attachment, struct stop *stop, struct 
     return false;
 }
 
-/* Samples are written only once the thread runs again. */
+/* Each thread is released before its samples are written, so it does not wait for that. */
 void ptrace_serve(struct attachment *attachment)
 {
     struct stops *stops = &attachment->stops;
@@ -85,7 +85,7 @@ void ptrace_serve(struct attachment *attachment)
         enum stop_state state = stop_poll(&stops->pending.items[i], attachment->child);
         if (state == STOP_COMING)
             continue;
-        /* The thread may have mapped code, or have called exec, on its way here. */
+        /* The thread may have mapped code, or called exec, before it stopped. */
         if (attachment->sampler->catch_up)
             attachment->sampler->catch_up(attachment);
         struct user_stack stack;

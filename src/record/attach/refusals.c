@@ -8,7 +8,7 @@
 
 #define SECCOMP_BLOCKS "a seccomp filter, as in a container, forbids %s"
 
-/* What stands in the way of both. Returns NULL if nothing does. */
+/* Explains a refusal, of ptrace or perf events, that is due to who owns the process; or NULL. */
 static char *ownership(int pid)
 {
     char path[PROC_PATH_SIZE];

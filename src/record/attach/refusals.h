@@ -1,4 +1,4 @@
-/* Says why the kernel has refused, by naming the setting. Each result is to be freed. */
+/* Explains why the kernel refused ptrace or perf events, naming the setting. Free each result. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,7 +7,7 @@
 #define MEMORY_DEVICES 1
 #define NO_WAIT 8 /* RWF_NOWAIT */
 
-/* When a call goes on until all is done. Otherwise a short count is its honest answer. */
+/* When a call, left alone, would continue until all is done. Otherwise a short count is genuine. */
 enum condition {
     ALWAYS,
     TO_STREAM,   /* a pipe, a socket or a terminal */
@@ -26,7 +26,7 @@ enum shape {
     MESSAGES, /* the result counts them */
 };
 
-/* The numbers are positions of arguments. */
+/* `file`, `data` and `flags` are argument positions. */
 static const struct transfer {
     long number;
     enum condition condition;
@@ -135,7 +135,7 @@ static bool goes_on_until_done(int pid, int tid, const struct transfer *transfer
     }
 }
 
-/* Such a signal has cut the call short as it would have without the stop. */
+/* A pending signal with a handler would have cut the call short even without our stop. */
 static bool has_signal_to_handle(int pid, int tid)
 {
     char text[4096];
@@ -162,7 +162,8 @@ static size_t skip_vectors(struct space *space, int tid, struct remainder *rest,
     return left;
 }
 
-/* `data` is the argument that the table names. Returns whether anything is left. */
+/* Advances the arguments past the part that is done. `data` points to the argument at
+ * `transfer->data`. Returns whether anything is left. */
 static bool skip_done(struct space *space, int tid, const struct transfer *transfer,
                       unsigned long *data, struct remainder *rest)
 {
@@ -182,7 +183,8 @@ static bool skip_done(struct space *space, int tid, const struct transfer *trans
         data[1] = skip_vectors(space, tid, rest, data[0], data[1]);
         return data[1];
     default:
-        /* Control data that is sent has gone with the first byte. What is received ends a call. */
+        /* Control data is sent with the first byte, so the remainder needs none. Receiving it ends
+         * a call early, so a short count may then be genuine. */
         if (space_peek(space, tid, data[0], message, sizeof *message) != sizeof *message ||
             (transfer->condition == ALL_ASKED && message->msg_control))
             return false;
@@ -205,7 +207,8 @@ bool remainder_find(struct space *space, int pid, int tid, struct remainder *res
     rest->lists.message = (struct msghdr){0};
     rest->lists_argument = data;
     rest->lists_size = 0;
-    /* A ring's call that has submitted says how much, however its wait has ended. */
+    /* io_uring_enter returns the count submitted even if its wait was interrupted. If all were
+     * submitted, repeat only the wait. */
     if (transfer->condition == RING_WAITED ? (uint32_t)*data != (uint32_t)call->result
                                            : !skip_done(space, tid, transfer, data, rest))
         return false;

@@ -1,4 +1,4 @@
-/* Tells whether a system call would have done more but for a stop, and how to ask for the rest. */
+/* Decides whether a ptrace stop cut a system call short, and builds the call for the remainder. */
 #pragma once
 
 #include "record/attach/arch/arch.h"
@@ -11,7 +11,8 @@
 
 struct remainder {
     struct traced_call call;
-    /* What an argument is to point to, if the size is above 0. */
+    /* If lists_size is not 0, that much of `lists` must be copied into the thread, and
+     * *lists_argument must point into the copy. */
     size_t lists_size;
     unsigned long *lists_argument;
     struct remainder_lists {
@@ -20,9 +21,9 @@ struct remainder {
     } lists;
 };
 
-/* Takes `call` as it has returned. If there is a rest, changes the call's arguments to ask for
- * that, and returns true. */
+/* `rest->call` is the call as it returned. If it was cut short, changes its arguments to transfer
+ * the remainder, and returns true. */
 bool remainder_find(struct space *space, int pid, int tid, struct remainder *rest);
 
-/* Says where in the thread's memory the lists will be copied to. */
+/* Sets the pointers for a copy of `lists` at `lists_at` in the thread's memory. */
 void remainder_place(struct remainder *rest, uintptr_t lists_at);

@@ -9,7 +9,8 @@
 #define MOST_FILES 256
 #define MOST_COPIED_BYTES (128UL << 20)
 
-/* A copy from memory has no sections, and the loader has moved the addresses of its tables. */
+/* Makes a copy from memory a valid ELF file. It has no section headers, and the loader has added
+ * the load bias to the table addresses in its dynamic section. */
 static void restore_headers(const struct binary *copy)
 {
     uint8_t *data = (uint8_t *)copy->image.data;

@@ -1,11 +1,11 @@
-/* Adds the code that has lost its file to base/kept_files.h. A file that still has its name is
- * never held, since that could keep the program from unmounting its disk. */
+/* Keeps deleted or replaced binaries in base/kept_files.h, so that their code can be named later. A
+ * file that is still at its path is never held open: that could block an unmount. */
 #pragma once
 
 #include "record/attach/binaries.h"
 
-/* Looks at what a living process has mapped. `seen` is for this function alone. */
+/* Keeps the deleted files that a live process has mapped. `seen` is private to this function. */
 void rescue_from_process(struct binaries *seen, int pid);
 
-/* Looks at what a sampler has loaded. */
+/* Keeps those of a sampler's loaded binaries whose files are gone or unreachable. */
 void rescue_loaded(const struct binaries *binaries);

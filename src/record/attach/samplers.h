@@ -1,13 +1,13 @@
-/* The three ways to sample. Each function makes the attachment use one, or returns an errno value
- * and leaves it as it was. */
+/* The three samplers. Each _open function installs its sampler in the attachment; on failure it
+ * returns an errno value and leaves the attachment unchanged. */
 #pragma once
 
 #include "record/attach/attachment.h"
 
-/* Perf events copy registers and stacks. `refused` is set to the process that was in the way. */
+/* Perf events copy registers and stacks. On failure, `refused` is the PID that was denied. */
 int copying_sampler_open(struct attachment *attachment, int *refused);
 
-/* Gives that sampler one more process while it runs. */
+/* Adds a process to that sampler while it runs. */
 int copying_sampler_add(struct attachment *attachment, int pid);
 
 /* Perf events tell who is running, and where in the kernel. ptrace gets the user stack. */

@@ -5,7 +5,8 @@
 #include "record/encoder.h"
 #include "unwind/walk.h"
 
-/* What is forgotten is defined again. A board has less memory, and smaller programs. */
+/* A full cache is emptied, and its entries are defined again as needed. The limit is lower on
+ * 32-bit boards, which have less memory and smaller programs. */
 #define MOST_REMEMBERED (sizeof(void *) == 4 ? 24000U : 190000U)
 
 enum name_kind {
@@ -19,7 +20,7 @@ struct stream {
     struct target *target;
     struct journal_writer *writer;
     int tid;
-    uint64_t serial; /* changes with the journal, and with the meaning of its addresses */
+    uint64_t serial; /* in cache keys; changes with the journal, and when code is replaced */
 };
 
 static uint32_t remember(struct map *map, uint64_t a, uint64_t b, uint32_t number)
@@ -79,8 +80,8 @@ static uint32_t name_kernel_function(struct stream *stream, uint32_t function)
                                                  kernel_name(&attachment->kernel, function)));
 }
 
-/* `value` is an address, a kernel function or the reason for a truncation. Kinds other than native
- * ones are told apart in bits that no address of a user's has. */
+/* Returns the node for a frame. `value` is an address, a kernel function or a truncation reason.
+ * The cache key has the kind in its top bits, which no user address uses. */
 static uint32_t intern(struct stream *stream, uint32_t parent, enum frame_kind kind, uint64_t value)
 {
     uint64_t frame = value ^ (uint64_t)kind << 60;

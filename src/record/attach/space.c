@@ -105,16 +105,16 @@ bool space_map(struct space *space, struct binaries *binaries, const struct mapp
 struct reading {
     struct space *space;
     struct binaries *binaries;
-    bool has_news;
+    bool has_changed;
 };
 
-/* Code that has been unloaded stays in the list, where it does no harm until it is replaced. */
+/* Unmapped code stays in the list, which is harmless, until a new mapping overlaps it. */
 static bool read_line(void *context, char *line)
 {
     struct reading *reading = context;
     struct mapped_range range = mapped_range_parse(line);
     if (range.is_executable)
-        reading->has_news |= space_map(reading->space, reading->binaries, &range);
+        reading->has_changed |= space_map(reading->space, reading->binaries, &range);
     return true;
 }
 
@@ -124,7 +124,7 @@ bool space_read(struct space *space, struct binaries *binaries, int pid, int tid
     struct reading reading = {space, binaries};
     lines_read(proc_path(path, pid, tid, "maps"), read_line, &reading);
     space->is_current = space->mappings.count;
-    return reading.has_news;
+    return reading.has_changed;
 }
 
 static int memory_of(struct space *space, int tid)
@@ -143,7 +143,7 @@ size_t space_peek(struct space *space, int tid, uint64_t address, void *out, siz
     return (size_t)GREATER(got, 0);
 }
 
-/* While it lasts, a read of an address that is not mapped fails. */
+/* Reading address 0 fails while the address space exists, and returns 0 bytes once it is gone. */
 bool space_is_abandoned(struct space *space)
 {
     char byte;

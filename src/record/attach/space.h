@@ -5,22 +5,22 @@
 
 struct mapping {
     struct mapped_range range; /* without its path */
-    struct binary *binary;     /* NULL for generated code, and once it has failed to load */
-    bool is_described;         /* and the rest is valid */
+    struct binary *binary;     /* NULL for generated code, or if the file failed to load */
+    bool is_described;         /* the fields below are valid */
     uint64_t bias;
-    const struct unwind_arch *arch; /* NULL if the code is for none that is known here */
+    const struct unwind_arch *arch; /* NULL if we have no unwinder for the code */
     struct unwind_module unwind;
 };
 
 struct space {
     VECTOR(struct mapping) mappings; /* the executable ones, in order */
-    bool is_current;                 /* as far as is known */
+    bool is_current;                 /* `mappings` is believed to be up to date */
     bool has_agent;
-    uint32_t serial;                /* 0 whenever what was remembered by address has become stale */
-    uint64_t next_search_ns;        /* before which the maps are not read for an unknown address */
+    uint32_t serial;                /* keys the caches by address; reset to 0 when they go stale */
+    uint64_t next_search_ns;        /* until then, unknown addresses cause no reread of the maps */
     const struct unwind_arch *arch; /* of the last stack */
     uint64_t context_entry;
-    bool was_searched; /* for that */
+    bool was_searched; /* for context_entry */
     int memory;        /* 1 + a descriptor of /proc/PID/mem; -1 if refused; or 0 */
 };
 
@@ -30,21 +30,21 @@ void space_deinit(struct space *space);
 void space_clear(struct space *space);
 void space_copy(struct space *child, const struct space *parent);
 
-/* Enters a mapping, over any that it overlaps. Returns whether that is news. */
+/* Adds a mapping, replacing whatever it overlaps. Returns whether anything changed. */
 bool space_map(struct space *space, struct binaries *binaries, const struct mapped_range *range);
 
-/* Reads the process's maps. Returns whether they had any news. */
+/* Reads /proc/PID/maps. Returns whether anything changed. */
 bool space_read(struct space *space, struct binaries *binaries, int pid, int tid);
 
-/* These pointers last until the space changes. */
+/* The pointer is valid until the space changes. */
 struct mapping *space_mapping_at(const struct space *space, uint64_t address);
 
 /* Opens the mapping's file if need be. Returns false if it has none. */
 bool space_describe(struct space *space, struct binaries *binaries, int tid,
                     struct mapping *mapping);
 
-/* Reads the memory as it is now. Returns how many bytes there were. */
+/* Reads the process's live memory. Returns the number of bytes read. */
 size_t space_peek(struct space *space, int tid, uint64_t address, void *out, size_t size);
 
-/* Whether the memory that space_peek() has been reading is no more, as after exec. */
+/* Whether the address space that space_peek() has been reading is gone, as after exec. */
 bool space_is_abandoned(struct space *space);

@@ -37,13 +37,13 @@ struct stop *stops_request(struct stops *stops, int pid, int tid)
     errno = EAGAIN;
     if (stops->pending.count == MOST_STOPS || !request(REQUEST_SEIZE, tid, 0))
         return NULL;
-    /* A thread that has changed its ID in an exec since then has that of its process. */
+    /* If the thread has called exec since the seize, it now has its process's ID. */
     if (!request(REQUEST_INTERRUPT, tid, 0))
         request(REQUEST_INTERRUPT, pid, 0);
     struct stop *stop = VECTOR_ADD(&stops->pending);
     stop->pid = pid;
     stop->tid = tid;
-    stops->has_had_threads |= tid != pid;
+    stops->has_had_non_main |= tid != pid;
     publish(stops, stops->pending.count - 1, stop);
     return stop;
 }
@@ -57,10 +57,10 @@ static bool has_stopped(struct stop *stop)
     return true;
 }
 
-/* A traced thread that has died stays a zombie, even to its parent, until its tracer has waited.
- * Returns as waitpid does. That would take a stop, so it is called only for the dead. Before Linux
- * 4.7, waitid cannot look at a thread. */
-static int bury(int tid)
+/* Reaps the thread if it has died: a tracee stays a zombie, even to its parent, until its tracer
+ * waits for it. Returns as waitpid does. waitpid would consume a live thread's stop, so check
+ * first, with waitid; or in /proc before Linux 4.7, where waitid cannot look at a thread. */
+static int reap_if_dead(int tid)
 {
     siginfo_t info = {0};
     struct proc_stat stat;
@@ -80,10 +80,10 @@ enum stop_state stop_poll(struct stop *stop, int own_child)
         return STOP_HERE;
     if (stop->tid == own_child)
         return proc_status_number(own_child, 0, "TracerPid:") > 0 ? STOP_COMING : STOP_GONE;
-    int result = bury(stop->tid);
+    int result = reap_if_dead(stop->tid);
     if (result >= 0 || stop->tid == stop->pid)
         return result ? STOP_GONE : STOP_COMING;
-    /* It is no longer known by this ID, but may be traced still: exec gives it its process's. */
+    /* The ID is gone, but the thread may still be traced: exec gives it its process's ID. */
     stop->tid = stop->pid;
     stop->image = UINT32_MAX;
     return stop_poll(stop, own_child);
@@ -92,7 +92,7 @@ enum stop_state stop_poll(struct stop *stop, int own_child)
 struct stop stops_release(struct stops *stops, struct stop *stop)
 {
     struct stop released = *stop;
-    /* If it has been killed while it was stopped, it still has to be buried. */
+    /* A thread that was killed while stopped cannot be detached. Keep it pending, to be reaped. */
     if (stop->is_here && !request(PTRACE_DETACH, stop->tid, (uintptr_t)stop->signal)) {
         *stop = (struct stop){.pid = stop->pid, .tid = stop->tid, .image = UINT32_MAX};
         return released;
@@ -115,13 +115,13 @@ void stops_bury_dead(const struct stops *stops)
     for (size_t i = 0; i < MOST_STOPS; i++) {
         int tid = __atomic_load_n(&stops->threads[i], __ATOMIC_RELAXED);
         if (tid)
-            bury(tid);
+            reap_if_dead(tid);
     }
 }
 
 int stops_probe(int pid)
 {
-    /* Where ptrace works at all, this fails for want of a tracee. */
+    /* Where ptrace works at all, this fails with ESRCH, since `pid` is not our tracee. */
     if (!request(REQUEST_INTERRUPT, pid, 0) && errno != ESRCH)
         return errno == EPERM ? ENOSYS : errno;
     /* Opening its memory takes the same rights as tracing it. */

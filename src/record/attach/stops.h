@@ -1,9 +1,9 @@
-/* Stops threads with ptrace, for a moment each.
+/* Stops threads briefly with ptrace.
  *
  * A thread is traced only from the request until its stack has been read, so its signals and job
- * control do not pass through the recorder. A stop is never taken with wait(), which would take a
- * signal out of the kernel's hands: if the recorder dies, the kernel lets each thread go on, with
- * its signal. Only the thread that makes a request can use the stop. */
+ * control do not pass through the recorder. A stop is never consumed with wait(), which would take
+ * the thread's signal away from the kernel. So if the recorder dies, each thread resumes and still
+ * gets its signal. Only the thread that requested a stop can use it. */
 #pragma once
 
 #include "base/vector.h"
@@ -15,20 +15,20 @@
 struct stop {
     int pid;
     int tid;
-    uint32_t image; /* of its process, at the request */
+    uint32_t image; /* the target's `image` when the stop was requested */
     uint64_t requested_ns;
-    uint64_t expected_pc; /* or 0 */
+    uint64_t expected_pc; /* where the perf event saw the thread; or 0 */
     bool is_here;
     int signal; /* that the thread was about to take, or 0 */
     struct unwind_registers registers;
-    VECTOR(struct sample) samples; /* that wait for its stack */
+    VECTOR(struct sample) samples; /* waiting for the thread's stack */
 };
 
 /* A zeroed one is empty. */
 struct stops {
     VECTOR(struct stop) pending;
-    int threads[MOST_STOPS]; /* for another thread: those of `pending` that lead no process */
-    bool has_had_threads;
+    int threads[MOST_STOPS]; /* for stops_bury_dead(): the non-main threads in `pending` */
+    bool has_had_non_main;
 };
 
 enum stop_state {
@@ -37,22 +37,22 @@ enum stop_state {
     STOP_GONE,
 };
 
-/* These pointers last until a stop is requested or released. A request returns NULL, with errno
- * set, if it is refused. */
+/* The pointers are valid until a stop is requested or released. A refused request returns NULL,
+ * with errno set. */
 struct stop *stops_find(const struct stops *stops, int tid);
 struct stop *stops_request(struct stops *stops, int pid, int tid);
 
-/* `own_child` is a process that must not be waited for. */
+/* `own_child` is a process that must not be reaped here. */
 enum stop_state stop_poll(struct stop *stop, int own_child);
 
-/* For a stop that is here or gone. The last one takes its place. Returns it, with its samples,
- * which are to be freed. */
+/* Detaches and removes a stop in state STOP_HERE or STOP_GONE; the last pending stop takes its
+ * slot. Returns a copy, whose samples the caller must free. */
 struct stop stops_release(struct stops *stops, struct stop *stop);
 
 void stops_deinit(struct stops *stops);
 
-/* An exec waits, with a lock held, until the tracer has buried the other threads. If the tracer is
- * waiting for that lock, another thread must call this. */
+/* An exec waits, holding a kernel lock, until the tracer has reaped the process's other threads. If
+ * the tracer is blocked on that lock, another thread must call this to end the deadlock. */
 void stops_bury_dead(const struct stops *stops);
 
 /* Returns 0, or the error that a request for this process would get. Does not stop it. */

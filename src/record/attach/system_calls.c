@@ -3,8 +3,8 @@
 #include "base/kernel_abi.h"
 #include "record/attach/arch/arch.h"
 
-/* These do not keep count of a timeout, so the kernel will not start them again. A thread is only
- * stopped when it has just been running, so the whole timeout is still the right one. */
+/* The kernel does not restart these after a stop, since they do not track the time left. We stop
+ * only threads that have just been running, so restarting with the full timeout is right. */
 static const long waits_without_restart[] = {
     SYS_epoll_pwait,
     SYS_io_getevents,
@@ -27,8 +27,8 @@ static const long waits_without_restart[] = {
 #endif
 };
 
-/* The same holds for these on a socket with a timeout, and for some drivers. But they may also end
- * early, with a part done. */
+/* These also fail with EINTR on a socket with a timeout, and with some drivers. Unlike the waits,
+ * they may instead return early with a partial count. */
 static const long transfers[] = {
     SYS_read,       SYS_readv,    SYS_write,  SYS_writev,  SYS_accept,  SYS_accept4,
     SYS_recvfrom,   SYS_recvmsg,  SYS_sendto, SYS_sendmsg, SYS_connect, SYS_sendmmsg,

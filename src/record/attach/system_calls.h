@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-/* Whether the call fails with EINTR after a stop, having done nothing, so that it can be made
- * again. The kernel does that by itself for most others. */
+/* Whether a stop can make the call fail with EINTR before it has done anything, so that we should
+ * restart it. The kernel restarts most other calls by itself. */
 bool system_call_can_restart(long number);
 
 /* Whether a thread that waits in the call cannot tell that it was stopped. */

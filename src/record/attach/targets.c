@@ -3,7 +3,7 @@
 #include "record/attach/arch/arch.h"
 
 #define MAX_COMMAND 2048
-/* Each journal keeps a chunk in memory. */
+/* Each open journal keeps a chunk in memory, so chunks are small when many are open. */
 #define FEW_JOURNALS 8
 #define SMALL_CHUNK 8192
 
@@ -36,14 +36,14 @@ struct target *targets_add(struct attachment *attachment, int pid, uint64_t star
 {
     struct target *target = add(attachment, pid, start_ns);
     struct proc_stat stat = {.name = "kernel", .is_kernel = true};
-    if (pid != NOBODY && !proc_read_stat(pid, 0, NULL, &stat))
+    if (pid != NO_PROCESS && !proc_read_stat(pid, 0, NULL, &stat))
         return target;
     copy_name(target->name, stat.name);
     target->parent = stat.parent;
     target->birth = stat.birth;
     target->is_kernel = stat.is_kernel;
     target->layout = stat.layout;
-    if (!start_ns && pid != NOBODY && proc_cpu_time(pid, &target->cpu_ns)) {
+    if (!start_ns && pid != NO_PROCESS && proc_cpu_time(pid, &target->cpu_ns)) {
         target->polled_ns = target->start_cpu_ns = target->cpu_ns;
         target->reaped_ns = stat.reaped_ns;
         target->earlier_ns = target->cpu_ns + target->reaped_ns;
@@ -80,7 +80,7 @@ void target_read_command(struct target *target)
         memset(text + size - 3, '.', 3);
     while (size && !text[size - 1])
         size--;
-    /* By now it may be a later image's. */
+    /* The process may have called exec since. If its name has changed, discard the text. */
     struct proc_stat stat;
     if (!size || !proc_read_stat(target->pid, 0, NULL, &stat) ||
         !text_equals(stat.name, target->name))
@@ -150,11 +150,12 @@ static void rank(struct attach_summary *summary, const struct target *target)
     }
 }
 
-/* Of the whole system, only what has used CPU time is of interest. Where an agent may be at work,
- * only a known image without one needs a journal for its own sake. */
+/* Whether an image gets a journal even without samples. Never in a system-wide recording, where
+ * only CPU use matters. Where an agent may be recording, only if the image is known to have
+ * none. */
 static bool deserves_journal(const struct attachment *attachment, const struct target *target)
 {
-    if (attachment_has_all(attachment) || target->is_bystander)
+    if (attachment_has_all(attachment) || target->is_time_only)
         return false;
     if (target->is_named && !target->image && attachment->options.child_lacks_agent)
         return true;
@@ -169,7 +170,7 @@ static void end_image(struct attachment *attachment, struct target *target,
         target_writer(attachment, target);
     struct journal_header *header = target->journal ? target->journal->header : NULL;
     if (header) {
-        /* Beside an agent, the time of the last sample tells which of its images this was. */
+        /* With an agent, keep the last sample's time: readers use it to find the agent's image. */
         if (!(header->flags & JOURNAL_BESIDE_AGENT) || !header->end_ns)
             header->end_ns = time_ns;
         header->end_cpu_ns = attachment->counts_time ? target->cpu_ns : 0;
@@ -215,7 +216,7 @@ bool target_has_execed(struct target *target, const struct proc_stat *stat)
     return stat->layout != target->layout;
 }
 
-/* The last item takes the place of the one that goes. */
+/* Removes `id` from the index, and gives its slot to `last_id`. Returns that slot. */
 static size_t unlist(struct map *index, int id, int last_id)
 {
     uint32_t number = map_remove(index, (uint64_t)id, 0);

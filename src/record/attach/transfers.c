@@ -34,8 +34,8 @@ static uintptr_t room_in(const struct mapping *mapping)
                : 0;
 }
 
-/* Neither the caller's own code nor the vDSO can be unloaded meanwhile. Go goes on after a short
- * transfer by itself, and has no room on its stacks. */
+/* Finds room in the caller's mapping or the vDSO: neither can be unloaded during the call. Go gets
+ * none, since it retries short transfers itself and its stacks have no room for a frame. */
 static uintptr_t room_near(struct space *space, struct binaries *binaries, int tid, uintptr_t pc)
 {
     struct mapping *caller = space_mapping_at(space, pc);
@@ -57,8 +57,8 @@ static bool has_code_at(struct space *space, int tid, uintptr_t code)
            memcmp(bytes, arch_finishing_code, code_size()) == 0;
 }
 
-/* What is known of the process may be from before an exec, so its maps are read afresh before
- * anything is written. That takes longer than a sample's period on a board. */
+/* `space` may date from before an exec, so read the maps again before writing any code. On a board
+ * that takes longer than a sampling period, so first see whether the code is there already. */
 static uintptr_t install_code(struct space *space, struct binaries *binaries,
                               const struct stop *stop)
 {
@@ -72,7 +72,7 @@ static uintptr_t install_code(struct space *space, struct binaries *binaries,
     return code && poke(stop->tid, code, arch_finishing_code, code_size()) ? code : 0;
 }
 
-/* If the thread is in the finishing code, with its frame, returns where that code is; or else 0. */
+/* If the thread is in the finishing code, reads its frame and returns the code's address; or 0. */
 static uintptr_t find_frame(struct space *space, const struct stop *stop,
                             struct finishing_frame *frame)
 {
@@ -87,8 +87,8 @@ static uintptr_t find_frame(struct space *space, const struct stop *stop,
                : 0;
 }
 
-/* The frame and the remainder's lists go on the thread's stack. Until the last step sets its
- * registers, the thread is as it was. */
+/* The frame and the remainder's lists go below the thread's stack pointer. The thread is unaffected
+ * until the last step sets its registers, so the recorder may die at any point. */
 void transfers_finish(struct space *space, struct binaries *binaries, struct stop *stop)
 {
     if (!arch_can_undo_interruptions())
@@ -109,7 +109,7 @@ void transfers_finish(struct space *space, struct binaries *binaries, struct sto
     }
     if (!has_call || !remainder_find(space, stop->pid, stop->tid, &rest))
         return;
-    /* A call that is cut again takes turns between two places, for the same reason. */
+    /* If the call is cut short again, alternate between two places to keep the old frame whole. */
     frame.size = code ? frame.size : (sizeof frame + rest.lists_size + 15) & -16UL;
     uintptr_t frame_at = (frame.sp - RED_ZONE - frame.size) & -16UL;
     frame_at -= call->sp == frame_at ? frame.size : 0;

@@ -1,14 +1,14 @@
-/* Finishes the transfers that a ptrace stop cuts short.
+/* Finishes the reads and writes that a ptrace stop cuts short.
  *
- * A blocking write that has done a part returns its count when the thread is stopped, and many
- * programs take that for the whole. So the thread is sent to a few instructions that transfer the
- * rest, add up the counts and go back. They are put in the unused end of a page of its code, and
- * need nothing more from the recorder, which may be killed at any moment. */
+ * A stop makes a partly done blocking write return a short count, which many programs take for
+ * success. So the thread is sent to the "finishing code": a few instructions that transfer the
+ * rest, add up the counts and jump back. They are put in the unused end of one of its code pages,
+ * and need nothing more from the recorder, which may be killed at any time. */
 #pragma once
 
 #include "record/attach/space.h"
 #include "record/attach/stops.h"
 
-/* For a stop that is here. If the thread is within those instructions, the stop's registers become
- * those of the call that they finish. */
+/* For a stop in state STOP_HERE. If the thread is in the finishing code, `stop` gets the pc and
+ * stack pointer of the original call, so that its stack can be unwound. */
 void transfers_finish(struct space *space, struct binaries *binaries, struct stop *stop);

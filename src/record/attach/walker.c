@@ -9,9 +9,9 @@
 #define FIRST_READ 1024
 #define STACK_REACH (8UL << 20)
 #define RED_ZONE 128
-#define SEARCH_PATIENCE 100 /* times the cost of a search of the maps that found nothing */
-#define SERIAL_BITS 16      /* that fit above an address */
-#define WITNESS_SIZE 16
+#define PAUSE_FACTOR 100 /* after a fruitless search of the maps, wait this times its cost */
+#define SERIAL_BITS 16   /* fit above an address in a cache key */
+#define COMPARED_BYTES 16
 
 _Static_assert((int)UNWIND_GO_SWITCH == TRUNCATION_GO, "the end of a walk is stored as it is");
 
@@ -34,7 +34,7 @@ uint32_t walker_serial(struct walker *walker, struct space *space)
     return space->serial = walker->last_serial;
 }
 
-/* The low bits spread the copies of one program over the cache. */
+/* The low bits keep processes of one program from colliding in the same cache slots. */
 static uint64_t salt_of(uint32_t serial)
 {
     return (uint64_t)serial << (64 - SERIAL_BITS) | (serial * 2531U) % (1U << RULE_CACHE_BITS);
@@ -58,19 +58,20 @@ static const struct unwind_module *find_module(struct unwind_target *target, uin
     return mapping && mapping->arch == target->arch ? &mapping->unwind : NULL;
 }
 
-/* This is quicker than space_peek(), but would not notice an exec. Not every kernel has it. */
+/* process_vm_readv is quicker than space_peek(), but would not notice an exec, so it is used only
+ * where perf reports those. Not every kernel has it. */
 static size_t read_stack(struct remote_target *remote, uint64_t address, void *out, size_t size)
 {
     struct walk_request *request = remote->request;
     struct iovec here = {out, size};
     struct iovec there = {(void *)(uintptr_t)address, size};
-    long got = remote->walker->hears_of_mappings
+    long got = remote->walker->has_mmap_records
                    ? syscall(SYS_process_vm_readv, request->tid, &here, 1L, &there, 1L, 0L)
                    : 0;
     return got > 0 ? (size_t)got : space_peek(request->space, request->tid, address, out, size);
 }
 
-/* Reads on from where the window ends, at least doubling it. A full one moves up. */
+/* Extends our copy of the stack to `end`, at least doubling it. A full window slides up instead. */
 static void widen_window(struct remote_target *remote, uint64_t end)
 {
     struct unwind_view *window = &remote->target.stack;
@@ -102,7 +103,8 @@ static bool is_in_module(const struct space *space, uint64_t address)
     return false;
 }
 
-/* A thread whose stack was copied has run on. Its code and its tables of calls are still good. */
+/* A thread whose stack was copied has kept running, so its live stack is useless. Its modules' code
+ * and call tables can still be read. */
 static bool read_memory(struct unwind_target *target, uint64_t address, void *out, size_t size)
 {
     struct remote_target *remote = (struct remote_target *)target;
@@ -179,7 +181,8 @@ static struct user_stack walk_once(struct remote_target *remote)
         unwind_walk(&remote->target, &request->registers, frames, JOURNAL_MAX_DEPTH);
     if (!request->has_copy)
         *request->stack_top = remote->target.stack.address + remote->target.stack.size;
-    /* No call comes before the place that a goroutine returns to, one instruction into goexit. */
+    /* A goroutine's return address is one instruction into goexit, with no call before it. The
+     * unwinder has moved it back as if there were one, so move it into goexit again. */
     const struct mapping *root = space_mapping_at(space, frames[result.depth - 1]);
     if (arch->call_site && result.end == UNWIND_COMPLETE && result.depth > 1 && root &&
         root->unwind.go.data)
@@ -190,7 +193,8 @@ static struct user_stack walk_once(struct remote_target *remote)
                                was_cut ? TRUNCATION_COPY : (enum truncation)result.end};
 }
 
-/* Compares the build ID with what is in memory, or else the code at `address`. */
+/* Whether the binary is still mapped. Compares its build ID, or else its code at `address`, with
+ * the process's memory. */
 static bool is_still_there(struct walk_request *request, const struct mapping *mapping,
                            uint64_t address)
 {
@@ -204,7 +208,7 @@ static bool is_still_there(struct walk_request *request, const struct mapping *m
         address = mapping->bias + lowest->address - lowest->offset + offset;
     else
         expected = unwind_view_at(&mapping->unwind.code, address, HOST_IS_BIG_ENDIAN);
-    uint8_t actual[WITNESS_SIZE];
+    uint8_t actual[COMPARED_BYTES];
     size_t size = LESSER(cursor_left(&expected), sizeof actual);
     return !size || (space_peek(request->space, request->tid, address, actual, size) == size &&
                      memcmp(actual, expected.at, size) == 0);
@@ -241,19 +245,19 @@ static bool has_unmapped_frame(const struct walk_request *request, const struct 
 static bool search_maps(struct walker *walker, struct walk_request *request)
 {
     uint64_t start_ns = sys_clock_ns(CLOCK_MONOTONIC);
-    /* A stopped thread's own instruction is surely mapped. */
+    /* Searches are rate-limited, unless a stopped thread's pc is unknown: that must be mapped. */
     if (start_ns < request->space->next_search_ns &&
         (request->has_copy || space_mapping_at(request->space, request->registers.pc)))
         return false;
     if (space_read(request->space, &walker->binaries, request->pid, request->tid))
         return true;
     request->space->next_search_ns =
-        start_ns + (sys_clock_ns(CLOCK_MONOTONIC) - start_ns) * SEARCH_PATIENCE;
+        start_ns + (sys_clock_ns(CLOCK_MONOTONIC) - start_ns) * PAUSE_FACTOR;
     return false;
 }
 
-/* It has no symbol, so finding it means reading the whole C library. That waits for a stack that
- * may need it. */
+/* The address that makecontext() functions return to has no symbol, so finding it means scanning
+ * the whole C library. That is put off until a walk gets stuck. */
 static bool find_context_entry(struct remote_target *remote)
 {
     struct space *space = remote->request->space;
@@ -284,7 +288,7 @@ struct user_stack walker_walk(struct walker *walker, struct walk_request *reques
     struct user_stack stack = walk_once(&remote);
     bool is_doubtful =
         (remote.met_unknown_code && (stack.truncation || has_unmapped_frame(request, &stack))) ||
-        (!walker->hears_of_mappings && has_stale_module(request, &stack));
+        (!walker->has_mmap_records && has_stale_module(request, &stack));
     if (is_doubtful && search_maps(walker, request))
         stack = walk_once(&remote);
     bool is_stuck =

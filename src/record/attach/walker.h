@@ -12,7 +12,7 @@ struct walker {
     struct rule_cache rules;
     struct binaries binaries;
     uint32_t last_serial;
-    bool hears_of_mappings; /* so that there is no need to look for them */
+    bool has_mmap_records; /* perf reports new mappings, so skip checks for stale ones */
     uint64_t frames[JOURNAL_MAX_DEPTH];
     uint8_t window[WALKER_WINDOW];
 };
@@ -25,11 +25,11 @@ struct walk_request {
     /* The stack as the kernel copied it. If there is no such copy, the thread is stopped. */
     struct cursor copy;
     bool has_copy;
-    bool copy_is_full;   /* so the stack may go on */
+    bool copy_is_full;   /* the stack may extend beyond the copy */
     uint64_t *stack_top; /* of a stopped thread: how far its last walk read */
 };
 
-/* The frames are as unwind_walk() leaves them, and last until the next walk. */
+/* The frames are as unwind_walk() gives them, and are valid until the next walk. */
 struct user_stack {
     const uint64_t *frames;
     size_t depth;
@@ -38,5 +38,5 @@ struct user_stack {
 
 struct user_stack walker_walk(struct walker *walker, struct walk_request *request);
 
-/* Gives the space a serial number that no other has had, if it has none that is valid. */
+/* Returns the space's serial number, after assigning an unused one if it has no valid one. */
 uint32_t walker_serial(struct walker *walker, struct space *space);

@@ -48,7 +48,7 @@ bool agent_environment_preload(const struct launch *launch, struct error *error)
     return (!launch->heap || preload(HEAP_PROBE_LIBRARY, error)) && preload(AGENT_LIBRARY, error);
 }
 
-/* The agent does not risk the call under a seccomp filter. A child that can be spared does. */
+/* A seccomp filter may kill for perf_event_open, so the agent does not risk it. A child can. */
 static bool seccomp_allows_perf(void)
 {
     pid_t child = fork();
@@ -75,7 +75,7 @@ static void direct_cuda(const struct cuda_choices *cuda)
         set(VARIABLE_CUDA_CONCURRENT, "0");
     if (cuda->timeout_seconds)
         set(VARIABLE_CUDA_TIMEOUT, timeout);
-    /* Another tool's injection stays: there is room for one. */
+    /* Each variable can name only one library, so leave another tool's in place. */
     for (size_t i = 0; !cuda->off && probe && i < COUNT_OF(injections); i++) {
         const char *present = getenv(injections[i]);
         if (!present || !*present)
@@ -83,7 +83,7 @@ static void direct_cuda(const struct cuda_choices *cuda)
     }
 }
 
-/* The last layer is the nearest to the program. */
+/* Our layer goes last in the list, which puts it nearest to the program. */
 static void direct_opencl(const struct launch *launch)
 {
     struct error unused;

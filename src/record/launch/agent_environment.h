@@ -3,12 +3,12 @@
 
 #include "record/launch/launch.h"
 
-/* Loads the agent; it stays idle until agent_environment_direct(). */
+/* Adds the agent to LD_PRELOAD. It stays idle without agent_environment_direct(). */
 bool agent_environment_preload(const struct launch *launch, struct error *error);
 
-/* Both paths are absolute. */
+/* Tells the agent what to record, and where. Both paths must be absolute. */
 void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, const char *recording,
                               const char *launcher_journal);
 
-/* Whether the agent, as it has been directed, may open perf events. */
+/* Whether the agent may open perf events, given the environment as it is now. */
 bool agent_environment_allows_perf(void);

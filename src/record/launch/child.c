@@ -16,13 +16,13 @@
 
 #define LAST_RELAYED_SIGNAL 64
 #define LOOK_INTERVAL_NS (100 * NS_PER_MS)
-#define LONGEST_WAY_TO_STOP_NS (5 * NS_PER_SECOND) /* through the program's handler of SIGTSTP */
-#define REST_FACTOR 200 /* a look at all processes takes at most this fraction of the time */
+#define LONGEST_WAY_TO_STOP_NS (5 * NS_PER_SECOND) /* allowed for the program's SIGTSTP handler */
+#define REST_FACTOR 200 /* scans of the process tree take at most 1/200 of the time */
 #define MOST_GENERATIONS 64
 
 struct child {
     int pid;
-    bool is_profiled; /* and does not only tell how long to record others */
+    bool is_profiled; /* false if it only sets how long others are recorded */
     sigset_t awaited;
     struct witness witness;
     struct handover *handover;
@@ -34,7 +34,7 @@ struct child {
     uint64_t may_stop_until_ns; /* after a SIGTSTP */
 };
 
-/* What the program must inherit, though this process changes it. */
+/* The signal state that the launcher changes, but that the program must inherit unchanged. */
 struct signal_state {
     sigset_t mask;
     struct sigaction on_child;
@@ -51,7 +51,7 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }
 
-/* A job that uses the terminal from the background stops as a whole. The sampler handles SIGBUS. */
+/* SIGTTIN and SIGTTOU stop the whole job, so they need no relay. The sampler handles SIGBUS. */
 static bool is_relayed(int number)
 {
     static const int kept[] = {SIGKILL, SIGSTOP, SIGTTIN, SIGTTOU, SIGBUS};
@@ -101,7 +101,8 @@ static bool is_from_program(const struct child *child, const siginfo_t *signal)
     return false;
 }
 
-/* Returns who would have had the signal without this process, and has not had it; or 0. */
+/* Returns the PID to forward a signal to: the process that would have got it if there were no
+ * launcher, unless it has got it already. Otherwise 0. */
 static int recipient_of(struct child *child, const siginfo_t *signal)
 {
     bool is_own =
@@ -125,8 +126,8 @@ static bool is_stopped(const struct child *child)
            state.si_pid && state.si_code == CLD_STOPPED;
 }
 
-/* The shell must see this process stop when the program does, and only then. A SIGTSTP from itself
- * asks for that, since the sampler has to let go of all threads first. */
+/* The shell must see the launcher stop when the program does, and only then. The launcher sends
+ * itself SIGTSTP to do so, which lets the sampler detach from all threads first. */
 static void follow_job_control(struct child *child, const siginfo_t *signal)
 {
     uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
@@ -144,7 +145,7 @@ static void follow_job_control(struct child *child, const siginfo_t *signal)
     }
 }
 
-static void look_at_family(struct child *child)
+static void scan_process_tree(struct child *child)
 {
     uint64_t now_ns = sys_clock_ns(CLOCK_MONOTONIC);
     if (now_ns < child->look_due_ns || (!child->may_nudge && !child->may_rescue))
@@ -173,7 +174,7 @@ static bool relay(void *context, const siginfo_t *signal)
     if (!signal && !child->witness.has_left_group && has_left_group(child))
         witness_leave_group(&child->witness);
     follow_job_control(child, signal);
-    look_at_family(child);
+    scan_process_tree(child);
     if (child->handover)
         handover_serve(child->handover);
     siginfo_t state = {0};
@@ -198,8 +199,8 @@ static void wait_for(struct child *child, struct child_end *end)
     drop_signals(&child->awaited);
 }
 
-/* The other end of a pipe or a socket must see the program close it. Standard error stays, for the
- * report. This process's own descriptors are closed on exec. */
+/* Drops our copies of inherited pipes and sockets, so that the other end sees the program close
+ * them. Keeps stderr, for the report, and our own descriptors, which are close-on-exec. */
 static void let_go_of_pipes(void)
 {
     id_vector descriptors = {0};
@@ -220,7 +221,7 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
 {
     char **arguments = launch->arguments;
     int failure[2];
-    int gate[2]; /* holds the program back until the witness is there */
+    int gate[2]; /* holds the program back until the signal witness has started */
     char go = 0;
     if (pipe2(failure, O_CLOEXEC) != 0 || pipe2(gate, O_CLOEXEC) != 0)
         return false;
@@ -268,7 +269,7 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
     return !error;
 }
 
-/* Under nohup, a hang-up is none of this process's business. */
+/* Under nohup, SIGHUP is ignored and must not end the recording. */
 static bool ends_recording(void *unused, const siginfo_t *signal)
 {
     (void)unused;

@@ -14,10 +14,10 @@ struct child_end {
     uint64_t cpu_ns; /* with the descendants that it waited for */
 };
 
-/* Returns false, with errno set, if the program could not be started. The attachment or the
- * handover samples meanwhile; either may be NULL. */
+/* Returns false, with errno set, if the program could not be started. While it runs, `attachment`
+ * or `handover` samples from outside; either may be NULL. */
 bool child_run(const char *path, const struct launch *launch, struct attachment *attachment,
                struct handover *handover, struct child_end *end);
 
-/* Samples with no program to wait for, until a signal such as Ctrl-C's if need be. */
+/* Samples without a child, until attach_run() ends by itself or a signal such as SIGINT arrives. */
 void child_run_none(struct attachment *attachment);

@@ -1,4 +1,4 @@
-/* A program in which CUDA never starts cannot say why. The launcher notes what it can see. */
+/* If CUDA never starts, the probe is never loaded and cannot say why. So the launcher looks. */
 #pragma once
 
 /* If the program has CUDA code or links its libraries, returns the likely reason for its having no

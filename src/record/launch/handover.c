@@ -49,7 +49,7 @@ bool handover_run_if_asked(struct handover *handover, int child, const sigset_t 
         return true;
     }
     attach_begin(handover->attachment, handover->directory, handover->launcher);
-    /* The listener is to answer as soon as sampling has begun. */
+    /* Wake the listener, so that it answers the agent as soon as sampling has begun. */
     kill(getpid(), SIGCHLD);
     attach_run(handover->attachment, child, awaited, listener, context);
     attach_close(handover->attachment, NULL);

@@ -13,7 +13,7 @@ char *installation_command(void)
 
 char *installation_library(const char *name, struct error *error)
 {
-    /* Installed, and in the build directory. */
+    /* Where libraries are in an installed tree, and in the build directory. */
     static const char *const places[] = {"../lib/stackfall/", ""};
     AUTO_FREE char *command = installation_command();
     const char *self = command ? command : "";

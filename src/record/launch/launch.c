@@ -20,7 +20,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-/* Everything must fit in the page that comes with the header, in case the disk fills up. */
+/* All of the launcher's records must fit in its journal's first page, in case the disk fills up. */
 #define MAX_COMMAND 1024
 #define SIGNAL_STATUS_BASE 128
 #define MOST_WAIT_MS 50
@@ -56,7 +56,8 @@ static char *open_journal(const struct launch *launch, struct journal *journal, 
     return directory;
 }
 
-/* Says it now, and keeps it for the report. `writer` is NULL if nothing is being recorded. */
+/* Journals the command line, and prints and journals any warnings about it. `writer` is NULL if
+ * nothing is being recorded. */
 static void announce(const struct launch *launch, const char *obstacle,
                      struct journal_writer *writer)
 {
@@ -76,7 +77,7 @@ static void announce(const struct launch *launch, const char *obstacle,
         journal_note(writer, NOTE_NOT_LOADABLE, 0, obstacle);
 }
 
-/* A daemon's parent often ends before the daemon has its journal. */
+/* A daemon's parent often exits before the daemon has created its journal, so wait briefly. */
 static void wait_for_starting_images(const struct journal *journal)
 {
     for (int i = 0;
@@ -134,13 +135,13 @@ static void close_recording(const struct launch *launch, struct journal *journal
 
 /* How a program is to be recorded. */
 struct plan {
-    char *obstacle; /* why it will not be, or NULL */
+    char *obstacle; /* why it cannot be recorded; or NULL */
     struct attachment *attachment;
     bool is_only_outside;
 };
 
-/* The agent is offered even where the samples come from outside: it has the GPU's events and the
- * stack of a crash, and a static program may start others. */
+/* The agent is preloaded even when samples come from outside: it records GPU events and the stack
+ * of a crash, and a static program may start dynamic ones. */
 static bool make_plan(const struct launch *launch, const char *path, struct plan *plan,
                       struct error *error)
 {
@@ -228,7 +229,7 @@ struct launch_outcome launch_program(const struct launch *launch)
     return outcome;
 }
 
-/* A refusal comes before an earlier recording is touched. */
+/* Permissions are checked first, so that a refusal leaves an earlier recording untouched. */
 struct launch_outcome launch_attached(const struct launch *launch)
 {
     struct launch_outcome outcome = {.status = STATUS_OWN_FAILURE};

@@ -29,9 +29,9 @@ enum heap_mode {
 };
 
 struct launch {
-    char **arguments; /* the program's, with its name first; there may be none beside `outside` */
+    char **arguments; /* the program's argv; may be empty for launch_attached() */
     enum sampling_side side;
-    struct attach_options outside; /* a zeroed one is for the program itself */
+    struct attach_options outside; /* when zeroed, its scope is the program itself */
     const char *output;
     enum existing_recording existing;
     struct job job;
@@ -43,22 +43,22 @@ struct launch {
     enum heap_mode heap;
     uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */
-    bool keeps_notes_for_later;   /* says nothing that the recording will say */
-    bool lets_go_of_pipes;        /* the caller writes to none of those it inherited, but stderr */
+    bool keeps_notes_for_later;   /* do not print warnings that the report will show */
+    bool lets_go_of_pipes;        /* the caller needs no inherited pipe but stderr */
 };
 
 struct launch_outcome {
     int status;                    /* as a shell would give it */
     int pid;                       /* 0 if it did not start */
     int signal;                    /* that ended it, or 0 */
-    bool recorded;                 /* there is a recording, though perhaps of no process */
-    bool was_obstacle;             /* the user has been told why the program itself is not in it */
-    char journal[NAME_MAX + 1];    /* the file name of the launcher's own */
+    bool recorded;                 /* a recording exists, though it may hold no process */
+    bool was_obstacle;             /* the user was told why the program was not recorded */
+    char journal[NAME_MAX + 1];    /* the file name of the launcher's journal */
     struct attach_summary summary; /* zeroed unless it was sampled from outside */
 };
 
-/* Tells the user of any problem itself. */
+/* Runs and records a program. Prints its own error messages. */
 struct launch_outcome launch_program(const struct launch *launch);
 
-/* The same for running processes. The program only tells how long. */
+/* The same for running processes. The program, if any, only sets how long to record. */
 struct launch_outcome launch_attached(const struct launch *launch);

@@ -39,7 +39,7 @@ struct load load_read(void)
     return load;
 }
 
-/* Each CPU's count may be a tick too high. */
+/* Each CPU's busy count may be a tick too high, so subtract one tick for each. */
 unsigned load_of_others(struct load start, uint64_t own_ns)
 {
     struct load now = load_read();

@@ -6,7 +6,7 @@
 
 /* In the kernel's hundredths of a second, for the CPUs that this process may use. */
 struct load {
-    uint64_t busy; /* with what a hypervisor has taken */
+    uint64_t busy; /* includes steal time */
     uint64_t idle;
     uint64_t cpus;
 };

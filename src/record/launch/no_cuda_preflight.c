@@ -1,4 +1,4 @@
-/* The command for a board has no reader of ELF files, and no CUDA probe. */
+/* The record-only build for boards has no libelf, and no CUDA probe. */
 #include "record/launch/cuda_preflight.h"
 
 #include <stddef.h>

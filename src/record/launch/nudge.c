@@ -9,8 +9,8 @@
 #define AGENTS_SIGNAL 32 /* under glibc */
 #define LONGEST_TICK_NS (10 * NS_PER_MS)
 #define LEAST_WORK_NS (5 * NS_PER_MS)
-#define DELAY_NS 50000 /* of the thread's own time */
-#define PATIENCE_NS (10 * NS_PER_SECOND)
+#define DELAY_NS 50000 /* of the thread's CPU time, before the signal */
+#define EVENT_LIFE_NS (10 * NS_PER_SECOND)
 #define MOST_WAITING 64
 
 static bool runs_in_bursts(int pid, int tid)
@@ -30,7 +30,7 @@ static bool is_agents_line(void *found, char *line)
     return !*(bool *)found;
 }
 
-/* An agent that has gone quiet has put the signal's old action back, or ignores it. */
+/* An agent that has shut down has restored or ignored the signal, so check that it is caught. */
 static bool has_agent(int pid)
 {
     char path[PROC_PATH_SIZE];
@@ -49,8 +49,8 @@ static void arm(int event, int tid)
         syscall(SYS_ioctl, event, PERF_EVENT_IOC_REFRESH, 1);
 }
 
-/* The signal would kill a program that has no agent. An exec removes the events, so the agent is
- * looked for after they are opened. Before Linux 5.13 it would not, and none can be opened. */
+/* The signal would kill a program that has no agent. An exec removes the events, so checking for
+ * the agent after opening them leaves no race. That needs Linux 5.13; before it, none opens. */
 static void look_at(struct nudger *nudger, int pid, uint64_t now_ns)
 {
     id_vector threads = {0};
@@ -63,7 +63,7 @@ static void look_at(struct nudger *nudger, int pid, uint64_t now_ns)
         map_intern(&nudger->nudged, *tid, 0, 1);
         int event = user_clock_open_until_exec(*tid, DELAY_NS);
         if (event >= 0)
-            *VECTOR_ADD(&nudger->waiting) = (struct nudge){event, *tid, now_ns + PATIENCE_NS};
+            *VECTOR_ADD(&nudger->waiting) = (struct nudge){event, *tid, now_ns + EVENT_LIFE_NS};
     }
     VECTOR_FREE(&threads);
     if (nudger->waiting.count > first && has_agent(pid))

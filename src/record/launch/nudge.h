@@ -1,10 +1,9 @@
-/* Starts the perf clock of a thread that never runs at the kernel's tick.
+/* Starts the agent's perf clock in a thread that is never running at the kernel's tick.
  *
  * The agent opens that clock at a thread's first timer signal, and CPU timers fire only at the
- * tick. A loop that is paced by the wall clock can miss every one. Nothing inside the program can
- * see that without waking the thread, so the launcher looks for threads that run in short bursts.
- * It gives each one signal from a perf event, which comes only while the thread runs its own code.
- */
+ * tick. A loop that is paced by the wall clock can miss every tick. Nothing inside the program can
+ * detect that without waking the thread, so the launcher looks for threads that run in short
+ * bursts. It sends each one signal through a perf event, which fires only in user code. */
 #pragma once
 
 #include "base/map.h"
@@ -12,7 +11,7 @@
 
 /* A zeroed one is ready. */
 struct nudger {
-    struct map nudged; /* threads */
+    struct map nudged; /* IDs of the threads already dealt with */
     VECTOR(struct nudge {
         int event;
         int tid;
@@ -21,8 +20,8 @@ struct nudger {
     waiting;
 };
 
-/* An event's signal must come at once, or it could kill what the thread has since become by exec.
- * Other CPUs, and real-time kernels, send it later. */
+/* Whether a perf event's signal is sent at once: only on x86-64 and aarch64, and not on real-time
+ * kernels. A late signal could arrive after an exec, and kill the new program. */
 bool nudger_is_safe(void);
 
 void nudger_look(struct nudger *nudger, const id_vector *pids);

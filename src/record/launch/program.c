@@ -69,7 +69,7 @@ char *program_find(const char *name, int *status, struct error *error)
     if (path)
         return path;
     *status = problem == ENOENT || problem == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
-    /* The value may be a secret, and this message may end up in a CI log. */
+    /* For NAME=VALUE, hide the value: it may be a secret, and this message may reach a CI log. */
     if (name[variable_size] == '=' && *status == STATUS_NOT_FOUND)
         error_set(error,
                   "cannot run %.*s=***: command not found; to set a variable, put it before "

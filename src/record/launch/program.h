@@ -14,8 +14,8 @@ char *program_find(const char *name, int *status, struct error *error);
 struct program_obstacle {
     char *problem; /* to be freed; NULL if there is none */
     const char *advice;
-    bool fails_with_agent; /* most such programs only ignore it */
-    bool allows_outside;   /* sampling from there would work */
+    bool fails_with_agent; /* preloading breaks it; most such programs just ignore the preload */
+    bool allows_outside;   /* sampling from outside would work */
 };
 
 struct program_obstacle program_obstacle(const char *path);

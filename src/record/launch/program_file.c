@@ -22,7 +22,7 @@ uint32_t program_file_own_machine(void)
     return __ehdr_start.e_machine;
 }
 
-/* The loader itself has no interpreter either, but it has a name as a library. */
+/* Like a static program, the dynamic loader has no PT_INTERP. Its soname tells them apart. */
 static bool has_library_name(int fd, const ElfW(Phdr) * segment)
 {
     ElfW(Dyn) entries[MOST_DYNAMIC_ENTRIES];

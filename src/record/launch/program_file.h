@@ -1,4 +1,4 @@
-/* What a program's ELF headers say of whether the agent can enter it. */
+/* Judges from a program's ELF headers whether the agent can be loaded into it. */
 #pragma once
 
 #include <stdint.h>

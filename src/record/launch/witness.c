@@ -9,7 +9,8 @@
 #include <sys/wait.h>
 
 #define NAME "signal-witness"
-/* The kernel hands out lower numbers first, so its echo comes after every earlier report. */
+/* Sent to the witness to flush its reports. The kernel delivers lower-numbered signals first, so
+ * the report of this one follows all earlier ones. */
 #define ECHO_SIGNAL 63
 /* A supervisor may signal the processes of a job one after another. */
 #define LEAST_WAIT_NS (10 * NS_PER_MS)
@@ -80,7 +81,7 @@ void witness_start(struct witness *witness, const sigset_t *watched, char **argu
         *witness = (struct witness){.pid = pid, .reports = ends[0]};
 }
 
-/* Takes in all that the witness has got so far. One that has been stopped is not waited for. */
+/* Reads the reports of all signals that the witness has got so far. Gives up if it is stopped. */
 static void collect_reports(struct witness *witness)
 {
     struct pollfd ready = {witness->reports, POLLIN};
@@ -122,7 +123,7 @@ static bool is_at_work(int pid)
 
 bool witness_saw(struct witness *witness, const siginfo_t *signal)
 {
-    /* With no witness, it is at least known that a terminal signals the whole group. */
+    /* With no witness, we know only that a terminal's signals reach the whole group. */
     if (!witness->pid)
         return signal->si_code == SI_KERNEL;
     uint64_t start_ns = clock_ns();
@@ -143,7 +144,7 @@ bool witness_saw(struct witness *witness, const siginfo_t *signal)
     return false;
 }
 
-/* What it got until now may have come through the group, and so missed the program. */
+/* Forgets earlier sightings: they may have been sent to the old group, and missed the program. */
 void witness_leave_group(struct witness *witness)
 {
     witness->has_left_group = witness->pid && syscall(SYS_setpgid, witness->pid, 0) == 0;

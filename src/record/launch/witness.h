@@ -15,7 +15,7 @@ struct witness {
     int pid; /* 0 if there is none */
     int reports;
     bool has_left_group;
-    int awaited_sender; /* whose signals need no more waiting for, until the next field's time */
+    int awaited_sender; /* until awaited_until_ns, do not wait again for this sender */
     uint64_t awaited_until_ns;
     unsigned next;
     struct sighting {
@@ -31,7 +31,7 @@ void witness_start(struct witness *witness, const sigset_t *watched, char **argu
 /* Whether the witness got this signal too. May wait a moment for the sender to finish. */
 bool witness_saw(struct witness *witness, const siginfo_t *signal);
 
-/* For when the program has left the launcher's process group. */
+/* Moves the witness out of the launcher's process group. Call it when the program has left. */
 void witness_leave_group(struct witness *witness);
 
 void witness_stop(struct witness *witness);

@@ -54,7 +54,7 @@ static bool is_hint(uint32_t instruction)
     return (instruction & 0xfffff01f) == 0xd503201f;
 }
 
-/* It starts with a nop, or a landing pad in its place. */
+/* The code that we look for starts with a nop, or a BTI landing pad in its place. */
 const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size)
 {
     static const uint32_t mov_x0_x19 = 0xaa1303e0;
@@ -68,7 +68,7 @@ const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size)
     return NULL;
 }
 
-/* The result has overwritten the first argument, and ptrace has no copy of it. */
+/* A system call's result overwrites its first argument, x0, and ptrace has no copy of that. */
 bool arch_can_undo_interruptions(void)
 {
     return false;

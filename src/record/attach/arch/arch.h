@@ -9,12 +9,12 @@ extern const struct unwind_arch *const arch_unwinders[];
 /* The registers to ask a perf event for. */
 extern const uint64_t arch_perf_registers;
 
-/* Takes those from a sample. */
+/* Reads those registers from a perf sample. */
 void arch_parse_registers(struct cursor *sample, bool in_kernel,
                           struct unwind_registers *registers);
 
-/* Reads the registers of a thread in a ptrace stop. If the stop has made a call fail with EINTR,
- * that is undone where the CPU allows. */
+/* Reads the registers of a thread in a ptrace stop. If the stop made a system call fail with EINTR,
+ * also arranges for the call to restart, on CPUs where that is possible. */
 bool arch_read_registers(int tid, struct unwind_registers *registers);
 
 /* Whether the four bytes before a pc end in a system call. */
@@ -25,7 +25,7 @@ const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size);
 
 bool arch_can_undo_interruptions(void);
 
-/* The rest is used only where that is so. */
+/* The rest of this file is used only where arch_can_undo_interruptions() is true. */
 
 #define CALL_ARGUMENTS 6
 
@@ -37,26 +37,26 @@ struct traced_call {
     uintptr_t sp;
 };
 
-/* Returns false unless the thread has just come out of a call of the recorder's own ABI, with a
- * result above 0. */
+/* Returns false unless the thread has just returned from a system call of the recorder's own ABI,
+ * with a result above 0. */
 bool arch_get_call(int tid, const struct unwind_registers *registers, struct traced_call *call);
 
-/* Sets the registers for the code below. */
+/* Sets the thread's registers to run arch_finishing_code for `call`. */
 void arch_set_call(int tid, const struct traced_call *call);
 
-/* Code to be copied into a target, which starts with its stack pointer at a frame. It makes a call,
- * adds any result above 0 to `done`, and goes back with that as the frame's call's result. */
+/* Code to copy into a target. It starts with the stack pointer at a finishing_frame, makes a system
+ * call, and returns to the original caller with `done` plus any result above 0. */
 extern const uint8_t arch_finishing_code[], arch_finishing_end[];
-#define ARCH_FINISHING_JUMP_SIZE 3 /* at its end, at which the frame has been left already */
+#define ARCH_FINISHING_JUMP_SIZE 3 /* x86-64's last jump, which runs after the frame is popped */
 
 struct finishing_frame {
-    unsigned long stack_arguments[8]; /* for an ABI that passes some so */
+    unsigned long stack_arguments[8]; /* for ABIs that pass arguments on the stack */
     unsigned long number;
     unsigned long done;
     unsigned long pc;
     unsigned long sp;
     unsigned long arguments[CALL_ARGUMENTS];
-    unsigned long size; /* with the lists that follow it */
+    unsigned long size; /* of this frame and the lists that follow it */
 };
 
 /* The kernel's own error for "start the call again, unless a signal's handler runs". */

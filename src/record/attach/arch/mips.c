@@ -12,7 +12,7 @@
 
 #define MIPS_A0 4
 #define MIPS_A3 7
-#define SAVED_A3 26                 /* where the kernel keeps it, to start a call again */
+#define SAVED_A3 26                 /* the slot where the kernel saves a3, for a restart */
 #define KERNEL_REGISTERS (3U << 26) /* k0 and k1 */
 #define SYSCALL 0x0000000cU
 
@@ -43,10 +43,10 @@ const struct unwind_arch *const arch_unwinders[] = {
 #endif
     HOST_IS_BIG_ENDIAN ? &unwind_mips : &unwind_mipsel, NULL};
 
-/* The pc stands in the place of $0. */
+/* Perf reports the pc in the slot of $0. */
 const uint64_t arch_perf_registers = ~KERNEL_REGISTERS;
 
-/* A system call saves only the registers that the kernel's own functions would not. */
+/* Entry to a system call does not save the callee-saved registers, so kernel samples lack them. */
 void arch_parse_registers(struct cursor *sample, bool in_kernel, struct unwind_registers *registers)
 {
     for (size_t i = 0; i < UNWIND_REGISTERS; i++)
@@ -57,7 +57,7 @@ void arch_parse_registers(struct cursor *sample, bool in_kernel, struct unwind_r
     registers->known = ~KERNEL_REGISTERS & (in_kernel ? ~MIPS_PRESERVED : UINT32_MAX);
 }
 
-/* After a call that failed, the kernel keeps its number in the place of $0. */
+/* After a failed system call, the kernel keeps the call's number in the slot of $0. */
 bool arch_read_registers(int tid, struct unwind_registers *registers)
 {
     struct traced_registers raw;
@@ -132,8 +132,8 @@ static bool peek(int tid, uintptr_t address, void *out, size_t size)
     return true;
 }
 
-/* The result has overwritten the number. But the ABI has the instruction before the call load it:
- * as a constant, from a register that lasts, or from the stack. */
+/* The result has overwritten the system call's number in v0. But the ABI requires the instruction
+ * before `syscall` to load it: from a constant, a preserved register or the stack. */
 static long number_loaded_by(int tid, uint32_t instruction, const uint64_t *general)
 {
     enum {
