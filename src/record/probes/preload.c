@@ -1,5 +1,5 @@
-/* The entry points of libstackfall.so. They start the agent with the probes, and the parts of
- * probes, that are linked into it. The agent itself knows none of them. */
+/* The entry points of libstackfall.so. They pass the agent the list of probes, and parts of probes,
+ * that are linked into this library, so that the agent need not name any. */
 #include "record/agent/agent.h"
 #include "record/agent/libc.h"
 #include "record/probes/cpp_tests/cpp_tests.h"
@@ -21,7 +21,7 @@ static void start_test_frameworks(char **environment)
     pytest_start();
 }
 
-/* The heap's comes last, so that it does not record what the others allocate as they start. */
+/* The heap probe starts last, so that it does not record what the others allocate as they start. */
 static const struct builtin_probe probes[] = {
     {.start = sampler_start},
 #ifndef __mips__
@@ -48,8 +48,8 @@ EXPORTED int __libc_start_main(void *main, int count, char **arguments, void *in
     return NEXT(__libc_start_main)(main, count, arguments, init, fini, loader_fini, stack_end);
 }
 #else
-/* musl gives constructors no arguments, and runs them from within __libc_start_main(). A compiler
- * may assume that nothing has run before a constructor. */
+/* musl passes constructors no arguments, but runs them within __libc_start_main(), whose wrapper
+ * saves argv here. Volatile, since a compiler may assume that nothing runs before a constructor. */
 static char **volatile main_arguments;
 static int (*program_main)(int count, char **arguments, char **environment);
 
@@ -59,7 +59,7 @@ __attribute__((constructor)) static void on_load(void)
         agent_load(probes, COUNT_OF(probes), main_arguments, environ);
 }
 
-/* Its own call of exit() would go past the agent's wrapper. */
+/* Calls exit() here, since musl's own call after main() would bypass the agent's wrapper. */
 static int run_main(int count, char **arguments, char **environment)
 {
     agent_before_main(environment);

@@ -1,6 +1,6 @@
-/* Catch2 has a global context, which points to the runner, which points to the running test. Those
- * members move between releases, so they are searched for. Nothing of Catch2's is called: the
- * context keeps pointing to the runner after that has gone. */
+/* Catch2's global context points to the runner, which points to the running test. The offsets of
+ * those pointers vary between releases, so they are searched for. No Catch2 function is called,
+ * because the context's pointer dangles once the runner is destroyed. */
 #include "record/agent/memory.h"
 #include "record/agent/stacks/modules.h"
 #include "record/probes/cpp_tests/cpp_tests.h"
@@ -8,15 +8,16 @@
 
 #define CONTEXT_WORDS 6
 #define RUNNER_WORDS 9
-#define TEST_IN_VERSION_2 7 /* where it holds its name itself; later it holds a pointer to that */
-#define WORDS_BEFORE_FUNCTIONS 2 /* in a table of virtual functions */
+/* `test_at` in Catch2 v2, where a test starts with its name. Later it starts with a pointer. */
+#define TEST_IN_VERSION_2 7
+#define WORDS_BEFORE_FUNCTIONS 2 /* the header of a vtable */
 
 typedef const void *const *object;
 
 static struct module_symbol context;
 static const void *runner_functions;
-static size_t runner_at; /* in the context, once it is known; like the next, in the runner */
-static size_t test_at;
+static size_t runner_at; /* the word of the context that points to the runner; 0 if unknown */
+static size_t test_at;   /* likewise, the word of the runner that points to the test */
 static bool holds_name;
 
 static struct module_symbol find_symbol(const char *name)

@@ -13,5 +13,6 @@ struct cpp_string {
     char inside[16];
 };
 
-/* Fails on anything else, such as the string of another C++ library. `builder` may be NULL. */
+/* Appends the string to `builder`, which may be NULL. Returns false unless `string` points to a
+ * valid libstdc++ string, so another C++ library's strings fail. */
 bool cpp_string_add(struct builder *builder, const struct cpp_string *string);

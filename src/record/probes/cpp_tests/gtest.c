@@ -1,5 +1,5 @@
-/* GoogleTest's accessors for names are inline; the members that they read have not moved since
- * version 1.8. */
+/* GoogleTest's accessors for names are inline and cannot be looked up, so the members are read
+ * directly. Their offsets have not changed since version 1.8. */
 #include "record/agent/libc.h"
 #include "record/probes/cpp_tests/cpp_tests.h"
 #include "record/probes/cpp_tests/program_symbols.h"
@@ -18,7 +18,7 @@ struct test_suite {
 
 struct unit_test {
     const void *virtual_functions;
-    pthread_mutex_t mutex; /* its accessors take this, and it is held while listeners run */
+    pthread_mutex_t mutex; /* taken by UnitTest's accessors, and held while listeners run */
 };
 
 static const struct unit_test *unit_test;
@@ -26,7 +26,7 @@ static const struct test_info *(*current_test)(const void *unit);
 static const struct test_suite *(*current_suite)(const void *unit);
 static bool (*test_is_skipped)(void);
 static bool has_ended;
-static bool is_in_test; /* and not only in a suite */
+static bool is_in_test; /* false if only a suite is running */
 
 static void *find(const char *symbol)
 {
@@ -35,7 +35,7 @@ static void *find(const char *symbol)
     return function ? function : (void *)program_symbols_find(symbol).address;
 }
 
-/* Asking after GoogleTest's own destructor has run would abort. */
+/* An exit handler that stops the polling: calling GoogleTest after its destructor would abort. */
 static void stop(int status, void *unused)
 {
     (void)status;
@@ -88,7 +88,7 @@ static bool name(uintptr_t running, struct test_names *names)
     return true;
 }
 
-/* The holder may be this thread, or after a fork one that is gone. */
+/* Waiting for the mutex could deadlock: its owner may be this thread, or one lost in a fork. */
 static bool is_locked(void)
 {
 #ifdef __GLIBC__

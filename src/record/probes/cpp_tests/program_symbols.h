@@ -3,5 +3,5 @@
 
 #include "record/agent/stacks/module_symbols.h"
 
-/* Reads the program's symbol table. The address is 0 if that is stripped, or lacks the name. */
+/* Searches the program's .symtab. The address is 0 if the program is stripped or lacks the name. */
 struct module_symbol program_symbols_find(const char *name);

@@ -1,15 +1,16 @@
-/* Decides how much CPU time each sample of one thread stands for. Pure arithmetic.
+/* Decides each sample's weight: how much of one thread's CPU time it stands for. Pure arithmetic.
  *
- * A CPU timer fires only at the kernel's tick, and from inside a system call its signal arrives
- * when the call returns. Weighting it by the time since the last sample would favour whatever
- * code delays signals. So a timer sample is worth the ticks that the kernel counted, which is
- * unbiased, and the thread's exact clock only keeps the total from drifting.
+ * A CPU timer fires only at the kernel's tick, and during a system call its signal is delayed until
+ * the call returns. Weighting a sample by the time since the last one would favour code that delays
+ * signals. So a timer sample weighs the ticks that the kernel counted, which is unbiased, and the
+ * thread's exact CPU clock only keeps the total from drifting.
  *
- * A thread that competes for its CPU is the exception. Some system calls make the scheduler look at
- * it between ticks, so such code loses the CPU just before a tick, time after time. Between two
- * punctual signals, with no sleep between them, the exact clock gives the weight. What
- * exceeds a tick was spent in such code: that of the sample before, if it too had lost the CPU
- * between ticks, and else that of this one. */
+ * Tick counts are biased, though, when the thread competes for its CPU. Some system calls run the
+ * scheduler between ticks, so the code that makes them is repeatedly preempted just before a tick.
+ * So if the timer is the only clock, two signals in a row were not delayed, and the thread did not
+ * sleep between them, the weight is the exact CPU time between them. Any excess over one tick was
+ * spent in the preempted code. It goes to the previous sample if the thread was preempted between
+ * ticks before both samples, and otherwise to the current one. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,27 +24,27 @@ struct cpu_clocks {
     uint64_t wall;
 };
 
-/* What a tick found the thread doing, if that was in the kernel. */
+/* How long the thread stayed in the kernel, if a tick landed there. */
 enum kernel_stay {
     STAY_MAY_BE_LONG,
-    STAY_BRIEF,           /* too short to explain a debt */
-    STAY_FOR_PERF_SIGNAL, /* its delivery, which that signal's sample has covered already */
+    STAY_BRIEF,           /* too short to account for a backlog of uncharged time */
+    STAY_FOR_PERF_SIGNAL, /* only to deliver a perf signal, whose sample covers that time */
 };
 
 struct cpu_account {
-    uint64_t step_ns;   /* the time between timer samples */
-    uint64_t charged;   /* how much of the exact clock samples have covered */
-    uint64_t silent_ns; /* user time since the last perf signal */
-    uint64_t beat_ns;   /* when a tick last landed in user code, by the monotonic clock */
+    uint64_t step_ns;      /* the interval between timer samples: one "step" */
+    uint64_t charged;      /* samples so far cover the exact clock up to this value */
+    uint64_t silent_ns;    /* user time since the last perf signal */
+    uint64_t user_tick_ns; /* monotonic time of the last tick in user code */
     struct cpu_clocks last;
-    unsigned long_stays; /* how far late ticks in the kernel outnumber the punctual ones */
-    /* The caller sets it from what it knows, and account_timer() may find that it was brief. */
+    unsigned long_call_score; /* of ticks in the kernel: late signals minus on-time ones */
+    /* The caller sets the next three. account_timer() may change `stay` to STAY_BRIEF. */
     enum kernel_stay stay;
-    bool has_only_run; /* the caller sets it: the thread has not slept since the last signal */
-    bool lost_cpu;     /* the caller sets it too: since then, it was preempted between ticks */
-    bool had_lost_cpu; /* the same, for the signal before */
-    bool was_punctual; /* there has been a signal, and no system call can have delayed it */
-    bool ahead;        /* perf samples have outrun the exact clock */
+    bool has_not_slept;      /* since the last timer signal */
+    bool was_preempted;      /* between ticks, since the last timer signal */
+    bool last_was_preempted; /* `was_preempted` at the last signal, if it had a weight */
+    bool was_on_time;        /* the last signal followed no system tick, so was not delayed */
+    bool ahead;              /* more time has been charged than used: skip perf samples */
 };
 
 enum timer_role {
@@ -54,7 +55,7 @@ enum timer_role {
 
 struct timer_charge {
     uint64_t weight_ns;  /* 0: take no sample */
-    uint64_t earlier_ns; /* the part of that which belongs to the sample before */
+    uint64_t earlier_ns; /* the part of `weight_ns` that belongs to the previous sample */
     bool in_kernel;
     bool perf_stalled;
 };
@@ -63,8 +64,8 @@ void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t s
 struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks now,
                                   enum timer_role role);
 
-/* A loop can fall into step with the tick, so that none lands in its system calls. Returns the
- * system time that has piled up so, as charged; or 0 while a tick may still come for it. */
+/* A loop can synchronise with the tick so that no tick lands in its system calls. Returns their
+ * uncharged time and marks it as charged; or 0 while a tick may still account for it. */
 uint64_t account_overdue(struct cpu_account *account);
 
 /* Returns the weight of a perf sample: one period, or 0. */

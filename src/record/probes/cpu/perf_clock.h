@@ -1,10 +1,10 @@
-/* A perf event that signals the calling thread after each period of its user time.
- * Every function here is signal-safe.
+/* A perf event that signals the calling thread after each period of its user time. Every function
+ * here is signal-safe.
  *
- * Time in the kernel is left out: a signal raised there cuts reads short and can outlive an exec.
- * The event is held by a mapping, so that no descriptor stays open. It stops after a bounded
- * number of signals, the last with POLL_HUP, so that a thread which blocks them by a raw system
- * call cannot fill the signal queue. */
+ * Kernel time is excluded: a signal raised in the kernel cuts reads short and can outlive an exec.
+ * A mapping keeps the event alive, so that no descriptor stays open. The event stops after
+ * PERF_CLOCK_SIGNALS signals, the last with si_code POLL_HUP, so that a thread which blocks the
+ * signal with a raw system call cannot fill the signal queue. */
 #pragma once
 
 #include <stdint.h>

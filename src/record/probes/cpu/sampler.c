@@ -1,7 +1,7 @@
-/* Every thread has a CPU timer, which works everywhere and cuts no read short, but fires only at
- * the kernel's tick. When more is asked for, a thread that has shown itself busy also gets a perf
- * clock for its user time. Short threads and processes never pay for one: the first opened after
- * a pause takes some milliseconds. */
+/* Every thread has a POSIX CPU timer, which works everywhere and cuts no read short, but fires only
+ * at the kernel's tick. At sampling rates above the tick rate, a thread that has used a tick of CPU
+ * time also gets a perf clock for its user time. Short threads and processes are spared the cost:
+ * opening a perf event takes milliseconds if none has been open for a while. */
 #include "record/probes/cpu/sampler.h"
 
 #include "base/hash.h"
@@ -22,7 +22,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
-/* The kernel's names for the calling thread's tick-counted clocks. */
+/* The kernel's IDs for the calling thread's tick-based CPU clocks: user + system, and user only. */
 #define THREAD_CLOCK(kind) ((clockid_t)(~0U << 3 | 4U | (kind)))
 #define CLOCK_THREAD_TICKED THREAD_CLOCK(0)
 #define CLOCK_THREAD_TICKED_USER THREAD_CLOCK(1)
@@ -30,10 +30,10 @@
 #define USUAL_TICK_NS (4 * NS_PER_MS)
 #define EVERY_TICK_NS 100000
 #define NAME_INTERVAL_NS (50 * NS_PER_MS)
-/* After a slow walk, the program runs for this many times as long before the next. */
+/* After a slow stack walk, samples are skipped for this many times the walk's duration. */
 #define REST_FACTOR 4
-#define PERIOD_SPREAD 12 /* a period varies by up to this fraction */
-/* A signal that waited for another's handler comes within this fraction of a period of its end. */
+#define PERIOD_SPREAD 12 /* the perf period varies by up to period / PERIOD_SPREAD */
+/* A timer signal held up by the perf handler arrives within period / BACK_TO_BACK of its end. */
 #define BACK_TO_BACK 32
 #define MOST_VOTES 3
 
@@ -41,10 +41,10 @@ static struct {
     uint64_t tick_ns;
     bool perf_forbidden;
     bool counts_user_time_only;
-    uint32_t noted; /* a bit for each note that this image has */
+    uint32_t noted; /* a bit for each note_code already written to this journal */
 } sampler;
 
-/* struct rusage, whatever the C library's time_t. */
+/* The kernel's struct rusage, whose layout does not depend on the C library's time_t. */
 struct kernel_usage {
     long times[4], counts[12], sleeps, preemptions;
 };
@@ -53,17 +53,17 @@ struct sampled_thread {
     bool perf_refused;
     uint64_t perf_period_ns;
     uint32_t clocks_opened;
-    uint64_t last_perf_ns; /* when its handler ended */
+    uint64_t last_perf_ns; /* when the last perf signal's handler ended */
     uint64_t last_perf_pc;
-    struct sampled_stack system_sample; /* where recent long stays in the kernel were */
-    unsigned system_votes;
-    bool has_last_sample; /* the thread's is of its last signal, and can be repeated */
+    struct sampled_stack long_call_sample; /* the usual stack of recent long system calls */
+    unsigned long_call_votes;
+    bool has_last_sample; /* `thread->last_sample` is from the last signal, and can be repeated */
     long sleeps;
     long preemptions;
     uint64_t cpu_at_start;
     struct cpu_account account;
     uint64_t name_due_ns;
-    uint64_t last_walk_ns; /* how long it took */
+    uint64_t last_walk_ns; /* the duration of the last stack walk */
     uint64_t rest_until_ns;
     uint64_t carried_ns; /* the weight of samples skipped while resting */
 };
@@ -108,14 +108,15 @@ static const char *reason_to_avoid_perf(void)
         return VARIABLE_PERF "=0 is set";
     if (!agent.perf_is_safe && is_under_seccomp())
         return "a seccomp filter is in force (a container needs CAP_PERFMON)";
-    /* The program may need the room itself. */
+    /* Perf signals could use up a small signal queue, which the program may need itself. */
     if (sys_limit(RLIMIT_SIGPENDING) < 8ULL * PERF_CLOCK_SIGNALS)
         return "the limit on pending signals (ulimit -i) is too low";
     return NULL;
 }
 
-/* Each signal delays the program a little, which can pull a loop into step with a fixed period. So
- * after a thread's first clock, they come in pairs: one slower than asked, one as much faster. */
+/* Each signal delays the program a little, which can synchronise a loop with a fixed period. So the
+ * period changes whenever the perf clock is reopened. The first is as requested; later ones come in
+ * pairs, one longer by a random amount and the next shorter by the same amount. */
 static uint64_t next_period(void)
 {
     uint32_t number = self.clocks_opened++;
@@ -159,7 +160,7 @@ static void stop_all_threads(void)
     threads_visit(stop_clocks);
 }
 
-/* A timer's signal always has room. */
+/* The queue of pending signals is full. Fall back to the timer, whose signal is preallocated. */
 static void give_up_perf_clock(void)
 {
     close_perf_clock(thread_current);
@@ -216,7 +217,8 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     }
     uint64_t start_ns = agent_now();
     self.carried_ns += weight_ns;
-    /* Beside a perf clock, the timer has the system time, which must not go to other code. */
+    /* While resting after a slow walk, carry the weight over to the next sample. But never skip a
+     * timer sample when there is a perf clock: its system time would go to other code. */
     if (start_ns < self.rest_until_ns && !(flags & SAMPLE_FROM_TIMER && thread_current->perf_clock))
         return;
     struct agent_thread *thread = thread_enter();
@@ -231,22 +233,22 @@ static void take_sample(const void *context, uint64_t weight_ns, uint32_t flags)
     self.carried_ns = 0;
     self.has_last_sample = thread->last_sample.flags;
 
-    /* One slow walk may only have been preempted; two in a row are really slow. */
+    /* Use the shorter of the last two walks: one may look slow only because it was preempted. */
     uint64_t walk_ns = agent_now() - start_ns;
     self.rest_until_ns = start_ns + (REST_FACTOR + 1) * LESSER(walk_ns, self.last_walk_ns);
     self.last_walk_ns = walk_ns;
 }
 
-/* A short stay looks long if the thread is preempted in it, so one sample cannot displace another
- * that has been seen several times. */
-static void note_long_stay(const struct sampled_stack *sample)
+/* Chooses the stack that will be charged overdue system time. A short system call looks long if it
+ * is preempted, so a single sample must not displace a stack that has been seen several times. */
+static void vote_for_long_call(const struct sampled_stack *sample)
 {
-    bool is_same = sample->callers == self.system_sample.callers &&
-                   sample->leaf_address == self.system_sample.leaf_address;
-    if (!is_same && self.system_votes && --self.system_votes)
+    bool is_same = sample->callers == self.long_call_sample.callers &&
+                   sample->leaf_address == self.long_call_sample.leaf_address;
+    if (!is_same && self.long_call_votes && --self.long_call_votes)
         return;
-    self.system_votes = LESSER(self.system_votes + 1, MOST_VOTES);
-    self.system_sample = *sample;
+    self.long_call_votes = LESSER(self.long_call_votes + 1, MOST_VOTES);
+    self.long_call_sample = *sample;
 }
 
 static void repeat_sample(const struct sampled_stack *sample, uint64_t weight_ns)
@@ -258,11 +260,11 @@ static void repeat_sample(const struct sampled_stack *sample, uint64_t weight_ns
     thread_leave(thread);
 }
 
-/* The best that is known of where that time went is where the thread last spent some. */
+/* Charges system time that no tick landed in. The best guess is the stack of recent long calls. */
 static void charge_overdue_system_time(void)
 {
-    if (!thread_current->busy && self.system_sample.flags)
-        repeat_sample(&self.system_sample, account_overdue(&self.account));
+    if (!thread_current->busy && self.long_call_sample.flags)
+        repeat_sample(&self.long_call_sample, account_overdue(&self.account));
 }
 
 static uint64_t interrupted_pc(const void *context)
@@ -272,8 +274,9 @@ static uint64_t interrupted_pc(const void *context)
     return registers.pc;
 }
 
-/* A long stay in the kernel swallows a perf signal. */
-static enum kernel_stay stay_before(const void *context, uint64_t now_ns)
+/* Judges how long the thread was in the kernel before this timer signal. The perf clock sends no
+ * signal from the kernel, so a perf signal within the last period rules out a long system call. */
+static enum kernel_stay estimate_kernel_stay(const void *context, uint64_t now_ns)
 {
     uint64_t since_perf_ns = now_ns - self.last_perf_ns;
     if (!thread_current->perf_clock || since_perf_ns >= self.perf_period_ns)
@@ -284,13 +287,15 @@ static enum kernel_stay stay_before(const void *context, uint64_t now_ns)
                : STAY_BRIEF;
 }
 
-/* A tick explains one preemption, but no more. At a slow rate, many ticks lie between signals. */
-static void count_switches(bool is_wanted)
+/* Tells the account whether the thread slept, or was preempted between ticks, since the last timer
+ * signal. The tick can cause one preemption, so only a second counts. At low sampling rates many
+ * ticks lie between signals, so preemptions are ignored. */
+static void count_context_switches(bool is_wanted)
 {
     struct kernel_usage usage = {0};
     bool is_known = is_wanted && syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0;
-    self.account.has_only_run = is_known && usage.sleeps == self.sleeps;
-    self.account.lost_cpu =
+    self.account.has_not_slept = is_known && usage.sleeps == self.sleeps;
+    self.account.was_preempted =
         usage.preemptions - self.preemptions > 1 && self.account.step_ns == sampler.tick_ns;
     self.sleeps = usage.sleeps;
     self.preemptions = usage.preemptions;
@@ -304,8 +309,8 @@ static void on_timer(const void *context)
     enum timer_role role = thread_current->perf_clock ? TIMER_BESIDE_PERF : TIMER_ALONE;
     bool wants_perf = role == TIMER_ALONE && timer_is_too_slow() && !self.perf_refused &&
                       now.exact - self.cpu_at_start >= sampler.tick_ns;
-    self.account.stay = stay_before(context, now.wall);
-    count_switches(role == TIMER_ALONE && !sampler.counts_user_time_only);
+    self.account.stay = estimate_kernel_stay(context, now.wall);
+    count_context_switches(role == TIMER_ALONE && !sampler.counts_user_time_only);
     struct timer_charge charge =
         account_timer(&self.account, now, wants_perf ? TIMER_HANDING_OVER : role);
     if (!thread_current->busy && self.has_last_sample && !agent_is_paused()) {
@@ -317,22 +322,23 @@ static void on_timer(const void *context)
                     SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
     if (charge.weight_ns && charge.in_kernel && self.account.stay == STAY_MAY_BE_LONG &&
         !thread_current->busy)
-        note_long_stay(&thread_current->last_sample);
+        vote_for_long_call(&thread_current->last_sample);
     else if (role == TIMER_BESIDE_PERF)
         charge_overdue_system_time();
     if (wants_perf || charge.perf_stalled)
         open_perf_clock();
 }
 
-/* The launcher has found that this thread works between the ticks. Its signal stands for one. */
+/* A thread that runs only between ticks never gets a timer signal, so the launcher sends it one
+ * from outside. Treat that signal as the first tick: take a sample, and start the perf clock. */
 static void begin_without_tick(const void *context)
 {
     struct cpu_clocks now = read_clocks();
-    uint64_t owed_ns = now.exact - self.account.charged;
-    if ((int64_t)owed_ns < (int64_t)sampler.tick_ns)
+    uint64_t uncharged_ns = now.exact - self.account.charged;
+    if ((int64_t)uncharged_ns < (int64_t)sampler.tick_ns)
         return;
     account_init(&self.account, now, self.account.step_ns);
-    take_sample(context, owed_ns, 0);
+    take_sample(context, uncharged_ns, 0);
     open_perf_clock();
 }
 
@@ -370,8 +376,8 @@ static void on_signal(const siginfo_t *info, void *context)
                                  &(struct arrival){info->si_code, context});
 }
 
-/* Otherwise a timer that fires within a system call raises its signal there and then, which cuts a
- * large read or write short. The kernel does not say which it does, but its version tells. */
+/* Whether the kernel delays a CPU timer's signal until the system call returns. If not, the signal
+ * cuts a large read or write short. There is no way to ask, so go by the kernel's version. */
 static bool timers_wait_for_end_of_call(void)
 {
     struct utsname system = {0};

@@ -69,7 +69,7 @@ static struct activity decode_fill(const CUpti_ActivityMemset *fill)
         [TRANSFER_VALUE] = fill->value);
 }
 
-/* Its count is 0 if the record is of another kind. */
+/* The result's `count` is 0 unless the record is a kernel, a copy or a memset. */
 static struct activity decode(const CUpti_Activity *record)
 {
     const CUpti_ActivityMemcpy *copy = (const void *)record;
@@ -155,7 +155,7 @@ static uint64_t wall_clock_ns(void)
     return timespec_ns(time);
 }
 
-/* A clock cannot be taken back, only replaced by one like CUPTI's own. */
+/* A timestamp callback cannot be unregistered, so install one like CUPTI's default clock. */
 void activities_restore_clock(void)
 {
     if (cupti.ActivityRegisterTimestampCallback)

@@ -1,6 +1,6 @@
-/* CUPTI keeps a buffer for as long as one of its records is unfinished, which under a hung or
- * faulting kernel is for ever. But after a flush, the records before that one can be read in place.
- * So each buffer remembers how far it has been journalled. */
+/* CUPTI keeps a buffer until all its records are finished, which is never if a kernel hangs or
+ * faults. But after a flush, the records before the first unfinished one can be read in place. So
+ * each buffer that is lent to CUPTI remembers how far it has been journalled. */
 #include "base/macros.h"
 #include "record/probes/cuda/cuda.h"
 
@@ -19,15 +19,15 @@ struct loan {
     struct loan *next;
     uint8_t *buffer;
     CUpti_Activity *written; /* the last record that was journalled */
-    uint64_t beginning;      /* of the buffer, once a record has been */
+    uint64_t beginning;      /* the buffer's first 8 bytes, for is_intact() */
 };
 
-/* `reading` keeps a buffer from being freed. `lending` guards the lists, and is all that a
- * launching thread waits for. */
+/* `reading` keeps a buffer from being freed while it is read. `lending` guards the lists, and is
+ * the only lock that a thread launching a kernel waits for. */
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lending = PTHREAD_MUTEX_INITIALIZER;
 static struct loan *loans;  /* the newest first */
-static struct loan *spares; /* zeroed, so that a launching thread does not have to */
+static struct loan *spares; /* zeroed in advance, to keep that cost out of kernel launches */
 static size_t spare_count;
 static uint64_t oldest_since_ns; /* when the oldest loan became the oldest */
 
@@ -121,8 +121,8 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
         retire(loan);
 }
 
-/* If another profiler registers its own callbacks, it gets our buffers, and may free them. That
- * unmaps a buffer, or overwrites its beginning. */
+/* If another profiler registers its own callbacks, it gets our buffers and may free them. Freeing
+ * either unmaps a buffer or overwrites its first bytes, so check for both. */
 static bool is_intact(const struct loan *loan)
 {
     uintptr_t skew = (uintptr_t)loan->buffer % (uintptr_t)getpagesize();
@@ -149,7 +149,7 @@ size_t buffers_peek(void)
     return is_stuck ? count * BUFFER_SIZE : 0;
 }
 
-static void promise_zeros(uint8_t zeroed)
+static void set_buffers_zeroed(uint8_t zeroed)
 {
     size_t size = sizeof zeroed;
     cupti.ActivitySetAttribute(ATTRIBUTE_ZEROED_BUFFERS, &size, &zeroed);
@@ -157,11 +157,11 @@ static void promise_zeros(uint8_t zeroed)
 
 CUptiResult buffers_start(void)
 {
-    promise_zeros(1);
+    set_buffers_zeroed(1);
     return cupti.ActivityRegisterCallbacks(lend, take_back);
 }
 
 void buffers_stop(void)
 {
-    promise_zeros(0);
+    set_buffers_zeroed(0);
 }

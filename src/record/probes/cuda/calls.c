@@ -10,9 +10,9 @@
 enum role {
     ROLE_UNKNOWN,
     ROLE_PLAIN,
-    ROLE_QUERY,    /* answers at once; frameworks make twenty of these for each launch */
-    ROLE_KERNEL,   /* launches one */
-    ROLE_TRANSFER, /* what this and the next hand to the device has a name only once it has run */
+    ROLE_QUERY,    /* returns at once; frameworks make twenty of these for each launch */
+    ROLE_KERNEL,   /* launches a kernel */
+    ROLE_TRANSFER, /* like ROLE_GRAPH, its work gets a name only after it has run */
     ROLE_GRAPH,
     ROLE_PAUSE,
     ROLE_RESUME,
@@ -33,7 +33,7 @@ static __thread struct current_call {
     uint64_t start_ns; /* of a query */
 } current_call;
 
-/* By name, so that functions newer than the headers are known too. */
+/* Classifies by name, not callback ID, to cover functions that are newer than our CUDA headers. */
 static enum role role_by_name(const char *function)
 {
     static const struct {
@@ -68,8 +68,8 @@ static enum role role_of(bool is_driver, CUpti_CallbackId id, const char *functi
     return role;
 }
 
-/* A query's first call counts as plain: it shows where the query comes from, and may have to start
- * the driver. */
+/* The first call of each query function is treated as ROLE_PLAIN, and so gets a stack. It shows
+ * where the query comes from, and may have to initialise the driver. */
 static enum role outer_role_of(bool is_driver, CUpti_CallbackId id, const char *function)
 {
     static bool seen[2][MOST_FUNCTIONS];
@@ -94,7 +94,7 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
                                   .start_ns = agent->now()};
         return;
     }
-    /* Not forced, which would give up on the kernels that the reset is about to wait for. */
+    /* A forced flush would abandon the records of kernels that the reset is about to wait for. */
     if (role == ROLE_RESET && flusher_is_running())
         cupti.ActivityFlushAll(0);
     if (role == ROLE_PAUSE)
@@ -122,8 +122,8 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
     agent->leave(thread);
 }
 
-/* Some releases of CUPTI number the driver's call apart from the runtime's, and give that number to
- * the activity. */
+/* Some CUPTI releases give a nested driver call its own correlation ID, and tag the activity with
+ * that ID. Record it as an alias of the outer runtime call's ID. */
 static void begin_nested_call(const struct current_call *current, bool is_driver,
                               CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
@@ -141,7 +141,7 @@ static void begin_nested_call(const struct current_call *current, bool is_driver
     agent->leave(thread);
 }
 
-/* Nearly every function returns a status. "Not ready" is an answer, not a failure. */
+/* Returns the call's error code, or 0. CUDA_ERROR_NOT_READY answers a poll, and is no failure. */
 static int status_of(const CUpti_CallbackData *call)
 {
     static const char *const without_status[] = {"cudaGetErrorString", "cudaGetErrorName",
@@ -153,7 +153,7 @@ static int status_of(const CUpti_CallbackData *call)
     return status == CUDA_ERROR_NOT_READY ? 0 : status;
 }
 
-/* A stack would cost many times the query, so only one that fails takes it. */
+/* A stack walk costs many times as much as a query, so only a failed query gets a stack. */
 static void end_query(struct agent_thread *thread, const struct current_call *current,
                       const CUpti_CallbackData *call)
 {
@@ -174,11 +174,11 @@ static void end_span(struct agent_thread *thread, const struct current_call *cur
                      const CUpti_CallbackData *call)
 {
     int status = status_of(call);
-    bool in_vain = status || (current->captured && current->role != ROLE_GRAPH);
+    bool launched_nothing = status || (current->captured && current->role != ROLE_GRAPH);
     uint64_t fields[SPAN_END_FIELDS] = {
         [SPAN_END_DOMAIN] = DOMAIN_CUDA,
         [SPAN_END_RESULT] = zigzag_encode(status),
-        [SPAN_END_FLAGS] = launches(current->role) && in_vain ? SPAN_NOT_LAUNCHED : 0,
+        [SPAN_END_FLAGS] = launches(current->role) && launched_nothing ? SPAN_NOT_LAUNCHED : 0,
         [SPAN_END_QUEUE] = current->queue,
     };
     if (current->awaited.stream || current->awaited.context) {
@@ -275,7 +275,7 @@ CUptiResult calls_start(void)
         return result;
     }
 #if CUDA_VERSION >= 12030
-    /* The runtime calls this before each launch, but only because it is being watched. */
+    /* The runtime calls cuKernelGetName before each launch, but only when it is being profiled. */
     cupti.EnableCallback(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
                          CUPTI_DRIVER_TRACE_CBID_cuKernelGetName);
 #endif

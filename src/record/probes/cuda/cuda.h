@@ -6,10 +6,10 @@
 
 extern const struct agent_api *agent;
 
-/* Finds the agent. Returns false if CUDA is not to be recorded. */
+/* Finds the agent's API table. Returns false if CUDA is not to be recorded. */
 bool injection_join(void);
 
-/* False if the environment variable turns something off. */
+/* False if the environment variable's value starts with "0". */
 bool injection_allows(const char *variable);
 
 /* Journals an event, with `text` as the string in `fields[text_field]`. */
@@ -20,11 +20,11 @@ void injection_record_text(enum record_kind kind, uint64_t *fields, size_t count
 CUptiResult calls_start(void);
 void calls_stop(void);
 
-/* Returns 1 + the ID of the stream to which a successful call of the driver gave work; or 0. */
+/* Returns 1 + the ID of the stream on which a successful driver call queued work; or 0. */
 uint32_t streams_of_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void streams_forget(void);
 
-/* What a successful call of the driver has waited for: 1 + its ID; or 0. */
+/* The stream or context that a successful driver call waited for. Each is 1 + its ID, or 0. */
 struct awaited {
     uint32_t stream;
     uint32_t context;
@@ -32,21 +32,21 @@ struct awaited {
 
 struct awaited streams_awaited(CUpti_CallbackId id, const CUpti_CallbackData *call);
 
-/* Journals the context's device, the first time. Calls the driver. */
+/* Journals the properties of the context's device, once for each device. Calls the driver. */
 void devices_describe(CUcontext context);
 
-/* Journals allocations, from the driver's calls at any depth. `function` is the outermost call. */
+/* Journal allocations and frees by driver calls at any depth. `function` is the outermost call. */
 void memory_before(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void memory_after(CUpti_CallbackId id, const CUpti_CallbackData *call, const char *function);
 void memory_context_ends(CUcontext context);
 
 struct location {
     const char *kind;
-    uint32_t device; /* from 1; 0 for the caller's, or none */
+    uint32_t device; /* 1 + its ID; 0 for the caller's device, or for none */
 };
 
 #if CUDA_VERSION >= 11020
-/* Learns of pools from a successful call of the driver. */
+/* After a successful driver call that returns a memory pool, remembers where its memory is. */
 void pools_after(CUpti_CallbackId id, const CUpti_CallbackData *call);
 struct location pools_find(CUmemoryPool handle);
 struct location pools_locate(const CUmemLocation *where, CUmemAllocationType type);
@@ -61,34 +61,35 @@ void tracing_set_paused(bool paused);
 bool tracing_is_paused(void);
 bool tracing_was_paused(uint64_t time_ns);
 
-/* Behind a kernel that is still running, CUPTI keeps the records of all later work in the program's
- * memory, and a forced flush frees only a part of that. So tracing pauses while it holds much. */
+/* While a kernel is still running, CUPTI keeps the records of all later work in the program's
+ * memory, and a forced flush frees only some. So tracing pauses while that backlog is large. */
 void tracing_note_backlog(size_t bytes);
 
-/* For a thread of the program's: when another turns tracing on again, no records come. */
+/* Call this on one of the program's threads: if any other re-enables tracing, no records arrive. */
 void tracing_resume_after_backlog(void);
 
 void activities_set_clock(void);
 void activities_restore_clock(void);
 
-/* Journals what the device has finished. Unless `is_final`, a record that still lacks its time is
- * left alone, and false returned. */
+/* Journals one CUPTI activity record. If the record has no timestamps yet and `is_final` is false,
+ * journals nothing and returns false. */
 bool activities_write(struct agent_thread *thread, const CUpti_Activity *record, uint64_t now,
                       bool is_final);
 
-/* Lends CUPTI its buffers, and passes their records on. */
+/* Supplies CUPTI with activity buffers, and passes their records to activities_write(). */
 CUptiResult buffers_start(void);
 void buffers_stop(void);
 
-/* Returns how many bytes CUPTI is holding; or 0 while it goes on giving the oldest back. */
+/* Journals the finished records in the buffers that CUPTI still holds. Returns the total size of
+ * those buffers if the oldest is stuck, and otherwise 0. */
 size_t buffers_peek(void);
 
-/* Runs the thread that asks CUPTI to hand them back. */
+/* The flusher is the thread that asks CUPTI to return its buffers. */
 bool flusher_start(void);
-bool flusher_stop(void);       /* after a last flush; false if it does not end */
+bool flusher_stop(void);       /* flushes first; false if the thread does not exit in time */
 bool flusher_is_running(void); /* in this process */
 bool flusher_is_exiting(void);
 
-/* Has that thread collect everything now, and waits for it up to a deadline. Signal-safe.
- * Does nothing in a forked child, where a flush would hang. */
+/* Makes the flusher collect everything now, and waits for it up to a deadline. Signal-safe. Does
+ * nothing in a forked child, where a flush would hang. */
 void flusher_flush_all(void);

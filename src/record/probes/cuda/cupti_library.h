@@ -33,10 +33,10 @@ extern struct cupti_library {
  * what to do. The library is never unloaded: that crashes. */
 bool cupti_library_load(int driver_version, char *problem, size_t size);
 
-/* The version of the driver that is loaded or can be; or 0. */
+/* Loads the driver if necessary, and returns its version; or 0. */
 int cupti_library_driver_version(void);
 
-/* After that: one of the driver's own functions, or NULL. */
+/* Returns a function of the driver, or NULL. Call cupti_library_driver_version() first. */
 void *cupti_library_driver_function(const char *name);
 
 const char *cupti_library_describe(CUptiResult result);

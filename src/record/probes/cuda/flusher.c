@@ -1,6 +1,5 @@
-/* CUPTI hands timings over only when asked, and asking is not signal-safe. So one thread does all
- * the asking: at intervals, which bounds what a SIGKILL loses, and at once when the program ends.
- */
+/* CUPTI delivers timings only when flushed, and flushing is not signal-safe. So a dedicated thread
+ * flushes: periodically, which bounds what a SIGKILL loses, and at once when the program ends. */
 #include "base/sys.h"
 #include "base/variables.h"
 #include "record/probes/cuda/cuda.h"
@@ -21,7 +20,7 @@ static pthread_t flusher;
 static uint32_t requested;
 static uint32_t completed;
 static bool finished;
-static uint64_t timeout_at; /* or 0 */
+static uint64_t timeout_at; /* when to terminate the program; 0 for never */
 
 static void wait_for_change(uint32_t *word, uint32_t value, uint64_t most_ns)
 {
@@ -41,7 +40,7 @@ static void force_flush(void)
     agent->tell(NOTE_CUDA_FLUSHED, agent->now() - start, NULL);
 }
 
-/* A program that does not take the hint gets as long again as a flush may take. */
+/* Sends SIGTERM at the timeout. If the program outlives DEADLINE_NS more, flushes and kills it. */
 static void enforce_timeout(void)
 {
     static bool asked;
@@ -71,7 +70,7 @@ static void *run(void *unused)
             enforce_timeout();
             continue;
         }
-        /* Forcing gives up on unfinished records for good, so it is done only on request. */
+        /* A forced flush abandons unfinished records for good, so it is done only on request. */
         force_flush();
         done = wanted;
         /* Pairs with the acquire in flusher_flush_all(). */
@@ -105,7 +104,7 @@ void flusher_flush_all(void)
     errno = saved_errno;
 }
 
-/* CUPTI must not be called once exit handlers have begun to take it and the driver apart. */
+/* CUPTI must not be called once exit handlers have begun to tear down CUPTI and the driver. */
 static void finish(void)
 {
     flusher_flush_all();
@@ -127,7 +126,7 @@ bool flusher_is_exiting(void)
     return __atomic_load_n(&finished, __ATOMIC_RELAXED);
 }
 
-/* The thread takes none of the program's signals, but its own faults must still be caught. */
+/* The thread blocks the program's signals, but its own SIGSEGV and SIGBUS must still be caught. */
 bool flusher_start(void)
 {
     const char *timeout = getenv(VARIABLE_CUDA_TIMEOUT);

@@ -47,11 +47,11 @@ void injection_record_text(enum record_kind kind, uint64_t *fields, size_t count
     agent->leave(thread);
 }
 
-/* CUPTI may call back into the program, and that into CUPTI, while this is held. */
+/* Recursive: while it is held, CUPTI may call the program, which may call CUPTI via our hooks. */
 static pthread_mutex_t ownership = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool owns_cupti;
 
-/* Returns whether there was anything to give up. In a forked child, CUPTI would hang. */
+/* Stops using CUPTI, and returns whether it was in use. Skips a forked child, where CUPTI hangs. */
 static bool give_up_cupti(void)
 {
     pthread_mutex_lock(&ownership);
@@ -76,8 +76,8 @@ static void withdraw(void)
     give_up_cupti();
 }
 
-/* Returns what the program wants that cannot work while CUPTI traces; or NULL. */
-static const char *find_prior_claim(void)
+/* Returns the debugging variable or other profiler that conflicts with CUPTI tracing; or NULL. */
+static const char *find_conflict(void)
 {
     static const char *const debugging[] = {"CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
                                             "CUDA_ENABLE_USER_TRIGGERED_COREDUMP",
@@ -95,9 +95,9 @@ static bool start(char *problem, size_t size)
     static const struct agent_probe probe = {
         .flush = flusher_flush_all, .withdraw = withdraw, .make_way = make_way};
     agent->add_probe(&probe);
-    const char *claim = find_prior_claim();
-    if (claim) {
-        agent->tell(NOTE_CUDA_STEPPED_ASIDE, 1, claim);
+    const char *conflict = find_conflict();
+    if (conflict) {
+        agent->tell(NOTE_CUDA_STEPPED_ASIDE, 1, conflict);
         return true;
     }
     if (!cupti_library_load(cupti_library_driver_version(), problem, size))

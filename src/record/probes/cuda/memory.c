@@ -14,7 +14,7 @@
 
 struct allocation {
     struct location location;
-    const void *handle; /* where the driver puts it */
+    const void *handle; /* where the driver stores the new pointer or handle */
     uint64_t bytes;
     bool outlives_context;
 };
@@ -61,7 +61,7 @@ static uint32_t context_tag(CUcontext context)
     return (uint32_t)hash_pair((uintptr_t)context, 0) | 1;
 }
 
-/* Without padding. The size of a compressed or planar format is not known. */
+/* The size of a CUDA array, without padding. Returns 0 for compressed and planar formats. */
 static uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
 {
     static const uint8_t sizes[] = {
@@ -96,7 +96,7 @@ static uint64_t pitched_bytes(const cuMemAllocPitch_v2_params *request, CUresult
     return (status ? request->WidthInBytes : *request->pPitch) * request->Height;
 }
 
-/* Its location has no kind if the call allocates nothing. */
+/* The result's `location.kind` is NULL if the call allocates nothing. */
 static struct allocation allocation_of(CUpti_CallbackId id, const CUpti_CallbackData *call,
                                        CUresult status)
 {
@@ -131,7 +131,7 @@ static struct allocation allocation_of(CUpti_CallbackId id, const CUpti_Callback
     }
 }
 
-/* Returns the handle that the call frees, or 0. `*kind` is what it should be. */
+/* Returns the handle that the call frees, or 0. Sets `*kind` to the kind of memory expected. */
 static uint64_t freed_by(CUpti_CallbackId id, const CUpti_CallbackData *call, const char **kind)
 {
 #define FREES(name, handle) \
@@ -153,7 +153,7 @@ static uint64_t freed_by(CUpti_CallbackId id, const CUpti_CallbackData *call, co
     }
 }
 
-/* Managed and pinned memory take no device's memory for good. */
+/* Returns 1 + the device's ID, or 0. Managed and pinned memory belong to no one device. */
 static uint64_t device_of(const struct allocation *allocation, CUcontext context)
 {
     uint32_t device;
@@ -251,7 +251,7 @@ void memory_after(CUpti_CallbackId id, const CUpti_CallbackData *call, const cha
 #endif
 }
 
-/* What the runtime's own exit handler takes down, the program has leaked. */
+/* Destroying a context frees its memory. If the runtime's exit handler does so, that is a leak. */
 void memory_context_ends(CUcontext context)
 {
     if (!flusher_is_exiting())

@@ -1,6 +1,6 @@
-/* NVTX loads this library through NVTX_INJECTION64_PATH, once for each library that has a copy of
- * it, and lets it fill in tables of functions. CUPTI and a GPU are not needed. The interface is
- * declared here, since its header is not in every toolkit. */
+/* NVTX loads this library through NVTX_INJECTION64_PATH, once for each library that embeds NVTX,
+ * and has it fill in tables of functions. CUPTI and a GPU are not needed. NVTX's interface is
+ * declared here, since not every toolkit has its header. */
 #include "record/probes/cuda/nvtx.h"
 
 #include "base/builder.h"
@@ -47,7 +47,7 @@ struct callbacks_table {
     int (*get_functions)(int module, any_function ***slots, unsigned *last);
 };
 
-/* The handle of a domain, and of a registered string, is its text. */
+/* The handle of a domain, or of a registered string, is a pointer to its text. */
 struct domain {
     struct domain *next;
     char name[];
@@ -55,7 +55,7 @@ struct domain {
 
 static __thread struct {
     unsigned depth;
-    unsigned forgotten; /* beneath those; they are never ended */
+    unsigned forgotten; /* outermost ranges dropped when `open` was full; they are never ended */
     struct {
         const char *domain;
         uint64_t id; /* 0 if it began during a pause */
@@ -117,7 +117,7 @@ void nvtx_end(const char *domain, uint64_t id)
     end(id);
 }
 
-/* Each domain nests by itself. */
+/* Returns the nesting depth, which NVTX counts separately for each domain. */
 static int level_in(const char *domain)
 {
     unsigned level = nesting.forgotten;
@@ -199,7 +199,7 @@ FORMS(int, mark)
 FORMS(uint64_t, start)
 FORMS(int, push)
 
-/* Domains of one name are one domain. */
+/* Returns the same handle for the same name. */
 static const char *create_domain(const char *name)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

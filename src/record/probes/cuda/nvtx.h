@@ -5,14 +5,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Room for a message that is not at hand as a UTF-8 string. */
+/* A buffer for a message that must be copied or converted to get a UTF-8 string. */
 struct nvtx_text {
     char text[1024];
 };
 
 struct nvtx_payload {
     uint64_t schema;
-    size_t size; /* SIZE_MAX if the schema tells */
+    size_t size; /* SIZE_MAX if the schema determines the size */
     const char *bytes;
 };
 

@@ -12,7 +12,7 @@
 #define FIRST_DYNAMIC_SCHEMA (1ULL << 32)
 
 enum entry_type {
-    TYPE_LAST_DESCRIBED = 27, /* the program brings the sizes of the types up to here */
+    TYPE_LAST_DESCRIBED = 27, /* the program supplies the sizes of the types up to this one */
     TYPE_STRING = 75,
     TYPE_UTF8,
     TYPE_UTF16,
@@ -22,7 +22,7 @@ enum entry_type {
 
 enum entry_flag {
     ENTRY_POINTER = 1 << 1,
-    ENTRY_FROM_BASE = 1 << 2, /* with the next, an offset stands in for the pointer */
+    ENTRY_FROM_BASE = 1 << 2, /* this and the next: the member is an offset, not a pointer */
     ENTRY_FROM_HERE = 1 << 3,
     ENTRY_INDIRECT = ENTRY_POINTER | ENTRY_FROM_BASE | ENTRY_FROM_HERE,
     ENTRY_FIXED_ARRAY = 1 << 4,
@@ -84,7 +84,7 @@ struct schema {
     struct schema *next;
     const char *domain;
     uint64_t id;
-    struct entry message; /* its type is 0 if there is none that can be found */
+    struct entry message; /* the member with the message; its type is 0 if none was found */
     char name[];
 };
 
@@ -107,7 +107,7 @@ static bool holds_address(const struct entry *entry)
            (is_string(entry->type) && !entry->length && !(entry->flags & ENTRY_ARRAY));
 }
 
-/* Of one element. Its size is 0 for a nested schema. */
+/* The size and alignment of one element of the entry. The size is 0 for a nested schema. */
 static struct shape shape_of(const struct entry *entry)
 {
     if (holds_address(entry))
@@ -115,7 +115,7 @@ static struct shape shape_of(const struct entry *entry)
     return entry->type < COUNT_OF(shapes) ? shapes[entry->type] : (struct shape){0};
 }
 
-/* Returns 0 if it varies or is not known. */
+/* Returns the size of the whole entry, or 0 if that is variable or unknown. */
 static uint64_t size_of(const struct entry *entry)
 {
     uint64_t array = entry->flags & ENTRY_ARRAY;
@@ -217,7 +217,7 @@ static const char *read_message(const struct entry *entry, const struct nvtx_pay
     return copy_text(entry->type, text, size, room);
 }
 
-/* A type can stand for a schema: the payload is then one such value. */
+/* A payload's schema ID may be an entry type: the payload is then one value of that type. */
 const char *nvtx_payload_message(const char *domain, const struct nvtx_payload *payloads,
                                  size_t count, struct nvtx_text *room)
 {

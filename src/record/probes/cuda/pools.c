@@ -1,5 +1,5 @@
-/* Where memory lies that comes from a pool or from cuMemCreate: it need not be on the caller's
- * device, nor on any. */
+/* Tracks the location of memory from a pool or from cuMemCreate. It may be on a device other than
+ * the caller's, or on the host. */
 #include "journal/cuda_names.h"
 #include "record/probes/cuda/cuda.h"
 

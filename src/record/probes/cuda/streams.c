@@ -1,8 +1,8 @@
-/* CUPTI tells a launch's stream only with its time. To know what is stuck where, it is needed
- * before. */
+/* Finds a launch's stream from the call's arguments. CUPTI reports the stream only once the work
+ * has finished, which is too late to tell which stream is stuck. */
 #include "record/probes/cuda/cuda.h"
 
-static uint32_t generation; /* handles are reused */
+static uint32_t generation; /* incremented to invalidate `last`, since handles are reused */
 
 static __thread struct {
     CUcontext context;
@@ -60,8 +60,8 @@ uint32_t streams_of_call(CUpti_CallbackId id, const CUpti_CallbackData *call)
     }
 }
 
-/* Green contexts are waited for one by one, but their work has the ID of the context that they are
- * parts of. */
+/* Each green context is synchronised separately, but its work carries the parent context's ID. So
+ * once one exists, a context wait no longer shows that all work with that ID has finished. */
 static bool has_green_contexts;
 
 static struct awaited whole_context(CUcontext context)

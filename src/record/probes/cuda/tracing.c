@@ -17,7 +17,8 @@ static bool is_backlogged;
 static bool has_backlog_ended;
 static CUpti_ActivityKind kernel_kind;
 
-/* When `paused` changed. Paging is reported late, and cannot be turned on again once it is off. */
+/* The times at which `paused` changed. Paging events arrive late, and cannot be re-enabled once
+ * disabled, so they stay on during a pause and are filtered by these times. */
 static uint64_t switches[REMEMBERED_SWITCHES];
 static uint64_t switch_count;
 
@@ -54,7 +55,7 @@ CUptiResult tracing_start(void)
 /* Leaves CUPTI as the next profiler expects to find it. */
 void tracing_stop(void)
 {
-    /* First, since the flusher switches tracing too. A CUPTI that hangs is left alone. */
+    /* Stop the flusher first, since it also switches tracing. If it hangs, leave CUPTI alone. */
     if (!flusher_stop())
         return;
     switch_activities(cupti.ActivityDisable);
@@ -75,8 +76,8 @@ static CUptiResult configure_paging(uint32_t kinds)
     return cupti.ActivityConfigureUnifiedMemoryCounter(counters, kinds);
 }
 
-/* This works only between the driver's initialisation and its first context. Cards before Pascal
- * have migrations, but no faults. */
+/* Paging counters can be configured only between the driver's initialisation and its first context.
+ * GPUs before Pascal report migrations but no faults, hence the second attempt. */
 void tracing_start_paging(void)
 {
     if (!injection_allows(VARIABLE_CUDA_UNIFIED) || !cupti.ActivityConfigureUnifiedMemoryCounter)
@@ -90,11 +91,12 @@ void tracing_start_paging(void)
         agent->tell(NOTE_CUDA_NO_PAGING, 0, cupti_library_describe(result));
 }
 
-/* CUPTI is called without the lock, which its own threads take through tracing_was_paused(). */
+/* Sets or clears one reason to pause, and returns whether it changed. CUPTI is called outside the
+ * lock, because CUPTI's own threads take the lock in tracing_was_paused(). */
 static bool set_reason(bool *reason, bool holds)
 {
     pthread_mutex_lock(&lock);
-    bool is_news = *reason != holds;
+    bool reason_changed = *reason != holds;
     *reason = holds;
     bool wanted = is_paused_by_program || is_backlogged;
     bool changes = paused != wanted;
@@ -104,7 +106,7 @@ static bool set_reason(bool *reason, bool holds)
     pthread_mutex_unlock(&lock);
     if (changes)
         switch_activities(wanted ? cupti.ActivityDisable : cupti.ActivityEnable);
-    return is_news;
+    return reason_changed;
 }
 
 void tracing_set_paused(bool wanted)

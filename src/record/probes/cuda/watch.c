@@ -1,6 +1,6 @@
-/* In the agent itself. CUPTI serves one profiler at a time, and tells the first nothing of a
- * second, such as torch.profiler. So the agent stands in front of the functions with which a
- * profiler begins, and has the probe make way before the call goes on. */
+/* Linked into the agent. CUPTI serves one profiler at a time, and does not tell the first when a
+ * second, such as torch.profiler, starts. So the agent interposes the CUPTI functions that a
+ * profiler calls first, and makes the CUDA probe release CUPTI before forwarding the call. */
 #include "record/probes/cuda/watch.h"
 
 #include "base/text.h"
@@ -20,7 +20,7 @@
     X(cuptiActivityEnableContext) X(cuptiProfilerInitialize) X(cuptiFinalize)
 /* clang-format on */
 
-/* None takes more than four words. */
+/* One type fits all these functions, since none takes more than four word-sized arguments. */
 typedef int cupti_function(void *a, void *b, void *c, void *d);
 
 #define DECLARE(name) EXPORTED cupti_function name;
@@ -46,7 +46,7 @@ static cupti_function *find_in(const char *library, size_t call)
     return found == calls[call].hook ? NULL : found;
 }
 
-/* A library that was loaded with RTLD_LOCAL has CUPTI among its own dependencies alone. */
+/* RTLD_NEXT misses CUPTI if the caller was loaded with RTLD_LOCAL, so try its dependencies too. */
 static cupti_function *find_original(size_t call, const struct module *caller)
 {
     static const char *const usual[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
@@ -86,7 +86,6 @@ static cupti_function *before_call(size_t call, const void *return_address)
     }
 FIRST_CALLS(DEFINE)
 
-/* To look a function up is not yet to use it. */
 void cuda_watch_offer(char *const *initial)
 {
     static char cuda[sizeof VARIABLE_CUDA_INJECTION + PATH_MAX];
@@ -99,6 +98,7 @@ void cuda_watch_offer(char *const *initial)
                             CUDA_PROBE_LIBRARY, initial);
 }
 
+/* The function may never be called, so do not release CUPTI yet: return the hook instead. */
 void *cuda_watch_lookup(void *library, const char *name, const void *caller)
 {
     for (size_t call = 0; call < CALL_COUNT && text_starts_with(name, "cupti"); call++) {

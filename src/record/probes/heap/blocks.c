@@ -1,7 +1,7 @@
-/* Sampling lays a thread's allocations end to end, cuts that line into equal intervals, and picks
- * one byte of each at random. A block stands for one interval for each such byte in it. That is
- * unbiased whatever the pattern of sizes, and varies less than independent picks would. A block of
- * two intervals or more is always followed, and stands for itself. */
+/* Sampling treats a thread's allocations as one stream of bytes, cuts it into equal intervals, and
+ * picks one byte of each at random. A block's weight is one interval for each picked byte in it.
+ * That is unbiased for any pattern of sizes, and has less variance than independent picks. A block
+ * of two intervals or more is always followed, and weighs its own size. */
 #include "record/probes/heap/blocks.h"
 
 #include "base/hash.h"
@@ -16,7 +16,7 @@ uint8_t blocks_in_bucket[1 << BUCKET_BITS];
 bool blocks_are_left_alone;
 
 static const struct heap_recorder *recorder;
-static const void *(*followed)[BUCKET_SLOTS]; /* by bucket; NULL if all blocks are */
+static const void *(*followed)[BUCKET_SLOTS]; /* by bucket; NULL if all blocks are followed */
 
 EXPORTED heap_start_hook stackfall_heap_start;
 
@@ -53,7 +53,7 @@ static void follow(const void *block)
         __atomic_fetch_or(count, BUCKET_OVERFLOWED, __ATOMIC_RELAXED);
 }
 
-/* Returns whether the agent must be told. */
+/* Returns whether the block's release must be recorded. */
 static inline bool stop_following(const void *block)
 {
     uint8_t *count = &blocks_in_bucket[blocks_bucket(block)];
@@ -73,11 +73,11 @@ static size_t next_gap(struct thread_blocks *self)
     return gap;
 }
 
-/* Returns the bytes that a block stands for. */
+/* Returns the block's weight in bytes, or 0 if it is not sampled. */
 static size_t weigh(size_t size)
 {
     struct thread_blocks *self = &blocks_of_thread;
-    size_t distance = self->free_run + self->reserve;
+    size_t distance = self->fast_bytes + self->reserve;
     if (!self->random) {
         static uint32_t threads;
         self->random =
@@ -90,7 +90,7 @@ static size_t weigh(size_t size)
             weight += HEAP_SAMPLE_INTERVAL;
         distance -= size;
     }
-    self->free_run = distance;
+    self->fast_bytes = distance;
     self->reserve = 0;
     return weight;
 }
@@ -112,7 +112,7 @@ static inline bool record(const void *block, size_t size, const void *caller)
 
 void *blocks_allocated(void *block, size_t size, const char *function, const void *caller)
 {
-    blocks_of_thread.looks++;
+    blocks_of_thread.slow_calls++;
     if (LIKELY(recorder && block))
         record(block, size, caller);
     else if (recorder && size)

@@ -29,7 +29,7 @@ static struct {
     HOOKED_FUNCTIONS(DECLARE_NESTING)
 } nesting;
 
-/* dlsym itself may allocate. What it gets from here is never given back. */
+/* Serves allocations that dlsym() makes while the real functions are looked up. Never freed. */
 static _Alignas(EARLY_ALIGNMENT) char early[EARLY_BYTES];
 
 static void *allocate_early(size_t size)
@@ -58,7 +58,7 @@ void *hook_find_next(const char *name)
     return function;
 }
 
-/* Returns false while they are being looked up. There is one thread then. */
+/* Looks up the real functions. Returns false if dlsym() re-enters it. Runs single-threaded. */
 static __attribute__((noinline)) bool find_allocator(void)
 {
     static volatile bool is_looking;
@@ -117,7 +117,7 @@ static __attribute__((noinline)) void *reallocate(void *block, size_t size, cons
     }
     if (size)
         return blocks_reallocate(block, size, next.realloc, caller);
-    /* Some allocators answer with NULL, and some with a block of no bytes. */
+    /* For size 0, some allocators return NULL, and some a zero-byte block. */
     blocks_releasing(block);
     return blocks_allocated(next.realloc(block, 0), 0, "realloc", caller);
 }
@@ -172,7 +172,7 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
     return error;
 }
 
-/* C23's. Not every allocator has them yet. */
+/* New in C23. Not every allocator has these yet, so they call its free(). */
 EXPORTED void free_sized(void *block, size_t size);
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
 

@@ -1,8 +1,8 @@
-/* The C++ operators, for allocators such as jemalloc and tcmalloc that have their own.
+/* Hooks operator new and delete, for allocators such as jemalloc and tcmalloc that define them.
  *
- * A program in C has no operator after these. A library that it loads later, such as a Python
- * extension, must then get its own or its C++ library's, so the hooks are withdrawn. Where that
- * fails or comes too late, malloc and free stand in, as they do within the C++ library. */
+ * A C program has no real operators to forward to. A library loaded later, such as a Python
+ * extension, must bind to its own operators or its C++ library's, so the hooks are withdrawn. If
+ * that fails or comes too late, they call malloc and free, as the C++ library's operators do. */
 #include "record/probes/heap/hook.h"
 
 #include <dlfcn.h>
@@ -17,7 +17,7 @@
 #define ALIGNED "St11align_val_t"
 #define NOTHROW "RKSt9nothrow_t"
 
-/* Every form takes up to three words, and ignores those that it does not have. */
+/* These types fit every overload: each takes at most three words, and ignores extra arguments. */
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);
 typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
 
@@ -29,7 +29,7 @@ struct form {
     void *next;
 };
 
-/* Some form of new does not go through a hook of the C library's functions. */
+/* Set once a real operator new has bypassed the C hooks. Then delete must record frees itself. */
 static bool has_own_operators;
 
 static void *find_next(struct form *form)
@@ -41,7 +41,7 @@ static void *find_next(struct form *form)
     return __atomic_load_n(&form->next, __ATOMIC_RELAXED);
 }
 
-/* Only the caller's own C++ library can run the new-handler, and throw. */
+/* Finds operator new in the caller's C++ library, which alone can run the new-handler and throw. */
 static new_function *find_private(const struct form *form, const void *caller)
 {
     Dl_info self;
@@ -68,7 +68,7 @@ static __attribute__((noinline)) void *allocate(struct form *form, size_t size, 
     }
     unsigned before = hook_before();
     void *block = next(size, second, third);
-    if (block && blocks_of_thread.looks == before)
+    if (block && blocks_of_thread.slow_calls == before)
         __atomic_store_n(&has_own_operators, true, __ATOMIC_RELAXED);
     return hook_after(&form->nesting, before, block, size, "operator new", caller);
 }
@@ -85,7 +85,7 @@ static inline void release(struct form *form, void *block, uintptr_t second, uin
     next(block, second, third);
 }
 
-/* Looking a form up at its first use could take an error away from the program's dlerror(). */
+/* Looks each operator up in a constructor: a later dlsym() could clear the program's dlerror(). */
 #define DEFINE_FORM(type, name, mangled, aligned)                                 \
     static type name;                                                             \
     EXPORTED type exported_##name __asm__(mangled) __attribute__((alias(#name))); \
@@ -112,7 +112,7 @@ static inline void release(struct form *form, void *block, uintptr_t second, uin
         release(&name##_form, block, second, third);                 \
     }
 
-/* Each for one object, and for an array. */
+/* Each defines both the single-object and the array operator. */
 #define NEW(name, parameters, aligned)                      \
     DEFINE_NEW(new_##name, "_Znw" SIZE parameters, aligned) \
     DEFINE_NEW(new_array_##name, "_Zna" SIZE parameters, aligned)

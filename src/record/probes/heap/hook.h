@@ -5,39 +5,39 @@
 
 #define CALLER __builtin_return_address(0)
 
-/* An allocator may build one function on another that has a hook too, as glibc's operator new is
- * built on malloc and jemalloc's is not. A function's first call shows which it is. */
+/* One hooked function may call another, and the block must count only once: glibc's operator new
+ * calls malloc, but jemalloc's does not. Each hook learns which is the case at its first call. */
 enum nesting {
     NESTING_UNKNOWN,
     NESTING_NONE,
     NESTING_HOOKED,
 };
 
-/* Whether the hook can end in a tail call. */
+/* The fast path: whether the hook has nothing to record, and can tail-call the real function. */
 static inline bool hook_lets_pass(const enum nesting *nesting, size_t size)
 {
     enum nesting known = __atomic_load_n(nesting, __ATOMIC_ACQUIRE);
     return known == NESTING_NONE ? blocks_let_pass(size) : known == NESTING_HOOKED;
 }
 
-/* Otherwise these two go around the real call. */
+/* The slow path: call hook_before() and hook_after() around the real function. */
 static inline unsigned hook_before(void)
 {
     blocks_watch_next();
-    return blocks_of_thread.looks;
+    return blocks_of_thread.slow_calls;
 }
 
 static inline void *hook_after(enum nesting *nesting, unsigned before, void *block, size_t size,
                                const char *function, const void *caller)
 {
-    bool was_seen = blocks_of_thread.looks != before;
+    bool was_seen = blocks_of_thread.slow_calls != before;
     if (UNLIKELY(__atomic_load_n(nesting, __ATOMIC_RELAXED) == NESTING_UNKNOWN) && block)
         __atomic_store_n(nesting, was_seen ? NESTING_HOOKED : NESTING_NONE, __ATOMIC_RELEASE);
     return was_seen && *nesting != NESTING_NONE ? block
                                                 : blocks_allocated(block, size, function, caller);
 }
 
-/* The function of that name that this library stands in front of, or NULL. */
+/* Returns the real function that this library's hook of that name interposes, or NULL. */
 void *hook_find_next(const char *name);
 
 /* Makes an exported function undefined, for the libraries that are loaded from now on. Does

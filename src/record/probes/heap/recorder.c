@@ -19,7 +19,7 @@ static heap_start_hook *start_hooks;
 static const char *problem;
 static bool is_announced;
 
-/* What is allocated while a thread records is Stackfall's own. */
+/* Allocations that a thread makes while it is recording are Stackfall's own, and are skipped. */
 static inline struct agent_thread *enter_unless_busy(void)
 {
     return (thread_current && thread_is_inside(thread_current)) || agent_is_paused()
@@ -27,7 +27,7 @@ static inline struct agent_thread *enter_unless_busy(void)
                : thread_enter_quickly();
 }
 
-/* The exact clock would cost as much as all the rest. */
+/* The precise clock would cost as much as the rest of recording an allocation. */
 static inline uint64_t rough_time(void)
 {
     struct timespec time;
@@ -104,7 +104,8 @@ static void forked(void)
         start_hooks(&recorder);
 }
 
-/* dlsym would allocate, and for a function whose address the program takes it gives a stub. */
+/* Searches the modules' symbol tables directly. dlsym() would allocate, and would return the PLT
+ * stub of a function whose address the program takes. */
 static heap_start_hook *find_hooks(void)
 {
     for (const struct module *module = modules_next(NULL); module; module = modules_next(module)) {

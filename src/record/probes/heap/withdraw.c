@@ -8,7 +8,7 @@
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 extern ElfW(Dyn) _DYNAMIC[];
 
-/* Some loaders relocate the entry in place, and some do not. */
+/* Some dynamic loaders relocate DT_SYMTAB's address in place, and some do not. */
 static ElfW(Sym) * own_symbols(uintptr_t base)
 {
     const ElfW(Dyn) *entry = _DYNAMIC;

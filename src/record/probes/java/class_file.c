@@ -1,6 +1,6 @@
-/* The call goes in front of a method's code, and takes a multiple of four bytes. So relative jumps
- * and the padding of switches stay right, and only the tables with absolute offsets move. The
- * format is in chapter 4 of the Java Virtual Machine Specification. */
+/* The hook call is inserted before a method's bytecode, padded to a multiple of four bytes. So
+ * relative jumps and the padding of switches stay valid, and only tables of absolute offsets need
+ * updating. The format is in chapter 4 of the Java Virtual Machine Specification. */
 #include "record/probes/java/class_file.h"
 
 #include "base/cursor.h"
@@ -51,8 +51,8 @@ struct rewrite {
     uint8_t *out;
     size_t size;
     size_t capacity;
-    const uint8_t **texts; /* by constant: where a text's length is */
-    unsigned constants;    /* the old count, and so the number of the first new one */
+    const uint8_t **texts; /* by constant index: a UTF-8 constant's length field, or NULL */
+    unsigned constants;    /* the original constant_pool_count: the first new one's index */
 };
 
 static void put_bytes(struct rewrite *to, const void *bytes, size_t size)
@@ -82,7 +82,7 @@ static void copy(struct rewrite *to, uint64_t size)
     put_bytes(to, cursor_take(&to->file, size), size);
 }
 
-/* Returns the number as it was. */
+/* Copies a number of `size` bytes, adding `increase`. Returns the original value. */
 static unsigned copy_number(struct rewrite *to, unsigned size, unsigned increase)
 {
     unsigned value = (unsigned)cursor_unsigned(&to->file, size);
@@ -129,7 +129,7 @@ static void put_text(struct rewrite *to, const char *text)
     put_bytes(to, text, strlen(text));
 }
 
-/* The hook's name and signature, the two together, and the method. */
+/* Appends four constants: the hook's name, its signature, their NameAndType, and the Methodref. */
 static void add_constants(struct rewrite *to)
 {
     struct cursor ahead = to->file;
@@ -180,7 +180,7 @@ static void move_stack_map(struct rewrite *to)
     }
 }
 
-/* Each row is `offsets` places in the code, and then `rest` bytes. */
+/* Shifts a table whose rows hold `offsets` 2-byte code offsets, followed by `rest` other bytes. */
 static void move_table(struct rewrite *to, unsigned offsets, unsigned rest)
 {
     for (unsigned rows = copy_number(to, 2, 0); rows && !to->file.failed; rows--) {
@@ -190,7 +190,7 @@ static void move_table(struct rewrite *to, unsigned offsets, unsigned rest)
     }
 }
 
-/* Any other attribute, such as type annotations, means nothing to the JVM. */
+/* Other attributes, such as type annotations, are copied unchanged: the JVM ignores them. */
 static void move_code_attribute(struct rewrite *to)
 {
     unsigned name = copy_number(to, 2, 0);
@@ -266,7 +266,7 @@ static bool is_hooked_already(const struct rewrite *to)
 static bool copy_body(struct rewrite *to, const char *class_name, const struct class_hook *hooks,
                       size_t count)
 {
-    copy(to, 6); /* its flags, itself and its superclass */
+    copy(to, 6); /* access_flags, this_class and super_class */
     copy(to, 2ULL * copy_number(to, 2, 0));
     for (unsigned fields = copy_number(to, 2, 0); fields && !to->file.failed; fields--)
         copy_member(to, class_name, hooks, 0);

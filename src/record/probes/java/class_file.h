@@ -12,9 +12,8 @@
 struct class_hook {
     const char *class_name; /* as "package/Class" */
     const char *method;
-    const char *signature; /* or its start */
-    uint8_t
-        local; /* the object to pass, up to 3: `this`, if there is one, and then the arguments */
+    const char *signature; /* a prefix is enough */
+    uint8_t local; /* the local variable to pass, 0 to 3: `this`, if any, then the arguments */
     uint8_t code;
 };
 

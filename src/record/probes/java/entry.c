@@ -1,4 +1,4 @@
-/* Joins a JVM that is already running, and asks only for what a debugger can have as well. */
+/* Attaches to a running JVM, and requests only JVMTI capabilities that a debugger can share. */
 #include "record/probes/java/java.h"
 #include "record/probes/java/watch.h"
 

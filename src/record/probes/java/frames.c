@@ -1,4 +1,4 @@
-/* The Java frames of the calling thread. Each place in a method is named once, and kept. */
+/* Captures the calling thread's Java frames. A `place` caches the name of one bytecode location. */
 #include "base/hash.h"
 #include "record/probes/java/java.h"
 
@@ -102,7 +102,7 @@ static const struct place *find_place(JNIEnv *env, const jvmtiFrameInfo *where)
     return place;
 }
 
-/* The probe runs on the program's stack, so only a usual depth is kept there. */
+/* Fetches frames in batches, to keep the buffer small: the probe runs on the program's stack. */
 static size_t capture(uint64_t *frames, size_t capacity)
 {
     JNIEnv *env;

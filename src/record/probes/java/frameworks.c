@@ -67,7 +67,8 @@ static jobject ask_optional(JNIEnv *env, jobject object, const char *name)
                     "(Ljava/lang/Object;)Ljava/lang/Object;");
 }
 
-/* JNI's own strings are not quite UTF-8: they spell characters beyond 16 bits in two halves. */
+/* Calls a method that returns a String, and converts the result from JNI's modified UTF-8, which
+ * encodes a character above U+FFFF as a surrogate pair. */
 static void ask_text(JNIEnv *env, jobject object, const char *name, char text[MAX_NAME])
 {
     jstring string = java_ask(env, object, name, GIVES_STRING);
@@ -159,7 +160,7 @@ static bool task_was_skipped(JNIEnv *env, jobject task)
                       "isSkipped", "()Z");
 }
 
-/* JUnit 4's adapters pass tests that have no such name. */
+/* JUnit 4's adapters pass tests that have no getName(). Those stay unnamed, and so are ignored. */
 static void name_test_case(JNIEnv *env, jobject test, const struct names *expected,
                            struct names *names)
 {
@@ -180,7 +181,7 @@ static void name_testng_method(JNIEnv *env, jobject method, const struct names *
         ask_text(env, method, "getMethodName", names->method);
 }
 
-/* Without the hash that Object.toString() adds, which differs from run to run. */
+/* The value's toString(), less the "@hash" that Object's adds, which varies between runs. */
 static void describe(JNIEnv *env, jobject value, char text[MAX_NAME])
 {
     char class_name[MAX_NAME];
@@ -205,7 +206,7 @@ static void add_testng_parameters(JNIEnv *env, jobject result, char *parameters)
     }
 }
 
-/* Set-up and tear-down have results of their own. */
+/* TestNG's set-up and tear-down methods have their own results. They get the `expected` name. */
 static void name_testng_result(JNIEnv *env, jobject result, const struct names *expected,
                                struct names *names)
 {
@@ -239,10 +240,10 @@ const struct test_hook test_hooks[TEST_HOOKS] = {
      HOOK_SKIPS,
      name_description,
      .getter = {"getDescription", "()" DESCRIPTION}},
-    /* JUnit 5's listeners hear of a test only after its instance is made, so its task is used. */
+    /* JUnit 5 notifies listeners only after it constructs the test instance, so hook the task. */
     {{TASK, "execute", "()V", 0}, HOOK_BEGINS, name_task},
     {{TASK, "reportCompletion", "()V", 0}, HOOK_ENDS, .was_skipped = task_was_skipped},
-    /* TestNG; its invoker is that of version 6, of 7, and from 7.5 on. */
+    /* TestNG. The three invoker classes are those of versions 6, 7.0 to 7.4, and 7.5 on. */
     {{TESTNG "Reporter", "setCurrentTestResult", "(L" TESTNG "ITestResult;)V", 0},
      HOOK_SWITCHES,
      name_testng_result,

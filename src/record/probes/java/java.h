@@ -12,8 +12,7 @@ extern jvmtiEnv *jvmti;
 
 extern const struct frame_provider java_frames;
 
-/* Has the test frameworks' classes, as they are loaded, tell the agent when each test begins and
- * ends. */
+/* Instruments test frameworks' classes as they load, to report each test's start and end. */
 bool java_tests_start(void);
 
 static inline void java_free(void *from_jvmti)

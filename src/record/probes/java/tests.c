@@ -1,6 +1,5 @@
-/* Names the running test. Breakpoints would do, but only one agent may have them, and that must be
- * the debugger. So a few of each framework's methods get a call added as their classes are loaded.
- */
+/* Tracks the running test. JVMTI breakpoints would work, but only one JVMTI agent can have them,
+ * and a debugger needs them. So a call is inserted into a few framework methods as they load. */
 #include "record/probes/java/frameworks.h"
 
 #include <pthread.h>
@@ -23,7 +22,7 @@ static struct open_test *open_tests;
 static pthread_key_t expected_key;
 static __thread struct open_test *switched_to;
 
-/* One framework may run another's tests, and then both tell of each. */
+/* Detects duplicates: when one framework runs another's tests, both report each test. */
 static bool is_open_here(const struct names *names)
 {
     const struct open_test *test = open_tests;
@@ -35,7 +34,7 @@ static bool is_open_here(const struct names *names)
     return test;
 }
 
-/* Returns NULL if the subject is no new test. */
+/* Returns NULL if the subject is not a test, or the test is already open on this thread. */
 static struct open_test *begin(JNIEnv *env, jobject subject, const struct test_hook *hook)
 {
     struct open_test *test = calloc(1, sizeof *test);
@@ -77,7 +76,7 @@ static void keep(struct open_test *test)
     pthread_mutex_unlock(&lock);
 }
 
-/* Some runners make a new description for the end of a test. */
+/* Uses equals(), since some runners create a new Description object for the end of a test. */
 static bool is_equal(JNIEnv *env, jobject a, jobject b)
 {
     jclass class = (*env)->GetObjectClass(env, a);
@@ -183,7 +182,7 @@ static void JNICALL on_class_prepared(jvmtiEnv *tools, JNIEnv *env, jthread thre
     java_free(signature);
 }
 
-/* A class may be changed only if its new method will be bound. */
+/* Enables ClassPrepare first: a class may be rewritten only if its native hook will be bound. */
 bool java_tests_start(void)
 {
     static const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file,

@@ -1,5 +1,5 @@
-/* Launchers find the function that creates a JVM with dlsym. Stepping in there needs no option or
- * variable: the JVM prints nothing about an agent, and JAVA_TOOL_OPTIONS stays the user's. */
+/* Java launchers look up JNI_CreateJavaVM with dlsym(). Intercepting that needs no option or
+ * variable, so the JVM prints nothing about an agent, and JAVA_TOOL_OPTIONS stays the user's. */
 #include "record/probes/java/watch.h"
 
 #include "base/text.h"
@@ -10,7 +10,7 @@
 #include "record/agent/runtimes.h"
 
 static bool wanted;
-static bool settled; /* the probe has the JVM, or there is none to look for */
+static bool settled; /* the probe is attached, or there is no JVM to look for */
 
 static void *load(const char *symbol)
 {
@@ -21,7 +21,7 @@ static void *load(const char *symbol)
     return hook;
 }
 
-/* A program that is linked against a JVM creates it unseen. */
+/* A program that is linked against libjvm creates its JVM without dlsym(), so poll for one. */
 static void look_for_linked_jvm(void)
 {
     static java_join_hook *join;

@@ -7,7 +7,7 @@
 #define JAVA_WRAP_SYMBOL "stackfall_java_wrap"
 typedef void *java_wrap_hook(void *create);
 
-/* Likewise. Takes JNI_GetCreatedJavaVMs. Returns false if it should be tried again later. */
+/* In the probe's library. Takes JNI_GetCreatedJavaVMs. Returns false to be retried later. */
 #define JAVA_JOIN_SYMBOL "stackfall_java_join"
 typedef bool java_join_hook(void *list);
 

@@ -7,7 +7,7 @@
  *   NOTHING  nothing.
  * `before` and `after` are expressions over the parameters, `call` and `result`. The first may
  * change the parameters. Both always run. Every parameter that is a handle is checked for use after
- * release, without a word here. */
+ * release automatically, unless the row's traits (enum call_trait) include UNCHECKED. */
 #pragma once
 
 /* clang-format off */
@@ -82,7 +82,7 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
 #define GL_TEXTURE_MAKER(name) \
     MEMORY_MAKER(name, NULL, FLAGS, (cl_GLenum, target), (cl_GLint, level), (cl_GLuint, texture))
 
-/* The rest is in the order of the dispatch table, less Direct3D's entries. */
+/* The rows follow the order of the dispatch table, without its Direct3D entries. */
 
 #define OPENCL_1_0 \
     STATUS(clGetPlatformIDs, BLOCKS, NONE, NONE, FILLED(cl_platform_id)) \
@@ -340,8 +340,8 @@ typedef void svm_destructor(cl_command_queue queue, cl_uint count, void **pointe
 
 #define OPENCL_CORE OPENCL_1_0 OPENCL_1_1 OPENCL_1_2 OPENCL_2_0 OPENCL_2_1 OPENCL_2_2 OPENCL_3_0
 
-/* These bypass the dispatch table. They are here because they hand out objects that the functions
- * above then release. */
+/* Extension functions bypass the dispatch table. These are wrapped because they return objects that
+ * the core functions then release. */
 #define SEMAPHORE_COMMAND(name) \
     COMMAND(name, WORK(0), (cl_uint, count), (const void *, semaphores), (const void *, payloads), \
             EVENTS)

@@ -83,7 +83,7 @@ static void record_brief(struct call *call, struct agent_thread *thread, uint64_
     agent->event(thread, RECORD_CALL, call->time_ns, fields, CALL_FIELDS);
 }
 
-/* A stack would cost more than most brief calls, so only the first and the failed take one. */
+/* A stack walk costs more than most brief calls, so only first calls and failed calls get one. */
 void call_returned(struct call *call, cl_int status, bool *named)
 {
     uint64_t start_ns = call->time_ns;
@@ -115,7 +115,7 @@ void call_end(struct call *call)
     errno = call->saved_errno;
 }
 
-/* The stack comes first: asking a JVM for it can wait for a collection. */
+/* Walks the stack before locking: asking a JVM for frames can wait for a garbage collection. */
 void call_lock(struct call *call)
 {
     call->thread = enter_with_stack(call);

@@ -8,20 +8,20 @@
 enum call_trait {
     BRIEF = 0,             /* recorded once, when it has returned */
     BLOCKS = 1 << 0,       /* recorded with its stack before it starts */
-    UNCHECKED = 1 << 1,    /* its row checks its handles */
+    UNCHECKED = 1 << 1,    /* its row in api.h checks the handles, not the wrapper */
     LENDS_UNSEEN = 1 << 2, /* a callback may get the new object before the call returns it */
 };
 
-/* What a command does. Everything may be left out. */
+/* Describes an enqueued command. Every member is optional. */
 struct work {
-    const char *name; /* of its row among the activities; it is not timed without one */
-    cl_kernel kernel; /* gives the name, and the memory */
+    const char *name; /* the activity's name in reports; without a name it is not timed */
+    cl_kernel kernel; /* supplies the name, and the memory in its arguments */
     enum activity_kind kind;
     cl_mem memory[2];
     const cl_mem *list;
     cl_uint count;
     size_t bytes;
-    const size_t *region; /* gives the bytes; in pixels, if there is an image */
+    const size_t *region; /* replaces `bytes`; in pixels, if there is an image */
     cl_mem image;
     bool blocks;
 };
@@ -29,33 +29,33 @@ struct work {
 struct command {
     struct work work;
     cl_command_queue queue;
-    cl_event *event; /* the program's place for it, or NULL */
+    cl_event *event; /* where the program wants the event stored, or NULL */
     cl_event own_event;
     uint64_t start_ns;
     uint64_t correlation; /* 0 if it is not timed */
-    bool unprofiled;      /* as far as the program knows */
+    bool unprofiled;      /* the program did not enable profiling on the queue */
 };
 
 struct call {
     const struct route *route;
-    const cl_icd_dispatch *next; /* for the probe's own questions */
+    const cl_icd_dispatch *next; /* the real functions, for the probe's own queries too */
     const char *name;
     unsigned traits;
     uint64_t time_ns; /* its start; once it has returned, its end */
     cl_int status;
-    bool answered; /* by the probe, with `status`: the real function is not called */
+    bool answered; /* the probe returns `status` without calling the real function */
     bool launched;
     int saved_errno;
 
     struct agent_thread *thread;       /* while locked; may be NULL */
-    struct agent_thread *stack_thread; /* whose stream knows `stack` */
+    struct agent_thread *stack_thread; /* the thread state in whose stream `stack` is defined */
     uint32_t stack;
 
-    /* The memory that it needs, for a shortage's record. */
+    /* The memory that the call needs, and on which device, for RECORD_SHORTAGE. */
     uint64_t wanted_bytes;
     uint32_t device;
 
-    /* What a row's `before` leaves for its `after`. */
+    /* Passed from `before` to `after` of the function's row in api.h. */
     union {
         struct command command;
         struct {
@@ -69,7 +69,7 @@ struct call {
 
 struct call_thread {
     const struct route *route; /* set by an entry point, for its wrapper */
-    cl_event callback_event;   /* whose callback is running */
+    cl_event callback_event;   /* the event whose callback is running */
     uint16_t layer_depth;
     uint16_t callback_depth;
 };
@@ -93,7 +93,7 @@ static inline void call_answer(struct call *call, cl_int status)
 void call_lock(struct call *call);
 void call_unlock(struct call *call);
 
-/* These need that lock. The second adds the stack, and returns the sequence number or 0. */
+/* These need call_lock(). call_record() adds the stack, and returns the sequence number or 0. */
 uint32_t call_string(struct call *call, const char *text);
 uint64_t call_record(struct call *call, enum record_kind kind, uint64_t fields[RESOURCE_FIELDS]);
 

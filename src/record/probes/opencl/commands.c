@@ -15,7 +15,7 @@ static void visit_storage(struct call *call, struct object *memory, memory_visit
         visit(call, memory);
 }
 
-/* Returns NULL if the argument is no object, or if another has taken its handle. */
+/* Returns NULL if the argument is not an object, or if a newer object has reused its handle. */
 static struct object *object_of(const struct argument *argument)
 {
     struct object *object = argument->handle ? objects_find(argument->handle, KIND_NONE) : NULL;
@@ -110,7 +110,7 @@ cl_event *command_begin(struct call *call, cl_command_queue queue, cl_uint wait_
         command->unprofiled = owner->unprofiled;
         visit_memory(call, charge);
     }
-    /* The refund comes at once, so that another thread's command does not fail for it. */
+    /* Refund before unlocking, so that this failed charge cannot fail another thread's command. */
     if (call->wanted_bytes && devices_over_limit((uint8_t)call->device, 0)) {
         call_answer(call, CL_MEM_OBJECT_ALLOCATION_FAILURE);
         visit_memory(call, confirm_or_refund);

@@ -1,4 +1,4 @@
-/* The two ways in: as a loader's layer, and into a driver's dispatch table. */
+/* Intercepts calls in two ways: as a loader's layer, or by patching a driver's dispatch table. */
 #include "base/variables.h"
 #include "record/probes/opencl/devices.h"
 #include "record/probes/opencl/objects.h"
@@ -19,7 +19,7 @@
 #define LAYER_NAME 0x4241
 #define LAYER_API_VERSION_100 100
 
-/* A driver with this in its first entry has the loader build its table. */
+/* If a driver's first dispatch entry holds this tag, the loader builds the driver's table. */
 #define LOADER_MANAGED_TAG 0x4F50454E434C3331ULL
 
 #define MAX_PLATFORMS 16
@@ -53,7 +53,7 @@ static bool start(void)
     return agent;
 }
 
-/* The probe outlives a dlclose of the loader, and still has its routes and events then. */
+/* Pins a loader or driver: after a dlclose(), the probe still holds its functions and events. */
 static void keep_loaded(const void *code)
 {
     Dl_info library;
@@ -103,7 +103,7 @@ EXPORTED cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *
     return add_layer(count, next, count_out, table_out, __builtin_return_address(0));
 }
 
-/* A table has no length of its own: it has the functions of its platform's version. */
+/* A dispatch table does not store its length, so infer it from the platform's OpenCL version. */
 static size_t table_length(cl_platform_id platform, const cl_icd_dispatch *table)
 {
     static const struct {
@@ -175,7 +175,7 @@ static void take_over(cl_platform_id platform)
     int route = routes_add(table, length, false);
     void **entries = (void **)table;
     bool done = true;
-    /* Loaders never call the two entries that may hold a tag. */
+    /* Two entries may hold LOADER_MANAGED_TAG. Loaders never call those, so leave them. */
     for (size_t i = 0; route >= 0 && i < length; i++) {
         void *wrapper = ((void *const *)&route_entry_points[route]->core)[i];
         if (entries[i] && wrapper && (uintptr_t)entries[i] != (uintptr_t)LOADER_MANAGED_TAG)

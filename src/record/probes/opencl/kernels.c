@@ -33,7 +33,7 @@ void program_built(struct call *call, cl_program program, const char *options)
     call_unlock(call);
 }
 
-/* To be freed; or NULL. */
+/* Returns the kernel's name, which the caller frees; or NULL. */
 static char *ask_name(const struct call *call, cl_kernel kernel)
 {
     size_t size = 0;
@@ -82,7 +82,7 @@ void kernels_made(struct call *call, const cl_kernel *kernels, const cl_uint *co
         kernel_made(call, kernels[i], program, NULL);
 }
 
-/* Takes over the lock, and drops it. `value` may be NULL. */
+/* Call with the objects lock held; this releases it. `value` may be NULL. */
 static void set_argument(struct call *call, cl_kernel handle, cl_uint index,
                          const struct object *value)
 {
@@ -103,9 +103,10 @@ static void set_argument(struct call *call, cl_kernel handle, cl_uint index,
         lifetime_check(call, argument.handle, argument.kind);
 }
 
-/* A number can equal a handle, as a host address does that the allocator has used again. Only a
- * buffer's argument may be set to nothing; the program's own call comes next, and sets it again.
- * For an image, the declaration must do, which a driver need not have kept. */
+/* Whether the kernel argument is a memory object, and not a scalar that happens to equal a handle,
+ * as a reused host address can. For a buffer, try setting the argument to NULL, which a scalar
+ * refuses; the program's own call then overwrites it. For an image, go by the declared address
+ * space, which a driver may not have kept. */
 static bool takes_object(const struct call *call, cl_kernel kernel, cl_uint index, bool is_buffer)
 {
     cl_kernel_arg_address_qualifier space = 0;
@@ -117,7 +118,7 @@ static bool takes_object(const struct call *call, cl_kernel kernel, cl_uint inde
     return space != CL_KERNEL_ARG_ADDRESS_PRIVATE;
 }
 
-/* Needs the lock. NULL unless the kernel may be asked about it. */
+/* Needs the objects lock. NULL if the kernel is unknown or stale, or has no such argument. */
 static struct argument *argument_of(cl_kernel handle, cl_uint index)
 {
     struct object *kernel = objects_find(handle, KIND_KERNEL);

@@ -1,14 +1,14 @@
-/* Programs and kernels. Setting an argument retains nothing, so the probe remembers which object it
- * was, for the launch. These take the lock themselves. */
+/* Programs and kernels. clSetKernelArg does not retain an object, so the probe remembers each
+ * argument, to check it at the launch. These take the objects lock themselves. */
 #pragma once
 
 #include "record/probes/opencl/call.h"
 
-/* Tells programs apart by their code. A size of 0, or no `sizes`, means a string. */
+/* Hashes a program's code. If `sizes` is NULL or a size is 0, the text is NUL-terminated. */
 uint64_t program_digest(const struct call *call, cl_uint count, const char *const *texts,
                         const size_t *sizes);
 
-/* After a build: one source with other options is another program. */
+/* After a build: mixes the options into the digest, since other options make another program. */
 void program_built(struct call *call, cl_program program, const char *options);
 
 /* A kernel comes from a program, or is the clone of an `original`. */

@@ -16,7 +16,8 @@ struct object *lifetime_add(struct call *call, const void *handle, enum object_k
     }
     object->bytes = bytes;
     object->detail = (uint32_t)detail;
-    /* Contexts, queues and programs all keep a sub-device, and hand it out in lists. */
+    /* Contexts, queues and programs all keep a sub-device alive and return it in lists, so the
+     * program may use one without a reference. */
     object->lent = kind == KIND_DEVICE;
     object->sequence = call_record(call, RECORD_ACQUIRE,
                                    (uint64_t[RESOURCE_FIELDS]){

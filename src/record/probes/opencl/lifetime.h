@@ -1,5 +1,5 @@
-/* Follows objects from their creation to their last release. These take the lock themselves, unless
- * they say otherwise, and those that follow a call do nothing if it made nothing. */
+/* Tracks objects from their creation to their last release. These take the objects lock themselves,
+ * unless noted. Those that run after a call do nothing if the call created nothing. */
 #pragma once
 
 #include "record/probes/opencl/call.h"
@@ -9,7 +9,7 @@
 struct object *lifetime_add(struct call *call, const void *handle, enum object_kind kind,
                             const void *parent, uint64_t bytes, uint64_t detail);
 
-/* Needs call_lock(). `sequence` is that of the object's acquire. */
+/* Needs call_lock(). Records a use after release. `sequence` is that of the RECORD_ACQUIRE. */
 void lifetime_record_stale(struct call *call, const void *handle, enum object_kind kind,
                            uint64_t sequence);
 
@@ -25,12 +25,12 @@ void lifetime_check_retain(struct call *call, const void *handle, enum object_ki
 void lifetime_retained(struct call *call, const void *handle, enum object_kind kind);
 void lifetime_release(struct call *call, const void *handle, enum object_kind kind);
 
-/* Before a call: records it if the program has released the object. */
+/* Before a call: records a stale use if the program has already released the object. */
 void lifetime_check(struct call *call, const void *handle, enum object_kind kind);
 void lifetime_check_events(struct call *call, cl_uint count, const cl_event *events);
 
 /* The driver will hand the object to a callback, so it may be used without a reference. */
 void lifetime_lend(const void *handle);
 
-/* After a query: the same holds for an object that it has returned. */
+/* After a clGet*Info query: an object that it returned may also be used without a reference. */
 void lifetime_fetched(struct call *call, cl_uint what, const void *value);

@@ -62,7 +62,7 @@ void memory_mapped(struct call *call, enum record_kind kind, cl_mem memory, cons
     call_unlock(call);
 }
 
-/* Ranges that overlap are equal. */
+/* Overlapping ranges compare equal, so that tfind() finds the range that holds an address. */
 static int compare_ranges(const void *left, const void *right)
 {
     const struct range *a = left;
@@ -115,7 +115,8 @@ static void make_resident(struct call *call, struct object *object, uint8_t devi
                     [RESOURCE_HANDLE] = (uintptr_t)object->handle, [RESOURCE_DEVICE] = device});
 }
 
-/* clSVMAlloc gives no reason, and programs try it to learn what a device can do. */
+/* clSVMAlloc returns no error code, and programs call it to test what a device supports. So a
+ * failure counts as a shortage only if the request is one that any device would accept. */
 static bool is_plain_request(uint64_t bytes, cl_mem_flags flags, cl_uint alignment)
 {
     return bytes &&

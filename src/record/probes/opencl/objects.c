@@ -28,7 +28,7 @@ static size_t object_count;
 static uint64_t last_serial;
 static uint32_t unseen;
 
-/* A ring: `gone.newer` is the oldest. */
+/* A circular list of destroyed objects: `gone.newer` is the oldest. */
 static struct object gone = {.older = &gone, .newer = &gone};
 static size_t gone_count;
 
@@ -121,7 +121,7 @@ static void forget_oldest(void)
     free(oldest);
 }
 
-/* Ends the object, if nothing holds it, and then whatever only it held. */
+/* Destroys the object if nothing holds it, and then each ancestor that only it kept alive. */
 static void settle(struct object *object)
 {
     while (object && object_is_gone(object)) {
@@ -135,7 +135,7 @@ static void settle(struct object *object)
             object->list_count = 0;
         }
         object->parent = NULL;
-        /* Only memory is sure to be gone: the driver may keep the rest for a callback. */
+        /* Only a memory object is surely destroyed: the driver may keep others for a callback. */
         object->lent &= object->kind != KIND_MEMORY;
         if (object->replaced)
             free(object);
@@ -147,8 +147,8 @@ static void settle(struct object *object)
     }
 }
 
-/* The driver has reused the handle of an object that seemed alive: it was released once too often,
- * or where the probe could not see. */
+/* The driver has reused the handle of an object that seemed alive. The object was released once too
+ * often, or by a call that the probe did not see. */
 static void replace(struct object *object)
 {
     leave_table(object);

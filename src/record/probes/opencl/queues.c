@@ -15,7 +15,7 @@ cl_bitfield queue_profile_bits(struct call *call, cl_bitfield bits)
     return bits | CL_QUEUE_PROFILING_ENABLE;
 }
 
-/* In words, without the 0 at its end. */
+/* The length of a property list in words, without its terminating 0. */
 static size_t length_of(const cl_ulong *list)
 {
     size_t length = 0;
@@ -46,7 +46,7 @@ const cl_ulong *queue_profile_list(struct call *call, const cl_ulong *list)
     return given;
 }
 
-/* The list that was given becomes the memory of the one that was asked for. */
+/* Saves the property list that the program asked for, reusing the buffer of the modified list. */
 static void keep_asked_list(struct call *call, struct object *queue)
 {
     queue->list = call->queue.given;
@@ -83,7 +83,7 @@ void queue_made(struct call *call, cl_command_queue queue, cl_context context, c
     free(call->queue.given);
 }
 
-/* To be freed; or NULL if the driver got the list as it was. */
+/* Returns a copy of the program's property list, to be freed; or NULL if it was not altered. */
 static cl_ulong *copy_asked_list(cl_command_queue handle, bool *had_list)
 {
     objects_lock();
@@ -97,8 +97,8 @@ static cl_ulong *copy_asked_list(cl_command_queue handle, bool *had_list)
     return list;
 }
 
-/* Drivers differ in how they repeat a list of properties. So the answer comes from a second queue,
- * made with the program's own list. */
+/* Drivers differ in what they return for CL_QUEUE_PROPERTIES_ARRAY. So the answer comes from a
+ * temporary queue, created with the program's original list. */
 void queue_answer(struct call *call, cl_command_queue queue, cl_uint what, size_t size, void *value,
                   size_t *size_out)
 {
@@ -144,7 +144,7 @@ void queue_mask_answer(struct call *call, cl_command_queue queue, cl_uint what, 
     memcpy(value, &bits, sizeof bits);
 }
 
-/* Once the program has set profiling itself, what it sees is the truth. */
+/* Once the program has switched profiling on or off itself, there is nothing more to hide. */
 void queue_changed(struct call *call, cl_command_queue queue, cl_bitfield bits,
                    cl_bitfield *old_bits)
 {

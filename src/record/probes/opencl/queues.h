@@ -1,5 +1,5 @@
 /* Device times need profiling on every queue. The probe turns it on, and hides that from a program
- * that did not ask for it. These take the lock themselves. */
+ * that did not ask for it. These take the objects lock themselves. */
 #pragma once
 
 #include "record/probes/opencl/call.h"

@@ -27,8 +27,8 @@ static bool take_slot(int route, size_t extension, void *function)
            taken == function;
 }
 
-/* Two platforms behind one loader have different functions of one name. The second gets a twin of
- * the route. */
+/* Two platforms behind one loader return different functions for one extension name, and a route
+ * has one slot for each name. So the second platform gets a copy of the route. */
 static int route_for(const struct route *route, size_t extension, void *function)
 {
     for (int twin = 0; twin < MAX_ROUTES; twin++)

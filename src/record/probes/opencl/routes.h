@@ -26,9 +26,9 @@ extern const char *const route_extension_names[MAX_EXTENSIONS];
 
 extern struct route routes[MAX_ROUTES];
 
-/* Adds a route to the first `count` functions of `next`. Returns its number, or -1 if there are too
- * many. */
+/* Adds a route that forwards to the first `count` functions of `next`. Returns its number, or -1 if
+ * there are too many routes. */
 int routes_add(const void *next, size_t count, bool is_layer);
 
-/* Returns what the program should get for an extension's `function`. */
+/* Returns the wrapper for an extension function, or `function` itself if it is not wrapped. */
 void *routes_wrap_extension(const struct route *route, const char *name, void *function);

@@ -6,28 +6,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* How many unfinished commands of a queue a thorough collection looks past. */
-#define PATIENCE 8
+/* A thorough collection skips up to this many unfinished commands in each queue. */
+#define MOST_SKIPPED 8
 
 struct pending {
     struct pending *later;
-    cl_event event;       /* NULL once it is given up */
+    cl_event event;       /* NULL after timing_give_up() */
     uint64_t correlation; /* 0 once it is recorded */
     uint64_t enqueued_ns;
     uint64_t bytes;
     enum activity_kind kind;
 };
 
-enum harvest {
-    HARVEST_QUICK,
-    HARVEST_THOROUGH,
-    HARVEST_ALL, /* also what has not finished */
-    /* Releases nothing. That could run the program's destructor callbacks, after its runtime is
-     * gone. */
-    HARVEST_AT_EXIT,
+enum collect_mode {
+    COLLECT_QUICK,
+    COLLECT_THOROUGH,
+    COLLECT_ALL, /* also releases unfinished commands, untimed */
+    /* Releases no events: that could run the program's destructor callbacks after its language
+     * runtime has shut down. */
+    COLLECT_AT_EXIT,
 };
 
-/* One queue's commands, oldest first. Lanes are reused, and never freed. */
+/* A lane lists one queue's pending commands, oldest first. Lanes are reused, and never freed. */
 struct lane {
     struct lane *next;
     const struct route *route;
@@ -58,12 +58,12 @@ void timing_start(void)
     pthread_atfork(NULL, NULL, forked);
 }
 
-static void collect(enum harvest harvest);
+static void collect(enum collect_mode mode);
 
 /* Registered after the driver's own handlers, so that it runs before them. */
 static void collect_at_exit(void)
 {
-    collect(HARVEST_AT_EXIT);
+    collect(COLLECT_AT_EXIT);
 }
 
 static struct lane *lane_for(const struct call *call)
@@ -124,7 +124,7 @@ static cl_ulong stamp(const struct lane *lane, cl_event event, cl_profiling_info
     return ns;
 }
 
-/* The device's clock is tied to the host's at the moment of the enqueue. */
+/* Converts device time to host time by equating the QUEUED timestamp with the enqueue call. */
 static void record(const struct lane *lane, const struct pending *pending)
 {
     cl_ulong queued = stamp(lane, pending->event, CL_PROFILING_COMMAND_QUEUED);
@@ -149,8 +149,8 @@ static void record(const struct lane *lane, const struct pending *pending)
     }
 }
 
-/* Returns whether the command is done with. */
-static bool finish(const struct lane *lane, struct pending *pending, enum harvest harvest)
+/* Records the command if it is complete. Returns whether it can be removed from its lane. */
+static bool finish(const struct lane *lane, struct pending *pending, enum collect_mode mode)
 {
     const cl_icd_dispatch *next = &lane->route->next;
     cl_event event = pending->event;
@@ -162,26 +162,26 @@ static bool finish(const struct lane *lane, struct pending *pending, enum harves
         record(lane, pending);
         pending->correlation = 0;
     }
-    if (harvest == HARVEST_AT_EXIT || (state > CL_COMPLETE && harvest != HARVEST_ALL))
+    if (mode == COLLECT_AT_EXIT || (state > CL_COMPLETE && mode != COLLECT_ALL))
         return false;
     next->clReleaseEvent(event);
     return true;
 }
 
 /* Drops and retakes the lock. */
-static void collect_lane(struct lane *lane, enum harvest harvest)
+static void collect_lane(struct lane *lane, enum collect_mode mode)
 {
-    unsigned patience = harvest == HARVEST_QUICK ? 0 : PATIENCE;
+    unsigned skips_left = mode == COLLECT_QUICK ? 0 : MOST_SKIPPED;
     for (struct pending **link = &lane->first, *pending; (pending = *link);) {
         struct pending copy = *pending;
         bool is_layer = lane->route->is_layer;
         pthread_mutex_unlock(&lock);
         call_thread.layer_depth += is_layer;
-        bool done = finish(lane, &copy, harvest);
+        bool done = finish(lane, &copy, mode);
         call_thread.layer_depth -= is_layer;
         pthread_mutex_lock(&lock);
         pending->correlation = copy.correlation;
-        if (!done && copy.correlation && !patience--)
+        if (!done && copy.correlation && !skips_left--)
             return;
         if (!done) {
             link = &pending->later;
@@ -195,21 +195,21 @@ static void collect_lane(struct lane *lane, enum harvest harvest)
     }
 }
 
-static void collect(enum harvest harvest)
+static void collect(enum collect_mode mode)
 {
     if (!__atomic_load_n(&pending_count, __ATOMIC_RELAXED) || call_thread.callback_depth > 1 ||
         __atomic_exchange_n(&collecting, true, __ATOMIC_ACQUIRE))
         return;
     pthread_mutex_lock(&lock);
     for (struct lane *lane = lanes; lane; lane = lane->next)
-        collect_lane(lane, harvest);
+        collect_lane(lane, mode);
     pthread_mutex_unlock(&lock);
     __atomic_store_n(&collecting, false, __ATOMIC_RELEASE);
 }
 
 void timing_collect(bool thorough)
 {
-    collect(thorough ? HARVEST_THOROUGH : HARVEST_QUICK);
+    collect(thorough ? COLLECT_THOROUGH : COLLECT_QUICK);
 }
 
 void timing_expect_destructor(void)
@@ -219,8 +219,8 @@ void timing_expect_destructor(void)
 
 void timing_let_go(void)
 {
-    collect(__atomic_load_n(&expects_destructor, __ATOMIC_RELAXED) ? HARVEST_ALL
-                                                                   : HARVEST_THOROUGH);
+    collect(__atomic_load_n(&expects_destructor, __ATOMIC_RELAXED) ? COLLECT_ALL
+                                                                   : COLLECT_THOROUGH);
 }
 
 void timing_collect_if_due(uint64_t now_ns)

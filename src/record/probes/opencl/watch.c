@@ -1,6 +1,6 @@
-/* A loader that knows layers starts the probe itself. NVIDIA's, and ocl-icd before 2.3, do not. But
- * every loader asks each driver, with dlsym, for the same function. That shows which drivers it
- * really uses, without a change to the lists that decide the program's platforms. */
+/* An ICD loader that supports layers loads the probe itself. NVIDIA's, and ocl-icd before 2.3, do
+ * not. But every loader calls dlsym() for each driver's clGetExtensionFunctionAddress. That shows
+ * which drivers it uses, with no change to the vendor lists that decide the program's platforms. */
 #include "record/probes/opencl/watch.h"
 
 #include "base/text.h"
@@ -31,7 +31,8 @@ static bool is_loader(const char *path)
     return false;
 }
 
-/* The list's lock cannot be taken in a signal handler, so each entry is tried before it is read. */
+/* Walks the dynamic linker's list of libraries. Its lock cannot be taken in a signal handler, so
+ * each entry is checked for readability first. */
 static void look_for_later_loader(void)
 {
     const struct link_map *library = last_at_start;
@@ -59,7 +60,7 @@ static void begin_thread(void)
     }
 }
 
-/* What the parent loaded says nothing of the child. */
+/* Suppresses the note in a child: inheriting a loader is no sign that the child uses OpenCL. */
 static void forked(void)
 {
     noted = true;
@@ -82,7 +83,7 @@ void opencl_watch_offer(char *const *initial)
                                 OPENCL_PROBE_LIBRARY, initial);
 }
 
-/* What the code at an address is, told by the names that its file holds. */
+/* Classifies the library that contains `address`, by the strings in its read-only segments. */
 struct caller {
     uintptr_t address;
     bool is_loader;

@@ -8,7 +8,7 @@
 #include "record/probes/opencl/queues.h"
 #include "record/probes/opencl/timing.h"
 
-/* Its short names must not meet the headers above. */
+/* Included last, since its short macro names would clash with the headers above. */
 #include "record/probes/opencl/api.h"
 
 #define ERROR_OUT (cl_int *, error_out)
@@ -44,7 +44,7 @@ const char *const route_extension_names[MAX_EXTENSIONS] = {OPENCL_EXTENSIONS};
              cl_kernel *: KIND_KERNEL, cl_event *: KIND_EVENT, default: KIND_NONE)
 /* clang-format on */
 
-/* The 0 stands in for the name that a `void` parameter lacks. */
+/* The `+ 0` keeps the expression valid for a `void` parameter, whose name is empty. */
 #define CHECK_HANDLE(type, name)    \
     if (KIND_OF(type) != KIND_NONE) \
         lifetime_check(call, (const void *)((uintptr_t)name + 0), KIND_OF(type));

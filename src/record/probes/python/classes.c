@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 
-/* Positions of words in objects. */
+/* Offsets within objects, in words. */
 #define CLASS_DICTIONARY 33
-#define CLASS_ORDER 43 /* a tuple of the class and its bases */
+#define CLASS_ORDER 43 /* tp_mro: a tuple of the class and its bases */
 #define TUPLE_SIZE 2
-#define TUPLE_ITEMS 3 /* from 3.14 on, a hash comes first */
+#define TUPLE_ITEMS 3 /* from 3.14 on, a hash is here and the items are one word later */
 
 #define MOST_ENTRIES 65536
 

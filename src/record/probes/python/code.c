@@ -6,7 +6,7 @@
 #define LONGEST_STRING 4096 /* characters */
 #define NO_LINE_IN_3_10 (-128)
 
-/* Python keeps a byte of a file's name that is no UTF-8 as one of these. */
+/* Python's surrogateescape maps a file name's bytes that are not valid UTF-8 into this range. */
 #define FIRST_ESCAPED_BYTE 0xdc80
 #define LAST_ESCAPED_BYTE 0xdcff
 
@@ -18,9 +18,9 @@ struct python_string {
     unsigned is_ascii : 1;
 };
 
-/* The sorts of entry in a table of 3.11 and later. Lower ones stay on the same line. */
+/* Entry forms in the location table of 3.11 and later. Forms below 10 do not change the line. */
 enum location_form {
-    LOCATION_SAME_LINE = 10, /* and the next two are one and two lines on */
+    LOCATION_SAME_LINE = 10, /* forms 11 and 12 advance by one and two lines */
     LOCATION_NO_COLUMNS = 13,
     LOCATION_LONG = 14,
 };
@@ -62,8 +62,8 @@ void python_code_describe(const struct python_layout *layout, const void *code,
     builder_add_number(text, PYTHON_MEMBER(uint32_t, code, layout->code.first_line));
 }
 
-/* Each of these returns the distance from the code's first line. An instruction that has no line
- * gets that of the one before. */
+/* Each line_in_*() returns the instruction's line, relative to the code's first line. An
+ * instruction that has no line gets that of the one before. */
 static int line_in_3_9(struct cursor table, long instruction)
 {
     int line = 0;

@@ -9,7 +9,7 @@
 #define PYTHON_MEMBER(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
 #define PYTHON_POINTER(object, offset) PYTHON_MEMBER(const void *, object, offset)
 #define PYTHON_INSTRUCTION_SIZE 2
-#define PYTHON_REFERENCE_TAG 1 /* from 3.14 on, in a frame's pointers */
+#define PYTHON_REFERENCE_TAG 1 /* from 3.14 on, a tag bit in a frame's object pointers */
 #define PYTHON_TYPE_NAME (3 * sizeof(void *))
 
 /* The start of every object that has a length. */
@@ -20,18 +20,18 @@ struct python_object {
     ssize_t hash; /* of a string or bytes; -1 until it is asked for */
 };
 
-/* Adds it as UTF-8. */
+/* Appends a Python string to `text`, as UTF-8. */
 void python_string_add(const struct python_layout *layout, const void *object,
                        struct builder *text);
 
-/* Adds the function, its file and its first line, with a NUL between each two. */
+/* Appends the function's name, its file and its first line, separated by NULs. */
 void python_code_describe(const struct python_layout *layout, const void *code,
                           struct builder *text);
 
-/* `instruction` is in bytes, and negative before the first. */
+/* `instruction` is an offset in bytes, and is negative before the first instruction has run. */
 uint32_t python_code_line(const struct python_layout *layout, const void *code, long instruction);
 
-/* If there are fewer bytes than a word, it takes in the end of the header before them. */
+/* Returns the last 8 bytes. If there are fewer, the read starts in the object's header. */
 static inline uint64_t python_last_word(const void *bytes, size_t size)
 {
     uint64_t word;
@@ -44,9 +44,9 @@ static inline uint64_t python_rotate(uint64_t word, unsigned bits)
     return word << bits | word >> (64 - bits);
 }
 
-/* Code that is generated in a loop gets the same addresses over and over, and so do its parts. From
- * 3.12 on, this tells any two apart. Before that, it takes in only the ends of the two names and of
- * the table of lines. */
+/* A fingerprint that detects reuse of a code object's address: code generated in a loop gets the
+ * same addresses repeatedly, as do its parts. From 3.12 on, it is a unique version number. Before,
+ * it is a cheap hash that reads only the ends of the name, the file name and the line table. */
 static inline __attribute__((always_inline)) uint64_t
 python_code_summary(const struct python_layout *layout, const void *code)
 {

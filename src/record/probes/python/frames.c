@@ -1,10 +1,10 @@
-/* Only a thread itself changes its chain of frames, and each frame keeps its code alive. So the
- * chain is sound whenever the interpreter has called out, with or without the GIL.
+/* Only a thread itself changes its chain of frames, and each frame keeps its code object alive. So
+ * the chain is consistent whenever the interpreter has called native code, with or without the GIL.
  *
- * A signal can also land while a frame is linked or unlinked. Then the first two links may be stale
- * or not yet set, so those are probed. What is left is the runtime's shutdown, which unmaps the
- * frames of daemon threads as they run. That is looked for first, and memory_try() covers the race.
- */
+ * A signal can arrive while a frame is being linked or unlinked. The first two links may then be
+ * stale or unset, so they are checked for readability. The other hazard is the runtime's shutdown,
+ * which unmaps the frames of running daemon threads. The walk checks for shutdown first, and
+ * memory_try() covers the remaining race. */
 #include "record/probes/python/frames.h"
 
 #include "base/hash.h"
@@ -23,8 +23,8 @@
 #include <string.h>
 
 #define DOUBTFUL_LINKS 2
-#define MISSES_PER_SEARCH 64 /* on a thread that runs no Python */
-#define OWNED_BY_LOOP 3      /* or more */
+#define MISSES_PER_SEARCH 64 /* a thread with no Python state retries the search this rarely */
+#define OWNED_BY_LOOP 3      /* this `owner`, or a higher one, marks the eval loop's frame */
 
 static struct {
     const struct python_layout *layout;
@@ -79,8 +79,9 @@ static bool is_own_state(const void *state)
            (unsigned long)pthread_self();
 }
 
-/* The runtime keeps each thread's state under a key, whose own place moves between patch releases.
- * It takes a new one after a fork, and another library may then get the old. */
+/* The runtime keeps each PyThreadState under a pthread key. Every key is tried, since the key's
+ * offset in the runtime varies between patch releases. After a fork the runtime creates a new key,
+ * and another library may then get the old one. */
 static __attribute__((noinline)) const void *search_state(struct reader *reader)
 {
     for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
@@ -109,7 +110,8 @@ static const void *find_state(struct reader *reader)
     return !finalizing || finalizing == state ? state : NULL;
 }
 
-/* A program that embeds Python may have the type in its own data, in place of the library's. */
+/* Recognises PyCode_Type by name: a program that embeds Python may have a copy of the type in its
+ * own data, used in place of the library's. */
 static __attribute__((noinline)) bool learn_code_type(struct reader *reader, const void *type)
 {
     const char *name = probe(reader, type, PYTHON_TYPE_NAME + sizeof name)
@@ -150,8 +152,9 @@ static inline bool is_entry_of(const struct code_entry *entry, uintptr_t code, u
     return entry->code == code && entry->instruction == (uint32_t)position;
 }
 
-/* Fills the entry in. If that is another place's, it is the first of its pair, and moves to the
- * second. Returns false if this is no code, or no place in it. */
+/* Fills in the cache entry for an instruction. If `entry` holds another instruction, it is the
+ * first of its pair, and its contents move to the second. Returns false if `code` is not a code
+ * object, or `position` lies outside it. */
 static __attribute__((noinline)) bool learn_place(struct reader *reader, struct code_entry *entry,
                                                   const struct python_object *code,
                                                   uintptr_t position)
@@ -166,7 +169,7 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
         offset = (long)(position - ((uintptr_t)code + layout->code.size));
         if (offset < -PYTHON_INSTRUCTION_SIZE || offset > code->length * PYTHON_INSTRUCTION_SIZE)
             return false;
-        /* Python hides a frame that is still being set up. Its helper frames never get further. */
+        /* Python hides a frame that is still being set up. Its internal shim frames always are. */
         is_hidden = offset < (long)PYTHON_MEMBER(int, code, layout->code.first_traceable) *
                                  PYTHON_INSTRUCTION_SIZE;
     }
@@ -196,7 +199,8 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
     return true;
 }
 
-/* Returns NULL if this is no frame. Code that is in the table has been seen, and needs no probe. */
+/* Returns the frame's cache entry, or NULL if `frame` is invalid. A code object that is in the
+ * cache has been read before, and needs no readability check. */
 static inline __attribute__((always_inline)) const struct code_entry *
 place_of(struct reader *reader, struct code_entry *table, const struct python_layout *layout,
          const void *frame, bool is_doubtful)
@@ -281,8 +285,8 @@ summarise_chain(struct reader *reader, const struct python_layout *layout)
     reader->summary = summary;
 }
 
-/* A copy for each release has constant offsets, which makes it faster. A 32-bit board would
- * rather have the room. */
+/* Inlines a copy of the walk for each release, since constant offsets make it faster. 32-bit builds
+ * keep one generic copy, to save space on boards. */
 #define READ_IF_RELEASE(index)                                            \
     if (sizeof(void *) == 8 && python.layout == &python_layouts[index]) { \
         walk(reader, &python_layouts[index]);                             \

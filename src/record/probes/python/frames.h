@@ -7,15 +7,15 @@
 /* Returns NULL for a release that is not known. */
 const struct python_layout *python_layout(unsigned minor_version);
 
-/* `finalizing` is where the runtime names the thread that is shutting it down. */
+/* `finalizing` points to the runtime's record of which thread state is shutting it down. */
 void python_frames_start(const struct python_layout *layout, const void *const *finalizing);
 
 /* NULL until an interpreter is being read. */
 const struct python_layout *python_frames_layout(void);
 
-/* The calling thread's innermost frame with such code, or NULL. For use within memory_try(). */
+/* This thread's innermost frame whose code `is_wanted`, or NULL. For use within memory_try(). */
 const void *python_frames_find(bool (*is_wanted)(const struct python_layout *, const void *code));
 
-/* As struct interpreter wants them. */
+/* The `capture` and `summarise` members of struct interpreter. */
 size_t python_frames_capture(struct agent_thread *thread, bool interrupted);
 uint64_t python_frames_summarise(struct agent_thread *thread);

@@ -1,22 +1,23 @@
-/* Where a release of CPython keeps what a stack is made of. Numbers are offsets in bytes. */
+/* The byte offsets of the members that a stack walk reads, for one release of CPython. "The loop"
+ * is the eval loop, _PyEval_EvalFrameDefault(). */
 #pragma once
 
 #include <stdint.h>
 
 enum python_style {
     PYTHON_3_9,  /* a frame object for each call of the loop, and nothing on the C stack */
-    PYTHON_3_10, /* the same, and each call of the loop links a record on the C stack */
-    PYTHON_3_11, /* a call of the loop runs many frames, of which the first has a flag */
-    PYTHON_3_12, /* each call of the loop puts a frame of its own, on the C stack, before those */
+    PYTHON_3_10, /* the same, and each call of the loop links a CFrame on the C stack */
+    PYTHON_3_11, /* a call of the loop runs many frames; the first has `is_entry` set */
+    PYTHON_3_12, /* a call of the loop first links a marker frame that is on the C stack */
 };
 
 struct python_layout {
     enum python_style style;
-    uint16_t finalizing; /* in the runtime; 0 if the runtime publishes it */
+    uint16_t finalizing; /* in _PyRuntime; 0 if the runtime publishes the offset (3.13 on) */
     struct {
         uint16_t id;
-        uint16_t frame; /* 0 if it is in the loop's record */
-        uint16_t loop;  /* 0 if the loop has no record */
+        uint16_t frame; /* 0 if the current frame is in the loop's CFrame instead */
+        uint16_t loop;  /* of the CFrame pointer; 0 if the release has none */
     } thread;
     struct {
         uint16_t frame;
@@ -29,7 +30,7 @@ struct python_layout {
         uint16_t is_entry;
         uint16_t owner;
         uint16_t locals;
-        uint16_t size; /* of the part that is read, like the code's */
+        uint16_t size; /* the size of the part that is read, as is `code.size` */
     } frame;
     struct {
         uint16_t first_line;
@@ -37,11 +38,11 @@ struct python_layout {
         uint16_t name;
         uint16_t lines;
         uint16_t first_traceable;
-        uint16_t version; /* differs for each object; 0 before 3.12 */
+        uint16_t version; /* of co_version, unique to each object; 0 before 3.12 */
         uint16_t size;    /* from 3.11 on, the instructions follow */
     } code;
     struct {
-        uint16_t ascii_size; /* of the header, for each of the two sorts */
+        uint16_t ascii_size; /* the header sizes of ASCII strings and of all others */
         uint16_t wide_size;
     } string;
 };

@@ -1,6 +1,6 @@
-/* pytest keeps "FILE::CLASS::TEST[CASE] (PHASE)" in a variable of the environment, and Python
- * passes each change on to the C library. A value that a program merely inherits says nothing of
- * it. */
+/* pytest keeps "FILE::CLASS::TEST[CASE] (PHASE)" in PYTEST_CURRENT_TEST, and Python passes each
+ * change to setenv() or unsetenv(), which are wrapped here. An inherited value is ignored, since it
+ * says nothing about this process. */
 #include "record/probes/python/pytest.h"
 
 #include "base/builder.h"
@@ -16,8 +16,8 @@
 /* The GIL guards these. */
 static char running[MAX_NAME];
 static struct test_ticket ticket;
-static bool is_ending;    /* before that, a test may clear the environment itself */
-static bool is_inherited; /* through a fork, and not yet in this journal */
+static bool is_ending;    /* in teardown; an earlier unsetenv() is the test's own */
+static bool is_inherited; /* the test began before a fork, and is not yet in this journal */
 
 /* pytest-xdist's `--dist loadgroup` adds "@GROUP". */
 static void drop_group(struct builder *name)

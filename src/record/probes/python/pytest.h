@@ -1,4 +1,4 @@
-/* pytest's running test. */
+/* Tracks which pytest test is running. */
 #pragma once
 
 #include "record/agent/stacks/module.h"
@@ -10,5 +10,5 @@ bool pytest_is_in_test(void);
 
 void pytest_meet_interpreter(const struct module *module);
 
-/* For the moment at which pytest announces the tear-down. */
+/* Whether the running test was skipped. Call it just as pytest announces the teardown phase. */
 bool pytest_was_skipped(void);

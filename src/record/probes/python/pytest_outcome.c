@@ -1,5 +1,5 @@
-/* Nothing that pytest hands to the C library tells of a skip. But when it announces a test's
- * tear-down, the thread holds the GIL, and a caller's local variable has the reports so far. */
+/* PYTEST_CURRENT_TEST does not show skips. But when pytest sets it for a test's teardown, the
+ * thread holds the GIL, and the local `reports` of runtestprotocol() has the results so far. */
 #include "record/agent/stacks/module_symbols.h"
 #include "record/probes/python/pytest.h"
 
@@ -35,7 +35,7 @@ void pytest_meet_interpreter(const struct module *module)
     api.is_whole = is_whole;
 }
 
-/* Gives up `object`, which may be NULL, for `part`. */
+/* Drops the reference to `object`, which may be NULL, clears any exception, and returns `part`. */
 static void *swap(void *object, void *part)
 {
     api.Py_DecRef(object);

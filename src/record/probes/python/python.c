@@ -1,4 +1,4 @@
-/* Tells a CPython by the names that it exports for its extensions, which stripping leaves. */
+/* Recognises CPython by the symbols that it exports for extensions, which survive stripping. */
 #include "record/probes/python/python.h"
 
 #include "base/builder.h"
@@ -26,7 +26,7 @@ struct published_offsets {
 struct version {
     unsigned major;
     unsigned minor; /* 0 for any before 3.9 */
-    bool is_final;  /* as far as its layouts go */
+    bool is_final;  /* a release candidate or later, so its layouts are final */
 };
 
 static struct interpreter interpreter;
@@ -66,7 +66,8 @@ static uint64_t summarise_nothing(struct agent_thread *thread)
     return 0;
 }
 
-/* Returns what sort of build it is, if that stands in the way. */
+/* Returns NULL on success. Otherwise returns a prefix for "Python X.Y" that says what kind of build
+ * is unsupported, or "" if the version itself is. */
 static const char *begin_reading(const struct module *module, struct version version)
 {
     const char *runtime = (const char *)module_symbol(module, "_PyRuntime").address;
@@ -116,7 +117,7 @@ void python_watch_module(struct module *module)
     providers_add(&provider);
 }
 
-/* The first modules have been seen by now. */
+/* python_watch_module() has already seen the initial modules, so undo its work if Python is off. */
 void python_start(char **environment)
 {
     is_unwanted = !environment_allows(environment, VARIABLE_PYTHON);

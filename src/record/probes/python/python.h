@@ -6,7 +6,7 @@
 
 void python_start(char **environment);
 
-/* Takes the module's interpreter on, if it has one. Signal-safe. */
+/* Starts reading Python frames, if the module contains an interpreter. Signal-safe. */
 void python_watch_module(struct module *module);
 
 extern const struct test_framework unittest_framework;

@@ -1,6 +1,6 @@
-/* The layout of each release. Only the sizes and the order of CPython's members matter: as
- * structures, they give the right offsets for every ABI. It is a header so that the compiler can
- * make a walk for each. */
+/* The layout of each CPython release. The structures mirror only the sizes and order of CPython's
+ * members, which gives the right offsets for every ABI. This is a header so that the compiler can
+ * specialise the stack walk for each release. */
 #pragma once
 
 #include "record/probes/python/layout.h"
@@ -119,7 +119,7 @@ struct code_3_9 {
     char instructions[]
 
 struct code_3_11 {
-    CODE_START(6, 4); /* its `version` is one more count */
+    CODE_START(6, 4); /* 3.11 has no version: that member is just another count */
     python_word caches[3];
     CODE_END;
 };

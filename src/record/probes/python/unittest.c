@@ -1,6 +1,6 @@
-/* unittest runs each test in TestCase.run(), whose local variables are the test and its method.
- * A thread that has no such frame looks at the one that was last seen: the next test's frame has
- * the same address. */
+/* unittest runs each test in TestCase.run(), whose locals include the test case and its method. A
+ * thread with no such frame, such as a worker, reads the last one seen on any thread. That works
+ * across tests, because the next test's frame has the same address. */
 #include "base/hash.h"
 #include "base/text.h"
 #include "record/agent/memory.h"
@@ -12,7 +12,7 @@
 #define LOCALS_TO_SEARCH 8
 #define MAX_PATH_NAME 512
 
-/* Positions of words in objects. */
+/* Offsets within a bound method object, in words. */
 #define METHOD_FUNCTION 2
 #define METHOD_SELF 3
 
@@ -62,7 +62,7 @@ static void find_test(void *unused)
     }
 }
 
-/* pytest runs such tests too, and names them itself. */
+/* pytest also runs unittest cases, and then pytest.c names them. */
 static uintptr_t running(uintptr_t before)
 {
     (void)before;

@@ -1,4 +1,5 @@
-/* Answers the calls of stackfall.h. A range is a span, for its time, and a test, for its leaks. */
+/* Implements the calls of stackfall.h. A range is recorded twice: as a span, to time it, and as a
+ * test, so that leaks can be attributed to it. */
 #include "record/agent/agent.h"
 #include "record/agent/libc.h"
 #include "record/agent/order.h"
@@ -18,7 +19,7 @@ static void write_named(enum record_kind kind, const char *name, uint64_t id)
     thread_leave(thread);
 }
 
-/* Those that nest too deeply are only counted. */
+/* A range that nests too deeply is not recorded, only counted so that its end still matches. */
 static void begin_range(struct open_ranges *ranges, const char *name)
 {
     if (ranges->depth++ >= COUNT_OF(ranges->open))
