@@ -47,7 +47,7 @@ def test_under_each_loader(stackfall, build, check, loader):
 def test_every_function_of_opencl_3_is_in_the_table():
     header = Path("/usr/include/CL/cl.h").read_text()
     functions = set(re.findall(r"^(?:\s*|extern.* )(cl[A-Z]\w+)\(", header, re.M))
-    table = Path(__file__).parent.parent / "src" / "probes" / "opencl" / "api.h"
+    table = Path(__file__).parent.parent / "src" / "record" / "probes" / "opencl" / "api.h"
     assert len(functions) > 110
     assert not functions - set(re.findall(r"\bcl[A-Z]\w+", table.read_text()))
 
