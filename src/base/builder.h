@@ -35,7 +35,7 @@ static inline void builder_add(struct builder *builder, const char *text)
         builder_add_char(builder, *text++);
 }
 
-/* As UTF-8. */
+/* Appends a code point, encoded as UTF-8. */
 static inline void builder_add_unicode(struct builder *builder, uint32_t character)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
@@ -57,7 +57,7 @@ static inline void builder_add_number(struct builder *builder, uint64_t number)
         builder_add_char(builder, digits[--count]);
 }
 
-/* The reverse: reads digits in base 10 or 16 (lower case), and steps past them. */
+/* Parses digits in base 10 or 16 (lower case), and moves `*text` past them. */
 static inline uint64_t scan_number(const char **text, unsigned base)
 {
     for (uint64_t number = 0;; (*text)++) {

@@ -1,4 +1,4 @@
-/* Signal-safe. */
+/* Parses ELF notes. Signal-safe. */
 #pragma once
 
 #include "base/cursor.h"

@@ -7,7 +7,7 @@
 
 struct error {
     char text[4608];
-    const char *advice; /* a constant, or NULL */
+    const char *advice; /* a string constant, or NULL */
     int code;           /* the errno behind it, or 0 */
 };
 

@@ -1,5 +1,5 @@
-/* Programs and libraries that were deleted or replaced while they ran. The recorder holds them
- * open, or copies of them, so that it can still name their code when it seals the recording. */
+/* Descriptors of programs and libraries that were deleted or replaced while they ran, or of copies
+ * of them. The recorder keeps them open so that it can symbolize their code when it seals. */
 #pragma once
 
 #include <stddef.h>
@@ -7,5 +7,5 @@
 /* The descriptor stays open for as long as this process lives. */
 void kept_files_add(int fd);
 
-/* Returns -1 past the last. */
+/* Returns the descriptor at `index`, or -1 past the last one. */
 int kept_files_get(size_t index);

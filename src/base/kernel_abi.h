@@ -9,7 +9,7 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
-/* A 32-bit musl names the calls that every kernel has for their 32-bit time. */
+/* 32-bit musl adds a suffix to the names of the 32-bit time calls, which every kernel has. */
 #ifdef SYS_clock_gettime32
 #define SYS_clock_gettime SYS_clock_gettime32
 #define SYS_clock_getres SYS_clock_getres_time32
@@ -61,7 +61,7 @@ struct kernel_stat {
 #define kernel_stat stat
 #endif
 
-/* With 64-bit file offsets, the C library's structure is the kernel's. */
+/* With 64-bit file offsets, the C library's struct statfs has the kernel's layout. */
 #ifdef SYS_statfs64
 #define KERNEL_STATFS_NUMBER SYS_statfs64
 #define KERNEL_STATFS(path, status) syscall(SYS_statfs64, path, sizeof *(status), status)
@@ -70,11 +70,11 @@ struct kernel_stat {
 #define KERNEL_STATFS(path, status) syscall(SYS_statfs, path, status)
 #endif
 
-/* FS_IOC_SETFLAGS. Its header clashes with the C library's. */
+/* FS_IOC_SETFLAGS, defined here because <linux/fs.h> clashes with the C library's headers. */
 #define KERNEL_SET_FILE_FLAGS ((uint32_t)_IOW('f', 2, long))
 
-/* KERNEL_WIDE() passes a 64-bit argument, and KERNEL_WIDE_FOURTH() one that comes after three
- * others: a pair of registers starts at an even one. */
+/* KERNEL_WIDE() passes a 64-bit argument. KERNEL_WIDE_FOURTH() passes one that follows three
+ * others, with padding, since a register pair must start at an even register. */
 #if UINTPTR_MAX == UINT32_MAX
 #define KERNEL_WIDE(value)                                      \
     (long)((uint64_t)(value) >> (HOST_IS_BIG_ENDIAN ? 32 : 0)), \
@@ -93,8 +93,8 @@ struct kernel_stat {
 #define KERNEL_MMAP_UNIT 1
 #endif
 
-/* The bits of a return address that its signature takes, which are the kernel's choice. The
- * instruction that strips one is a no-op on a CPU without them. */
+/* Returns the bits of a return address that hold its pointer authentication code; the kernel
+ * chooses them. xpaclri strips those bits, and is a no-op on a CPU without the feature. */
 static inline uint64_t kernel_signature_bits(void)
 {
 #ifdef __aarch64__

@@ -10,7 +10,7 @@
 #define MIPS_PRODUCT_REGISTERS "hi", "lo",
 #endif
 
-/* Returns what the kernel does, with an error as its negative. */
+/* Returns the kernel's result, or a negative errno value. */
 static inline long kernel_call(long number, const long arguments[KERNEL_CALL_ARGUMENTS])
 {
 #if defined __x86_64__
@@ -37,7 +37,7 @@ static inline long kernel_call(long number, const long arguments[KERNEL_CALL_ARG
                      : "memory");
     return x0;
 #else
-    /* A call that is restarted goes back to the instruction before, which must load its number. */
+    /* MIPS restarts a call at the instruction before `syscall`, so that must load the number. */
     register long result __asm__("$2");
     register long a0 __asm__("$4") = arguments[0];
     register long a1 __asm__("$5") = arguments[1];

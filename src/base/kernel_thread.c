@@ -53,8 +53,8 @@ __asm__(BEGIN_FUNCTION
 #define LOAD "lw"
 #define WORD "4"
 #endif
-/* A function expects its own address in $25. A new thread does what glibc's does, by which the
- * unwinder knows it. */
+/* A function expects its own address in $25. The new thread's code mirrors glibc's clone(), because
+ * the unwinder recognises a thread's outermost frame by that pattern. */
 __asm__(BEGIN_FUNCTION
         ".set push\n"
         ".set noreorder\n"

@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-/* Gets a line without its end, cut to a little more than a path. Returns whether to go on. */
+/* Gets a line without its newline, cut to a little over PATH_MAX. Returns whether to go on. */
 typedef bool line_visitor(void *context, char *line);
 
 /* Returns false if the file cannot be opened. */

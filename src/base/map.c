@@ -60,7 +60,7 @@ uint32_t map_remove(struct map *map, uint64_t a, uint64_t b)
     uint32_t value = map_get(map, a, b);
     if (!value)
         return 0;
-    /* Later entries of the run move up, so that no search stops at the hole. */
+    /* Move later entries of the probe sequence back, so that no search stops at the hole. */
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(locate(map, a, b) - map->entries);
     for (size_t i = (hole + 1) & mask; map->entries[i].value; i = (i + 1) & mask) {

@@ -1,4 +1,4 @@
-/* What the command says on stderr. Every argument is made printable. */
+/* Messages and progress on stderr. Control characters and invalid UTF-8 are escaped. */
 #pragma once
 
 #include "base/error.h"
@@ -6,7 +6,7 @@
 /* One line, after "stackfall: ". */
 void message(const char *format, ...) PRINTF_LIKE(1);
 
-/* A further line of the message before it. */
+/* Prints an indented line that continues the previous message. */
 void message_more(const char *format, ...) PRINTF_LIKE(1);
 
 void message_error(const struct error *error);
@@ -15,7 +15,7 @@ void message_error(const struct error *error);
  * only once the work has taken a noticeable time, so it may be called freely. */
 void progress(const char *format, ...) PRINTF_LIKE(1);
 
-/* The same without the delay, before a step that may block. */
+/* progress() without the initial delay. Call it before a step that may block. */
 void progress_now(const char *format, ...) PRINTF_LIKE(1);
 
 void progress_end(void);

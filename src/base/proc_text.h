@@ -72,8 +72,8 @@ enum stat_field {
     STAT_FIELDS,
 };
 
-/* The second field, the name, may hold any character, but it ends at the last ')'. Returns that,
- * or the end of the text. */
+/* Returns the ')' that ends the process's name, or the end of the text if there is none. The name
+ * may hold any character, so the last ')' is the one that counts. */
 static inline const char *stat_name_end(const char *text)
 {
     const char *end = NULL;

@@ -1,4 +1,4 @@
-/* What both the launcher, at once, and the report say. */
+/* Messages that both the launcher and the report print. */
 #pragma once
 
 #define SENTENCE_MISPLACED_OPTION \

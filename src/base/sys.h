@@ -36,7 +36,7 @@ static inline long sys_read_at(int fd, void *buffer, size_t size, uint64_t offse
     return syscall(SYS_pread64, fd, buffer, size, KERNEL_WIDE_FOURTH(offset));
 }
 
-/* Returns how many bytes there were. */
+/* Reads until `size` bytes, the end of the file or an error. Returns the number of bytes read. */
 static inline size_t sys_read_all_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
     size_t done = 0;
@@ -124,7 +124,7 @@ static inline int sys_tid(void)
     return (int)syscall(SYS_gettid);
 }
 
-/* qemu-user has no robust futexes. A kernel refuses this list for its size. */
+/* Detects qemu-user, which lacks set_robust_list. A real kernel rejects the size with EINVAL. */
 static inline bool sys_is_emulated(void)
 {
     return syscall(SYS_set_robust_list, NULL, 0) != 0 && errno == ENOSYS;

@@ -5,15 +5,15 @@
 
 #include <stdio.h>
 
-/* A path for mkstemp() or mkdtemp(), in TMPDIR or else /tmp. To be freed. */
+/* Returns a template for mkstemp() or mkdtemp(), in TMPDIR or else /tmp. The caller frees it. */
 char *temporary_template(void);
 
-/* Opens a file that is gone once it is closed. If `path` is given, the file has that name until the
- * caller unlinks it, and the name is to be freed. Returns NULL after setting the error. */
+/* Opens a temporary file. If `path` is NULL, the file is unlinked at once. Otherwise `*path` gets
+ * its name, which the caller must unlink and free. Returns NULL after setting the error. */
 FILE *temporary_open(char **path, struct error *error);
 
-/* Copies the rest of `from`, and closes it. Write errors are left in the error flag of `to`. */
+/* Copies the rest of `from` to `to`, and closes `from`. Check ferror(to) for write errors. */
 bool temporary_pour(FILE *from, FILE *to, struct error *error);
 
-/* In case memory runs out first. This holds for the last few files. */
+/* Unlinks the file at exit, as when memory runs out. Only the last few paths are remembered. */
 void temporary_remove_at_exit(const char *path);

@@ -53,7 +53,7 @@ char *text_printable(const char *text)
     return copy;
 }
 
-/* Close enough for aligning columns, and independent of the locale. */
+/* Approximates wcwidth() well enough to align columns, without depending on the locale. */
 static size_t character_width(uint32_t c)
 {
     if (c >= 0x300 && c <= 0x36f)
@@ -71,7 +71,7 @@ size_t text_width(const char *text)
     return width;
 }
 
-/* Replaces what is between a name's angle brackets, where that makes it shorter. */
+/* Replaces template arguments with "<...>", wherever that makes the name shorter. */
 static void collapse_templates(char *text)
 {
     static const char collapsed[] = "<...>";

@@ -1,4 +1,4 @@
-/* Names from a profiled program are arbitrary bytes. These functions keep them text. */
+/* String helpers. Names from a profiled program are arbitrary bytes, so they may need escaping. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,16 +20,16 @@ char *text_printable(const char *text);
 /* Terminal columns taken by printable text. */
 size_t text_width(const char *text);
 
-/* Returns a printable copy, to be freed, that is at most `width` wide. Template arguments go
- * first, and then the middle. */
+/* Returns a printable copy, to be freed, that is at most `width` columns wide. Template arguments
+ * are elided first, and then the middle of the text. */
 char *text_fit(const char *text, size_t width);
 
-/* Cuts white space off the end, and returns where the rest starts. */
+/* Removes trailing white space in place, and returns a pointer past any leading white space. */
 char *text_trim(char *text);
 
 const char *text_basename(const char *path);
 
-/* Signal-safe, unlike the rest: the agent uses them too. */
+/* Unlike the functions above, the rest are signal-safe, because the agent uses them too. */
 static inline bool text_equals(const char *a, const char *b)
 {
     while (*a && *a == *b) {

@@ -20,7 +20,7 @@ static bool is_utf8(const char *text)
     return true;
 }
 
-/* Without a mark, UTF-16 shows by the zero half of its first character. NULL means UTF-8. */
+/* Returns NULL for UTF-8. UTF-16 with no byte order mark is known by a zero in its first unit. */
 static const char *encoding_of(const char *bytes, size_t size)
 {
     if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1])))
@@ -48,7 +48,7 @@ static char *convert(char *bytes, size_t *size, const char *encoding)
     return NULL;
 }
 
-/* Files that were joined with cat have a mark at the start of each. */
+/* Normalises newlines and spaces. Drops byte order marks anywhere, since cat may join files. */
 static void tidy(char *text)
 {
     char *out = text;

@@ -1,4 +1,4 @@
-/* A stream into memory. That of open_memstream() drops bytes in silence when it cannot grow. */
+/* A FILE that writes to memory. open_memstream() silently drops bytes when it cannot grow. */
 #pragma once
 
 #include "base/vector.h"

@@ -1,4 +1,4 @@
-/* The one perf event that the agent uses. The launcher tries the same call. Signal-safe. */
+/* The agent's perf event, a clock of a thread's user time. The launcher tests it. Signal-safe. */
 #pragma once
 
 #include "base/sys.h"
@@ -29,8 +29,8 @@ static inline struct perf_event_attr user_clock_attributes(uint64_t period_ns)
     };
 }
 
-/* Opens a stopped clock of a thread's user time, which an exec removes. Returns its descriptor, or
- * -1. Before Linux 5.13 neither the kernel nor its headers know that flag. */
+/* Opens a disabled clock of a thread's user time, with remove_on_exec. Returns its descriptor, or
+ * -1. Before Linux 5.13 neither the kernel nor its headers have that flag. */
 static inline int user_clock_open_until_exec(int tid, uint64_t period_ns)
 {
 #ifdef PERF_ATTR_SIZE_VER7
@@ -44,7 +44,7 @@ static inline int user_clock_open_until_exec(int tid, uint64_t period_ns)
 #endif
 }
 
-/* The same on any kernel. The flag matters where a fork in another thread keeps the event alive. */
+/* Falls back to no remove_on_exec, which matters only if another thread's fork holds the event. */
 static inline int user_clock_open(int tid, uint64_t period_ns)
 {
     struct perf_event_attr attributes = user_clock_attributes(period_ns);
@@ -52,7 +52,7 @@ static inline int user_clock_open(int tid, uint64_t period_ns)
     return fd >= 0 || errno != EINVAL ? fd : user_clock_try(&attributes, tid);
 }
 
-/* A seccomp filter may answer that call by killing the process. */
+/* A seccomp filter may kill the process for calling perf_event_open. */
 static inline bool is_under_seccomp(void)
 {
     return syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) > 0;

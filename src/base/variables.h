@@ -16,7 +16,7 @@
 #define VARIABLE_PYTHON "STACKFALL_PYTHON"              /* 0 is off */
 #define VARIABLE_HEAP "STACKFALL_HEAP"                  /* 1 or sample; 0 is off */
 #define VARIABLE_LAUNCHER "STACKFALL_LAUNCHER"          /* the path of the launcher's journal */
-#define VARIABLE_BUDGET "STACKFALL_BUDGET"              /* else, of the one with the size limit */
+#define VARIABLE_BUDGET "STACKFALL_BUDGET"              /* else the journal with the size limit */
 #define VARIABLE_CUDA_INJECTION "CUDA_INJECTION64_PATH"
 #define VARIABLE_NVTX_INJECTION "NVTX_INJECTION64_PATH"
 #define VARIABLE_OPENCL_LAYERS "OPENCL_LAYERS"
@@ -26,7 +26,7 @@
 
 #define AGENT_LIBRARY "libstackfall.so"
 #define CUDA_PROBE_LIBRARY "libstackfall-cuda.so"
-/* bool (char *text, size_t size): whether CUDA can be recorded here, and a sentence on it. */
+/* bool (char *text, size_t size): returns whether CUDA can be recorded, and explains in `text`. */
 #define CUDA_CHECK_SYMBOL "stackfall_cuda_check"
 #define OPENCL_PROBE_LIBRARY "libstackfall-opencl.so"
 #define HEAP_PROBE_LIBRARY "libstackfall-heap.so"

@@ -1,4 +1,4 @@
-/* Growable arrays. A zeroed vector is empty. Growth moves the items: hold indices across it. */
+/* Growable arrays. A zeroed vector is empty. Growth moves the items, so keep indices instead. */
 #pragma once
 
 #include "base/alloc.h"

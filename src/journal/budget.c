@@ -3,8 +3,8 @@
 #include "base/sys.h"
 
 #define SHARES_OF_DISK 4
-/* Asking for the free space is a round trip on a network file system. So past this size, it is
- * asked for once in each such stretch. */
+/* statfs is a round trip on a network file system. So once the recording has this many blocks, the
+ * free space is checked only once per this many. */
 #define BLOCKS_BETWEEN_LOOKS 256
 
 /* Returns UINT64_MAX if the file system does not say. */
@@ -23,13 +23,13 @@ void budget_begin(struct journal_header *holder, const char *directory, uint64_t
     holder->max_bytes = max_bytes;
     if (room == UINT64_MAX)
         return;
-    /* A count of blocks has 32 bits. */
+    /* The cap keeps the count of blocks within 32 bits. */
     room = LESSER(room / SHARES_OF_DISK, (uint64_t)INT32_MAX * JOURNAL_ALIGNMENT);
     holder->max_bytes = GREATER(room / GREATER(holder->ranks, 1), 1);
     holder->flags |= JOURNAL_DISK_BUDGET;
 }
 
-/* The recording keeps to its share of what the program leaves free, as it did at the start. */
+/* Whether the recording now exceeds its share of the space that the program has left free. */
 static bool crowds_disk(const struct journal_header *holder, const char *path, uint32_t before,
                         uint32_t after)
 {

@@ -9,14 +9,14 @@
 
 #include <stddef.h>
 
-/* Makes `holder` keep the budget of a recording in `directory`. `max_bytes` is the user's limit, or
- * 0. The ranks of a job, as `holder` counts them, each have a budget, and share the disk. */
+/* Sets up the budget of the recording in `directory`, and stores it in `holder`. `max_bytes` is the
+ * user's limit, or 0. Each of a job's `holder->ranks` ranks gets an equal share of the disk. */
 void budget_begin(struct journal_header *holder, const char *directory, uint64_t max_bytes);
 
-/* Charges `size` bytes. Returns STOP_NONE, or why they may not be used. `path` is any on the
- * recording's file system. `holder` may be NULL, here and below. */
+/* Charges `size` bytes to the budget. Returns STOP_NONE, or the reason for refusing. `path` is any
+ * path on the recording's file system. `holder` may be NULL, here and below. */
 enum journal_stop budget_take(struct journal_header *holder, const char *path, size_t size);
 
-/* The same for a new journal, since the recording also keeps to its share of the free inodes. */
+/* budget_take() for a new journal. It also limits the recording's share of the free inodes. */
 enum journal_stop budget_take_file(struct journal_header *holder, const char *path, size_t size);
 void budget_give_back(struct journal_header *holder, size_t size);

@@ -1,6 +1,6 @@
-/* Identifies a build that has no build ID, by what stripping leaves alone: its first executable
- * segment, less the ELF headers. Recordings hold the result, so it must never change.
- * Signal-safe. */
+/* Identifies a file that has no build ID by hashing its first executable segment, less the ELF
+ * headers, which stripping does not change. Recordings store the hash, so the algorithm must never
+ * change. Signal-safe. */
 #pragma once
 
 #include "base/sys.h"
@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define CODE_HASH_BLOCK 4096U
-#define CODE_HASH_MOST_BLOCKS 256U /* of larger code, evenly spread ones count */
+#define CODE_HASH_MOST_BLOCKS 256U /* of larger code, only this many are hashed, evenly spread */
 
 /* Returns `size` bytes of the file, at most CODE_HASH_BLOCK; or NULL. */
 typedef const uint8_t *code_reader(void *context, uint64_t offset, size_t size);

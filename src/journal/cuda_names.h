@@ -14,7 +14,7 @@
 #define NAME_CUDA_FILL "[CUDA memset]"
 #define CUDA_COPY_DIRECTIONS 11
 
-/* By CUPTI's number for the direction. */
+/* `direction` is a CUpti_ActivityMemcpyKind. */
 static inline const char *cuda_copy_name(uint64_t direction)
 {
     static const char *const names[CUDA_COPY_DIRECTIONS] = {
@@ -24,7 +24,7 @@ static inline const char *cuda_copy_name(uint64_t direction)
     return names[direction < COUNT_OF(names) ? direction : 0];
 }
 
-/* Otherwise it is the driver's. */
+/* Whether the function belongs to the runtime API, as opposed to the driver API. */
 static inline bool cuda_is_runtime_function(const char *name)
 {
     return text_starts_with(name, "cuda") || text_starts_with(name, "__cuda");

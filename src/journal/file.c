@@ -15,8 +15,8 @@
 #define NO_COPY_ON_WRITE 0x800000 /* FS_NOCOW_FL */
 #define POPULATE_WRITE 23         /* MADV_POPULATE_WRITE, since Linux 5.14 */
 
-/* If the program has closed its standard streams, what another thread writes to one of them must
- * not go into the journal. On the fillers it fails as before. */
+/* Never returns descriptor 0, 1 or 2: if the program has closed those, another thread's write to
+ * one would land in the journal. O_PATH fillers hold them meanwhile, so such writes still fail. */
 static int open_to_write_at(int directory, const char *path, int flags)
 {
     int fillers[STDERR_FILENO + 2];
@@ -45,7 +45,7 @@ static bool has_annex(const struct journal *journal)
            status.inode == journal->annex_inode && status.device == journal->device;
 }
 
-/* Returns a copy of `fd` that is out of the program's way, or 0. */
+/* Duplicates `fd` to a high number that the program is unlikely to use. Returns 0 on failure. */
 static int copy_up(int fd)
 {
     uint64_t lowest = LESSER(sys_limit(RLIMIT_NOFILE), FD_SETSIZE) * 15 / 16;
@@ -65,13 +65,13 @@ static bool is_journal(const struct journal *journal, int fd)
 /* Gives the range real disk space: a store into a hole of a full disk would raise SIGBUS. */
 static bool reserve_space(int fd, uint64_t offset, size_t size)
 {
-    static char zeros[JOURNAL_ALIGNMENT]; /* as a constant, it would take room in the file */
+    static char zeros[JOURNAL_ALIGNMENT]; /* not const, which would make the binary larger */
     if (offset + size > sys_limit(RLIMIT_FSIZE)) {
         errno = EFBIG; /* trying would raise SIGXFSZ */
         return false;
     }
-    /* Most journals of short processes end within their first page. If that is written, a file
-     * system only promises a block, and has none to free when the journal is sealed. */
+    /* The first page is written instead of fallocated. Most short processes need no more, and with
+     * delayed allocation the file system then has no block to free when the journal is sealed. */
     if (offset) {
         long result;
         do
@@ -88,7 +88,7 @@ static bool reserve_space(int fd, uint64_t offset, size_t size)
     return true;
 }
 
-/* Otherwise btrfs needs new space each time a page is written again, reserved or not. */
+/* Turns off copy-on-write on btrfs, where rewriting a page needs new space even if reserved. */
 static void keep_blocks_in_place(int fd, const char *path)
 {
     struct statfs status = {0};
@@ -241,7 +241,7 @@ static int create(struct journal *journal, const char *directory,
     if (fd < 0) {
         error = errno;
     } else {
-        /* The lock comes before the magic, and only a journal with the magic is ever sealed. */
+        /* Lock before writing the magic: sealing takes any unlocked journal that has the magic. */
         while (syscall(SYS_flock, fd, LOCK_EX) != 0 && errno == EINTR)
             continue;
         keep_blocks_in_place(fd, journal->path);
@@ -276,7 +276,7 @@ int journal_create(struct journal *journal, const char *directory,
     return error;
 }
 
-/* An image from posix_spawn comes unannounced, so the count stops at 0. */
+/* An image from posix_spawn lowers the count without having raised it, so it stops at 0. */
 void journal_expect_image(struct journal_header *launcher, bool expected)
 {
     if (!launcher)

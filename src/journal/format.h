@@ -9,15 +9,15 @@
 #define JOURNAL_MAGIC "STKFALL\n"
 #define JOURNAL_VERSION 2
 #define JOURNAL_BYTE_ORDER 0x01020304U
-/* In a recording, for the children of a process that has given up its rights. Anyone may write in
- * it, but only a descriptor that was opened before leads there. */
+/* A subdirectory of the recording, for the children of a process that has dropped privileges. It is
+ * world-writable, but reachable only through a descriptor that was opened beforehand. */
 #define JOURNAL_ANNEX "unprivileged"
 #define JOURNAL_SUFFIX ".journal"
 
 #define JOURNAL_FIRST_CHUNK 256  /* the offset of the first chunk */
 #define JOURNAL_ALIGNMENT 4096   /* later chunks of an unsealed journal start at multiples */
 #define JOURNAL_MAX_CHUNK 65536  /* bytes, with the chunk's header */
-#define JOURNAL_MAX_EXPANSION 64 /* of a sealed chunk's records, to its size in the file */
+#define JOURNAL_MAX_EXPANSION 64 /* the largest ratio of a sealed chunk's `used` to its `size` */
 #define JOURNAL_MAX_STRING 32768 /* bytes */
 #define JOURNAL_MAX_FIELDS 24    /* of one record; readers ignore further ones */
 #define JOURNAL_MAX_DEPTH 4096   /* frames of one stack, apart from a truncation mark */
@@ -29,13 +29,13 @@ enum journal_flag {
     JOURNAL_LAUNCHER = 1 << 1,     /* written by `stackfall record`, not by a profiled image */
     JOURNAL_FORKED = 1 << 2,       /* the image began with fork, not exec */
     JOURNAL_BIG_ENDIAN = 1 << 3,   /* of the profiled program */
-    JOURNAL_ATTACHED = 1 << 4,     /* launcher: of processes that it did not start */
-    JOURNAL_WHOLE_SYSTEM = 1 << 5, /* launcher: of all of them */
+    JOURNAL_ATTACHED = 1 << 4,     /* launcher: it attached to running processes */
+    JOURNAL_WHOLE_SYSTEM = 1 << 5, /* launcher: it samples all processes */
     JOURNAL_PARTIAL_TIME = 1 << 6, /* samples are not meant to add up to the CPU time */
     JOURNAL_BESIDE_AGENT = 1 << 7, /* samples from outside, of an image that has the agent in it */
     JOURNAL_DISK_BUDGET = 1 << 8,  /* max_bytes comes from the free space, not from the user */
     JOURNAL_FINISHED = 1 << 9, /* launcher: its command has ended, and no more programs may join */
-    JOURNAL_LOST_CHILD = 1 << 10, /* it has started a program that cannot be recorded */
+    JOURNAL_LOST_CHILD = 1 << 10, /* the image started a program that cannot be recorded */
 };
 
 /* Who wrote the journal's samples. */
@@ -53,7 +53,7 @@ enum journal_ending {
     ENDING_EXIT,   /* ending_value is the status */
     ENDING_SIGNAL, /* ending_value is the signal */
     ENDING_EXEC,
-    ENDING_UNSEEN,   /* it ended, but an onlooker cannot tell how */
+    ENDING_UNSEEN,   /* it ended, but a sampler outside cannot tell how */
     ENDING_DETACHED, /* the recording ended first */
     ENDING_KINDS,
 };
@@ -62,11 +62,11 @@ enum journal_stop {
     STOP_NONE,
     STOP_DURATION,
     STOP_SIZE,
-    STOP_DISK,    /* to leave room for the program */
+    STOP_DISK,    /* to leave disk space for the program */
     STOP_SANDBOX, /* before a seccomp filter that forbids the agent's calls */
 };
 
-/* Whether the launcher will sample a process whose agent goes quiet. */
+/* Whether the launcher will sample from outside a process whose agent has shut down. */
 enum handover_state {
     HANDOVER_CLOSED,
     HANDOVER_FREE,
@@ -89,14 +89,14 @@ struct journal_header {
     uint32_t streams;     /* begun so far */
     union {
         uint32_t threads;  /* seen so far */
-        uint32_t handover; /* launcher: an enum handover_state, or the process that is asking */
+        uint32_t handover; /* launcher: an enum handover_state, or the requester's PID */
     };
     uint32_t lost;       /* events that could not be written */
-    uint32_t lost_errno; /* why */
+    uint32_t lost_errno; /* the errno behind the loss */
     uint32_t stop;
     uint32_t ending;
     uint32_t ending_value;
-    uint32_t all_blocks;  /* with max_bytes: the length of all journals that share it */
+    uint32_t all_blocks;  /* the blocks of all journals that share this one's max_bytes */
     uint32_t lost_images; /* launcher: images that could not create a journal */
     uint32_t starting;    /* launcher: forks and execs under way, roughly */
     uint32_t sampler;
@@ -107,17 +107,17 @@ struct journal_header {
     uint64_t pid_namespace; /* its inode, or 0 */
     uint64_t process_birth; /* clock ticks after boot, or 0; exec keeps it */
     uint64_t start_cpu_ns;  /* the process's CPU clock, which exec does not reset */
-    uint64_t end_cpu_ns;    /* an attached launcher: the time of all its targets */
+    uint64_t end_cpu_ns;    /* in an attached launcher: the CPU time of all its targets */
     uint64_t period_ns;     /* the sampling period asked for; 0 if sampling is off */
     uint64_t deadline_ns;   /* when recording stops, or 0 */
     uint64_t max_bytes;     /* the limit on all_blocks, or 0 */
     union {
         uint64_t sealed_bytes;
-        uint32_t all_journals; /* until then, with a disk budget: how many share it */
+        uint32_t all_journals; /* before sealing: how many journals share the disk budget */
     };
 
     char host[68];
-    uint32_t launcher_pid; /* of the `stackfall record` that it is under, or 0 */
+    uint32_t launcher_pid; /* of the `stackfall record` that this image runs under, or 0 */
     uint32_t rank;         /* within a job, from 0 */
     uint32_t ranks;        /* of that job; 0 outside any */
 };
@@ -166,7 +166,7 @@ enum record_kind {
     RECORD_LAUNCH = 34,
     RECORD_ACTIVITY = 35,
     RECORD_CALL = 36,
-    RECORD_MARK = 37, /* a moment, with the fields of a span's beginning */
+    RECORD_MARK = 37, /* an instant; has the fields of RECORD_SPAN_BEGIN */
     RECORD_PAGING = 38,
     RECORD_DEVICE = 39,
     RECORD_LABEL = 40,
@@ -185,12 +185,11 @@ enum record_kind {
     RECORD_RESET = 58,    /* a context has gone, with every object of its RESOURCE_CONTEXT */
     RECORD_ALLOCATE = 59, /* a block of the host's heap, like the next two */
     RECORD_FREE = 60,
-    RECORD_MOVE =
-        61, /* realloc has begun: the block is freed once the thread's next such event comes */
+    RECORD_MOVE = 61, /* realloc has begun: the thread's next heap event frees the block */
     RECORD_TEST_BEGIN = 62,
     RECORD_TEST_END = 63,
-    RECORD_PAUSE = 64, /* the program wants what follows left out; the handle is 0 to end that */
-    RECORD_LAST_ORDERED = 95, /* readers keep the order of all up to here, known or not */
+    RECORD_PAUSE = 64,        /* handle 1: the program pauses recording; handle 0: it resumes */
+    RECORD_LAST_ORDERED = 95, /* readers order all kinds up to here, even unknown ones */
 };
 
 static inline bool record_is_ordered(unsigned kind)
@@ -211,13 +210,13 @@ enum module_field {
     MODULE_FILE_TIME,
     MODULE_CONTENT,   /* string: the ELF image of a module that has no file */
     MODULE_CODE_HASH, /* of a file that has no build ID, or 0: see journal/code_hash.h */
-    MODULE_STAND_IN, /* string: where the recorder kept a file open that its path did not lead to */
+    MODULE_STAND_IN,  /* string: a /proc path to the recorder's descriptor of the file */
     MODULE_FIELDS,
 };
 
 enum module_flag {
     MODULE_IS_STACKFALL = 1 << 0,
-    MODULE_HAS_INTERPRETER = 1 << 1, /* whose own frames are in the stacks too */
+    MODULE_HAS_INTERPRETER = 1 << 1, /* the stacks include the interpreted frames too */
 };
 
 enum node_field {
@@ -255,7 +254,7 @@ enum truncation {
     TRUNCATION_UNSUPPORTED,
     TRUNCATION_COPY,      /* deeper than the kernel's copy of the stack */
     TRUNCATION_MOMENT,    /* the thread had moved on before it could be stopped */
-    TRUNCATION_UNSAMPLED, /* the image was gone: time with no user stack, which is no sample */
+    TRUNCATION_UNSAMPLED, /* the image was gone: time with no user stack; not a sample */
     TRUNCATION_GO,        /* in a function of Go's that has switched stacks */
     TRUNCATION_KINDS,
 };
@@ -280,9 +279,9 @@ enum symbol_field {
     SYMBOL_NAME, /* string: as the linker knows it */
     SYMBOL_FILE, /* string */
     SYMBOL_LINE,
-    SYMBOL_START, /* of a function that has no name */
+    SYMBOL_START, /* the function's address, if it has no name */
     SYMBOL_INLINED,
-    SYMBOL_HOME, /* string: with the next, where the function is defined */
+    SYMBOL_HOME, /* string: the file that defines the function; the line follows */
     SYMBOL_HOME_LINE,
     SYMBOL_FIELDS,
 };
@@ -324,7 +323,7 @@ enum exit_field {
     EXIT_FIELDS,
 };
 
-/* An attempt; the header's ending tells whether the last one succeeded. */
+/* An attempt to exec. The header's ending tells whether the last attempt succeeded. */
 enum exec_field {
     EXEC_PATH, /* string */
     EXEC_FIELDS,
@@ -336,7 +335,7 @@ enum child_field {
     CHILD_ENDING,
     CHILD_VALUE,
     CHILD_CORE_DUMPED,
-    CHILD_CPU_NS,  /* launcher: with all the descendants that it waited for */
+    CHILD_CPU_NS,  /* launcher: includes the descendants that the child reaped */
     CHILD_PROGRAM, /* string: what a child of vfork or posix_spawn ran, if that is known */
     CHILD_FIELDS,
 };
@@ -352,31 +351,31 @@ enum note_code {
     NOTE_PERF_REFUSED = 1,     /* value: errno; text: the cause, if it is not the call itself */
     NOTE_TIMER_REFUSED = 2,    /* value: errno */
     NOTE_MISPLACED_OPTION = 3, /* text: the option */
-    NOTE_NOT_LOADABLE = 4,     /* text: why the agent cannot enter the program */
+    NOTE_NOT_LOADABLE = 4,     /* text: why the agent cannot be loaded into the program */
     NOTE_CUDA_STARTED = 5,     /* value: CUPTI's API version; text: its path */
     NOTE_CUDA_UNAVAILABLE = 6, /* text: why */
     NOTE_CUDA_FLUSH_LATE = 7,
-    NOTE_OPENCL_LOADED = 8,       /* the process has a loader, and may not be using it */
-    NOTE_OPENCL_STARTED = 9,      /* its first call was seen */
+    NOTE_OPENCL_LOADED = 8,       /* an OpenCL loader is loaded, but may be unused */
+    NOTE_OPENCL_STARTED = 9,      /* the first OpenCL call was seen */
     NOTE_OPENCL_UNAVAILABLE = 10, /* text: why */
     NOTE_JAVA_UNAVAILABLE = 11,   /* text: why */
     NOTE_DEVICE = 12,             /* value: its number in resource events; text: its name */
-    NOTE_CUDA_FLUSHED = 13,       /* CUPTI was made to hand over all; value: how long that took */
+    NOTE_CUDA_FLUSHED = 13,       /* a forced flush of CUPTI; value: how long it took */
     NOTE_CUDA_PAUSED = 14,        /* value: 1 if from the start */
     NOTE_CUDA_RESUMED = 15,
-    NOTE_CUDA_RIVAL = 16,     /* another profiler has asked for CUPTI in vain */
+    NOTE_CUDA_RIVAL = 16,     /* another profiler was refused CUPTI */
     NOTE_CUDA_NO_PAGING = 17, /* text: why */
     NOTE_CUDA_TIMED_OUT = 18,
-    NOTE_CUDA_EXPECTED = 19, /* launcher: its program has CUDA code; text: why none may be seen */
+    NOTE_CUDA_EXPECTED = 19, /* launcher: the program has CUDA code; text: why it may be missed */
     NOTE_SAMPLER = 20,       /* launcher; text: how sampling differs from what was asked for */
     NOTE_PYTHON_UNAVAILABLE = 21, /* text: why */
     NOTE_HEAP_STARTED = 22,       /* value: the bytes that a sample stands for, or 0 if exact */
     NOTE_HEAP_UNAVAILABLE = 23,   /* text: why */
-    NOTE_PYTHON_POOL = 24,        /* its small objects do not come from malloc */
-    NOTE_HANDOVER = 25, /* launcher; value: a quiet process; text: why it is not sampled, if not */
-    NOTE_USER_TIME_ONLY = 26,     /* the CPU timer leaves system time out */
-    NOTE_CUDA_STEPPED_ASIDE = 27, /* value: 1 if from the start; text: for what */
-    NOTE_CUDA_BACKLOG = 28, /* tracing pauses while CUPTI holds records; value: above what size */
+    NOTE_PYTHON_POOL = 24,        /* Python's small objects do not come from malloc */
+    NOTE_HANDOVER = 25,       /* launcher; value: a sandboxed PID; text: any refusal to sample it */
+    NOTE_USER_TIME_ONLY = 26, /* the CPU timer leaves system time out */
+    NOTE_CUDA_STEPPED_ASIDE = 27, /* value: 1 if from the start; text: who got CUPTI */
+    NOTE_CUDA_BACKLOG = 28, /* tracing paused: CUPTI withholds over `value` bytes of records */
     NOTE_OTHER_LOAD = 29,   /* launcher; value: the percentage of its CPUs that other work took */
 };
 
@@ -401,14 +400,14 @@ enum span_end_field {
     SPAN_END_RESULT, /* zigzag; 0 is success */
     SPAN_END_ID,
     SPAN_END_FLAGS,
-    SPAN_END_QUEUE,   /* 1 + the queue that its launch went to or that it waited for, if known */
+    SPAN_END_QUEUE,   /* 1 + the queue that the span launched to or waited for, if known */
     SPAN_END_CONTEXT, /* 1 + the context that it waited for */
     SPAN_END_FIELDS,
 };
 
 enum span_flag {
-    SPAN_NOT_LAUNCHED = 1 << 0, /* its launch failed, or only went into a graph */
-    SPAN_WAITED = 1 << 1, /* until all earlier work of the queue or the context had finished */
+    SPAN_NOT_LAUNCHED = 1 << 0, /* the launch failed, or was only captured into a graph */
+    SPAN_WAITED = 1 << 1,       /* it waited for all earlier work of the queue or the context */
 };
 
 /* A whole API call that cannot block. The record's own time is its end. */
@@ -430,11 +429,11 @@ enum launch_field {
     LAUNCH_FIELDS,
 };
 
-/* A further correlation that the activities of a launch may have. */
+/* An additional correlation ID under which a launch's activities may be reported. */
 enum alias_field {
     ALIAS_DOMAIN,
     ALIAS_CORRELATION,
-    ALIAS_LAUNCH, /* its own correlation */
+    ALIAS_LAUNCH, /* the launch's own correlation */
     ALIAS_FIELDS,
 };
 
@@ -450,7 +449,7 @@ enum activity_field {
     ACTIVITY_QUEUE,
     ACTIVITY_BYTES,
     ACTIVITY_CONTEXT,
-    ACTIVITY_FIELDS, /* the fields of its kind may follow */
+    ACTIVITY_FIELDS, /* kernel_field or transfer_field may follow */
 };
 
 enum activity_kind {
@@ -471,7 +470,7 @@ enum kernel_field {
     KERNEL_FIELDS,
 };
 
-/* Of a copy or a fill. */
+/* The extra fields of a copy or a fill. */
 enum transfer_field {
     TRANSFER_SOURCE = ACTIVITY_FIELDS, /* enum memory_kind, like the next */
     TRANSFER_TARGET,
@@ -494,14 +493,14 @@ enum memory_kind {
     MEMORY_MANAGED,
 };
 
-/* What the driver did about unified memory. The record's own time is when that became known. */
+/* A unified memory event. The record's own time is when the driver reported it. */
 enum paging_field {
     PAGING_KIND,
-    PAGING_AGE, /* as for an activity */
+    PAGING_AGE, /* like ACTIVITY_AGE */
     PAGING_DURATION,
     PAGING_ADDRESS,
-    PAGING_VALUE,  /* bytes; for a GPU's faults their number, and for a CPU's its instruction */
-    PAGING_SOURCE, /* a device, like the next, as far as the kind has one */
+    PAGING_VALUE,  /* bytes; GPU faults: their number; a CPU fault: its instruction */
+    PAGING_SOURCE, /* this and the next are devices, for the kinds that have them */
     PAGING_TARGET,
     PAGING_CAUSE, /* CUPTI's flags */
     PAGING_FIELDS,
@@ -521,7 +520,7 @@ enum paging_kind {
 
 /* A CUDA device that has a context. */
 enum device_field {
-    DEVICE_NUMBER, /* as in activities; resource events have 1 more */
+    DEVICE_NUMBER, /* as in activities; resource events use this plus 1 */
     DEVICE_NAME,   /* string */
     DEVICE_BYTES,
     DEVICE_MAJOR, /* with the next, its compute capability */
@@ -546,34 +545,34 @@ enum label_object {
     LABEL_QUEUE,
 };
 
-/* Ordered events other than a test's share these. In the file, the first two are differences from
- * the chunk's previous ordered event; for its first, from the chunk's `sequence` and from 0. */
+/* The fields of all ordered events except tests. The file stores the first two as differences from
+ * the chunk's previous ordered event, or at its start from the chunk's `sequence` and 0. */
 enum resource_field {
     RESOURCE_SEQUENCE, /* within the image, from 1 */
     RESOURCE_HANDLE,   /* the difference is zigzag */
     RESOURCE_STACK,    /* node */
     RESOURCE_BYTES,
     RESOURCE_KIND,   /* string */
-    RESOURCE_PARENT, /* the handle that this one keeps alive; for a mapping, its address */
+    RESOURCE_PARENT, /* the handle that this one keeps alive; map, unmap: the address */
     RESOURCE_DEVICE, /* from 1 */
     RESOURCE_TEST,   /* the ID of the test that the thread runs, or that created the thread */
     /* The next field has another meaning for each kind of event. */
-    RESOURCE_VARIANT, /* acquire, redefine: tells apart what one loop makes, such as two kernels */
+    RESOURCE_VARIANT, /* acquire, redefine: tells apart objects from one loop, such as kernels */
     RESOURCE_CONTEXT = RESOURCE_VARIANT, /* acquire of CUDA memory, reset: a tag of the context */
     RESOURCE_ACQUIRED_AT = RESOURCE_VARIANT, /* stale use: the sequence number of the acquire */
     RESOURCE_ERROR = RESOURCE_VARIANT,       /* shortage, bad free: zigzag */
-    RESOURCE_IS_UNDONE = RESOURCE_VARIANT,   /* reside: the call failed, so take it back */
+    RESOURCE_IS_UNDONE = RESOURCE_VARIANT,   /* reside: the call failed, so undo the event */
     /* Release: the runtime checks the handle, so this is a mistake only if a bad free follows. */
     RESOURCE_IS_CHECKED = RESOURCE_VARIANT,
     RESOURCE_CALL,   /* string: the function, for a stale use and a shortage */
-    RESOURCE_LIMIT,  /* the emulated size of the device, if that caused the shortage */
+    RESOURCE_LIMIT,  /* the emulated memory limit, if that caused the shortage */
     RESOURCE_WEIGHT, /* of a sampled block: the bytes that it stands for */
     RESOURCE_FIELDS,
 };
 
 #define KIND_HEAP "heap"
 
-/* A test's end has only the first two. */
+/* RECORD_TEST_END sets only the first two, and TEST_SKIPPED. */
 enum test_field {
     TEST_SEQUENCE,
     TEST_ID,
@@ -581,15 +580,15 @@ enum test_field {
     TEST_METHOD, /* string; 0 for the class as a whole, with its set-up and tear-down */
     TEST_CASE,   /* string: its parameters */
     TEST_KIND,
-    TEST_OUTER,   /* the ID of the one that the thread was in */
-    TEST_SKIPPED, /* at its end, where only the ID is set besides */
+    TEST_OUTER,   /* the ID of the enclosing test */
+    TEST_SKIPPED, /* only in RECORD_TEST_END */
     TEST_FIELDS,
 };
 
 enum test_kind {
     TEST_OF_CLASS,
-    TEST_OF_PYTEST, /* its class is a file, with any classes in it */
-    TEST_RANGE,     /* no test, but a range of stackfall.h; its name is the method */
+    TEST_OF_PYTEST, /* TEST_CLASS is the file, followed by any classes */
+    TEST_RANGE,     /* not a test but a range from stackfall.h, named by TEST_METHOD */
 };
 
 static inline uint64_t zigzag_encode(int64_t value)

@@ -1,4 +1,4 @@
-/* Opens a journal of either byte order as far as its header, which takes no library. */
+/* Opens a journal of either byte order and reads only its header, which does not need zstd. */
 #pragma once
 
 #include "base/error.h"
@@ -10,14 +10,14 @@ struct journal_front {
     int fd;
     struct journal_header header; /* in the host's byte order */
     uint64_t file_size;
-    bool swapped; /* the file is in the other order */
-    bool live;    /* a writer holds it */
+    bool swapped; /* the file's byte order is not the host's */
+    bool live;    /* a writer still has the journal open */
 };
 
 enum journal_status {
     JOURNAL_OPENED,
     JOURNAL_HEADLESS, /* only just created, or cut within its header: it holds nothing */
-    JOURNAL_FOREIGN,  /* no journal; sets the error */
+    JOURNAL_FOREIGN,  /* not a journal; sets the error */
     JOURNAL_REFUSED,  /* unreadable, or from a later release; sets the error */
 };
 

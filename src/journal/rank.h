@@ -1,4 +1,4 @@
-/* A process's place in a job, from the variables of the job's launcher. Signal-safe. */
+/* Reads a process's rank in a parallel job from the job launcher's variables. Signal-safe. */
 #pragma once
 
 #include "base/builder.h"
@@ -6,7 +6,7 @@
 
 #define MOST_RANKS (1U << 24)
 
-/* A zeroed one is that of a process outside any job. */
+/* Zeroed for a process outside any job. */
 struct rank {
     uint32_t number; /* from 0 */
     uint32_t count;
@@ -17,7 +17,7 @@ struct job_variables {
     const char *number;
     const char *count;
     const char *id[2];
-    const char *unique; /* if this one is set, no later job has the same ID */
+    const char *unique; /* if this variable is set, no later job has the same ID */
 };
 
 static inline const char *job_variable(char *const *environment, const char *name)
@@ -33,7 +33,7 @@ static inline const char *job_variable(char *const *environment, const char *nam
     return NULL;
 }
 
-/* Returns MOST_RANKS if there is no such number. */
+/* Returns MOST_RANKS if the variable is unset, or is not a number below that. */
 static inline uint32_t job_number(char *const *environment, const char *name)
 {
     const char *text = job_variable(environment, name);
@@ -41,8 +41,8 @@ static inline uint32_t job_number(char *const *environment, const char *name)
     return text && !*text && number < MOST_RANKS ? (uint32_t)number : MOST_RANKS;
 }
 
-/* Returns the innermost launcher that has started several ranks, or NULL. A batch script of
- * Slurm's has a rank too, but no step. */
+/* Returns the variables of the innermost launcher that has started several ranks, or NULL. For
+ * Slurm the step's task count is used, since a batch script has a rank too, but no step. */
 static inline const struct job_variables *rank_find(char *const *environment, struct rank *rank)
 {
     static const struct job_variables launchers[] = {

@@ -28,7 +28,7 @@ static bool chunk_is_sound(const struct journal_reader *reader, const struct jou
     return chunk->size <= JOURNAL_MAX_CHUNK && chunk->used <= chunk->size - sizeof *chunk;
 }
 
-/* Where to look next, after space that was claimed and never written. */
+/* Returns the next offset that may hold a chunk, past space that was claimed but never written. */
 static uint64_t skip_hole(int fd, uint64_t offset, uint64_t file_size)
 {
     offset = (offset / JOURNAL_ALIGNMENT + 1) * JOURNAL_ALIGNMENT;
@@ -38,8 +38,8 @@ static uint64_t skip_hole(int fd, uint64_t offset, uint64_t file_size)
     return GREATER(offset, (uint64_t)data / JOURNAL_ALIGNMENT * JOURNAL_ALIGNMENT);
 }
 
-/* `file_size` is taken before any chunk is looked at. A chunk within it was claimed by then, so
- * its stream's earlier chunks were final: what is read of a stream has no gaps. */
+/* `file_size` must be read before any chunk is. A chunk within that size was already claimed, so
+ * the earlier chunks of its stream were final, and what is read of the stream has no gaps. */
 static void index_chunks(struct journal_reader *reader, uint64_t file_size, bool swapped)
 {
     uint64_t offset = JOURNAL_FIRST_CHUNK;
@@ -110,7 +110,7 @@ static bool decompress(struct journal_reader *reader, const struct chunk_place *
 {
     size_t size = chunk->header.size - sizeof chunk->header;
     AUTO_FREE uint8_t *packed = alloc_resize(NULL, size, 1);
-    /* One serves all journals: to make one asks the CPU what it is, which is slow in a VM. */
+    /* Shared by all journals, since creating a context runs CPUID, which is slow in a VM. */
     static ZSTD_DCtx *decompressor;
     if (!decompressor)
         decompressor = ZSTD_createDCtx();

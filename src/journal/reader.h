@@ -7,21 +7,21 @@
 #include "journal/record.h"
 
 struct chunk_place {
-    struct journal_chunk header; /* in the host's byte order; `used` stops at a cut */
+    struct journal_chunk header; /* in the host's byte order; `used` is capped at the file's end */
     uint64_t offset;
-    uint32_t wanted; /* of the used bytes: all, unless the reader's owner lowers it */
+    uint32_t wanted; /* bytes to read: `used`, unless the caller lowers it */
 };
 
 struct journal_reader {
     int fd;
     struct journal_header header;      /* in the host's byte order */
     VECTOR(struct chunk_place) chunks; /* by stream, then by index */
-    bool live;                         /* a writer holds it */
+    bool live;                         /* a writer still has the journal open */
     bool damaged;                      /* cut short or corrupt: some records are missing */
 };
 
-/* Only JOURNAL_OPENED needs journal_reader_close(). While an unsealed journal that is not live
- * is open, no writer can hold it. */
+/* Call journal_reader_close() only after JOURNAL_OPENED. Unless the journal is live, the reader
+ * holds a shared lock on it until then, which keeps writers out. */
 enum journal_status journal_reader_open(struct journal_reader *reader, const char *path,
                                         struct error *error);
 void journal_reader_close(struct journal_reader *reader);
@@ -36,21 +36,21 @@ struct stream_reader {
     uint32_t stream;
     size_t first_chunk;
     size_t next_chunk;
-    bool skips_ordered; /* events; the times of the others stay right */
+    bool skips_ordered; /* skip ordered events; other records still get the right times */
     uint8_t *buffer;
     struct cursor cursor;
-    /* The current record. Its payload lasts until the next. An ordered event's sequence number and
-     * handle are whole. */
+    /* The current record. Its payload is valid until the next one is read. An ordered event's
+     * sequence number and handle are absolute values, not the differences that the file stores. */
     struct record record;
     uint64_t sequence;
     uint64_t handle;
 };
 
-/* Starts on the stream whose chunks begin at `first_chunk`. Returns where the next stream's do. */
+/* Starts on the stream that begins at `first_chunk`. Returns the next stream's first chunk. */
 size_t stream_reader_init(struct stream_reader *stream, struct journal_reader *journal,
                           size_t first_chunk);
 
-/* Goes on from where it was, in a later reader of the same journal. Returns the same. */
+/* Like stream_reader_init(), but keeps the position, in a newer reader of the same journal. */
 size_t stream_reader_resume(struct stream_reader *stream, struct journal_reader *journal,
                             size_t first_chunk);
 void stream_reader_deinit(struct stream_reader *stream);

@@ -20,7 +20,7 @@ size_t record_encode_envelope(uint8_t out[RECORD_MAX_ENVELOPE], uint8_t tag, uin
     return (size_t)(record_put_uleb(at, payload_size) - out);
 }
 
-/* The fields are put in place on the guess that their length takes one byte. */
+/* Assumes that the payload's length takes one byte, and encodes the fields again if it does not. */
 size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint64_t *fields,
                      size_t count)
 {
@@ -52,7 +52,7 @@ static inline unsigned peek_uleb(const uint8_t *at, uint64_t *value)
     return (unsigned)__builtin_ctzll(ends) / 8 + 1;
 }
 
-/* Returns how many there are. Bytes up to `readable_end` may be looked at. */
+/* Returns the number of fields. May read past the payload, up to `readable_end`. */
 static size_t decode_fields(struct cursor payload, const uint8_t *readable_end, uint64_t *fields)
 {
     size_t count = 0;
@@ -100,7 +100,7 @@ bool record_decode(struct cursor *cursor, struct record *record)
 void record_skip_ordered(struct cursor *cursor, uint64_t *time_ns)
 {
     for (struct cursor rest = *cursor;; cursor->at = rest.at) {
-        /* Nearly all have no time, and a length of one byte. */
+        /* Fast path: nearly all ordered events have no time, and a one-byte length. */
         while (cursor_left(&rest) > 2 + INT8_MAX && record_is_ordered(rest.at[0]) &&
                rest.at[1] <= INT8_MAX)
             rest.at += 2 + rest.at[1];

@@ -9,13 +9,14 @@
 #define RECORD_MAX_ENVELOPE (1 + 2 * ULEB_MAX_BYTES)
 #define RECORD_MAX_PAYLOAD (JOURNAL_MAX_FIELDS * ULEB_MAX_BYTES)
 
-/* Most records have no more. A reader may change these, and otherwise only those that are not 0. */
+/* Most records have at most this many fields, so record_decode() clears only these unless the last
+ * record had more. Beyond them, a caller may change only fields that are not 0. */
 #define RECORD_FEW_FIELDS 8
 
-/* It must start out zeroed. */
+/* Must be zeroed before the first record_decode(). */
 struct record {
     uint8_t kind;
-    uint8_t count;    /* of the fields that it was written with */
+    uint8_t count;    /* the number of fields in the payload */
     uint64_t time_ns; /* of the last timed record, if this one has no time */
     struct cursor payload;
     uint64_t fields[JOURNAL_MAX_FIELDS];
@@ -29,8 +30,8 @@ static inline uint8_t *record_put_uleb(uint8_t *out, uint64_t value)
     return out;
 }
 
-/* The same without a branch on the length, where that cannot be foreseen. It may write up to three
- * bytes beyond its end. */
+/* record_put_uleb() without a branch on the length, for values whose length is unpredictable. It
+ * may write up to three bytes past the end of the number. */
 static inline uint8_t *record_put_erratic_uleb(uint8_t *out, uint64_t value)
 {
     if (UNLIKELY(value >> 28))
@@ -48,7 +49,7 @@ static inline uint8_t *record_put_erratic_uleb(uint8_t *out, uint64_t value)
 size_t record_encode_fields(uint8_t *out, const uint64_t *fields, size_t count);
 size_t record_encode_envelope(uint8_t out[RECORD_MAX_ENVELOPE], uint8_t tag, uint64_t elapsed_ns,
                               size_t payload_size);
-/* Both at once. `out` has room for the envelope, and ULEB_MAX_BYTES for each field. */
+/* Encodes envelope and fields. `out` needs room for the envelope, and ULEB_MAX_BYTES per field. */
 size_t record_encode(uint8_t *out, uint8_t tag, uint64_t elapsed_ns, const uint64_t *fields,
                      size_t count);
 

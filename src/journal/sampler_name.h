@@ -2,7 +2,7 @@
 
 #include "journal/format.h"
 
-/* For one that works from outside. It reads well after "from the". */
+/* Names a sampler that works from outside the process, in words that can follow "from the". */
 static inline const char *sampler_name(enum journal_sampler sampler)
 {
     return sampler == SAMPLER_PERF          ? "perf sampler"

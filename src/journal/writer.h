@@ -1,8 +1,8 @@
 /* Appends records to one stream of a journal. One thread uses a writer at a time. Every function
  * here is signal-safe, and may change errno.
  *
- * A record is committed when its function returns. A definition that could not be written yields
- * 0 and loses the next event, which would have used it; lost events are counted. */
+ * A record is committed when its function returns. If a definition cannot be written, its number is
+ * 0 and the next event, which would have used it, is dropped. Dropped events are counted. */
 #pragma once
 
 #include "journal/file.h"
@@ -15,10 +15,10 @@ struct journal_writer {
     uint32_t stream;
     uint32_t chunks;
     uint32_t defined[RECORD_NODE + 1]; /* how many strings, modules and nodes */
-    uint32_t retry_in;                 /* records until the disk is tried again */
+    uint32_t retry_in;                 /* records to drop before the disk is tried again */
     bool definition_lost;
     uint64_t time_ns;
-    uint64_t sequence; /* with the next, of the chunk's last ordered event */
+    uint64_t sequence; /* this and `handle` are from the chunk's last ordered event */
     uint64_t handle;
 };
 
@@ -40,13 +40,13 @@ bool journal_declare(struct journal_writer *writer, enum record_kind kind, const
 void journal_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
                    const uint64_t *fields, size_t count);
 
-/* The same for an ordered event. Its sequence number and handle are given whole, and are
- * overwritten. It has a time of its own only if `time_ns` is later than the stream's. */
+/* Writes an ordered event. Pass its absolute sequence number and handle; both are overwritten in
+ * `fields`. The record is timed only if `time_ns` is later than the stream's current time. */
 void journal_ordered_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
                            uint64_t *fields, size_t count);
 
-/* The same, inline, for the heap's millions. `count` is from 2 to 12, so that the length takes one
- * byte. It does not ask whether the recording has stopped. */
+/* An inline journal_ordered_event() for heap events, which come in millions. `count` must be 2 to
+ * 12, so that the length takes one byte. Does not check whether the recording has stopped. */
 static inline __attribute__((always_inline)) void
 journal_short_event(struct journal_writer *writer, enum record_kind kind, uint64_t time_ns,
                     uint64_t *fields, size_t count)
@@ -77,8 +77,7 @@ journal_short_event(struct journal_writer *writer, enum record_kind kind, uint64
 void journal_declare_image(struct journal_writer *writer, const char *command, size_t size,
                            const char *parent);
 
-/* Joins arguments as IMAGE_COMMAND has them, ending in "..." if they do not fit. Returns the size.
- */
+/* Joins arguments for IMAGE_COMMAND, ending in "..." if they do not fit. Returns the size. */
 size_t journal_join_command(char *buffer, size_t capacity, char *const *arguments);
 
 /* `text` may be NULL. */
@@ -89,7 +88,7 @@ void journal_note(struct journal_writer *writer, enum note_code code, uint64_t v
 void journal_child(struct journal_writer *writer, int pid, int status, uint64_t cpu_ns,
                    uint32_t program);
 
-/* For a record that matters: after a failure, try for room at once instead of a while later. */
+/* Call before an important record: retries for disk space at once, despite a recent failure. */
 static inline void journal_writer_insist(struct journal_writer *writer)
 {
     writer->retry_in = 0;

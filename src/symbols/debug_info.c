@@ -19,8 +19,8 @@
 typedef VECTOR(void *) buffer_list;
 
 struct unit {
-    Dwarf_Die lines; /* the entry that has the line table */
-    Dwarf_Die root;  /* the one that has the functions: another, with split DWARF */
+    Dwarf_Die lines; /* the DIE that has the line table */
+    Dwarf_Die root;  /* the DIE that has the functions; differs with split DWARF */
     bool indexed;
     range_set ranges;
     VECTOR(Dwarf_Die) functions;
@@ -54,7 +54,7 @@ static __attribute__((noreturn)) void run_out_of_memory(void)
     alloc_fail();
 }
 
-/* libelf knows zstd only from 0.189 on. The section is left as if it had never been packed. */
+/* libelf supports zstd only from 0.189. This makes the section look as if never compressed. */
 static bool unpack_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header, size_t size,
                         buffer_list *unpacked)
 {
@@ -76,7 +76,7 @@ static bool unpack_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header, size_t si
     return gelf_update_shdr(section, header);
 }
 
-/* libdw would do this too, but pass over a failure. */
+/* libdw would decompress the sections too, but would not report a failure. */
 static bool unpack_sections(Elf *elf, buffer_list *unpacked)
 {
     bool is_whole = true;
@@ -220,8 +220,8 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
     return die;
 }
 
-/* Moves `scope` to its child that holds `target`. Entries are stored in order, so that is the
- * last child that does not come after it. */
+/* Moves `scope` to its child that contains `target`. DIEs are stored in order, so that is the last
+ * child that does not come after `target`. */
 static bool descend_towards(Dwarf_Die *scope, const Dwarf_Die *target)
 {
     Dwarf_Die next;
@@ -232,8 +232,8 @@ static bool descend_towards(Dwarf_Die *scope, const Dwarf_Die *target)
     return (char *)scope->addr < (char *)target->addr;
 }
 
-/* Spells the name as the demangler would. GCC gives no linker name to a C++ function that is
- * local to its file. */
+/* Qualifies the name with its scopes, as the demangler would. GCC gives no linkage name to a C++
+ * function that is local to its file. */
 static uint32_t qualified_name(Dwarf_Die *declaration, const char *name,
                                struct string_pool *strings)
 {
@@ -248,7 +248,7 @@ static uint32_t qualified_name(Dwarf_Die *declaration, const char *name,
         AUTO_FREE char *outer = prefix;
         if (part || tag == DW_TAG_namespace)
             prefix = alloc_printf("%s%s::", outer, part ? part : "(anonymous namespace)");
-        else /* The entry's offset is all that tells one lambda of a function from the next. */
+        else /* Only the DIE's offset distinguishes the lambdas of one function. */
             prefix = alloc_printf("%s{%s:%x}::", outer,
                                   text_starts_with(name, "operator()") ? "lambda" : "unnamed",
                                   (unsigned)dwarf_cuoffset(&scope));
@@ -270,7 +270,7 @@ static uint32_t function_name(struct debug_info *info, struct unit *unit, Dwarf_
     if (!linked)
         linked = string_attribute(die, DW_AT_MIPS_linkage_name);
     const char *name = string_attribute(die, DW_AT_name);
-    /* In C, a linker name is an alias, such as glibc's internal ones. */
+    /* Prefer a linkage name only if mangled: in C it is an alias, like glibc's internal ones. */
     if (linked && (!name || (linked[0] == '_' && (linked[1] == 'Z' || linked[1] == 'R'))))
         return string_pool_add(strings, linked);
     if (!name || !is_cplusplus(dwarf_srclang(&unit->root)))
@@ -292,7 +292,7 @@ static uint32_t source_path(struct unit *unit, const char *path, struct string_p
     return string_pool_add(strings, whole);
 }
 
-/* The file's number belongs to the unit that has the attribute, which may be another. */
+/* DW_AT_decl_file indexes the files of the attribute's unit, which may not be the function's. */
 static uint32_t home_of(Dwarf_Die *function, struct string_pool *strings)
 {
     Dwarf_Attribute attribute;

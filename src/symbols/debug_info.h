@@ -8,14 +8,14 @@
 
 /* Strings are IDs in the pool that the look-up was given; 0 is unknown. */
 struct symbol {
-    uint32_t name; /* as the linker knows it, where it has such a name */
+    uint32_t name; /* the linkage name, if the function has one */
     uint32_t file;
     uint32_t line;
-    /* Where the function is defined, which tells it from others of its name. */
+    /* Where the function is defined, which distinguishes it from others of the same name. */
     uint32_t home; /* the file's base name */
     uint32_t home_line;
     bool inlined;
-    uint64_t start; /* of a function that has no name */
+    uint64_t start; /* the function's address, if it has no name */
 };
 
 /* Returns NULL if the file has no DWARF. The file must outlive the result. */

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define PLT_SUFFIX "@plt"
-/* A name refers back to its own parts, so a short one can stand for terabytes. */
+/* Back-references let a short mangled name expand to terabytes, so the output is capped. */
 #define LONGEST_NAME 65536
 
 struct spelling {

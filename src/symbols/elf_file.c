@@ -35,7 +35,7 @@ bool elf_file_open(struct elf_file *file, const char *path)
         return false;
     elf_version(EV_CURRENT);
     file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    /* A recording can have more modules than a process may have descriptors. */
+    /* Finish with the descriptor now: a recording can have more modules than we may keep open. */
     if (file->elf)
         elf_cntl(file->elf, ELF_C_FDREAD);
     shortage_look();
@@ -111,7 +111,7 @@ uint64_t elf_file_unpacked_size(const struct elf_file *file)
     return total;
 }
 
-/* Finds the first segment of a type that holds `address`; or any of that type, if that is 0. */
+/* Finds the first segment of `type` that holds `address`, or the first of all if that is 0. */
 static bool find_segment(Elf *elf, uint32_t type, uint64_t address, GElf_Phdr *segment)
 {
     size_t count = 0;
@@ -285,7 +285,7 @@ static uint64_t dynamic_value(const struct elf_file *file, int64_t tag)
     return 0;
 }
 
-/* glibc's libraries name an interpreter too. */
+/* glibc's libraries have PT_INTERP too, so a DT_SONAME rules the file out. */
 uint64_t elf_file_program_entry(const struct elf_file *file)
 {
     GElf_Ehdr header;
@@ -297,8 +297,7 @@ uint64_t elf_file_program_entry(const struct elf_file *file)
                : 0;
 }
 
-/* Only some ABIs state the table's length, but linkers put one of the other tables right after it.
- */
+/* Only some ABIs give the symbol table's length, but linkers put another table right after it. */
 Elf_Data *elf_file_dynamic_symbols(const struct elf_file *file, Elf_Data **names)
 {
     static const int64_t neighbours[] = {DT_STRTAB, DT_VERSYM, DT_HASH, DT_GNU_HASH};

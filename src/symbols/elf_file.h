@@ -9,7 +9,7 @@ struct elf_file {
     Elf *elf;
     char *path;  /* with links resolved; NULL for an image in memory */
     void *image; /* our copy of such an image */
-    void *index; /* of its CFI, if it came without one */
+    void *index; /* an index that we built, if the file has no .eh_frame_hdr */
     uint64_t size;
     uint64_t modified_ns;
 };
@@ -30,16 +30,16 @@ struct cfi_tables elf_file_cfi(struct elf_file *file);
 /* Empty unless it is a Go program. */
 struct go_table elf_file_go_table(const struct elf_file *file);
 
-/* Whether it holds debug information or symbols alone, without the code. */
+/* Whether the file has only debug information or symbols, without the code. */
 bool elf_file_is_hollow(const struct elf_file *file);
 
-/* Whether it names no dynamic loader. */
+/* Whether the file has no PT_INTERP. */
 bool elf_file_is_static(const struct elf_file *file);
 
 /* The first executable segment, or an empty view. */
 struct unwind_view elf_file_code(const struct elf_file *file);
 
-/* Where the file starts as a program, if it is surely one; or 0. */
+/* Returns the entry point if the file is certainly an executable, or 0. */
 uint64_t elf_file_program_entry(const struct elf_file *file);
 
 /* As in journal/code_hash.h; 0 if the file has no code. */
@@ -54,16 +54,16 @@ Elf_Data *elf_file_dynamic_symbols(const struct elf_file *file, Elf_Data **names
 /* The checksum that .gnu_debuglink holds. */
 uint32_t elf_file_crc(const struct elf_file *file);
 
-/* What its compressed sections claim to hold. */
+/* The total uncompressed size that the file's compressed sections claim. */
 uint64_t elf_file_unpacked_size(const struct elf_file *file);
 
 #define ELF_MAX_EXPANSION 32
 
-/* The most that is unpacked from it. */
+/* The limit on how many bytes are decompressed from the file. */
 static inline uint64_t elf_file_most_unpacked(const struct elf_file *file)
 {
     return (16U << 20) + file->size * ELF_MAX_EXPANSION;
 }
 
-/* Opens the packed file of symbols in .gnu_debugdata, which Fedora and RHEL leave in theirs. */
+/* Opens the compressed ELF file of symbols in .gnu_debugdata, which Fedora and RHEL ship. */
 bool elf_file_open_embedded(struct elf_file *embedded, const struct elf_file *file);

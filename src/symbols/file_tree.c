@@ -20,7 +20,7 @@ struct tree {
 
 static VECTOR(struct tree) trees;
 
-/* Returns 0 for what cannot be loaded. */
+/* Returns a hash of the file's build ID or else of its code; 0 if it has neither. */
 static uint64_t key_of(const char *path)
 {
     struct elf_file file;

@@ -28,7 +28,7 @@ static bool is_same_build(const struct search *search)
     const struct elf_file *file = search->file;
     if (module->build_id_size)
         return elf_file_has_build_id(file, module->build_id, module->build_id_size);
-    /* A file that has been written again may have the same code, but other lines. */
+    /* A file rebuilt in place may have the same code but other lines, so the hash is not enough. */
     if (search->is_in_place)
         return file->size == module->file_size && file->modified_ns == module->modified_ns;
     if (module->code_hash && elf_file_code_hash(file) == module->code_hash)
@@ -50,7 +50,7 @@ static bool is_wanted(const struct search *search)
            (!search->wants_lines && elf_file_section(file, ".symtab", &header));
 }
 
-/* This machine's file of the same name says nothing about a board's. */
+/* A file for another CPU at the module's path is this machine's own, not a changed build. */
 static bool is_for_same_cpu(const struct search *search)
 {
     GElf_Ehdr header;
@@ -82,7 +82,7 @@ static bool try_in_place(struct search *search)
     return found;
 }
 
-/* Later on it leads to any file or none, which says nothing. */
+/* Once the recorder has exited, this /proc path may lead anywhere, so a mismatch means nothing. */
 static bool try_stand_in(struct search *search)
 {
     bool found = search->module->stand_in && try_path(search, "%s", search->module->stand_in);

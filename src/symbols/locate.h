@@ -10,13 +10,13 @@ struct symbol_paths {
 
 struct module_identity {
     const char *path;
-    const char *stand_in; /* another path to the same file, while its recorder lives; or NULL */
+    const char *stand_in; /* a /proc path to the file, valid while its recorder runs; or NULL */
     const void *build_id;
     size_t build_id_size;
     uint32_t code_hash; /* identifies a file that has no build ID; if it is 0, the next two do */
     uint64_t file_size;
     uint64_t modified_ns;
-    uint32_t machine;    /* ELF's; or 0 */
+    uint32_t machine;    /* ELF's e_machine, or 0 */
     const void *content; /* the ELF image, if it has no file */
     size_t content_size;
 };

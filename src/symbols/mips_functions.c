@@ -1,7 +1,7 @@
-/* A function starts for certain where it is called, where gp is set up, and where .pdr or a symbol
- * says so. Between those, one starts after each end of the flow that no branch crosses, unless the
- * code there is a case of a jump table. Plain code and MIPS16e are mixed with nothing to tell them
- * apart, so each is read over the whole file, and an address picks its own. */
+/* A function certainly starts at a call's target, where gp is set up, and where .pdr or a symbol
+ * says so. Between those, one starts after each jump or trap that no branch crosses, unless the
+ * code there is a case of a jump table. Nothing marks which code is MIPS16e, so the whole file is
+ * decoded once in each instruction set, and an address's low bit selects the result. */
 #include "symbols/mips_functions.h"
 
 #include "unwind/arch/mips.h"
@@ -11,8 +11,8 @@
 #define OPENING_REACH 64
 
 enum mark {
-    MARK_BREAK = 1 << 0,      /* the flow does not come from the instruction before */
-    MARK_AFTER_CALL = 1 << 1, /* nor here, if that call never returns */
+    MARK_BREAK = 1 << 0,      /* the previous instruction does not fall through to here */
+    MARK_AFTER_CALL = 1 << 1, /* follows a call, which may never return */
     MARK_CALLED = 1 << 2,
     MARK_CERTAIN = 1 << 3,
     MARK_TABLE = 1 << 4, /* a jump through a table */
@@ -28,7 +28,7 @@ struct mips_functions {
     address_list starts[2]; /* by MIPS16_BIT; empty until they are needed */
 };
 
-/* One reading of the code, in units of its shortest instruction. */
+/* One pass over the code in one instruction set. Indices count its shortest instructions. */
 struct sweep {
     const struct mips_code *code;
     uint64_t first;
@@ -47,7 +47,7 @@ static struct mips_instruction decode(const struct sweep *sweep, size_t index)
     return mips_decode(sweep->code, sweep->first + index * sweep->unit);
 }
 
-/* `count` for an address that is not of this reading. */
+/* Returns `sweep->count` for an address outside the code, or in the other instruction set. */
 static size_t index_of(const struct sweep *sweep, uint64_t address)
 {
     uint64_t distance = address - sweep->first;
@@ -96,7 +96,7 @@ static void read_flow(struct sweep *sweep)
     }
 }
 
-/* MIPS16e works out gp by li, addiu and sll, each with a prefix, and addu. */
+/* MIPS16e computes gp with an extended li, addiu and sll, followed by addu. */
 static bool is_compact_preamble(const struct sweep *sweep, size_t index)
 {
     struct mips_instruction shift = decode(sweep, index + 4);
@@ -106,7 +106,7 @@ static bool is_compact_preamble(const struct sweep *sweep, size_t index)
            decode(sweep, index + 6).action == MIPS_ADD;
 }
 
-/* Without that, a function that has a frame starts with its `save`. */
+/* A MIPS16e function starts with its set-up of gp or, if it has none, with its `save`. */
 static bool opens_compact_function(const struct sweep *sweep, size_t index)
 {
     if (decode(sweep, index).action != MIPS_SAVE || decode(sweep, index - 1).action == MIPS_SAVE)
@@ -130,8 +130,8 @@ static void mark_entries(struct sweep *sweep)
         if (mips_sets_up_gp(&instruction) && index - boundary <= PREAMBLE_REACH)
             sweep->marks[boundary] |= MARK_CERTAIN;
         else if (mips_sets_up_gp(&instruction) && sweep->code->word_size == 4)
-            sweep->marks[index - 2] |=
-                MARK_CERTAIN; /* o32 has lui and addiu first, as after data */
+            /* No boundary is near, as after data. An o32 function starts at the lui and addiu. */
+            sweep->marks[index - 2] |= MARK_CERTAIN;
         if (sweep->unit == 2 && index % 2 == 0 && opens_compact_function(sweep, index))
             *marks |= MARK_CERTAIN;
     }
@@ -157,8 +157,8 @@ static void mark_known(struct sweep *sweep, const struct mips_functions *functio
     sweep->marks[0] |= MARK_CERTAIN;
 }
 
-/* Returns, for each place, how many more branches cross it than the place before. One that leaves
- * its function is a tail call, or no instruction at all. */
+/* Returns, for each index, how many more branches cross it than cross the index before. A branch
+ * that leaves its function is ignored: it is a tail call, or not really an instruction. */
 static int32_t *count_crossings(const struct sweep *sweep)
 {
     AUTO_FREE uint32_t *function = alloc_zeroed(sweep->count, sizeof *function);

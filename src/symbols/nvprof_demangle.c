@@ -1,6 +1,6 @@
-/* nvprof spells names in its own way: "f<int=3>(float const *)". Scripts match that, so it is done
- * here too, for the plain names that it reads correctly. It mixes up the types in others, or gives
- * up, and those are left to the real demangler. */
+/* nvprof demangles names in its own way: "f<int=3>(float const *)". Scripts match that, so it is
+ * reproduced here, for the simple names that nvprof gets right. For other names nvprof mixes up the
+ * types or gives up, and those are left to the real demangler. */
 #include "base/text.h"
 #include "base/vector.h"
 #include "symbols/demangle.h"
@@ -20,7 +20,7 @@ struct parser {
     text_list substitutions;
     size_t trusted;          /* nvprof miscounts the substitutions from here on; 0 if none */
     text_list parameters;    /* of the function's template */
-    unsigned argument_lists; /* it takes template parameters from the last list that it has seen */
+    unsigned argument_lists; /* nvprof takes template parameters from the last list seen */
 };
 
 static const char *fail(struct parser *parser)
@@ -63,7 +63,7 @@ static const char *identifier(struct parser *parser)
     return keep(parser, alloc_printf("%.*s", (int)size, start));
 }
 
-/* After S or T: "_" is the first, "0_" the second, and so on. */
+/* Parses a back-reference after S or T: "_" is the first item, "0_" the second, and so on. */
 static const char *reference(struct parser *parser, const text_list *list, size_t count)
 {
     size_t index = 0;
@@ -99,7 +99,7 @@ static const char *literal(struct parser *parser)
     return digits && take(parser, 'E') ? text : fail(parser);
 }
 
-/* After I. `each` may be NULL. */
+/* Parses template arguments after I. Adds each one to `each`, unless that is NULL. */
 static const char *arguments(struct parser *parser, const char *name, text_list *each)
 {
     const char *separator = "<";
@@ -114,7 +114,7 @@ static const char *arguments(struct parser *parser, const char *name, text_list 
     return join(parser, name, ">", "");
 }
 
-/* After N, up to its last identifier. */
+/* Parses a nested name after N, up to its last identifier. */
 static const char *scoped_name(struct parser *parser)
 {
     const char *name = take(parser, 'S') ? as_scope(parser, substitution(parser))

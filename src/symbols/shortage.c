@@ -10,7 +10,7 @@ static struct sigaction before[COUNT_OF(crashes)];
 static volatile sig_atomic_t is_watching;
 static bool has_come;
 
-/* Any other crash comes again, to whoever had the signal before. */
+/* For any other crash, restores the previous handler, which runs when the crash repeats. */
 static void on_crash(int number)
 {
     if (is_watching && errno == ENOMEM)

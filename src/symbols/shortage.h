@@ -1,6 +1,6 @@
-/* When libdw runs out of memory, it crashes or reports a lack of names. Calls of it go between
- * these two, which turn the crash into the usual message. The second returns whether memory ran
- * short without one. */
+/* When libdw runs out of memory, it either crashes or silently finds no names. Put calls of it
+ * between these two, which turn the crash into the usual out-of-memory message. shortage_came()
+ * returns whether memory ran out without a crash. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,5 +8,5 @@
 void shortage_watch(void);
 bool shortage_came(void);
 
-/* For between the two, before a search for files overwrites errno. */
+/* Notes whether errno is ENOMEM. Call it between those two, before anything overwrites errno. */
 void shortage_look(void);

@@ -21,7 +21,7 @@ struct symbol_source {
     bool is_mips;
 };
 
-/* Without section headers, as OpenWrt leaves its files, the dynamic symbols are still there. */
+/* A file with no section headers, as on OpenWrt, still has its dynamic symbols. */
 static struct symbol_source source_of(const struct elf_file *file, const char *section_name)
 {
     GElf_Ehdr elf;
@@ -65,8 +65,8 @@ static void add_stub(struct symbol_table *table, uint64_t address, uint64_t size
     add(table, address, size, (struct table_name){.text = name});
 }
 
-/* Symbols without a size go to `unsized`, reaching as far as they can. On MIPS, the lowest bit is
- * the instruction set's, and an undefined function has the address of its stub. */
+/* Symbols with no size are added to `unsized`, with their largest possible extent. On MIPS, the low
+ * bit selects the instruction set, and an undefined function's value is its stub's address. */
 static void read_symbols(struct symbol_table *table, const struct elf_file *file,
                          const char *section_name, range_set *unsized)
 {
@@ -125,7 +125,7 @@ static void read_slots(const struct elf_file *file, const char *section_name, st
     }
 }
 
-/* Where instructions have one size, entries are found wherever they start. */
+/* Names PLT entries. With fixed-size instructions, every instruction is tried as a start. */
 static void name_stubs(struct symbol_table *table, const struct elf_file *file,
                        const struct unwind_arch *arch, const char *section_name,
                        const struct map *slots)

@@ -1,9 +1,8 @@
-/* Steps by the rules in the cache, and puts rows there as rules. */
+/* The walk's fast path: unwinds with cached rules, and turns simple CFI rows into such rules. */
 #include "unwind/rule_cache.h"
 #include "unwind/steps.h"
 
-/* How words are stored and looked up. The usual ways have copies of the loop in which this is
- * constant. */
+/* The parameters of run_cached(). The common cases get inlined copies with these as constants. */
 struct word_form {
     uint64_t size;
     bool is_swapped;
@@ -25,8 +24,8 @@ static inline uint64_t load_word(const uint8_t *bytes, struct word_form form)
     return form.is_swapped ? __builtin_bswap32(narrow) : narrow;
 }
 
-/* A step that goes to the cache waits for the return address, and then for its rule. One that is
- * the same as in the last walk waits for neither. */
+/* A cache look-up is two dependent loads: the return address, and then its rule. If the step is the
+ * same as in the last walk, the CPU can go on without waiting for either. */
 static inline __attribute__((always_inline)) struct quick_step step_after(struct rule_cache *cache,
                                                                           uint64_t after,
                                                                           struct quick_step *recent,
@@ -117,7 +116,7 @@ bool take_cached_steps(struct walk *walk)
     return run_cached(walk, (struct word_form){sizeof(void *), .has_recent = true});
 }
 
-/* Returns the slot that a rule saves a register in, or 0 if it is no slot up to `most`. */
+/* Returns how many words below the CFA the rule saves a register, if 1 to `most`; otherwise 0. */
 static unsigned slot_of(const struct cfi_rule *rule, int64_t word, int64_t most)
 {
     bool fits = rule->kind == CFI_AT_OFFSET && rule->offset < 0 && rule->offset >= -most * word;

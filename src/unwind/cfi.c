@@ -40,7 +40,7 @@ enum cfa_opcode {
 
 struct state {
     struct cfi_row row;
-    /* Kept apart from the row: an expression hides them, and a later instruction may use them. */
+    /* Kept outside the row: an expression replaces them there, but later opcodes may use them. */
     uint64_t cfa_register;
     int64_t cfa_offset;
 };
@@ -158,7 +158,7 @@ static bool run_instruction(struct interpreter *run)
     uint8_t opcode = byte > CFA_OPERAND_MASK ? byte - operand : byte;
     switch (opcode) {
     case CFA_NOP:
-    case CFA_AARCH64_NEGATE_RA_STATE: /* the walk strips every return address */
+    case CFA_AARCH64_NEGATE_RA_STATE: /* the walk strips every pointer signature anyway */
         return true;
     case CFA_ADVANCE_LOC:
         run->location += operand * run->fde->code_factor;

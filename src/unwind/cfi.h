@@ -1,4 +1,4 @@
-/* Runs an entry's call frame instructions, to get the rules that hold at one address. */
+/* Runs an FDE's call frame instructions, to get the row of rules that holds at one address. */
 #pragma once
 
 #include "unwind/fde.h"

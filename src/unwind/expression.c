@@ -51,7 +51,7 @@ enum operation {
 #define MAX_DEPTH 32
 #define MAX_STEPS 256
 
-/* Any failure fails `code`, which ends the evaluation. */
+/* Any error marks the `code` cursor as failed, which ends the evaluation. */
 struct evaluator {
     struct unwind_target *target;
     const struct unwind_registers *registers;

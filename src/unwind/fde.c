@@ -86,7 +86,7 @@ static uint64_t index_cell(const struct cfi_tables *tables, const struct index *
 {
     struct cursor cell = index->table;
     cursor_take(&cell, offset);
-    /* What every linker writes, kept apart so that the compiler can specialise it. */
+    /* The encoding that every linker uses, passed as a constant so that it can be specialised. */
     if (index->encoding == (PE_INDEX_RELATIVE | PE_S32))
         return read_pointer(tables, &tables->index, &cell, PE_INDEX_RELATIVE | PE_S32);
     return read_pointer(tables, &tables->index, &cell, index->encoding);

@@ -23,7 +23,7 @@ enum pointer_encoding {
     PE_BASE_MASK = 0x70,
 };
 
-/* A frame description entry, with what it needs from its common entry. */
+/* A frame description entry (FDE), with what it needs from its common information entry (CIE). */
 struct fde {
     uint64_t start;
     uint64_t end;
@@ -42,7 +42,7 @@ uint64_t fde_section_address(const struct cfi_tables *tables);
 /* Finds the entry that covers `address`. */
 bool fde_find(const struct cfi_tables *tables, uint64_t address, struct fde *fde);
 
-/* For going through a section that has no index. The first fails for a common entry, and the second
+/* These iterate over a section that has no index. fde_read() fails for a CIE, and fde_next_entry()
  * returns 0 at the end. */
 bool fde_read(const struct cfi_tables *tables, uint64_t entry, struct fde *fde);
 uint64_t fde_next_entry(const struct cfi_tables *tables, uint64_t entry);

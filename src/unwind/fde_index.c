@@ -3,7 +3,7 @@
 #include "base/vector.h"
 #include "unwind/fde.h"
 
-/* Both count from the start of .eh_frame, where the index claims to lie. */
+/* Both are offsets from the start of .eh_frame, which the index gives as its own address. */
 struct row {
     int32_t function;
     int32_t entry;

@@ -9,7 +9,7 @@ static bool has_frame_pointers(const struct unwind_arch *arch)
     return arch->elf_machine != EM_MIPS;
 }
 
-/* These enter the scheduler's stack for good, or start a thread. */
+/* These switch to the scheduler's stack and never come back, or start a thread. */
 static bool never_returns(const struct go_function *function)
 {
     static const char *const names[] = {"runtime.mcall", "runtime.morestack", "runtime.clone",
@@ -20,14 +20,14 @@ static bool never_returns(const struct go_function *function)
     return function->is_outermost;
 }
 
-/* A signal's handler makes it look as if the interrupted instruction had called these. */
+/* Go's signal handler makes it look as if the interrupted instruction had called these. */
 static bool is_injected(const struct go_function *function)
 {
     return text_equals(function->name, "runtime.asyncPreempt") ||
            text_equals(function->name, "runtime.sigpanic");
 }
 
-/* To that end it has pushed the link register, in a frame of the least size. */
+/* To inject a call, Go's signal handler pushes the link register in a minimal frame. Pops that. */
 static bool restore_link(struct walk *walk)
 {
     const struct unwind_arch *arch = walk->target->arch;
@@ -45,8 +45,8 @@ static struct cfi_rule saved_at(int64_t offset)
     return (struct cfi_rule){.kind = CFI_AT_OFFSET, .offset = offset};
 }
 
-/* On x86-64 a frame starts with the return address and the frame pointer. Elsewhere it ends with
- * the return address, and on AArch64 the frame pointer lies just beyond, and points to itself. */
+/* On x86-64 a frame's top holds the return address and the saved frame pointer. Elsewhere the
+ * return address is at the bottom, and AArch64's fp points to the saved fp just below it. */
 enum unwind_step step_in_go(struct walk *walk, const struct go_table *table,
                             const struct go_function *function)
 {

@@ -8,7 +8,7 @@
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
 
-/* After the first three, each is the offset of a part. */
+/* The words of the header. Those from NAMES on are offsets of sub-tables. */
 enum header_word {
     FUNCTION_COUNT,
     FILE_COUNT,
@@ -55,7 +55,7 @@ bool go_function_at(const struct go_table *table, uint64_t address, struct go_fu
 {
     if (!table->data)
         return false;
-    /* Each entry is a function's start and its description; a last one has the end of the code. */
+    /* Entries pair a function's start with its description's offset; an extra one ends the code. */
     const uint64_t entries = header_word(table, FUNCTIONS);
     const uint64_t wanted = address - table->text;
     uint64_t low = 0;
@@ -85,7 +85,7 @@ bool go_function_at(const struct go_table *table, uint64_t address, struct go_fu
     return !fields.failed && !name.failed;
 }
 
-/* A table is pairs of a change in the value, zigzag, and the instructions for which it holds. */
+/* A table is a list of pairs: a zigzag delta of the value, and the length of code that has it. */
 int64_t go_value_at(const struct go_table *table, const struct go_function *function,
                     uint32_t values, uint64_t address)
 {

@@ -7,7 +7,7 @@
 struct go_table {
     const uint8_t *data; /* NULL if there is none */
     size_t size;
-    uint64_t text; /* the address that functions count from */
+    uint64_t text; /* the base address for the functions' offsets */
     bool big_endian;
 };
 
@@ -22,7 +22,7 @@ struct go_function {
     bool switches_stacks;
 };
 
-/* The names of the section, in a fixed program and in older position-independent ones. */
+/* The section's names in a fixed-address program, and in older position-independent ones. */
 #define GO_TABLE_SECTIONS                      \
     {                                          \
         ".gopclntab", ".data.rel.ro.gopclntab" \

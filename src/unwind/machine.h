@@ -1,7 +1,7 @@
 /* What a stack walk reads: registers, memory and loaded code.
  *
- * Nothing under unwind/ does I/O, allocates or locks, and nothing in it depends on the host's CPU.
- * All of it is signal-safe if the callbacks are. */
+ * Nothing under unwind/ does I/O, locks, or depends on the host's CPU, and only fde_index.c
+ * allocates. The rest is signal-safe if the callbacks are. */
 #pragma once
 
 #include "base/cursor.h"
@@ -40,11 +40,11 @@ struct unwind_module {
     struct go_table go;
 };
 
-/* A cached rule, ready for use. */
+/* A cached struct frame_rule, with its offsets converted to bytes. */
 struct quick_step {
-    uint64_t after; /* the return address that it is for */
+    uint64_t after; /* the return address that this step applies to */
     uint32_t return_offset;
-    uint16_t cfa_offset; /* from there */
+    uint16_t cfa_offset; /* from the return address's slot */
     uint8_t fp_slot;
     uint8_t base;
 };
@@ -56,12 +56,12 @@ struct unwind_target {
     struct unwind_view stack;
     /* The return address of the first function on a makecontext() stack, or 0. */
     uint64_t context_entry;
-    uint64_t signature_bits; /* of a signed return address, where an architecture has them */
+    uint64_t signature_bits; /* the pointer authentication bits of a return address, or 0 */
     uint64_t cache_salt;     /* added to addresses in a cache that processes share; otherwise 0 */
-    bool only_modules;       /* the first frame outside any module is the last */
+    bool only_modules;       /* stop at the first frame that is outside any module */
     /* Gets each frame's stack pointer, at the frame's own index. May be NULL. */
     uint64_t *stack_pointers;
-    /* May be NULL. One for each frame, kept from walk to walk. Zero them when code is unloaded. */
+    /* May be NULL. The last walk's step at each depth. Zero them when code is unloaded. */
     struct quick_step *recent_steps;
     bool (*read)(struct unwind_target *target, uint64_t address, void *out, size_t size);
     /* Returns the module whose code holds `address`, or NULL. */
@@ -69,11 +69,11 @@ struct unwind_target {
 };
 
 enum unwind_inference {
-    INFERRED_NOTHING,   /* by this attempt */
-    INFERRED_FOR_NOW,   /* a row that holds for these registers */
-    INFERRED_FOR_GOOD,  /* one that holds whenever this address is on a stack */
+    INFERRED_NOTHING,   /* this attempt failed; try the next */
+    INFERRED_FOR_NOW,   /* a row that holds only for these register values */
+    INFERRED_FOR_GOOD,  /* a row that always holds at this address, and may be cached */
     INFERRED_OUTERMOST, /* the frame has no caller */
-    INFERRED_ALL,       /* there is no such attempt */
+    INFERRED_ALL,       /* there are no more attempts */
 };
 
 struct cfi_row;
@@ -82,8 +82,8 @@ enum unwind_step {
     STEP_FAILED,
     STEP_OUTERMOST,
     STEP_CALLER,        /* the registers are now the caller's */
-    STEP_FRAME_POINTER, /* the same, by a rule that holds whenever this address is on a stack */
-    STEP_SIGNAL,        /* they are now those of the code that a signal interrupted */
+    STEP_FRAME_POINTER, /* likewise, by a frame pointer rule that may be cached */
+    STEP_SIGNAL,        /* the registers are now those that a signal interrupted */
 };
 
 /* All that the walk knows of a CPU. docs/porting.md is the checklist for a new one. */
@@ -95,9 +95,9 @@ struct unwind_arch {
     unsigned fp;
     unsigned link;           /* the register in which a call leaves its return address; 0 if none */
     unsigned return_column;  /* what CFI calls the return address, where there is no `link` */
-    unsigned mode_bit;       /* of a code address, if one selects the instruction set */
+    unsigned mode_bit;       /* the bit of a code address that selects the instruction set, or 0 */
     uint32_t preserved;      /* the registers that survive a call */
-    uint32_t exception_data; /* only the function that lands exceptions saves all of these */
+    uint32_t exception_data; /* saving all these marks a function that enters catch handlers */
 
     /* Whether `address` can be where a call or a signal handler returns to. `callee` is set to
      * where that call goes, or to 0 if that is not known. */
@@ -117,14 +117,14 @@ struct unwind_arch {
     /* The address of the first instruction from `pc` on that does anything. */
     uint64_t (*skip_padding)(struct unwind_target *target, uint64_t pc);
 
-    /* Where the byte before a return address is not in the call: an address that is. */
+    /* Returns an address in the call, for CPUs where `return_address - 1` is not one. */
     uint64_t (*call_site)(struct unwind_target *target, uint64_t return_address);
 
     /* Whether the code at `pc` is in a variant of the instruction set that cannot be read. */
     bool (*is_unsupported)(const struct unwind_module *module, uint64_t pc);
 
-    /* Works out from the module's code what CFI would say, with the return address in
-     * `link`. Attempts count from 0, the surest first; the walk checks each result. */
+    /* Infers a CFI row from the module's code, with the return address in column `link`. Attempts
+     * count from 0, the most reliable first; the walk checks each result. */
     enum unwind_inference (*infer_row)(struct unwind_target *target,
                                        const struct unwind_module *module,
                                        const struct unwind_registers *registers, bool interrupted,

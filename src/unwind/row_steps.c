@@ -1,4 +1,4 @@
-/* Steps by a whole row, from CFI or from the code. */
+/* The walk's slow path: applies a full row of rules, from CFI or inferred from the code. */
 #include "unwind/expression.h"
 #include "unwind/steps.h"
 
@@ -36,8 +36,8 @@ static bool fp_already_restored(const struct walk *walk, const struct fde *fde,
            walk->registers.values[arch->fp] - sp >= cfa - sp;
 }
 
-/* CFI goes on naming a register's slot after an epilogue has popped it. A copy of the stack that
- * starts at the stack pointer lacks the slot, but by then the register has its value back. */
+/* CFI still names a register's slot after an epilogue has popped it. A copy of the stack that
+ * starts at the stack pointer lacks that slot, but the register already holds the right value. */
 static bool is_popped(const struct walk *walk, const struct cfi_rule *rule, uint64_t cfa)
 {
     return walk->interrupted && rule->kind == CFI_AT_OFFSET &&
@@ -79,10 +79,10 @@ static enum unwind_step apply_row(struct walk *walk, const struct fde *fde, stru
     return fde->is_signal_frame ? STEP_SIGNAL : STEP_CALLER;
 }
 
-/* The function that hands an exception to its handler, known by the registers that it saves, ends
- * by overwriting all that it has saved with values from further up. libgcc's keeps a description of
- * itself in its frame, where its CFA is followed by the true return address and a 0. This has just
- * stepped out of such a frame, and returns whether it found that. */
+/* The function that resumes at an exception handler ends by overwriting its saved registers and
+ * return address with those of an outer frame. libgcc's keeps its own unwind context in its frame:
+ * the CFA, the true return address and a 0. Call this just after stepping out of such a frame. It
+ * restores the true return address from that context, and returns whether it found one. */
 static bool recover_from_landing(struct walk *walk, uint64_t sp, uint64_t pc)
 {
     struct unwind_target *target = walk->target;
@@ -97,7 +97,7 @@ static bool recover_from_landing(struct walk *walk, uint64_t sp, uint64_t pc)
             !unwind_read_word(target, at + word, &address) ||
             !unwind_read_word(target, at + 2 * word, &value) || value)
             continue;
-        /* It has no mode bit there. */
+        /* libgcc stores the address without its mode bit, so try both. */
         address &= ~target->signature_bits;
         for (uint64_t mode = 0; mode <= target->arch->mode_bit; mode++) {
             if (address + mode == walk->registers.pc)
@@ -115,8 +115,8 @@ static bool recover_from_landing(struct walk *walk, uint64_t sp, uint64_t pc)
     return original;
 }
 
-/* glibc's resolver for AArch64 leaves out of its frame what the PLT has pushed, and so claims to
- * have saved the return address in its caller's. */
+/* The CFI of glibc's lazy binding resolver on AArch64 omits the two words that the PLT pushed,
+ * which puts the saved return address in the caller's frame. Adds those words to the frame. */
 static void include_saved_link(const struct unwind_arch *arch, struct cfi_row *row)
 {
     const struct cfi_rule *link = &row->registers[arch->link];
@@ -148,7 +148,7 @@ enum unwind_step step_with_cfi(struct walk *walk, const struct fde *fde, struct 
     return step;
 }
 
-/* A row that does not lead up the stack to just after a call is not believed. */
+/* An inferred row is accepted only if it leads up the stack, to an address just after a call. */
 enum unwind_step step_by_code(struct walk *walk, const struct unwind_module *module)
 {
     struct unwind_target *target = walk->target;
@@ -167,7 +167,7 @@ enum unwind_step step_by_code(struct walk *walk, const struct unwind_module *mod
         if (inference == INFERRED_NOTHING)
             continue;
         if (apply_row(&trial, &fde, &row) == STEP_FAILED) {
-            /* A less certain attempt must not get in before the walk has tried again. */
+            /* Cached steps dropped a needed register: restart before any weaker attempt. */
             if (!trial.wants_dropped_register || !walk->uses_cache)
                 continue;
             walk->wants_dropped_register = true;

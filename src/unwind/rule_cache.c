@@ -16,7 +16,7 @@ static void write_entry(struct rule_entry *entry, uint64_t address, uint32_t rul
 void rule_cache_put(struct rule_cache *cache, uint64_t address, struct frame_rule rule)
 {
     struct rule_entry *set = rule_cache_set(cache, address);
-    /* The way that was written less often is the older one. */
+    /* Evict the way with the lower version: it was written less often, so it is the older one. */
     struct rule_entry *victim = set;
     for (struct rule_entry *entry = set; entry < set + RULE_CACHE_WAYS; entry++) {
         if (rule_entry_address(entry) == address)

@@ -1,6 +1,6 @@
-/* Remembers, by code address, the simple rule that steps out of a frame. All threads and their
- * signal handlers share one cache without a lock: each entry has a version, which is odd while it
- * is written, and whoever finds it so treats that as a miss. A zeroed cache is empty. */
+/* Caches, by code address, the simple rule that steps out of a frame. All threads and their signal
+ * handlers share one cache without a lock. Each entry is a seqlock: its version is odd during a
+ * write, which readers treat as a miss. A zeroed cache is empty. */
 #pragma once
 
 #include "base/macros.h"
@@ -16,17 +16,17 @@ enum frame_base {
     FRAME_OUTERMOST,
 };
 
-/* Distances are in words. Each step of a walk waits for the return address, so the rule gives its
- * place directly, and the rest from there. */
+/* Distances are in words. Loading the return address is the critical path of a walk, so the rule
+ * gives its slot directly, and the CFA relative to that. */
 struct frame_rule {
     uint32_t base : 2;
-    uint32_t cfa_above : 6;    /* the return address */
+    uint32_t cfa_above : 6;    /* from the return address's slot up to the CFA */
     uint32_t fp_slot : 8;      /* below the CFA; 0 if the frame pointer is untouched */
-    uint32_t return_slot : 16; /* above the base register */
+    uint32_t return_slot : 16; /* from the base register up to the return address */
 };
 
-/* For an interrupted function whose return address is still in the link register. Only a walk's
- * slow steps have that register, so to the quick ones this looks like no rule. */
+/* The rule for an interrupted function whose return address is still in the link register. The loop
+ * of cached steps does not track that register, so it sees this rule as FRAME_UNCACHED. */
 static inline struct frame_rule frame_rule_of_leaf(unsigned frame_words)
 {
     return (struct frame_rule){.base = FRAME_UNCACHED, .cfa_above = 1, .return_slot = frame_words};
@@ -67,7 +67,7 @@ static inline uint64_t rule_entry_address(const struct rule_entry *entry)
     return address;
 }
 
-/* The 1 gives back the return address that the walk has just read. */
+/* The walk looks up a return address minus 1. Adding 1 lets the compiler cancel the two. */
 static inline struct rule_entry *rule_cache_set(struct rule_cache *cache, uint64_t address)
 {
     return cache->sets[(address + 1) % COUNT_OF(cache->sets)];

@@ -46,10 +46,10 @@ static inline bool saves_all(const struct cfi_row *row, uint32_t registers)
  * whether the stack is complete. */
 bool take_cached_steps(struct walk *walk);
 
-/* Takes the first step, if the cache knows it as a leaf's. */
+/* Takes the first step, if the cache has a frame_rule_of_leaf() for the starting pc. */
 void leave_cached_leaf(struct walk *walk, const struct unwind_registers *start);
 
-/* Keeps the row for the current frame, if it is simple enough. */
+/* Caches the current frame's row, if it fits a struct frame_rule. */
 void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *row);
 
 /* These move the registers to the caller, and add no frame. */

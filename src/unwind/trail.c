@@ -4,7 +4,7 @@
 
 #define WORD sizeof(uintptr_t)
 
-/* Returns false if the word is out of reach. */
+/* Returns false if the trail is full, or the word is outside the stack. */
 static bool add_word(struct unwind_trail *trail, const struct unwind_view *stack, uintptr_t address,
                      uintptr_t *value)
 {
@@ -16,15 +16,15 @@ static bool add_word(struct unwind_trail *trail, const struct unwind_view *stack
     return true;
 }
 
-/* A saved frame pointer counts only once a frame is found through it: in most code it is just
- * another register, which changes from one call to the next. */
+/* A saved frame pointer joins the trail only if a later frame is based on it. In most code it is an
+ * ordinary register, whose value changes from one call to the next. */
 void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target *target,
                          const struct unwind_registers *start)
 {
     const uintptr_t first_sp = (uintptr_t)start->values[target->arch->sp];
     uintptr_t sp = first_sp;
     uintptr_t fp = (uintptr_t)start->values[target->arch->fp];
-    uintptr_t fp_home = 0; /* where it was last saved */
+    uintptr_t fp_home = 0; /* the slot where fp was last saved */
     uintptr_t after = (uintptr_t)start->pc + 1;
     trail->pc = (uintptr_t)start->pc;
     trail->sp = trail->fp = trail->count = 0;

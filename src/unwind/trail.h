@@ -1,6 +1,6 @@
-/* The words that decided a walk. From the same instruction and stack pointer, a stack that still
- * holds them is the same stack. Checking that is several times faster than walking again, since no
- * step waits for the one before. For the calling process only. Signal-safe. */
+/* A trail lists the stack words that determined a walk. From the same pc and stack pointer, a stack
+ * that still holds those words is the same stack. Comparing them is several times faster than
+ * walking, since the loads are independent. For the calling process only. Signal-safe. */
 #pragma once
 
 #include "unwind/machine.h"
@@ -10,7 +10,7 @@
 struct __attribute__((may_alias)) unwind_trail {
     uintptr_t pc;
     uintptr_t sp; /* 0 if there is no trail */
-    uintptr_t fp; /* 0 unless the first frame pointer mattered */
+    uintptr_t fp; /* the initial frame pointer, or 0 if the walk did not use it */
     uint32_t count;
     struct trail_word {
         const uintptr_t *address;

@@ -1,13 +1,13 @@
-/* Nearly every frame follows one simple rule, which needs only the stack and frame pointers, so
- * the walk runs on cached rules and tracks just those two. The rest go through the full CFI. When
- * one of them needs a register that the quick steps dropped, the walk starts again without them. */
+/* Nearly every frame follows a simple rule that needs only the stack and frame pointers, so the
+ * walk runs on cached rules and tracks just those two. Other frames go through the full CFI. If one
+ * needs a register that the cached steps dropped, the walk starts again without the cache. */
 #include "unwind/walk.h"
 
 #include "unwind/rule_cache.h"
 #include "unwind/steps.h"
 
-/* A process's entry code may have no CFI; the dynamic loader's runs constructors from there. An
- * architecture that reads code has a test of its own. */
+/* A process's entry code may have no CFI, and the dynamic loader runs constructors from there. This
+ * much after the entry point counts as outermost. A CPU with `infer_row` has its own test. */
 #define ENTRY_CODE_SIZE 96
 
 static bool finish(struct walk *walk, enum unwind_end end)
@@ -22,7 +22,7 @@ static bool reach_outermost(struct walk *walk)
     return finish(walk, UNWIND_COMPLETE);
 }
 
-/* A call to where there is no code has changed nothing but the link register. */
+/* Steps out of a call to an unmapped address, which has changed only the link register. */
 static bool leave_wild_call(struct walk *walk)
 {
     struct unwind_target *target = walk->target;
@@ -55,7 +55,7 @@ static enum unwind_step step_without_cfi(struct walk *walk, const struct unwind_
 }
 
 /* Assembly may fall through alignment padding into the next function, as glibc's __memmove_chk
- * does. No entry covers the padding, but the state there is that of its end. */
+ * does. No FDE covers the padding, but the row just after it applies. */
 static bool find_row(struct walk *walk, const struct unwind_module *module, struct fde *fde,
                      struct cfi_row *row)
 {
@@ -66,7 +66,7 @@ static bool find_row(struct walk *walk, const struct unwind_module *module, stru
         address = walk->target->arch->skip_padding(walk->target, address);
         found = fde_find(&module->cfi, address, fde);
     }
-    /* CFI for a signal's frame has no column for both the pc and the link register. */
+    /* With a link register, a signal frame's CFI cannot give both that and the pc: ignore it. */
     return found && !(fde->is_signal_frame && walk->target->arch->link) &&
            cfi_row_at(&module->cfi, fde, address, row);
 }
@@ -120,7 +120,7 @@ static bool step_slowly(struct walk *walk)
                                       !target->arch->infer_row &&
                                       address - module->entry < ENTRY_CODE_SIZE;
     enum unwind_step step = is_outermost ? STEP_OUTERMOST : STEP_FAILED;
-    /* Where compilers make CFI only for exceptions, it need not hold between calls. */
+    /* CFI that is made only for exceptions may be wrong between calls, so try the code first. */
     if (step == STEP_FAILED &&
         (!has_cfi || (walk->interrupted && !saves_all(&row, target->arch->exception_data))))
         step = step_by_code(walk, module);
@@ -149,7 +149,7 @@ static void run(struct walk *walk, const struct unwind_registers *start, bool us
     do {
         if (use_cache && registers_have(&walk->registers, arch->fp) && take_cached_steps(walk))
             return;
-        /* Copying the other registers takes as long as several cached steps. */
+        /* Copy the other registers only now: it costs as much as several cached steps. */
         if (!walk->depth)
             walk->registers = *start;
     } while (walk->depth < walk->capacity ? step_slowly(walk) : finish(walk, UNWIND_TOO_DEEP));

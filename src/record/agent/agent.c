@@ -46,7 +46,7 @@ bool agent_owns_process(void)
 {
     if (!agent.started || sys_pid() != agent.pid)
         return false;
-    /* The first process of a new PID namespace can have the ID of its parent. */
+    /* The first process of a new PID namespace is PID 1, and its parent may be PID 1 too. */
     int saved_errno = errno;
     bool owns = agent.pid != 1 || !agent.journal.header ||
                 memory_is_readable((uintptr_t)agent.journal.header, 1);
@@ -61,7 +61,7 @@ uint64_t agent_now(void)
     return timespec_ns(time);
 }
 
-/* The child of a bare fork system call runs no handler, and has none of the journal's mappings. */
+/* Sets a flag that the kernel clears in a child, since a bare fork runs no atfork handler. */
 static void mark_as_original(void)
 {
     agent.is_original = &never;
@@ -108,7 +108,7 @@ static void after_fork_in_child(void)
 {
     if (!agent.started)
         return;
-    /* Until the new journal is in place, a handler would find the parent's, which is not mapped. */
+    /* Block signals until the new journal exists: a handler would use the parent's unmapped one. */
     struct kernel_mask mask = kernel_change_mask(SIG_SETMASK, mask_full());
     int saved_errno = errno;
     char parent[NAME_MAX + 1];
@@ -138,7 +138,7 @@ static void after_fork_in_child(void)
     kernel_change_mask(SIG_SETMASK, mask);
 }
 
-/* Unlike fork(), this runs no handlers. It is the one that a signal handler should use. */
+/* The signal-safe fork(). It runs no atfork handlers, so the agent's are called here. */
 EXPORTED pid_t _Fork(void)
 {
     bool is_followed = agent_owns_process();
@@ -211,8 +211,8 @@ static void hold_budget(void)
     builder_add(&variable, agent.journal.name);
 }
 
-/* A daemon that outlives the recorded command, as a build tool's does, hands its variables to later
- * work. That has nothing to do with this recording, or with another that now has its name. */
+/* A daemon that outlives the recorded command, such as a build server, passes its variables to
+ * later work. That work must not join this recording, or a newer one at the same path. */
 static bool is_run_over(const struct journal_header *launcher, int error)
 {
     return launcher ? launcher->flags & JOURNAL_FINISHED : error == ESTALE || error == ENOENT;
@@ -226,7 +226,7 @@ static void forget_run(char **environment)
         environment_replace(environment, cleared[i]);
 }
 
-/* Under the launcher a failure is counted, and it tells the user. Otherwise this does. */
+/* Reports a failure on stderr, unless there is a launcher, which counts and reports failures. */
 static bool open_recording(char **environment, const char *output)
 {
     rank_find(environment, &rank);
@@ -271,7 +271,7 @@ static void start(char **arguments, char **environment)
         return;
     agent.page_size = getauxval(AT_PAGESZ);
     if (!open_recording(environment, output)) {
-        /* Once is enough: children stay quiet. */
+        /* Clear the variable, so that children do not repeat the complaint. */
         static char no_output[] = VARIABLE_OUTPUT "=";
         if (!environment_get(environment, VARIABLE_LAUNCHER))
             environment_replace(environment, no_output);
@@ -309,7 +309,8 @@ static void load_here(void *argument)
     const struct command_line *line = argument;
     int saved_errno = errno;
     libc_resolve_dlsym();
-    /* A look-up that fails allocates, and ThreadSanitizer's malloc does not start it. */
+    /* Initialise ThreadSanitizer first. A failed look-up calls malloc, and the sanitizer's malloc
+     * does not initialise it. */
     void (*start_sanitizer)(void) = libc.dlsym(RTLD_DEFAULT, "__tsan_init");
     if (start_sanitizer)
         start_sanitizer();
@@ -320,7 +321,7 @@ static void load_here(void *argument)
     errno = saved_errno;
 }
 
-/* On a stack of its own, since `ulimit -s` may leave the program no more than it needs itself. */
+/* Runs on a separate stack, since `ulimit -s` may leave only what the program itself needs. */
 void agent_load(const struct builtin_probe *probes, size_t count, char **arguments,
                 char **environment)
 {
@@ -331,8 +332,8 @@ void agent_load(const struct builtin_probe *probes, size_t count, char **argumen
                        stack + sizeof stack);
 }
 
-/* The first moment at which `environ` can be replaced. By now a sanitizer has also installed its
- * fault handlers, which it does past the agent's wrappers. */
+/* The earliest point at which `environ` can be replaced. Dispositions are read again because by now
+ * a sanitizer has installed its fault handlers, bypassing the agent's wrappers. */
 void agent_before_main(char **environment)
 {
     if (!agent.started)

@@ -10,21 +10,21 @@ struct module;
 /* A probe, or the part of one, that is linked into the agent. Any member may be NULL. */
 struct builtin_probe {
     void (*start)(char **environment);
-    void (*before_main)(char *const *initial); /* the first moment at which `environ` can change */
+    void (*before_main)(char *const *initial); /* the first point at which `environ` may change */
     /* The module is about to enter the table of modules. Signal-safe; may come before `start`. */
     void (*watch_module)(struct module *module);
-    /* The program, in code at `caller`, is looking `name` up with dlsym() in a library of its
-     * choice. Returns what it should get instead, or NULL. */
+    /* Called when code at `caller` looks up `name` with dlsym() in a specific library. Returns a
+     * substitute for the symbol, or NULL. */
     void *(*watch_lookup)(void *library, const char *name, const void *caller);
 };
 
 struct agent {
-    bool started;      /* this outlives a failure to record, and ends if the agent goes quiet */
+    bool started;      /* stays true if recording fails; cleared when a sandbox stops the agent */
     bool paused;       /* by the program */
-    bool perf_is_safe; /* though a seccomp filter may be in force */
+    bool perf_is_safe; /* perf_event_open is safe even if a seccomp filter is in force */
     bool has_rival;    /* another profiler in the process wants an interface that a probe uses */
     int pid;
-    /* True in this process, where the kernel clears it for a child; and otherwise never. */
+    /* Points to true on a MADV_WIPEONFORK page, which a child sees as false; else always false. */
     const bool *is_original;
     size_t page_size;
     uint64_t period_ns; /* of CPU sampling, or 0 */
@@ -42,7 +42,7 @@ extern struct agent agent;
          (probe)++)                                                                         \
         if ((probe)->member)
 
-/* Starts recording, if the environment asks for it. `probes` must last. */
+/* Starts recording, if the environment asks for it. `probes` must stay valid for good. */
 void agent_load(const struct builtin_probe *probes, size_t count, char **arguments,
                 char **environment);
 void agent_before_main(char **environment);
@@ -53,7 +53,7 @@ void agent_before_main(char **environment);
  * a bare fork system call, which has none of the journal's mappings. */
 bool agent_owns_process(void);
 
-/* Whether this is known to be the latter. */
+/* Whether this is known to be the child of a bare fork system call. */
 bool agent_is_in_copy(void);
 
 static inline bool agent_is_recording(void)

@@ -6,7 +6,7 @@
 typedef uintptr_t __attribute__((may_alias, aligned(1))) unaligned_word;
 typedef uintptr_t __attribute__((may_alias)) aligned_word;
 
-/* On MIPS, a word that may be unaligned takes two instructions each way. */
+/* Aligned memory has its own loop: on MIPS an unaligned load or store takes two instructions. */
 #define BLOCK (4 * sizeof(aligned_word))
 
 void *memcpy(void *restrict destination, const void *restrict source, size_t size);

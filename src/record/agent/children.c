@@ -51,7 +51,7 @@ static bool is_in_reach(const char *path)
     return is_there;
 }
 
-/* Python runs ldconfig, in an empty environment, to find a library. */
+/* ldconfig is exempt: Python runs it in an empty environment just to find a library. */
 void children_check_start(const char *program, char *const *environment)
 {
     if (!agent_is_recording() || (environment && !memory_is_readable((uintptr_t)environment, 1)) ||

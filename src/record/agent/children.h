@@ -1,9 +1,9 @@
 #pragma once
 
-/* Remembers what a child of vfork or posix_spawn runs, since it has no journal in which to say so.
- * Safe in such a child. */
+/* Remembers the program that a child of vfork or posix_spawn runs, since the child has no journal
+ * in which to record the exec. Safe to call in such a child. */
 void children_remember(int pid, const char *program);
 
-/* Marks the journal if the program is about to start where the agent cannot follow. `program` may
- * be NULL. Also for a child of vfork. */
+/* Sets JOURNAL_LOST_CHILD if `program` is about to start without the agent, or without access to
+ * the recording. `program` may be NULL. Safe to call in a vfork child. */
 void children_check_start(const char *program, char *const *environment);

@@ -9,16 +9,16 @@
 #include <linux/futex.h>
 
 #define UNSHARE_FIRST 2 /* CLOSE_RANGE_UNSHARE, since Linux 5.9 */
-/* The helper's stack is the unused part of its caller's, from this far down. */
+/* The helper runs on the caller's stack, starting this far below the caller's stack pointer. */
 #define ROOM_FOR_CALLER 512
 #define LINKS_WITH_ONE_THREAD 3
 
 struct errand {
     void (*step)(void *);
     void *argument;
-    bool shares_table; /* at first, which saves copying a large one */
+    bool shares_table; /* start with CLONE_FILES, to avoid copying a large table */
     bool is_done;
-    uint32_t is_running; /* the kernel clears it once the helper has left the stack */
+    uint32_t is_running; /* the kernel clears this when the helper has exited */
 };
 
 static __thread bool is_within;
@@ -52,7 +52,7 @@ static void help(void *argument)
     errand->is_done = true;
 }
 
-/* While the helper runs, this thread calls nothing: both the stack and errno are the helper's. */
+/* While the helper runs, this thread must call no function: the helper uses its stack and errno. */
 static __attribute__((noinline)) void send_helper(struct errand *errand)
 {
     const long waiting[KERNEL_CALL_ARGUMENTS] = {(long)&errand->is_running, FUTEX_WAIT, 1};

@@ -30,8 +30,8 @@ const char *environment_get(char *const *environment, const char *name)
     return position < 0 ? NULL : environment[position] + strlen(name) + 1;
 }
 
-/* Programs that set their title take the last string for the end of the kernel's area. So the
- * agent's strings go in front. */
+/* Programs that set their process title assume that the last entry points to the end of the
+ * kernel's string area. So the agent's entries go first. */
 void environment_replace(char **environment, char *assignment)
 {
     long position = position_of(environment, assignment);
@@ -42,7 +42,7 @@ void environment_replace(char **environment, char *assignment)
     environment[0] = assignment;
 }
 
-/* Some programs look for the auxiliary vector behind the initial environment. */
+/* Also copies the auxiliary vector, since some programs look for it after the end of `environ`. */
 static void environment_add(char *assignment, char *const *initial)
 {
     size_t count = 0;
@@ -76,7 +76,7 @@ bool environment_allows(char *const *environment, const char *name)
     return !value || *value != '0';
 }
 
-/* Another tool's value stays. */
+/* If another tool has set the variable, its value is kept. */
 void environment_offer_probe(struct builder assignment, const char *name, const char *library,
                              char *const *initial)
 {
@@ -87,7 +87,7 @@ void environment_offer_probe(struct builder assignment, const char *name, const 
         environment_add(assignment.text, initial);
 }
 
-/* Lets an AddressSanitizer build start when ASAN_OPTIONS does not say so. */
+/* Lets an AddressSanitizer build start behind the agent, even if ASAN_OPTIONS is not set for it. */
 EXPORTED const char *__asan_default_options(void)
 {
     return ASAN_ALLOW_PRELOAD;

@@ -3,7 +3,7 @@
 struct next_functions libc_next;
 struct direct_functions libc;
 
-/* Libraries that replace a function do not give it glibc's version, so they are passed over. */
+/* Interposing libraries do not use glibc's symbol versions, so a versioned look-up skips them. */
 static void *find_direct(const char *name)
 {
     void *function = NULL;
@@ -27,7 +27,7 @@ static void *past_oldest(void *found, const char *name, const char *oldest, cons
 #endif
 }
 
-/* Apart from the rest, since an allocator's set-up may call dlsym from within dlvsym. */
+/* Separate from libc_resolve(), since dlvsym may start an allocator whose set-up calls dlsym. */
 void libc_resolve_dlsym(void)
 {
     if (LIKELY(libc_next.dlsym))
@@ -76,7 +76,7 @@ const struct link_map *libc_first_library(void)
 #ifdef __GLIBC__
     return _r_debug.r_map;
 #else
-    return dlopen(NULL, RTLD_LAZY); /* musl's handles are its entries */
+    return dlopen(NULL, RTLD_LAZY); /* in musl, a handle is a link_map */
 #endif
 }
 

@@ -1,7 +1,7 @@
-/* The agent's way to the C library.
+/* Pointers to the C library's functions.
  *
- * NEXT(name) is the function that a wrapper of that name stands in front of. `libc.name` is the
- * C library's own function, past sanitizers and fake clocks. All are looked up at start-up, so
+ * NEXT(name) is the next definition after the agent's wrapper of that name. `libc.name` is the C
+ * library's own function, bypassing sanitizers and fake clocks. All are looked up at start-up, so
  * using them is signal-safe. */
 #pragma once
 
@@ -84,11 +84,11 @@ extern struct direct_functions {
     const char *is_single_threaded; /* NULL before glibc 2.32 */
 } libc;
 
-/* These do nothing after their first call. The second finds dlsym alone. */
+/* Both do nothing after their first call. libc_resolve_dlsym() looks up only dlsym. */
 void libc_resolve(void);
 void libc_resolve_dlsym(void);
 
-/* Before glibc 2.34 it is in a library that may have come with a plugin. Not signal-safe. */
+/* Before glibc 2.34, timer_create is in librt, which a plugin may load later. Not signal-safe. */
 __typeof__(timer_create) *libc_next_timer_create(void);
 
 /* The head of the loader's list, which is the program. Not signal-safe. */

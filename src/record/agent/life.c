@@ -39,7 +39,7 @@ bool life_begin_dying(int number)
         life_wait_if_another_is_dying();
         return false;
     }
-    /* First of all, in case recording the stack goes wrong. */
+    /* Set the ending first, in case recording the stack fails. */
     journal_set_ending(&agent.journal, ENDING_SIGNAL, number);
     return true;
 }
@@ -78,7 +78,7 @@ void life_start(void)
         libc.on_exit(record_exit, NULL);
 }
 #else
-/* musl has no on_exit(), and so tells a handler nothing of the status. */
+/* musl has no on_exit(), and atexit() handlers get no status, so the exit() wrapper saves it. */
 static int exit_status = -1;
 
 static void record_known_exit(void)

@@ -11,8 +11,8 @@ void life_forked(void);
 
 bool life_is_recorded(void);
 
-/* Returns whether the calling thread is to record the death. Only the first does: any other is
- * held back until that one has killed the process, which without the agent would be dead by now. */
+/* Returns true for the first thread to get a fatal signal, which must record it. Later threads wait
+ * here for the first to kill the process, since without the agent it would be dead already. */
 bool life_begin_dying(int number);
 
 /* Returns only if the process is still alive after some seconds. */

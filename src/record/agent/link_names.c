@@ -1,7 +1,7 @@
-/* Not part of the agent: it is linked against this in place of libdl and libpthread.
+/* Stub libraries that the agent is linked against in place of libdl and libpthread.
  *
- * glibc 2.34 moved these functions into libc under new versions. An agent that was bound to those
- * would not load on an older system. Bound here, they have neither a version nor a home. */
+ * glibc 2.34 moved these functions into libc with new symbol versions, which an older system lacks.
+ * Linking to stubs leaves the references unversioned, and tied to no library. */
 #define NAME(function)   \
     void function(void); \
     void function(void)  \

@@ -16,7 +16,7 @@
 
 static bool probe_works;
 static __thread jmp_buf *rescue;
-static __thread bool faults_get_through; /* as far as is known */
+static __thread bool faults_get_through; /* SIGSEGV and SIGBUS are known to be unblocked */
 
 /* sigprocmask copies its mask in before it looks at the operation, so with a meaningless
  * operation it does nothing but tell EFAULT from EINVAL. Unlike process_vm_readv, every sandbox
@@ -43,7 +43,7 @@ bool memory_is_readable(uintptr_t address, size_t size)
     return true;
 }
 
-/* Asks to move no waiters from one futex to another, on condition that the first has that value. */
+/* FUTEX_CMP_REQUEUE with no waiters to move does nothing but compare the word with `value`. */
 bool memory_holds(const uint32_t *word, uint32_t value)
 {
     static uint32_t unused;
@@ -70,7 +70,7 @@ bool memory_try(void (*function)(void *), void *argument)
     if (LIKELY(faults_get_through || private_signal_is_in_handler))
         return try_with_rescue(function, argument);
     struct kernel_mask mask = kernel_change_mask(SIG_UNBLOCK, mask_of_faults(true));
-    /* Where all else is blocked, the mask is the agent's own, and says nothing of the thread's. */
+    /* If PRIVATE_SIGNAL is blocked, this is a temporary mask of the agent's, so do not cache it. */
     faults_get_through = !mask_has_faults(&mask) && !mask_has(&mask, PRIVATE_SIGNAL);
     bool is_done = try_with_rescue(function, argument);
     if (mask_has_faults(&mask))
@@ -92,7 +92,7 @@ void memory_forget_mask(void)
 WRAP_MASK_SETTER(sigprocmask)
 WRAP_MASK_SETTER(pthread_sigmask)
 
-/* A handler of the program's may have interrupted the function, with a fault of its own. */
+/* Recovers only from faults in the agent's code, not in a program's handler that interrupted it. */
 void memory_rescue(const void *context)
 {
     if (!rescue)

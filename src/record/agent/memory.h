@@ -14,13 +14,13 @@ bool memory_is_readable(uintptr_t address, size_t size);
  * even while another thread unmaps it. Costs a system call. */
 bool memory_holds(const uint32_t *word, uint32_t value);
 
-/* For reading what another thread may unmap at any moment, where a system call for each page would
- * cost too much. Returns false if a fault cut `function` short. This is a last resort: a debugger
- * sees the fault. */
+/* Calls `function`, and returns false if it faults. For memory that another thread may unmap at any
+ * time, when a system call per page would cost too much. This is a last resort, because a debugger
+ * stops at the fault. */
 bool memory_try(void (*function)(void *), void *argument);
 
-/* For when the thread's signal mask may have changed. */
+/* Call when the thread's signal mask may have changed: memory_try() caches what it blocks. */
 void memory_forget_mask(void);
 
-/* For a fault's handler. Does not return if the fault belongs to memory_try(). */
+/* Call from a fault handler. If the fault is within memory_try(), jumps back there. */
 void memory_rescue(const void *context);

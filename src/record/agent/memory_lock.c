@@ -11,11 +11,11 @@
 #define LOCK_ON_FAULT 1
 
 struct survey {
-    int flags; /* to lock with; or 0, to count alone */
+    int flags; /* mlockall flags; or 0, to only count the bytes */
     uint64_t bytes;
 };
 
-/* As in mlockall(), a range that cannot be filled, such as a guard page, is no failure. */
+/* As in mlockall(), a range that cannot be populated, such as a guard page, is not an error. */
 static void take_range(struct survey *survey, uintptr_t start, size_t size)
 {
     survey->bytes += size;
@@ -29,7 +29,7 @@ static void take_range(struct survey *survey, uintptr_t start, size_t size)
         syscall(SYS_mlock, start, size);
 }
 
-/* The kernel joins neighbouring mappings, so a line may be partly the agent's. */
+/* The kernel merges adjacent mappings, so part of this one may be the agent's. */
 static bool take_mapping(void *context, const struct mapped_range *range)
 {
     if (maps_is_journal(range) || text_equals(range->path, "anon_inode:[perf_event]") ||
@@ -62,7 +62,7 @@ int memory_lock_all(int flags)
     errno = saved_errno;
     if (!is_surveyed)
         return lock_by_kernel(flags);
-    /* Only the kernel knows whether the limit binds this process. Asked so, it fills no page. */
+    /* Only the kernel knows if the limit applies to us. With MCL_ONFAULT, asking fills no page. */
     if (survey.bytes > sys_limit(RLIMIT_MEMLOCK) && lock_by_kernel(flags | MCL_ONFAULT) != 0)
         return errno == EINVAL ? lock_by_kernel(flags) : -1;
     syscall(SYS_munlockall);

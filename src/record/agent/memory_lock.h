@@ -1,5 +1,5 @@
-/* mlockall() for the program's memory alone. The kernel's own would count the agent's address space
- * against `ulimit -l`, and make all of it resident. */
+/* An mlockall() that locks only the program's memory. The real one would count the agent's address
+ * space against `ulimit -l`, and make all of it resident. */
 #pragma once
 
 /* Returns as mlockall() does. */

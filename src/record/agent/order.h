@@ -5,7 +5,7 @@
 #include "record/agent/libc.h"
 #include "record/agent/probe.h"
 
-/* The ID of the innermost test that this thread runs, or else of its creator's at the time. */
+/* The ID of the thread's innermost running test, or else the ID that it inherited at creation. */
 extern __thread uint32_t order_test;
 
 extern uintptr_t order_last_sequence;
@@ -24,7 +24,7 @@ uint64_t order_new_range(void);
 
 /* The rest are called outside thread_enter(). */
 
-/* A test of any kind. */
+/* Like order_test_begin(), for any enum test_kind. */
 struct test_ticket order_scope_begin(enum test_kind kind, const char *class_name,
                                      const char *method, const char *parameters);
 struct test_ticket order_test_begin(const char *class_name, const char *method,

@@ -10,11 +10,11 @@
 /* From the linker. */
 extern __attribute__((visibility("hidden"))) const char __ehdr_start[], _end[];
 
-static struct address_range mappings[MOST_MAPPINGS]; /* a free one starts at 0 */
+static struct address_range mappings[MOST_MAPPINGS]; /* `start` is 0 in a free entry */
 static size_t mapped_bytes;
 static bool expects_locks;
 
-/* A mapping that grows keeps its state. So only one page is ever locked, and only for a moment. */
+/* Under MCL_FUTURE, maps one page, unlocks it and grows it: mremap keeps a mapping unlocked. */
 static void *map_unlocked(size_t size, int flags, int fd, uint64_t offset)
 {
     if (!__atomic_load_n(&expects_locks, __ATOMIC_RELAXED))

@@ -1,6 +1,6 @@
-/* The memory that the agent maps. It is kept out of the program's allowance of locked memory, and
- * to a small part of any limit on its address space. Every function here is signal-safe, and may
- * change errno. */
+/* Memory that the agent maps. It does not count against the program's limit on locked memory, and
+ * takes only a small part of any limit on address space. Every function here is signal-safe, and
+ * may change errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,12 +16,12 @@ struct address_range {
 void *own_memory_map(size_t size);
 void own_memory_unmap(void *address, size_t size);
 
-/* Shares a part of a file, to be unmapped with sys_unmap(). Returns NULL on failure. */
+/* Maps part of a file with MAP_SHARED; unmap it with sys_unmap(). Returns NULL on failure. */
 void *own_memory_map_file(size_t size, int fd, uint64_t offset);
 
-/* The lowest part of `within` that is the agent's own library or from own_memory_map(). If there is
- * none, the empty range at its end. */
+/* Returns the lowest part of `within` that is in the agent's library or from own_memory_map(). If
+ * there is none, returns the empty range at `within.end`. */
 struct address_range own_memory_first_in(struct address_range within);
 
-/* For before mlockall(MCL_FUTURE), under which the kernel locks every new mapping. */
+/* Call before mlockall(MCL_FUTURE), after which the kernel locks every new mapping. */
 void own_memory_expect_locks(void);

@@ -1,5 +1,5 @@
-/* How probes and the agent meet. A probe in a library of its own finds the agent's table under
- * the name AGENT_API_SYMBOL. Members are only ever added, at the end. */
+/* The interface between probes and the agent. A probe in a separate library looks up the agent's
+ * table as AGENT_API_SYMBOL. Members are only ever added, at the end. */
 #pragma once
 
 #include "journal/format.h"
@@ -10,25 +10,25 @@
 
 /* Any of these may be NULL. */
 struct agent_probe {
-    /* On the thread concerned, also around an exec. Signal-safe. */
+    /* Called on the thread that begins or ends, and around an exec. Must be signal-safe. */
     void (*thread_begin)(void);
     void (*thread_end)(void);
     /* The image is about to end, perhaps from a signal handler. Must return in bounded time. */
     void (*flush)(void);
     /* In a forked child, before thread_begin. The parent's threads and timers are gone. */
     void (*forked)(void);
-    /* See `look_around`. */
+    /* Called by `look_around` of struct agent_api. */
     void (*look_around)(void);
-    /* The agent has gone quiet. From now on no thread may make a system call for the probe. */
+    /* A sandbox is shutting the agent down. From now on the probe must make no system call. */
     void (*withdraw)(void);
-    /* On a thread whose signal found no room in the queue of pending ones. Signal-safe. */
+    /* Called on a thread whose signal was lost because the signal queue was full. Signal-safe. */
     void (*queue_full)(void);
-    /* Another profiler in the process is about to use an interface that serves only one, as CUPTI
-     * does. */
+    /* Another profiler in the process is about to use an interface that allows only one client,
+     * such as CUPTI. */
     void (*make_way)(void);
 };
 
-/* A frame of a language that names its own. It must never change or be freed. */
+/* A frame that carries its own name, as a Java method does. It must never change or be freed. */
 struct named_frame {
     enum frame_kind kind;
     uint32_t line;
@@ -39,12 +39,12 @@ struct named_frame {
 /* A runtime that knows the frames of its own language. It sets either `interpreter`, or the other
  * members if it runs generated code. */
 struct frame_provider {
-    const struct interpreter *interpreter; /* see stacks/interpreter.h */
+    const struct interpreter *interpreter; /* see record/agent/stacks/interpreter.h */
     /* Writes the calling thread's frames, leaf first, each as frame_of(). Returns how many, which
      * is 0 on a thread that runs no such code. Need not be signal-safe. */
     size_t (*capture)(uint64_t *frames, size_t capacity);
-    /* Where `capture` cannot be called, these stand for generated code, and for a stack that
-     * cannot be followed past it. */
+    /* For when `capture` cannot be called: the frame that stands for generated code, and the reason
+     * to give if the walk cannot get past that code. */
     const struct named_frame *generated;
     enum truncation truncation;
 };
@@ -64,8 +64,8 @@ struct test_ticket {
     bool was_skipped; /* for the caller to set */
 };
 
-/* Everything between `enter` and `leave` but `stack` is signal-safe, and together they preserve
- * errno. */
+/* The calls between `enter` and `leave` are signal-safe, except `stack` and `recurring_stack`.
+ * `leave` restores the errno that `enter` saved. */
 struct agent_api {
     size_t size;
     void (*add_probe)(const struct agent_probe *probe);
@@ -73,7 +73,7 @@ struct agent_api {
     /* Returns NULL if nothing can be recorded: do not call `leave` then. */
     struct agent_thread *(*enter)(void);
     void (*leave)(struct agent_thread *thread);
-    /* These two return numbers that are good whenever `enter` returns the same thread. */
+    /* These two return numbers that stay valid whenever `enter` returns the same `thread`. */
     uint32_t (*stack)(struct agent_thread *thread);
     uint32_t (*string)(struct agent_thread *thread, const char *text);
     void (*event)(struct agent_thread *thread, enum record_kind kind, uint64_t time_ns,
@@ -90,21 +90,21 @@ struct agent_api {
     /* The rest are called outside `enter` and `leave`. */
 
     void (*add_frame_provider)(const struct frame_provider *provider);
-    /* `method` is NULL for a class as a whole; `parameters` may be NULL. The test is the calling
-     * thread's, and that of the threads that it creates. It may end on any thread. */
+    /* `method` is NULL for a class as a whole; `parameters` may be NULL. The test applies to the
+     * calling thread and to the threads that it creates. It may end on any thread. */
     struct test_ticket (*test_begin)(const char *class_name, const char *method,
                                      const char *parameters);
     void (*test_end)(struct test_ticket ticket);
-    /* Lets probes that have no hook of their own see what the program is doing. Call it before a
-     * resource event, from ordinary code with no lock held. */
+    /* Lets probes that have no hooks poll the program's state, such as the running test. Call it
+     * before a resource event, outside signal handlers and with no lock held. */
     void (*look_around)(void);
-    /* `note`, for a caller that has nothing else to record. */
+    /* Like `note`, but calls `enter` and `leave` itself. */
     void (*tell)(enum note_code code, uint64_t value, const char *text);
 
-    /* `stack`, for events that come from loops. Between `enter` and `leave`. */
+    /* Like `stack`, but faster for stacks that repeat. Call it between `enter` and `leave`. */
     uint32_t (*recurring_stack)(struct agent_thread *thread);
     /* Returns a SPAN_ID that no other range of the process has. */
     uint64_t (*new_range)(void);
-    /* Whether `make_way` has been called, or would have been. */
+    /* Whether `make_way` has been triggered, even if that was before this probe was added. */
     const bool *has_rival;
 };

@@ -1,4 +1,4 @@
-/* Helps to notice a runtime that the program loads, and to bring in its probe. Not signal-safe. */
+/* Finds and loads the probe for a runtime that the program has loaded. Not signal-safe. */
 #pragma once
 
 #include "base/builder.h"
@@ -6,6 +6,6 @@
 /* Appends the path of a library that is installed beside the agent. Returns whether it exists. */
 bool runtimes_locate_probe(struct builder *path, const char *library);
 
-/* Loads that library, and returns a symbol of it. Otherwise returns NULL, and sets `*problem` to
- * a sentence. Leaves no error for dlerror(). */
+/* Loads a library that is installed beside the agent, and returns `symbol` from it. On failure,
+ * returns NULL and sets `*problem` to a message. Leaves no error for dlerror(). */
 void *runtimes_load_probe(const char *library, const char *symbol, const char **problem);

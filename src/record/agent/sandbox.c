@@ -20,7 +20,7 @@
 #define MOST_WAIT_MS 500
 
 static enum filter_verdict worst_verdict;
-/* A vfork child must not change its parent's state, but it has this thread's to itself. */
+/* A vfork child must not change shared state, but may use the suspended thread's thread-locals. */
 static __thread struct {
     int pid;
     enum filter_verdict verdict;
@@ -39,7 +39,7 @@ static void sleep_briefly(void)
     syscall(SYS_nanosleep, &pause, NULL);
 }
 
-/* Waits for the answer, so that all that follows is sampled, an exec too. */
+/* Waits for the launcher's answer, so that everything afterwards is sampled, even an exec. */
 static void ask_launcher_to_sample(void)
 {
     struct journal_header *launcher = agent.journal.launcher;
@@ -56,7 +56,7 @@ static void ask_launcher_to_sample(void)
                                          __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             continue;
         has_asked = true;
-        /* Where the signal is not permitted, the launcher looks by itself before long. */
+        /* If we may not signal the launcher, it still finds the request at its next poll. */
         if (syscall(SYS_kill, launcher->pid, SIGCHLD) != 0 && errno == ESRCH)
             __atomic_store_n(&launcher->handover, HANDOVER_CLOSED, __ATOMIC_RELAXED);
     }
@@ -76,7 +76,7 @@ static int read_clock_by_system_call(clockid_t clock, struct timespec *time)
     return 0;
 }
 
-/* The filter may be for all threads, so none may still be at work for the agent. */
+/* The filter may apply to all threads, so none may still be running the agent's code. */
 static void wait_for_other_threads(void)
 {
     for (int i = 0; i < MOST_WAIT_MS && threads_are_at_work(); i++)
@@ -115,7 +115,7 @@ static void obey(enum filter_verdict verdict)
     }
     agent.perf_is_safe = !verdict && (agent.perf_is_safe || !is_under_seccomp());
     worst_verdict = GREATER(worst_verdict, verdict);
-    /* For system() and popen(), which start programs past the wrappers. */
+    /* Change `environ` too, since system() and popen() bypass the exec wrappers. */
     if (variable_for(worst_verdict))
         environment_replace(environ, variable_for(worst_verdict));
     if (verdict == FILTER_FORBIDS_AGENT)
@@ -124,7 +124,7 @@ static void obey(enum filter_verdict verdict)
         wait_for_other_threads();
 }
 
-/* Programs find out what the kernel can do by calls that are bound to fail. */
+/* Ignores invalid filters, which programs pass on purpose to test for the kernel's support. */
 static void before_filter(const struct sock_fprog *filter)
 {
     if (agent.started && memory_is_readable((uintptr_t)filter, sizeof *filter) && filter->len &&
@@ -140,7 +140,7 @@ void sandbox_before_prctl(long option, long second, long third)
     else if ((option == PR_SET_SECCOMP && second == SECCOMP_MODE_STRICT) ||
              (option == SET_USER_DISPATCH && second))
         obey(FILTER_FORBIDS_AGENT);
-    /* The C library's clock reads the time-stamp counter. */
+    /* The program is making rdtsc fault, and the C library's clock_gettime uses it. */
     else if (option == PR_SET_TSC && second == PR_TSC_SIGSEGV && agent.started)
         libc.clock_gettime = read_clock_by_system_call;
     errno = saved_errno;

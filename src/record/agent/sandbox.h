@@ -1,16 +1,16 @@
-/* Keeps the agent from breaking the rules that a program sets itself.
+/* Keeps the agent from violating a seccomp filter that the program installs.
  *
- * Before a seccomp filter takes hold that forbids any of the agent's system calls, the agent goes
- * quiet: it ends its recording, makes no system call from then on, and asks the launcher to sample
- * the process from outside. Every function here is signal-safe, and preserves errno. */
+ * Before a filter that forbids any of the agent's system calls takes effect, the agent shuts down
+ * ("goes quiet"): it ends its recording, asks the launcher to sample the process from outside, and
+ * makes no more system calls. Every function here is signal-safe, and preserves errno. */
 #pragma once
 
 #include <stdbool.h>
 
-/* To be told of each call of prctl and of seccomp, before it is made. */
+/* Call these before each prctl or seccomp system call, with its arguments. */
 void sandbox_before_prctl(long option, long second, long third);
 void sandbox_before_seccomp(long operation, long flags, long filter);
 
-/* A filter outlives exec. Returns the variable, as NAME=VALUE, that the next image must have in
- * place of its present one; or NULL. */
+/* A filter survives exec, so the next image may have to run without perf events or the agent.
+ * Returns the NAME=VALUE to replace in its environment, or NULL. */
 char *sandbox_variable(void);

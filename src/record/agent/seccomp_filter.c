@@ -23,8 +23,8 @@ enum need {
 /* clang-format off */
 #define CALL(name, need) {SYS_##name, need, -1, 0}
 #define CALL_WITH(name, need, position, value) {SYS_##name, need, position, value}
-/* All that the agent and its probes call on their own account, up to the start of the next image.
- * A filter may look at an argument: where that is constant, it is given. */
+/* Every system call that the agent and its probes make for themselves, until the next image starts.
+ * A filter may test an argument, so a constant one is given with its position. */
 static const struct own_call {
     uint16_t number;
     uint8_t need;
@@ -57,11 +57,11 @@ static const struct own_call {
 };
 /* clang-format on */
 
-/* In rising order. */
+/* From best to worst. */
 enum outcome {
     ALLOWED,
     REFUSED,
-    FATAL, /* or handed to a tracer or a handler, or answered with a false success */
+    FATAL, /* also: passed to a tracer or a handler, or given a false success */
 };
 
 /* A value that depends on an unknown argument is unknown too. */
@@ -117,7 +117,7 @@ static struct value load(const struct trial *trial, const struct machine *machin
     }
 }
 
-/* Filters mask and shift. The result of anything else is taken as unknown. */
+/* Evaluates the ALU operations that filters commonly use. Any other gives an unknown result. */
 static struct value compute(uint16_t operation, struct value a, struct value b)
 {
     bool is_known = a.is_known && b.is_known;

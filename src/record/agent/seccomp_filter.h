@@ -4,7 +4,7 @@
 #include <linux/filter.h>
 #include <stddef.h>
 
-/* In rising order. */
+/* From best to worst. */
 enum filter_verdict {
     FILTER_ALLOWS_ALL,
     FILTER_FORBIDS_PERF,

@@ -57,7 +57,7 @@ static void follow(const struct test_framework *framework, struct watch *watch)
         watch->ticket.was_skipped |= framework->is_skipped();
 }
 
-/* A search takes the loader's lock, which the waiting thread may hold. */
+/* Never waits for a thread in `find`, which takes the loader's lock: this thread may hold that. */
 static bool lock(bool may_wait)
 {
     while (__atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE)) {
@@ -87,7 +87,7 @@ static void look_around(void)
     test_polling_poll(false);
 }
 
-/* The child's journal has yet to hear of the test. */
+/* Forgets the running test, so that the next poll records its beginning in the child's journal. */
 static void forked(void)
 {
     is_locked = is_searching = false;

@@ -1,5 +1,5 @@
-/* Some test frameworks offer no hook that works from outside. They are asked which test is running,
- * before each event that a test may be blamed for. */
+/* Some test frameworks have no hook that works from outside. The agent polls them for the running
+ * test before each event that may be attributed to a test. */
 #pragma once
 
 #include "base/builder.h"
@@ -12,19 +12,19 @@ struct test_names {
     struct builder parameters;
 };
 
-/* Its functions run under a lock, and may change errno. */
+/* The callbacks run under a lock, and may change errno. */
 struct test_framework {
-    bool (*find)(void); /* whether the program has it; asked once, and NULL if it may come later */
-    /* Returns a number that differs from test to test, or 0 for none. */
+    bool (*find)(void); /* whether the program has it; called once; NULL if it may load later */
+    /* Returns a number that identifies the running test, or 0. `before` is the last result. */
     uintptr_t (*running)(uintptr_t before);
     bool (*name)(uintptr_t test, struct test_names *names);
-    bool (*is_skipped)(void); /* the running one; may be NULL */
-    bool only_reads;          /* memory, so that it can be asked from within malloc */
+    bool (*is_skipped)(void); /* whether the running test is skipped; may be NULL */
+    bool only_reads;          /* it only reads memory, so it can be polled inside malloc */
 };
 
 #define TEST_FRAMEWORKS 3
 
-/* Whether a poll from within malloc may find something. */
+/* Whether polling from within malloc may find a test, and so is worth its cost. */
 extern bool test_polling_is_promising;
 
 void test_polling_start(const struct test_framework *const frameworks[TEST_FRAMEWORKS]);

@@ -70,7 +70,7 @@ struct agent_thread *thread_claim(void)
     return NULL;
 }
 
-/* The parent's stream and what it has defined are not the child's. */
+/* After a fork, drops the parent's stream and the caches of what that stream defined. */
 static void renew(struct agent_thread *thread)
 {
     journal_writer_init(&thread->writer, &agent.journal);
@@ -159,8 +159,8 @@ static void on_thread_exit(void *state)
     struct agent_thread *thread = state;
     if (thread != thread_current || !agent_owns_process())
         return;
-    /* Asking to be called again lets the program's destructors run, and be sampled, first.
-     * Sanitizers end their own view of the thread in the last round. */
+    /* Set the key again, so that the program's own destructors run first and are sampled. Stop
+     * before the last round, in which sanitizers tear down their state for the thread. */
     if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
         pthread_setspecific(exit_key, thread);
         return;
@@ -188,7 +188,7 @@ struct agent_thread *threads_start(char **arguments)
     return thread;
 }
 
-/* The journal's mappings are not inherited, so their addresses are free. */
+/* Puts scratch memory where the parent had a journal mapping, which a child does not inherit. */
 static void map_scratch(void *address, size_t size)
 {
     uintptr_t start = (uintptr_t)address & -agent.page_size;
@@ -216,7 +216,7 @@ void threads_disarm_interrupted(void)
     }
 }
 
-/* The calling thread keeps its state, since it may be running on that stack. */
+/* The calling thread keeps its state, since it may be running on the stack that is part of it. */
 struct agent_thread *threads_forked(void)
 {
     struct agent_thread *thread = thread_current;

@@ -11,21 +11,21 @@
 #define THREAD_MOST_DEFERRED_NS 100000000
 #define THREAD_STACK_SIZE (256 * 1024UL)
 
-/* Memory from `readable` up to `top` is the thread's stack. It may go on down to `limit`. */
+/* The stack is known to be readable from `readable` up to `top`. It may reach down to `limit`. */
 struct stack_extent {
     uintptr_t limit;
     uintptr_t readable;
     uintptr_t top;
-    bool holds_others; /* such as a coroutine's */
+    bool holds_others; /* another stack, such as a coroutine's, lies within this one */
 };
 
 struct interpreted_frame {
     uint64_t frame;
-    /* On the outermost of the frames that one native frame runs: an address within that. */
+    /* On the outermost frame that a native frame runs: a stack address in that native frame. */
     uintptr_t anchor;
 };
 
-/* Those of stackfall.h. */
+/* The ranges that the program has opened through stackfall.h. */
 struct open_ranges {
     size_t depth;
     struct open_range {
@@ -38,41 +38,41 @@ struct open_ranges {
 struct agent_thread {
     uint32_t slot;
     bool busy;          /* recording: a signal handler must leave this state alone */
-    bool borrowed;      /* until thread_leave(), by a thread that has none of its own */
-    bool announced;     /* the stream knows whose records these are */
-    bool is_stale;      /* the parent's, from a fork that interrupted its use */
-    const void *holder; /* the address of thread_current on the thread that uses it */
+    bool borrowed;      /* lent, until thread_leave(), to a thread with no usable state */
+    bool announced;     /* the stream has a RECORD_THREAD for this thread */
+    bool is_stale;      /* a fork interrupted its use; it still has the parent's stream */
+    const void *holder; /* identifies the using thread: the address of its thread_current */
     int saved_errno;
     int *own_errno;
     unsigned exit_rounds;
-    uint32_t deferred_cpu_ns; /* of samples that came while busy */
+    uint32_t deferred_cpu_ns; /* the weight of samples that arrived while `busy` */
     char name[THREAD_NAME_SIZE];
     struct stack_extent stack;
-    /* From the creating thread to the new one. */
+    /* Passed from the creating thread to the new one. */
     void *routine;
     void *argument;
     size_t stack_size;
     uint32_t test;
 
-    /* The sampler's, here so that another thread can stop them. Each is 0 if there is none. */
-    int timer; /* 1 + its ID */
+    /* The sampler's clocks, kept here so that another thread can stop them. 0 means none. */
+    int timer; /* 1 + the timer's ID */
     void *perf_clock;
     bool has_had_perf_clock;
 
     struct sampled_stack last_sample; /* its flags are 0 if it was lost */
     struct journal_writer writer;
     struct open_ranges ranges;
-    /* Of the last walk. */
+    /* The results and buffers of the last stack walk. */
     bool was_interpreted; /* the interpreter was asked for its frames */
-    uint64_t *frames;     /* one of the next two */
+    uint64_t *frames;     /* points to `native` or `joined` */
     uint64_t native[JOURNAL_MAX_DEPTH];
-    uint32_t steps_generation; /* of the modules */
+    uint32_t steps_generation; /* modules_generation when `steps` was filled */
     size_t steps_used;
     struct quick_step steps[JOURNAL_MAX_DEPTH];
     uint64_t joined[2 * JOURNAL_MAX_DEPTH];
     uint64_t stack_pointers[JOURNAL_MAX_DEPTH + 1]; /* only if there is an interpreter */
     struct interpreted_frame interpreted[JOURNAL_MAX_DEPTH];
-    char text[THREAD_TEXT_SIZE]; /* room to put a name together */
+    char text[THREAD_TEXT_SIZE]; /* scratch space for building a name */
     struct definitions definitions;
 };
 
@@ -84,16 +84,16 @@ extern __thread struct agent_thread *thread_current;
 struct agent_thread *threads_start(char **arguments);
 struct agent_thread *threads_forked(void);
 
-/* For a child, before its journal is made. If a signal handler has forked, it may return into the
- * midst of the agent's work on the parent's journal. That work is left to end without effect. */
+/* Call in a forked child, before its journal is created. If a signal handler forked, it may return
+ * into agent code that was writing the parent's journal. This makes those writes harmless. */
 void threads_disarm_interrupted(void);
 
-/* These go around system calls that the agent makes outside thread_enter(), so that it can wait for
- * them when it goes quiet. If the first returns false, it has: do not call the second. */
+/* These bracket system calls that the agent makes outside thread_enter(), so that a shutdown for a
+ * sandbox can wait for them. False means that it has shut down: skip threads_end_work(). */
 bool threads_begin_work(void);
 void threads_end_work(void);
 
-/* Whether any other thread is between those, or recording. */
+/* Whether any other thread is between those two calls, or is recording. */
 bool threads_are_at_work(void);
 
 /* Visits every state, in use or not. */
@@ -113,8 +113,8 @@ void thread_begin(struct agent_thread *thread);
 struct agent_thread *thread_enter(void);
 void thread_leave(struct agent_thread *thread);
 
-/* One that has been busy for longer was taken out of the agent by a handler's longjmp. From then
- * on it borrows a state for each event. */
+/* Whether the thread is recording. If it has been `busy` for very long, a signal handler must have
+ * left the agent with longjmp; the thread then borrows a state for each event. */
 static inline bool thread_is_inside(const struct agent_thread *thread)
 {
     return thread->busy && thread->deferred_cpu_ns < THREAD_MOST_DEFERRED_NS;
@@ -152,7 +152,7 @@ static inline void *thread_own_stack(struct agent_thread *thread)
     return (char *)thread - THREAD_STACK_SIZE;
 }
 
-/* For signal handlers, which may have been given very little stack. Other signals must be
- * blocked: the kernel would not know that an alternate stack of the program's is in use. */
+/* For signal handlers, which may have very little stack. Other signals must be blocked, or the
+ * kernel could reuse the program's alternate stack while the handler's frame is still on it. */
 void thread_call_on_own_stack(struct agent_thread *thread, void (*function)(void *),
                               void *argument);

@@ -1,5 +1,5 @@
-/* AArch64. Compilers give nearly all code CFI. What is read here is the linker's stubs, the signal
- * trampoline, and the way to a return in the rest: above all in the vDSO, which has none. */
+/* AArch64. Compilers give nearly all code CFI. This file handles the rest: linker stubs, the signal
+ * trampoline, and functions such as the vDSO's, which it emulates up to their return. */
 #include "unwind/arch/aarch64.h"
 
 #include "base/macros.h"
@@ -12,7 +12,7 @@
 #define PAGE 4096
 #define PRESERVED (0x7ffU << AARCH64_X19)
 #define EXCEPTION_ARGUMENTS 0xfU
-#define SIGNAL_REGISTERS (128 + 176 + WORD) /* past siginfo, and in ucontext past the address */
+#define SIGNAL_REGISTERS (128 + 176 + WORD) /* siginfo, then ucontext up to x0 */
 #define LONGEST_STUB 6
 #define MOST_PATHS 8
 #define LONGEST_PATH 400
@@ -21,7 +21,7 @@
 #define SVC 0xd4000001U
 #define BTI_C 0xd503245fU
 #define AUTIA1716 0xd503219fU
-#define PUSH_X16_LR 0xa9bf7bf0U /* which opens the PLT's first entry */
+#define PUSH_X16_LR 0xa9bf7bf0U /* the first instruction of the PLT's header */
 
 struct pattern {
     uint32_t mask;
@@ -29,7 +29,7 @@ struct pattern {
 };
 
 static const struct pattern branch_with_link = {0xfc000000, 0x94000000};
-static const struct pattern call_register = {0xfefff000, 0xd63f0000}; /* signed or not */
+static const struct pattern call_register = {0xfefff000, 0xd63f0000}; /* blr, blraa or blrab */
 static const struct pattern page_to_x16 = {0x9f00001f, 0x90000010};
 static const struct pattern load_x17_from_x16 = {0xffc003ff, 0xf9400211};
 static const struct pattern add_to_x16 = {0xffc003ff, 0x91000210};
@@ -41,7 +41,7 @@ static const struct pattern branch_on_zero = {0x7e000000, 0x34000000};
 static const struct pattern branch_on_bit = {0x7e000000, 0x36000000};
 static const struct pattern branch_to_register = {0xfe000000, 0xd6000000};
 static const struct pattern return_to_link = {0xffff0000, 0xd65f0000};
-static const struct pattern add_constant = {0xbf800000, 0x91000000}; /* or subtract one */
+static const struct pattern add_constant = {0xbf800000, 0x91000000}; /* add or sub */
 static const struct pattern add_register_to_sp = {0xbfe0001f, 0x8b20001f};
 static const struct pattern pair_at_sp = {0x3a0003e0, 0x280003e0};
 static const struct pattern word_at_sp = {0xff8003e0, 0xf90003e0};
@@ -114,11 +114,11 @@ static bool stub_has_pushed(struct unwind_target *target, uint64_t pc)
     return false;
 }
 
-/* Runs a function ahead, as far as its frame and its return address go. */
+/* The state of an emulated run to a function's return. It tracks only sp, fp and lr. */
 struct run {
     struct unwind_target *target;
     struct unwind_registers registers;
-    /* What the run itself has stored of the frame pointer and the link register. */
+    /* Where the run has stored fp and lr, and the values; real memory is never written. */
     uint64_t slots[2];
     uint64_t stored[2];
 };
@@ -148,7 +148,7 @@ static void access_stack(struct run *run, uint32_t instruction)
     bool is_vector = instruction >> 26 & 1;
     uint64_t size = !is_pair ? WORD : 4ULL << (is_vector ? instruction >> 30 : instruction >> 31);
     uint64_t offset = (instruction >> 10 & 0xfff) * WORD;
-    unsigned indexing = 2; /* 1: the pointer moves afterwards; 3: before */
+    unsigned indexing = 2; /* 1: post-index; 2: plain offset; 3: pre-index */
     if (is_pair || is(instruction, word_moving_sp)) {
         offset =
             is_pair ? sign_extend(instruction >> 15, 7) * size : sign_extend(instruction >> 12, 9);
@@ -179,7 +179,7 @@ static bool add(struct run *run, uint32_t instruction)
     return true;
 }
 
-/* Path 0 takes no conditional branch, and the others each their own share of them. */
+/* Path 0 takes no conditional branch. Each other path takes a pseudo-random subset of them. */
 static bool run_to_return(struct run *run, unsigned path)
 {
     struct unwind_registers *registers = &run->registers;
@@ -211,7 +211,7 @@ static bool run_to_return(struct run *run, unsigned path)
     return false;
 }
 
-/* A path that runs into the next function has lost the return address at a call on the way. */
+/* A path that falls into the next function fails, since the call on its way has clobbered lr. */
 static enum unwind_step step_by_running(struct unwind_target *target,
                                         struct unwind_registers *registers, bool interrupted)
 {

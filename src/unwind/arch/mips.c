@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#define LOAD_V0 0x24020000U /* with the number of a system call */
+#define LOAD_V0 0x24020000U /* li v0, with a system call's number in the low half */
 #define O32_EXIT 4001
 #define N64_EXIT 5058
 #define SYSCALL 0x0000000cU
@@ -14,14 +14,14 @@
 #define THREAD_EXIT_REACH 16
 #define FIRST_ARGUMENT 4
 #define MOVE_A0_V0 0x00402021U
-#define MOVE_FORMS 0xcU       /* addu, or and daddu */
+#define MOVE_FORMS 0xcU       /* the bits in which addu, or and daddu differ */
 #define SAVED_REGISTER_SIZE 8 /* also under o32 */
 
 /* A signal handler returns to one of these calls, with its frame at the stack pointer. */
 static const struct signal_frame {
     unsigned word_size;
     uint32_t call;
-    unsigned registers; /* offsets, like the next */
+    unsigned registers; /* this and `pc` are offsets from the stack pointer */
     unsigned pc;
 } signal_frames[] = {
     {4, 4119, 24 + 16, 24 + 8},   /* sigreturn */
@@ -83,7 +83,7 @@ static bool is_return_address(struct unwind_target *target, uint64_t address, ui
         struct mips_code code = code_of(target, module);
         uint64_t call = mips_call_before(&code, address);
         if (call) {
-            /* A PLT entry, or the stub through which plain code enters PIC, only passes it on. */
+            /* A PLT entry, or a stub from non-PIC code into PIC, hides the true callee. */
             uint64_t first = mips_decode(&code, call).target;
             uint8_t loaded = mips_decode(&code, first).result;
             *callee = loaded == MIPS_T7 || loaded == MIPS_T9 || first & MIPS16_BIT ? 0 : first;
@@ -93,7 +93,7 @@ static bool is_return_address(struct unwind_target *target, uint64_t address, ui
     return signal_frame_at(target, address);
 }
 
-/* The byte before a return address is in the delay slot, or in MIPS16e the next instruction. */
+/* `address - 1` will not do: it is in the delay slot or, in MIPS16e, is the next instruction. */
 static uint64_t call_site(struct unwind_target *target, uint64_t address)
 {
     if (!(address & MIPS16_BIT))
@@ -104,8 +104,8 @@ static uint64_t call_site(struct unwind_target *target, uint64_t address)
     return call ? call : address - 2;
 }
 
-/* The loader's entry code is long, but runs straight through its calls, and keeps no return
- * address. */
+/* The loader's entry code is long, but is recognisable: it has calls but no jumps, and never saves
+ * ra. */
 static bool is_in_entry_code(const struct mips_code *code, uint64_t entry, uint64_t pc)
 {
     if (!entry || pc - entry > ENTRY_REACH)
@@ -119,8 +119,8 @@ static bool is_in_entry_code(const struct mips_code *code, uint64_t entry, uint6
     return true;
 }
 
-/* clone() takes the new thread's function from the top of its stack, and exits when that returns.
- * uClibc's passes the result to _exit(), in place of making the call itself. */
+/* Recognises clone(), which loads the new thread's function from the top of its stack, and exits
+ * when that returns. uClibc's passes the result to _exit() instead of making the system call. */
 static bool is_in_thread_start(const struct mips_code *code, uint64_t pc)
 {
     bool exits = false;

@@ -28,7 +28,7 @@ enum mips_register {
 /* What an instruction does, as far as a frame can depend on it. */
 enum __attribute__((packed)) mips_action {
     MIPS_INVALID,
-    MIPS_CLOBBER,      /* gives `result` some value; if that is MIPS_ZERO, nothing of interest */
+    MIPS_CLOBBER,      /* `result` gets an unknown value; MIPS_ZERO if none matters */
     MIPS_ADD_CONSTANT, /* result = left + constant */
     MIPS_OR_CONSTANT,
     MIPS_AND_CONSTANT,
@@ -36,12 +36,12 @@ enum __attribute__((packed)) mips_action {
     MIPS_ADD, /* result = left + right */
     MIPS_SUBTRACT,
     MIPS_LOAD,      /* result = the whole register at left + constant */
-    MIPS_STORE,     /* the whole of `right` goes there */
-    MIPS_LOAD_PART, /* of `part_size` bytes, like the next */
+    MIPS_STORE,     /* stores the whole of `right` at left + constant */
+    MIPS_LOAD_PART, /* this and the next move `part_size` bytes */
     MIPS_STORE_PART,
     MIPS_SAVE, /* MIPS16e: `saved` go below the stack pointer, which then drops by `constant` */
     MIPS_RESTORE,
-    /* The rest change the flow. Their `target` is 0 if it is in `left`. */
+    /* The rest transfer control. `target` is 0 if the destination is in register `left`. */
     MIPS_BRANCH,
     MIPS_JUMP,
     MIPS_CALL,
@@ -109,8 +109,8 @@ static inline bool mips_opens_frame(const struct mips_instruction *instruction)
             instruction->left == MIPS_SP && instruction->constant < 0);
 }
 
-/* A load of ra does not tell: it may be a scratch register, or in the slot of a branch to a call.
- */
+/* Goes by sp alone. A load of ra is no sign of an epilogue: ra may be a scratch register, or the
+ * load may be in the delay slot of a branch to a call. */
 static inline bool mips_closes_frame(const struct mips_instruction *instruction)
 {
     if (instruction->result != MIPS_SP)
@@ -136,15 +136,15 @@ struct mips_instruction mips16_decode(const struct mips_code *code, uint64_t add
 /* Returns the address of the call that returns to `address`, or 0. */
 uint64_t mips_call_before(const struct mips_code *code, uint64_t address);
 
-/* Whether the jump through that register is through a table: PIC code adds gp to what it reads. */
+/* Whether the jump via register `through` uses a jump table: PIC code adds gp to the entry. */
 bool mips_follows_table(const struct mips_code *code, uint64_t jump, unsigned through);
 
-/* The jumps through registers that an interrupted thread comes to before any branch. */
+/* Returns the indirect jumps, with targets, that the thread will take before any branch or call. */
 struct mips_jumps mips_preview_jumps(struct unwind_target *target, const struct mips_code *code,
                                      const struct unwind_registers *registers);
 
-/* Where the jump through a table that ends `block`, further on in the function, goes for that
- * index; or 0. */
+/* `block` is straight-line code later in the function that ends in a jump through a table. Returns
+ * the jump's target for case `index`, or 0. */
 uint64_t mips_preview_case(struct unwind_target *target, const struct mips_code *code,
                            const struct unwind_registers *registers, uint64_t block,
                            unsigned index);

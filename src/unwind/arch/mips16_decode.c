@@ -80,7 +80,7 @@ static uint8_t register_named(uint32_t bits)
     return (uint8_t)((bits & 7) < 2 ? MIPS_S0 + (bits & 7) : bits & 7);
 }
 
-/* `plain` is what the instruction alone says. A prefix makes that 16 bits, never scaled. */
+/* `plain` is the immediate without a prefix. An EXTEND prefix makes it 16 bits, never scaled. */
 static int32_t constant(const struct fields *f, int32_t plain)
 {
     return f->prefix
@@ -124,7 +124,7 @@ static struct mips_instruction decode_save_restore(const struct fields *f)
         IS_SAVE = 0x80,
         ALL_MORE = 7
     };
-    unsigned more = f->prefix >> 8 & ALL_MORE; /* s2 and up, of which the last is s8 */
+    unsigned more = f->prefix >> 8 & ALL_MORE; /* how many of s2 to s7 and s8 are included */
     uint32_t size = (f->prefix & FRAME_SIZE_HIGH) | (f->bits & FRAME_SIZE_LOW);
     struct mips_instruction instruction =
         compute(f, f->bits & IS_SAVE ? MIPS_SAVE : MIPS_RESTORE, 0, 0, 0,
@@ -209,7 +209,7 @@ static uint64_t beside_code(const struct fields *f)
     return f->address / WORD * WORD + (uint64_t)word_offset(f, 0xff);
 }
 
-/* The size of a large frame is kept beside the code. */
+/* A pc-relative load from a literal pool, which is where the size of a large frame is kept. */
 static struct mips_instruction load_literal(const struct mips_code *code, const struct fields *f)
 {
     uint32_t value;

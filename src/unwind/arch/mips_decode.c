@@ -189,8 +189,8 @@ static bool soon_computes_with_ra(const struct mips_code *code, uint64_t address
     return false;
 }
 
-/* Code learns its own address by a call that is never taken, or that goes to where it returns. The
- * latter can also be a function's last instruction, which calls the next one. */
+/* Code reads its own address with a call that is never taken, or that targets its own return
+ * address. But unless ra is used soon, the latter ends a function and calls the next one. */
 static struct mips_instruction decode_regimm(const struct mips_code *code, const struct fields *f)
 {
     bool is_decided = f->rs == MIPS_ZERO;

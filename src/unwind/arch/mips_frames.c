@@ -1,13 +1,13 @@
-/* Works out a frame from the code alone, with no need to know where its function starts.
+/* Infers a frame's layout from the code alone, without knowing where the function starts.
  *
- * Any path from the pc to a return must undo the frame, so running one tells where everything is.
- * A path that falls out of its function, after a call that never returns, has lost the return
- * address, and so never counts. Only where no return can be reached is the prologue looked for. */
+ * Any path from the pc to a return must undo the frame, so emulating one shows where everything is
+ * saved. A path that falls into the next function after a noreturn call has lost ra, and is
+ * rejected. Only if no return can be reached is the prologue searched for. */
 #include "unwind/arch/mips_paths.h"
 #include "unwind/arch/mips_prologue.h"
 
 #define LIVE_ENTRY_REACH 256
-#define FEWEST_CASES 4 /* that a compiler makes a table for */
+#define FEWEST_CASES 4 /* the fewest for which a compiler makes a jump table */
 
 enum attempt {
     BY_RETURN,
@@ -41,8 +41,8 @@ bool mips_follows_table(const struct mips_code *code, uint64_t jump, unsigned th
     return false;
 }
 
-/* A jump through t9 is a tail call, and one through s2 ends a MIPS16e stub. Old MIPS16 code cannot
- * load ra, and returns through another register. Those count unless there is a plain return. */
+/* Besides `jr ra`, a jump through t9 is a tail call, one through s2 ends a MIPS16e stub, and old
+ * MIPS16 code, which cannot load ra, returns through another register. `jr ra` is preferred. */
 static enum path_verdict judge_return(void *context, const struct mips_state *state,
                                       const struct mips_instruction *instruction,
                                       struct mips_value through)
@@ -55,7 +55,7 @@ static enum path_verdict judge_return(void *context, const struct mips_state *st
         instruction->left == MIPS_T9 && !mips_follows_table(finding->code, state->pc, MIPS_T9);
     struct mips_value address = is_tail_call ? state->registers[MIPS_RA] : through;
     struct mips_value sp = state->registers[MIPS_SP];
-    /* Just after an epilogue has copied the frame pointer to sp, it may use either. */
+    /* Just after an epilogue has copied s8 to sp, it may address the frame through either. */
     const struct unwind_registers *actual = state->actual;
     if (address.kind == VALUE_LOADED && address.base == MIPS_S8 && sp.base == MIPS_SP && actual &&
         registers_have(actual, MIPS_S8) && actual->values[MIPS_S8] == actual->values[MIPS_SP])
@@ -100,8 +100,8 @@ static enum path_verdict judge_table(void *context, const struct mips_state *sta
                : PATH_ABANDON;
 }
 
-/* For a function that neither returns nor calls, such as longjmp: ra leads to its entry, or t9
- * still holds it, and the code runs straight from there to the pc without touching ra. */
+/* For a function that neither returns nor calls, such as longjmp. The call before ra, or else t9,
+ * gives its entry. The code must run straight from there to the pc without touching ra. */
 static bool return_at_once(const struct mips_code *code, const struct unwind_registers *actual,
                            struct mips_state *state)
 {
@@ -126,7 +126,7 @@ static bool return_at_once(const struct mips_code *code, const struct unwind_reg
     return mips_is_sum_of(state->registers[MIPS_SP], MIPS_SP) && !mips_saved_slot(state, MIPS_RA);
 }
 
-/* For a loop whose every way to a return or a call is through a table. */
+/* For a loop from which every path to a return or a call goes through a jump table. */
 static bool return_through_table_after(struct unwind_target *target, const struct mips_state *start,
                                        uint64_t from, struct finding *finding)
 {
@@ -152,7 +152,7 @@ static bool return_through_table_after(struct unwind_target *target, const struc
     return false;
 }
 
-/* A thread that is already within the table's code has to come round to its start. */
+/* If the thread is already within the dispatch code, follow its jump and find the next dispatch. */
 static bool return_through_cases(struct unwind_target *target, const struct mips_state *start,
                                  struct finding *finding)
 {
@@ -172,7 +172,7 @@ static struct cfi_rule rule_for(struct mips_value value, unsigned number, struct
                                                      : (struct cfi_rule){CFI_REGISTER, value.base};
 }
 
-/* `state` is that at the function's return. */
+/* `state` is the state at the function's return. */
 static enum unwind_inference make_row(const struct mips_state *state, struct cfi_row *row)
 {
     struct mips_value cfa = state->registers[MIPS_SP];

@@ -1,13 +1,13 @@
 #include "unwind/arch/mips_paths.h"
 
-#define MOST_INSTRUCTIONS 24000 /* unrolled hash functions are half as long */
+#define MOST_INSTRUCTIONS 24000 /* twice the length of an unrolled hash function */
 #define MOST_PENDING 12
 #define TARGET_SLOTS 512
 
 struct search {
     const struct mips_code *code;
     const struct mips_goal *goal;
-    uint32_t targets[TARGET_SLOTS]; /* that a path has gone to; a collision costs only time */
+    uint32_t targets[TARGET_SLOTS]; /* visited ones; a collision costs only time */
     uint32_t targets_used[TARGET_SLOTS / 32];
     struct mips_state pending[MOST_PENDING];
     unsigned pending_count;
@@ -37,8 +37,8 @@ static bool run_slot(const struct search *search, struct mips_state *state,
     return !slot->size || run(search, state, slot);
 }
 
-/* A stub of lazy binding keeps its return address in t7 and calls the resolver, which jumps on to
- * the function and never comes back. */
+/* A lazy binding stub copies its return address to t7 and calls the resolver, which jumps on to the
+ * function and never returns to the stub. */
 static bool is_resolver_call(const struct mips_code *code, const struct mips_state *state,
                              const struct mips_instruction *call)
 {
@@ -52,7 +52,7 @@ static bool is_resolver_call(const struct mips_code *code, const struct mips_sta
     return false;
 }
 
-/* The state's pc is still that of the instruction. */
+/* Follows a branch, jump or call. `state->pc` must still point to that instruction. */
 static enum path_verdict take_transfer(struct search *search, struct mips_state *state,
                                        struct mips_instruction instruction)
 {

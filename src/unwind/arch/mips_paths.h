@@ -1,4 +1,4 @@
-/* Follows the paths that lead on from an instruction, within a bound on the work. */
+/* Explores the control flow paths from an instruction, with a bound on the work. */
 #pragma once
 
 #include "unwind/arch/mips_state.h"
@@ -9,8 +9,8 @@ enum path_verdict {
     PATH_FOUND, /* ends the search */
 };
 
-/* Sees each call, and each jump through a register. `state` is that after its delay slot, and
- * `through` what the register held before. */
+/* Called for each call and each indirect jump. `state` is the state after its delay slot, and
+ * `through` is the value that its register had before the slot. */
 typedef enum path_verdict path_judge(void *context, const struct mips_state *state,
                                      const struct mips_instruction *instruction,
                                      struct mips_value through);
@@ -18,7 +18,7 @@ typedef enum path_verdict path_judge(void *context, const struct mips_state *sta
 struct mips_goal {
     path_judge *judge;
     void *context;
-    bool keeps_frame; /* paths end at an epilogue */
+    bool keeps_frame; /* abandon a path at an epilogue */
     struct mips_jumps known_jumps;
 };
 

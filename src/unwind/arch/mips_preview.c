@@ -1,5 +1,5 @@
-/* Runs an interrupted thread a little further on paper, with real values, to learn where a jump
- * through a table is about to go. */
+/* Emulates the next few instructions of an interrupted thread with its real register values, to
+ * learn where a jump through a table will go. */
 #include "unwind/arch/mips.h"
 
 #define MOST_INSTRUCTIONS 64

@@ -4,11 +4,11 @@
 
 #define PROLOGUE_REACH (512 * 1024UL)
 #define MOST_PROLOGUES 64
-#define ARGUMENT_AREA 16 /* which clang opens for each call in a frame that can grow */
+#define ARGUMENT_AREA 16 /* clang reserves this around each call in a frame that can grow */
 #define ENTRY_REACH 48   /* within which a function sets gp and starts its frame */
 #define ALLOCA_REACH 8192
 #define EPILOGUE_LENGTH 3
-#define ONE_STEP_FRAME 2040 /* the most that MIPS16e opens at once */
+#define ONE_STEP_FRAME 2040 /* the largest frame that MIPS16e opens in one instruction */
 
 const struct mips_slot *mips_saved_slot(const struct mips_state *state, unsigned number)
 {
@@ -31,7 +31,7 @@ static enum path_verdict judge_prologue(void *context, const struct mips_state *
                                                                                : PATH_ABANDON;
 }
 
-/* A function's frame is whole by its first call or jump table, and the same at every other. */
+/* A function's frame is complete by its first call or jump table, and the same at all others. */
 static bool run_prologue(const struct mips_code *code, uint64_t address, struct mips_state *frame)
 {
     struct mips_state start;
@@ -49,8 +49,8 @@ static bool opens_large_frame(const struct mips_code *code, uint64_t address,
            mips_decode(code, address - 4).result == instruction->right;
 }
 
-/* Returns where the instruction at `address` really starts: with its prefix, with the branch
- * whose delay slot it is, or with those that set its operand. */
+/* Returns where the frame-opening instruction at `address` really starts: at its prefix, at the
+ * branch whose delay slot it is, or at the instructions that set its operand. */
 static uint64_t start_of(const struct mips_code *code, uint64_t address)
 {
     struct mips_instruction opening = mips_decode(code, address);
@@ -96,7 +96,7 @@ static bool grows_frame(const struct mips_code *code, const struct mips_instruct
                : instruction->action != MIPS_ADD_CONSTANT && !mips_closes_frame(instruction);
 }
 
-/* A prologue copies sp to it, and an epilogue copies it back. */
+/* A prologue copies sp to the frame pointer, and an epilogue copies it back. */
 static bool shows_frame_pointer(const struct mips_instruction *instruction)
 {
     unsigned source =
@@ -108,9 +108,9 @@ static bool shows_frame_pointer(const struct mips_instruction *instruction)
 
 struct prologue {
     struct mips_state frame;
-    bool grows; /* by something on the way to it */
+    bool grows; /* the search passed an instruction that grows the frame */
     bool has_frame_pointer;
-    bool passed_opening; /* the way has a drop of sp with no return address saved */
+    bool passed_opening; /* the search passed a drop of sp that does not save ra */
 };
 
 enum candidate {
@@ -119,8 +119,8 @@ enum candidate {
     PROLOGUE_WITHOUT_RA
 };
 
-/* A drop of sp that saves nothing is an alloca, a large frame's second step, or all the prologue of
- * a function that has no need of its return address. */
+/* A drop of sp that does not save ra is an alloca, the second step of a large frame, or the whole
+ * prologue of a function that never needs its return address. */
 static enum candidate examine(const struct mips_code *code, uint64_t address,
                               struct prologue *found)
 {
@@ -134,8 +134,8 @@ static enum candidate examine(const struct mips_code *code, uint64_t address,
                : NO_PROLOGUE;
 }
 
-/* Looks back from a call, and forward if it has passed the function's entry. A jump table can be
- * in a function that has no frame, so from one, only a prologue beside that entry counts. */
+/* Searches backward from `from`; for a call, also forward once past the function's entry. A jump
+ * table may be in a frameless function, so then only a prologue near a set-up of gp counts. */
 static bool find_prologue(const struct mips_code *code, uint64_t from, struct prologue *found)
 {
     bool is_call = mips_decode(code, from).action == MIPS_CALL;
@@ -191,8 +191,8 @@ static bool grows_later(const struct mips_code *code, uint64_t address)
     return false;
 }
 
-/* Plain code's frame pointer is known by the copy that sets it. MIPS16e's looks like any pointer to
- * a local, and a lost one serves nothing, so those count only in a frame that can grow. */
+/* In standard code, the move that sets the frame pointer identifies it. MIPS16e's looks like any
+ * pointer to a local, and a lost s8 is useless, so those two count only if the frame can grow. */
 static bool needs_frame_pointer(const struct mips_code *code, uint64_t pc,
                                 const struct prologue *found, bool has_lost_s8)
 {

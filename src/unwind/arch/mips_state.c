@@ -63,7 +63,7 @@ static struct mips_value combine(struct mips_value left, struct mips_value right
     return constant.kind == VALUE_SUM ? sum : unknown;
 }
 
-/* Once a prologue has set its frame pointer, one slot goes by two bases. */
+/* Once a prologue has set the frame pointer, one slot can be addressed from either it or sp. */
 static bool is_same_place(struct mips_value a, struct mips_value b,
                           const struct unwind_registers *actual)
 {
@@ -105,12 +105,12 @@ static struct mips_value load(struct mips_state *state, struct mips_value addres
     return slot ? slot->value : address;
 }
 
-/* A prologue saves each register once, so there is room for all of those. Beyond that, only a lost
- * return address would do harm. */
+/* A prologue saves each register once, so `slots` has room for all of those. Further stores may be
+ * dropped, and only dropping a return address makes this fail. */
 static bool store(struct mips_state *state, struct mips_value address, unsigned number)
 {
     struct mips_value value = state->registers[number];
-    /* A path that saves a return address that it does not have has run into another function. */
+    /* A path that saves ra after a call has clobbered it has run into another function. */
     if (number == MIPS_RA && state->has_lost_ra)
         return false;
     if (address.kind != VALUE_SUM)
@@ -123,7 +123,7 @@ static bool store(struct mips_state *state, struct mips_value address, unsigned 
         value.kind != VALUE_UNKNOWN && may_be_frame(address) &&
         (MIPS_PRESERVED >> number & 1 || number == MIPS_RA || mips_is_sum_of(value, MIPS_T7) ||
          (value.kind == VALUE_SUM && !value.offset && MIPS_PRESERVED >> value.base & 1));
-    /* Only a prologue that is run from its start can show that it saves its arguments. */
+    /* Saved arguments are tracked only without `actual`, as when a prologue runs from its start. */
     is_callers |= !state->actual && MIPS_ARGUMENTS >> number & 1 && mips_is_sum_of(value, number) &&
                   !value.offset && mips_is_sum_of(address, MIPS_SP) && address.offset < 0;
     if (!slot && (is_return || is_callers) && state->slot_count + !is_return < MIPS_MOST_SLOTS)
@@ -153,8 +153,8 @@ static bool save_or_restore(struct mips_state *state, const struct mips_instruct
     return trusted;
 }
 
-/* A frame's size is in a register only if it is too large for a constant. Less than that is the way
- * to an exception's handler, which lies beyond the caller. */
+/* A frame's size is in a register only if it is too large for an immediate. Adding a smaller
+ * register value to sp is the switch to an exception handler's frame, beyond the caller's. */
 static bool moves_to_handler(const struct mips_state *state,
                              const struct mips_instruction *instruction)
 {

@@ -1,4 +1,4 @@
-/* Runs MIPS instructions on values that are known only in terms of the registers at the start. */
+/* Runs MIPS instructions symbolically: values are in terms of the registers at the start. */
 #pragma once
 
 #include "unwind/arch/mips.h"
@@ -9,20 +9,20 @@ struct mips_value {
     enum __attribute__((packed)) {
         VALUE_UNKNOWN,
         VALUE_SUM,    /* `base` as it was at the start, plus `offset`; a constant if MIPS_ZERO */
-        VALUE_LOADED, /* what was at that sum */
+        VALUE_LOADED, /* the word in memory at that sum */
     } kind;
     uint8_t base;
-    bool is_circumstantial; /* it took a register's actual value to work it out */
+    bool is_circumstantial; /* depends on a register's actual value, so not cacheable */
     int32_t offset;
 };
 
 struct mips_state {
     uint64_t pc;
-    uint64_t block;                        /* from where the path has run straight to the pc */
+    uint64_t block;                        /* where the straight-line code up to pc begins */
     const struct unwind_registers *actual; /* the registers at the start, or NULL */
-    bool has_lost_ra;                      /* to a call, and has not set it since */
+    bool has_lost_ra;                      /* a call clobbered ra, and nothing has set it since */
     struct mips_value registers[UNWIND_REGISTERS];
-    /* What has been stored of the caller's registers, and of return addresses. */
+    /* The stack slots in which the path has stored the caller's registers or a return address. */
     unsigned slot_count;
     struct mips_slot {
         struct mips_value address;
@@ -32,11 +32,11 @@ struct mips_state {
 
 void mips_state_init(struct mips_state *state, uint64_t pc, const struct unwind_registers *actual);
 
-/* For any instruction that leaves the flow alone. Returns false if the state can no longer be
+/* Runs an instruction that does not transfer control. Returns false if the state can no longer be
  * trusted. */
 bool mips_state_run(struct mips_state *state, const struct mips_instruction *instruction);
 
-/* What a call does to its caller. */
+/* Applies a call's effect: the caller-saved registers and ra become unknown. */
 void mips_state_call(struct mips_state *state);
 
 static inline bool mips_is_sum_of(struct mips_value value, unsigned base)

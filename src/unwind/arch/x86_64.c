@@ -65,7 +65,7 @@ static const uint8_t rt_sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x
 #define MOST_PADDING 64
 #define SIGNAL_CONTEXT_OFFSET 40 /* of the registers in a ucontext_t */
 #define LARGEST_FRAME (1U << 20)
-/* glibc ends the CFI of clone() before its system call, a little way into the function. */
+/* glibc's clone() ends its CFI before the system call: at most this far from the start. */
 #define CFI_GAP_REACH 128
 
 /* Steps past `pattern` if the code starts with it. */
@@ -198,7 +198,7 @@ static struct candidate examine(struct unwind_target *target, uint64_t slot)
     return found;
 }
 
-/* Whether a call to `callee` can have led to `pc`, which has no CFI, with no frame between. */
+/* Whether a call to `callee` can reach `pc`, which has no CFI, without another frame between. */
 static bool can_lead_to(struct unwind_target *target, uint64_t callee, uint64_t pc)
 {
     const struct unwind_module *module = target->find_module(target, callee);
@@ -218,7 +218,7 @@ static bool sets_frame_pointer(struct unwind_target *target, uint64_t function)
     return SKIP(&code, push_rbp);
 }
 
-/* How many words lie above the return address, where the instructions at the pc tell; or -1. */
+/* How many words were pushed after the return address, if the code at the pc shows it; or -1. */
 static int words_pushed(struct unwind_target *target, uint64_t pc)
 {
     uint8_t buffer[CODE_WINDOW];
@@ -280,7 +280,7 @@ static bool is_about_to_return(struct unwind_target *target, uint64_t pc)
     return byte == OPCODE_RET;
 }
 
-/* Where a short function ends in a jump to another, returns that one. */
+/* If `function` is short and ends in a tail call, returns the target. Otherwise `function`. */
 static uint64_t past_tail_call(struct unwind_target *target, uint64_t function)
 {
     uint8_t buffer[CODE_WINDOW];

@@ -2,11 +2,11 @@
 
 #define EXTRA_RECORD 0x45585401 /* EXTRA_MAGIC */
 
-/* A signal's context goes on with a list of these, which ends at one of no size. */
+/* In a signal context, a list of these follows the registers. A size of 0 ends the list. */
 struct context_record {
     uint32_t magic;
     uint32_t size;
-    uint64_t address; /* in an extra record: of what had no room in the list */
+    uint64_t address; /* in an extra record: where the records that did not fit are */
 };
 
 __asm__(".text\n"

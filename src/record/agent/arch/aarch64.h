@@ -19,8 +19,8 @@ struct kernel_action {
     struct kernel_mask mask;
 };
 
-/* The registers of the calling function that a frame can depend on. It must not return before they
- * have been used. */
+/* Captures the calling function's registers that unwinding can depend on. That function must not
+ * return before the walk is done. */
 static inline __attribute__((always_inline)) void
 arch_capture_registers(struct unwind_registers *registers)
 {

@@ -6,9 +6,9 @@
 
 #include <ucontext.h>
 
-/* Each header gives ARCH_UNWINDER, ARCH_GLIBC_BASE (the oldest version of a symbol),
- * ARCH_GLIBC_2_2 (that of what came with glibc 2.2), struct kernel_action, struct kernel_mask and
- * arch_capture_registers(). */
+/* Each header defines ARCH_UNWINDER, ARCH_GLIBC_BASE (the CPU's oldest glibc symbol version),
+ * ARCH_GLIBC_2_2 (the version of symbols added in glibc 2.2), struct kernel_action, struct
+ * kernel_mask and arch_capture_registers(). */
 #if defined(__x86_64__)
 #include "record/agent/arch/x86_64.h"
 #elif defined(__aarch64__) && !defined(__AARCH64EB__)
@@ -24,7 +24,8 @@
 #define ARCH_PASSES_SIGCONTEXT false
 #endif
 
-/* The first Linux with CONFIG_POSIX_CPU_TIMERS_TASK_WORK, as 1000 * major + minor. */
+/* The first Linux, as 1000 * major + minor, that defers a CPU timer's signal to the end of a system
+ * call (CONFIG_POSIX_CPU_TIMERS_TASK_WORK). */
 #ifndef ARCH_TIMERS_WAIT_SINCE
 #define ARCH_TIMERS_WAIT_SINCE UINT32_MAX
 #endif
@@ -45,10 +46,10 @@ void arch_context_registers(const void *context, struct unwind_registers *regist
 /* Calls `function` on the stack that ends at `top`. */
 void arch_call_on_stack(void *argument, void (*function)(void *), void *top);
 
-/* Corrects the pointers that a signal's frame has into itself, once it has been copied. */
+/* After a signal frame has been copied by `shift` bytes, fixes its pointers into itself. */
 void arch_adjust_moved_context(void *context, intptr_t shift);
 
-/* For a context at the entry of another signal's handler, whose frame has been copied. */
+/* For a context saved at the entry of another handler: follows that one's frame by `shift`. */
 void arch_adjust_handler_entry(void *context, intptr_t shift);
 
 /* Enters a signal's handler as the kernel does, with the stack pointer `sp`. It must be reached by
@@ -57,7 +58,7 @@ void arch_adjust_handler_entry(void *context, intptr_t shift);
 __attribute__((visibility("hidden"))) void arch_enter_handler(uintptr_t sp, void *info,
                                                               void *context, void *handler);
 
-/* Completes an action of the agent's own with what the kernel needs to return from it. */
+/* Adds what the kernel needs to return from one of the agent's handlers, such as a restorer. */
 void arch_complete_action(struct kernel_action *action);
 
 /* The return address of the first function on a makecontext() stack. Not signal-safe. */

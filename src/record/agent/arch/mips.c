@@ -44,7 +44,7 @@ void arch_adjust_moved_context(void *context, intptr_t shift)
 
 void arch_adjust_handler_entry(void *context, intptr_t shift)
 {
-    static const uint8_t pointers[] = {MIPS_SP, 5, 6}; /* with the second and third arguments */
+    static const uint8_t pointers[] = {MIPS_SP, 5, 6}; /* sp, and the info and context arguments */
     greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
     for (size_t i = 0; i < COUNT_OF(pointers); i++)
         saved[pointers[i]] = (greg_t)(intptr_t)((uintptr_t)saved[pointers[i]] + (uintptr_t)shift);

@@ -26,17 +26,17 @@ struct kernel_action {
     unsigned flags;
     void *handler;
     struct kernel_mask mask;
-    void (*restorer)(void); /* which the kernel does not have */
+    void (*restorer)(void); /* not in the kernel's structure on MIPS */
 };
 
-/* The registers of the calling function that a frame can depend on. It must not return before they
- * have been used. */
+/* Captures the calling function's registers that unwinding can depend on. That function must not
+ * return before the walk is done. */
 static inline __attribute__((always_inline)) void
 arch_capture_registers(struct unwind_registers *registers)
 {
     uintptr_t saved[4];
     uintptr_t pc;
-    /* A call to the next instruction, as start-up code makes to learn its address. */
+    /* Read the pc with a `bal` to the next instruction, as start-up code does. */
     __asm__ volatile(".set push\n\t.set noreorder\n\t" MIPS_STORE_WORD
                      " $17, %1\n\t" MIPS_STORE_WORD " $18, %2\n\t" MIPS_STORE_WORD
                      " $29, %3\n\t" MIPS_STORE_WORD " $30, %4\n\t"

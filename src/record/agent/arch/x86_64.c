@@ -50,7 +50,7 @@ __asm__(".text\n"
         "    .cfi_endproc\n"
         ".size arch_enter_handler, . - arch_enter_handler\n");
 
-/* Below the red zone lie the address to go on at, and the first call's rsi. */
+/* Repeats io_uring_enter. arch_wait_again() has put the pc and rsi below the red zone. */
 __asm__(".text\n"
         ".globl arch_ring_wait\n"
         ".hidden arch_ring_wait\n"

@@ -21,11 +21,11 @@ struct kernel_action {
     struct kernel_mask mask;
 };
 
-/* For a signal's context just after an io_uring_enter that has submitted all it was given. Makes it
- * repeat the wait alone, and then go on with the first call's result. */
+/* For a signal context just after an io_uring_enter that has submitted all its entries. Makes the
+ * thread repeat only the wait, and then return the first call's result. */
 void arch_wait_again(void *context);
 
-/* The registers of the calling function, which must not return before they have been used. */
+/* Captures the calling function's registers. It must not return before the walk is done. */
 static inline __attribute__((always_inline)) void
 arch_capture_registers(struct unwind_registers *registers)
 {

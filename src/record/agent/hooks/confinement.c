@@ -1,4 +1,4 @@
-/* Keeps the journal within reach of a process that gives up its rights or its root directory. */
+/* Keeps the journal writable for a process that drops privileges or changes its root directory. */
 #include "record/agent/agent.h"
 #include "record/agent/libc.h"
 #include "record/agent/life.h"
@@ -21,7 +21,7 @@ static void let_go(void)
     errno = saved_errno;
 }
 
-/* The descriptor of a directory would be a way out of a chroot. */
+/* chroot does without the annex: a directory's descriptor would be a way out of the new root. */
 #define WRAP_CONFINEMENT(name, parameters, arguments, with_annex) \
     EXPORTED int name parameters                                  \
     {                                                             \

@@ -1,5 +1,5 @@
-/* A coroutine's stack may be an array in its thread's. Below it lies live data, not room for a
- * walk. */
+/* Notices a coroutine whose stack is an array within its thread's stack. Live data lies below such
+ * a stack, so the agent must not assume that there is room to unwind there. */
 #include "record/agent/libc.h"
 #include "record/agent/thread.h"
 

@@ -1,4 +1,4 @@
-/* Ends the image before each kind of exec, and takes that back if the exec fails. */
+/* Records the image's end before each kind of exec, and undoes that if the exec fails. */
 #include "record/agent/agent.h"
 #include "record/agent/children.h"
 #include "record/agent/environment.h"

@@ -1,5 +1,5 @@
-/* The ways to ask the kernel for what has no function of its own. The agent's own system calls come
- * through here too. Both hooks take a fixed number of words, so that they end in tail calls. */
+/* Wraps syscall() and prctl(). The agent's own system calls come through here too. Both hooks take
+ * a fixed number of arguments instead of varargs, so that they can end in tail calls. */
 #include "base/kernel_abi.h"
 #include "base/kernel_call.h"
 #include "record/agent/libc.h"
@@ -28,13 +28,13 @@ static inline __attribute__((always_inline)) long call_directly(long number, WOR
     return -1;
 }
 
-/* Before the agent has started, as in a sanitizer's set-up, nothing may be looked up. */
+/* For calls before the agent has started, as from a sanitizer's set-up, when dlsym is not safe. */
 static __attribute__((noinline)) long call_early(long number, WORDS(AS_PARAMETER))
 {
     return call_directly(number, WORDS(AS_ARGUMENT));
 }
 
-/* With its number in the code, where interruptions_undo() looks for it. */
+/* Makes the call with a constant number, since interruptions_undo() reads that from the code. */
 static __attribute__((noinline)) long enter_ring(long unused, WORDS(AS_PARAMETER))
 {
     (void)unused;

@@ -11,10 +11,10 @@
 
 #include <errno.h>
 
-/* Room for the C library's frames above a start routine. Its thread descriptor lies above those,
- * so this much is always mapped. */
+/* An allowance for the C library's frames above a start routine. The library's thread descriptor
+ * lies above those frames, so this much is always mapped. */
 #define FRAMES_ABOVE 384
-/* A thread's state takes some of the 65,530 mappings that a process usually may have. */
+/* Limits recorded threads: each state takes some of the usual 65,530 mappings of a process. */
 #define MOST_FOLLOWED 8192
 
 __thread bool thread_hooks_are_off;
@@ -96,7 +96,7 @@ EXPORTED int thrd_create(pthread_t *id, int (*routine)(void *), void *argument)
     return error;
 }
 
-/* A thread that cancels itself must not go before the signal is taken back. */
+/* Defers cancellation, so that a thread that cancels itself still gets to reclaim the signal. */
 EXPORTED int pthread_cancel(pthread_t id)
 {
     int type;

@@ -2,8 +2,8 @@
 
 #include <stdbool.h>
 
-/* Set while the threads that the calling one starts are to run without the agent. */
+/* While this is set, threads that the calling thread creates run without the agent. */
 extern __thread bool thread_hooks_are_off;
 
-/* For a thread that the C library has started by itself. Call it from near the top of its stack. */
+/* Starts the agent on a thread that the C library created itself. Call near its outermost frame. */
 void thread_hooks_adopt(void);

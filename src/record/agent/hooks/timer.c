@@ -1,5 +1,5 @@
-/* The C library starts the threads of SIGEV_THREAD timers itself. A callback's one argument is
- * the program's, so each distinct callback gets an entry function of its own. */
+/* The C library starts the threads of SIGEV_THREAD timers itself, so the callback is wrapped. Its
+ * only argument belongs to the program, so each distinct callback needs its own entry function. */
 #include "record/agent/agent.h"
 #include "record/agent/hooks/thread.h"
 #include "record/agent/libc.h"
@@ -45,8 +45,8 @@ EXPORTED int timer_create(clockid_t clock, struct sigevent *restrict event, time
         return libc_next_timer_create()(clock, event, id);
     struct sigevent redirected = *event;
     redirected.sigev_notify_function = entry_for(event->sigev_notify_function);
-    /* Before glibc 2.34, the thread that waits for all timers starts through the agent's hook.
-     * Their signal is the sampler's, and must stay blocked there. */
+    /* Before glibc 2.34, the library's timer thread is created through the agent's hook. It waits
+     * for the signal that samples use too, so that must stay blocked there. */
     thread_hooks_are_off = true;
     int result = libc_next_timer_create()(clock, &redirected, id);
     thread_hooks_are_off = false;

@@ -1,16 +1,16 @@
-/* The calls that wait under a signal mask of their own. If a sample is due just as a signal of the
- * program's ends the wait, the kernel delivers the sample first, and then puts the old mask back:
- * the call fails with EINTR though no handler has run. So the mask is applied once more.
- *
- * The labels keep the plain names where the headers redirect them for a wider time_t. */
+/* Wraps the calls that wait with a temporary signal mask. If a sample is due just as one of the
+ * program's signals ends the wait, the kernel delivers the sample first and restores the old mask.
+ * The call then fails with EINTR though the program's handler has not run. So the hooks briefly
+ * apply the temporary mask again. The asm labels keep the plain symbol names where the headers
+ * redirect them for a 64-bit time_t. */
 #include "record/agent/libc.h"
 #include "record/agent/signals/private_signal.h"
 #include "record/agent/signals/signals.h"
 
 #include <errno.h>
 
-/* More than the C library's frames, and less than a signal's: a sample that is farther from the
- * caller was taken in the program's handler. */
+/* Larger than the C library's frames, and smaller than a signal frame. So a sample taken farther
+ * than this below the hook was taken in the program's handler, which has therefore run. */
 #define NEAR_BYTES 512
 
 static inline __attribute__((always_inline)) int finish_wait(int result, const sigset_t *mask)

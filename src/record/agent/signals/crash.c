@@ -12,7 +12,7 @@
 #include <errno.h>
 #include <ucontext.h>
 
-/* Some runtimes fault all the time on purpose. After this many, few are recorded. */
+/* Some runtimes fault constantly on purpose. After this many faults, record one per interval. */
 #define FAULTS_ALWAYS_RECORDED 64
 #define FAULT_INTERVAL_MS 20
 
@@ -125,7 +125,7 @@ bool crash_on_handled_signal(int number, siginfo_t *info, void *context)
         return false;
     if (number == SIGABRT || fault_is_due()) {
         record(info, context, SIGNAL_HANDLED);
-        /* If this handler returns, abort() kills the process in a way that no wrapper sees. */
+        /* If the handler returns, abort() kills the process without going through any wrapper. */
         if (number == SIGABRT)
             AGENT_NOTIFY_PROBES(flush);
     }

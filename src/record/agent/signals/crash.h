@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Whether the agent has caused the signal, and has now dealt with it. May not return. */
+/* Returns true if the agent caused the signal and has now dealt with it. May longjmp instead. */
 bool crash_is_agents_own(const siginfo_t *info, const void *context, bool is_handled);
 
-/* Records the signal, and arranges for it to kill the process as soon as the handler returns,
- * with the registers and the details that it came with. */
+/* Records the signal, and arranges for it to kill the process as soon as the handler returns, with
+ * its original registers and siginfo. */
 void crash_on_fatal_signal(int number, siginfo_t *info, void *context);
 
 /* For a signal that is going to the program's own handler: records it if it is a fault. Returns

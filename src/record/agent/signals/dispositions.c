@@ -1,5 +1,5 @@
-/* The wrappers let the C library make each change, then look at the result and step in front of
- * it. That needs no lock, and no knowledge of what each variant of signal() means. */
+/* The wrappers let the C library make each change, then read back the result and interpose on it.
+ * That needs no lock, and no knowledge of what each variant of signal() means. */
 #include "record/agent/signals/dispositions.h"
 
 #include "record/agent/agent.h"
@@ -14,25 +14,25 @@
 
 #include <errno.h>
 
-#define MOST_BEFORE_INFO 32 /* in a signal's frame, before the handler's arguments */
+#define MOST_BEFORE_INFO 32 /* bytes from a signal frame's start to its siginfo or context */
 
 static struct disposition {
-    struct kernel_action hidden; /* the program's, while one of the agent's is in its place */
-    signal_handler *handler;     /* what the relay calls; kept for signals already on their way */
+    struct kernel_action hidden; /* the program's action, while the agent's replaces it */
+    signal_handler *handler;     /* what the relay calls; kept for signals already in flight */
     bool takes_info;             /* that handler has SA_SIGINFO */
-    /* The relay starts on the agent's stack with other signals blocked. Otherwise their handlers
-     * would run there too, below it. */
+    /* The handler has SA_ONSTACK, so the relay starts on the agent's stack. It blocks other signals
+     * until it has left, or their handlers would run on that stack too. */
     bool is_masked;
 } dispositions[LAST_SIGNAL + 1];
 
 static bool handler_has_run;
-static bool started_as_first; /* of a PID namespace, which watches fewer signals */
+static bool started_as_first; /* PID 1 of its namespace, for which fewer signals are watched */
 
 static bool is_watched(int number)
 {
     static const int others[] = {SIGABRT, SIGTRAP, SIGSYS,  SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                  SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, SIGIO};
-    /* The kernel spares a container's first process all but faults, unless it has a handler. */
+    /* The kernel drops these for PID 1 unless it has a handler, so the agent installs none. */
     for (size_t i = 0; agent.pid != 1 && i < COUNT_OF(others); i++)
         if (number == others[i])
             return true;
@@ -41,7 +41,7 @@ static bool is_watched(int number)
 
 static void adopt(int number);
 
-/* The kernel has put the default action back, but has kept the relay's flags and mask. */
+/* After SA_RESETHAND, the kernel has restored SIG_DFL but kept the relay's flags and mask. */
 static void after_reset(int number)
 {
     struct kernel_action action;
@@ -59,7 +59,7 @@ static __attribute__((noinline)) signal_handler *before_handler(int number, sigi
 {
     struct disposition *disposition = &dispositions[number];
     signal_handler *handler = __atomic_load_n(&disposition->handler, __ATOMIC_RELAXED);
-    /* A handler that passes a signal on may have only its number. */
+    /* A handler that chains to the relay may pass only the signal's number. */
     if (!info || !context)
         return handler;
     if (crash_is_agents_own(info, context, true))
@@ -76,7 +76,7 @@ static __attribute__((noinline)) signal_handler *before_handler(int number, sigi
     return handler;
 }
 
-/* The relay always has SA_SIGINFO. Without it, some kernels pass 0 and a struct sigcontext. */
+/* The relay always has SA_SIGINFO. This mimics kernels that otherwise pass 0 and a sigcontext. */
 static void run_without_info(int number, siginfo_t *info, void *context)
 {
     (void)info;
@@ -119,7 +119,7 @@ static void relay(int number, siginfo_t *info, void *context)
     signal_handler *handler = before_handler(number, info, context);
     if (!handler)
         return;
-    /* A handler that passes a signal on calls the relay as a function. */
+    /* If a handler has chained to the relay with a plain call, there is no frame to move. */
     if (handler == crash_on_fatal_signal ||
         LESSER((uintptr_t)info, (uintptr_t)context) - entry_sp > MOST_BEFORE_INFO) {
         handler = handler == crash_on_fatal_signal ? handler : entry_of(handler, number);
@@ -190,7 +190,6 @@ bool dispositions_have_run_handler(void)
     return handler_has_run;
 }
 
-/* The relay stays, but makes no more system calls. */
 void dispositions_withdraw(void)
 {
     for (int number = 1; number <= LAST_SIGNAL; number++) {
@@ -228,7 +227,7 @@ EXPORTED int sigaction(int number, const struct sigaction *restrict action,
         return result;
     const struct kernel_action *hidden = &dispositions[number].hidden;
     if (old && (void *)old->sa_handler == relay) {
-        /* The C library changes flags past this wrapper, as in siginterrupt(). */
+        /* Keep the kernel's flags: siginterrupt() and the like change them without this wrapper. */
         old->sa_handler = hidden->handler;
         old->sa_flags &= dispositions[number].takes_info ? ~0 : ~SA_SIGINFO;
         *mask_in(&old->sa_mask) = hidden->mask;
@@ -265,8 +264,8 @@ static sighandler_t after_setter(int number, sighandler_t old)
     }
 SIGNAL_SETTERS(WRAP_SETTER)
 
-/* A fatal signal to one's own process kills before kill() returns. Caught, it may go to another
- * thread, while this one runs on to an exit with another status. */
+/* A fatal signal to the caller's own process normally kills it before kill() returns. The crash
+ * handler may run on another thread, so wait, or this one could exit with another status. */
 EXPORTED int kill(pid_t target, int number)
 {
     int result = NEXT(kill)(target, number);

@@ -24,7 +24,7 @@ void interruptions_note_handler(const void *context)
 }
 
 #if defined __x86_64__ || defined __aarch64__
-/* Whether a handler of the program's has run here, or is about to. */
+/* Whether one of the program's handlers has run at this pc and sp, or has a signal pending. */
 static bool is_programs_own(ucontext_t *context)
 {
     struct kernel_mask pending = {0};
@@ -39,7 +39,7 @@ static bool is_programs_own(ucontext_t *context)
 #define CALL_SIZE 2 /* syscall */
 #define LOAD_SIZE 5 /* mov $NUMBER, %eax */
 #define LOAD_OPCODE 0xb8
-#define FARTHEST_LOAD 512 /* where a compiler has moved the number out of a loop */
+#define FARTHEST_LOAD 512 /* how far back to look, if the load was hoisted out of a loop */
 
 static bool is_restartable(long number)
 {
@@ -69,12 +69,12 @@ static long number_of_call(const uint8_t *after, bool fits_ring)
 void interruptions_undo(void *context)
 {
     greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
-    /* The instruction leaves its return address in rcx. */
+    /* `syscall` leaves its return address in rcx, so otherwise no call has just returned. */
     if (saved[REG_RCX] != saved[REG_RIP])
         return;
     bool fits_ring = saved[REG_R10] & RING_WAITS && (uint32_t)saved[REG_R10] <= RING_ALL_FLAGS &&
                      (uint32_t)saved[REG_RDX] - 1 < RING_MOST_ENTRIES;
-    /* A call that has submitted something says how much, however its wait has ended. */
+    /* If io_uring_enter has submitted entries, it returns their count even when interrupted. */
     bool has_submitted =
         fits_ring && saved[REG_RAX] > 0 && saved[REG_RAX] == (uint32_t)saved[REG_RSI];
     if (saved[REG_RAX] != -EINTR && !has_submitted)
@@ -93,8 +93,8 @@ void interruptions_undo(void *context)
 #elif defined __aarch64__
 #define CALL_INSTRUCTION 0xd4000001 /* svc 0 */
 
-/* The result has overwritten the first argument, so the call cannot be made again. A ring's wait
- * may end with nothing to show, though, and its callers then wait again. */
+/* The result has overwritten the first argument, so the call cannot be restarted. But
+ * io_uring_enter may return 0 with no completions, and its callers then wait again. */
 void interruptions_undo(void *context)
 {
     mcontext_t *saved = &((ucontext_t *)context)->uc_mcontext;
@@ -105,7 +105,7 @@ void interruptions_undo(void *context)
         saved->regs[0] = 0;
 }
 #else
-/* The timer counts user time alone here, so it never fires within a call. */
+/* On other CPUs the timer counts only user time, so it never fires within a system call. */
 void interruptions_undo(void *context)
 {
     (void)context;

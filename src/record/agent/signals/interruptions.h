@@ -5,8 +5,8 @@
  * restarts after a stop or an ignored signal, fail with EINTR if a sample's handler runs first. */
 #pragma once
 
-/* For a handler of the program's: an EINTR at this place is the program's own. */
+/* Call before a program's handler runs: an EINTR at this pc and sp is then not a sample's doing. */
 void interruptions_note_handler(const void *context);
 
-/* For a sample's handler: if the sample alone has ended a wait, the wait goes on afterwards. */
+/* Call from the sample handler. If only the sample interrupted a wait, makes the wait resume. */
 void interruptions_undo(void *context);

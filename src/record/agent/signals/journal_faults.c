@@ -31,7 +31,7 @@ static bool replace_page(uintptr_t address)
                            MREMAP_MAYMOVE | MREMAP_FIXED, page) != -1;
 }
 
-/* The kernel makes the store, so that it fails and does not fault. */
+/* FUTEX_WAKE_OP has the kernel do the store, so a bad page gives an error instead of a signal. */
 static bool try_store(uint32_t *word, uint32_t value)
 {
     return syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,

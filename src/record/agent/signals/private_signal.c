@@ -50,7 +50,7 @@ static void on_private_signal(int number, siginfo_t *info, void *context)
         crash_on_fatal_signal(number, info, context);
     } else if (handler != SIG_IGN) {
 #ifdef __GLIBC__
-        /* The thread's clean-up handlers run from here, with the mask that they would have had.
+        /* glibc's cancellation runs the clean-up handlers from here, so restore the thread's mask.
          * musl's handler instead sends the signal again, and needs it blocked. */
         kernel_change_mask(SIG_SETMASK, *mask_in(&((ucontext_t *)context)->uc_sigmask));
 #endif
@@ -83,8 +83,8 @@ void private_signal_reclaim(void)
         install();
 }
 
-/* Ignoring a signal drops what is pending for all threads. It stays so in place of the default,
- * since the launcher may have one on its way. */
+/* SIG_IGN discards the pending instances in all threads. If the previous action was SIG_DFL, the
+ * signal stays ignored, since the launcher may still be sending one. */
 void private_signal_withdraw(void)
 {
     if (!receive)
@@ -95,7 +95,7 @@ void private_signal_withdraw(void)
         kernel_sigaction(PRIVATE_SIGNAL, &previous, NULL);
 }
 
-/* A timer takes its place in the queue when it is made. */
+/* timer_create reserves an entry in the signal queue, so it fails with EAGAIN if that is full. */
 static bool is_queue_full(void)
 {
     struct kernel_event event = {.how = SIGEV_NONE};

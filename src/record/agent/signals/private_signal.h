@@ -18,34 +18,33 @@
 #define PRIVATE_SIGNAL 33 /* musl */
 #endif
 
-/* qemu passes on its host's code for a timer, which on MIPS has the other meaning. */
+/* qemu passes on the host's SI_TIMER, whose value means SI_ASYNCIO on MIPS. */
 static inline bool private_signal_is_timer(int code)
 {
     return code == SI_TIMER || code == SI_ASYNCIO;
 }
 
-/* The stack pointer at which a timer or a file last interrupted this thread. Anyone may clear it.
- */
+/* The stack pointer at this thread's last timer or perf signal. Anyone may clear it. */
 extern __thread volatile uintptr_t private_signal_last_sp;
 
-/* While the receiver runs. Faults are not blocked then. */
+/* True while the receiver runs. SIGSEGV and SIGBUS are unblocked then. */
 extern __thread bool private_signal_is_in_handler;
 
-/* `receiver` gets those signals that a timer or a file sent. */
+/* `receiver` gets the signals that a timer or a perf event's descriptor sends. */
 bool private_signal_start(void (*receiver)(const siginfo_t *info, void *context));
 
-/* glibc installs its own handler at the first pthread_cancel. This gets back in front of it. */
+/* glibc installs its own handler at the first pthread_cancel. This puts the agent's back on top. */
 void private_signal_reclaim(void);
 
 /* Gives the signal back to the C library. Nothing may send it any more. */
 void private_signal_withdraw(void);
 
-/* Whether this is the SIGIO that the kernel sends in its place when the user's queue of pending
- * signals is full. `is_handled` tells that the program has a use for SIGIO. Preserves errno. */
+/* Whether this is the SIGIO that the kernel sends instead of the private signal when the user's
+ * signal queue is full. `is_handled` says that the program handles SIGIO. Preserves errno. */
 bool private_signal_has_overflowed(const siginfo_t *info, bool is_handled);
 
-/* For the calling thread. Returns whether it was blocked before. Preserves errno. */
+/* Blocks or unblocks it in the calling thread. Returns whether it was blocked. Preserves errno. */
 bool private_signal_block(bool blocked);
 
-/* Drops what is pending for the calling thread: after an exec, it would kill the new image. */
+/* Discards the calling thread's pending instances, which would kill the new image after an exec. */
 void private_signal_drain(void);

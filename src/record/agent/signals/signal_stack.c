@@ -8,13 +8,13 @@
 #include <errno.h>
 
 #define AUTODISARM (1U << 31) /* SS_AUTODISARM, since Linux 4.7 */
-#define FRAME_ALIGNMENT 64    /* of the vector registers in it */
+#define FRAME_ALIGNMENT 64    /* required by the vector registers in a signal frame */
 #define GO_RUNTIME_SYMBOL "_cgo_topofstack"
 
-static __thread void *own;        /* the agent's stack, while the kernel has it */
-static __thread stack_t programs; /* its size is 0 if there is none */
-/* Go asks the kernel for the alternate stack, and insists that handlers run on that one. Its own
- * stacks have no room for them. */
+static __thread void *own;        /* the agent's stack, while it is installed */
+static __thread stack_t programs; /* the program's alternate stack; size 0 if none */
+/* Set for Go, whose signal frames are not moved. Go asks the kernel for the alternate stack and
+ * requires handlers to run on it, since goroutine stacks have no room for them. */
 static bool frames_stay;
 
 static bool holds(const void *stack, size_t size, uintptr_t address)
@@ -32,7 +32,7 @@ static bool is_on_programs(uintptr_t address)
     return holds(programs.ss_sp, programs.ss_size, address);
 }
 
-/* Past the hook of syscall(), which takes such a call for the program's. */
+/* Calls sigaltstack directly: the agent's syscall() hook would treat the call as the program's. */
 static __attribute__((noinline)) bool tell_kernel(const stack_t *wanted, stack_t *old)
 {
     return kernel_call(SYS_sigaltstack,
@@ -46,7 +46,7 @@ static stack_t kernels_stack(void)
     return present;
 }
 
-/* Takes what the kernel has as the program's, and puts the agent's in its place. */
+/* Installs the agent's stack, and remembers the one that it replaces as the program's. */
 static void take_over(void)
 {
     stack_t present = {0};
@@ -81,8 +81,8 @@ bool signal_stack_of_program(void)
     return programs.ss_size;
 }
 
-/* Signals that are pending together get their frames one below the other, before any handler has
- * begun. All are laid out alike. The earlier ones must move first. */
+/* When several signals are pending, the kernel stacks up their frames, all with one layout, before
+ * any handler starts. The earlier frames must be moved first. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the frames that fit on the agent's stack */
 static intptr_t move_frame(uintptr_t start, uintptr_t context_offset, const void *relay)
 {
@@ -143,7 +143,7 @@ void signal_stack_set_aside(struct agent_thread *thread, const void *context)
         tell_kernel(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
 }
 
-/* The kernel checks the arguments, and has the program's stack for a moment. */
+/* The real call validates the arguments, so the kernel briefly has the program's stack. */
 EXPORTED int sigaltstack(const stack_t *restrict wanted, stack_t *restrict old)
 {
     if (!own || kernels_stack().ss_sp != own)
@@ -172,7 +172,8 @@ EXPORTED int sigaltstack(const stack_t *restrict wanted, stack_t *restrict old)
 }
 
 #ifdef __GLIBC__
-/* It allows a jump to a lower address only if the kernel says that an alternate stack is in use. */
+/* glibc allows a jump to a lower address only if the kernel reports being on an alternate stack.
+ * The kernel does not know the program's, so skip the check there. */
 EXPORTED void __longjmp_chk(sigjmp_buf target, int value)
 {
     if (own && is_on_programs((uintptr_t)__builtin_frame_address(0)))

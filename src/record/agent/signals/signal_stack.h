@@ -1,9 +1,9 @@
-/* Gives each thread an alternate signal stack, so that samples take nothing from the program's
- * stacks and an overflow can be reported.
+/* Gives each thread an alternate signal stack, so that samples use none of the program's stack
+ * space and an overflow can be reported.
  *
- * The kernel knows only the agent's stack. One that the program installs is merely remembered: it
- * may be small, or freed long ago, and only the program's own signals may land on it. Their frames
- * are moved to where the kernel would have put them. Every function here is signal-safe. */
+ * The kernel knows only the agent's stack. One that the program installs is only remembered: it may
+ * be small or long freed, so samples must not use it. The frames of the program's own signals are
+ * moved to where the kernel would have put them. Every function here is signal-safe. */
 #pragma once
 
 #include "record/agent/signals/signals.h"
@@ -15,20 +15,19 @@ void signal_stack_remove(void);
 /* Whether the program has an alternate stack on this thread. */
 bool signal_stack_of_program(void);
 
-/* For `relay`, which the kernel has just entered with the stack pointer `entry_sp`. If its frame is
- * on the agent's stack, copies it to its proper place, and returns how far it moved; otherwise 0.
- */
+/* Call from `relay`, which the kernel entered with the stack pointer `entry_sp`. If the signal
+ * frame is on the agent's stack, copies it to where it belongs. Returns how far it moved, or 0. */
 intptr_t signal_stack_move_frame(const void *relay, uintptr_t entry_sp, void *context);
 
-/* Whether the frame, where it now is, has set off SS_AUTODISARM. If so, its handler must be run
- * through the second function. */
+/* Whether the moved frame is on a stack with SS_AUTODISARM. If so, its handler must be run through
+ * signal_stack_run_disarmed(). */
 bool signal_stack_disarms(const void *context);
 void signal_stack_run_disarmed(signal_handler *handler, int number, siginfo_t *info, void *context);
 
-/* To be told of each handler that the program installs. */
+/* Call for each SA_ONSTACK handler that the program installs, to detect the Go runtime. */
 void signal_stack_consider(const void *handler);
 
-/* For a handler that the kernel has put on a stack which a raw system call installed, and that has
- * moved to the agent's, where it may fault. The kernel would put the fault's frame over the
- * handler's. Returning from the handler undoes this. */
+/* Call from a handler that has switched to the agent's stack, where it may fault. If it began on an
+ * alternate stack set by a raw system call, the fault's frame would overwrite its own, so this
+ * disables that stack. The kernel restores it when the handler returns. */
 void signal_stack_set_aside(struct agent_thread *thread, const void *context);

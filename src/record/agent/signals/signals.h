@@ -1,4 +1,4 @@
-/* The kernel's view of signals, past the C library and the agent's own wrappers.
+/* Signal masks and actions by raw system call, bypassing the C library and the agent's wrappers.
  * Every function here is signal-safe. */
 #pragma once
 
@@ -42,7 +42,8 @@ static inline struct kernel_mask mask_full(void)
     return mask;
 }
 
-/* The agent recovers from some faults of its own, but one that is blocked kills. */
+/* Returns only SIGSEGV and SIGBUS if `member`, or else all other signals. The agent recovers from
+ * some faults of its own, but a fault whose signal is blocked kills the process. */
 static inline struct kernel_mask mask_of_faults(bool member)
 {
     struct kernel_mask mask = member ? (struct kernel_mask){0} : mask_full();
@@ -70,7 +71,7 @@ static inline struct kernel_mask kernel_change_mask(int how, struct kernel_mask 
     return old;
 }
 
-/* Keeps the program's handlers off the agent's work. Returns the mask from before. */
+/* Keeps the program's handlers from interrupting the agent. Returns the previous mask. */
 static inline struct kernel_mask kernel_block_all_but_faults(void)
 {
     return kernel_change_mask(SIG_SETMASK, mask_of_faults(false));

@@ -11,7 +11,7 @@
 /* Marks of truncation are cached as frames at addresses that no code has. */
 #define TRUNCATION_FRAME(reason) (UNWIND_SIGNAL_FRAME - (reason))
 
-/* A Python frame is its string's number above its line. */
+/* A Python frame packs these tag bits, its string's number, and its line in the low bits. */
 #define PYTHON_FRAME_BITS (NAMED_FRAME_BIT | NAMED_FRAME_BIT >> 1)
 #define LINE_BITS 28
 
@@ -112,7 +112,7 @@ static struct node_entry *set_at(struct definitions *known, size_t set)
     return known->more_nodes ? known->more_nodes[set] : known->own_nodes[set];
 }
 
-/* What all threads together have beyond their own. */
+/* The sets that all threads together have mapped as `more_nodes`. */
 static uint32_t mapped_sets;
 
 static void unmap_sets(void *sets, size_t count)
@@ -128,8 +128,8 @@ void definitions_release(struct definitions *known)
         unmap_sets(known->more_nodes, set_count(known));
 }
 
-/* Samples hardly come fast enough for this. Allocations from very many stacks do, and would make
- * the journal mostly duplicates. Returns NULL if the cache is to stay as it is. */
+/* Maps a larger cache, or returns NULL, depending on how fast nodes are defined. Samples are rarely
+ * that fast; allocations from many stacks are, and would fill the journal with duplicates. */
 static void *map_sets(struct definitions *known, size_t count)
 {
     uint64_t now = sys_clock_ns(CLOCK_MONOTONIC);
@@ -186,7 +186,7 @@ static uint32_t intern(struct definitions *known, struct journal_writer *writer,
         moving = next;
     }
     set[0] = moving;
-    /* It is kept sparse: a node that is pushed out takes all its callees with it. */
+    /* Grow early: an evicted node gets a new number, so all its callees must be redefined too. */
     if (known->defined_since_doubling > set_count(known) * (known->more_nodes ? 1 : 2))
         double_cache(known);
     return moving.node;

@@ -1,6 +1,6 @@
-/* Remembers what a stream has defined, so that a stack or name seen before costs one number.
- * The caches are bounded: what falls out is defined again. A zeroed one is empty. Every function
- * here is signal-safe, and returns 0 after a loss. */
+/* Caches what a stream has defined, so that a stack or name seen before is written as a number. The
+ * caches are bounded, and an evicted entry is defined again. A zeroed struct is empty. Every
+ * function here is signal-safe, and returns 0 if a definition could not be written. */
 #pragma once
 
 #include "record/agent/probe.h"
@@ -20,25 +20,25 @@ struct node_entry {
     uint32_t node;
 };
 
-/* What an instruction of an interpreter's code stands for. */
+/* Caches the frame for one instruction of an interpreter's code object. */
 struct code_entry {
     uintptr_t code;
     uint32_t instruction;
     uint32_t confirmations : 2;
     uint32_t description : 30; /* a hash of its names and line */
-    uint64_t summary;          /* tells apart most code that has had the same address */
+    uint64_t summary;          /* detects most reuse of the address by another code object */
     uint64_t frame;
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): what is always used comes first */
 struct definitions {
-    uint32_t generation; /* of the modules, when the nodes were defined */
+    uint32_t generation; /* modules_generation when the nodes were defined */
     /* The node cache starts small and doubles, so that only busy threads touch all of it. */
     uint32_t doublings;
     uint32_t defined_since_doubling;
     uint64_t counting_since_ns;
-    struct node_entry (*more_nodes)[NODE_WAYS]; /* in place of `own_nodes`, once it outgrows them */
-    /* The last stack, root first: the next mostly starts the same way. */
+    struct node_entry (*more_nodes)[NODE_WAYS]; /* replaces `own_nodes` once that is too small */
+    /* The previous stack, root first. The next one usually shares a prefix with it. */
     uint32_t last_root;
     size_t last_depth;
     uint64_t last_frames[JOURNAL_MAX_DEPTH];
@@ -56,7 +56,7 @@ struct definitions {
     _Alignas(64) struct node_entry own_nodes[OWN_NODE_SETS][NODE_WAYS];
 };
 
-/* Gives back what it has mapped. It must be zeroed before any further use. */
+/* Unmaps the extra node cache. The struct must be zeroed before any further use. */
 void definitions_release(struct definitions *known);
 
 /* Whether a frame is from frame_of() or definitions_python_frame(). */
@@ -68,7 +68,7 @@ static inline bool frame_is_tagged(uint64_t frame)
 uint32_t definitions_string(struct definitions *known, struct journal_writer *writer,
                             const char *text);
 
-/* Returns a frame that is good in this stream alone. `text` is as in struct named_frame. */
+/* Returns a frame that is valid only in this stream. `text` is as in struct named_frame. */
 uint64_t definitions_python_frame(struct definitions *known, struct journal_writer *writer,
                                   const char *text, size_t size, uint32_t line);
 
@@ -76,7 +76,7 @@ uint64_t definitions_python_frame(struct definitions *known, struct journal_writ
 uint32_t definitions_place(struct definitions *known, struct journal_writer *writer,
                            uint64_t *address);
 
-/* Returns the node of a stack whose frames are given leaf first: as unwind_walk() leaves them, or
- * tagged. */
+/* Returns the node of a stack. `frames` is leaf first, and each is either as unwind_walk() gives it
+ * or tagged (see frame_is_tagged()). */
 uint32_t definitions_stack(struct definitions *known, struct journal_writer *writer,
                            const uint64_t *frames, size_t depth, enum truncation truncation);

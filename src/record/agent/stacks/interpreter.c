@@ -2,11 +2,11 @@
 
 #include "base/macros.h"
 
-/* A compiler moves a function's cold code out of its symbol, but the size of its frame stays. */
+/* The eval loop's stack frame size. It identifies the loop in cold code outside its symbol. */
 static uintptr_t loop_frame_size;
 
-/* Gives anchors to frames that each have a call of the loop to themselves. Returns the number of
- * such calls in the stack. */
+/* Anchors each interpreted frame to the next native frame whose code is in [start, end) and, unless
+ * `frame_size` is 0, which has that size. Returns how many such native frames there are. */
 static size_t anchor_in_loops(struct agent_thread *thread, size_t first, size_t depth, size_t count,
                               uintptr_t start, uintptr_t end, uintptr_t frame_size)
 {
@@ -25,7 +25,7 @@ static size_t anchor_in_loops(struct agent_thread *thread, size_t first, size_t 
     return loops;
 }
 
-/* A call of the loop that has only just begun has no frame yet. */
+/* A call of the eval loop that has only just begun has no interpreted frame yet, and is skipped. */
 static void find_anchors(const struct interpreter *interpreter, struct agent_thread *thread,
                          size_t depth, size_t count)
 {
@@ -49,7 +49,7 @@ static inline uint64_t next_anchor(const struct interpreted_frame *next,
     return next < end ? next->anchor : 0;
 }
 
-/* Frames with no place among the native ones go beyond them all. */
+/* Interpreted frames whose anchor is in no native frame go at the root end of the stack. */
 static size_t merge(struct agent_thread *thread, size_t depth, size_t count)
 {
     const struct interpreted_frame *next = thread->interpreted;
@@ -75,7 +75,7 @@ static size_t merge(struct agent_thread *thread, size_t depth, size_t count)
 size_t interpreter_join(const struct interpreter *interpreter, struct agent_thread *thread,
                         size_t depth, bool interrupted, enum truncation *truncation)
 {
-    /* A stack that is cut short may have an interpreter beyond the cut. */
+    /* A truncated stack may have the interpreter in its missing part. */
     bool wanted = *truncation;
     for (size_t i = 0; i < depth && !wanted; i++)
         wanted = thread->frames[i] >= interpreter->code_start &&

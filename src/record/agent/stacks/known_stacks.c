@@ -15,7 +15,7 @@ void known_stacks_clear(struct known_stacks *known)
     known->used = 0;
 }
 
-/* A stack that can have no trail is kept too, so that it is not tried again. */
+/* A stack for which no trail can be recorded is stored too, so that it is not tried again. */
 void known_stacks_offer(struct known_stacks *known, uint32_t key, uint32_t node,
                         bool is_interpreted, const struct unwind_target *target,
                         const struct unwind_registers *registers)

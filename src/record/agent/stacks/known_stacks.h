@@ -1,8 +1,8 @@
-/* The stacks that a thread keeps coming back to, each with the trail that tells it without a walk.
- * A zeroed table is empty. Signal-safe.
+/* A cache of a thread's recurring stacks. Each has a trail (unwind/trail.h), which recognises it
+ * without a walk. A zeroed table is empty. Signal-safe.
  *
- * Many stacks have the same leaf and stack pointer. Where the first of them turns out to differ,
- * the word that was found there leads on to the next, as in a trie. */
+ * Many stacks share a leaf and a stack pointer. When a trail does not match, the first word that
+ * differs is hashed into the key of the next stack to try, as in a trie. */
 #pragma once
 
 #include "base/hash.h"
@@ -16,24 +16,24 @@
 
 struct __attribute__((may_alias)) known_stack {
     uint32_t key;
-    uint32_t node;   /* 0 if an interpreter's frames come into it */
-    uint32_t serial; /* differs for each */
+    uint32_t node;   /* 0 if the stack includes interpreted frames */
+    uint32_t serial; /* unique to this stack */
 };
 
 struct known_stacks {
-    uint32_t generation; /* of the modules; with the next, what all trails depend on */
+    uint32_t generation; /* modules_generation; trails depend on it and on `stack_top` */
     uintptr_t stack_top;
     uint32_t serials;
     uint32_t used;
-    uint16_t slots[KNOWN_SLOTS];           /* where a stack starts among the words, or 0 */
-    uint32_t candidates[KNOWN_CANDIDATES]; /* nodes that have come once */
-    /* A known stack with an interpreter's frames: their hash, and the node of the whole. */
+    uint16_t slots[KNOWN_SLOTS];           /* a stack's index in `words`, or 0 */
+    uint32_t candidates[KNOWN_CANDIDATES]; /* nodes that have been seen once */
+    /* For stacks with interpreted frames: maps a hash of all frames to the whole stack's node. */
     struct known_join {
         uint64_t hash;
         uint32_t node;
         uint32_t confirmations;
     } joins[KNOWN_JOINS];
-    /* Each stack is followed by its trail. When they run out, all are forgotten. */
+    /* Holds each stack, followed by its trail. When it is full, the whole cache is cleared. */
     uint64_t words[KNOWN_WORDS];
 };
 
@@ -41,7 +41,7 @@ struct stack_search {
     uintptr_t pc;
     uintptr_t sp;
     uintptr_t fp;
-    uint32_t key; /* after a search in vain: where the stack belongs, or 0 for nowhere */
+    uint32_t key; /* after a miss: the key to add the stack under, or 0 if it cannot be added */
 };
 
 #define KNOWN_HEADER_WORDS 2
@@ -65,8 +65,8 @@ static inline const struct known_stack *known_stacks_at(const struct known_stack
     return NULL;
 }
 
-/* Returns the calling thread's present stack, or NULL. `hint` is anything that the stack
- * determines. */
+/* Returns the entry for the calling thread's current stack, or NULL. `hint` is any value that is
+ * always the same for one stack; it spreads the keys. */
 static inline __attribute__((always_inline)) const struct known_stack *
 known_stacks_find(const struct known_stacks *known, struct stack_search *search, uintptr_t hint)
 {
@@ -91,8 +91,8 @@ known_stacks_find(const struct known_stacks *known, struct stack_search *search,
 
 void known_stacks_clear(struct known_stacks *known);
 
-/* A trail costs as much as a walk, so only a stack that has come before gets one. `target` is for
- * unwind_trail_record(). */
+/* Adds a stack the second time that it is offered, since a trail costs as much as a walk. `target`
+ * is for unwind_trail_record(). */
 void known_stacks_offer(struct known_stacks *known, uint32_t key, uint32_t node,
                         bool is_interpreted, const struct unwind_target *target,
                         const struct unwind_registers *registers);

@@ -29,7 +29,7 @@ bool maps_visit(maps_visitor *visitor, void *context)
     return visit.was_read;
 }
 
-/* Not by its path, which a link or a chroot changes; and a program may have journals of its own. */
+/* Matches the name's pattern: links and chroot change the path, and others use the suffix too. */
 bool maps_is_journal(const struct mapped_range *range)
 {
     const char *name = range->path;

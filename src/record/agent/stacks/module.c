@@ -108,7 +108,7 @@ static void set_path(struct module *module, const char *text)
             module->name = c + 1;
 }
 
-/* Without a build ID, the file's length and a spread of its code must do. */
+/* With no build ID, use e_shoff, which reflects the file's length, and words across the code. */
 static void add_other_witnesses(struct module *module)
 {
     uintptr_t stride = (module->code_end - module->code_start) / MODULE_MAX_WITNESSES;
@@ -165,7 +165,7 @@ static void read_part(void *argument)
     sys_close(fd);
 }
 
-/* Tools that edit a library may move its program headers to where only the file tells. */
+/* Tools that edit a library may move its program headers past the first page: read the file. */
 static bool copy_segments(const ElfW(Ehdr) * header, const char *path, ElfW(Phdr) * segments)
 {
     size_t size = header->e_phnum * sizeof *segments;
@@ -201,7 +201,7 @@ bool module_is_still_loaded(const struct module *module)
     return true;
 }
 
-/* Reading the image in memory would make all of it resident, and a loader may have patched it. */
+/* Reads the file: hashing the loaded code would make it resident, and it may have been patched. */
 static void hash_code(void *argument)
 {
     struct module *module = argument;

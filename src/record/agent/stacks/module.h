@@ -13,28 +13,28 @@ struct module {
     struct unwind_module unwind;
     uintptr_t code_start;
     uintptr_t code_end;
-    uintptr_t bias;   /* run-time addresses less ELF's virtual ones */
+    uintptr_t bias;   /* run-time address minus ELF virtual address */
     uintptr_t header; /* the address of the ELF header */
     const ElfW(Dyn) * dynamic;
     uint32_t flags; /* enum module_flag */
-    /* Words of the image that another file at the same address is unlikely to share. */
+    /* Sample words of the image, which detect that another file is now mapped at this address. */
     size_t witness_count;
     struct witness {
         const uint32_t *address;
         uint32_t value;
     } witnesses[MODULE_MAX_WITNESSES];
-    uint32_t index;  /* in the table; a later module may have the same */
+    uint32_t index;  /* in the table of modules; reused after an unload */
     uint32_t serial; /* never the same for two loads */
     uint64_t file_size;
     uint64_t file_time;
     struct code_extent code_in_file;
-    uint32_t code_hash;  /* once it has been asked for */
+    uint32_t code_hash;  /* 0 until module_code_hash() computes it */
     size_t content_size; /* of the image at `header`, for the vDSO, which has no file */
     size_t build_id_size;
     uint8_t build_id[MODULE_MAX_BUILD_ID];
     const char *path;
     const char *name; /* within path */
-    char *long_path;  /* a mapping that is kept for later modules */
+    char *long_path;  /* mapped on demand, and reused by later modules in this slot */
     char short_path[200];
 };
 

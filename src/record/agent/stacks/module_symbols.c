@@ -10,7 +10,7 @@ struct symbol_tables {
     const uint32_t *plain_hash;
 };
 
-/* Some loaders relocate these entries in place, and some do not. */
+/* Some loaders relocate the addresses in the dynamic section in place, and some do not. */
 static const void *table_at(const struct module *module, const ElfW(Dyn) * entry)
 {
     uintptr_t address = entry->d_un.d_ptr;

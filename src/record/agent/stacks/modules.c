@@ -13,7 +13,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
-/* A search of the maps that finds nothing is not repeated for this many times its cost. */
+/* After a search of /proc/self/maps finds nothing, the next waits this many times its CPU time. */
 #define SEARCH_PATIENCE 100
 #define MODULES_PER_BLOCK 64
 
@@ -223,7 +223,7 @@ static const char *path_at_start(const struct dl_phdr_info *info, bool is_progra
     return file->path;
 }
 
-/* glibc's loader runs constructors from its entry code; musl's is the C library, and does not. */
+/* glibc's loader runs constructors from its entry code, so stacks can end there. musl's doesn't. */
 static bool is_loader(const struct dl_phdr_info *info)
 {
 #ifdef __GLIBC__

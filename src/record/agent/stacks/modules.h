@@ -8,7 +8,7 @@
 
 #define MAX_MODULES 4096
 
-/* Counts unloads. Whatever is remembered by address is stale once this has changed. */
+/* Counts unloads. Anything cached by code address is stale once this has changed. */
 extern uint32_t modules_generation;
 
 void modules_start(void);
@@ -16,10 +16,10 @@ void modules_start(void);
 /* Returns the module whose code holds `address`, from the table alone; or NULL. */
 const struct module *modules_find(uintptr_t address);
 
-/* Goes through those that were loaded at the start, in the loader's order. NULL is both ends. */
+/* Iterates over the modules loaded at start-up, in the loader's order. Starts and ends at NULL. */
 const struct module *modules_next(const struct module *previous);
 
-/* modules_find(), after making sure that the answer is current. */
+/* Like modules_find(), but checks that the module is still loaded, and discovers new ones. */
 const struct module *modules_locate(uintptr_t address);
 
 /* Some libraries are unloaded without a dlclose that the agent sees: by the C library itself, or

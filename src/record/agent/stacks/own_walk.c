@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* On a stack of unknown extent, a read this near above the known part is taken to be stack too. */
+/* On a stack of unknown extent, a read within this distance above the window counts as stack. */
 #define STACK_REACH (256 * 1024UL)
 
 _Static_assert((int)UNWIND_BAD_STACK == TRUNCATION_BAD_STACK &&
@@ -44,7 +44,7 @@ static bool is_on_thread_stack(struct stack_extent *stack, uintptr_t address)
     return true;
 }
 
-/* Makes sure that `address` can be read, and moves the window along with the walk. */
+/* Returns whether `address` is readable, and moves the directly readable window up the stack. */
 static bool admit(struct local_target *local, uintptr_t address)
 {
     const struct unwind_view *window = &local->target.stack;
@@ -84,7 +84,7 @@ static const struct unwind_module *find_module(struct unwind_target *target, uin
     return module ? &module->unwind : NULL;
 }
 
-/* A wild jump can leave any value in the pc. It must not pass for a named frame. */
+/* A wild jump can leave any value in the pc. It must not be mistaken for a tagged frame. */
 static void disarm_wild_addresses(uint64_t *frames, size_t depth)
 {
     for (size_t i = 0; i < depth; i++)
@@ -117,7 +117,7 @@ size_t own_walk(struct agent_thread *thread, const struct unwind_registers *regi
     struct unwind_result result =
         unwind_walk(&local.target, registers, thread->frames, JOURNAL_MAX_DEPTH);
     thread->steps_used = GREATER(thread->steps_used, LESSER(result.depth + 1, JOURNAL_MAX_DEPTH));
-    /* The walk itself may be what finds the interpreter. */
+    /* The walk may have discovered the interpreter's module. Walk again to get stack pointers. */
     if (UNLIKELY(!local.target.stack_pointers && providers_have_interpreter()))
         return own_walk(thread, registers, only_modules, truncation);
     *truncation = (enum truncation)result.end;

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* More than any walk takes. */
+/* More stack space than any walk uses. */
 #define ROOM_TO_WALK (64 * 1024UL)
 
 /* The first interpreter that has frames on this thread adds them. */
@@ -34,7 +34,7 @@ static inline const struct frame_provider *next_code_generator(size_t *index)
     return provider;
 }
 
-/* Fills thread->frames, with one mark for each run of frames in generated code. */
+/* Fills thread->frames, replacing each run of frames in generated code with one placeholder. */
 static size_t walk_and_mark(struct agent_thread *thread, const struct unwind_registers *registers,
                             bool interrupted, enum truncation *truncation)
 {
@@ -80,8 +80,8 @@ struct errand {
     uint32_t node;
 };
 
-/* The program's stack may be a signal handler's or a coroutine's, with less room than a walk
- * takes. */
+/* Calls `function`, on the agent's stack unless the current one surely has room for a walk. A
+ * signal handler's or a coroutine's may not. */
 static void run_with_room(struct errand *errand, void (*function)(void *))
 {
     const struct stack_extent *stack = &errand->thread->stack;
@@ -122,7 +122,7 @@ static inline uint32_t define_joined(struct agent_thread *thread,
 {
     size_t next = 0;
     const struct frame_provider *runtime = next_code_generator(&next);
-    /* A runtime can only be asked from the thread's own stack. */
+    /* A runtime can only be queried on the thread's real stack, so switch only if there is none. */
     if (!runtime)
         return define_with_room(thread, registers);
     enum truncation truncation;
@@ -170,7 +170,7 @@ static __attribute__((noinline)) uint32_t define_unknown(struct agent_thread *th
     return node;
 }
 
-/* The same native frames may be running other lines of the interpreter's program. */
+/* The same native stack may be running different interpreted frames, so those are hashed too. */
 static uint32_t define_interpreted(struct agent_thread *thread,
                                    const struct unwind_registers *registers,
                                    const struct known_stack *stack, stack_definer *definer)

@@ -1,4 +1,4 @@
-/* Walks the calling thread's stack into its stream. Use between thread_enter() and
+/* Walks the calling thread's stack and writes it to its stream. Use between thread_enter() and
  * thread_leave(). Every function here is signal-safe unless it says otherwise. */
 #pragma once
 
@@ -9,15 +9,15 @@
 uint32_t stack_define(struct agent_thread *thread, const void *context);
 uint32_t stack_define_here(struct agent_thread *thread);
 
-/* The same as the last, with a provider's frames in place of its generated code and all
- * that is beyond. Not signal-safe. */
+/* Like stack_define_here(), but a provider's frames replace its generated code and all the callers
+ * of that. Not signal-safe. */
 uint32_t stack_define_joined(struct agent_thread *thread);
 
-/* The same again, but faster for stacks that keep coming back, as in a loop. */
+/* Like stack_define_joined(), but faster for stacks that recur, as in a loop. */
 uint32_t stack_define_recurring(struct agent_thread *thread);
 
-/* stack_define_here(), as fast as the last, and with no frame of its own. `registers` are the
- * calling function's, and `caller` is any return address that is in the stack. */
+/* Like stack_define_here(), but cached like stack_define_recurring(), and adding no frame of its
+ * own. `registers` are the calling function's, and `caller` is any return address in the stack. */
 uint32_t stack_define_from(struct agent_thread *thread, const struct unwind_registers *registers,
                            const void *caller);
 
