@@ -26,7 +26,7 @@ journal_writer_sources = files(
 recorder_base_sources = files(
   'base/alloc.c', 'base/error.c', 'base/map.c', 'base/message.c', 'base/string_pool.c',
   'base/text.c', 'journal/front.c', 'store/directory.c', 'store/job.c', 'unwind/fde_index.c',
-  'views/figures.c', 'views/page.c', 'views/table.c')
+  'views/terminal/figures.c', 'views/terminal/page.c', 'views/terminal/table.c')
 encoder_sources = files('record/encoder.c')
 attach_sources = encoder_sources + files(
   'record/attach/arch/' + cpu + '.c', 'record/attach/attach.c', 'record/attach/binaries.c',
@@ -44,37 +44,48 @@ recorder_sources = attach_sources + files(
   'record/launch/nudge.c', 'cli/attach_summary.c', 'cli/option_values.c', 'cli/options.c',
   'cli/record.c', 'cli/sampler_options.c')
 
-reader_sources = recorder_base_sources + files(
+store_sources = recorder_base_sources + files(
   'base/kept_files.c', 'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
-  'journal/reader.c', 'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c',
-  'symbols/elf_file.c', 'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c',
-  'symbols/nvprof_demangle.c', 'symbols/ranges.c', 'symbols/shortage.c', 'symbols/symbol_table.c',
-  'symbols/symbolizer.c', 'store/nodes.c', 'store/nvvp_functions.c', 'store/nvvp_import.c',
-  'store/nvvp_tables.c', 'store/place_symbols.c', 'store/recording.c', 'store/replay.c',
-  'store/seal.c', 'store/sealed_file.c', 'store/stream.c', 'store/tables.c', 'store/secret_names.c',
-  'store/secret_options.c', 'store/secrets.c', 'profile/api_errors.c', 'profile/blocks.c',
-  'profile/call_tree.c', 'profile/comparison.c', 'profile/cpu.c', 'profile/findings.c',
-  'profile/findings_notes.c', 'profile/foreign_numbers.c', 'profile/frames.c', 'profile/gpu.c',
-  'profile/gpu_advice.c', 'profile/gpu_devices.c', 'profile/gpu_events.c', 'profile/gpu_idle.c',
-  'profile/gpu_launches.c', 'profile/gpu_paging.c', 'profile/gpu_ranges.c',
-  'profile/gpu_unfinished.c', 'profile/gpu_waits.c', 'profile/growth.c', 'profile/heap.c',
-  'profile/heap_callers.c', 'profile/holdings.c', 'profile/leaks.c', 'profile/leaks_culprit.c',
-  'profile/leaks_coverage.c', 'profile/leaks_suppress.c', 'profile/ledger.c',
-  'profile/ledger_heap.c', 'profile/ledger_leaks.c', 'profile/ledger_pools.c',
-  'profile/ledger_shortages.c', 'profile/paths.c', 'profile/processes.c', 'profile/profile.c',
-  'profile/ranks.c', 'profile/signal_names.c', 'profile/site_frames.c', 'profile/sites.c',
-  'profile/suppressions.c', 'profile/tests.c', 'profile/timeline.c', 'profile/verdicts.c',
-  'profile/watch.c', 'views/chrome.c', 'views/database.c', 'views/diff.c', 'views/folded.c',
-  'views/json.c', 'views/json_gpu.c', 'views/json_leaks.c', 'views/json_parts.c',
-  'views/json_writer.c', 'views/junit.c', 'views/lanes.c', 'views/nvvp.c', 'views/pprof.c',
-  'views/speedscope.c', 'views/sqlite.c', 'views/text.c', 'views/text_advice.c', 'views/text_cpu.c',
-  'views/text_cuda.c', 'views/text_endings.c', 'views/text_gpu.c', 'views/text_heap.c',
-  'views/text_leaks.c', 'views/text_memory.c', 'views/text_ranks.c', 'views/text_stack.c',
-  'views/text_tree.c', 'views/text_unfinished.c', 'views/top.c', 'views/tracks.c',
-  'views/html/events.c', 'views/html/html.c', 'views/html/sources.c', 'views/html/stacks.c',
-  'views/html/summary.c', 'views/html/tables.c', 'views/nvprof/cells.c', 'views/nvprof/nvprof.c',
-  'views/nvprof/paging.c', 'views/nvprof/ranges.c', 'views/nvprof/summary.c',
-  'views/nvprof/trace.c')
+  'journal/reader.c', 'store/nodes.c', 'store/place_symbols.c', 'store/recording.c',
+  'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/secret_names.c',
+  'store/secret_options.c', 'store/secrets.c', 'store/stream.c', 'store/tables.c',
+  'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
+  'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/ranges.c',
+  'symbols/shortage.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c')
+model_sources = files(
+  'model/api_errors.c', 'model/call_tree.c', 'model/event.c', 'model/foreign_numbers.c',
+  'model/frames.c', 'model/metrics.c', 'model/owners.c', 'model/paths.c', 'model/resources.c',
+  'model/signal_names.c', 'model/site_frames.c', 'model/sites.c')
+analysis_sources = files(
+  'analysis/costs.c', 'analysis/cpu/cpu.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
+  'analysis/gpu/events.c', 'analysis/gpu/findings.c', 'analysis/gpu/gpu.c', 'analysis/gpu/idle.c',
+  'analysis/gpu/launches.c', 'analysis/gpu/paging.c', 'analysis/gpu/ranges.c',
+  'analysis/gpu/unfinished.c', 'analysis/gpu/waits.c', 'analysis/jobs/ranks.c',
+  'analysis/memory/blocks.c', 'analysis/memory/growth.c', 'analysis/memory/heap.c',
+  'analysis/memory/heap_callers.c', 'analysis/memory/holdings.c', 'analysis/memory/leaks.c',
+  'analysis/memory/leaks_coverage.c', 'analysis/memory/leaks_culprit.c',
+  'analysis/memory/leaks_suppress.c', 'analysis/memory/ledger.c', 'analysis/memory/ledger_blocks.c',
+  'analysis/memory/ledger_leaks.c', 'analysis/memory/ledger_pools.c',
+  'analysis/memory/ledger_shortages.c', 'analysis/memory/suppressions.c', 'analysis/memory/tests.c',
+  'analysis/memory/verdicts.c', 'analysis/notes/notes.c', 'analysis/notes/recorded.c',
+  'analysis/processes.c', 'analysis/profile.c', 'analysis/snapshot.c', 'analysis/timeline.c',
+  'analysis/watch.c')
+view_sources = files(
+  'views/diff.c', 'views/export/chrome.c', 'views/export/database.c', 'views/export/folded.c',
+  'views/export/junit.c', 'views/export/lanes.c', 'views/export/pprof.c',
+  'views/export/speedscope.c', 'views/export/sqlite.c', 'views/html/events.c', 'views/html/html.c',
+  'views/html/sources.c', 'views/html/stacks.c', 'views/html/summary.c', 'views/html/tables.c',
+  'views/json/gpu.c', 'views/json/leaks.c', 'views/json/parts.c', 'views/json/report.c',
+  'views/json/writer.c', 'views/text/costs.c', 'views/text/cpu.c', 'views/text/cuda.c',
+  'views/text/endings.c', 'views/text/findings.c', 'views/text/gpu.c', 'views/text/heap.c',
+  'views/text/leaks.c', 'views/text/memory.c', 'views/text/ranks.c', 'views/text/report.c',
+  'views/text/stack.c', 'views/text/top.c', 'views/text/tree.c', 'views/text/unfinished.c',
+  'views/tracks.c')
+nvprof_sources = files(
+  'nvprof/cells.c', 'nvprof/demangle.c', 'nvprof/nvprof.c', 'nvprof/nvvp_export.c',
+  'nvprof/nvvp_functions.c', 'nvprof/nvvp_import.c', 'nvprof/nvvp_tables.c', 'nvprof/paging.c',
+  'nvprof/ranges.c', 'nvprof/summary.c', 'nvprof/trace.c')
+reader_sources = store_sources + model_sources + analysis_sources + view_sources + nvprof_sources
 
 cli_sources = recorder_sources + files(
   'record/attach/rescue.c', 'record/launch/cuda_preflight.c', 'cli/completion.c', 'cli/diff.c',

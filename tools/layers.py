@@ -11,7 +11,7 @@ from typing import Iterator
 SOURCES = Path(__file__).resolve().parent.parent / "src"
 FORMAT = {"unwind", "journal", "base"}
 STORE = {"store", "symbols", *FORMAT}
-ANALYSIS = {"analysis", "model", "profile", *STORE}
+ANALYSIS = {"analysis", "model", *STORE}
 # What each part may use, besides itself. A file belongs to the longest part that it is in.
 MAY_USE: dict[str, set[str]] = {
     "base": set(),
@@ -20,7 +20,6 @@ MAY_USE: dict[str, set[str]] = {
     "symbols": FORMAT,
     "store": STORE,
     "model": STORE,
-    "profile": ANALYSIS,
     "analysis": ANALYSIS,
     "views": ANALYSIS,
     "nvprof": {"views", *ANALYSIS},

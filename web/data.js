@@ -17,6 +17,9 @@
 
 /**
  * @typedef {object} Weight
+ * @property {string} title
+ * @property {boolean} isTime  in nanoseconds, and not in bytes
+ * @property {boolean} hasThreads  whether its marks say which thread they are from
  * @property {number[]} loads  path less the one before, weight
  * @property {number[]} marks  time less the one before, weight, path, thread
  * @property {boolean} thinned  marks stand for several events
@@ -48,7 +51,7 @@
  * @property {Func[]} functions
  * @property {SourceFile[]} files
  * @property {number[]} paths  from path 1: its number less its caller's, frame
- * @property {Weight[]} weights  in the order of WEIGHTS
+ * @property {Weight[]} weights  one for each metric
  * @property {Track[]} tracks
  * @property {string[]} names  of slices
  * @property {{title: string, process: string, image: number, end: number, points: number[]}[]}
@@ -69,8 +72,8 @@
 /** @type {Profile} */
 export const profile = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
-export const WEIGHTS = ["CPU", "GPU", "Allocated", "Leaked"];
-export const [CPU, GPU, ALLOCATED, LEAKED] = [0, 1, 2, 3];
+/** The index of CPU time among the weights. */
+export const CPU = 0;
 
 /** Path 0 is the root, above all stacks. */
 export const pathCount = profile.paths.length / 2 + 1;

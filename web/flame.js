@@ -1,5 +1,5 @@
 /* The flame graph, with its root at the top. */
-import { WEIGHTS, profile } from "./data.js";
+import { profile } from "./data.js";
 import { bar, button, element, section, swatch } from "./dom.js";
 import { amount, count, moment, share } from "./figures.js";
 import { inspectFunction } from "./inspector.js";
@@ -212,7 +212,7 @@ class Flame {
 
 export function addFlameGraph() {
   const flame = new Flame();
-  const weights = WEIGHTS.map((name, weight) => button(name, () => change({ weight })));
+  const weights = profile.weights.map(({ title }, weight) => button(title, () => change({ weight })));
   const invert = button("Inverted", () => change({ inverted: !state.inverted }));
   const search = element("input", {
     id: "search",

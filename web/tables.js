@@ -1,5 +1,5 @@
 /* Sortable tables of functions, kernels, API calls and leaks. */
-import { WEIGHTS, profile } from "./data.js";
+import { profile } from "./data.js";
 import { bar, button, element, section } from "./dom.js";
 import { amount, bytes, count, share, time } from "./figures.js";
 import { inspect, inspectFunction } from "./inspector.js";
@@ -156,7 +156,7 @@ function addFunctions() {
   ];
   const table = new Table("functions", "Functions", columns, (row) => inspectFunction(row.func));
   watch(["weight", "span", "thread"], () =>
-    table.fill(currentTree().functions(), `${WEIGHTS[state.weight]}, as in the flame graph`),
+    table.fill(currentTree().functions(), `${profile.weights[state.weight].title}, as in the flame graph`),
   );
 }
 

@@ -1,7 +1,5 @@
 /* The call tree of the chosen weight, span and thread. Paths go by line; here a function is one. */
 import {
-  GPU,
-  LEAKED,
   callerOf,
   frameNumberOf,
   functionOf,
@@ -40,7 +38,7 @@ let nodeCount = 1;
 }
 
 /** Leaks are known by when they were made, but not by which thread. */
-export const chosenThread = () => (state.weight === LEAKED ? null : state.thread);
+export const chosenThread = () => (profile.weights[state.weight].hasThreads ? state.thread : null);
 
 /** By path. Time that lies partly within the span counts in part. */
 function weighPaths() {
@@ -54,7 +52,7 @@ function weighPaths() {
   const { start, end } = state.span ?? { start: -Infinity, end: Infinity };
   for (const mark of marksOf(state.weight)) {
     if (thread && mark.thread !== thread.number) continue;
-    if (state.weight <= GPU)
+    if (profile.weights[state.weight].isTime)
       loads[mark.path] += Math.max(
         0,
         Math.min(end, mark.start + mark.weight) - Math.max(start, mark.start),

@@ -25,6 +25,26 @@
     for (__typeof__(*(vector)->items) *item = (vector)->items; \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
+/* Removes the items for which `condition` is false, and keeps the others in order. */
+#define VECTOR_KEEP(item, vector, condition)              \
+    do {                                                  \
+        size_t vector_kept = 0;                           \
+        VECTOR_EACH(item, vector)                         \
+            if (condition)                                \
+                (vector)->items[vector_kept++] = *(item); \
+        (vector)->count = vector_kept;                    \
+    } while (0)
+
+/* Yields the address of the item that `index`, a struct map, has for the key (a, b). A new key's
+ * item is appended, with the last argument as its value. */
+#define VECTOR_ENTRY(vector, index, a, b, ...)                               \
+    __extension__({                                                          \
+        size_t vector_number = map_intern(index, a, b, (vector)->count + 1); \
+        if (vector_number > (vector)->count)                                 \
+            *VECTOR_ADD(vector) = (__VA_ARGS__);                             \
+        &(vector)->items[vector_number - 1];                                 \
+    })
+
 #define VECTOR_SORT(vector, compare)                                                   \
     ((vector)->count > 1                                                               \
          ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, (compare)) \

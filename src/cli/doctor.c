@@ -8,7 +8,7 @@
 #include "record/launch/installation.h"
 #include "record/launch/launch.h"
 #include "symbols/debuginfod.h"
-#include "views/table.h"
+#include "views/terminal/table.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -46,12 +46,12 @@ static void judge_sampling(struct checkup *checkup, const struct profile *profil
     const struct cpu_profile *cpu = &profile->cpu;
     if (!cpu->samples) {
         tell(checkup, BROKEN, "sampling", "A busy test program gave no samples. %s",
-             profile->findings.all.count ? profile->findings.all.items[0].text : "");
+             profile->notes.all.count ? profile->notes.all.items[0].text : "");
         return;
     }
     const char *slow = NULL;
-    VECTOR_EACH(finding, &profile->findings.all)
-        slow = finding->kind == FINDING_SLOW_CLOCK ? finding->text : slow;
+    VECTOR_EACH(note, &profile->notes.all)
+        slow = note->kind == ABOUT_SLOW_CLOCK ? note->text : slow;
     tell(checkup, slow ? LIMITED : WORKS, "sampling", "%.0f Hz of %d asked, from the %s.%s%s%s",
          cpu_rate(cpu), DEFAULT_HZ, cpu_source(cpu), slow ? " " : "", slow ? slow : "",
          slow ? " System time is still counted." : "");

@@ -6,8 +6,8 @@
 #include "cli/edition.h"
 #include "cli/reading.h"
 #include "cli/sealing.h"
-#include "profile/signal_names.h"
-#include "views/page.h"
+#include "model/signal_names.h"
+#include "views/terminal/page.h"
 #include "views/views.h"
 
 const struct command *const edition_commands[] = {

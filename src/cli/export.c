@@ -2,17 +2,20 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/reading.h"
-#include "views/exports.h"
+#include "views/export/exports.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define METRIC_NAME(id, name, ...) " " name
+#define METRIC_HELP(id, name, help, ...) " " name ": " help "."
 
 static const struct format {
     const char *name;
     exporter *write;
     bool has_weight; /* it holds one weight, by stack */
     bool is_binary;
-    bool (*is_relevant)(const struct finding *finding); /* NULL if all are */
+    bool (*is_relevant)(const struct note *note); /* NULL if all are */
 } formats[] = {
     {"html", export_html},
     {"chrome", export_chrome},
@@ -20,8 +23,8 @@ static const struct format {
     {"speedscope", export_speedscope, .has_weight = true},
     {"folded", export_folded, .has_weight = true},
     {"sqlite", export_sqlite, .is_binary = true},
-    {"junit", export_junit, .is_relevant = finding_concerns_leaks},
-    {"nvvp", export_nvvp, .is_binary = true, .is_relevant = finding_concerns_cuda},
+    {"junit", export_junit, .is_relevant = note_concerns_leaks},
+    {"nvvp", export_nvvp, .is_binary = true, .is_relevant = note_concerns_cuda},
 };
 
 struct export_settings {
@@ -55,14 +58,13 @@ static const char *set_source(void *settings, const char *value)
 
 static const char *set_weight(void *settings, const char *value)
 {
-    static const char *const names[WEIGHTS] = {"cpu", "gpu", "alloc", "leak"};
-    for (enum weight weight = 0; weight < WEIGHTS; weight++) {
-        if (strcmp(names[weight], value) == 0) {
-            ((struct export_settings *)settings)->request.weight = weight;
+    METRICS_EACH(metric) {
+        if (strcmp(metrics[metric].name, value) == 0) {
+            ((struct export_settings *)settings)->request.metric = metric;
             return NULL;
         }
     }
-    return "cpu, gpu, alloc or leak";
+    return "one of these:" METRIC_ROWS(METRIC_NAME);
 }
 
 static const char *set_lines(void *settings, const char *value)
@@ -78,16 +80,13 @@ static const char *set_output(void *settings, const char *value)
     return NULL;
 }
 
-static void warn(const struct profile *profile, const struct format *format, enum weight weight)
+static void warn(const struct profile *profile, const struct format *format, enum metric_id metric)
 {
-    const struct verdicts *verdicts = &profile->ledger.verdicts;
-    VECTOR_EACH(finding, &profile->findings.all)
-        if (!format->is_relevant || format->is_relevant(finding))
-            message("%s", finding->text);
-    if (weight == WEIGHT_GPU && !profile->gpu.activities.total_ns)
-        message("the export is empty: the recording has no timed GPU activity");
-    if (weight >= WEIGHT_ALLOCATED && !verdicts->turnover.count)
-        message("the export is empty: the recording has no allocations; record with --heap");
+    VECTOR_EACH(note, &profile->notes.all)
+        if (!format->is_relevant || format->is_relevant(note))
+            message("%s", note->text);
+    if (metrics[metric].if_empty && !costs_are_recorded(profile, metric))
+        message("the export is empty: the recording has %s", metrics[metric].if_empty);
     if (format->write == export_nvvp && filter_splits_processes(profile->filter) &&
         !profile->gpu.api.rows.count)
         message("no CUDA call passes the filters");
@@ -97,7 +96,7 @@ static int write_export(struct profile *profile, void *context)
 {
     struct export_settings *settings = context;
     settings->request.profile = profile;
-    warn(profile, settings->format, settings->request.weight);
+    warn(profile, settings->format, settings->request.metric);
     struct error error;
     struct output output;
     if (output_open(&output, settings->output, profile->recording, &error) &&
@@ -120,7 +119,7 @@ static int run(const struct command *command, char **arguments)
     else if (path && settings.format->is_binary && !settings.output && isatty(STDOUT_FILENO))
         status = options_complain(command, "--format %s is binary; name a file with -o",
                                   settings.format->name);
-    else if (path && settings.request.weight && !settings.format->has_weight)
+    else if (path && settings.request.metric && !settings.format->has_weight)
         status = options_complain(command, "--format %s takes no --weight", settings.format->name);
     else if (path && settings.reading.filter.names_lines && !settings.format->has_weight)
         status = options_complain(command, "--format %s takes no --lines", settings.format->name);
@@ -138,10 +137,8 @@ static const struct option_spec options[] = {
      "line for each stack; sqlite: every event as a row; junit: a test report of leaks, for CI; "
      "nvvp: one process's CUDA events, as nvprof writes them",
      set_format, "html chrome pprof speedscope folded sqlite junit nvvp"},
-    {0, "weight", "WEIGHT",
-     "for pprof, speedscope and folded. cpu: CPU time (the default); gpu: device time, under the "
-     "stacks that launched it; alloc: bytes allocated; leak: bytes never freed",
-     set_weight, "cpu gpu alloc leak"},
+    {0, "weight", "WEIGHT", "for pprof, speedscope and folded." METRIC_ROWS(METRIC_HELP),
+     set_weight, &METRIC_ROWS(METRIC_NAME)[1]},
     {0, "source", "DIR",
      "for html: also look here for source files; or off, to put none in the page", set_source},
     {0, "lines", NULL, "name each frame with its file and line", set_lines},

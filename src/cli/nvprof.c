@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "nvprof/nvvp_export.h"
 #include "record/launch/program.h"
-#include "views/nvvp.h"
 #include "views/views.h"
 
 #include <errno.h>
@@ -107,7 +107,7 @@ static bool show_process(struct session *session, struct profile *profile, uint3
     const struct nvprof_settings *settings = session->settings;
     const struct nvprof_style *style = &settings->style;
     bool live = !settings->input;
-    struct timeline timeline = {profile, NVPROF_MOMENTS, pid, live && settings->without_runtime,
+    struct timeline timeline = {profile, NVPROF_TRACE_BITS, pid, live && settings->without_runtime,
                                 live && settings->without_driver};
     AUTO_FREE char *prefix =
         !live && alone ? alloc_printf(NVPROF_PREFIX) : alloc_printf("==%u== ", pid);
@@ -158,7 +158,7 @@ static void give_name(struct profile *profile, uint32_t image, enum label_object
         nvprof_expand_with_id(pattern, recording->images.items[image].header.pid, number);
     gpu_devices_give_label(
         &profile->gpu.devices,
-        (struct given_label){image, {object, number, string_pool_add(&recording->strings, name)}});
+        (struct given_label){image, {object, string_pool_add(&recording->strings, name), number}});
 }
 
 static void give_names(struct profile *profile, const struct nvprof_settings *settings)
@@ -175,8 +175,8 @@ static int show(struct profile *profile, void *context)
 {
     struct session *session = context;
     const struct nvprof_settings *settings = session->settings;
-    VECTOR_EACH(finding, &profile->findings.all)
-        session->timed_out |= finding->kind == FINDING_TIMEOUT;
+    VECTOR_EACH(note, &profile->notes.all)
+        session->timed_out |= note->kind == ABOUT_TIMEOUT;
     give_names(profile, settings);
     pid_list pids = {0};
     timeline_list_processes(profile, &pids);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
+#include "nvprof/nvprof.h"
 #include "record/launch/launch.h"
-#include "views/nvprof/nvprof.h"
 
 enum nvprof_status {
     NVPROF_NO_PROGRAM = 3,

@@ -1,7 +1,7 @@
 #include "cli/options.h"
 
 #include "base/message.h"
-#include "views/page.h"
+#include "views/terminal/page.h"
 
 #define HELP_WIDTH 80
 #define HELP_INDENT 26

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 #include "cli/output.h"
+#include "nvprof/nvvp.h"
 #include "store/directory.h"
 
 #include <sys/stat.h>
@@ -143,12 +144,20 @@ const char *reading_parse(const struct command *command, char **arguments, struc
     return paths ? paths[0] : NULL;
 }
 
+bool reading_open(struct recording *recording, const char *path, const struct reading *reading,
+                  struct error *error)
+{
+    return nvvp_is_database(path)
+               ? nvvp_open(recording, path, error)
+               : recording_open(recording, path, reading->launcher, &reading->paths, error);
+}
+
 int reading_show(const char *path, const struct reading *reading, profile_consumer *consume,
                  void *context)
 {
     struct error error;
     struct recording recording;
-    if (!recording_open_part(&recording, path, reading->launcher, &reading->paths, &error)) {
+    if (!reading_open(&recording, path, reading, &error)) {
         message_error(&error);
         return STATUS_USAGE;
     }

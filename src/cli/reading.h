@@ -1,15 +1,15 @@
 /* What the commands that read a recording share. */
 #pragma once
 
+#include "analysis/profile.h"
 #include "cli/options.h"
-#include "profile/profile.h"
 
 /* The first member of such a command's settings. */
 struct reading {
     struct filter filter;
     struct symbol_paths paths;
     VECTOR(const char *) suppression_files;
-    const char *launcher; /* as for recording_open_part() */
+    const char *launcher; /* as for recording_open() */
     bool json;
 };
 
@@ -42,3 +42,7 @@ char **reading_parse_several(const struct command *command, char **arguments, si
 
 /* Whether writing to `output` would destroy the recording at `path`, or part of it. */
 bool reading_would_lose(const char *path, const char *output);
+
+/* Opens a recording, or a file of nvprof's. Needs recording_close() only after success. */
+bool reading_open(struct recording *recording, const char *path, const struct reading *reading,
+                  struct error *error);

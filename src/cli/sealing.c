@@ -27,7 +27,7 @@ struct sealing_outcome sealing_run(const char *path, const struct reading *readi
     struct sealing_outcome outcome = {.opened = true};
     struct error error;
     struct recording recording;
-    if (!recording_open_part(&recording, path, reading->launcher, &reading->paths, &error)) {
+    if (!reading_open(&recording, path, reading, &error)) {
         message_error(&error);
         return (struct sealing_outcome){.failed = true};
     }
@@ -45,8 +45,8 @@ struct sealing_outcome sealing_run(const char *path, const struct reading *readi
 int sealing_warn(struct profile *profile, void *unused)
 {
     (void)unused;
-    VECTOR_EACH(finding, &profile->findings.all)
-        if (finding->traits & IS_URGENT)
-            message("%s", finding->text);
+    VECTOR_EACH(note, &profile->notes.all)
+        if (note->traits & IS_URGENT)
+            message("%s", note->text);
     return 0;
 }

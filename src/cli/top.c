@@ -1,4 +1,4 @@
-#include "views/top.h"
+#include "views/text/top.h"
 
 #include "base/message.h"
 #include "base/text_stream.h"
@@ -116,7 +116,7 @@ static bool show(const char *path, struct top_settings *settings, struct error *
 {
     struct recording recording;
     await_journals(path);
-    if (!recording_open(&recording, path, &settings->reading.paths, error))
+    if (!reading_open(&recording, path, &settings->reading, error))
         return false;
     struct watch watch;
     watch_init(&watch, path, &recording, &settings->reading.filter);

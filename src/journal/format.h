@@ -253,7 +253,7 @@ enum truncation {
     TRUNCATION_JAVA,
     TRUNCATION_UNSUPPORTED,
     TRUNCATION_COPY,      /* deeper than the kernel's copy of the stack */
-    TRUNCATION_MOMENT,    /* the thread had moved on before it could be stopped */
+    TRUNCATION_MOVED_ON,  /* the thread had moved on before it could be stopped */
     TRUNCATION_UNSAMPLED, /* the image was gone: time with no user stack; not a sample */
     TRUNCATION_GO,        /* in a function of Go's that has switched stacks */
     TRUNCATION_KINDS,

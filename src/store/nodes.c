@@ -20,8 +20,7 @@ static bool is_interpreter(struct recording *recording, uint32_t place)
         &recording->modules.items[recording->places.items[place].module];
     if (!(module->flags & MODULE_HAS_INTERPRETER))
         return false;
-    const char *file = text_basename(recording_text(recording, module->path));
-    if (text_starts_with(file, "python") || text_starts_with(file, "libpython"))
+    if (recording_is_python(recording, module))
         return true;
     size_t count;
     const struct symbol *symbols = recording_symbols(recording, place, &count);

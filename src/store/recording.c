@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "journal/front.h"
 #include "store/directory.h"
-#include "store/nvvp.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -149,25 +148,20 @@ static bool add_images(struct recording *recording, const path_list *journals, c
     return refused < journals->count;
 }
 
-bool recording_open(struct recording *recording, const char *path, const struct symbol_paths *paths,
-                    struct error *error)
-{
-    return recording_open_part(recording, path, NULL, paths, error);
-}
-
-bool recording_open_part(struct recording *recording, const char *path, const char *launcher,
-                         const struct symbol_paths *paths, struct error *error)
+bool recording_open(struct recording *recording, const char *path, const char *launcher,
+                    const struct symbol_paths *paths, struct error *error)
 {
     *recording = (struct recording){.paths = *paths};
     path_list journals = {0};
-    bool opened = nvvp_is_database(path) ? nvvp_open(path, VECTOR_ADD(&recording->images), error)
-                                         : directory_list(path, &journals, error) &&
-                                               add_images(recording, &journals, launcher, error);
+    bool opened =
+        directory_list(path, &journals, error) && add_images(recording, &journals, launcher, error);
     path_list_deinit(&journals);
-    if (!opened) {
-        recording_close(recording);
-        return false;
-    }
+    (opened ? recording_prepare : recording_close)(recording);
+    return opened;
+}
+
+void recording_prepare(struct recording *recording)
+{
     align_clocks(recording);
     VECTOR_SORT(&recording->images, compare_starts);
     link_images(recording);
@@ -175,7 +169,13 @@ bool recording_open_part(struct recording *recording, const char *path, const ch
     VECTOR_EXTEND(&recording->modules, 1);
     VECTOR_EXTEND(&recording->places, 1);
     VECTOR_EXTEND(&recording->stacks, 1);
-    return true;
+}
+
+bool recording_is_python(const struct recording *recording, const struct recorded_module *module)
+{
+    const char *file = text_basename(recording_text(recording, module->path));
+    return module->flags & MODULE_HAS_INTERPRETER &&
+           (text_starts_with(file, "python") || text_starts_with(file, "libpython"));
 }
 
 void recording_add_new_images(struct recording *recording, const char *path)

@@ -13,7 +13,6 @@ struct image {
     struct journal_header header;
     bool live;
     bool damaged;
-    bool imported;      /* from a file of nvprof's, which is then the only image */
     uint32_t command;   /* string, known after a replay; see IMAGE_COMMAND */
     uint64_t origin_ns; /* the recording's start, on this image's clock */
     size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */
@@ -40,6 +39,7 @@ struct recorded_module {
     uint32_t code_hash;
     uint32_t machine;
     bool is_doubtful; /* its names are not to be sealed in */
+    uint32_t owners;  /* a cache for model/owners.c */
     bool searched;
     enum module_status status; /* once searched */
     bool lacks_names;          /* some place needed its file, which was not found */
@@ -70,8 +70,13 @@ struct stack {
     bool is_importing : 1; /* a module of Python */
 };
 
+struct event;
+
 struct recording {
     struct symbol_paths paths;
+    /* For another tool's file, which is then the only image: reads its events. Otherwise NULL. */
+    bool (*import)(struct recording *recording, void (*visit)(void *context, const struct event *),
+                   void *context, struct error *error);
     bool skips_ordered;          /* events */
     bool folds_interpreter;      /* events lose the C frames of Python's interpreter */
     VECTOR(struct image) images; /* in order of their start; launchers too */
@@ -94,12 +99,13 @@ struct recording {
     struct map stack_index;
 };
 
-/* Both need recording_close() only after success. `launcher` is the file name of a launcher's
- * journal, to open only what was recorded under it; or NULL. */
-bool recording_open(struct recording *recording, const char *path, const struct symbol_paths *paths,
-                    struct error *error);
-bool recording_open_part(struct recording *recording, const char *path, const char *launcher,
-                         const struct symbol_paths *paths, struct error *error);
+/* Needs recording_close() only after success. `launcher` is the file name of a launcher's journal,
+ * to open only what was recorded under it; or NULL. */
+bool recording_open(struct recording *recording, const char *path, const char *launcher,
+                    const struct symbol_paths *paths, struct error *error);
+
+/* The last step of opening, for a caller that has added the images itself. */
+void recording_prepare(struct recording *recording);
 void recording_close(struct recording *recording);
 
 /* Appends the journals that have appeared since it was opened, without linking them to others. It
@@ -129,6 +135,21 @@ static inline const char *recording_text(const struct recording *recording, uint
 {
     return string_pool_text(&recording->strings, (uint32_t)string);
 }
+
+/* The frame at the leaf of a stack. */
+static inline const struct place *recording_leaf(const struct recording *recording, uint32_t stack)
+{
+    return &recording->places.items[recording->stacks.items[stack].place];
+}
+
+static inline struct recorded_module *recording_leaf_module(const struct recording *recording,
+                                                            uint32_t stack)
+{
+    return &recording->modules.items[recording_leaf(recording, stack)->module];
+}
+
+/* Whether the module is Python itself, and not a program that has Python linked into it. */
+bool recording_is_python(const struct recording *recording, const struct recorded_module *module);
 
 static inline bool image_is_launcher(const struct image *image)
 {

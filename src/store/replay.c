@@ -1,7 +1,6 @@
 #include "store/replay.h"
 
 #include "base/message.h"
-#include "store/nvvp.h"
 #include "store/stream.h"
 
 #define PROGRESS_EVENTS 65536
@@ -20,7 +19,7 @@ struct replay {
     struct recording *recording;
     uint32_t image;
     bool goes_on; /* in a later step */
-    event_visitor *visit;
+    batch_visitor *visit;
     void *context;
     struct journal_reader journal;
     VECTOR(struct stream *) streams;
@@ -32,7 +31,7 @@ struct replay {
     bool paused;
     size_t events;
     size_t batched;
-    struct event batch[REPLAY_BATCH];
+    struct raw_event batch[REPLAY_BATCH];
     struct pending_stack stacks[REPLAY_BATCH];
 };
 
@@ -105,15 +104,14 @@ static void hand_over(struct replay *replay)
     for (size_t i = 0; i < count; i++)
         if (replay->stacks[i].stream)
             stream_finish(&replay->stacks[i], &replay->batch[i]);
-    replay->batch[0].batch = (uint16_t)count;
-    for (size_t i = 0; i < count; i++)
-        replay->visit(replay->context, &replay->batch[i]);
+    if (count)
+        replay->visit(replay->context, replay->batch, count);
     replay->batched = 0;
 }
 
 static void take_event(struct replay *replay, struct stream *stream)
 {
-    struct event *event = &replay->batch[replay->batched];
+    struct raw_event *event = &replay->batch[replay->batched];
     replay->stacks[replay->batched++] = stream_take(stream, event);
     if (record_is_ordered(event->kind))
         replay->sequence = event->fields[RESOURCE_SEQUENCE];
@@ -186,8 +184,6 @@ static bool run(struct replay *replay, struct error *error)
 {
     struct recording *recording = replay->recording;
     struct image *image = &recording->images.items[replay->image];
-    if (image->imported)
-        return nvvp_replay(recording, replay->visit, replay->context, error);
     enum journal_status status = journal_reader_open(&replay->journal, image->path, error);
     if (status != JOURNAL_OPENED)
         return status == JOURNAL_HEADLESS &&
@@ -222,7 +218,7 @@ static struct replay *begin(struct recording *recording, size_t image, bool goes
 }
 
 bool replay_step(struct replay **replay, struct recording *recording, size_t image,
-                 event_visitor *visit, void *context, struct error *error)
+                 batch_visitor *visit, void *context, struct error *error)
 {
     if (!*replay)
         *replay = begin(recording, image, true);
@@ -246,7 +242,7 @@ void replay_end(struct replay *replay)
     free(replay);
 }
 
-bool replay_image(struct recording *recording, size_t image, event_visitor *visit, void *context,
+bool replay_image(struct recording *recording, size_t image, batch_visitor *visit, void *context,
                   struct error *error)
 {
     struct replay *replay = begin(recording, image, false);

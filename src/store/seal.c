@@ -119,7 +119,7 @@ static bool write_sealed(struct recording *recording, struct image *image,
 static bool seal_image(struct recording *recording, size_t index, struct error *error)
 {
     struct image *image = &recording->images.items[index];
-    if (image->imported)
+    if (recording->import)
         return true;
     if (image->header.flags & JOURNAL_SEALED && !recording->paths.symbols &&
         !recording->paths.sysroot)

@@ -180,7 +180,7 @@ bool stream_advance(struct stream *stream)
     return false;
 }
 
-static void label_thread(struct recording *recording, const struct event *label)
+static void label_thread(struct recording *recording, const struct raw_event *label)
 {
     uint32_t thread =
         recording_add_thread(recording, label->image, (uint32_t)label->fields[LABEL_NUMBER]);
@@ -188,10 +188,12 @@ static void label_thread(struct recording *recording, const struct event *label)
     recording->threads.items[thread].is_labelled = true;
 }
 
-struct pending_stack stream_take(struct stream *stream, struct event *event)
+struct pending_stack stream_take(struct stream *stream, struct raw_event *event)
 {
     const struct record *record = &stream->reader.record;
-    uint64_t *fields = memcpy(event->fields, record->fields, sizeof event->fields);
+    uint64_t *fields = memcpy(event->fields, record->fields, RESOURCE_FIELDS * sizeof *fields);
+    if (!record_is_ordered(record->kind))
+        memcpy(fields, record->fields, sizeof event->fields);
     event->kind = record->kind;
     event->image = owner_of(stream);
     event->thread = stream->thread;
@@ -213,7 +215,7 @@ struct pending_stack stream_take(struct stream *stream, struct event *event)
 }
 
 /* Folding may need the symbols. They have been read by now, since their stream has no events. */
-void stream_finish(const struct pending_stack *pending, struct event *event)
+void stream_finish(const struct pending_stack *pending, struct raw_event *event)
 {
     struct stream *stream = pending->stream;
     uint64_t *field = &event->fields[__builtin_ctz(references[event->kind].nodes)];

@@ -34,5 +34,5 @@ struct pending_stack {
 
 /* Takes that event, with a node in place of its stack. Stacks are made in a second step, so that
  * memory can be fetched for several at once. */
-struct pending_stack stream_take(struct stream *stream, struct event *event);
-void stream_finish(const struct pending_stack *pending, struct event *event);
+struct pending_stack stream_take(struct stream *stream, struct raw_event *event);
+void stream_finish(const struct pending_stack *pending, struct raw_event *event);

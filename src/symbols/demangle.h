@@ -5,6 +5,3 @@
 /* Returns the source name of a C, C++ or Rust symbol, to be freed. Symbol versions are removed, as
  * are the suffixes of compiler-made clones, such as ".cold". */
 char *demangle(const char *symbol, bool with_parameters);
-
-/* The name as nvprof prints it, to be freed; or NULL for a name that nvprof may misread. */
-char *demangle_as_nvprof(const char *symbol);

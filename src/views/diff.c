@@ -1,47 +1,31 @@
 #include "views/diff.h"
 
-#include "views/json_writer.h"
-#include "views/table.h"
+#include "views/json/writer.h"
+#include "views/terminal/table.h"
 
 #define DIFF_VERSION 1
 #define MOST_ROWS 15
 #define NOTABLE_LOAD 10 /* percent */
-
-static const struct {
-    const char *key;
-    const char *title;
-    const char *items;
-} measures[MEASURES] = {
-    [MEASURE_CPU] = {"cpu", "CPU time", "Functions, by their own time"},
-    [MEASURE_GPU] = {"gpu", "GPU time", "GPU activities"},
-    [MEASURE_GPU_LEAKS] = {"gpu_leaks", "GPU leaks", "GPU leaks"},
-    [MEASURE_HEAP_LEAKS] = {"heap_leaks", "Heap leaks", "Heap leaks"},
-    [MEASURE_MISUSE] = {"misuse", "Misuse", "Misuse"},
-    [MEASURE_WALL] = {"wall", "Wall time"},
-    [MEASURE_GPU_PEAK] = {"gpu_peak", "Peak of GPU memory"},
-    [MEASURE_HEAP_PEAK] = {"heap_peak", "Peak of the heap"},
-    [MEASURE_HEAP_TURNOVER] = {"heap_allocated", "Allocated on the heap"},
-};
 
 static const char *const side_names[] = {"old", "new"};
 
 static bool goes_by_count(const struct difference *item)
 {
     const struct quantity *sides = item->sides;
-    return !measure_is_time(item->measure) && sides[0].value == sides[1].value &&
+    return !measure_traits(item->measure).is_time && sides[0].value == sides[1].value &&
            (sides[0].count != sides[1].count || item->measure == MEASURE_MISUSE);
 }
 
 static struct figure figure_of(const struct difference *item, uint64_t value)
 {
-    return goes_by_count(item)              ? figure_count(value)
-           : measure_is_time(item->measure) ? figure_time(value)
-                                            : figure_bytes(value);
+    return goes_by_count(item)                     ? figure_count(value)
+           : measure_traits(item->measure).is_time ? figure_time(value)
+                                                   : figure_bytes(value);
 }
 
 static const char *verdict_of(const struct difference *item)
 {
-    bool is_time = measure_is_time(item->measure);
+    bool is_time = measure_traits(item->measure).is_time;
     if (item->change == CHANGE_NONE)
         return item->noise ? "within noise" : "same";
     return item->change == CHANGE_WORSE ? (is_time ? "slower" : "more")
@@ -69,7 +53,7 @@ static void add_row(struct table *table, const struct difference *item)
     table_cell(table, "%s", item->noise ? figure_of(item, item->noise).text : "");
     table_cell(table, "%s%s", verdict_of(item), item->fails ? ": FAILS" : "");
     if (!item->name)
-        table_cell(table, "%s%s", measures[item->measure].title, tells_calls ? calls : "");
+        table_cell(table, "%s%s", measure_traits(item->measure).title, tells_calls ? calls : "");
     else
         table_cell(table, "%s%s%s%s%s%s", item->kind, *item->kind ? " in " : "", item->name,
                    *item->test ? ", " : "", item->test, tells_calls ? calls : "");
@@ -103,7 +87,7 @@ static void print_items(const struct page *page, const struct comparison *compar
     if (!table.cells.count)
         return;
     page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "%s", measures[measure].items);
+    page_paragraph(page, STYLE_BOLD, "", "%s", measure_traits(measure).items);
     table_finish(&table, page);
     page_remainder(page, counts[CHANGE_WORSE] + counts[CHANGE_BETTER],
                    LESSER(counts[CHANGE_WORSE], MOST_ROWS) +
@@ -153,7 +137,7 @@ static void each_note(const struct comparison *comparison, note_writer *write, v
         for (enum measure measure = 0; measure < MEASURE_MISUSE; measure++) {
             AUTO_FREE char *text =
                 alloc_printf("%s cannot be compared: only the %s recording has that.",
-                             measures[measure].title, side_names[side]);
+                             measure_traits(measure).title, side_names[side]);
             if (comparison->has[measure][side] && !comparison_has(comparison, measure))
                 write(context, text);
         }
@@ -170,16 +154,18 @@ static void print_headline(const struct page *page, const struct comparison *com
     bool is_worse[2] = {false};
     bool fails[2] = {false};
     bool is_better = false;
-    for (size_t i = 0; i < MEASURE_WALL + comparison->items.count; i++) {
+    bool uses_more = false;
+    for (size_t i = 0; i < MEASURES + comparison->items.count; i++) {
         const struct difference *item =
-            i < MEASURE_WALL ? &comparison->totals[i] : &comparison->items.items[i - MEASURE_WALL];
-        is_worse[measure_is_time(item->measure)] |= item->change == CHANGE_WORSE;
-        fails[measure_is_time(item->measure)] |= item->fails;
+            i < MEASURES ? &comparison->totals[i] : &comparison->items.items[i - MEASURES];
+        if (!measure_traits(item->measure).items) {
+            uses_more |= item->measure != MEASURE_WALL && item->change == CHANGE_WORSE;
+            continue;
+        }
+        is_worse[measure_traits(item->measure).is_time] |= item->change == CHANGE_WORSE;
+        fails[measure_traits(item->measure).is_time] |= item->fails;
         is_better |= item->change == CHANGE_BETTER;
     }
-    bool uses_more = false;
-    for (enum measure measure = MEASURE_WALL + 1; measure < MEASURES; measure++)
-        uses_more |= comparison->totals[measure].change == CHANGE_WORSE;
     const bool *told = fails[false] || fails[true] ? fails : is_worse;
     if (told != fails && comparison_is_cut_short(comparison))
         page_paragraph(page, STYLE_BAD, "", "The new run is not whole, so it %s.",
@@ -213,17 +199,17 @@ void view_diff_text(const struct comparison *comparison, FILE *out)
             add_row(&table, &comparison->totals[measure]);
     page_gap(&page);
     table_finish(&table, &page);
-    for (enum measure measure = 0; measure < MEASURE_WALL; measure++)
+    for (enum measure measure = 0; measure < MEASURES; measure++)
         print_items(&page, comparison, measure);
 }
 
 static void write_difference(struct json *json, const struct difference *item)
 {
     static const char *const changes[] = {"none", "worse", "better"};
-    bool is_time = measure_is_time(item->measure);
+    bool is_time = measure_traits(item->measure).is_time;
     void (*write)(struct json *, const char *, uint64_t) = is_time ? json_seconds : json_integer;
     json_begin_row(json, NULL);
-    json_string(json, "measure", measures[item->measure].key);
+    json_string(json, "measure", measure_traits(item->measure).key);
     if (item->name) {
         json_string(json, "name", item->name);
         json_string(json, "kind", *item->kind ? item->kind : NULL);
@@ -233,7 +219,7 @@ static void write_difference(struct json *json, const struct difference *item)
     write(json, "old", item->sides[SIDE_OLD].value);
     write(json, "new", item->sides[SIDE_NEW].value);
     write(json, "noise", item->noise);
-    bool has_count = item->measure > MEASURE_CPU && item->measure < MEASURE_WALL;
+    bool has_count = measure_traits(item->measure).has_count;
     json_integer_or_null(json, "old_count", has_count, item->sides[SIDE_OLD].count);
     json_integer_or_null(json, "new_count", has_count, item->sides[SIDE_NEW].count);
     json_string(json, "change", changes[item->change]);

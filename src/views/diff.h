@@ -1,7 +1,7 @@
 /* Shows a finished comparison. */
 #pragma once
 
-#include "profile/comparison.h"
+#include "analysis/diff/comparison.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "views/tracks.h"
 
 #include "base/text.h"
-#include "views/text_sections.h"
+#include "views/text/sections.h"
 
 #define COMMAND_WIDTH 60
 
@@ -34,26 +34,25 @@ uint32_t tracks_of_thread(struct tracks *tracks, enum track_kind kind, uint32_t 
     return add(tracks, (struct track){kind, .image = image, .thread = thread}, thread);
 }
 
-uint32_t tracks_place(struct tracks *tracks, const struct moment *moment)
+uint32_t tracks_place(struct tracks *tracks, const struct trace_event *event)
 {
-    struct track track = {.image = moment->image, .thread = moment->thread};
-    switch (moment->kind) {
-    case MOMENT_ACTIVITY:
-        track =
-            (struct track){TRACK_QUEUE, moment->runtime, (uint32_t)moment->fields[ACTIVITY_DEVICE],
-                           moment->fields[ACTIVITY_QUEUE], moment->image};
+    struct track track = {.image = event->image, .thread = event->thread};
+    switch (event->kind) {
+    case TRACE_ACTIVITY:
+        track = (struct track){TRACK_QUEUE, event->runtime, (uint32_t)event->activity->device,
+                               event->activity->queue, event->image};
         return add(tracks, track, track.queue);
-    case MOMENT_PAGING:
-    case MOMENT_TEST:
-        track = (struct track){moment->kind == MOMENT_TEST ? TRACK_TESTS : TRACK_PAGING,
-                               .image = moment->image};
+    case TRACE_PAGING:
+    case TRACE_TEST:
+        track = (struct track){event->kind == TRACE_TEST ? TRACK_TESTS : TRACK_PAGING,
+                               .image = event->image};
         break;
-    case MOMENT_RANGE:
-    case MOMENT_MARK:
+    case TRACE_RANGE:
+    case TRACE_MARK:
         track.kind = TRACK_RANGES;
         break;
-    case MOMENT_CALL:
-    case MOMENT_OPEN_CALL:
+    case TRACE_CALL:
+    case TRACE_OPEN_CALL:
         track.kind = TRACK_CALLS;
         break;
     default:
@@ -62,7 +61,7 @@ uint32_t tracks_place(struct tracks *tracks, const struct moment *moment)
     return add(tracks, track, track.thread);
 }
 
-uint32_t tracks_name(struct tracks *tracks, const struct moment *moment)
+uint32_t tracks_name(struct tracks *tracks, const struct trace_event *event)
 {
     static const char *const paging[PAGING_KINDS] = {
         [PAGING_TO_DEVICE] = "migration to device",
@@ -74,14 +73,14 @@ uint32_t tracks_name(struct tracks *tracks, const struct moment *moment)
         [PAGING_REMOTE_MAP] = "remote map",
         [PAGING_BETWEEN_DEVICES] = "migration between devices"};
     struct recording *recording = tracks->profile->recording;
-    if (moment->kind == MOMENT_PAGING)
-        return string_pool_add(&recording->strings, paging[moment->fields[PAGING_KIND]]);
-    if (moment->kind != MOMENT_ACTIVITY)
-        return moment->name;
-    uint32_t known = map_get(&tracks->gpu_names, moment->name, 0);
-    AUTO_FREE char *name = known ? NULL : gpu_name(recording, moment->name);
+    if (event->kind == TRACE_PAGING)
+        return string_pool_add(&recording->strings, paging[event->paging->kind]);
+    if (event->kind != TRACE_ACTIVITY)
+        return event->name;
+    uint32_t known = map_get(&tracks->gpu_names, event->name, 0);
+    AUTO_FREE char *name = known ? NULL : gpu_name(recording, event->name);
     return known ? known
-                 : map_intern(&tracks->gpu_names, moment->name, 0,
+                 : map_intern(&tracks->gpu_names, event->name, 0,
                               string_pool_add(&recording->strings, name));
 }
 
@@ -139,13 +138,8 @@ const char *runtime_name(enum span_domain runtime)
     return runtime == DOMAIN_CUDA ? "cuda" : runtime == DOMAIN_OPENCL ? "opencl" : NULL;
 }
 
-const char *activity_kind_name(const struct moment *activity)
+const char *activity_kind_name(const struct trace_event *event)
 {
-    uint64_t kind = activity->fields[ACTIVITY_KIND];
+    uint64_t kind = event->activity->kind;
     return kind == ACTIVITY_KERNEL ? "kernel" : kind == ACTIVITY_COPY ? "copy" : "fill";
-}
-
-const char *pool_name(bool on_heap)
-{
-    return on_heap ? "Heap" : "GPU memory";
 }

@@ -1,7 +1,7 @@
 /* Sorts moments into the rows of a timeline, and names both. */
 #pragma once
 
-#include "profile/timeline.h"
+#include "analysis/timeline.h"
 
 /* In the order in which a process shows them. */
 enum track_kind {
@@ -33,12 +33,12 @@ struct tracks {
 
 void tracks_deinit(struct tracks *tracks);
 
-/* Both return an index. The first takes a sample, or one of SLICE_MOMENTS. */
-uint32_t tracks_place(struct tracks *tracks, const struct moment *moment);
+/* Both return an index. The first takes a sample, or one of SLICE_TRACE_BITS. */
+uint32_t tracks_place(struct tracks *tracks, const struct trace_event *event);
 uint32_t tracks_of_thread(struct tracks *tracks, enum track_kind kind, uint32_t thread);
 
-/* What one of SLICE_MOMENTS is called, as a string of the recording. */
-uint32_t tracks_name(struct tracks *tracks, const struct moment *moment);
+/* What one of SLICE_TRACE_BITS is called, as a string of the recording. */
+uint32_t tracks_name(struct tracks *tracks, const struct trace_event *event);
 
 /* Visits each allocation failure, and each process's death by a signal. */
 typedef void failure_visitor(void *context, uint32_t image, uint64_t time_ns, const char *text);
@@ -50,5 +50,4 @@ char *track_process_title(const struct profile *profile, uint32_t image);
 
 const char *track_kind_name(enum track_kind kind);
 const char *runtime_name(enum span_domain runtime); /* NULL for none */
-const char *activity_kind_name(const struct moment *activity);
-const char *pool_name(bool on_heap);
+const char *activity_kind_name(const struct trace_event *activity);

@@ -1,7 +1,7 @@
 /* The ways to show a profile. Write errors are left in the stream's error flag. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/profile.h"
 
 #include <stdio.h>
 

@@ -2,9 +2,10 @@
  * picks the view. */
 #include "fuzz.h"
 
+#include "nvprof/nvprof.h"
+#include "nvprof/nvvp.h"
 #include "store/seal.h"
-#include "views/exports.h"
-#include "views/nvprof/nvprof.h"
+#include "views/export/exports.h"
 #include "views/views.h"
 
 #define SPARE_BYTE 63 /* of SQLite's user version; in a journal it is 0 */
@@ -21,7 +22,7 @@ static void show_nvprof(struct profile *profile, FILE *out, uint32_t choice)
     pid_list pids = {0};
     timeline_list_processes(profile, &pids);
     VECTOR_EACH(pid, &pids)
-        view_nvprof(&(struct timeline){profile, NVPROF_MOMENTS, *pid}, &style, "", out, &error);
+        view_nvprof(&(struct timeline){profile, NVPROF_TRACE_BITS, *pid}, &style, "", out, &error);
     VECTOR_FREE(&pids);
     view_nvprof_epilogue(profile, out, true);
 }
@@ -35,7 +36,7 @@ static void show(struct profile *profile, FILE *out, uint32_t choice)
     uint32_t view = choice % (COUNT_OF(exports) + 4);
     choice /= COUNT_OF(exports) + 4;
     if (view < COUNT_OF(exports)) {
-        exports[view](&(struct export_request){profile, choice % WEIGHTS, .without_sources = true},
+        exports[view](&(struct export_request){profile, choice % METRICS, .without_sources = true},
                       out, &error);
     } else if (view == COUNT_OF(exports)) {
         view_text(profile, out, false);
@@ -56,8 +57,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     out = out ? out : fopen("/dev/null", "w");
     struct error error;
     struct recording recording;
-    if (!recording_open(&recording, fuzz_file("input.journal", data, size),
-                        &(struct symbol_paths){0}, &error))
+    const char *path = fuzz_file("input.journal", data, size);
+    if (!(nvvp_is_database(path)
+              ? nvvp_open(&recording, path, &error)
+              : recording_open(&recording, path, NULL, &(struct symbol_paths){0}, &error)))
         return 0;
     struct filter filter = {0};
     struct profile profile;

@@ -1,6 +1,7 @@
 /* A symbol, through both demanglers. */
 #include "fuzz.h"
 
+#include "nvprof/demangle.h"
 #include "symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* A file of suppressions in any encoding. Its rules are tried on each other. */
 #include "fuzz.h"
 
-#include "profile/suppressions.h"
+#include "analysis/memory/suppressions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -79,7 +79,7 @@ static void seal(void)
 {
     struct recording recording;
     struct error error;
-    assert_true(recording_open(&recording, journal.path, &(struct symbol_paths){0}, &error));
+    assert_true(recording_open(&recording, journal.path, NULL, &(struct symbol_paths){0}, &error));
     assert_true(seal_recording(&recording, &error));
     assert_true(recording.images.items[0].header.flags & JOURNAL_SEALED);
     recording_close(&recording);

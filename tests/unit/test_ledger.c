@@ -1,7 +1,7 @@
 /* The ledger, on journals that are written here: orders and damage that a program rarely gives. */
 #include "journal/writer.h"
 #include "unit.h"
-#include "views/exports.h"
+#include "views/export/exports.h"
 #include "views/views.h"
 
 #include <unistd.h>
@@ -50,7 +50,7 @@ static const struct verdicts *judge(void)
     for (size_t i = 0; i < STREAMS; i++)
         journal_return_chunk(&journal, writers[i].chunk);
     journal_close(&journal);
-    assert_true(recording_open(&recording, directory, &(struct symbol_paths){0}, &error));
+    assert_true(recording_open(&recording, directory, NULL, &(struct symbol_paths){0}, &error));
     assert_true(profile_build(&profile, &recording, &everything, &error));
     return &profile.ledger.verdicts;
 }

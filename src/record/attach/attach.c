@@ -77,7 +77,7 @@ static bool choose(struct attachment *attachment, struct error *error)
     int refused = 0;
     int perf_error = 0;
     if (options->method != ATTACH_BY_PTRACE &&
-        !(perf_error = copying_sampler_open(attachment, &refused)))
+        !(perf_error = perf_sampler_open(attachment, &refused)))
         return true;
     AUTO_FREE char *no_perf =
         perf_error ? refusal_of_perf(refused, perf_error, options->event.without_user) : NULL;
@@ -179,7 +179,7 @@ void attach_begin(struct attachment *attachment, const char *directory,
 bool attach_add(struct attachment *attachment, int pid, struct error *error)
 {
     const struct target *known = targets_find(attachment, pid);
-    int problem = known && !known->is_gone ? 0 : copying_sampler_add(attachment, pid);
+    int problem = known && !known->is_gone ? 0 : perf_sampler_add(attachment, pid);
     AUTO_FREE char *refusal = problem ? refusal_of_perf(pid, problem, false) : NULL;
     return !problem || error_set(error, "cannot sample with perf events: %s", refusal);
 }

@@ -102,7 +102,7 @@ static enum truncation why_not(const struct perf_sample *sample)
 {
     struct proc_stat stat;
     return proc_read_stat(sample->target->pid, sample->tid, NULL, &stat) && stat.layout
-               ? TRUNCATION_MOMENT
+               ? TRUNCATION_MOVED_ON
                : TRUNCATION_UNSAMPLED;
 }
 

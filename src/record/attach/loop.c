@@ -218,7 +218,7 @@ static void *sample(void *argument)
     return NULL;
 }
 
-/* A sampling thread that makes no progress may be deadlocked with an exec: see stops_bury_dead().
+/* A sampling thread that makes no progress may be deadlocked with an exec: see stops_reap_dead().
  * The very first stop of a non-main thread can cause that, so check in PHASE_SAFE too. */
 static void watch(struct loop *loop)
 {
@@ -231,7 +231,7 @@ static void watch(struct loop *loop)
         uint32_t before = rounds;
         rounds = __atomic_load_n(&loop->rounds, __ATOMIC_RELAXED);
         if (rounds == before)
-            stops_bury_dead(&loop->attachment->stops);
+            stops_reap_dead(&loop->attachment->stops);
     }
 }
 

@@ -12,7 +12,7 @@
 #define SAMPLE_OVERHEAD 512
 #define MOST_PASSES 8
 
-struct copying {
+struct perf {
     struct perf_events events;
     uint64_t tick_ns;
     /* A thread that started while the events were being opened may have both an inherited event and
@@ -21,20 +21,20 @@ struct copying {
     struct map owners;
 };
 
-static bool is_duplicate(struct copying *copying, const struct perf_record *record,
+static bool is_duplicate(struct perf *perf, const struct perf_record *record,
                          const struct perf_sample *sample)
 {
     uint32_t event = (uint32_t)sample->event | 1U << 31;
-    return copying->may_overlap && map_intern(&copying->owners, (uint64_t)sample->tid,
-                                              (uint64_t)record->ring->cpu, event) != event;
+    return perf->may_overlap && map_intern(&perf->owners, (uint64_t)sample->tid,
+                                           (uint64_t)record->ring->cpu, event) != event;
 }
 
-static void forget_thread(struct copying *copying, struct perf_record record)
+static void forget_thread(struct perf *perf, struct perf_record record)
 {
     cursor_take(&record.body, 2 * sizeof(uint32_t));
     uint64_t tid = cursor_unsigned(&record.body, sizeof(uint32_t));
-    VECTOR_EACH(ring, &copying->events.rings)
-        map_remove(&copying->owners, tid, (uint64_t)ring->cpu);
+    VECTOR_EACH(ring, &perf->events.rings)
+        map_remove(&perf->owners, tid, (uint64_t)ring->cpu);
 }
 
 /* Returns false if the sample has no user registers or stack, as late in a thread's exit. */
@@ -55,12 +55,12 @@ static bool read_user_state(struct perf_sample *sample, struct walk_request *req
 static void take_record(void *context, struct perf_record *record)
 {
     struct attachment *attachment = context;
-    struct copying *copying = attachment->state;
+    struct perf *perf = attachment->state;
     struct perf_sample sample;
-    if (record->type == PERF_RECORD_EXIT && copying->may_overlap)
-        forget_thread(copying, *record);
-    if (!perf_record_follow(attachment, &copying->events, record, &sample) ||
-        is_duplicate(copying, record, &sample))
+    if (record->type == PERF_RECORD_EXIT && perf->may_overlap)
+        forget_thread(perf, *record);
+    if (!perf_record_follow(attachment, &perf->events, record, &sample) ||
+        is_duplicate(perf, record, &sample))
         return;
     struct target *target = sample.target;
     struct walk_request request = {&target->space, target->pid, sample.tid, .has_copy = true};
@@ -76,25 +76,25 @@ static void take_record(void *context, struct perf_record *record)
 
 static void catch_up(struct attachment *attachment)
 {
-    struct copying *copying = attachment->state;
-    perf_events_read(&copying->events, attachment->now_ns, take_record, attachment);
+    struct perf *perf = attachment->state;
+    perf_events_read(&perf->events, attachment->now_ns, take_record, attachment);
     if (!attachment->is_over)
         return;
-    uint32_t lost = (uint32_t)perf_events_lost(&copying->events);
+    uint32_t lost = (uint32_t)perf_events_lost(&perf->events);
     attachment->launcher->lost = GREATER(attachment->launcher->lost, lost);
 }
 
 static uint64_t tick(struct attachment *attachment)
 {
     catch_up(attachment);
-    return attachment->now_ns + ((struct copying *)attachment->state)->tick_ns;
+    return attachment->now_ns + ((struct perf *)attachment->state)->tick_ns;
 }
 
 static uint64_t start(struct attachment *attachment)
 {
-    struct copying *copying = attachment->state;
+    struct perf *perf = attachment->state;
     if (attachment->options.scope != ATTACH_CHILD)
-        perf_events_enable(&copying->events);
+        perf_events_enable(&perf->events);
     VECTOR_EACH(pid, &attachment->options.pids)
         space_read(&targets_find(attachment, *pid)->space, &attachment->walker->binaries, *pid, 0);
     return attachment->now_ns;
@@ -102,16 +102,16 @@ static uint64_t start(struct attachment *attachment)
 
 static void close_sampler(struct attachment *attachment)
 {
-    struct copying *copying = attachment->state;
-    perf_events_deinit(&copying->events);
-    map_deinit(&copying->owners);
-    free(copying);
+    struct perf *perf = attachment->state;
+    perf_events_deinit(&perf->events);
+    map_deinit(&perf->owners);
+    free(perf);
 }
 
 static const struct sampler sampler = {start, tick, catch_up, NULL, close_sampler};
 
 /* Opens events for each thread, and lists the threads again until no new one turns up. */
-static int add_process(struct copying *copying, int pid)
+static int add_process(struct perf *perf, int pid)
 {
     id_vector tids = {0};
     struct map added = {0};
@@ -124,8 +124,8 @@ static int add_process(struct copying *copying, int pid)
             size_t before = added.count;
             if (error || map_intern(&added, (uint64_t)*tid, 0, before + 1) <= before)
                 continue;
-            copying->may_overlap |= pass > 0;
-            error = perf_events_add(&copying->events, *tid);
+            perf->may_overlap |= pass > 0;
+            error = perf_events_add(&perf->events, *tid);
             error = error == ESRCH ? 0 : error;
         }
     }
@@ -134,36 +134,36 @@ static int add_process(struct copying *copying, int pid)
     return error;
 }
 
-int copying_sampler_add(struct attachment *attachment, int pid)
+int perf_sampler_add(struct attachment *attachment, int pid)
 {
-    struct copying *copying = attachment->state;
-    int error = add_process(copying, pid);
+    struct perf *perf = attachment->state;
+    int error = add_process(perf, pid);
     if (error)
         return error;
     struct target *target = targets_add(attachment, pid, 0);
     target->is_named = true;
     target->start_ns = attachment->now_ns;
-    perf_events_enable(&copying->events);
+    perf_events_enable(&perf->events);
     space_read(&target->space, &attachment->walker->binaries, pid, 0);
     return 0;
 }
 
 /* For ATTACH_CHILD, the events are opened, disabled, on this process; the child inherits them. */
-static int open_events(struct attachment *attachment, struct copying *copying,
+static int open_events(struct attachment *attachment, struct perf *perf,
                        const struct perf_request *request, int *refused)
 {
     const struct attach_options *options = &attachment->options;
-    perf_events_init(&copying->events, &attachment->cpus, request);
+    perf_events_init(&perf->events, &attachment->cpus, request);
     *refused = options->scope == ATTACH_CHILD ? attachment->own_pid : 0;
     int error = options->pids.count
                     ? 0
-                    : perf_events_add(&copying->events, options->scope == ATTACH_CHILD ? 0 : -1);
+                    : perf_events_add(&perf->events, options->scope == ATTACH_CHILD ? 0 : -1);
     for (size_t i = 0; i < options->pids.count && !error; i++)
-        error = add_process(copying, *refused = options->pids.items[i]);
-    if (!error && !copying->events.rings.items[0].page)
+        error = add_process(perf, *refused = options->pids.items[i]);
+    if (!error && !perf->events.rings.items[0].page)
         error = ESRCH;
     if (error)
-        perf_events_deinit(&copying->events);
+        perf_events_deinit(&perf->events);
     return error;
 }
 
@@ -197,26 +197,26 @@ static struct perf_request request_for(const struct attachment *attachment)
     return request;
 }
 
-int copying_sampler_open(struct attachment *attachment, int *refused)
+int perf_sampler_open(struct attachment *attachment, int *refused)
 {
     const struct attach_options *options = &attachment->options;
-    struct copying *copying = alloc_zeroed(1, sizeof *copying);
+    struct perf *perf = alloc_zeroed(1, sizeof *perf);
     struct perf_request request = request_for(attachment);
-    int error = open_events(attachment, copying, &request, refused);
+    int error = open_events(attachment, perf, &request, refused);
     bool is_user_only = (error == EACCES || error == EPERM) && !options->event.without_user &&
                         !options->event.without_kernel && !attachment_has_all(attachment);
     if (is_user_only) {
         request.event.without_kernel = true;
-        error = open_events(attachment, copying, &request, refused);
+        error = open_events(attachment, perf, &request, refused);
     }
     if (error) {
-        free(copying);
+        free(perf);
         return error;
     }
-    uint64_t capacity = copying->events.ring_size / (options->stack_copy + SAMPLE_OVERHEAD);
-    copying->tick_ns = LESSER(LONGEST_TICK_NS, capacity * options->period_ns / TICKS_IN_RING);
+    uint64_t capacity = perf->events.ring_size / (options->stack_copy + SAMPLE_OVERHEAD);
+    perf->tick_ns = LESSER(LONGEST_TICK_NS, capacity * options->period_ns / TICKS_IN_RING);
     attachment->sampler = &sampler;
-    attachment->state = copying;
+    attachment->state = perf;
     attachment->kind = request.event.counts_cycles ? SAMPLER_PERF_CYCLES : SAMPLER_PERF;
     attachment->counts_time = !attachment_has_all(attachment);
     attachment->walker->has_mmap_records = true;

@@ -5,10 +5,10 @@
 #include "record/attach/attachment.h"
 
 /* Perf events copy registers and stacks. On failure, `refused` is the PID that was denied. */
-int copying_sampler_open(struct attachment *attachment, int *refused);
+int perf_sampler_open(struct attachment *attachment, int *refused);
 
 /* Adds a process to that sampler while it runs. */
-int copying_sampler_add(struct attachment *attachment, int pid);
+int perf_sampler_add(struct attachment *attachment, int pid);
 
 /* Perf events tell who is running, and where in the kernel. ptrace gets the user stack. */
 int guided_sampler_open(struct attachment *attachment);

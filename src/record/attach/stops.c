@@ -110,7 +110,7 @@ void stops_deinit(struct stops *stops)
     VECTOR_FREE(&stops->pending);
 }
 
-void stops_bury_dead(const struct stops *stops)
+void stops_reap_dead(const struct stops *stops)
 {
     for (size_t i = 0; i < MOST_STOPS; i++) {
         int tid = __atomic_load_n(&stops->threads[i], __ATOMIC_RELAXED);

@@ -27,7 +27,7 @@ struct stop {
 /* A zeroed one is empty. */
 struct stops {
     VECTOR(struct stop) pending;
-    int threads[MOST_STOPS]; /* for stops_bury_dead(): the non-main threads in `pending` */
+    int threads[MOST_STOPS]; /* for stops_reap_dead(): the non-main threads in `pending` */
     bool has_had_non_main;
 };
 
@@ -53,7 +53,7 @@ void stops_deinit(struct stops *stops);
 
 /* An exec waits, holding a kernel lock, until the tracer has reaped the process's other threads. If
  * the tracer is blocked on that lock, another thread must call this to end the deadlock. */
-void stops_bury_dead(const struct stops *stops);
+void stops_reap_dead(const struct stops *stops);
 
 /* Returns 0, or the error that a request for this process would get. Does not stop it. */
 int stops_probe(int pid);

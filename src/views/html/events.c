@@ -41,31 +41,14 @@ static void thin_out(struct marks *marks, size_t most)
     }
 }
 
-static uint32_t path_for(struct html *html, const struct moment *moment)
+static void add_mark(struct html *html, enum metric_id metric, const struct trace_event *event)
 {
-    struct paths *paths = &html->paths;
-    switch (moment->kind) {
-    case MOMENT_SAMPLE:
-        return paths_of_sample(paths, moment->stack);
-    case MOMENT_ACTIVITY:
-        return paths_of_activity(paths, moment->stack, moment->api, moment->name);
-    case MOMENT_ACQUIRE:
-    case MOMENT_UNFREED:
-        return paths_of_memory(paths, moment->stack, moment->name);
-    default:
-        return paths_of_site(paths, moment->stack, moment->runtime ? moment->name : 0);
-    }
-}
-
-static void add_mark(struct html *html, enum weight weight, const struct moment *moment)
-{
-    struct marks *marks = &html->marks[weight];
-    struct mark mark = {moment->start_ns, weight <= WEIGHT_GPU ? moment->ns : moment->bytes,
-                        .thread = moment->thread};
+    struct marks *marks = &html->marks[metric];
+    struct mark mark = {event->start_ns, metric_weight(metric, event), .thread = event->thread};
     marks->seen += mark.weight > 0;
     if (!mark.weight || !survives(marks, &mark))
         return;
-    mark.path = path_for(html, moment);
+    mark.path = paths_of_event(&html->paths, event);
     *VECTOR_ADD(&marks->all) = mark;
     if (marks->all.count > MOST_MARKS)
         thin_out(marks, MOST_MARKS * 3 / 4);
@@ -112,26 +95,26 @@ static void merge_slices(struct html *html, size_t most)
     }
 }
 
-static void add_slice(struct html *html, const struct moment *moment)
+static void add_slice(struct html *html, const struct trace_event *event)
 {
-    uint32_t track = tracks_place(&html->tracks, moment);
+    uint32_t track = tracks_place(&html->tracks, event);
     html->seen_slices++;
     html->lost_slices += track >= MOST_TRACKS;
     if (track >= MOST_TRACKS)
         return;
     struct slice slice = {
-        .start_ns = moment->start_ns,
-        .end_ns = moment->start_ns + moment->ns,
-        .busy_ns = moment->ns,
-        .launch_ns = moment->launch_ns,
+        .start_ns = event->start_ns,
+        .end_ns = event->start_ns + event->ns,
+        .busy_ns = event->ns,
+        .launch_ns = event->launch_ns,
         .count = 1,
-        .longest_ns = moment->ns,
+        .longest_ns = event->ns,
         .track = track,
-        .name = tracks_name(&html->tracks, moment),
-        .path = path_for(html, moment),
-        .launcher = moment->kind == MOMENT_ACTIVITY ? moment->thread : 0,
-        .has_failed = moment->result,
-        .is_unfinished = moment->is_unfinished,
+        .name = tracks_name(&html->tracks, event),
+        .path = paths_of_event(&html->paths, event),
+        .launcher = event->kind == TRACE_ACTIVITY ? event->thread : 0,
+        .has_failed = event->result,
+        .is_unfinished = event->is_unfinished,
     };
     VECTOR_EXTEND(&html->last_slices, (size_t)track + 1);
     size_t *last = &html->last_slices.items[track];
@@ -143,25 +126,20 @@ static void add_slice(struct html *html, const struct moment *moment)
         merge_slices(html, MOST_SLICES * 3 / 4);
 }
 
-static void observe(void *context, const struct moment *moment)
+static void observe(void *context, const struct trace_event *event)
 {
     struct html *html = context;
-    if (moment->kind == MOMENT_SAMPLE) {
-        add_mark(html, WEIGHT_CPU, moment);
-    } else if (moment->kind == MOMENT_ACQUIRE) {
-        add_mark(html, WEIGHT_ALLOCATED, moment);
-    } else if (moment->kind == MOMENT_UNFREED) {
-        if (map_get(&html->leaking, moment->image, path_for(html, moment)))
-            add_mark(html, WEIGHT_LEAKED, moment);
-    } else if (moment->kind == MOMENT_LEVEL) {
+    if (event->kind == TRACE_UNFREED &&
+        !map_get(&html->leaking, event->image, paths_of_event(&html->paths, event)))
+        return;
+    METRICS_EACH(metric)
+        if (metric_takes(metric, event))
+            add_mark(html, metric, event);
+    if (event->kind == TRACE_LEVEL)
         *VECTOR_ADD(&html->levels) =
-            (struct level_point){moment->start_ns, moment->bytes, moment->image, moment->on_heap};
-    } else if (moment->kind != MOMENT_ACTIVITY) {
-        add_slice(html, moment);
-    } else if (moment->ns) {
-        add_mark(html, WEIGHT_GPU, moment);
-        add_slice(html, moment);
-    }
+            (struct level_point){event->start_ns, event->bytes, event->image, event->resource};
+    else if (SLICE_TRACE_BITS >> event->kind & 1 && (event->kind != TRACE_ACTIVITY || event->ns))
+        add_slice(html, event);
 }
 
 bool html_gather(struct html *html, struct error *error)
@@ -175,27 +153,28 @@ bool html_gather(struct html *html, struct error *error)
     for (size_t i = 0; i < LESSER(profile->cpu.threads.count, MOST_TRACKS / 2); i++)
         tracks_of_thread(&html->tracks, TRACK_SAMPLES, profile->cpu.threads.items[i].thread);
     size_t steps = MOST_LEVELS / 2 / GREATER(verdicts->peaks.count, 1);
-    struct timeline timeline = {
-        profile,
-        SLICE_MOMENTS | MOMENTS(SAMPLE) | MOMENTS(ACQUIRE) | MOMENTS(UNFREED) | MOMENTS(LEVEL),
-        .level_step_ns = timeline_level_step(profile, LESSER(steps, MOST_LEVEL_STEPS))};
+    struct timeline timeline = {profile, SLICE_TRACE_BITS | TRACE_BIT(LEVEL),
+                                .level_step_ns =
+                                    timeline_level_step(profile, LESSER(steps, MOST_LEVEL_STEPS))};
+    METRICS_EACH(metric)
+        timeline.kinds |= metrics[metric].kinds;
     return timeline_replay(&timeline, observe, html, error);
 }
 
 void html_fit_events(struct html *html)
 {
-    for (enum weight weight = 0; weight < WEIGHTS; weight++)
-        thin_out(&html->marks[weight], html_allowance(html, MOST_MARKS));
+    METRICS_EACH(metric)
+        thin_out(&html->marks[metric], html_allowance(html, MOST_MARKS));
     merge_slices(html, html_allowance(html, MOST_SLICES));
 }
 
-void html_write_marks(struct html *html, enum weight weight)
+void html_write_marks(struct html *html, enum metric_id metric)
 {
     uint64_t before = 0;
     json_begin_array(&html->json, "marks");
-    VECTOR_EACH(mark, &html->marks[weight].all) {
+    VECTOR_EACH(mark, &html->marks[metric].all) {
         uint64_t start_ns =
-            mark->time_ns - (weight == WEIGHT_CPU ? LESSER(mark->weight, mark->time_ns) : 0);
+            mark->time_ns - (metric_is_sampled(metric) ? LESSER(mark->weight, mark->time_ns) : 0);
         json_signed(&html->json, NULL, (int64_t)(start_ns - before));
         json_integer(&html->json, NULL, mark->weight);
         html_write_path(html, NULL, mark->path);
@@ -270,13 +249,13 @@ static void write_levels(struct html *html)
         const struct peak *peak = &verdicts->peaks.items[i];
         AUTO_FREE char *process = track_process_title(html->profile, peak->image);
         json_begin_object(json, NULL);
-        json_string(json, "title", pool_name(peak->on_heap));
+        json_string(json, "title", resources[peak->resource].title);
         json_string(json, "process", process);
         json_integer(json, "image", peak->image);
         json_integer(json, "end", html->profile->processes.all.items[peak->image].end_ns);
         json_begin_array(json, "points");
         VECTOR_EACH(point, &html->levels) {
-            if (point->image != peak->image || point->on_heap != peak->on_heap)
+            if (point->image != peak->image || point->resource != peak->resource)
                 continue;
             json_integer(json, NULL, point->time_ns);
             json_integer(json, NULL, point->bytes);

@@ -38,10 +38,10 @@ static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *siz
 
 static void html_deinit(struct html *html)
 {
-    for (enum weight weight = 0; weight < WEIGHTS; weight++) {
-        VECTOR_FREE(&html->loads[weight]);
-        VECTOR_FREE(&html->marks[weight].all);
-        VECTOR_FREE(&html->marks[weight].carried);
+    METRICS_EACH(metric) {
+        VECTOR_FREE(&html->loads[metric]);
+        VECTOR_FREE(&html->marks[metric].all);
+        VECTOR_FREE(&html->marks[metric].carried);
     }
     VECTOR_FREE(&html->slices);
     VECTOR_FREE(&html->last_slices);
@@ -57,11 +57,11 @@ static void html_deinit(struct html *html)
 bool export_html(const struct export_request *request, FILE *out, struct error *error)
 {
     struct html html = {request, request->profile, .tracks = {request->profile}};
-    paths_init(&html.paths, html.profile);
+    paths_init(&html.paths, &html.profile->frames);
     html_make_table_paths(&html);
     uint32_t paths_of_tables = (uint32_t)html.paths.all.count;
-    for (enum weight weight = 0; weight < WEIGHTS; weight++)
-        paths_weigh(&html.paths, weight, &html.loads[weight]);
+    METRICS_EACH(metric)
+        costs_weigh(html.profile, metric, &html.paths, &html.loads[metric]);
     bool readable = html_gather(&html, error);
     for (bool fits = false; readable && !fits; html.coarseness++) {
         size_t size;

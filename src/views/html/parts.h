@@ -1,8 +1,8 @@
 /* What the files of the web page's export share. web/data.js describes the data that they write. */
 #pragma once
 
-#include "views/exports.h"
-#include "views/json_writer.h"
+#include "views/export/exports.h"
+#include "views/json/writer.h"
 #include "views/tracks.h"
 
 /* From web/, by tools/embed.py: all that comes before the data, and after it. */
@@ -44,7 +44,7 @@ struct level_point {
     uint64_t time_ns;
     uint64_t bytes;
     uint32_t image;
-    bool on_heap;
+    enum resource resource;
 };
 
 typedef VECTOR(uint32_t) id_table;
@@ -65,8 +65,8 @@ struct html {
     size_t source_files; /* that it has lines of */
     struct paths paths;
     struct tracks tracks;
-    load_list loads[WEIGHTS];
-    struct marks marks[WEIGHTS];
+    load_list loads[METRICS];
+    struct marks marks[METRICS];
     VECTOR(struct slice) slices;
     VECTOR(size_t) last_slices; /* by track: 1 + its index, or 0 */
     uint64_t seen_slices;
@@ -89,7 +89,7 @@ static inline size_t html_allowance(const struct html *html, size_t most)
 bool html_gather(struct html *html, struct error *error);
 void html_fit_events(struct html *html);
 void html_write_timeline(struct html *html);
-void html_write_marks(struct html *html, enum weight weight);
+void html_write_marks(struct html *html, enum metric_id metric);
 
 /* stacks.c. Every path that is written must have been made before the first. */
 void html_select_paths(struct html *html, uint32_t paths_of_tables);

@@ -63,7 +63,7 @@ static uint32_t select_path(struct selector *selector, uint32_t callers, uint32_
 
 static bool has_load(const struct html *html, uint32_t path)
 {
-    for (const load_list *loads = html->loads; loads < html->loads + WEIGHTS; loads++)
+    for (const load_list *loads = html->loads; loads < html->loads + METRICS; loads++)
         if (path < loads->count && loads->items[path].weight)
             return true;
     return false;
@@ -79,7 +79,7 @@ void html_select_paths(struct html *html, uint32_t paths_of_tables)
         html, paths->frames.count > html_allowance(html, MOST_FRAMES) ? MOST_FRAMES : MOST_PATHS);
     AUTO_FREE float *importance = alloc_zeroed(count, sizeof *importance);
     AUTO_FREE double *amounts = alloc_zeroed(count, sizeof *amounts);
-    for (const load_list *loads = html->loads; loads < html->loads + WEIGHTS; loads++) {
+    for (const load_list *loads = html->loads; loads < html->loads + METRICS; loads++) {
         for (size_t path = 0; path < loads->count; path++)
             amounts[path] = (double)loads->items[path].weight;
         rate(paths, amounts, importance);
@@ -124,27 +124,26 @@ struct source_file {
 
 struct catalogue {
     struct map function_index;
-    VECTOR(const struct path_frame *) functions;
+    VECTOR(const struct frame *) functions;
     struct string_pool file_names;
     VECTOR(struct source_file) files;
 };
 
-static void write_frame(struct html *html, struct catalogue *catalogue,
-                        const struct path_frame *frame)
+static void write_frame(struct html *html, struct catalogue *catalogue, const struct frame *frame)
 {
-    uint32_t function = map_intern(&catalogue->function_index, frame->frame.function, 0,
-                                   catalogue->functions.count + 1);
+    uint32_t function =
+        map_intern(&catalogue->function_index, frame->function, 0, catalogue->functions.count + 1);
     if (function > catalogue->functions.count)
         *VECTOR_ADD(&catalogue->functions) = frame;
-    uint32_t file = string_pool_add(&catalogue->file_names, frame->frame.file);
+    uint32_t file = string_pool_add(&catalogue->file_names, frame->file);
     if (file > catalogue->files.count)
         *VECTOR_ADD(&catalogue->files) =
-            (struct source_file){frame->frame.file, paths_function(&html->paths, frame)->name};
-    if (file && frame->frame.line)
-        *VECTOR_ADD(&catalogue->files.items[file - 1].lines) = frame->frame.line;
+            (struct source_file){frame->file, paths_function(&html->paths, frame)->name};
+    if (file && frame->line)
+        *VECTOR_ADD(&catalogue->files.items[file - 1].lines) = frame->line;
     json_integer(&html->json, NULL, function - 1);
     json_signed(&html->json, NULL, (int64_t)file - 1);
-    json_integer(&html->json, NULL, frame->frame.line);
+    json_integer(&html->json, NULL, frame->line);
 }
 
 static void write_catalogue(struct html *html, struct catalogue *catalogue)
@@ -172,14 +171,17 @@ static void write_catalogue(struct html *html, struct catalogue *catalogue)
     json_end_array(json);
 }
 
-static void write_weight(struct html *html, enum weight weight)
+static void write_weight(struct html *html, enum metric_id metric)
 {
     struct json *json = &html->json;
     const struct selection *selection = &html->selection;
     AUTO_FREE uint64_t *sums = alloc_zeroed(selection->all.count, sizeof *sums);
-    for (size_t path = 0; path < html->loads[weight].count; path++)
-        sums[selection->of_path.items[path]] += html->loads[weight].items[path].weight;
+    for (size_t path = 0; path < html->loads[metric].count; path++)
+        sums[selection->of_path.items[path]] += html->loads[metric].items[path].weight;
     json_begin_object(json, NULL);
+    json_string(json, "title", metrics[metric].label);
+    json_boolean(json, "isTime", metric_is_time(metric));
+    json_boolean(json, "hasThreads", !(metrics[metric].kinds & TRACE_BIT(UNFREED)));
     json_begin_array(json, "loads");
     for (size_t path = 0, before = 0; path < selection->all.count; path++) {
         if (!sums[path])
@@ -189,8 +191,8 @@ static void write_weight(struct html *html, enum weight weight)
         before = path;
     }
     json_end_array(json);
-    json_boolean(json, "thinned", html->marks[weight].quantum);
-    html_write_marks(html, weight);
+    json_boolean(json, "thinned", html->marks[metric].quantum);
+    html_write_marks(html, metric);
     json_end_object(json);
 }
 
@@ -211,8 +213,8 @@ void html_write_stacks(struct html *html)
     }
     json_end_array(json);
     json_begin_array(json, "weights");
-    for (enum weight weight = 0; weight < WEIGHTS; weight++)
-        write_weight(html, weight);
+    METRICS_EACH(metric)
+        write_weight(html, metric);
     json_end_array(json);
     map_deinit(&catalogue.function_index);
     string_pool_deinit(&catalogue.file_names);

@@ -1,7 +1,7 @@
 /* The page's words are the text report's own, taken as paragraphs and tables. */
 #include "base/text.h"
 #include "views/html/parts.h"
-#include "views/text_sections.h"
+#include "views/text/sections.h"
 
 #define PAGE_WIDTH 300
 #define MOST_OF_A_KIND 5
@@ -43,12 +43,12 @@ static void write_table(void *context, const struct table *table)
 
 /* The page's contents go into it until end_finding(). `search` is a function to show, or NULL. */
 static void begin_finding(struct html *html, const char *cost, const char *gravity,
-                          enum weight weight, const char *search)
+                          enum metric_id metric, const char *search)
 {
     json_begin_object(&html->json, NULL);
     json_string(&html->json, "cost", cost);
     json_string(&html->json, "gravity", gravity);
-    json_integer(&html->json, "weight", weight);
+    json_integer(&html->json, "weight", metric);
     html_write_name(html, "search", search);
     json_begin_array(&html->json, "blocks");
 }
@@ -70,12 +70,12 @@ static void write_memory_findings(struct html *html, const struct page *page)
     struct profile *profile = html->profile;
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     if (verdicts->shortages.count) {
-        begin_finding(html, "ran out", "bad", WEIGHT_LEAKED, NULL);
+        begin_finding(html, "ran out", "bad", METRIC_LEAKED, NULL);
         text_shortages(page, profile);
         end_finding(html);
     }
     for (size_t i = 0; i < LESSER(verdicts->misuse.count, MOST_OF_A_KIND); i++) {
-        begin_finding(html, "misuse", "bad", WEIGHT_ALLOCATED, NULL);
+        begin_finding(html, "misuse", "bad", METRIC_ALLOCATED, NULL);
         text_misuse(page, profile, &verdicts->misuse.items[i]);
         end_finding(html);
     }
@@ -85,31 +85,31 @@ static void write_memory_findings(struct html *html, const struct page *page)
         if (leak->severity == SEVERITY_NOTE)
             break;
         begin_finding(html, bytes ? figure_bytes(bytes).text : "leak",
-                      leak->severity == SEVERITY_LEAK ? "bad" : "warning", WEIGHT_LEAKED,
+                      leak->severity == SEVERITY_LEAK ? "bad" : "warning", METRIC_LEAKED,
                       bytes ? function_at_site(profile, leak->held.stack, "") : NULL);
         text_leak(page, profile, leak);
         end_finding(html);
     }
     for (size_t i = 0; i < LESSER(verdicts->growth.count, MOST_OF_A_KIND); i++) {
         const struct growth *growth = &verdicts->growth.items[i];
-        begin_finding(html, figure_bytes(growth->most.bytes).text, "warning", WEIGHT_ALLOCATED,
+        begin_finding(html, figure_bytes(growth->most.bytes).text, "warning", METRIC_ALLOCATED,
                       function_at_site(profile, growth->most.stack, ""));
         text_growth(page, profile, growth);
         end_finding(html);
     }
 }
 
-struct cost {
+struct time_finding {
     uint64_t ns;
     char *text;
     const char *gravity;
-    enum weight weight;
+    enum metric_id metric;
     const char *search;
 };
 
-typedef VECTOR(struct cost) cost_list;
+typedef VECTOR(struct time_finding) time_findings;
 
-static void add_hot_spots(struct profile *profile, cost_list *costs)
+static void add_hot_spots(struct profile *profile, time_findings *costs)
 {
     const struct cpu_profile *cpu = &profile->cpu;
     const struct gpu_table *activities = &profile->gpu.activities;
@@ -121,12 +121,12 @@ static void add_hot_spots(struct profile *profile, cost_list *costs)
             break;
         if (function->name[0] == '[')
             continue;
-        AUTO_FREE char *location = text_location(cost->file, cost->line, function->module);
-        *VECTOR_ADD(costs) =
-            (struct cost){cost->self,
-                          alloc_printf("%s (%s) takes %s of the CPU time itself.", function->name,
-                                       location, figure_share(cost->self, cpu_total_ns(cpu)).text),
-                          "plain", WEIGHT_CPU, function->name};
+        AUTO_FREE char *location = frame_location(cost->file, cost->line, function->module);
+        *VECTOR_ADD(costs) = (struct time_finding){
+            cost->self,
+            alloc_printf("%s (%s) takes %s of the CPU time itself.", function->name, location,
+                         figure_share(cost->self, cpu_total_ns(cpu)).text),
+            "plain", METRIC_CPU, function->name};
         found++;
     }
     for (size_t i = 0; i < LESSER(activities->rows.count, MOST_HOT_SPOTS); i++) {
@@ -135,42 +135,44 @@ static void add_hot_spots(struct profile *profile, cost_list *costs)
         if (row->total_ns &&
             row->total_ns >=
                 GREATER(activities->total_ns, cpu_total_ns(cpu) / 100) / 100 * LEAST_HOT_PERCENT)
-            *VECTOR_ADD(costs) = (struct cost){
+            *VECTOR_ADD(costs) = (struct time_finding){
                 row->total_ns,
                 alloc_printf("%s takes %s of the GPU time, in %s %s.", name,
                              figure_share(row->total_ns, activities->total_ns).text,
                              figure_count(row->timed).text, row->timed == 1 ? "run" : "runs"),
-                "plain", WEIGHT_GPU, row->name};
+                "plain", METRIC_GPU, row->name};
     }
 }
 
-static int compare_costs(const void *left, const void *right)
+static int compare_findings(const void *left, const void *right)
 {
-    return COMPARE(((const struct cost *)right)->ns, ((const struct cost *)left)->ns);
+    return COMPARE(((const struct time_finding *)right)->ns,
+                   ((const struct time_finding *)left)->ns);
 }
 
 static void write_time_findings(struct html *html, const struct page *page)
 {
     struct profile *profile = html->profile;
-    cost_list costs = {0};
-    VECTOR_EACH(advice, &profile->gpu.advice)
-        *VECTOR_ADD(&costs) = (struct cost){
-            advice->cost_ns, text_advice(profile, advice), "warning",
-            advice->kind == ADVICE_HOST_WORK || advice->kind == ADVICE_FAILED_CALL ? WEIGHT_CPU
-            : advice->kind == ADVICE_THRASHING ? WEIGHT_ALLOCATED
-                                               : WEIGHT_GPU,
-            function_at_site(profile, advice->stack, advice->api ? advice->api : "")};
+    time_findings costs = {0};
+    VECTOR_EACH(finding, &profile->gpu.findings)
+        *VECTOR_ADD(&costs) = (struct time_finding){
+            finding->cost_ns, text_finding(profile, finding), "warning",
+            finding->kind == FINDING_HOST_WORK || finding->kind == FINDING_FAILED_CALL ? METRIC_CPU
+            : finding->kind == FINDING_THRASHING ? METRIC_ALLOCATED
+                                                 : METRIC_GPU,
+            function_at_site(profile, finding->stack, finding->api ? finding->api : "")};
     const struct spread *spreads[] = {
-        [WEIGHT_CPU] = &profile->ranks.work, [WEIGHT_GPU] = &profile->ranks.gpu};
+        [METRIC_CPU] = &profile->ranks.work, [METRIC_GPU] = &profile->ranks.gpu};
     for (size_t i = 0; i < COUNT_OF(spreads); i++) {
         char *text = text_imbalance(profile, spreads[i]);
         if (text)
-            *VECTOR_ADD(&costs) = (struct cost){spread_excess_ns(spreads[i]), text, "warning", i};
+            *VECTOR_ADD(&costs) =
+                (struct time_finding){spread_excess_ns(spreads[i]), text, "warning", i};
     }
     add_hot_spots(profile, &costs);
-    VECTOR_SORT(&costs, compare_costs);
+    VECTOR_SORT(&costs, compare_findings);
     VECTOR_EACH(cost, &costs) {
-        begin_finding(html, figure_time(cost->ns).text, cost->gravity, cost->weight, cost->search);
+        begin_finding(html, figure_time(cost->ns).text, cost->gravity, cost->metric, cost->search);
         page_paragraph(page, STYLE_PLAIN, "", "%s", cost->text);
         end_finding(html);
         free(cost->text);
@@ -180,8 +182,6 @@ static void write_time_findings(struct html *html, const struct page *page)
 
 static void write_merges(struct html *html, const struct page *page)
 {
-    static const char *const marks[WEIGHTS] = {"CPU samples", "GPU activities", "allocations",
-                                               "unfreed blocks"};
     const struct profile *profile = html->profile;
     if (html->selection.merged)
         page_paragraph(page, STYLE_PLAIN, "",
@@ -193,13 +193,13 @@ static void write_merges(struct html *html, const struct page *page)
             "In the timeline, neighbours shorter than %s are merged: %s slices stand for %s.",
             figure_time(html->resolution_ns).text, figure_count(html->slices.count).text,
             figure_count(html->seen_slices - html->lost_slices).text);
-    for (enum weight weight = 0; weight < WEIGHTS; weight++)
-        if (html->marks[weight].quantum)
+    METRICS_EACH(metric)
+        if (html->marks[metric].quantum)
             page_paragraph(page, STYLE_PLAIN, "",
                            "%s %s are merged into %s, so a span's figures are estimates. Those of "
                            "the whole run are exact.",
-                           figure_count(html->marks[weight].seen).text, marks[weight],
-                           figure_count(html->marks[weight].all.count).text);
+                           figure_count(html->marks[metric].seen).text, metrics[metric].events,
+                           figure_count(html->marks[metric].all.count).text);
     if (html->lost_slices || profile->cpu.threads.count > MOST_TRACKS / 2)
         page_paragraph(page, STYLE_PLAIN, "", "The timeline has at most %s threads and %s rows.",
                        figure_count(MOST_TRACKS / 2).text, figure_count(MOST_TRACKS).text);
@@ -226,8 +226,8 @@ void html_write_summary(struct html *html)
     write_time_findings(html, &page);
     json_end_array(json);
     json_begin_array(json, "notes");
-    VECTOR_EACH(finding, &profile->findings.all)
-        page_paragraph(&page, STYLE_PLAIN, "", "%s", finding->text);
+    VECTOR_EACH(note, &profile->notes.all)
+        page_paragraph(&page, STYLE_PLAIN, "", "%s", note->text);
     json_end_array(json);
     json_begin_array(json, "merges");
     write_merges(html, &page);

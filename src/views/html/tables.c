@@ -1,6 +1,6 @@
 /* The page's tables of kernels, API calls and leaks. */
 #include "views/html/parts.h"
-#include "views/text_sections.h"
+#include "views/text/sections.h"
 
 /* An activity leads to the launch that cost the most. */
 static uint32_t path_of_row(struct html *html, const struct gpu_table *table,
@@ -65,8 +65,8 @@ static void write_gpu_table(struct html *html, const char *key, const struct gpu
     for (size_t i = 0; i < LESSER(table->rows.count, html_allowance(html, MOST_TABLE_ROWS)); i++) {
         const struct gpu_row *row = &table->rows.items[i];
         AUTO_FREE char *site =
-            text_site(html->profile, row->stack, recording_text(html->profile->recording, row->api),
-                      SITE_LINE);
+            site_name(&html->profile->frames, row->stack,
+                      recording_text(html->profile->recording, row->api), SITE_LINE);
         json_begin_object(json, NULL);
         html_write_name(html, "name", row->name);
         json_integer(json, "calls", row->calls);
@@ -89,7 +89,7 @@ static void write_leak(struct html *html, const struct leak *leak)
     struct json *json = &html->json;
     struct profile *profile = html->profile;
     AUTO_FREE char *test = text_short_test(profile, leak->blamed);
-    AUTO_FREE char *site = text_site(profile, leak->held.stack, "", SITE_WITH_FUNCTION);
+    AUTO_FREE char *site = site_name(&profile->frames, leak->held.stack, "", SITE_WITH_FUNCTION);
     AUTO_FREE char *process = text_process(profile, leak->image);
     json_begin_object(json, NULL);
     json_string(json, "severity", severity_name(leak->severity));

@@ -1,0 +1,96 @@
+#include "analysis/costs.h"
+
+#include "analysis/timeline.h"
+
+void costs_deinit(struct costs *costs)
+{
+    VECTOR_FREE(&costs->all);
+    map_deinit(&costs->index);
+    call_tree_deinit(&costs->tree);
+}
+
+static void add_event(void *context, const struct trace_event *event)
+{
+    struct profile *profile = context;
+    METRICS_EACH(metric) {
+        if (metrics[metric].has_analysis || !metric_takes(metric, event))
+            continue;
+        struct costs *costs = &profile->costs[metric];
+        uint32_t path = paths_of_event(&costs->tree.paths, event);
+        struct cost *cost =
+            VECTOR_ENTRY(&costs->all, &costs->index, path, 0, (struct cost){*event});
+        cost->load.weight += metric_weight(metric, event);
+        cost->load.count++;
+        costs->count++;
+    }
+}
+
+bool costs_gather(struct profile *profile, struct error *error)
+{
+    struct timeline timeline = {profile};
+    METRICS_EACH(metric) {
+        timeline.kinds |= metrics[metric].has_analysis ? 0 : metrics[metric].kinds;
+        call_tree_init(&profile->costs[metric].tree, &profile->frames);
+    }
+    if (!timeline.kinds)
+        return true;
+    bool readable = timeline_replay(&timeline, add_event, profile, error);
+    METRICS_EACH(metric) {
+        struct call_tree *tree = &profile->costs[metric].tree;
+        VECTOR_EACH(cost, &profile->costs[metric].all)
+            call_tree_add(tree, paths_of_event(&tree->paths, &cost->first), cost->load.weight);
+        call_tree_finish(tree);
+    }
+    return readable;
+}
+
+static void add_load(load_list *loads, uint32_t path, uint64_t weight, uint64_t count)
+{
+    VECTOR_EXTEND(loads, (size_t)path + 1);
+    loads->items[path].weight += weight;
+    loads->items[path].count += count;
+}
+
+static void weigh_cpu(const struct cpu_profile *cpu, struct paths *paths, load_list *loads)
+{
+    for (uint32_t stack = 1; stack < cpu->stacks.count; stack++) {
+        const struct stack_time *time = &cpu->stacks.items[stack];
+        if (time->all_ns)
+            add_load(loads, paths_of_sample(paths, stack), time->all_ns, time->samples);
+    }
+    if (cpu->unsampled_ns)
+        add_load(loads, paths_add_mark(paths, 0, NAME_UNSAMPLED), cpu->unsampled_ns, 0);
+}
+
+void costs_weigh(const struct profile *profile, enum metric_id metric, struct paths *paths,
+                 load_list *loads)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    VECTOR_EACH(cost, &profile->costs[metric].all)
+        add_load(loads, paths_of_event(paths, &cost->first), cost->load.weight, cost->load.count);
+    if (metric == METRIC_CPU)
+        weigh_cpu(&profile->cpu, paths, loads);
+    if (metric == METRIC_GPU)
+        VECTOR_EACH(work, &profile->gpu.work)
+            add_load(loads, paths_of_activity(paths, work->stack, work->api, work->symbol),
+                     work->total_ns, work->timed);
+    if (metric == METRIC_ALLOCATED)
+        VECTOR_EACH(site, &verdicts->turnover)
+            add_load(loads, paths_of_memory(paths, site->made.stack, site->made.kind),
+                     site->made.bytes, site->made.count);
+    if (metric == METRIC_LEAKED)
+        VECTOR_EACH(leak, &verdicts->leaks)
+            if (leak->severity != SEVERITY_NOTE)
+                add_load(loads, paths_of_memory(paths, leak->held.stack, leak->held.kind),
+                         leak->held.bytes + leak->kept_bytes, leak->held.count);
+}
+
+bool costs_are_recorded(const struct profile *profile, enum metric_id metric)
+{
+    if (metric_is_sampled(metric))
+        return profile->cpu.period_ns;
+    if (!metrics[metric].has_analysis)
+        return profile->costs[metric].count;
+    return metric == METRIC_GPU ? profile->gpu.activities.total_ns
+                                : profile->ledger.verdicts.turnover.count;
+}

@@ -1,0 +1,88 @@
+#include "analysis/gpu/devices.h"
+
+void gpu_devices_deinit(struct gpu_devices *devices)
+{
+    VECTOR_FREE(&devices->all);
+    VECTOR_FREE(&devices->streams);
+    VECTOR_FREE(&devices->given);
+    map_deinit(&devices->device_index);
+    map_deinit(&devices->stream_index);
+    map_deinit(&devices->labels);
+}
+
+static uint64_t label_space(uint32_t image, uint64_t object)
+{
+    return (uint64_t)image << 32 | (uint32_t)object;
+}
+
+void gpu_devices_observe(struct gpu_devices *devices, const struct event *event)
+{
+    if (event->kind == EVENT_DEVICE) {
+        uint32_t number = map_intern(&devices->device_index, event->image, event->device.number,
+                                     devices->all.count + 1);
+        VECTOR_EXTEND(&devices->all, number);
+        struct gpu_device *device = &devices->all.items[number - 1];
+        device->image = event->image;
+        device->facts = event->device;
+    } else if (event->kind == EVENT_LABEL && event->label.text) {
+        uint64_t space = label_space(event->image, event->label.object);
+        map_remove(&devices->labels, space, event->label.number);
+        map_intern(&devices->labels, space, event->label.number, event->label.text);
+    }
+}
+
+void gpu_devices_count(struct gpu_devices *devices, const struct event *event)
+{
+    const struct activity_event *activity = &event->activity;
+    if (activity->runtime != DOMAIN_CUDA)
+        return;
+    uint32_t number =
+        map_intern(&devices->stream_index, label_space(event->image, activity->context),
+                   activity->queue, devices->streams.count + 1);
+    VECTOR_EXTEND(&devices->streams, number);
+    struct gpu_stream *stream = &devices->streams.items[number - 1];
+    *stream = (struct gpu_stream){
+        .image = event->image,
+        .device = (uint32_t)activity->device,
+        .context = (uint32_t)activity->context,
+        .number = (uint32_t)activity->queue,
+        .activities = stream->activities + 1,
+        .total_ns = stream->total_ns + activity->ns,
+    };
+}
+
+static int compare_streams(const void *left, const void *right)
+{
+    const struct gpu_stream *a = left;
+    const struct gpu_stream *b = right;
+    if (a->total_ns != b->total_ns)
+        return COMPARE(b->total_ns, a->total_ns);
+    return a->image != b->image ? COMPARE(a->image, b->image) : COMPARE(a->number, b->number);
+}
+
+void gpu_devices_finish(struct gpu_devices *devices)
+{
+    VECTOR_SORT(&devices->streams, compare_streams);
+}
+
+void gpu_devices_give_label(struct gpu_devices *devices, struct given_label given)
+{
+    size_t known = devices->labels.count;
+    map_intern(&devices->labels, label_space(given.image, given.label.object), given.label.number,
+               given.label.text);
+    if (devices->labels.count > known)
+        *VECTOR_ADD(&devices->given) = given;
+}
+
+uint32_t gpu_devices_label(const struct gpu_devices *devices, uint32_t image,
+                           enum label_object object, uint64_t number)
+{
+    return map_get(&devices->labels, label_space(image, object), number);
+}
+
+uint32_t gpu_devices_name(const struct gpu_devices *devices, uint32_t image, uint64_t device)
+{
+    uint32_t label = gpu_devices_label(devices, image, LABEL_DEVICE, device);
+    uint32_t number = map_get(&devices->device_index, image, device);
+    return label || !number ? label : (uint32_t)devices->all.items[number - 1].facts.name;
+}

@@ -1,0 +1,35 @@
+/* What is worth changing in a program's use of the GPU, with what it costs now. */
+#pragma once
+
+#include "model/sites.h"
+
+enum finding_kind {
+    FINDING_HOST_WORK,
+    FINDING_LAUNCH_BOUND,
+    FINDING_PAGEABLE_COPY,
+    FINDING_THRASHING,
+    FINDING_FAILED_CALL,
+};
+
+struct finding {
+    enum finding_kind kind;
+    uint64_t cost_ns;
+    uint64_t count; /* of gaps, launches, copies, trips of one page, or calls */
+    uint32_t stack;
+    const char *api; /* as for site_frames() */
+    uint64_t bytes;
+    uint64_t busy_ns;    /* launch-bound: the time of the work itself */
+    size_t other_sites;  /* launch-bound: further stacks that the cost includes */
+    uint32_t next_stack; /* host work: the launch that it held up, if `stack` is the work's own */
+    const char *next_api;
+    enum span_domain domain; /* with the next, of a failed call */
+    int32_t error;
+};
+
+typedef VECTOR(struct finding) finding_list;
+
+struct gpu_profile;
+
+/* Appends it, the most costly first. */
+void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struct frames *frames,
+                       finding_list *list);

@@ -1,0 +1,129 @@
+/* Puts in order what gpu_events.c has counted. */
+#include "analysis/gpu/gpu.h"
+
+static void table_deinit(struct gpu_table *table)
+{
+    VECTOR_EACH(row, &table->rows) {
+        free(row->name);
+        VECTOR_FREE(&row->shapes);
+    }
+    VECTOR_FREE(&table->rows);
+    map_deinit(&table->index);
+}
+
+void gpu_deinit(struct gpu_profile *gpu)
+{
+    table_deinit(&gpu->activities);
+    table_deinit(&gpu->api);
+    VECTOR_EACH(thread, &gpu->threads) {
+        VECTOR_FREE(&thread->calls);
+        VECTOR_FREE(&thread->samples);
+    }
+    VECTOR_FREE(&gpu->threads);
+    VECTOR_FREE(&gpu->callers);
+    VECTOR_FREE(&gpu->failures);
+    VECTOR_FREE(&gpu->work);
+    VECTOR_FREE(&gpu->findings);
+    map_deinit(&gpu->failure_index);
+    map_deinit(&gpu->work_index);
+    gpu_launches_deinit(&gpu->launches);
+    gpu_waits_deinit(&gpu->waits);
+    gpu_devices_deinit(&gpu->devices);
+    gpu_ranges_deinit(&gpu->ranges);
+    gpu_paging_deinit(&gpu->paging);
+    gpu_idle_deinit(&gpu->idle);
+    gpu_unfinished_deinit(&gpu->unfinished);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct gpu_row *a = left;
+    const struct gpu_row *b = right;
+    if (a->total_ns != b->total_ns)
+        return COMPARE(b->total_ns, a->total_ns);
+    return a->calls != b->calls ? COMPARE(b->calls, a->calls) : strcmp(a->name, b->name);
+}
+
+static void name_rows(struct gpu_table *table, const struct recording *recording)
+{
+    VECTOR_EACH(row, &table->rows)
+        if (row->calls)
+            row->name = gpu_name(recording, row->symbol);
+}
+
+static int compare_shapes(const void *left, const void *right)
+{
+    return COMPARE(((const struct kernel_shape *)right)->total_ns,
+                   ((const struct kernel_shape *)left)->total_ns);
+}
+
+static void sort_rows(struct gpu_table *table)
+{
+    size_t kept = 0;
+    VECTOR_EACH(row, &table->rows) {
+        VECTOR_SORT(&row->shapes, compare_shapes);
+        if (row->calls)
+            table->rows.items[kept++] = *row;
+    }
+    table->rows.count = kept;
+    VECTOR_SORT(&table->rows, compare_rows);
+}
+
+static int compare_work(const void *left, const void *right)
+{
+    const struct gpu_work *a = left;
+    const struct gpu_work *b = right;
+    if (a->total_ns != b->total_ns)
+        return COMPARE(b->total_ns, a->total_ns);
+    return a->row != b->row ? COMPARE(a->row, b->row) : COMPARE(a->stack, b->stack);
+}
+
+/* Stacks that read the same become one. */
+static void finish_work(struct gpu_profile *gpu, struct sites *sites)
+{
+    struct map index = {0};
+    size_t kept = 0;
+    VECTOR_EACH(work, &gpu->work) {
+        if (!work->calls)
+            continue;
+        uint32_t stack = sites_stack(sites, work->stack);
+        size_t number = map_intern(&index, work->row, (uint64_t)stack << 32 | work->api, kept + 1);
+        struct gpu_work *sum = &gpu->work.items[number - 1];
+        if (number > kept) {
+            *sum = *work;
+            sum->name = gpu->activities.rows.items[work->row - 1].name;
+            kept++;
+        } else {
+            sum->calls += work->calls;
+            sum->timed += work->timed;
+            sum->total_ns += work->total_ns;
+            sum->pageable.count += work->pageable.count;
+            sum->pageable.bytes += work->pageable.bytes;
+            sum->pageable.ns += work->pageable.ns;
+        }
+    }
+    map_deinit(&index);
+    gpu->work.count = kept;
+    VECTOR_SORT(&gpu->work, compare_work);
+}
+
+static int compare_failures(const void *left, const void *right)
+{
+    const struct failed_call *a = left;
+    const struct failed_call *b = right;
+    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->stack, b->stack);
+}
+
+void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *frames)
+{
+    name_rows(&gpu->activities, sites->recording);
+    name_rows(&gpu->api, sites->recording);
+    finish_work(gpu, sites);
+    sort_rows(&gpu->activities);
+    sort_rows(&gpu->api);
+    VECTOR_SORT(&gpu->failures, compare_failures);
+    gpu_devices_finish(&gpu->devices);
+    gpu_ranges_finish(&gpu->ranges);
+    gpu_paging_finish(&gpu->paging, sites);
+    gpu_find_problems(gpu, sites, frames, &gpu->findings);
+}

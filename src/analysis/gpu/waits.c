@@ -1,0 +1,75 @@
+#include "analysis/gpu/waits.h"
+
+#include "base/sys.h"
+
+#define MOST_WAITS 131072
+/* A device's clock is matched to the host's only now and then. So it may be set a little apart from
+ * it, and run a little faster. */
+#define MOST_SKEW_NS (100 * NS_PER_MS)
+#define MOST_DRIFT(ns) ((ns) / 100 + NS_PER_MS / 10)
+
+void gpu_waits_deinit(struct gpu_waits *waits)
+{
+    VECTOR_EACH(list, &waits->lists)
+        VECTOR_FREE(list);
+    VECTOR_FREE(&waits->lists);
+    map_deinit(&waits->index);
+}
+
+/* A wait that began before the last one, and ended after it, tells nothing new. */
+void gpu_waits_add(struct gpu_waits *waits, uint64_t start_ns, const struct event *end)
+{
+    uint32_t number =
+        map_intern(&waits->index, end->call.queue, end->call.context, waits->lists.count + 1);
+    VECTOR_EXTEND(&waits->lists, number);
+    gpu_wait_list *list = &waits->lists.items[number - 1];
+    if (list->count == MOST_WAITS) {
+        list->count /= 2;
+        memcpy(list->items, list->items + list->count, list->count * sizeof *list->items);
+    }
+    if (!list->count || list->items[list->count - 1].start_ns < start_ns)
+        *VECTOR_ADD(list) = (struct gpu_wait){start_ns, end->time_ns};
+}
+
+/* Returns UINT64_MAX if no wait has begun since. */
+static uint64_t next_end(const struct gpu_waits *waits, uint64_t queue, uint64_t context,
+                         uint64_t since_ns)
+{
+    uint32_t number = map_get(&waits->index, queue, context);
+    if (!number)
+        return UINT64_MAX;
+    const gpu_wait_list *list = &waits->lists.items[number - 1];
+    size_t low = 0;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (list->items[middle].start_ns < since_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < list->count ? list->items[low].end_ns : UINT64_MAX;
+}
+
+/* When the host knew that the work was over. */
+static uint64_t known_over(const struct gpu_waits *waits, const struct gpu_launch *launch,
+                           const struct event *event)
+{
+    if (launch->domain != DOMAIN_CUDA || !launch->returned_ns)
+        return event->time_ns;
+    uint64_t queue = launch->queue ? launch->queue : event->activity.queue + 1;
+    uint64_t by_stream = next_end(waits, queue, 0, launch->returned_ns);
+    uint64_t by_context = next_end(waits, 0, event->activity.context + 1, launch->returned_ns);
+    return LESSER(LESSER(by_stream, by_context), event->time_ns);
+}
+
+bool gpu_waits_allow(const struct gpu_waits *waits, const struct gpu_launch *launch,
+                     const struct event *event)
+{
+    uint64_t over_ns = GREATER(known_over(waits, launch, event), launch->called_ns);
+    uint64_t room_ns = over_ns - launch->called_ns;
+    uint64_t ns = event->activity.ns;
+    int64_t start_ns = event->activity.start_ns;
+    return ns <= room_ns + MOST_DRIFT(room_ns) &&
+           start_ns >= (int64_t)(launch->called_ns - MOST_SKEW_NS) &&
+           start_ns <= (int64_t)(over_ns + MOST_SKEW_NS - ns);
+}

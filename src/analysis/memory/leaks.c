@@ -1,0 +1,165 @@
+#include "analysis/memory/leaks.h"
+
+#include "analysis/profile.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+/* One of these, held from start to end, does no harm. */
+static bool is_fixture(const char *kind)
+{
+    static const char *const kinds[] = {"cl_context", "cl_command_queue", "cl_program", "cl_kernel",
+                                        "cl_device_id"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcmp(kind, kinds[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The child in a death test of GoogleTest exits from the middle of the test. */
+static bool ran_to_its_end(const struct process *process)
+{
+    return (process->ending == ENDING_EXIT || process->ending == ENDING_EXEC) &&
+           !process->image->live && !process->image->header.stop && !process->left_cuda &&
+           !process->crash.number && !strstr(process->command, "--gtest_internal_run_death_test");
+}
+
+static uint64_t site_key(struct profile *profile, const struct leak *leak)
+{
+    struct frame site = site_frame(&profile->frames, leak->held.stack, "");
+    uint64_t key = site.line ? (uint64_t)site.function << 32 | site.line : leak->held.stack;
+    return hash_pair(hash_pair(key, leak->image), leak->held.kind);
+}
+
+/* A helper that makes the same thing for each test has a different stack each time. */
+static void find_repeats_across_tests(struct profile *profile)
+{
+    struct verdicts *verdicts = &profile->ledger.verdicts;
+    struct map first_at_site = {0};
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        if (!profile->ledger.tests.all.items[leak->held.test].method ||
+            !is_fixture(recording_text(profile->recording, leak->held.kind)))
+            continue;
+        size_t number = (size_t)(leak - verdicts->leaks.items) + 1;
+        struct leak *first =
+            &verdicts->leaks
+                 .items[map_intern(&first_at_site, site_key(profile, leak), leak->detail, number) -
+                        1];
+        if (first->held.test != leak->held.test)
+            first->made_once = leak->made_once = false;
+    }
+    map_deinit(&first_at_site);
+}
+
+static uint64_t cost_of(const struct leak *leak)
+{
+    return leak->held.bytes + leak->kept_bytes +
+           leak->held.count * resources[leak->resource].object_cost;
+}
+
+/* A GPU's few leaks must not drown among the heap's many. */
+static int compare_leaks(const void *left, const void *right)
+{
+    const struct leak *a = left;
+    const struct leak *b = right;
+    uint64_t a_bytes = cost_of(a);
+    uint64_t b_bytes = cost_of(b);
+    if (a->severity != b->severity)
+        return COMPARE(a->severity, b->severity);
+    if (a->resource != b->resource)
+        return COMPARE(a->resource, b->resource);
+    if (a_bytes != b_bytes)
+        return COMPARE(b_bytes, a_bytes);
+    if (a->held.count != b->held.count)
+        return COMPARE(b->held.count, a->held.count);
+    return a->held.stack != b->held.stack ? COMPARE(a->held.stack, b->held.stack)
+                                          : COMPARE(a->held.test, b->held.test);
+}
+
+static int compare_growth(const void *left, const void *right)
+{
+    const struct share *a = &((const struct growth *)left)->most;
+    const struct share *b = &((const struct growth *)right)->most;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(b->count, a->count);
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    const struct peak *a = left;
+    const struct peak *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->image, b->image);
+}
+
+static void sum_by_test(struct verdicts *verdicts)
+{
+    struct map index = {0};
+    VECTOR_EACH(leak, &verdicts->leaks)
+        if (leak->blamed && leak->severity != SEVERITY_NOTE)
+            shares_add(&verdicts->left_by_tests, &index, 0,
+                       &(struct share){.test = leak->blamed,
+                                       .count = leak->held.count,
+                                       .bytes = leak->held.bytes + leak->kept_bytes});
+    map_deinit(&index);
+    shares_sort(&verdicts->left_by_tests);
+}
+
+static bool is_harmless(const struct profile *profile, const struct process *process,
+                        const struct leak *leak)
+{
+    const struct resource_rules *rules = &resources[leak->resource];
+    if (rules->is_freed_by_exec && process->ending == ENDING_EXEC)
+        return true;
+    if (rules->has_blocks)
+        return leak->made_once;
+    return leak->is_pooled || (leak->made_once && !leak->kept_bytes &&
+                               is_fixture(recording_text(profile->recording, leak->held.kind)));
+}
+
+void leaks_judge(struct profile *profile)
+{
+    struct verdicts *verdicts = &profile->ledger.verdicts;
+    find_repeats_across_tests(profile);
+    leaks_suppress(profile);
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        const struct process *process = &profile->processes.all.items[leak->image];
+        leak->is_pooled =
+            leak->resource == ON_GPU && owners_pool_in(profile->recording, leak->held.stack);
+        leak->severity = !ran_to_its_end(process)              ? SEVERITY_HELD_AT_DEATH
+                         : is_harmless(profile, process, leak) ? SEVERITY_NOTE
+                                                               : SEVERITY_LEAK;
+    }
+    VECTOR_SORT(&verdicts->leaks, compare_leaks);
+    VECTOR_SORT(&verdicts->growth, compare_growth);
+    VECTOR_SORT(&verdicts->peaks, compare_peaks);
+    sum_by_test(verdicts);
+    verdicts->damaged = profile->recording->unreadable;
+    verdicts->uncertain = profile->lost_images || verdicts->damaged;
+    VECTOR_EACH(process, &profile->processes.all) {
+        const struct image *image = process->image;
+        verdicts->damaged |= process->selected && image->damaged;
+        verdicts->uncertain |=
+            process->selected && (image->header.lost || image->damaged || image->live ||
+                                  image->header.stop || process->left_cuda);
+    }
+}
+
+size_t leaks_failing(const struct verdicts *verdicts)
+{
+    size_t count = verdicts->misuse.count;
+    VECTOR_EACH(leak, &verdicts->leaks)
+        count += leak->severity == SEVERITY_LEAK;
+    return count;
+}
+
+struct share leaks_total(const struct verdicts *verdicts, enum severity severity,
+                         enum resource resource)
+{
+    struct share total = {0};
+    VECTOR_EACH(leak, &verdicts->leaks) {
+        if (leak->severity != severity || leak->resource != resource)
+            continue;
+        total.kind = resource ? leak->held.kind : 0;
+        total.count += leak->held.count;
+        total.bytes += leak->held.bytes + leak->kept_bytes;
+    }
+    return total;
+}

@@ -1,0 +1,81 @@
+#include "analysis/memory/suppressions.h"
+
+#include "base/text.h"
+#include "base/text_file.h"
+
+#include <strings.h>
+
+void suppressions_deinit(suppression_list *rules)
+{
+    VECTOR_EACH(rule, rules)
+        free(rule->pattern);
+    VECTOR_FREE(rules);
+}
+
+/* Within a name, as in "{lambda#1}", a '#' is no comment. */
+static void cut_comment(char *line)
+{
+    for (char *at = line; (at = strchr(at, '#')); at++) {
+        if (at == line || at[-1] == ' ' || at[-1] == '\t') {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
+/* Returns NULL, or what is wrong with the line. */
+static const char *add_rule(suppression_list *rules, const char *line)
+{
+    AUTO_FREE char *copy = alloc_printf("%s", line);
+    cut_comment(copy);
+    char *rest = text_trim(copy);
+    if (!*rest)
+        return NULL;
+    const char *type = text_trim(strsep(&rest, ":"));
+    bool for_misuse = strcasecmp(type, "misuse") == 0;
+    if (!rest || (!for_misuse && strcasecmp(type, "leak") != 0))
+        return "is not of the form leak:PATTERN or misuse:PATTERN";
+    const char *pattern = text_trim(rest);
+    if (!*pattern)
+        return "has no pattern; to hide every leak, write leak:*";
+    *VECTOR_ADD(rules) = (struct suppression){alloc_printf("%s", pattern), for_misuse};
+    return NULL;
+}
+
+bool suppressions_read(suppression_list *rules, const char *path, struct error *error)
+{
+    AUTO_FREE char *text = text_file_read(path, SUPPRESSIONS_MOST_MEGABYTES, error);
+    size_t number = 1;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")); number++) {
+        const char *problem = add_rule(rules, line);
+        if (problem)
+            return error_set(error, "%s:%zu: '%.200s' %s", path, number, text_trim(line), problem);
+    }
+    return text;
+}
+
+/* Each piece between stars is found at its first place, which leaves the most for the rest. */
+bool suppression_matches(const struct suppression *rule, const char *text)
+{
+    if (!text || !*text)
+        return false;
+    const char *pattern = rule->pattern;
+    bool at_start = *pattern == '^';
+    pattern += at_start;
+    bool at_end = text_ends_with(pattern, "$");
+    const char *pattern_end = pattern + strlen(pattern) - at_end;
+    const char *text_end = text + strlen(text);
+    for (;; at_start = false) {
+        size_t size = LESSER(strcspn(pattern, "*"), (size_t)(pattern_end - pattern));
+        size_t left = (size_t)(text_end - text);
+        bool is_last = pattern + size == pattern_end;
+        const char *from = is_last && at_end && size <= left ? text_end - size : text;
+        const char *found = memmem(from, (size_t)(text_end - from), pattern, size);
+        if (!found || (at_start && found != text))
+            return false;
+        if (is_last)
+            return true;
+        text = found + size;
+        pattern += size + 1;
+    }
+}

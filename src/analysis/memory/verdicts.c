@@ -1,0 +1,101 @@
+#include "analysis/memory/verdicts.h"
+
+void leak_deinit(struct leak *leak)
+{
+    VECTOR_FREE(&leak->retains);
+    VECTOR_FREE(&leak->kept);
+}
+
+void verdicts_deinit(struct verdicts *verdicts)
+{
+    free(verdicts->gap);
+    VECTOR_EACH(leak, &verdicts->leaks)
+        leak_deinit(leak);
+    VECTOR_EACH(shortage, &verdicts->shortages) {
+        VECTOR_FREE(&shortage->holders);
+        VECTOR_FREE(&shortage->tests);
+        VECTOR_FREE(&shortage->blame);
+    }
+    VECTOR_EACH(peak, &verdicts->peaks)
+        VECTOR_FREE(&peak->holders);
+    VECTOR_EACH(reset, &verdicts->resets)
+        VECTOR_FREE(&reset->freed);
+    VECTOR_FREE(&verdicts->resets);
+    VECTOR_FREE(&verdicts->turnover);
+    map_deinit(&verdicts->merged_turnover);
+    VECTOR_FREE(&verdicts->leaks);
+    VECTOR_FREE(&verdicts->misuse);
+    VECTOR_FREE(&verdicts->shortages);
+    VECTOR_FREE(&verdicts->peaks);
+    VECTOR_FREE(&verdicts->growth);
+    VECTOR_FREE(&verdicts->left_by_tests);
+    VECTOR_FREE(&verdicts->suppression_uses);
+}
+
+void shares_add(share_list *list, struct map *index, uint32_t owner, const struct share *share)
+{
+    uint32_t number = map_intern(index, (uint64_t)owner << 32 | share->kind,
+                                 (uint64_t)share->stack << 32 | share->test, list->count + 1);
+    if (number > list->count) {
+        *VECTOR_ADD(list) = *share;
+        return;
+    }
+    struct share *sum = &list->items[number - 1];
+    sum->ambiguous |= share->ambiguous;
+    sum->count += share->count;
+    sum->bytes += share->bytes;
+    sum->unreleased_bytes += share->unreleased_bytes;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    const struct share *a = left;
+    const struct share *b = right;
+    if (a->bytes != b->bytes)
+        return COMPARE(b->bytes, a->bytes);
+    if (a->count != b->count)
+        return COMPARE(b->count, a->count);
+    return a->test != b->test ? COMPARE(a->test, b->test) : COMPARE(a->stack, b->stack);
+}
+
+void shares_sort(share_list *list)
+{
+    VECTOR_SORT(list, compare_shares);
+}
+
+void turnover_add(struct turnover *sum, const struct turnover *part)
+{
+    sum->made.count += part->made.count;
+    sum->made.bytes += part->made.bytes;
+    sum->brief_count += part->brief_count;
+    sum->brief_bytes += part->brief_bytes;
+}
+
+void turnover_add_under(turnover_list *list, struct map *index, struct turnover key,
+                        const struct turnover *part)
+{
+    uint32_t number = map_intern(index, key.image, (uint64_t)key.made.stack << 32 | key.made.test,
+                                 list->count + 1);
+    if (number > list->count)
+        *VECTOR_ADD(list) = key;
+    turnover_add(&list->items[number - 1], part);
+}
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {[SEVERITY_LEAK] = "leak",
+                                        [SEVERITY_HELD_AT_DEATH] = "held_at_death",
+                                        [SEVERITY_NOTE] = "note"};
+    return names[severity];
+}
+
+const char *misuse_name(enum misuse_kind kind)
+{
+    static const char *const names[] = {
+        [MISUSE_OVER_RELEASE] = "over-release",
+        [MISUSE_USE_AFTER_RELEASE] = "use-after-release",
+        [MISUSE_INVALID_FREE] = "invalid-free",
+        [MISUSE_STILL_MAPPED] = "still-mapped",
+    };
+    return names[kind];
+}

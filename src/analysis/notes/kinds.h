@@ -1,0 +1,55 @@
+/* The kinds of finding, with the fixed word that scripts see and who needs to hear of each. */
+#pragma once
+
+enum note_trait {
+    FOR_LEAKS = 1,         /* it is not only about CPU samples or GPU times */
+    FOR_CUDA = 2,          /* something is missing from CUDA's events, against the user's will */
+    IS_URGENT = 4,         /* it is said after recording, even without a report */
+    IS_TOLD_AT_LAUNCH = 8, /* the launcher has said it already */
+};
+
+#define NOTE_SUBJECTS(X)                                                              \
+    X(PROFILER_CRASH, "profiler-crash", IS_URGENT | FOR_LEAKS | FOR_CUDA)             \
+    X(LOST, "lost", IS_URGENT | FOR_LEAKS | FOR_CUDA)                                 \
+    X(DAMAGED, "damaged", FOR_LEAKS | FOR_CUDA)                                       \
+    X(STOPPED, "stopped", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
+    X(SANDBOX, "sandbox", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
+    X(LIVE, "live", FOR_LEAKS | FOR_CUDA)                                             \
+    X(CHANGED_FILE, "changed-file", IS_URGENT | FOR_LEAKS)                            \
+    X(MISSING_FILE, "missing-file", IS_URGENT | FOR_LEAKS)                            \
+    X(MISPLACED_OPTION, "misplaced-option", IS_TOLD_AT_LAUNCH | FOR_LEAKS | FOR_CUDA) \
+    X(NOT_LOADABLE, "not-loadable", IS_TOLD_AT_LAUNCH | FOR_LEAKS | FOR_CUDA)         \
+    X(UNRECORDED, "unrecorded", FOR_LEAKS | FOR_CUDA)                                 \
+    X(PROGRAM_PAUSED, "program-paused", FOR_LEAKS | FOR_CUDA)                         \
+    X(IMPORTED, "imported", FOR_LEAKS)                                                \
+    X(TIMEOUT, "timeout", FOR_LEAKS)                                                  \
+    X(EMPTY, "empty", 0)                                                              \
+    X(SAMPLER, "sampler", IS_TOLD_AT_LAUNCH)                                          \
+    X(SLOW_CLOCK, "slow-clock", 0)                                                    \
+    X(NO_TIMER, "no-timer", IS_URGENT)                                                \
+    X(TRUNCATED, "truncated", 0)                                                      \
+    X(UNSAMPLED, "unsampled", 0)                                                      \
+    X(NO_CUDA, "no-cuda", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
+    X(OTHER_PROFILER, "other-profiler", IS_URGENT | FOR_LEAKS | FOR_CUDA)             \
+    X(UNREPORTED, "unreported", IS_URGENT | FOR_CUDA)                                 \
+    X(BACKLOG, "backlog", IS_URGENT | FOR_CUDA)                                       \
+    X(IMPOSSIBLE_TIME, "impossible-time", FOR_CUDA)                                   \
+    X(UNTIMED, "untimed", FOR_CUDA)                                                   \
+    X(LATE_FLUSH, "late-flush", FOR_CUDA)                                             \
+    X(NO_PAGING, "no-paging", FOR_CUDA)                                               \
+    X(PAUSED, "paused", 0)                                                            \
+    X(NO_OPENCL, "no-opencl", IS_URGENT | FOR_LEAKS)                                  \
+    X(OPENCL_UNSEEN, "opencl-unseen", FOR_LEAKS)                                      \
+    X(NO_JAVA, "no-java", FOR_LEAKS)                                                  \
+    X(NO_LINES, "no-lines", FOR_LEAKS)                                                \
+    X(NO_PYTHON, "no-python", FOR_LEAKS)                                              \
+    X(NO_HEAP, "no-heap", IS_URGENT | FOR_LEAKS)                                      \
+    X(POOL, "pool", FOR_LEAKS)                                                        \
+    X(PYTHON_POOL, "python-pool", FOR_LEAKS)                                          \
+    X(ESTIMATE, "estimate", FOR_LEAKS)
+
+enum note_kind {
+#define NAME(kind, word, traits) ABOUT_##kind,
+    NOTE_SUBJECTS(NAME)
+#undef NAME
+};

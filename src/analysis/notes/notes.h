@@ -1,0 +1,42 @@
+/* What a reader must know before trusting the tables: what is missing, why, and what to do. */
+#pragma once
+
+#include "analysis/notes/kinds.h"
+#include "model/event.h"
+
+struct note {
+    enum note_kind kind;
+    const char *word;
+    unsigned traits;
+    char *text;
+};
+
+struct notes {
+    VECTOR(struct note) all;       /* the most important first */
+    VECTOR(struct event) recorded; /* the journals' own notes, one of each */
+    struct map recorded_index;
+};
+
+struct profile;
+
+void notes_deinit(struct notes *notes);
+void notes_observe(struct notes *notes, const struct event *event);
+void notes_finish(struct notes *notes, struct profile *profile);
+
+/* The steps of notes_finish(). */
+void notes_add(struct notes *notes, enum note_kind kind, const char *format, ...) PRINTF_LIKE(3);
+bool notes_have_recorded(const struct notes *notes, enum note_code code);
+void notes_explain_recorded(struct notes *notes, const struct profile *profile);
+
+static inline bool note_concerns_leaks(const struct note *note)
+{
+    return note->traits & FOR_LEAKS;
+}
+
+static inline bool note_concerns_cuda(const struct note *note)
+{
+    return note->traits & FOR_CUDA;
+}
+
+/* To be freed. */
+char *note_perf_refused(int error, const char *cause);

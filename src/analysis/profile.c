@@ -1,0 +1,181 @@
+#include "analysis/profile.h"
+
+#include <stdio.h>
+
+/* The kernel keeps this much of a thread's name. */
+#define THREAD_NAME_LENGTH 15
+
+bool profile_selects(const struct profile *profile, const struct event *event)
+{
+    return !event->paused && filter_has_time(profile->filter, event->time_ns) &&
+           (!profile->filter->threads.count || (event->thread < profile->wanted_threads.count &&
+                                                profile->wanted_threads.items[event->thread]));
+}
+
+static void observe(void *context, const struct event *event)
+{
+    struct profile *profile = context;
+    struct process *process = &profile->processes.all.items[event->image];
+    if (event_is_of_heap(event)) {
+        process->end_ns = GREATER(process->end_ns, event->time_ns);
+        if (process->selected)
+            ledger_observe(&profile->ledger, event, profile_selects(profile, event));
+        return;
+    }
+    processes_observe(&profile->processes, event);
+    if (event->kind == EVENT_NOTE && (process->selected || image_is_launcher(process->image)))
+        notes_observe(&profile->notes, event);
+    if (!process->selected)
+        return;
+    bool selected = profile_selects(profile, event);
+    gpu_observe(&profile->gpu, event, selected);
+    if (event->kind != EVENT_SAMPLE)
+        ledger_observe(&profile->ledger, event, selected);
+    if (event->kind == EVENT_SAMPLE && selected) {
+        cpu_observe_sample(&profile->cpu, &profile->processes, event);
+        ranks_observe_sample(&profile->ranks, event);
+    }
+}
+
+bool profile_covers(const struct profile *profile, const struct image *image)
+{
+    const struct filter *filter = profile->filter;
+    return !image_is_launcher(image) && filter_allows(&filter->pids, image->header.pid) &&
+           (!filter->ranks.count || ranks_include(&profile->ranks, image)) &&
+           filter_allows(&filter->ranks, image->header.rank);
+}
+
+static bool select_processes(struct profile *profile, struct error *error)
+{
+    const struct filter *filter = profile->filter;
+    VECTOR_EACH(process, &profile->processes.all)
+        process->selected = profile_covers(profile, process->image) && !process->image->host;
+    VECTOR_EACH(rank, &filter->ranks) {
+        bool found = false;
+        VECTOR_EACH(process, &profile->processes.all)
+            found |= process->selected && process->image->header.rank == *rank;
+        if (!found)
+            return error_set(error, "the recording has no rank %u", *rank);
+    }
+    VECTOR_EACH(pid, &filter->pids) {
+        bool found = false;
+        VECTOR_EACH(process, &profile->processes.all)
+            found |= process->selected && process->image->header.pid == *pid;
+        if (!found) {
+            error_set(error, "the recording has no process %u", *pid);
+            error->advice = "`stackfall report --json` lists its processes.";
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool thread_matches(const struct recording *recording, size_t number, const char *wanted)
+{
+    const struct recorded_thread *thread = &recording->threads.items[number];
+    char id[sizeof "4294967295"];
+    snprintf(id, sizeof id, "%u", thread->id);
+    return strcmp(wanted, id) == 0 ||
+           strncmp(wanted, recording_text(recording, thread->name),
+                   thread->is_labelled ? SIZE_MAX : THREAD_NAME_LENGTH) == 0;
+}
+
+const char *profile_match_threads(struct profile *profile)
+{
+    const struct recording *recording = profile->recording;
+    const char *missing = NULL;
+    VECTOR_EXTEND(&profile->wanted_threads, recording->threads.count);
+    VECTOR_EACH(wanted, &profile->filter->threads) {
+        bool found = false;
+        for (size_t i = 1; i < recording->threads.count; i++)
+            if (thread_matches(recording, i, *wanted))
+                found = profile->wanted_threads.items[i] = true;
+        missing = missing || found ? missing : *wanted;
+    }
+    return missing;
+}
+
+/* A thread may get its name late, so the names take a pass of their own. */
+static bool select_threads(struct profile *profile, struct error *error)
+{
+    struct recording *recording = profile->recording;
+    for (size_t i = 0; profile->filter->threads.count && i < recording->images.count; i++)
+        if ((profile->processes.all.items[i].selected || recording->images.items[i].host) &&
+            !events_replay(recording, i, NULL, NULL, error))
+            return false;
+    const char *missing = profile_match_threads(profile);
+    if (!missing)
+        return true;
+    error_set(error, "the recording has no events of a thread '%s'", missing);
+    error->advice = "`stackfall report --json` lists its threads' IDs and names.";
+    return false;
+}
+
+static void read_headers(struct profile *profile)
+{
+    VECTOR_EACH(process, &profile->processes.all) {
+        const struct journal_header *header = &process->image->header;
+        size_t host = process->image->host;
+        bool selected = host ? profile->processes.all.items[host - 1].selected : process->selected;
+        if (!selected && !image_is_launcher(process->image))
+            continue;
+        profile->lost += (uint64_t)header->lost + header->lost_images;
+        profile->lost_images += header->lost_images;
+        if (!profile->cpu.period_ns)
+            profile->cpu.period_ns = header->period_ns;
+        if (header->sampler && header->sampler < SAMPLER_KINDS)
+            profile->cpu.sampler = header->sampler;
+    }
+}
+
+bool profile_build(struct profile *profile, struct recording *recording,
+                   const struct filter *filter, struct error *error)
+{
+    *profile =
+        (struct profile){.recording = recording, .filter = filter, .gpu = {filter, recording}};
+    recording->skips_ordered = filter->without_ledger;
+    recording->folds_interpreter = !filter->keeps_interpreter;
+    processes_init(&profile->processes, recording);
+    ledger_init(&profile->ledger, recording);
+    ranks_init(&profile->ranks, recording);
+    if (!select_processes(profile, error) || !select_threads(profile, error))
+        return false;
+    for (size_t i = 0; i < recording->images.count; i++) {
+        if (!events_replay(recording, i, observe, profile, error))
+            return false;
+        gpu_end_image(&profile->gpu, (uint32_t)i);
+        ledger_end_image(&profile->ledger);
+        if (profile->processes.all.items[i].selected)
+            ranks_end_image(&profile->ranks, &recording->images.items[i], &profile->gpu);
+    }
+
+    read_headers(profile);
+    processes_finish(&profile->processes);
+    frames_init(&profile->frames, recording);
+    profile->frames.names_lines = filter->names_lines;
+    if (!filter_splits_processes(filter))
+        cpu_count_unsampled(&profile->cpu, &profile->processes, !filter_picks_processes(filter));
+    cpu_finish(&profile->cpu, &profile->frames);
+    gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
+    ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
+    leaks_judge(profile);
+    heap_finish(&profile->heap, profile);
+    notes_finish(&profile->notes, profile);
+    profile->ledger.verdicts.gap = leaks_coverage_gap(profile);
+    return costs_gather(profile, error);
+}
+
+void profile_deinit(struct profile *profile)
+{
+    METRICS_EACH(metric)
+        costs_deinit(&profile->costs[metric]);
+    notes_deinit(&profile->notes);
+    ranks_deinit(&profile->ranks);
+    heap_deinit(&profile->heap);
+    ledger_deinit(&profile->ledger);
+    gpu_deinit(&profile->gpu);
+    cpu_deinit(&profile->cpu);
+    processes_deinit(&profile->processes);
+    frames_deinit(&profile->frames);
+    VECTOR_FREE(&profile->wanted_threads);
+}

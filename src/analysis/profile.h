@@ -1,0 +1,43 @@
+/* Everything that the views show, worked out in one pass over a recording. */
+#pragma once
+
+#include "analysis/costs.h"
+#include "analysis/cpu/cpu.h"
+#include "analysis/gpu/gpu.h"
+#include "analysis/jobs/ranks.h"
+#include "analysis/memory/heap.h"
+#include "analysis/memory/leaks.h"
+#include "analysis/memory/ledger.h"
+#include "analysis/notes/notes.h"
+
+struct profile {
+    struct recording *recording;
+    const struct filter *filter;
+    uint64_t lost;        /* events, counting each lost image as one */
+    uint64_t lost_images; /* those that could not create a journal */
+    struct frames frames;
+    struct processes processes;
+    struct cpu_profile cpu;
+    struct gpu_profile gpu;
+    struct ledger ledger;
+    struct heap_profile heap;
+    struct ranks ranks;
+    struct costs costs[METRICS];
+    struct notes notes;
+    VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
+};
+
+/* The profile refers to both arguments, and must not be moved. It needs profile_deinit() also
+ * after a failure. A filter that names a process or thread that was not recorded is an error. */
+bool profile_build(struct profile *profile, struct recording *recording,
+                   const struct filter *filter, struct error *error);
+void profile_deinit(struct profile *profile);
+
+/* Whether the event's thread and time are within the filter. */
+bool profile_selects(const struct profile *profile, const struct event *event);
+
+/* Applies the filter to the threads that are known. Returns a name in it that none has, or NULL. */
+const char *profile_match_threads(struct profile *profile);
+
+/* Whether the filter lets an image through. */
+bool profile_covers(const struct profile *profile, const struct image *image);

@@ -1,0 +1,76 @@
+/* Follows a recording as it grows, and keeps what has happened in all and just now. */
+#pragma once
+
+#include "analysis/timeline.h"
+
+#define WATCH_SLOTS 10
+#define WATCH_SLOT_NS (500 * NS_PER_MS)
+#define WATCH_WINDOW_NS (WATCH_SLOTS * WATCH_SLOT_NS)
+
+struct amount {
+    int64_t weight; /* nanoseconds, or bytes */
+    int64_t count;
+};
+
+static inline void amount_add(struct amount *sum, struct amount part)
+{
+    sum->weight = (int64_t)((uint64_t)sum->weight + (uint64_t)part.weight);
+    sum->count = (int64_t)((uint64_t)sum->count + (uint64_t)part.count);
+}
+
+/* A running sum, and its parts in the last few slots of time. */
+struct tally {
+    enum trace_kind kind; /* with the next three, as in its events */
+    uint32_t stack;
+    uint32_t name;
+    uint32_t api;
+    struct amount all;
+    uint64_t newest; /* slot */
+    struct amount slots[WATCH_SLOTS];
+};
+
+struct tallies {
+    VECTOR(struct tally) all;
+    struct map index;
+};
+
+struct follower {
+    struct replay *replay;
+    struct timeline_walk *walk;
+    bool is_done;
+};
+
+struct watch {
+    const char *path;
+    struct profile profile; /* only its frames are filled */
+    struct timeline timeline;
+    VECTOR(struct follower) followers; /* by image */
+    struct timeline_walk *walk;        /* of the image that is being read */
+    struct tallies by_metric[METRICS];
+    struct tallies kernels; /* by name */
+    struct tallies memory;  /* what is held, by stack and kind */
+    uint64_t now_ns;        /* since the recording's start; once it is over, its last event */
+    uint64_t last_ns;
+    uint64_t lost;
+    size_t processes; /* within the filter, like the next */
+    size_t running;
+    bool is_live;
+};
+
+/* It refers to its arguments, and must not be moved. */
+void watch_init(struct watch *watch, const char *path, struct recording *recording,
+                const struct filter *filter);
+void watch_deinit(struct watch *watch);
+
+/* Reads what is new. */
+bool watch_update(struct watch *watch, struct error *error);
+
+/* The part of a tally that falls in the window, and how long that has been so far. */
+struct amount watch_recent(const struct watch *watch, const struct tally *tally);
+uint64_t watch_window_ns(const struct watch *watch);
+
+/* Whether the metric is followed by function. The others have `kernels` and `memory`. */
+static inline bool watch_has_functions(enum metric_id metric)
+{
+    return metric == METRIC_CPU || !metrics[metric].has_analysis;
+}

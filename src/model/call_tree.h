@@ -1,0 +1,56 @@
+/* Weighted paths, merged by function. The weight's unit is the caller's business. */
+#pragma once
+
+#include "model/paths.h"
+
+/* Node 0 is the root, above all stacks. A parent comes before its children. */
+struct call_node {
+    uint32_t parent;
+    uint32_t function;
+    uint32_t first_child; /* the heaviest; 0 if there is none */
+    uint32_t next_sibling;
+    bool recursive; /* only in a folded tree */
+    uint64_t self;
+    uint64_t total;
+};
+
+struct function_cost {
+    uint32_t function;
+    uint64_t self;
+    uint64_t total; /* a stack counts once, however often the function is in it */
+    /* The line with the most self weight. */
+    const char *file;
+    uint32_t line;
+    uint64_t line_self;
+    uint32_t inlined_in; /* the function that holds that line, if it is another */
+};
+
+struct call_tree {
+    struct frames *frames;
+    struct paths paths;
+    VECTOR(struct call_node) nodes;
+    VECTOR(struct function_cost) functions; /* after call_tree_finish(): by self weight */
+    size_t with_own_cost;                   /* how many of those have a self weight */
+    struct map children;
+    VECTOR(uint32_t) node_of_path;
+    struct map line_index;
+    VECTOR(uint64_t) line_weights;
+};
+
+void call_tree_init(struct call_tree *tree, struct frames *frames);
+void call_tree_deinit(struct call_tree *tree);
+
+/* Takes one of its own paths. Returns the function that gets the weight as its own. */
+uint32_t call_tree_add(struct call_tree *tree, uint32_t path, uint64_t weight);
+
+/* Works out totals and orders. Nothing can be added afterwards. */
+void call_tree_finish(struct call_tree *tree);
+
+/* Makes a finished tree's nodes again, with a function's direct calls to itself merged into it.
+ * The result has no function costs, and needs call_tree_deinit(). */
+void call_tree_fold_recursion(const struct call_tree *tree, struct call_tree *folded);
+
+static inline uint64_t call_tree_total(const struct call_tree *tree)
+{
+    return tree->nodes.items[0].total;
+}

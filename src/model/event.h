@@ -1,0 +1,270 @@
+/* A recording's events, with a type for each kind. Nothing above this layer reads a record's raw
+ * fields. Names and stacks are IDs in the recording's tables; times are since its start. */
+#pragma once
+
+#include "store/recording.h"
+
+/* The comments name the member of struct event that a kind uses. */
+enum event_kind {
+    EVENT_UNKNOWN,     /* from a later release */
+    EVENT_SAMPLE,      /* sample */
+    EVENT_SIGNAL,      /* signal */
+    EVENT_EXIT,        /* exit_stack */
+    EVENT_EXEC,        /* exec_path */
+    EVENT_CHILD,       /* child */
+    EVENT_NOTE,        /* note */
+    EVENT_CALL_BEGIN,  /* call */
+    EVENT_CALL_END,    /* call: ends the thread's innermost one */
+    EVENT_CALL,        /* call: a whole one, which has just returned */
+    EVENT_LAUNCH,      /* launch */
+    EVENT_ALIAS,       /* alias */
+    EVENT_ACTIVITY,    /* activity */
+    EVENT_RANGE_BEGIN, /* range */
+    EVENT_RANGE_END,   /* range: only its ID */
+    EVENT_MARK,        /* range */
+    EVENT_PAGING,      /* paging */
+    EVENT_DEVICE,      /* device */
+    EVENT_LABEL,       /* label */
+    /* The rest come in one order across threads. These use `resource`; see enum record_kind. */
+    EVENT_ACQUIRE,
+    EVENT_RETAIN,
+    EVENT_RELEASE,
+    EVENT_STALE_USE,
+    EVENT_MAP,
+    EVENT_UNMAP,
+    EVENT_RESIDE,
+    EVENT_SHORTAGE,
+    EVENT_REDEFINE,
+    EVENT_BAD_FREE,
+    EVENT_RESET,
+    EVENT_ALLOCATE,
+    EVENT_FREE,
+    EVENT_MOVE,
+    EVENT_TEST_BEGIN, /* test */
+    EVENT_TEST_END,   /* test: its ID, and whether it was skipped */
+    EVENT_PAUSE,      /* no member: see `paused` */
+};
+
+struct sample_event {
+    uint32_t stack;
+    bool in_kernel;
+    bool from_timer; /* and not from a perf event */
+    uint64_t ns;     /* the CPU time that it stands for */
+};
+
+struct signal_report {
+    int number; /* 0: none */
+    int code;
+    uint32_t flags; /* enum signal_flag */
+    uint32_t thread;
+    uint32_t stack;
+    uint32_t sender;
+    uint64_t address;
+    uint64_t time_ns;
+};
+
+/* How a child ended, as wait() told its parent. */
+struct child_event {
+    uint32_t pid;
+    uint32_t program; /* string, or 0 */
+    bool has_exited;  /* or else a signal killed it */
+    bool core_dumped;
+    int value; /* its exit status, or that signal */
+    uint64_t cpu_ns;
+};
+
+struct note_event {
+    enum note_code code;
+    uint32_t text;
+    uint64_t value;
+};
+
+/* A call of a GPU's API. */
+struct call_event {
+    enum span_domain runtime;
+    uint32_t name;
+    uint32_t stack;
+    int32_t result; /* 0 is success */
+    uint64_t correlation;
+    uint64_t start_ns;
+    /* Only at the end of a call. */
+    bool launched_nothing; /* its launch failed, or was only captured into a graph */
+    bool has_waited;       /* for all earlier work of the queue or the context */
+    uint64_t queue;        /* 1 + the one that it launched on or waited for, or 0 */
+    uint64_t context;      /* likewise */
+};
+
+struct launch_event {
+    enum span_domain runtime;
+    uint32_t name; /* 0 if any number of activities may follow, each with its own name */
+    uint64_t correlation;
+};
+
+/* A further correlation that the activities of a launch may have. */
+struct alias_event {
+    enum span_domain runtime;
+    uint64_t correlation;
+    uint64_t launch;
+};
+
+struct kernel_launch {
+    uint64_t grid[3]; /* all 0 if the runtime does not say */
+    uint64_t block[3];
+    uint64_t registers;
+    uint64_t static_shared;
+    uint64_t dynamic_shared;
+    uint64_t local;
+    uint64_t graph;
+    uint64_t graph_node;
+};
+
+struct transfer {
+    uint64_t source; /* enum memory_kind, like the next */
+    uint64_t target;
+    uint64_t is_asynchronous;
+    uint64_t value;         /* of a fill */
+    uint64_t source_device; /* these four are set for a copy between contexts */
+    uint64_t source_context;
+    uint64_t target_device;
+    uint64_t target_context;
+};
+
+/* Work that a device has finished. The event's own time is when that became known. */
+struct activity_event {
+    enum span_domain runtime;
+    enum activity_kind kind;
+    uint64_t name;
+    uint64_t correlation;
+    int64_t start_ns; /* as the device claims, so it may lie before the recording */
+    uint64_t ns;      /* 0 if the device gave no time */
+    uint64_t device;
+    uint64_t queue;
+    uint64_t context;
+    uint64_t bytes;
+    union {
+        struct kernel_launch kernel;
+        struct transfer transfer; /* of a copy or a fill */
+    };
+};
+
+struct range_event {
+    uint32_t name;
+    uint32_t domain; /* string: NVTX's */
+    uint32_t stack;
+    uint64_t id;
+};
+
+/* What the driver did about unified memory. See enum paging_field. */
+struct paging_event {
+    uint64_t kind; /* a valid enum paging_kind */
+    uint64_t start_ns;
+    uint64_t ns;
+    uint64_t address;
+    uint64_t value;
+    uint64_t source;
+    uint64_t target;
+    uint64_t cause;
+};
+
+struct device_event {
+    uint64_t number;
+    uint64_t name;
+    uint64_t bytes;
+    uint64_t major; /* with the next, its compute capability */
+    uint64_t minor;
+    uint64_t processors;
+};
+
+/* A name that the program has given to a thread, a device, a context or a stream. */
+struct label_event {
+    enum label_object object;
+    uint32_t text;
+    uint64_t number;
+};
+
+/* See enum resource_field. */
+struct resource_event {
+    uint64_t handle;
+    uint64_t sequence;
+    uint64_t bytes;
+    uint64_t weight; /* of a sampled block: the bytes that it stands for */
+    uint64_t test;   /* the ID of a run */
+    uint32_t stack;
+    uint32_t kind; /* string, such as "cl_mem" */
+    /* The rest is not set for the heap's events. */
+    uint32_t call; /* string */
+    uint32_t device;
+    uint64_t parent;
+    uint64_t limit;
+    uint64_t variant;     /* acquire, redefine; for CUDA memory and a reset, the context */
+    uint64_t acquired_at; /* stale use */
+    int32_t error;        /* shortage, bad free */
+    bool is_undone;       /* reside */
+    bool is_checked;      /* release */
+};
+
+struct test_event {
+    uint64_t id;
+    uint64_t outer; /* the ID of the run that the thread was in */
+    uint32_t class_name;
+    uint32_t method;
+    uint32_t parameters;
+    enum test_kind kind;
+    bool was_skipped;
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t image;
+    uint32_t thread;
+    bool paused;    /* the program had called stackfall_pause() */
+    uint16_t batch; /* if not 0, this many events lie side by side from here, and come next */
+    uint64_t time_ns;
+    union {
+        struct sample_event sample;
+        struct signal_report signal;
+        uint32_t exit_stack;
+        uint32_t exec_path;
+        struct child_event child;
+        struct note_event note;
+        struct call_event call;
+        struct launch_event launch;
+        struct alias_event alias;
+        struct activity_event activity;
+        struct range_event range;
+        struct paging_event paging;
+        struct device_event device;
+        struct label_event label;
+        struct resource_event resource;
+        struct test_event test;
+    };
+};
+
+typedef void event_visitor(void *context, const struct event *event);
+
+/* As replay_image() and replay_step(), with typed events. They also read an imported file. */
+struct replay;
+bool events_replay(struct recording *recording, size_t image, event_visitor *visit, void *context,
+                   struct error *error);
+bool events_step(struct replay **replay, struct recording *recording, size_t image,
+                 event_visitor *visit, void *context, struct error *error);
+
+static inline bool event_is_ordered(const struct event *event)
+{
+    return event->kind >= EVENT_ACQUIRE;
+}
+
+static inline bool event_is_of_heap(const struct event *event)
+{
+    return event->kind >= EVENT_ALLOCATE && event->kind <= EVENT_MOVE;
+}
+
+static inline uint64_t activity_start(const struct activity_event *activity)
+{
+    return (uint64_t)GREATER(activity->start_ns, 0);
+}
+
+static inline bool paging_is_known(const struct paging_event *paging)
+{
+    return paging->kind && paging->kind < PAGING_KINDS;
+}

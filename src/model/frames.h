@@ -1,0 +1,78 @@
+/* Gives recorded stacks their functions, as every view names them. */
+#pragma once
+
+#include "model/owners.h"
+
+#define NAME_TRUNCATED "[truncated]"
+#define NAME_UNSAMPLED "[unsampled]"
+#define NAME_KERNEL "[kernel]"
+#define NAME_STACKFALL "[stackfall]"
+
+struct function {
+    const char *name;
+    const char *module; /* a path, or NAME_KERNEL; NULL for Java and Python, and a mark such as
+                           NAME_TRUNCATED */
+};
+
+struct frame {
+    uint32_t function;
+    uint32_t line;    /* or 0 */
+    const char *file; /* or NULL */
+    enum frame_kind kind;
+    enum language language;
+    unsigned owners; /* enum owner; 0 for the user's code */
+    bool inlined;
+    bool is_part; /* that the compiler has split off its function, as f.part.0 */
+};
+
+/* Whether the two are one call, of which only the first is shown. */
+static inline bool frame_continues(const struct frame *frame, const struct frame *caller)
+{
+    return frame->is_part && !caller->is_part && frame->function == caller->function;
+}
+
+typedef VECTOR(struct frame) frame_list;
+
+struct place_frames {
+    uint32_t first;
+    uint32_t count;
+};
+
+struct frames {
+    struct recording *recording;
+    uint32_t known_places;
+    bool names_lines;                  /* "main (app.c:12)" */
+    VECTOR(struct function) functions; /* entry 0 is unused */
+    struct map function_index;
+    VECTOR(uint32_t) short_names; /* by the string of a symbol */
+    VECTOR(uint32_t) signatures;  /* by the string of a short name */
+    frame_list all;               /* those of each place that has been asked for */
+    VECTOR(struct place_frames) by_place;
+};
+
+/* Call this after the recording has been replayed: it looks up every place. */
+void frames_init(struct frames *frames, struct recording *recording);
+void frames_update(struct frames *frames); /* after further replays */
+void frames_deinit(struct frames *frames);
+
+/* Returns the function that stands for a mark. */
+uint32_t frames_mark(struct frames *frames, const char *name);
+
+/* Appends the frames at one place, innermost first. */
+void frames_at_place(struct frames *frames, uint32_t place, frame_list *list);
+
+/* Appends a stack's frames, leaf first. Stackfall's own are left out unless `keep_own`. */
+void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list);
+
+const char *language_name(enum language language);
+
+/* "app.c:12", or else the module's name. To be freed, like the next. */
+char *frame_location(const char *file, uint32_t line, const char *module);
+
+/* What a GPU activity or an API call is shown as. */
+char *gpu_name(const struct recording *recording, uint32_t symbol);
+
+static inline const struct function *frames_function(const struct frames *frames, uint32_t id)
+{
+    return &frames->functions.items[id];
+}

@@ -1,0 +1,165 @@
+#include "model/owners.h"
+
+#include "base/text.h"
+#include "base/variables.h"
+
+#include <fnmatch.h>
+
+#define IS_KNOWN (1U << 31)
+#define HASH_DIGITS 8
+#define IN(language) (1U << LANGUAGE_##language)
+#define NATIVE_CODE (IN(PYTHON) - 1)
+#define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3* */lib64/python3*"
+
+/* What a row's patterns are matched against. */
+enum subject {
+    LIBRARY, /* see library_name() */
+    MODULE_FILE,
+    MODULE_PATH_NAME,
+    FUNCTION,
+    SOURCE_PATH,
+};
+
+static const struct row {
+    unsigned owners;
+    enum subject subject;
+    const char *patterns; /* as for a shell, separated by spaces; each must match the whole */
+    unsigned languages;   /* for a function or its source */
+    const char *pool;
+} rows[] = {
+    {OWNER_AGENT, MODULE_FILE, AGENT_LIBRARY},
+    {OWNER_HEAP_PROBE, MODULE_FILE, HEAP_PROBE_LIBRARY},
+    {OWNER_OPENCL_PROBE, MODULE_FILE, OPENCL_PROBE_LIBRARY},
+    {OWNER_CUDA_PROBE, MODULE_FILE, CUDA_PROBE_LIBRARY},
+
+    {OWNER_LOADER, LIBRARY, "ld ld64 ld-linux ld-linux-*"},
+    {OWNER_C_LIBRARY, LIBRARY, "libc libpthread libdl librt libnss_* libresolv libgcc_s ld-musl-*"},
+    {OWNER_C_LIBRARY, MODULE_FILE, "\\[vdso]"},
+    {OWNER_CPP_LIBRARY, LIBRARY,
+     "libstdc++ libc++ libc++abi libjemalloc libtcmalloc libtcmalloc_* libmimalloc libmimalloc-*"},
+
+    {OWNER_CUDA, LIBRARY, "libcuda libcudart libnvToolsExt"},
+    {OWNER_CUDA | OWNER_CUPTI, LIBRARY, "libcupti"},
+    /* The runtime may be linked into the program. */
+    {OWNER_CUDA, FUNCTION, "libcudart_static_* __cudart* *__device_stub_*", NATIVE_CODE},
+    {OWNER_NVTX_HEADER, SOURCE_PATH, "*/nvtx3/*", NATIVE_CODE},
+    {OWNER_OPENCL_LOADER, LIBRARY, "libOpenCL"},
+
+    {OWNER_BINDING, LIBRARY,
+     "libJOCL libJOCL_* libJOCLBlas* libjocl liblwjgl liblwjgl64 liblwjgl_* libjnidispatch libjvm "
+     "libffi _ctypes _cffi_backend _cl libcublas libcublasLt libcudnn libcudnn_* libcufft "
+     "libcufftw "
+     "libcurand libcusolver libcusolverMg libcusparse libcusparseLt libnccl"},
+    {OWNER_BINDING, MODULE_FILE, "jna[0-9]*.tmp"},
+    {OWNER_BINDING, SOURCE_PATH, "*/opencl.hpp */cl2.hpp */cl.hpp */stackfall.h", NATIVE_CODE},
+    {OWNER_BINDING, FUNCTION, "std::* __rust_* __rdl_*", NATIVE_CODE},
+    {OWNER_BINDING, FUNCTION,
+     "cl::* boost::compute::* __gnu_cxx::* pyopencl::* pybind11::* nanobind::* stackfall::*",
+     IN(CPP)},
+    {OWNER_BINDING, FUNCTION, "core::* alloc::* <alloc::* opencl3::* cl3::* ocl::* ocl_core::*",
+     IN(RUST)},
+    /* JOCL's own samples and tests are in packages below org.jocl. */
+    {OWNER_BINDING, FUNCTION,
+     "java.* jdk.* sun.* org.jocl.[[:upper:]]* org.jocl.blas* org.lwjgl.* com.jogamp.* "
+     "com.nativelibs4java.* org.bridj.* com.sun.jna.* com.aparapi.* org.bytedeco.* jcuda.*",
+     IN(JAVA)},
+
+    {OWNER_INSTALLED, SOURCE_PATH, PYTHON_LIBRARIES " <frozen?*", IN(PYTHON)},
+    {OWNER_INSTALLED, MODULE_PATH_NAME,
+     PYTHON_LIBRARIES " /usr/lib/* /usr/lib64/* /lib/* /lib64/*"},
+
+    {OWNER_TEST_FRAMEWORK, FUNCTION,
+     "org.junit.runners.* org.junit.internal.* org.junit.platform.* org.junit.jupiter.engine.* "
+     "junit.framework.* org.testng.* org.apache.maven.* org.apache.tools.ant.* org.gradle.*",
+     IN(JAVA)},
+    {OWNER_TEST_FRAMEWORK, FUNCTION, "Catch::* testing::*", IN(CPP)},
+    {OWNER_TEST_FRAMEWORK, SOURCE_PATH, "*/_pytest/* */pluggy/* */unittest/case.py", IN(PYTHON)},
+    {OWNER_START_UP, FUNCTION, "__libc_start* start_thread", NATIVE_CODE},
+    {OWNER_START_UP, FUNCTION,
+     "java.lang.Thread.* java.lang.reflect.* jdk.internal.reflect.* sun.reflect.*", IN(JAVA)},
+    {OWNER_START_UP, SOURCE_PATH, "*/lib/python3*/threading.py */lib64/python3*/threading.py",
+     IN(PYTHON)},
+
+    {OWNER_COMMUNICATION, LIBRARY,
+     "libmpi libmpi_* libmpich* libopen-pal libnccl libgloo libgloo_*"},
+    {OWNER_POOL, LIBRARY, "libc10_cuda libtorch_cuda", .pool = "PyTorch"},
+    {OWNER_POOL, MODULE_PATH_NAME, "*/cupy/cuda/memory.*", .pool = "CuPy"},
+    {OWNER_POOL, LIBRARY, "libtensorflow_framework", .pool = "TensorFlow"},
+    {OWNER_POOL, LIBRARY, "xla_cuda_plugin", .pool = "JAX"},
+};
+
+/* A shared library's name without its version, or the hash that a Python wheel adds: "libc" for
+ * libc.so.6 and libc-2.31.so, "libffi" for libffi-9c61262e.so.8. It is "" for any other file. */
+static char *library_name(const char *path)
+{
+    const char *file = text_basename(path);
+    bool is_library = text_ends_with(file, ".so") || strstr(file, ".so.");
+    char *name = alloc_printf("%.*s", is_library ? (int)strcspn(file, ".") : 0, file);
+    char *dash = strrchr(name, '-');
+    size_t rest = dash ? strlen(dash + 1) : 0;
+    if (rest && strspn(dash + 1, rest == HASH_DIGITS ? "0123456789abcdef" : "0123456789") == rest)
+        *dash = '\0';
+    return name;
+}
+
+static bool matches(const struct row *row, const char *text)
+{
+    for (const char *at = row->patterns; *at; at += strspn(at, " ")) {
+        char pattern[64] = "";
+        size_t size = strcspn(at, " ");
+        /* Nearly all texts differ before the pattern's first wildcard. */
+        if (strncmp(at, text, strcspn(at, " *?[\\")) == 0 &&
+            fnmatch(memcpy(pattern, at, LESSER(size, sizeof pattern - 1)), text, 0) == 0)
+            return true;
+        at += size;
+    }
+    return false;
+}
+
+static bool matches_module(const struct row *row, const char *path)
+{
+    AUTO_FREE char *library = row->subject == LIBRARY ? library_name(path) : NULL;
+    return row->subject <= MODULE_PATH_NAME &&
+           matches(row, library                       ? library
+                        : row->subject == MODULE_FILE ? text_basename(path)
+                                                      : path);
+}
+
+unsigned owners_of_module(const struct recording *recording, struct recorded_module *module)
+{
+    if (!module->owners) {
+        module->owners = IS_KNOWN | (module->flags & MODULE_IS_STACKFALL ? OWNER_STACKFALL : 0) |
+                         (recording_is_python(recording, module) ? OWNER_PYTHON : 0);
+        for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++)
+            if (matches_module(row, recording_text(recording, module->path)))
+                module->owners |= row->owners;
+    }
+    return module->owners & ~IS_KNOWN;
+}
+
+unsigned owners_of_leaf(const struct recording *recording, uint32_t stack)
+{
+    return owners_of_module(recording, recording_leaf_module(recording, stack));
+}
+
+unsigned owners_of_function(enum language language, const char *name, const char *file)
+{
+    unsigned owners = language == LANGUAGE_PYTHON && !file ? OWNER_INSTALLED : 0;
+    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        const char *text = row->subject == FUNCTION ? name : file;
+        if (row->languages >> language & 1 && text && matches(row, text))
+            owners |= row->owners;
+    }
+    return owners;
+}
+
+const char *owners_pool_in(const struct recording *recording, uint32_t stack)
+{
+    while (stack && !(owners_of_leaf(recording, stack) & OWNER_POOL))
+        stack = recording->stacks.items[stack].callers;
+    const char *path = recording_text(recording, recording_leaf_module(recording, stack)->path);
+    for (const struct row *row = rows; stack && row < rows + COUNT_OF(rows); row++)
+        if (row->pool && matches_module(row, path))
+            return row->pool;
+    return NULL;
+}

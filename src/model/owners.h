@@ -1,0 +1,55 @@
+/* Says whose code a module or a frame is. Code that no row of the table claims is the user's. */
+#pragma once
+
+#include "store/recording.h"
+
+enum language {
+    LANGUAGE_NATIVE, /* no source is known */
+    LANGUAGE_C,
+    LANGUAGE_CPP,
+    LANGUAGE_RUST,
+    LANGUAGE_GO,
+    LANGUAGE_FORTRAN,
+    LANGUAGE_PYTHON,
+    LANGUAGE_JAVA,
+    LANGUAGE_KERNEL,
+    LANGUAGE_GPU,
+    LANGUAGE_MARK, /* such as "[truncated]" */
+    LANGUAGES
+};
+
+/* Code may have several owners. */
+enum owner {
+    OWNER_STACKFALL = 1 << 0, /* all of its libraries, and so also the next four */
+    OWNER_AGENT = 1 << 1,
+    OWNER_HEAP_PROBE = 1 << 2,
+    OWNER_OPENCL_PROBE = 1 << 3,
+    OWNER_CUDA_PROBE = 1 << 4,
+    OWNER_LOADER = 1 << 5, /* the dynamic loader */
+    OWNER_C_LIBRARY = 1 << 6,
+    OWNER_CPP_LIBRARY = 1 << 7, /* and the allocators that replace malloc */
+    OWNER_PYTHON = 1 << 8,      /* the interpreter's own C code */
+    OWNER_CUDA = 1 << 9,        /* the driver and the runtime, and so also the next */
+    OWNER_CUPTI = 1 << 10,
+    OWNER_NVTX_HEADER = 1 << 11,
+    OWNER_OPENCL_LOADER = 1 << 12,
+    OWNER_BINDING = 1 << 13,   /* a library that only passes the user's calls on */
+    OWNER_INSTALLED = 1 << 14, /* a package of Python's or the system's */
+    OWNER_TEST_FRAMEWORK = 1 << 15,
+    OWNER_START_UP = 1 << 16,      /* of a thread or a process, or a call by reflection */
+    OWNER_COMMUNICATION = 1 << 17, /* between the ranks of a job */
+    OWNER_POOL = 1 << 18,          /* a caching allocator of GPU memory */
+
+    OWNER_C_RUNTIMES = OWNER_LOADER | OWNER_C_LIBRARY | OWNER_CPP_LIBRARY,
+    OWNER_SCAFFOLDING = OWNER_TEST_FRAMEWORK | OWNER_START_UP,
+};
+
+/* The owners of the module at the leaf of a stack. */
+unsigned owners_of_leaf(const struct recording *recording, uint32_t stack);
+unsigned owners_of_module(const struct recording *recording, struct recorded_module *module);
+
+/* The owners that a function's name and its source file, which may be NULL, add to those. */
+unsigned owners_of_function(enum language language, const char *name, const char *file);
+
+/* The library whose caching allocator is in the stack, such as "PyTorch"; or NULL. */
+const char *owners_pool_in(const struct recording *recording, uint32_t stack);

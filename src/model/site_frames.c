@@ -1,0 +1,164 @@
+/* Finds the user's own frame in a stack that ends in a GPU runtime or an allocator. */
+#include "base/text.h"
+#include "model/sites.h"
+
+#define STUB_MARK "__device_stub_"
+
+static const char *name_of(const struct frames *frames, const struct frame *frame)
+{
+    return frames_function(frames, frame->function)->name;
+}
+
+/* True for the runtime's entry points and their C++ wrappers. Also for the host function that the
+ * compiler makes for a kernel, which calls a stub that is named after it. */
+static bool is_cuda_entry(const struct frames *frames, const struct frame *frame)
+{
+    const char *name = name_of(frames, frame);
+    const char *callee = name_of(frames, frame - 1);
+    if (text_starts_with(name + strspn(name, "_"), "cuda"))
+        return !frame->file || text_ends_with(frame->file, ".h");
+    AUTO_FREE char *plain = alloc_printf("%.*s", (int)strcspn(name, "<"), name);
+    const char *scope_end = strrchr(plain, ':');
+    return strstr(callee, STUB_MARK) && strstr(callee, scope_end ? scope_end + 1 : plain);
+}
+
+/* This and the next two return how many frames at the leaf are inside the API. */
+static size_t cuda_caller(const struct frames *frames, const frame_list *list, const char *api)
+{
+    size_t caller = 0;
+    while (caller < list->count && list->items[caller].owners & OWNER_NVTX_HEADER)
+        caller++;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].owners & OWNER_CUDA ||
+            strcmp(name_of(frames, &list->items[i]), api) == 0 ||
+            (i && i == caller && is_cuda_entry(frames, &list->items[i])))
+            caller = i + 1;
+    return caller;
+}
+
+/* The loader may be linked into the program, so the leaf is also known by its name. A frame of the
+ * loader further out is calling the program back, and stays. */
+static size_t opencl_caller(const struct frames *frames, const frame_list *list)
+{
+    static const char *const entries[] = {"clCreate", "clEnqueue", "clRelease", "clRetain", NULL};
+    size_t caller = list->count && text_starts_with_any(name_of(frames, list->items), entries);
+    while (caller < list->count && list->items[caller].owners & OWNER_OPENCL_LOADER)
+        caller++;
+    return caller;
+}
+
+/* The C++ library's operator new calls malloc. */
+static size_t heap_api_caller(const struct frames *frames, const frame_list *list)
+{
+    size_t caller = 0;
+    while (caller + 1 < list->count &&
+           text_starts_with(name_of(frames, &list->items[caller]), "operator new"))
+        caller++;
+    return caller;
+}
+
+size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list)
+{
+    frames_of_stack(frames, stack, false, list);
+    const struct recording *recording = frames->recording;
+    unsigned probes = 0;
+    for (; owners_of_leaf(recording, stack) & OWNER_STACKFALL;
+         stack = recording->stacks.items[stack].callers)
+        probes |= owners_of_leaf(recording, stack);
+    size_t caller = probes & OWNER_HEAP_PROBE     ? heap_api_caller(frames, list)
+                    : probes & OWNER_OPENCL_PROBE ? opencl_caller(frames, list)
+                                                  : cuda_caller(frames, list, api);
+    if (!caller)
+        return 0;
+    list->count -= caller;
+    memmove(list->items, list->items + caller, list->count * sizeof *list->items);
+    return caller;
+}
+
+static bool is_users_native(const struct frames *frames, const struct frame *frame)
+{
+    return frames_function(frames, frame->function)->module &&
+           !(frame->owners & (OWNER_BINDING | OWNER_C_RUNTIMES));
+}
+
+/* Native code is the user's if the user's Python has called it, and it is not installed. If no
+ * frame is the user's, the innermost Python frame is the site. */
+static size_t python_site(const struct frames *frames, const frame_list *list, size_t innermost)
+{
+    size_t site = innermost;
+    for (size_t i = innermost; i-- && !(list->items[innermost].owners & OWNER_INSTALLED);) {
+        if (!is_users_native(frames, &list->items[i]))
+            continue;
+        if (list->items[i].owners & (OWNER_INSTALLED | OWNER_PYTHON))
+            break;
+        site = i;
+    }
+    for (size_t i = innermost;
+         site == innermost && i < list->count && !(list->items[i].owners & OWNER_SCAFFOLDING); i++)
+        if (list->items[i].kind == FRAME_PYTHON && !(list->items[i].owners & OWNER_INSTALLED))
+            return i;
+    return site;
+}
+
+size_t site_index(const struct frames *frames, const frame_list *list)
+{
+    size_t first = 0;
+    for (; first < list->count && list->items[first].kind != FRAME_JAVA; first++)
+        if (list->items[first].kind == FRAME_PYTHON)
+            return python_site(frames, list, first);
+    /* Native code that a binding's Java code has called is part of the binding. */
+    if (first == list->count ||
+        (list->items[first].owners & (OWNER_BINDING | OWNER_SCAFFOLDING)) != OWNER_BINDING)
+        first = 0;
+    for (size_t i = first; i < list->count; i++) {
+        const struct frame *frame = &list->items[i];
+        if (frame->kind == FRAME_JAVA ? !(frame->owners & OWNER_BINDING)
+                                      : is_users_native(frames, frame))
+            return i;
+    }
+    return 0;
+}
+
+struct frame site_frame(struct frames *frames, uint32_t stack, const char *api)
+{
+    frame_list list = {0};
+    site_frames(frames, stack, api, &list);
+    struct frame site = list.count ? list.items[site_index(frames, &list)] : (struct frame){0};
+    VECTOR_FREE(&list);
+    return site;
+}
+
+bool site_is_outermost(const struct frames *frames, const frame_list *list, size_t at)
+{
+    if (list->items[at].kind != FRAME_PYTHON)
+        return strcmp(name_of(frames, &list->items[at]), "main") == 0;
+    while (++at < list->count)
+        if (list->items[at].kind == FRAME_PYTHON)
+            return false;
+    return true;
+}
+
+static char *describe_frame(const struct frames *frames, const struct frame *frame,
+                            bool with_function)
+{
+    const struct function *function = frames_function(frames, frame->function);
+    AUTO_FREE char *location = frame_location(frame->file, frame->line, function->module);
+    if (with_function && *location && !text_starts_with(function->name, location))
+        return alloc_printf("%s (%s)", function->name, location);
+    return alloc_printf("%s", frame->file && !with_function ? location : function->name);
+}
+
+char *site_name(struct frames *frames, uint32_t stack, const char *api, enum site_form form)
+{
+    frame_list list = {0};
+    site_frames(frames, stack, api, &list);
+    size_t at = site_index(frames, &list);
+    bool has_caller = form == SITE_WITH_CALLER && at + 1 < list.count &&
+                      !site_is_outermost(frames, &list, at) &&
+                      !(list.items[at + 1].owners & OWNER_SCAFFOLDING);
+    AUTO_FREE char *site =
+        list.count ? describe_frame(frames, &list.items[at], form == SITE_WITH_FUNCTION) : NULL;
+    AUTO_FREE char *caller = has_caller ? describe_frame(frames, &list.items[at + 1], false) : NULL;
+    VECTOR_FREE(&list);
+    return alloc_printf("%s%s%s", site ? site : "", caller ? " < " : "", caller ? caller : "");
+}

@@ -1,0 +1,66 @@
+/* One thing that happened, for the views that need more than totals. */
+#pragma once
+
+#include "model/event.h"
+#include "model/resources.h"
+
+enum trace_kind {
+    TRACE_CALL, /* one that has returned */
+    TRACE_ACTIVITY,
+    TRACE_PAGING,
+    TRACE_MARK,
+    TRACE_RANGE_START,
+    TRACE_RANGE_END,
+    TRACE_LABEL,
+    TRACE_OPEN_CALL, /* one that was still under way at its image's end */
+    TRACE_RANGE,     /* a whole one */
+    TRACE_TEST,
+    TRACE_SAMPLE, /* `ns` is its weight, which lies before `start_ns` */
+    TRACE_ACQUIRE,
+    TRACE_RELEASE,
+    TRACE_UNFREED, /* at an image's end; `start_ns` is when it was made */
+    TRACE_LEVEL,   /* `bytes` of a pool are in use from now on */
+};
+
+#define TRACE_BIT(kind) (1U << TRACE_##kind)
+
+struct trace_event {
+    enum trace_kind kind;
+    enum span_domain runtime; /* of a call or an activity */
+    uint32_t image;
+    uint32_t thread; /* for an activity, the one that launched it, or 0 */
+    uint32_t name;   /* string, like the next two; for memory, its kind */
+    uint32_t domain; /* of a mark or a range */
+    uint32_t api;    /* that launched an activity */
+    uint32_t stack;  /* for an activity, of its launch */
+    int32_t result;
+    bool is_unfinished; /* `ns` reaches to its image's end */
+    enum resource resource;
+    bool selected; /* memory that is outside the filter still counts for the level */
+    uint64_t id;   /* a correlation, or a range's ID */
+    uint64_t start_ns;
+    uint64_t ns;
+    uint64_t launch_ns; /* when an activity's call began */
+    uint64_t count;
+    uint64_t bytes;
+    union { /* the recorded event, for those kinds */
+        const struct sample_event *sample;
+        const struct activity_event *activity;
+        const struct paging_event *paging;
+        const struct label_event *label;
+    };
+};
+
+typedef void trace_visitor(void *context, const struct trace_event *event);
+
+/* A zeroed one hears nothing. */
+struct listener {
+    trace_visitor *visit;
+    void *context;
+};
+
+/* Takes the members of a moment, and works them out only if anyone listens. */
+#define TELL(listener, ...)                                                           \
+    ((listener)->visit                                                                \
+         ? (listener)->visit((listener)->context, &(struct trace_event){__VA_ARGS__}) \
+         : (void)0)

@@ -1,0 +1,193 @@
+/* What the parts of the nvprof view share. */
+#pragma once
+
+#include "nvprof/nvprof.h"
+
+/* The order of nvprof's tables, which settles every tie. */
+enum rank {
+    RANK_COPY,
+    RANK_FILL,
+    RANK_PEER_COPY,
+    RANK_KERNEL,
+    RANK_DRIVER,
+    RANK_RUNTIME,
+    RANK_MARKER,
+    RANK_PAGING,
+};
+
+/* A moment that is kept for a trace or for the ranges. */
+struct item {
+    uint64_t start_ns;
+    uint64_t ns;
+    uint32_t id;
+    uint32_t name;
+    uint32_t thread;
+    uint32_t detail; /* in `details`: its activity or paging. For a range or mark, its domain */
+    uint32_t order;  /* of their coming */
+    uint8_t kind;    /* enum moment_kind */
+    uint8_t rank;    /* enum rank */
+};
+
+/* The order in which nvprof reads them. Copies between devices are listed before kernels, but read
+ * after them. */
+static inline uint64_t item_sequence(const struct item *item)
+{
+    return (uint64_t)(2 * item->rank + 3 * (item->rank == RANK_PEER_COPY)) << 32 | item->order;
+}
+
+/* All that have one name. */
+struct summary_row {
+    uint32_t name;
+    uint32_t hash;
+    uint64_t first; /* the least sequence that was added */
+    uint64_t calls;
+    uint64_t total_ns;
+    uint64_t min_ns;
+    uint64_t max_ns;
+};
+
+struct summary {
+    VECTOR(struct summary_row) rows;
+    struct map index;
+};
+
+struct paging_row {
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t min_bytes;
+    uint64_t max_bytes;
+    uint64_t ns;
+};
+
+#define PAGING_ROWS 9
+#define CPU_PAGING_TOTALS 5
+#define NO_DEVICE UINT32_MAX
+
+struct device_paging {
+    uint32_t number;
+    struct paging_row rows[PAGING_ROWS];
+};
+
+struct paging_summary {
+    VECTOR(struct device_paging) devices;
+    struct map index;
+    uint64_t cpu[CPU_PAGING_TOTALS];
+    uint64_t events;
+};
+
+/* Of one device, or of all. */
+struct device_summary {
+    uint32_t number;
+    struct summary activities;
+    struct paging_summary paging;
+};
+
+/* What is printed for a name of the recording. */
+struct spelling {
+    char *text;
+    uint32_t key; /* string: names with one key share a row */
+    uint32_t hash;
+    bool is_driver;
+};
+
+struct nvprof {
+    const struct nvprof_style *style;
+    const char *prefix;
+    FILE *out;
+    struct profile *profile;
+    uint32_t image; /* the last that had a moment */
+    bool keeps_items;
+    VECTOR(struct item) items;
+    uint32_t events;
+    struct map
+        activity_index; /* by correlation: 1 + the index of the item that nvprof links to it */
+    struct string_pool details;
+    VECTOR(struct spelling) spellings;
+    struct map spelling_index;
+    struct device_summary whole;
+    struct summary calls;
+    VECTOR(struct device_summary) devices;
+    struct map device_index;
+    bool has_markers; /* other than the starts of ranges */
+    int longest_context_label;
+    int longest_stream_label;
+    uint64_t unstarted; /* these three are in a file of nvprof's alone */
+    uint64_t instant_activities;
+    uint64_t instant_calls;
+};
+
+/* nvprof.c */
+
+/* The pointer lasts until the next call. */
+const struct spelling *nvprof_spelling(struct nvprof *view, enum trace_kind kind, uint32_t name);
+
+/* "Tesla T4 (0)", or "CPU". To be freed. */
+char *nvprof_device_name(const struct nvprof *view, uint64_t number);
+const void *nvprof_detail(const struct nvprof *view, const struct item *item);
+
+/* Or NULL. nvprof knows one activity for each call: of a graph, the last that it has read. */
+const struct item *nvprof_activity_of(const struct nvprof *view, const struct item *call);
+const char *nvprof_text_or_unnamed(const struct nvprof *view, uint32_t string);
+
+/* summary.c */
+
+struct summary_units {
+    int of[4]; /* total, average, least and most */
+    bool has_heading;
+};
+
+void summary_add(struct nvprof *view, struct summary *summary, const struct item *item,
+                 uint64_t sequence);
+void summary_deinit(struct summary *summary);
+struct summary_units summary_units(const struct nvprof *view, const struct summary *summary);
+
+/* Prints nothing and returns false if it is empty. */
+bool summary_print(struct nvprof *view, struct summary *summary, enum trace_kind kind,
+                   struct summary_units *units);
+
+/* paging.c, ranges.c and trace.c */
+
+void paging_add(struct paging_summary *summary, const struct trace_event *event);
+void paging_print(const struct nvprof *view, struct paging_summary *summary);
+void paging_deinit(struct paging_summary *summary);
+
+/* The devices that a trace names for it, to be freed; or NULL. */
+char *paging_devices(const struct nvprof *view, const struct paging_event *paging);
+void ranges_print(struct nvprof *view);
+void trace_print(struct nvprof *view);
+
+/* cells.c */
+
+enum quantity {
+    QUANTITY_TIME,
+    QUANTITY_SIZE,
+    QUANTITY_RATE,
+};
+
+struct cell {
+    char text[64];
+};
+
+/* Units are numbered from the smallest. This one shows the value with up to three whole digits. */
+int cell_unit_for(enum quantity quantity, double value);
+const char *cell_unit_name(enum quantity quantity, int unit);
+
+/* The unit of a column whose greatest value is given. */
+int cell_column_unit(const struct nvprof_style *style, enum quantity quantity, double greatest);
+
+/* Whether each value has its unit behind it, instead of a row of units above. */
+static inline bool cell_has_suffix(const struct nvprof_style *style)
+{
+    return style->unit == UNIT_BY_VALUE && !style->csv;
+}
+
+/* A `width` of 0 is as in CSV. */
+struct cell cell_number(enum quantity quantity, double value, int unit, int width);
+struct cell cell_with_suffix(enum quantity quantity, double value, int width);
+
+/* One of those two, as the style says. */
+struct cell cell_in_column(const struct nvprof_style *style, enum quantity quantity, double value,
+                           int unit, int width);
+
+/* Prints a name from the program: quoted in CSV, and otherwise right-aligned. */
+void cell_print_text(const struct nvprof *view, const char *text, int width);

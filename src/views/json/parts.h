@@ -1,0 +1,32 @@
+/* What the JSON of a report and of leaks have in common. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "views/json/writer.h"
+
+/* A string of the recording, or null. */
+void json_text(struct json *json, const struct profile *profile, const char *key, uint64_t string);
+void json_pid(struct json *json, const struct profile *profile, uint32_t image);
+
+/* The keys of a frame. */
+void json_place(struct json *json, const struct function *function, const char *file,
+                uint32_t line);
+void json_frame(struct json *json, const char *key, const struct frames *frames,
+                const struct frame *frame);
+
+/* Frees the list. */
+void json_stack(struct json *json, const char *key, const struct frames *frames, frame_list *list);
+
+/* `is_wanted` may be NULL. */
+void json_notes(struct json *json, const struct profile *profile,
+                bool (*is_wanted)(const struct note *note));
+
+/* The report's "gpu" object. */
+void json_gpu(struct json *json, struct profile *profile);
+
+/* The counts alone, within an object. */
+void json_turnover(struct json *json, const struct turnover *turnover);
+
+/* Writes "heap" with its totals, and leaves the object open. Writes null and returns false if the
+ * heap was not followed. */
+bool json_begin_heap(struct json *json, const struct profile *profile);

@@ -1,0 +1,101 @@
+#include "views/terminal/table.h"
+
+#include "base/text.h"
+
+#define GUTTER 2
+#define LEAST_TEXT_WIDTH 8
+#define COMFORTABLE_TEXT_WIDTH 28
+
+void table_cell(struct table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    *VECTOR_ADD(&table->cells) = text_printable(text);
+}
+
+static size_t total_width(const struct table *table, const size_t *widths, size_t most_for_text)
+{
+    size_t total = 0;
+    for (size_t c = 0; c < table->column_count; c++)
+        if (widths[c])
+            total +=
+                GUTTER + (table->columns[c].is_text ? LESSER(widths[c], most_for_text) : widths[c]);
+    return total;
+}
+
+/* Dim text gives way first, down to half the width of the rest. */
+static void fit_columns(const struct table *table, size_t *widths, size_t page_width)
+{
+    for (size_t c = table->column_count; c--;)
+        if (table->columns[c].is_optional &&
+            total_width(table, widths, COMFORTABLE_TEXT_WIDTH) > page_width)
+            widths[c] = 0;
+    for (size_t c = 0; c < table->column_count; c++)
+        widths[c] = LESSER(widths[c], page_width);
+    while (total_width(table, widths, SIZE_MAX) > page_width) {
+        size_t *widest = NULL;
+        size_t most = 0;
+        for (size_t c = 0; c < table->column_count; c++) {
+            size_t claim = widths[c] * (table->columns[c].is_dim ? 2 : 1);
+            if (table->columns[c].is_text && widths[c] > LEAST_TEXT_WIDTH && claim > most) {
+                widest = &widths[c];
+                most = claim;
+            }
+        }
+        if (!widest)
+            return;
+        (*widest)--;
+    }
+}
+
+/* With no cells, prints the headings. */
+static void print_row(const struct table *table, const struct page *page, const size_t *widths,
+                      char *const *cells)
+{
+    size_t pending = 0;
+    for (size_t c = 0; c < table->column_count; c++) {
+        const struct column *column = &table->columns[c];
+        if (!widths[c])
+            continue;
+        AUTO_FREE char *text = text_fit(cells ? cells[c] : column->heading, widths[c]);
+        size_t padding = widths[c] - LESSER(text_width(text), widths[c]);
+        pending += GUTTER + (column->is_text ? 0 : padding);
+        if (text[0]) {
+            fprintf(page->out, "%*s", (int)pending, "");
+            page_put(page, !cells || column->is_dim ? STYLE_DIM : STYLE_PLAIN, text, strlen(text));
+            pending = 0;
+        }
+        pending += column->is_text ? padding : 0;
+    }
+    fputc('\n', page->out);
+}
+
+static void print_table(const struct table *table, const struct page *page)
+{
+    size_t widths[TABLE_MAX_COLUMNS] = {0};
+    size_t columns = table->column_count;
+    for (size_t i = 0; i < table->cells.count; i++)
+        widths[i % columns] = GREATER(widths[i % columns], text_width(table->cells.items[i]));
+    for (size_t c = 0; c < columns; c++)
+        if (widths[c] && table->columns[c].heading)
+            widths[c] = GREATER(widths[c], strlen(table->columns[c].heading));
+    fit_columns(table, widths, page->width);
+
+    if (table->columns[0].heading && table->cells.count)
+        print_row(table, page, widths, NULL);
+    for (size_t i = 0; i + columns <= table->cells.count; i += columns)
+        print_row(table, page, widths, table->cells.items + i);
+}
+
+void table_finish(struct table *table, const struct page *page)
+{
+    if (!page->sink)
+        print_table(table, page);
+    else if (table->cells.count)
+        page->sink->table(page->sink->context, table);
+    VECTOR_EACH(cell, &table->cells)
+        free(*cell);
+    VECTOR_FREE(&table->cells);
+}

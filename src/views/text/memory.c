@@ -1,0 +1,193 @@
+/* Who held the memory: when it ran out, and at its peak. Also resets, growth and failed
+ * calls. */
+#include "model/api_errors.h"
+#include "views/text/sections.h"
+
+#define FEW_ROWS 5
+#define MANY_ROWS 15
+
+/* A holder has a stack, a test or both. */
+static void print_holders(const struct page *page, struct profile *profile,
+                          const share_list *holders, bool at_shortage, size_t most)
+{
+    static const struct column columns[] = {
+        {.heading = "held"},
+        {.heading = "never freed"},
+        {.heading = "objects", .is_optional = true},
+        {.heading = "made at", .is_text = true},
+        {.heading = "test", .is_text = true},
+    };
+    struct table table = TABLE_OF(columns);
+    bool has_tests = profile->ledger.tests.all.count > 1;
+    for (size_t i = 0; i < LESSER(holders->count, most); i++) {
+        const struct share *holder = &holders->items[i];
+        AUTO_FREE char *site = site_name(&profile->frames, holder->stack, "", SITE_WITH_CALLER);
+        AUTO_FREE char *test = text_short_test(profile, holder->test);
+        table_cell(&table, "%s", figure_bytes(holder->bytes).text);
+        table_cell(&table, "%s",
+                   !at_shortage               ? ""
+                   : holder->unreleased_bytes ? figure_bytes(holder->unreleased_bytes).text
+                                              : "-");
+        table_cell(&table, "%s", figure_count(holder->count).text);
+        table_cell(&table, "%s", site);
+        table_cell(&table, "%s", has_tests && !*test ? "(none)" : test);
+    }
+    table_finish(&table, page);
+    page_remainder(page, holders->count, most, "`stackfall leaks --json`");
+}
+
+/* To be freed. */
+static char *describe_shortage(const struct profile *profile, const struct shortage *shortage)
+{
+    AUTO_FREE char *error = api_shortage_name(shortage->error);
+    AUTO_FREE char *where = text_whereabouts(profile, shortage->image, shortage->test);
+    AUTO_FREE char *times = alloc_printf(", %s times", figure_count(shortage->count).text);
+    return alloc_printf("%s returned %s%s%s", recording_text(profile->recording, shortage->call),
+                        shortage->error ? error : "NULL", shortage->count > 1 ? times : "", where);
+}
+
+static void print_culprit(const struct page *page, struct profile *profile,
+                          const struct shortage *shortage)
+{
+    struct suspect culprit = leaks_culprit(profile, shortage);
+    if (!culprit.test)
+        return;
+    AUTO_FREE char *test = text_test(profile, culprit.test);
+    const char *name =
+        recording_text(profile->recording, profile->ledger.tests.all.items[culprit.test].name);
+    page_paragraph(page, STYLE_BAD, "", "Look at %s: %s never freed %s of that, made at",
+                   culprit.several_cases ? name : test, culprit.several_cases ? "its cases" : "it",
+                   figure_bytes(culprit.bytes).text);
+    text_stack_from_site(page, profile, culprit.stack);
+    page_gap(page);
+}
+
+static void print_shortage(const struct page *page, struct profile *profile,
+                           const struct shortage *shortage)
+{
+    AUTO_FREE char *what = describe_shortage(profile, shortage);
+    AUTO_FREE char *wanted =
+        alloc_printf("It needed %s more. ", figure_bytes(shortage->wanted_bytes).text);
+    AUTO_FREE char *limit = alloc_printf(" of the %s limit", figure_bytes(shortage->limit).text);
+    page_gap(page);
+    page_paragraph(page, STYLE_BAD, "", "Allocation failure: %s", what);
+    text_stack_from_site(page, profile, shortage->stack);
+    page_paragraph(page, STYLE_PLAIN, "", "%sThis process held %s%s%s%s.",
+                   shortage->wanted_bytes ? wanted : "", figure_bytes(shortage->held_bytes).text,
+                   shortage->limit ? limit : "", shortage->device_name ? " on " : "",
+                   recording_text(profile->recording, shortage->device_name));
+    print_culprit(page, profile, shortage);
+    if (shortage->tests.count > 1 && shortage->tests.count < shortage->holders.count) {
+        print_holders(page, profile, &shortage->tests, true, FEW_ROWS);
+        page_gap(page);
+    }
+    print_holders(page, profile, &shortage->holders, true, MANY_ROWS);
+}
+
+/* A process's later failures mostly follow from its first. */
+void text_shortages(const struct page *page, struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    size_t later = 0;
+    VECTOR_EACH(shortage, &verdicts->shortages) {
+        later = shortage > verdicts->shortages.items && shortage[-1].image == shortage->image
+                    ? later + 1
+                    : 0;
+        AUTO_FREE char *what = describe_shortage(profile, shortage);
+        if (!later)
+            print_shortage(page, profile, shortage);
+        else if (later <= FEW_ROWS)
+            page_paragraph(page, STYLE_DIM, "  ", "Later, %s", what);
+        else if (later == FEW_ROWS + 1)
+            page_paragraph(page, STYLE_DIM, "  ",
+                           "More followed; `stackfall leaks --json` lists them.");
+    }
+}
+
+void text_growth(const struct page *page, struct profile *profile, const struct growth *growth)
+{
+    AUTO_FREE char *amount = text_amount(profile, &growth->most);
+    AUTO_FREE char *where = text_whereabouts(profile, growth->image, 0);
+    page_gap(page);
+    page_paragraph(page, STYLE_WARNING, "",
+                   "Grew steadily to %s%s, and was freed only at the end:", amount, where);
+    text_stack_from_site(page, profile, growth->most.stack);
+}
+
+static void print_resets(const struct page *page, struct profile *profile, size_t most)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    for (size_t i = 0; i < LESSER(verdicts->resets.count, most); i++) {
+        const struct reset *reset = &verdicts->resets.items[i];
+        AUTO_FREE char *site = site_name(&profile->frames, reset->stack, "", SITE_WITH_FUNCTION);
+        AUTO_FREE char *where = text_whereabouts(profile, reset->image, 0);
+        page_gap(page);
+        page_paragraph(page, STYLE_WARNING, "",
+                       "Never freed, but cleaned up by the reset in %s%s:", site, where);
+        print_holders(page, profile, &reset->freed, false, most);
+    }
+}
+
+static void print_failures(const struct page *page, struct profile *profile, size_t most)
+{
+    static const struct column columns[] = {
+        {.heading = "calls"},
+        {.heading = "function", .is_text = true},
+        {.heading = "error", .is_text = true},
+        {.heading = "from", .is_text = true, .is_dim = true},
+    };
+    size_t count = profile->gpu.failures.count;
+    struct table table = TABLE_OF(columns);
+    if (!count)
+        return;
+    for (size_t i = 0; i < LESSER(count, most); i++) {
+        const struct failed_call *failure = &profile->gpu.failures.items[i];
+        const char *name = recording_text(profile->recording, failure->name);
+        AUTO_FREE char *error = api_error_name(failure->domain, name, failure->error);
+        AUTO_FREE char *site = site_name(&profile->frames, failure->stack, name, SITE_LINE);
+        table_cell(&table, "%s", figure_count(failure->count).text);
+        table_cell(&table, "%s", name);
+        table_cell(&table, "%s", error);
+        table_cell(&table, "%s", site);
+    }
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "Failed calls");
+    table_finish(&table, page);
+    page_remainder(page, count, most, "`stackfall leaks --json`");
+}
+
+char *text_peak(const struct profile *profile, const struct peak *peak)
+{
+    AUTO_FREE char *where = text_whereabouts(profile, peak->image, 0);
+    return alloc_printf("Most %s allocated at once: %s%s, after %s",
+                        profile->heap.is_followed || peak->resource != ON_GPU
+                            ? resources[peak->resource].noun
+                            : "memory",
+                        figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
+}
+
+/* Of the process with the highest. */
+static void print_gpu_peak(const struct page *page, struct profile *profile, size_t most)
+{
+    VECTOR_EACH(peak, &profile->ledger.verdicts.peaks) {
+        if (peak->resource != ON_GPU)
+            continue;
+        AUTO_FREE char *title = text_peak(profile, peak);
+        page_gap(page);
+        page_paragraph(page, STYLE_BOLD, "", "%s", title);
+        print_holders(page, profile, &peak->holders, false, most);
+        return;
+    }
+}
+
+void text_memory(const struct page *page, struct profile *profile, bool brief)
+{
+    size_t most = brief ? FEW_ROWS : MANY_ROWS;
+    print_resets(page, profile, most);
+    for (size_t i = 0; i < LESSER(profile->ledger.verdicts.growth.count, most); i++)
+        text_growth(page, profile, &profile->ledger.verdicts.growth.items[i]);
+    print_gpu_peak(page, profile, most);
+    text_heap_tables(page, profile, most);
+    if (!brief)
+        print_failures(page, profile, most);
+}

@@ -1,0 +1,103 @@
+/* The GPU's last moments: a kernel's fault, and what was in flight. */
+#include "base/text.h"
+#include "model/api_errors.h"
+#include "symbols/demangle.h"
+#include "views/text/sections.h"
+
+#define MOST_STREAMS 8
+#define MOST_PROCESSES 4
+
+char *text_stream(const struct profile *profile, uint32_t image, uint64_t stream)
+{
+    uint32_t label = gpu_devices_label(&profile->gpu.devices, image, LABEL_QUEUE, stream);
+    return alloc_printf("%llu%s%s%s", (unsigned long long)stream, label ? " (" : "",
+                        recording_text(profile->recording, label), label ? ")" : "");
+}
+
+static void print_launch(const struct page *page, struct profile *profile,
+                         const struct unfinished_launch *first)
+{
+    const struct gpu_launch *launch = &first->launch;
+    const char *api = recording_text(profile->recording, launch->api);
+    AUTO_FREE char *whole =
+        launch->name
+            ? demangle(recording_text(profile->recording, launch->name), true)
+            : alloc_printf("%s of %s", first->is_doubtful ? "perhaps the rest" : "the work", api);
+    AUTO_FREE char *name = text_fit(whole, 2 * page->width);
+    AUTO_FREE char *stream = text_stream(profile, first->image, launch->queue - 1);
+    AUTO_FREE char *behind =
+        alloc_printf(", with %s more behind it", figure_count(first->behind).text);
+    page_paragraph(page, STYLE_PLAIN, "", "%s%s%s%s%s, launched after %s from",
+                   launch->queue ? "Stream " : "", launch->queue ? stream : "",
+                   launch->queue ? ": " : "", name, first->behind ? behind : "",
+                   figure_time(launch->time_ns).text);
+    text_stack_from_site(page, profile, launch->stack);
+}
+
+static void print_heading(const struct page *page, struct profile *profile, uint32_t image,
+                          size_t streams)
+{
+    const struct gpu_fault *fault = gpu_unfinished_fault(&profile->gpu.unfinished, image);
+    AUTO_FREE char *where = text_whereabouts(profile, image, 0);
+    page_gap(page);
+    if (fault) {
+        const char *api = recording_text(profile->recording, fault->name);
+        AUTO_FREE char *error = api_error_name(DOMAIN_CUDA, api, fault->error);
+        AUTO_FREE char *site = site_name(&profile->frames, fault->stack, api, SITE_LINE);
+        page_paragraph(page, STYLE_BAD, "", "A kernel faulted%s: %s, first returned by %s%s%s.%s",
+                       where, error, api, *site ? " at " : "", site,
+                       streams > 1 ? " It is one of these, the first unfinished of each stream."
+                       : streams   ? " It is the first that did not finish."
+                                   : "");
+    } else {
+        page_paragraph(page, STYLE_BOLD, "", "In flight %s%s",
+                       profile->recording->images.items[image].live ? "now" : "at the end", where);
+    }
+}
+
+/* Returns whether there was anything to say. */
+static bool print_image(const struct page *page, struct profile *profile, uint32_t image)
+{
+    const struct gpu_unfinished *unfinished = &profile->gpu.unfinished;
+    const struct process *process = &profile->processes.all.items[image];
+    const struct recorded_thread *threads = profile->recording->threads.items;
+    bool faulted = gpu_unfinished_fault(unfinished, image);
+    if (!faulted && (process->ending == ENDING_EXIT || process->ending == ENDING_EXEC))
+        return false;
+    size_t streams = 0;
+    size_t calls = 0;
+    VECTOR_EACH(first, &unfinished->launches)
+        streams += first->image == image;
+    VECTOR_EACH(call, &unfinished->calls)
+        calls += threads[call->thread].image == image;
+    if (!faulted && !streams && !calls)
+        return false;
+    print_heading(page, profile, image, streams);
+    size_t shown = 0;
+    VECTOR_EACH(first, &unfinished->launches)
+        if (first->image == image && shown++ < MOST_STREAMS)
+            print_launch(page, profile, first);
+    page_remainder(page, streams, LESSER(streams, MOST_STREAMS), "--json");
+    VECTOR_EACH(call, &unfinished->calls) {
+        if (threads[call->thread].image != image)
+            continue;
+        const char *api = recording_text(profile->recording, call->name);
+        AUTO_FREE char *site = site_name(&profile->frames, call->stack, api, SITE_WITH_FUNCTION);
+        page_paragraph(page, STYLE_PLAIN, "", "Thread %u: in %s, called after %s%s%s",
+                       threads[call->thread].id, api, figure_time(call->start_ns).text,
+                       *site ? " from " : "", site);
+    }
+    if (streams && !faulted && (process->ending != ENDING_SIGNAL || !process->crash.number))
+        page_paragraph(page, STYLE_DIM, "",
+                       "The GPU reports in the order of launching, and up to 50 ms late: what is "
+                       "later than the first, or that recent, may have finished.");
+    return true;
+}
+
+void text_gpu_unfinished(const struct page *page, struct profile *profile)
+{
+    size_t shown = 0;
+    for (uint32_t image = 0; image < profile->processes.all.count && shown < MOST_PROCESSES;
+         image++)
+        shown += print_image(page, profile, image);
+}
