@@ -61,6 +61,7 @@ def test_a_kernel_with_the_correlation_of_the_drivers_call_counts_once(launch):
     kernel = only_row(recording, "activities")
     assert (kernel["calls"], kernel["timed"]) == (100, 100)
     assert "unreported" not in recording.notes()
+    assert recording.read("export", "--format", "chrome").count('"ph": "f"') == 100
 
 
 @pytest.mark.parametrize("behaviour, env", [("too long", {"WAIT": "1"}), ("too late", {})])

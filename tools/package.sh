@@ -15,7 +15,7 @@ mkdir -p "$out"
 name=stackfall-$version-linux-$(uname -m)
 cp -r "$tree" "$work/$name"
 mkdir -p "$work/$name/share/doc/stackfall"
-cp -r "$source"/{README.md,LICENSE,docs} "$work/$name/share/doc/stackfall"
+cp -r "$source"/{README.md,CHANGELOG.md,CONTRIBUTING.md,LICENSE,docs} "$work/$name/share/doc/stackfall"
 rm "$work/$name/share/doc/stackfall/docs/stackfall.1"
 chmod -R u+rwX,go+rX,go-w "$work/$name"
 tar -C "$work" --owner=0 --group=0 --sort=name -czf "$out/$name.tar.gz" "$name"

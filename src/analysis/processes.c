@@ -142,7 +142,7 @@ static void apply_child(struct processes *processes, const struct event *event)
 
 static bool is_signal_frame(const struct recording *recording, uint32_t stack)
 {
-    return recording->places.items[recording->stacks.items[stack].place].kind == FRAME_SIGNAL;
+    return recording_leaf(recording, stack)->kind == FRAME_SIGNAL;
 }
 
 /* Returns the first recorded fault whose handler `stack` is in, or has just returned to. */

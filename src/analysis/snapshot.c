@@ -5,15 +5,7 @@ static struct amount amount_shown(const struct snapshot *snapshot, const struct 
     return snapshot->shows_all ? tally->all : watch_recent(snapshot->watch, tally);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-    const struct snapshot_row *a = left;
-    const struct snapshot_row *b = right;
-    if (a->shown.weight != b->shown.weight)
-        return COMPARE(b->shown.weight, a->shown.weight);
-    return a->all.weight != b->all.weight ? COMPARE(b->all.weight, a->all.weight)
-                                          : COMPARE(b->shown.count, a->shown.count);
-}
+DEFINE_ORDER(compare_rows, struct snapshot_row, DOWN(shown.weight) ?: DOWN(all.weight) ?: DOWN(shown.count))
 
 static void sum_functions(struct snapshot *snapshot, enum metric_id metric)
 {

@@ -45,6 +45,18 @@
         &(vector)->items[vector_number - 1];                                 \
     })
 
+/* Defines a function for VECTOR_SORT(). `keys` compares `a` with `b`, as in
+ * `DOWN(bytes) ?: UP(stack)`: the largest first, and among equals by stack. */
+#define DEFINE_ORDER(name, type, keys)                   \
+    static int name(const void *left, const void *right) \
+    {                                                    \
+        __typeof__(type) const *a = left;                \
+        __typeof__(type) const *b = right;               \
+        return keys;                                     \
+    }
+#define UP(member) COMPARE(a->member, b->member)
+#define DOWN(member) COMPARE(b->member, a->member)
+
 #define VECTOR_SORT(vector, compare)                                                   \
     ((vector)->count > 1                                                               \
          ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, (compare)) \

@@ -107,7 +107,7 @@ static const struct option_spec options[] = {
     {0, "max-size", "SIZE",
      "stop at this size, such as 256M, and not at a quarter of the free space", set_max_size},
     {0, "heap", "[=sample]",
-     "follow every block of malloc and new; or a sample by bytes, at next to no cost", set_heap},
+     "follow every block of malloc and new; or a sample by bytes, which costs far less", set_heap},
     {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
     {0, "no-opencl", NULL, "leave OpenCL alone", set_no_opencl},
     {0, "gpu-memory-limit", "SIZE",

@@ -105,8 +105,7 @@ static const char *accept(void *settings, const char *value)
 }
 
 const struct option_spec sampler_options[] = {
-    {'p', "pid", "PID[,PID]", "record these running processes, and all that they start from now on",
-     add_pids},
+    {'p', "pid", "PID[,PID]", "record these running processes, with their descendants", add_pids},
     {'a', "all-cpus", NULL, "record the whole system", set_all},
     {0, "sampler", "KIND",
      "signal: from inside the program; perf or ptrace: from outside; off; or auto (the default)",

@@ -11,12 +11,7 @@ static bool is_sealed(const struct journal_reader *reader)
     return reader->header.flags & JOURNAL_SEALED;
 }
 
-static int compare_chunks(const void *left, const void *right)
-{
-    const struct journal_chunk *a = &((const struct chunk_place *)left)->header;
-    const struct journal_chunk *b = &((const struct chunk_place *)right)->header;
-    return a->stream != b->stream ? COMPARE(a->stream, b->stream) : COMPARE(a->index, b->index);
-}
+DEFINE_ORDER(compare_chunks, struct chunk_place, UP(header.stream) ?: UP(header.index))
 
 static bool chunk_is_sound(const struct journal_reader *reader, const struct journal_chunk *chunk)
 {

@@ -72,12 +72,7 @@ struct ranked {
     uint32_t node;
 };
 
-static int compare_lightest_first(const void *left, const void *right)
-{
-    const struct ranked *a = left;
-    const struct ranked *b = right;
-    return a->total != b->total ? COMPARE(a->total, b->total) : COMPARE(b->node, a->node);
-}
+DEFINE_ORDER(compare_lightest_first, struct ranked, UP(total) ?: DOWN(node))
 
 static void total_and_link(struct call_tree *tree)
 {
@@ -116,14 +111,7 @@ static void total_functions(struct call_tree *tree)
     }
 }
 
-static int compare_costs(const void *left, const void *right)
-{
-    const struct function_cost *a = left;
-    const struct function_cost *b = right;
-    if (a->self != b->self)
-        return COMPARE(b->self, a->self);
-    return a->total != b->total ? COMPARE(b->total, a->total) : COMPARE(a->function, b->function);
-}
+DEFINE_ORDER(compare_costs, struct function_cost, DOWN(self) ?: DOWN(total) ?: UP(function))
 
 void call_tree_finish(struct call_tree *tree)
 {

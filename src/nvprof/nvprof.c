@@ -48,14 +48,12 @@ static struct spelling spell_activity(const struct nvprof *view, uint32_t name)
 const struct spelling *nvprof_spelling(struct nvprof *view, enum trace_kind kind, uint32_t name)
 {
     struct recording *recording = view->profile->recording;
-    uint32_t number = map_intern(&view->spelling_index, kind, name, view->spellings.count + 1);
-    if (number > view->spellings.count)
-        *VECTOR_ADD(&view->spellings) =
-            kind == TRACE_CALL ? spell_function(recording, name)
-            : kind == TRACE_ACTIVITY
-                ? spell_activity(view, name)
-                : (struct spelling){alloc_printf("%s", recording_text(recording, name)), name};
-    return &view->spellings.items[number - 1];
+    return VECTOR_ENTRY(
+        &view->spellings, &view->spelling_index, kind, name,
+        kind == TRACE_CALL ? spell_function(recording, name)
+        : kind == TRACE_ACTIVITY
+            ? spell_activity(view, name)
+            : (struct spelling){alloc_printf("%s", recording_text(recording, name)), name});
 }
 
 static struct device_summary *summary_of(struct nvprof *view, uint64_t number)
@@ -214,11 +212,7 @@ static void print_summary(struct nvprof *view, struct summary *activities, bool 
         fputs("No API activities were profiled.\n", view->out);
 }
 
-static int compare_devices(const void *left, const void *right)
-{
-    return COMPARE(((const struct device_summary *)left)->number,
-                   ((const struct device_summary *)right)->number);
-}
+DEFINE_ORDER(compare_devices, struct device_summary, UP(number))
 
 static void print_summaries(struct nvprof *view)
 {
@@ -249,14 +243,7 @@ static void print_each_device(struct nvprof *view)
     map_deinit(&known);
 }
 
-static int compare_items(const void *left, const void *right)
-{
-    const struct item *a = left;
-    const struct item *b = right;
-    if (a->start_ns != b->start_ns)
-        return COMPARE(a->start_ns, b->start_ns);
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->order, b->order);
-}
+DEFINE_ORDER(compare_items, struct item, UP(start_ns) ?: UP(rank) ?: UP(order))
 
 static void nvprof_deinit(struct nvprof *view)
 {

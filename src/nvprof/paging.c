@@ -200,11 +200,7 @@ static void print_csv_row(const struct nvprof *view, const struct paging_row *ro
             rows[index].name);
 }
 
-static int compare_devices(const void *left, const void *right)
-{
-    return COMPARE(((const struct device_paging *)left)->number,
-                   ((const struct device_paging *)right)->number);
-}
+DEFINE_ORDER(compare_devices, struct device_paging, UP(number))
 
 void paging_print(const struct nvprof *view, struct paging_summary *summary)
 {

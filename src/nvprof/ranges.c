@@ -85,12 +85,7 @@ static int compare_ranges(const void *left, const void *right)
     return order ? order : COMPARE(a->start_ns, b->start_ns);
 }
 
-static int compare_launches(const void *left, const void *right)
-{
-    const struct launch *a = left;
-    const struct launch *b = right;
-    return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->call, b->call);
-}
+DEFINE_ORDER(compare_launches, struct launch, UP(thread) ?: UP(call))
 
 static size_t first_launch(const struct ranges *ranges, const struct range *range)
 {

@@ -10,11 +10,9 @@ void summary_add(struct nvprof *view, struct summary *summary, const struct item
 {
     const struct spelling *spelling = nvprof_spelling(view, item->kind, item->name);
     uint64_t ns = item->ns;
-    uint32_t number = map_intern(&summary->index, spelling->key, 0, summary->rows.count + 1);
-    if (number > summary->rows.count)
-        *VECTOR_ADD(&summary->rows) =
-            (struct summary_row){item->name, spelling->hash, UINT64_MAX, .min_ns = ns};
-    struct summary_row *row = &summary->rows.items[number - 1];
+    struct summary_row *row =
+        VECTOR_ENTRY(&summary->rows, &summary->index, spelling->key, 0,
+                     (struct summary_row){item->name, spelling->hash, UINT64_MAX, .min_ns = ns});
     row->first = LESSER(row->first, sequence);
     row->calls++;
     row->total_ns += ns;
@@ -69,14 +67,7 @@ static void print_heading(const struct nvprof *view, const struct summary_units 
         fprintf(view->out, "%25s%10s%20s%10s%10s\n", "%", names[0], names[1], names[2], names[3]);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-    const struct summary_row *a = left;
-    const struct summary_row *b = right;
-    if (a->total_ns != b->total_ns)
-        return COMPARE(b->total_ns, a->total_ns);
-    return a->hash != b->hash ? COMPARE(a->hash, b->hash) : COMPARE(a->first, b->first);
-}
+DEFINE_ORDER(compare_rows, struct summary_row, DOWN(total_ns) ?: UP(hash) ?: UP(first))
 
 /* Equal times are common, given the GPU's coarse clock. nvprof leaves them in the order of a hash
  * table that doubles when it is three quarters full. */

@@ -6,12 +6,7 @@ void ranges_add(range_set *ranges, uint64_t start, uint64_t end, size_t value)
         *VECTOR_ADD(ranges) = (struct range){.start = start, .end = end, .value = value};
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct range *a = left;
-    const struct range *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->value, a->value);
-}
+DEFINE_ORDER(compare_ranges, struct range, UP(start) ?: DOWN(value))
 
 void ranges_sort(range_set *ranges)
 {

@@ -16,10 +16,7 @@ struct header {
     uint32_t count;
 };
 
-static int compare_rows(const void *left, const void *right)
-{
-    return COMPARE(((const struct row *)left)->function, ((const struct row *)right)->function);
-}
+DEFINE_ORDER(compare_rows, struct row, UP(function))
 
 void fde_index_build(struct cfi_tables *tables)
 {

@@ -81,12 +81,7 @@ void cpu_count_unsampled(struct cpu_profile *cpu, struct processes *processes, b
     cpu->unsampled_ns = missed >= counted / 100 * LEAST_UNSAMPLED_PERCENT ? missed : 0;
 }
 
-static int compare_threads(const void *left, const void *right)
-{
-    const struct thread_time *a = left;
-    const struct thread_time *b = right;
-    return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->thread, b->thread);
-}
+DEFINE_ORDER(compare_threads, struct thread_time, DOWN(ns) ?: UP(thread))
 
 void cpu_finish(struct cpu_profile *cpu, struct frames *frames)
 {

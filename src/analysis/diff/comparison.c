@@ -80,13 +80,13 @@ static void add_item(struct comparison *comparison, enum side side, struct diffe
     uint32_t name = string_pool_add(strings, lasting);
     uint32_t kind = string_pool_add(strings, key.kind);
     uint32_t test = string_pool_add(strings, key.test);
-    uint32_t number = map_intern(&comparison->index, (uint64_t)name << 32 | key.measure,
-                                 (uint64_t)kind << 32 | test, comparison->items.count + 1);
-    if (number > comparison->items.count)
-        *VECTOR_ADD(&comparison->items) =
-            (struct difference){key.measure, string_pool_text(strings, name),
-                                string_pool_text(strings, kind), string_pool_text(strings, test)};
-    accumulate(&comparison->items.items[number - 1].sides[side], reading);
+    accumulate(&VECTOR_ENTRY(&comparison->items, &comparison->index,
+                             (uint64_t)name << 32 | key.measure, (uint64_t)kind << 32 | test,
+                             (struct difference){key.measure, string_pool_text(strings, name),
+                                                 string_pool_text(strings, kind),
+                                                 string_pool_text(strings, test)})
+                    ->sides[side],
+               reading);
     accumulate(&comparison->totals[key.measure].sides[side], reading);
 }
 
@@ -266,27 +266,15 @@ static void judge(struct comparison *comparison, struct difference *item, size_t
     comparison->fails |= item->fails;
 }
 
-static int compare_items(const void *left, const void *right)
-{
-    const struct difference *a = left;
-    const struct difference *b = right;
-    if (a->measure != b->measure)
-        return COMPARE(a->measure, b->measure);
-    return increase(a) != increase(b) ? COMPARE(increase(b), increase(a))
-                                      : strcmp(a->name, b->name);
-}
+DEFINE_ORDER(compare_items, struct difference, UP(measure) ?: COMPARE(increase(b), increase(a)) ?: strcmp(a->name, b->name))
 
 void comparison_finish(struct comparison *comparison, double most_percent)
 {
     size_t rivals[MEASURES] = {0};
-    size_t kept = 0;
     comparison->fails = most_percent >= 0 && comparison_is_cut_short(comparison);
-    VECTOR_EACH(item, &comparison->items) {
+    VECTOR_EACH(item, &comparison->items)
         rivals[item->measure]++;
-        if (comparison_has(comparison, item->measure))
-            comparison->items.items[kept++] = *item;
-    }
-    comparison->items.count = kept;
+    VECTOR_KEEP(item, &comparison->items, comparison_has(comparison, item->measure));
     VECTOR_EACH(item, &comparison->items)
         judge(comparison, item, rivals[item->measure], most_percent);
     VECTOR_SORT(&comparison->items, compare_items);

@@ -18,10 +18,9 @@ static uint64_t label_space(uint32_t image, uint64_t object)
 void gpu_devices_observe(struct gpu_devices *devices, const struct event *event)
 {
     if (event->kind == EVENT_DEVICE) {
-        uint32_t number = map_intern(&devices->device_index, event->image, event->device.number,
-                                     devices->all.count + 1);
-        VECTOR_EXTEND(&devices->all, number);
-        struct gpu_device *device = &devices->all.items[number - 1];
+        struct gpu_device *device =
+            VECTOR_ENTRY(&devices->all, &devices->device_index, event->image, event->device.number,
+                         (struct gpu_device){0});
         device->image = event->image;
         device->facts = event->device;
     } else if (event->kind == EVENT_LABEL && event->label.text) {
@@ -36,11 +35,9 @@ void gpu_devices_count(struct gpu_devices *devices, const struct event *event)
     const struct activity_event *activity = &event->activity;
     if (activity->runtime != DOMAIN_CUDA)
         return;
-    uint32_t number =
-        map_intern(&devices->stream_index, label_space(event->image, activity->context),
-                   activity->queue, devices->streams.count + 1);
-    VECTOR_EXTEND(&devices->streams, number);
-    struct gpu_stream *stream = &devices->streams.items[number - 1];
+    struct gpu_stream *stream = VECTOR_ENTRY(&devices->streams, &devices->stream_index,
+                                             label_space(event->image, activity->context),
+                                             activity->queue, (struct gpu_stream){0});
     *stream = (struct gpu_stream){
         .image = event->image,
         .device = (uint32_t)activity->device,
@@ -51,14 +48,7 @@ void gpu_devices_count(struct gpu_devices *devices, const struct event *event)
     };
 }
 
-static int compare_streams(const void *left, const void *right)
-{
-    const struct gpu_stream *a = left;
-    const struct gpu_stream *b = right;
-    if (a->total_ns != b->total_ns)
-        return COMPARE(b->total_ns, a->total_ns);
-    return a->image != b->image ? COMPARE(a->image, b->image) : COMPARE(a->number, b->number);
-}
+DEFINE_ORDER(compare_streams, struct gpu_stream, DOWN(total_ns) ?: UP(image) ?: UP(number))
 
 void gpu_devices_finish(struct gpu_devices *devices)
 {

@@ -57,11 +57,9 @@ static void count_failure(struct gpu_profile *gpu, const struct open_call *call,
     if (api_error_is_fault(domain, error) && !gpu_unfinished_fault(&gpu->unfinished, event->image))
         *VECTOR_ADD(&gpu->unfinished.faults) =
             (struct gpu_fault){event->image, call->name, call->stack, error};
-    uint32_t number =
-        map_intern(&gpu->failure_index, (uint64_t)event->image << 32 | call->stack,
-                   (uint64_t)call->name << 32 | (uint32_t)error, gpu->failures.count + 1);
-    VECTOR_EXTEND(&gpu->failures, number);
-    struct failed_call *failure = &gpu->failures.items[number - 1];
+    struct failed_call *failure = VECTOR_ENTRY(
+        &gpu->failures, &gpu->failure_index, (uint64_t)event->image << 32 | call->stack,
+        (uint64_t)call->name << 32 | (uint32_t)error, (struct failed_call){0});
     *failure = (struct failed_call){
         .image = event->image,
         .name = call->name,

@@ -39,12 +39,7 @@ static void add(struct search *search, struct finding finding)
     sum->busy_ns += finding.busy_ns;
 }
 
-static int compare_findings(const void *left, const void *right)
-{
-    const struct finding *a = left;
-    const struct finding *b = right;
-    return a->cost_ns != b->cost_ns ? COMPARE(b->cost_ns, a->cost_ns) : COMPARE(a->stack, b->stack);
-}
+DEFINE_ORDER(compare_findings, struct finding, DOWN(cost_ns) ?: UP(stack))
 
 static void keep_worst(struct search *search, uint64_t least_ns, finding_list *list)
 {
@@ -86,7 +81,7 @@ static void join_launch_sites(struct search *search)
 static uint32_t stack_within(const struct recording *recording, uint32_t whole, const char *module)
 {
     for (uint32_t stack = whole; stack && module; stack = recording->stacks.items[stack].callers) {
-        uint32_t owner = recording->places.items[recording->stacks.items[stack].place].module;
+        uint32_t owner = recording_leaf(recording, stack)->module;
         if (strcmp(recording_text(recording, recording->modules.items[owner].path), module) == 0)
             return stack;
     }

@@ -35,14 +35,7 @@ void gpu_deinit(struct gpu_profile *gpu)
     gpu_unfinished_deinit(&gpu->unfinished);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-    const struct gpu_row *a = left;
-    const struct gpu_row *b = right;
-    if (a->total_ns != b->total_ns)
-        return COMPARE(b->total_ns, a->total_ns);
-    return a->calls != b->calls ? COMPARE(b->calls, a->calls) : strcmp(a->name, b->name);
-}
+DEFINE_ORDER(compare_rows, struct gpu_row, DOWN(total_ns) ?: DOWN(calls) ?: strcmp(a->name, b->name))
 
 static void name_rows(struct gpu_table *table, const struct recording *recording)
 {
@@ -51,32 +44,17 @@ static void name_rows(struct gpu_table *table, const struct recording *recording
             row->name = gpu_name(recording, row->symbol);
 }
 
-static int compare_shapes(const void *left, const void *right)
-{
-    return COMPARE(((const struct kernel_shape *)right)->total_ns,
-                   ((const struct kernel_shape *)left)->total_ns);
-}
+DEFINE_ORDER(compare_shapes, struct kernel_shape, DOWN(total_ns))
 
 static void sort_rows(struct gpu_table *table)
 {
-    size_t kept = 0;
-    VECTOR_EACH(row, &table->rows) {
+    VECTOR_KEEP(row, &table->rows, row->calls);
+    VECTOR_EACH(row, &table->rows)
         VECTOR_SORT(&row->shapes, compare_shapes);
-        if (row->calls)
-            table->rows.items[kept++] = *row;
-    }
-    table->rows.count = kept;
     VECTOR_SORT(&table->rows, compare_rows);
 }
 
-static int compare_work(const void *left, const void *right)
-{
-    const struct gpu_work *a = left;
-    const struct gpu_work *b = right;
-    if (a->total_ns != b->total_ns)
-        return COMPARE(b->total_ns, a->total_ns);
-    return a->row != b->row ? COMPARE(a->row, b->row) : COMPARE(a->stack, b->stack);
-}
+DEFINE_ORDER(compare_work, struct gpu_work, DOWN(total_ns) ?: UP(row) ?: UP(stack))
 
 /* Stacks that read the same become one. */
 static void finish_work(struct gpu_profile *gpu, struct sites *sites)
@@ -107,12 +85,7 @@ static void finish_work(struct gpu_profile *gpu, struct sites *sites)
     VECTOR_SORT(&gpu->work, compare_work);
 }
 
-static int compare_failures(const void *left, const void *right)
-{
-    const struct failed_call *a = left;
-    const struct failed_call *b = right;
-    return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->stack, b->stack);
-}
+DEFINE_ORDER(compare_failures, struct failed_call, DOWN(count) ?: UP(stack))
 
 void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *frames)
 {

@@ -22,9 +22,8 @@ static void blame(struct gpu_idle *idle, const struct busy_time *next, uint64_t 
     enum idle_cause cause = worked ? IDLE_HOST_WORK : IDLE_LAUNCHING;
     if (cause == IDLE_LAUNCHING && (gap_ns > LONGEST_LAUNCH_GAP_NS || gap_ns < next->ns / 2))
         return;
-    uint32_t number = map_intern(&idle->site_index, next->stack, next->api, idle->sites.count + 1);
-    VECTOR_EXTEND(&idle->sites, number);
-    struct idle_site *site = &idle->sites.items[number - 1];
+    struct idle_site *site = VECTOR_ENTRY(&idle->sites, &idle->site_index, next->stack, next->api,
+                                          (struct idle_site){0});
     site->stack = next->stack;
     site->api = next->api;
     site->by_cause[cause].gaps++;
@@ -32,11 +31,7 @@ static void blame(struct gpu_idle *idle, const struct busy_time *next, uint64_t 
     site->by_cause[cause].busy_ns += next->ns;
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    return COMPARE(((const struct busy_time *)left)->start_ns,
-                   ((const struct busy_time *)right)->start_ns);
-}
+DEFINE_ORDER(compare_starts, struct busy_time, UP(start_ns))
 
 static void judge(struct gpu_idle *idle, struct device_activity *device, size_t count)
 {
@@ -59,10 +54,9 @@ static void judge(struct gpu_idle *idle, struct device_activity *device, size_t 
 void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *activity,
                            const struct gpu_launch *launch)
 {
-    uint32_t number = map_intern(&idle->device_index, activity->runtime, activity->device,
-                                 idle->devices.count + 1);
-    VECTOR_EXTEND(&idle->devices, number);
-    struct device_activity *device = &idle->devices.items[number - 1];
+    struct device_activity *device =
+        VECTOR_ENTRY(&idle->devices, &idle->device_index, activity->runtime, activity->device,
+                     (struct device_activity){0});
     /* The gaps within a graph are not the host's doing. */
     *VECTOR_ADD(&device->pending) = (struct busy_time){activity_start(activity),
                                                        activity->ns,
@@ -76,12 +70,9 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *a
 
 void gpu_idle_add_host_work(struct gpu_idle *idle, const struct host_work *work)
 {
-    uint32_t number = map_intern(&idle->host_work_index, work->launch_stack, work->stack,
-                                 idle->host_work.count + 1);
-    if (number > idle->host_work.count)
-        *VECTOR_ADD(&idle->host_work) = *work;
-    else
-        idle->host_work.items[number - 1].ns += work->ns;
+    struct host_work key = {work->launch_stack, work->stack};
+    VECTOR_ENTRY(&idle->host_work, &idle->host_work_index, key.launch_stack, key.stack, key)->ns +=
+        work->ns;
 }
 
 void gpu_idle_end_image(struct gpu_idle *idle)

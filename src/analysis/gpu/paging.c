@@ -95,9 +95,8 @@ static const struct managed_piece *find_piece(const struct gpu_paging *paging, u
 
 static uint32_t count_trip(struct gpu_paging *paging, uint64_t address, uint32_t serial)
 {
-    uint32_t number = map_intern(&paging->trip_index, address, 0, paging->trips.count + 1);
-    VECTOR_EXTEND(&paging->trips, number);
-    struct page_trips *trips = &paging->trips.items[number - 1];
+    struct page_trips *trips =
+        VECTOR_ENTRY(&paging->trips, &paging->trip_index, address, 0, (struct page_trips){0});
     *trips = (struct page_trips){serial, trips->serial == serial ? trips->count + 1 : 1};
     return trips->count;
 }
@@ -118,13 +117,8 @@ void gpu_paging_observe(struct gpu_paging *paging, const struct event *event)
     }
 }
 
-static int compare_sites(const void *left, const void *right)
-{
-    const struct paging_site *a = left;
-    const struct paging_site *b = right;
-    return paging_cost_ns(a) != paging_cost_ns(b) ? COMPARE(paging_cost_ns(b), paging_cost_ns(a))
-                                                  : COMPARE(a->stack, b->stack);
-}
+DEFINE_ORDER(compare_sites, struct paging_site,
+             COMPARE(paging_cost_ns(b), paging_cost_ns(a)) ?: UP(stack))
 
 static void add_site(struct paging_site *sum, const struct paging_site *site)
 {

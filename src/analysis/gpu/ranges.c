@@ -111,14 +111,8 @@ static struct range_period period_at(const struct gpu_ranges *ranges, uint32_t p
     return period ? ranges->periods.items[period - 1] : (struct range_period){0};
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-    const struct range_row *a = left;
-    const struct range_row *b = right;
-    uint64_t a_ns = GREATER(a->total_ns, a->gpu_ns);
-    uint64_t b_ns = GREATER(b->total_ns, b->gpu_ns);
-    return a_ns != b_ns ? COMPARE(b_ns, a_ns) : COMPARE(a->name, b->name);
-}
+DEFINE_ORDER(compare_rows, struct range_row,
+             COMPARE(GREATER(b->total_ns, b->gpu_ns), GREATER(a->total_ns, a->gpu_ns)) ?: UP(name))
 
 void gpu_ranges_finish(struct gpu_ranges *ranges)
 {
@@ -133,10 +127,6 @@ void gpu_ranges_finish(struct gpu_ranges *ranges)
         ranges->rows.items[cover->row - 1].activities += last.activities - first.activities;
         ranges->rows.items[cover->row - 1].gpu_ns += last.gpu_ns - first.gpu_ns;
     }
-    size_t kept = 0;
-    VECTOR_EACH(row, &ranges->rows)
-        if (row->count || row->activities)
-            ranges->rows.items[kept++] = *row;
-    ranges->rows.count = kept;
+    VECTOR_KEEP(row, &ranges->rows, row->count || row->activities);
     VECTOR_SORT(&ranges->rows, compare_rows);
 }

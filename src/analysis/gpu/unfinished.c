@@ -20,10 +20,8 @@ void gpu_unfinished_pass(struct gpu_unfinished *unfinished, const struct gpu_lau
     unfinished->reported_ns = GREATER(unfinished->reported_ns, launch->time_ns);
     if (!launch->queue)
         return;
-    uint32_t number =
-        map_intern(&unfinished->stream_index, launch->queue, 0, unfinished->finished_ns.count + 1);
-    VECTOR_EXTEND(&unfinished->finished_ns, number);
-    uint64_t *latest = &unfinished->finished_ns.items[number - 1];
+    uint64_t *latest = VECTOR_ENTRY(&unfinished->finished_ns, &unfinished->stream_index,
+                                    launch->queue, 0, (uint64_t){0});
     *latest = GREATER(*latest, launch->time_ns);
 }
 
@@ -66,11 +64,7 @@ static void consider(struct gpu_unfinished *unfinished, struct map *firsts, uint
         first->launch = *launch;
 }
 
-static int compare_launches(const void *left, const void *right)
-{
-    return COMPARE(((const struct unfinished_launch *)left)->launch.time_ns,
-                   ((const struct unfinished_launch *)right)->launch.time_ns);
-}
+DEFINE_ORDER(compare_launches, struct unfinished_launch, UP(launch.time_ns))
 
 /* Nothing tells how much work a graph has. If its stream has reported nothing later, and the
  * program is held up, the rest of the graph may be the cause. */

@@ -19,10 +19,8 @@ void gpu_waits_deinit(struct gpu_waits *waits)
 /* A wait that began before the last one, and ended after it, tells nothing new. */
 void gpu_waits_add(struct gpu_waits *waits, uint64_t start_ns, const struct event *end)
 {
-    uint32_t number =
-        map_intern(&waits->index, end->call.queue, end->call.context, waits->lists.count + 1);
-    VECTOR_EXTEND(&waits->lists, number);
-    gpu_wait_list *list = &waits->lists.items[number - 1];
+    gpu_wait_list *list = VECTOR_ENTRY(&waits->lists, &waits->index, end->call.queue,
+                                       end->call.context, (gpu_wait_list){0});
     if (list->count == MOST_WAITS) {
         list->count /= 2;
         memcpy(list->items, list->items + list->count, list->count * sizeof *list->items);

@@ -64,10 +64,8 @@ void ranks_observe_sample(struct ranks *ranks, const struct event *event)
     }
     struct place_time key = {(uint32_t)(rank - ranks->all.items),
                              ranks->recording->stacks.items[stack].place};
-    uint32_t number = map_intern(&ranks->place_index, key.rank, key.place, ranks->places.count + 1);
-    if (number > ranks->places.count)
-        *VECTOR_ADD(&ranks->places) = key;
-    ranks->places.items[number - 1].ns += event->sample.ns;
+    VECTOR_ENTRY(&ranks->places, &ranks->place_index, key.rank, key.place, key)->ns +=
+        event->sample.ns;
 }
 
 void ranks_end_image(struct ranks *ranks, const struct image *image, const struct gpu_profile *gpu)
@@ -90,21 +88,10 @@ static void spread_add(struct spread *spread, uint32_t rank, uint64_t ns, bool i
     spread->mean_ns += ns;
 }
 
-static int compare_places(const void *left, const void *right)
-{
-    const struct place_time *a = left;
-    const struct place_time *b = right;
-    return a->place != b->place ? COMPARE(a->place, b->place) : COMPARE(a->rank, b->rank);
-}
+DEFINE_ORDER(compare_places, struct place_time, UP(place) ?: UP(rank))
 
-static int compare_spreads(const void *left, const void *right)
-{
-    const struct spread *a = left;
-    const struct spread *b = right;
-    return spread_excess_ns(a) != spread_excess_ns(b)
-               ? COMPARE(spread_excess_ns(b), spread_excess_ns(a))
-               : COMPARE(a->function, b->function);
-}
+DEFINE_ORDER(compare_spreads, struct spread,
+             COMPARE(spread_excess_ns(b), spread_excess_ns(a)) ?: UP(function))
 
 /* Each place gives way to its function. */
 static void spread_functions(struct ranks *ranks, struct frames *frames)
@@ -227,11 +214,7 @@ static void find_first_death(struct ranks *ranks)
     }
 }
 
-static int compare_ranks(const void *left, const void *right)
-{
-    return COMPARE(((const struct rank_profile *)left)->number,
-                   ((const struct rank_profile *)right)->number);
-}
+DEFINE_ORDER(compare_ranks, struct rank_profile, UP(number))
 
 void ranks_finish(struct ranks *ranks, const struct processes *processes, struct frames *frames)
 {

@@ -10,22 +10,9 @@ void heap_deinit(struct heap_profile *heap)
     VECTOR_FREE(&heap->owners);
 }
 
-static int compare_bytes(const void *left, const void *right)
-{
-    const struct share *a = &((const struct turnover *)left)->made;
-    const struct share *b = &((const struct turnover *)right)->made;
-    if (a->bytes != b->bytes)
-        return COMPARE(b->bytes, a->bytes);
-    return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->test, b->test);
-}
+DEFINE_ORDER(compare_bytes, struct turnover, DOWN(made.bytes) ?: UP(made.stack) ?: UP(made.test))
 
-static int compare_churn(const void *left, const void *right)
-{
-    const struct turnover *a = left;
-    const struct turnover *b = right;
-    return a->brief_count != b->brief_count ? COMPARE(b->brief_count, a->brief_count)
-                                            : compare_bytes(a, b);
-}
+DEFINE_ORDER(compare_churn, struct turnover, DOWN(brief_count) ?: compare_bytes(a, b))
 
 static void sum_turnover(struct heap_profile *heap, const struct verdicts *verdicts)
 {
@@ -62,11 +49,7 @@ const char *heap_owner_of(struct recording *recording, uint32_t stack)
     return place->module ? recording_text(recording, module->path) : NULL;
 }
 
-static int compare_owners(const void *left, const void *right)
-{
-    return COMPARE(((const struct heap_owner *)right)->bytes,
-                   ((const struct heap_owner *)left)->bytes);
-}
+DEFINE_ORDER(compare_owners, struct heap_owner, DOWN(bytes))
 
 static void sum_unfreed(struct heap_profile *heap, const struct profile *profile)
 {
@@ -75,9 +58,8 @@ static void sum_unfreed(struct heap_profile *heap, const struct profile *profile
         if (leak->resource != ON_HEAP)
             continue;
         const char *module = heap_owner_of(profile->recording, leak->held.stack);
-        uint32_t number = map_intern(&index, (uintptr_t)module, 0, heap->owners.count + 1);
-        VECTOR_EXTEND(&heap->owners, number);
-        struct heap_owner *owner = &heap->owners.items[number - 1];
+        struct heap_owner *owner =
+            VECTOR_ENTRY(&heap->owners, &index, (uintptr_t)module, 0, (struct heap_owner){0});
         *owner = (struct heap_owner){module, owner->count + leak->held.count,
                                      owner->bytes + leak->held.bytes};
         heap->unfreed.count += leak->held.count;

@@ -57,37 +57,11 @@ static uint64_t cost_of(const struct leak *leak)
 }
 
 /* A GPU's few leaks must not drown among the heap's many. */
-static int compare_leaks(const void *left, const void *right)
-{
-    const struct leak *a = left;
-    const struct leak *b = right;
-    uint64_t a_bytes = cost_of(a);
-    uint64_t b_bytes = cost_of(b);
-    if (a->severity != b->severity)
-        return COMPARE(a->severity, b->severity);
-    if (a->resource != b->resource)
-        return COMPARE(a->resource, b->resource);
-    if (a_bytes != b_bytes)
-        return COMPARE(b_bytes, a_bytes);
-    if (a->held.count != b->held.count)
-        return COMPARE(b->held.count, a->held.count);
-    return a->held.stack != b->held.stack ? COMPARE(a->held.stack, b->held.stack)
-                                          : COMPARE(a->held.test, b->held.test);
-}
+DEFINE_ORDER(compare_leaks, struct leak, UP(severity) ?: UP(resource) ?: COMPARE(cost_of(b), cost_of(a)) ?: DOWN(held.count) ?: UP(held.stack) ?: UP(held.test))
 
-static int compare_growth(const void *left, const void *right)
-{
-    const struct share *a = &((const struct growth *)left)->most;
-    const struct share *b = &((const struct growth *)right)->most;
-    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(b->count, a->count);
-}
+DEFINE_ORDER(compare_growth, struct growth, DOWN(most.bytes) ?: DOWN(most.count))
 
-static int compare_peaks(const void *left, const void *right)
-{
-    const struct peak *a = left;
-    const struct peak *b = right;
-    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->image, b->image);
-}
+DEFINE_ORDER(compare_peaks, struct peak, DOWN(bytes) ?: UP(image))
 
 static void sum_by_test(struct verdicts *verdicts)
 {

@@ -14,9 +14,8 @@ static void sum_blame(const struct test *tests, const struct shortage *shortage,
     struct map index = {0};
     VECTOR_EACH(share, &shortage->blame) {
         const struct test *test = &tests[share->test];
-        uint32_t number = map_intern(&index, test->class_name, test->method, sums->count + 1);
-        VECTOR_EXTEND(sums, number);
-        struct suspect *sum = &sums->items[number - 1];
+        struct suspect *sum =
+            VECTOR_ENTRY(sums, &index, test->class_name, test->method, (struct suspect){0});
         if (!sum->bytes)
             *sum = (struct suspect){.test = share->test, .stack = share->stack};
         sum->several_cases |= sum->test != share->test;

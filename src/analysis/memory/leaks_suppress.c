@@ -52,26 +52,20 @@ static bool is_suppressed(struct profile *profile, bool is_misuse, uint32_t stac
     return suppressed;
 }
 
+static bool free_if_suppressed(struct profile *profile, struct leak *leak)
+{
+    bool suppressed = is_suppressed(profile, false, leak->held.stack, leak->held.test);
+    if (suppressed)
+        leak_deinit(leak);
+    return suppressed;
+}
+
 void leaks_suppress(struct profile *profile)
 {
     struct verdicts *verdicts = &profile->ledger.verdicts;
-    size_t leaks = 0;
-    size_t misuses = 0;
-    size_t growths = 0;
     VECTOR_EXTEND(&verdicts->suppression_uses, profile->filter->suppressions.count);
-    VECTOR_EACH(leak, &verdicts->leaks) {
-        if (is_suppressed(profile, false, leak->held.stack, leak->held.test))
-            leak_deinit(leak);
-        else
-            verdicts->leaks.items[leaks++] = *leak;
-    }
-    VECTOR_EACH(misuse, &verdicts->misuse)
-        if (!is_suppressed(profile, true, misuse->stack, misuse->test))
-            verdicts->misuse.items[misuses++] = *misuse;
-    VECTOR_EACH(growth, &verdicts->growth)
-        if (!is_suppressed(profile, false, growth->most.stack, 0))
-            verdicts->growth.items[growths++] = *growth;
-    verdicts->leaks.count = leaks;
-    verdicts->misuse.count = misuses;
-    verdicts->growth.count = growths;
+    VECTOR_KEEP(leak, &verdicts->leaks, !free_if_suppressed(profile, leak));
+    VECTOR_KEEP(misuse, &verdicts->misuse,
+                !is_suppressed(profile, true, misuse->stack, misuse->test));
+    VECTOR_KEEP(growth, &verdicts->growth, !is_suppressed(profile, false, growth->most.stack, 0));
 }

@@ -114,13 +114,7 @@ static void match_by_order(reference_list *references, uint64_t releases)
     }
 }
 
-static int compare_releases(const void *left, const void *right)
-{
-    const struct release *a = left;
-    const struct release *b = right;
-    return a->best_score != b->best_score ? COMPARE(b->best_score, a->best_score)
-                                          : COMPARE(a->link, b->link);
-}
+DEFINE_ORDER(compare_releases, struct release, DOWN(best_score) ?: UP(link))
 
 /* The releases with the plainest match go first. */
 static void match_all(const struct ledger *ledger, const struct holding *object,

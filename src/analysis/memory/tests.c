@@ -198,8 +198,7 @@ static bool is_in_method(const struct tests *tests, uint32_t stack, const struct
     const char *class_name = recording_text(recording, test->class_name);
     const char *method = recording_text(recording, test->method);
     for (; test->method && stack; stack = recording->stacks.items[stack].callers) {
-        const char *name = recording_text(
-            recording, recording->places.items[recording->stacks.items[stack].place].name);
+        const char *name = recording_text(recording, recording_leaf(recording, stack)->name);
         if (!text_starts_with(name, class_name) || name[strlen(class_name)] != '.')
             continue;
         name += strlen(class_name) + 1;

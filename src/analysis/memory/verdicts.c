@@ -47,16 +47,7 @@ void shares_add(share_list *list, struct map *index, uint32_t owner, const struc
     sum->unreleased_bytes += share->unreleased_bytes;
 }
 
-static int compare_shares(const void *left, const void *right)
-{
-    const struct share *a = left;
-    const struct share *b = right;
-    if (a->bytes != b->bytes)
-        return COMPARE(b->bytes, a->bytes);
-    if (a->count != b->count)
-        return COMPARE(b->count, a->count);
-    return a->test != b->test ? COMPARE(a->test, b->test) : COMPARE(a->stack, b->stack);
-}
+DEFINE_ORDER(compare_shares, struct share, DOWN(bytes) ?: DOWN(count) ?: UP(test) ?: UP(stack))
 
 void shares_sort(share_list *list)
 {
@@ -74,11 +65,9 @@ void turnover_add(struct turnover *sum, const struct turnover *part)
 void turnover_add_under(turnover_list *list, struct map *index, struct turnover key,
                         const struct turnover *part)
 {
-    uint32_t number = map_intern(index, key.image, (uint64_t)key.made.stack << 32 | key.made.test,
-                                 list->count + 1);
-    if (number > list->count)
-        *VECTOR_ADD(list) = key;
-    turnover_add(&list->items[number - 1], part);
+    turnover_add(
+        VECTOR_ENTRY(list, index, key.image, (uint64_t)key.made.stack << 32 | key.made.test, key),
+        part);
 }
 
 const char *severity_name(enum severity severity)

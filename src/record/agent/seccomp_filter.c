@@ -53,6 +53,9 @@ static const struct own_call {
     CALL_WITH(clone, OPTIONAL, 0, HELPER_FLAGS),
     CALL_WITH(clone, OPTIONAL, 0, HELPER_FLAGS | CLONE_FILES),
     CALL_WITH(ioctl, OPTIONAL, 1, KERNEL_SET_FILE_FLAGS),
+#ifdef SYS_mlock2
+    CALL(mlock2, OPTIONAL),
+#endif
     CALL(perf_event_open, FOR_PERF), CALL_WITH(ioctl, FOR_PERF, 1, PERF_EVENT_IOC_REFRESH),
 };
 /* clang-format on */

@@ -32,12 +32,7 @@ static bool add_symbol(void *context, char *line)
 }
 
 /* kallsyms lists the best of several aliases first. Sort it last, where the lookup lands. */
-static int compare_functions(const void *left, const void *right)
-{
-    const struct kernel_function *a = left;
-    const struct kernel_function *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->name, a->name);
-}
+DEFINE_ORDER(compare_functions, struct kernel_function, UP(start) ?: DOWN(name))
 
 bool kernel_names_load(struct kernel_names *names)
 {

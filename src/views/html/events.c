@@ -33,11 +33,7 @@ static void thin_out(struct marks *marks, size_t most)
         VECTOR_EACH(mark, &marks->all)
             lightest = LESSER(lightest, mark->weight);
         marks->quantum = 2 * GREATER(marks->quantum, GREATER(lightest, 1));
-        size_t kept = 0;
-        VECTOR_EACH(mark, &marks->all)
-            if (survives(marks, mark))
-                marks->all.items[kept++] = *mark;
-        marks->all.count = kept;
+        VECTOR_KEEP(mark, &marks->all, survives(marks, mark));
     }
 }
 
@@ -71,15 +67,7 @@ static bool merge(struct slice *into, const struct slice *next, uint64_t resolut
 }
 
 /* One that holds another comes before it. */
-static int compare_slices(const void *left, const void *right)
-{
-    const struct slice *a = left;
-    const struct slice *b = right;
-    if (a->track != b->track)
-        return COMPARE(a->track, b->track);
-    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
-                                      : COMPARE(b->end_ns, a->end_ns);
-}
+DEFINE_ORDER(compare_slices, struct slice, UP(track) ?: UP(start_ns) ?: DOWN(end_ns))
 
 static void merge_slices(struct html *html, size_t most)
 {

@@ -144,11 +144,7 @@ static void add_hot_spots(struct profile *profile, time_findings *costs)
     }
 }
 
-static int compare_findings(const void *left, const void *right)
-{
-    return COMPARE(((const struct time_finding *)right)->ns,
-                   ((const struct time_finding *)left)->ns);
-}
+DEFINE_ORDER(compare_findings, struct time_finding, DOWN(ns))
 
 static void write_time_findings(struct html *html, const struct page *page)
 {

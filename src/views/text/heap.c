@@ -83,29 +83,15 @@ static void add_row(struct rows *rows, struct profile *profile, const struct tur
     if (stack && profile->heap.owners.count > 1)
         row.owner =
             string_pool_add(&rows->strings, owner_name(heap_owner_of(profile->recording, stack)));
-    uint32_t number = map_intern(&rows->index, (uint64_t)row.site << 32 | row.owner, row.test,
-                                 rows->all.count + 1);
-    if (number > rows->all.count)
-        *VECTOR_ADD(&rows->all) = row;
-    turnover_add(&rows->all.items[number - 1].sum, part);
+    turnover_add(
+        &VECTOR_ENTRY(&rows->all, &rows->index, (uint64_t)row.site << 32 | row.owner, row.test, row)
+             ->sum,
+        part);
 }
 
-static int compare_bytes(const void *left, const void *right)
-{
-    const struct row *a = left;
-    const struct row *b = right;
-    return a->sum.made.bytes != b->sum.made.bytes ? COMPARE(b->sum.made.bytes, a->sum.made.bytes)
-                                                  : COMPARE(a->site, b->site);
-}
+DEFINE_ORDER(compare_bytes, struct row, DOWN(sum.made.bytes) ?: UP(site))
 
-static int compare_churn(const void *left, const void *right)
-{
-    const struct row *a = left;
-    const struct row *b = right;
-    return a->sum.brief_count != b->sum.brief_count
-               ? COMPARE(b->sum.brief_count, a->sum.brief_count)
-               : compare_bytes(a, b);
-}
+DEFINE_ORDER(compare_churn, struct row, DOWN(sum.brief_count) ?: compare_bytes(a, b))
 
 static void print_rows(const struct page *page, const char *title, const struct rows *rows,
                        size_t count, size_t most)

@@ -321,7 +321,7 @@ static void on_timer(const void *context)
         take_sample(context, charge.weight_ns,
                     SAMPLE_FROM_TIMER | (charge.in_kernel ? SAMPLE_IN_KERNEL : 0));
     if (charge.weight_ns && charge.in_kernel && self.account.stay == STAY_MAY_BE_LONG &&
-        !thread_current->busy)
+        !thread_current->busy && self.has_last_sample)
         vote_for_long_call(&thread_current->last_sample);
     else if (role == TIMER_BESIDE_PERF)
         charge_overdue_system_time();
