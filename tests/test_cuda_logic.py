@@ -142,6 +142,7 @@ def test_another_profiler_gets_cupti(launch, way, launches):
     assert ("after the first" in recording.notes()["other-profiler"]) == bool(launches)
     if launches:
         assert only_row(recording, "activities")["timed"] == launches
+        assert "after the first 0.0" not in recording.notes()["other-profiler"]
 
 
 def test_cupti_is_left_alone_when_a_core_dump_is_wanted(launch):

@@ -1,7 +1,7 @@
 /* stand_in_client KERNEL SIGNAL: launches a kernel 100 times, and once more in vain; makes queries
  * if QUERIES is set; waits a moment; and raises the signal, if it is not 0. RIVAL, "linked" or
- * "dlsym", has it subscribe itself before launch number RIVAL_AT. WAIT has it wait for the kernels.
- * FREE has it allocate memory, and is what a free then returns. */
+ * "dlsym", has it sleep, then subscribe, before launch number RIVAL_AT. WAIT has it wait for the
+ * kernels. FREE has it allocate memory, and is what a free then returns. */
 #include <cupti.h>
 #include <dlfcn.h>
 #include <signal.h>
@@ -46,8 +46,10 @@ int main(int count, char **arguments)
     const char *rival = getenv("RIVAL");
     const char *rival_at = getenv("RIVAL_AT");
     for (int i = 0; i <= 100; i++) {
-        if (rival && rival_at && i == strtol(rival_at, NULL, 10))
+        if (rival && rival_at && i == strtol(rival_at, NULL, 10)) {
+            usleep(100000);
             subscribe(rival);
+        }
         stand_in_launch(arguments[1], i == 100); /* the launch */
     }
     const char *status_of_free = getenv("FREE");

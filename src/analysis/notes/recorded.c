@@ -35,10 +35,10 @@ bool notes_have_recorded(const struct notes *notes, enum note_code code)
 static void explain_stepping_aside(struct notes *notes, const struct profile *profile,
                                    const struct event *recorded)
 {
-    const struct journal_header *header = &profile->recording->images.items[recorded->image].header;
+    uint64_t start_ns = profile->processes.all.items[recorded->image].start_ns;
     AUTO_FREE char *since = alloc_printf(
         " after the first %.2f s",
-        (double)(recorded->time_ns - LESSER(recorded->time_ns, header->start_ns)) / NS_PER_SECOND);
+        (double)(recorded->time_ns - LESSER(recorded->time_ns, start_ns)) / NS_PER_SECOND);
     notes_add(notes, ABOUT_OTHER_PROFILER,
               "CUDA calls, GPU work and GPU memory%s are not recorded: Stackfall stepped aside "
               "for %s, which cannot work beside its tracing. CPU samples and a crash are.",
