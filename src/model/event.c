@@ -7,6 +7,7 @@ _Static_assert(EVENT_PAUSE - EVENT_ACQUIRE == RECORD_PAUSE - RECORD_ACQUIRE, "th
 #define ID(field) ((uint32_t)fields[field])
 
 struct decoder {
+    struct event_sink sink;
     event_visitor *visit;
     void *context;
     struct event events[REPLAY_BATCH];
@@ -183,19 +184,41 @@ static enum event_kind decode(const struct raw_event *raw, struct event *event)
     }
 }
 
-/* A whole batch is decoded first, so that a visitor can prefetch for the events to come. */
-static void decode_batch(void *context, const struct raw_event *batch, size_t count)
+static uint32_t *stack_in(struct event *event)
 {
-    struct decoder *decoder = context;
-    for (size_t i = 0; i < count; i++) {
-        struct event *event = &decoder->events[i];
-        event->kind = decode(&batch[i], event);
-        event->image = batch[i].image;
-        event->thread = batch[i].thread;
-        event->paused = batch[i].paused;
-        event->batch = (uint16_t)(i ? 0 : count);
-        event->time_ns = batch[i].time_ns;
+    switch (event->kind) {
+    case EVENT_ACQUIRE ... EVENT_MOVE:
+        return &event->resource.stack;
+    case EVENT_SAMPLE:
+        return &event->sample.stack;
+    case EVENT_SIGNAL:
+        return &event->signal.stack;
+    case EVENT_EXIT:
+        return &event->exit_stack;
+    case EVENT_CALL_BEGIN ... EVENT_CALL:
+        return &event->call.stack;
+    case EVENT_RANGE_BEGIN ... EVENT_MARK:
+        return &event->range.stack;
+    default:
+        return NULL;
     }
+}
+
+static uint32_t *store(struct event_sink *sink, size_t slot, const struct raw_event *raw)
+{
+    struct event *event = &((struct decoder *)sink)->events[slot];
+    event->kind = decode(raw, event);
+    event->image = raw->image;
+    event->thread = raw->thread;
+    event->paused = raw->paused;
+    event->time_ns = raw->time_ns;
+    return stack_in(event);
+}
+
+static void deliver(struct event_sink *sink, size_t count)
+{
+    struct decoder *decoder = (struct decoder *)sink;
+    decoder->events[0].batch = (uint16_t)count;
     for (size_t i = 0; i < count; i++)
         decoder->visit(decoder->context, &decoder->events[i]);
 }
@@ -205,10 +228,10 @@ bool events_step(struct replay **replay, struct recording *recording, size_t ima
 {
     if (recording->import)
         return recording->import(recording, visit, context, error);
-    struct decoder decoder = {visit, context};
-    batch_visitor *take = visit ? decode_batch : NULL;
-    return replay ? replay_step(replay, recording, image, take, &decoder, error)
-                  : replay_image(recording, image, take, &decoder, error);
+    struct decoder decoder = {{store, deliver}, visit, context};
+    struct event_sink *sink = visit ? &decoder.sink : NULL;
+    return replay ? replay_step(replay, recording, image, sink, error)
+                  : replay_image(recording, image, sink, error);
 }
 
 bool events_replay(struct recording *recording, size_t image, event_visitor *visit, void *context,

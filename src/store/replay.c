@@ -19,8 +19,7 @@ struct replay {
     struct recording *recording;
     uint32_t image;
     bool goes_on; /* in a later step */
-    batch_visitor *visit;
-    void *context;
+    struct event_sink *sink;
     struct journal_reader journal;
     VECTOR(struct stream *) streams;
     struct map stream_index;
@@ -31,7 +30,6 @@ struct replay {
     bool paused;
     size_t events;
     size_t batched;
-    struct raw_event batch[REPLAY_BATCH];
     struct pending_stack stacks[REPLAY_BATCH];
 };
 
@@ -100,24 +98,26 @@ static struct stream *next_stream(struct replay *replay)
 
 static void hand_over(struct replay *replay)
 {
-    size_t count = replay->visit ? replay->batched : 0;
-    for (size_t i = 0; i < count; i++)
-        if (replay->stacks[i].stream)
-            stream_finish(&replay->stacks[i], &replay->batch[i]);
-    if (count)
-        replay->visit(replay->context, replay->batch, count);
+    for (size_t i = 0; i < replay->batched; i++)
+        if (replay->stacks[i].stream && replay->stacks[i].stack)
+            stream_finish(&replay->stacks[i]);
+    if (replay->batched)
+        replay->sink->deliver(replay->sink, replay->batched);
     replay->batched = 0;
 }
 
 static void take_event(struct replay *replay, struct stream *stream)
 {
-    struct raw_event *event = &replay->batch[replay->batched];
-    replay->stacks[replay->batched++] = stream_take(stream, event);
-    if (record_is_ordered(event->kind))
-        replay->sequence = event->fields[RESOURCE_SEQUENCE];
-    if (event->kind == RECORD_PAUSE)
-        replay->paused = event->fields[RESOURCE_HANDLE];
-    event->paused = replay->paused;
+    struct raw_event event;
+    struct pending_stack *pending = &replay->stacks[replay->batched];
+    stream_take(stream, &event, pending);
+    if (record_is_ordered(event.kind))
+        replay->sequence = event.fields[RESOURCE_SEQUENCE];
+    if (event.kind == RECORD_PAUSE)
+        replay->paused = event.fields[RESOURCE_HANDLE];
+    event.paused = replay->paused;
+    if (replay->sink)
+        pending->stack = replay->sink->store(replay->sink, replay->batched++, &event);
     if (replay->batched == REPLAY_BATCH)
         hand_over(replay);
     if (replay->events++ % PROGRESS_EVENTS == 0)
@@ -152,7 +152,7 @@ static void open_streams(struct replay *replay)
             struct stream *fresh = *VECTOR_ADD(&replay->streams) = alloc_zeroed(1, sizeof *fresh);
             *fresh = (struct stream){replay->recording, replay->image};
             stream_reader_init(&fresh->reader, journal, chunk);
-            fresh->reader.skips_ordered = !replay->visit || replay->recording->skips_ordered;
+            fresh->reader.skips_ordered = !replay->sink || replay->recording->skips_ordered;
         }
         struct stream *stream = replay->streams.items[number - 1];
         chunk = stream_reader_resume(&stream->reader, journal, chunk);
@@ -218,12 +218,11 @@ static struct replay *begin(struct recording *recording, size_t image, bool goes
 }
 
 bool replay_step(struct replay **replay, struct recording *recording, size_t image,
-                 batch_visitor *visit, void *context, struct error *error)
+                 struct event_sink *sink, struct error *error)
 {
     if (!*replay)
         *replay = begin(recording, image, true);
-    (*replay)->visit = visit;
-    (*replay)->context = context;
+    (*replay)->sink = sink;
     return run(*replay, error);
 }
 
@@ -242,11 +241,11 @@ void replay_end(struct replay *replay)
     free(replay);
 }
 
-bool replay_image(struct recording *recording, size_t image, batch_visitor *visit, void *context,
+bool replay_image(struct recording *recording, size_t image, struct event_sink *sink,
                   struct error *error)
 {
     struct replay *replay = begin(recording, image, false);
-    bool readable = replay_step(&replay, recording, image, visit, context, error);
+    bool readable = replay_step(&replay, recording, image, sink, error);
     replay_end(replay);
     return readable;
 }

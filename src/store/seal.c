@@ -124,7 +124,7 @@ static bool seal_image(struct recording *recording, size_t index, struct error *
     if (image->header.flags & JOURNAL_SEALED && !recording->paths.symbols &&
         !recording->paths.sysroot)
         return true;
-    if (!replay_image(recording, index, NULL, NULL, error))
+    if (!replay_image(recording, index, NULL, error))
         return false;
     if (image->live || image->damaged)
         return true;

@@ -188,12 +188,11 @@ static void label_thread(struct recording *recording, const struct raw_event *la
     recording->threads.items[thread].is_labelled = true;
 }
 
-struct pending_stack stream_take(struct stream *stream, struct raw_event *event)
+void stream_take(struct stream *stream, struct raw_event *event, struct pending_stack *pending)
 {
-    const struct record *record = &stream->reader.record;
-    uint64_t *fields = memcpy(event->fields, record->fields, RESOURCE_FIELDS * sizeof *fields);
-    if (!record_is_ordered(record->kind))
-        memcpy(fields, record->fields, sizeof event->fields);
+    struct record *record = &stream->reader.record;
+    uint64_t *fields = record->fields;
+    event->fields = fields;
     event->kind = record->kind;
     event->image = owner_of(stream);
     event->thread = stream->thread;
@@ -201,29 +200,29 @@ struct pending_stack stream_take(struct stream *stream, struct raw_event *event)
     if (event->kind == RECORD_LABEL && fields[LABEL_OBJECT] == LABEL_THREAD && fields[LABEL_TEXT])
         label_thread(stream->recording, event);
     unsigned which = references[event->kind].nodes;
-    struct pending_stack pending = {which ? stream : NULL};
+    *pending =
+        (struct pending_stack){which ? stream : NULL, .is_of_signal = event->kind == RECORD_SIGNAL};
     if (which && fields[__builtin_ctz(which)])
         __builtin_prefetch(&stream->nodes.items[fields[__builtin_ctz(which)] - 1]);
     if (event->kind != RECORD_SAMPLE)
-        return pending;
+        return;
     if (!(fields[SAMPLE_FLAGS] & SAMPLE_WITHOUT_LEAF) || !fields[SAMPLE_CALLERS])
-        pending.leaf = recording_add_place(stream->recording, FRAME_NATIVE,
-                                           (uint32_t)fields[SAMPLE_MODULE], fields[SAMPLE_ADDRESS]);
+        pending->leaf =
+            recording_add_place(stream->recording, FRAME_NATIVE, (uint32_t)fields[SAMPLE_MODULE],
+                                fields[SAMPLE_ADDRESS]);
     if (!fields[SAMPLE_WEIGHT])
         fields[SAMPLE_WEIGHT] = image_of(stream)->header.period_ns;
-    return pending;
 }
 
 /* Folding may need the symbols. They have been read by now, since their stream has no events. */
-void stream_finish(const struct pending_stack *pending, struct raw_event *event)
+void stream_finish(const struct pending_stack *pending)
 {
     struct stream *stream = pending->stream;
-    uint64_t *field = &event->fields[__builtin_ctz(references[event->kind].nodes)];
     enum folding folding = !stream->recording->folds_interpreter ? FOLD_NOTHING
-                           : event->kind == RECORD_SIGNAL        ? FOLD_CALLERS
+                           : pending->is_of_signal               ? FOLD_CALLERS
                                                                  : FOLD_ALL;
-    *field =
-        nodes_stack(&stream->nodes, stream->recording, (uint32_t)*field, pending->leaf, folding);
+    *pending->stack =
+        nodes_stack(&stream->nodes, stream->recording, *pending->stack, pending->leaf, folding);
 }
 
 void stream_deinit(struct stream *stream)

@@ -30,9 +30,11 @@ bool stream_advance(struct stream *stream);
 struct pending_stack {
     struct stream *stream; /* NULL if it has none */
     uint32_t leaf;         /* the place that a sample adds to its node, or 0 */
+    bool is_of_signal;
+    uint32_t *stack; /* holds the node, until stream_finish() puts the stack there */
 };
 
 /* Takes that event, with a node in place of its stack. Stacks are made in a second step, so that
  * memory can be fetched for several at once. */
-struct pending_stack stream_take(struct stream *stream, struct raw_event *event);
-void stream_finish(const struct pending_stack *pending, struct raw_event *event);
+void stream_take(struct stream *stream, struct raw_event *event, struct pending_stack *pending);
+void stream_finish(const struct pending_stack *pending);
