@@ -3,7 +3,7 @@
 #include "base/message.h"
 #include "journal/sampler_name.h"
 
-/* A board may have no floating point. Rounding down keeps "100.0%" for all of a whole. */
+/* Integer math, as a board may lack floating point. Rounding down avoids a false "100.0%". */
 #define TENTHS "%lu.%lu"
 #define IN_TENTHS(tenths) (unsigned long)((tenths) / 10), (unsigned long)((tenths) % 10)
 #define PERCENT(part, whole) IN_TENTHS(1000 * (part) / GREATER(whole, 1))

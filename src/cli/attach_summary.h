@@ -2,5 +2,5 @@
 
 #include "record/attach/attach.h"
 
-/* Says on stderr what was sampled from outside, and who was busiest. */
+/* Prints to stderr a summary of the sampling from outside, and the busiest processes. */
 void attach_summary_print(const struct attach_summary *summary);

@@ -14,7 +14,7 @@ static void print_values(const struct option_spec *option)
     puts(is_path ? "files" : "words");
     if (!option || is_path)
         return;
-    /* A value's name in lower case is a list of its values. */
+    /* A lower-case placeholder, such as "on|off", is itself the list of choices. */
     const char *choices = option->choices                                      ? option->choices
                           : option->value[0] >= 'a' && option->value[0] <= 'z' ? option->value
                                                                                : "";

@@ -1,9 +1,9 @@
-/* Answers the shells' completion scripts, from the commands' own tables. */
+/* The back end of the shell completion scripts. It reads the commands' option tables. */
 #pragma once
 
 #define COMPLETION_COMMAND "__complete"
 
-/* `words` follow "stackfall" and end with the one that is being typed. The first line printed is
- * "words", with a line for each and its help after a tab; "files"; or "command N", if the words
- * from the Nth on are another program's. */
+/* `words` are the arguments after "stackfall", the last being the one to complete. The first line
+ * printed is "words" (each further line is a candidate, a tab and its help), "files", or "command
+ * N" (the words from the Nth on are another program's command line). */
 void completion_print(char **words);

@@ -5,7 +5,7 @@
 
 struct diff_settings {
     struct reading reading;
-    double most_percent; /* negative if it is not given */
+    double most_percent; /* --fail-over; negative if not given */
     struct comparison comparison;
     enum side side;
 };

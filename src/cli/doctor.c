@@ -1,4 +1,4 @@
-/* Tries things out, rather than guessing from settings: it records a copy of this program. */
+/* `doctor` tests each feature, rather than guessing from settings, by recording this program. */
 #include "base/temporary.h"
 #include "base/variables.h"
 #include "cli/commands.h"
@@ -80,7 +80,7 @@ static int judge_recording(struct profile *profile, void *checkup)
     return 0;
 }
 
-/* Records a workload, and judges it if it succeeds. Returns its status, or -1 after a complaint. */
+/* Records a workload and, on success, calls `judge`. Returns its status, or -1 after a FAIL. */
 static int try_workload(struct checkup *checkup, char *workload, profile_consumer *judge)
 {
     AUTO_FREE char *directory = temporary_template();
@@ -122,7 +122,7 @@ static void check_recording(struct checkup *checkup)
              status);
 }
 
-/* Asks as for a static program. Nothing is sampled. */
+/* Checks whether `method` could sample a static program, without taking any samples. */
 static void check_outside(struct checkup *checkup, enum attach_method method, const char *name)
 {
     struct attach_options options = {.method = method,

@@ -1,7 +1,7 @@
-/* What `doctor` records, in a second copy of this program. */
+/* The test workloads that `doctor` records. They run in a second copy of this program. */
 #pragma once
 
-/* The hidden command, and its arguments. */
+/* The hidden command that runs a workload, and the workloads' names. */
 #define DOCTOR_WORKLOAD "--doctor-workload"
 #define DOCTOR_SPIN "spin"
 #define DOCTOR_OPENCL "opencl"

@@ -1,5 +1,5 @@
-/* What differs between the whole command and the static one for a board, which only records. The
- * build picks edition_full.c or edition_board.c. */
+/* What differs between the full `stackfall` command and the static, record-only one for embedded
+ * boards. The build links either edition_full.c or edition_board.c. */
 #pragma once
 
 #include "cli/options.h"
@@ -11,9 +11,9 @@ extern const char edition_examples[];
 extern const char edition_run_description[];
 extern const char edition_record_description[];
 
-/* For a command's name that is not in the list. Returns false if it means nothing here either. */
+/* Handles a command that is not in edition_commands. Returns false if its name is unknown. */
 bool edition_run_unlisted(char **arguments, int *status);
 
-/* What follows once the program has ended. */
+/* Runs after recording has ended: prints a summary, or seals and reports. */
 void edition_conclude(const struct launch *launch, const struct launch_outcome *outcome,
                       bool wants_report);

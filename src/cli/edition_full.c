@@ -72,7 +72,7 @@ void edition_conclude(const struct launch *launch, const struct launch_outcome *
                       bool wants_report)
 {
     const char *recording = launch->output;
-    /* Of a job's reports, which would all be mixed up, only the first and those of crashes come. */
+    /* The reports of a job's ranks would interleave, so print only rank 0's and crashes. */
     wants_report &= !launch->job.rank.number || signal_is_crash(outcome->signal);
     const struct reading everything = {.filter.without_ledger = !wants_report,
                                        .launcher = launch->job.key ? outcome->journal : NULL};

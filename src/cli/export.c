@@ -13,9 +13,9 @@
 static const struct format {
     const char *name;
     exporter *write;
-    bool has_weight; /* it holds one weight, by stack */
+    bool has_weight; /* holds stacks weighted by one metric */
     bool is_binary;
-    bool (*is_relevant)(const struct note *note); /* NULL if all are */
+    bool (*is_relevant)(const struct note *note); /* NULL: print every note */
 } formats[] = {
     {"html", export_html},
     {"chrome", export_chrome},

@@ -1,5 +1,5 @@
-/* Runs as nvprof does: a recording is made in a temporary place, shown, and removed. Scripts count
- * nvprof's lines, so all that is new comes after them. */
+/* `stackfall nvprof` records into a temporary directory, prints nvprof's tables and removes the
+ * recording. Scripts count nvprof's lines, so anything that Stackfall adds comes after them. */
 #include "cli/nvprof.h"
 
 #include "base/message.h"
@@ -23,7 +23,7 @@ struct session {
     FILE *log;
     bool log_is_file;
     bool timed_out;
-    bool unsaved; /* a file could not be written */
+    bool unsaved; /* the log or the -o file could not be written */
 };
 
 static void close_log(struct session *session)
@@ -36,7 +36,7 @@ static void close_log(struct session *session)
     session->log = NULL;
 }
 
-/* Returns where to print, or NULL. Standard error gets a buffer: a trace can be long. */
+/* Returns the log, or NULL if quiet. A trace can be long, so stderr is reopened with a buffer. */
 static FILE *open_log(struct session *session, uint32_t pid)
 {
     const char *pattern = session->settings->log ? session->settings->log : "%2";
@@ -251,7 +251,7 @@ static int profile_program(struct session *session, const struct operands *progr
     return status;
 }
 
-/* A long run should not end in a file that cannot be written. */
+/* Checks -o up front, so that a long run is not wasted. Returns an error to free, or NULL. */
 static char *check_output(const struct nvprof_settings *settings, const char *log)
 {
     AUTO_FREE char *name = nvprof_expand(settings->output, 0);
@@ -273,7 +273,7 @@ static char *check_output(const struct nvprof_settings *settings, const char *lo
                : alloc_printf("cannot write %s: %s", name, strerror(errno));
 }
 
-/* Returns what is wrong, to be freed; or NULL. */
+/* Applies defaults and checks for conflicting options. Returns an error to free, or NULL. */
 static char *settle(struct nvprof_settings *settings, size_t operands)
 {
     struct nvprof_style *style = &settings->style;

@@ -1,4 +1,4 @@
-/* The parts of `stackfall nvprof`. */
+/* The settings and options of `stackfall nvprof`. */
 #pragma once
 
 #include "cli/options.h"
@@ -25,9 +25,9 @@ struct nvprof_settings {
     bool force;
     bool quiet;
     bool version;
-    const char *log; /* a pattern, like the next; or NULL */
+    const char *log; /* `log` and `output` are patterns for nvprof_expand(), or NULL */
     const char *output;
-    const char *process_name; /* patterns too */
+    const char *process_name; /* the three names are patterns too */
     const char *context_name;
     const char *stream_name;
     const char *input;
@@ -36,13 +36,13 @@ struct nvprof_settings {
 extern const struct option_spec nvprof_options[];
 extern const struct option_spec nvprof_idle_options[];
 
-/* What to use in place of one of nvprof's options that is not supported; or NULL. */
+/* Returns the alternative to an nvprof option that Stackfall does not support, or NULL. */
 const char *nvprof_alternative(const char *option);
 
-/* Replaces %p, %h, %q{VARIABLE} and %%. Returns the name, to be freed; or NULL if it is malformed.
- */
+/* Expands %p, %h, %q{VARIABLE} and %% in `pattern`. Returns a string that the caller frees, or NULL
+ * if the pattern is malformed or the variable is not set. */
 char *nvprof_expand(const char *pattern, uint32_t pid);
 
-/* The same with %i for `id`. */
+/* Like nvprof_expand(), and also expands %i to `id`. */
 char *nvprof_expand_with_id(const char *pattern, uint32_t pid, uint32_t id);
 bool nvprof_varies_by_process(const char *pattern);

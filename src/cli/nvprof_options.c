@@ -5,7 +5,7 @@
 
 #define PATTERN "a name whose only uses of % are %p, %h, %% and %q{VARIABLE} with that variable set"
 
-/* Steps past the sequence after a %. Returns what it stands for, to be freed; or NULL. */
+/* Consumes the sequence after a %. Returns its expansion, which the caller frees, or NULL. */
 static char *expand_sequence(const char **at, uint32_t pid, const uint32_t *id)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -237,7 +237,7 @@ static const char *accept_number(void *settings, const char *value)
         0, name, "N", NULL, accept_number \
     }
 
-/* These turn something off, tune nvprof's own workings, or qualify an option that is refused. */
+/* Accepted and ignored: they turn a feature off, tune nvprof, or qualify an unsupported option. */
 const struct option_spec nvprof_idle_options[] = {
     ONLY_OFF("annotate-mpi"),
     ONLY_OFF("cpu-profiling"),
@@ -276,7 +276,7 @@ const struct option_spec nvprof_idle_options[] = {
 const char *nvprof_alternative(const char *option)
 {
     static const struct {
-        const char *options; /* each between spaces */
+        const char *options; /* each with a space before and after */
         const char *advice;
     } alternatives[] = {
         {" -m --metrics -e --events --query-metrics --query-events --analysis-metrics -a "

@@ -13,7 +13,7 @@ const char *parse_switch(const char *text, const char *synonym, bool *off)
     return *off || strcmp(text, "on") == 0 || strcmp(text, synonym) == 0 ? NULL : "on or off";
 }
 
-/* Fails for a number of more digits than any limit has. */
+/* Fails if the number has more than MOST_DIGITS significant digits, and so may overflow. */
 static bool scan_whole(const char **text, uint64_t *value)
 {
     const char *first = *text + strspn(*text, "0");
@@ -32,7 +32,7 @@ struct unit {
     uint64_t factor;
 };
 
-/* In integers, since a board may have nothing else. */
+/* Uses only integer math, since a board may have no floating point. */
 static bool parse_quantity(const char *text, const struct unit *units, size_t count,
                            uint64_t *value)
 {

@@ -16,7 +16,7 @@ int options_complain(const struct command *command, const char *format, ...)
     message_more("See `stackfall %s --help`.", command->name);
     if (command->usage_status)
         return command->usage_status;
-    /* A launcher's other statuses belong to the program. */
+    /* A command that runs a program leaves the other exit statuses to that program. */
     return command->takes_program ? STATUS_OWN_FAILURE : STATUS_USAGE;
 }
 
@@ -55,8 +55,8 @@ void options_print_help(const struct command *command)
     printf("\nExamples:\n%s", command->examples);
 }
 
-/* By its letter if `size` is 0. Names must be whole: an abbreviation would break when an option
- * is added. */
+/* Finds a long option by name, or a short one by its letter if `size` is 0. Abbreviations are not
+ * accepted, since adding an option could break them. */
 static const struct option_spec *find_option(const struct command *command, const char *name,
                                              size_t size)
 {
@@ -89,7 +89,7 @@ struct parser {
     int status;
 };
 
-/* `attached` is a value in the same argument, or NULL. */
+/* `attached` is a value given in the same argument, as in --name=VALUE or -nVALUE; or NULL. */
 static bool apply(struct parser *parser, const struct option_spec *option, const char *spelling,
                   const char *attached)
 {

@@ -13,12 +13,12 @@
 struct option_spec {
     char letter;       /* or 0 */
     const char *name;  /* without the dashes; or NULL */
-    const char *value; /* what the help calls its value; NULL if it takes none. One in
-                        * brackets, like "[=sample]", is optional, and must be attached. */
-    const char *help;  /* NULL: it is accepted, but not listed */
-    /* Returns NULL, or what the value should have been. */
+    const char *value; /* the value's placeholder in the help; NULL for a flag. A value in brackets,
+                        * like "[=sample]", is optional, and must be attached. */
+    const char *help;  /* NULL: the option is accepted, but not listed */
+    /* Returns NULL on success, or else a description of the values that are valid. */
     const char *(*apply)(void *settings, const char *value);
-    const char *choices; /* for completion: its values, with spaces between; or NULL */
+    const char *choices; /* for completion: the values, separated by spaces; or NULL */
 };
 
 /* Each list ends with an entry that has no `apply`. */
@@ -31,9 +31,9 @@ struct command {
     const char *description;
     const char *examples;
     const struct option_spec *options[MAX_OPTION_LISTS];
-    bool takes_program; /* so options end at the first operand */
-    int usage_status;   /* if it is not the usual one */
-    /* May be NULL. For another tool's option that is refused, returns what to use instead. */
+    bool takes_program; /* the operands are a program to run, so options end at the first */
+    int usage_status;   /* the exit status for bad usage; 0 for the default */
+    /* May be NULL. Returns the alternative to another tool's unsupported option, or NULL. */
     const char *(*alternative)(const char *option);
     /* `arguments` follow the command's name, and end with NULL. Returns the exit status. */
     int (*run)(const struct command *command, char **arguments);
@@ -42,7 +42,7 @@ struct command {
 struct operands {
     char **items; /* ends with NULL */
     size_t count;
-    bool after_separator; /* "--" came before them */
+    bool after_separator; /* "--" came before the operands */
 };
 
 /* Returns false if the command should end now, with `*status`: after --help, or after a message
@@ -50,16 +50,16 @@ struct operands {
 bool options_parse(const struct command *command, char **arguments, void *settings,
                    struct operands *operands, int *status);
 
-/* Says what is wrong and where the help is. Returns the status for bad usage. */
+/* Prints a usage error and a pointer to --help. Returns the exit status for bad usage. */
 int options_complain(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
 
-/* The option that an argument such as "--output" or "-o" ends in, if its value must follow. */
+/* Returns the option that `argument` ends in, if the next argument is its value; or NULL. */
 const struct option_spec *options_awaiting_value(const struct command *command,
                                                  const char *argument);
 
 void options_print_help(const struct command *command);
 
-/* "off", or else "on" or its `synonym`. Returns as an option's `apply` does. */
+/* Accepts "off", "on", or `synonym` for "on". Returns NULL or an error, like `apply`. */
 const char *parse_switch(const char *text, const char *synonym, bool *off);
 bool parse_integer(const char *text, uint64_t least, uint64_t most, uint64_t *value);
 /* Seconds, or a number with ms, s, m or h. */

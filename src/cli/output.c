@@ -19,7 +19,7 @@ static FILE *create(const char *path, int flags, mode_t mode)
     return file;
 }
 
-/* Who may read all of the recording may read what is made from it. */
+/* The mode for an output file: group and others get access only if they can read every journal. */
 static mode_t mode_like(const struct recording *recording)
 {
     mode_t mode = DEFFILEMODE;
@@ -38,8 +38,8 @@ static mode_t mode_like(const struct recording *recording)
     return mode;
 }
 
-/* For a file that was there already, or that the shell has made. One with other contents, such as a
- * log, is left as it is. */
+/* Removes the group and other permissions that `mode` lacks from a file that already existed, or
+ * that the shell created. A file that is not empty, such as a log, keeps its permissions. */
 static void narrow(FILE *file, mode_t mode)
 {
     struct stat status;
@@ -49,7 +49,7 @@ static void narrow(FILE *file, mode_t mode)
         fchmod(fileno(file), status.st_mode & ACCESSPERMS & ~excess);
 }
 
-/* A device, a pipe or a link must be written in place. So must a file in a closed directory. */
+/* Returns NULL to write in place: for a device, a pipe, a link, or an unwritable directory. */
 static FILE *open_draft(struct output *output, mode_t mode)
 {
     struct stat old;

@@ -1,4 +1,4 @@
-/* The file that a command writes. One that is there stays as it is until the new one is whole. */
+/* A command's output file. An existing file is replaced only once the new one is complete. */
 #pragma once
 
 #include "base/error.h"
@@ -9,15 +9,15 @@
 struct output {
     FILE *file;
     const char *path; /* NULL for standard output */
-    char *draft;      /* where it is being written, if that is elsewhere */
+    char *draft;      /* the temporary file's path; NULL if writing in place */
 };
 
-/* The file is no more readable than `source`. Only success needs output_close(). */
+/* The file gets no wider read access than `source` has. After success, call output_close(). */
 bool output_open(struct output *output, const char *path, const struct recording *source,
                  struct error *error);
 
-/* Does the same for standard output, if the shell has just made a file for it. */
+/* Limits the permissions of standard output likewise, if it is redirected to an empty file. */
 void output_protect_stdout(const struct recording *source);
 
-/* Returns whether it `is_whole` and has been written. It sets the error only for the latter. */
+/* Returns true if `is_whole` and the file was written. Sets `error` only for a failed write. */
 bool output_close(struct output *output, bool is_whole, struct error *error);

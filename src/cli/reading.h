@@ -1,10 +1,10 @@
-/* What the commands that read a recording share. */
+/* The options and helpers shared by the commands that read a recording. */
 #pragma once
 
 #include "analysis/profile.h"
 #include "cli/options.h"
 
-/* The first member of such a command's settings. */
+/* Must be the first member of the command's settings, since option handlers cast to it. */
 struct reading {
     struct filter filter;
     struct symbol_paths paths;
@@ -36,13 +36,13 @@ int reading_show(const char *path, const struct reading *reading, profile_consum
 const char *reading_parse(const struct command *command, char **arguments, struct reading *reading,
                           int *status);
 
-/* The same for one or two. */
+/* Like reading_parse(), for `count` recordings (1 or 2). Returns their paths. */
 char **reading_parse_several(const struct command *command, char **arguments, size_t count,
                              struct reading *reading, int *status);
 
 /* Whether writing to `output` would destroy the recording at `path`, or part of it. */
 bool reading_would_lose(const char *path, const char *output);
 
-/* Opens a recording, or a file of nvprof's. Needs recording_close() only after success. */
+/* Opens a recording or an nvprof file. Call recording_close() only after success. */
 bool reading_open(struct recording *recording, const char *path, const struct reading *reading,
                   struct error *error);

@@ -135,7 +135,7 @@ static const char *conflict(const struct record_settings *settings, bool has_pro
     return sampler_options_conflict(settings);
 }
 
-/* To be freed. */
+/* The caller frees the result. */
 static char *default_output(const struct launch *launch)
 {
     struct proc_stat stat = {.name = "system"};
@@ -143,7 +143,7 @@ static char *default_output(const struct launch *launch)
         return alloc_printf("%s.sfall", text_basename(launch->arguments[0]));
     if (launch->outside.pids.count)
         proc_read_stat(launch->outside.pids.items[0], 0, NULL, &stat);
-    /* A process chooses its own name. */
+    /* A process can give itself any name, so make the name safe to use for a file. */
     for (char *c = stat.name; *c; c++)
         if (*c <= ' ' || *c > '~' || *c == '/' || (c == stat.name && (*c == '.' || *c == '-')))
             *c = '_';
@@ -170,7 +170,7 @@ static int record(const struct command *command, struct record_settings *setting
     if (!outcome.recorded)
         return outcome.status;
 
-    /* From here on, nothing may take the place of the program's status. */
+    /* From here on, no failure of Stackfall's may replace the program's exit status. */
     alloc_failure_status = outcome.status;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

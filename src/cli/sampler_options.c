@@ -21,7 +21,7 @@ static bool is_one_of(const char *word, size_t size, const char *const *words)
 
 #define IS_ONE_OF(word, size, ...) is_one_of(word, size, (const char *const[]){__VA_ARGS__, NULL})
 
-/* Blanks are what pidof and pgrep put between them. */
+/* Spaces and newlines also separate PIDs, so that the output of pidof and pgrep works. */
 static const char *add_pids(void *settings, const char *value)
 {
     struct attach_options *outside = outside_of(settings);
@@ -68,7 +68,7 @@ static const char *set_sampler(void *settings, const char *value)
                : "auto, signal, perf, ptrace or off";
 }
 
-/* perf's modifiers for precision mean nothing to a stack, and are passed over. */
+/* perf's precision modifiers, p and P, make no difference to a stack, so they are ignored. */
 static const char *set_event(void *settings, const char *value)
 {
     size_t size = strcspn(value, ":");

@@ -14,8 +14,8 @@ struct record_settings {
 
 extern const struct option_spec sampler_options[];
 
-/* Returns what is wrong with them taken together, or NULL. */
+/* Returns a message if the sampler options conflict, or NULL. */
 const char *sampler_options_conflict(const struct record_settings *settings);
 
-/* Completes the launch. */
+/* Fills in the launch's defaults and derived values, once all options are parsed. */
 void sampler_options_settle(struct record_settings *settings);

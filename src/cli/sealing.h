@@ -12,6 +12,6 @@ struct sealing_outcome {
 /* Seals what it can of a recording, and tells the user about what it could not. */
 struct sealing_outcome sealing_run(const char *path, const struct reading *reading);
 
-/* A profile_consumer for when there is no report: tells of whatever went wrong with the recording.
- */
+/* A profile_consumer for commands that print no report. It prints only the urgent notes, which say
+ * what went wrong with the recording. */
 int sealing_warn(struct profile *profile, void *unused);

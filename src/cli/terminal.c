@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define USUAL_LINES 24
-/* The other screen, with no cursor and no wrapping; and the way back. */
+/* Switch to the alternate screen, with the cursor hidden and wrapping off; and back again. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 #define HOME "\033[H"
@@ -93,7 +93,7 @@ void terminal_draw(const char *text, const char *footer)
     fflush(stdout);
 }
 
-/* The shell gets its screen and its echo back meanwhile. */
+/* Suspends the process for Ctrl-Z, with the screen and echo restored until it continues. */
 static void stop(void)
 {
     sigset_t mask;

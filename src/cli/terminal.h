@@ -1,4 +1,4 @@
-/* The terminal's whole screen, and single keys. */
+/* Full-screen terminal output, and input of single keys. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,9 +6,9 @@
 #include <stdint.h>
 
 #define KEY_NONE 0
-#define KEY_QUIT 'q' /* also Ctrl-C, a signal to end, and a terminal that has gone */
+#define KEY_QUIT 'q' /* also for Ctrl-C, a termination signal, or a closed terminal */
 
-/* Until terminal_leave(), what was on the screen is put aside. */
+/* Switches to the alternate screen until terminal_leave(). */
 void terminal_enter(void);
 void terminal_leave(void);
 
@@ -17,5 +17,5 @@ size_t terminal_lines(void);
 /* Replaces the screen with as much of the text as fits, and `footer` in its last line. */
 void terminal_draw(const char *text, const char *footer);
 
-/* Returns a key; or KEY_NONE after that time, once the screen has another size, or after Ctrl-Z. */
+/* Waits up to `ns` for a key. Returns KEY_NONE on a timeout, a resize, or after Ctrl-Z. */
 int terminal_wait(uint64_t ns);

@@ -100,8 +100,8 @@ static bool has_journals(const char *path)
     return has_any;
 }
 
-/* The recorder may have been started only a moment ago. After its own journal has appeared, the
- * program's gets one more pause. */
+/* The recorder may have only just started, so wait briefly for a journal. The recorder's own comes
+ * first, so wait once more for the program's. */
 static void await_journals(const char *path)
 {
     const struct timespec pause = {.tv_nsec = TRY_NS};

@@ -36,7 +36,7 @@ int cell_column_unit(const struct nvprof_style *style, enum quantity quantity, d
                                                               : cell_unit_for(quantity, greatest);
 }
 
-/* Halves go up, as far as the product's own rounding lets them. */
+/* Rounds half up, subject to the floating-point error of `value * scale`. */
 static double rounded(double value, int decimals)
 {
     double scale = 1;
@@ -60,7 +60,7 @@ static struct cell with_exponent(double value, int width)
     return cell;
 }
 
-/* Each step of the arithmetic is nvprof's, or else the last digit would differ. */
+/* The arithmetic follows nvprof's step by step, since otherwise the last digit would differ. */
 struct cell cell_number(enum quantity quantity, double value, int unit, int width)
 {
     static const double time_factors[] = {1, 1e-3, 1e-6, 1e-9};
@@ -106,7 +106,7 @@ static bool is_formula(const char *text)
            !(strchr("+-", *text) && isdigit((unsigned char)text[1]));
 }
 
-/* In CSV such a line is split at each comma. */
+/* A CSV reader also splits non-table lines at commas, so escape quotes and defuse formulas. */
 char *nvprof_loose_text(const struct nvprof_style *style, const char *text)
 {
     char *printable = text_printable(text);
@@ -126,7 +126,7 @@ char *nvprof_loose_text(const struct nvprof_style *style, const char *text)
     return safe;
 }
 
-/* Unlike nvprof, this lets no name end its field, or pass for a spreadsheet's formula. */
+/* Unlike nvprof, escapes CSV text so that it cannot end its field or be run as a formula. */
 void cell_print_text(const struct nvprof *view, const char *text, int width)
 {
     AUTO_FREE char *printable = text_printable(text);

@@ -19,7 +19,7 @@ struct parser {
     VECTOR(char *) owned;
     text_list substitutions;
     size_t trusted;          /* nvprof miscounts the substitutions from here on; 0 if none */
-    text_list parameters;    /* of the function's template */
+    text_list parameters;    /* the function's template arguments */
     unsigned argument_lists; /* nvprof takes template parameters from the last list seen */
 };
 
@@ -78,7 +78,7 @@ static const char *substitution(struct parser *parser)
                      parser->trusted ? parser->trusted : parser->substitutions.count);
 }
 
-/* Only a class or a namespace can have members or arguments. */
+/* Fails unless `name` can be a class or namespace: only those have members or arguments. */
 static const char *as_scope(struct parser *parser, const char *name)
 {
     return *name && strchr("*& >", name[strlen(name) - 1]) ? fail(parser) : name;

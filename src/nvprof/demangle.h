@@ -1,4 +1,4 @@
 #pragma once
 
-/* The name as nvprof prints it, to be freed; or NULL for a name that nvprof may misread. */
+/* Returns the name as nvprof prints it (the caller frees it), or NULL if nvprof may misread it. */
 char *demangle_as_nvprof(const char *symbol);

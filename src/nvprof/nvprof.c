@@ -1,4 +1,4 @@
-/* Summaries are added up as the moments pass. Only traces and ranges keep them all. */
+/* Summaries accumulate as trace events arrive. Only traces and range tables store every event. */
 #include "base/message.h"
 #include "base/text.h"
 #include "nvprof/demangle.h"
@@ -19,7 +19,7 @@ static uint32_t hash_as_nvprof(const char *text)
     return hash;
 }
 
-/* A function has the key of the name that nvprof knows it by. */
+/* The key is nvprof's name for the API function, so variants unknown to nvprof share its row. */
 static struct spelling spell_function(struct recording *recording, uint32_t name)
 {
     const char *text = recording_text(recording, name);
@@ -30,7 +30,7 @@ static struct spelling spell_function(struct recording *recording, uint32_t name
                              function.is_driver ? 0 : function.number, function.is_driver};
 }
 
-/* Spelled as nvprof would read it from an export. */
+/* Spells an activity's name as nvprof would print it after reading Stackfall's export. */
 static struct spelling spell_activity(const struct nvprof *view, uint32_t name)
 {
     struct recording *recording = view->profile->recording;
@@ -117,7 +117,7 @@ static enum rank rank_of(struct nvprof *view, const struct trace_event *event)
 
 static void keep(struct nvprof *view, const struct trace_event *event, struct item item)
 {
-    /* The item has the times, so details that differ only in those are stored once. */
+    /* The item holds the times and the ID. Zero them here, so that equal details are shared. */
     if (event->kind == TRACE_ACTIVITY) {
         struct activity_event detail = *event->activity;
         detail.correlation = detail.ns = 0;
@@ -139,7 +139,7 @@ static void measure_label(struct nvprof *view, const struct label_event *label)
         view->longest_stream_label = GREATER(view->longest_stream_label, size);
 }
 
-/* nvprof gives the first device all that involves more than one, or none. */
+/* The device to list a paging event under. nvprof uses 0 if it involves several, or none. */
 static uint64_t owner_of(const struct trace_event *event)
 {
     uint64_t kind = event->paging->kind;
@@ -222,7 +222,7 @@ static void print_summaries(struct nvprof *view)
     ranges_print(view);
 }
 
-/* What only paging names, such as the CPU, is no device. */
+/* A device number that occurs only in paging events, such as the CPU's, gets no section. */
 static void print_each_device(struct nvprof *view)
 {
     struct map known = {0};

@@ -17,7 +17,7 @@ enum time_unit {
 };
 
 struct nvprof_style {
-    /* Summaries, or else traces. */
+    /* Either summaries or traces are set, never both. */
     bool gpu_summary;
     bool api_summary;
     bool per_gpu;
@@ -28,7 +28,7 @@ struct nvprof_style {
     enum time_unit unit;
 };
 
-/* A name from the program, made safe for a line outside the tables. To be freed. */
+/* Escapes text from the program for a line outside the tables. The caller frees the result. */
 char *nvprof_loose_text(const struct nvprof_style *style, const char *text);
 
 /* `prefix` begins the lines that are not part of a table. */

@@ -5,7 +5,7 @@
 
 #define NVVP_PREFIX "CUPTI_ACTIVITY_KIND_"
 #define NVVP_VERSION 26
-#define NVVP_THREAD_ID_BYTES 12 /* little-endian: the process in 4, and the thread in 8 */
+#define NVVP_THREAD_ID_BYTES 12 /* little-endian: a 4-byte process ID, then an 8-byte thread ID */
 
 enum nvvp_marker_flag {
     NVVP_MARK = 1 << 0,
@@ -13,7 +13,7 @@ enum nvvp_marker_flag {
     NVVP_RANGE_END = 1 << 2,
 };
 
-/* Which of a row's columns holds a member of an event. */
+/* Maps a table's column to a member of an event. */
 struct nvvp_column {
     const char *name;
     size_t offset; /* of a uint64_t, within the struct for the table's kind of event */
@@ -40,15 +40,15 @@ enum nvvp_table_index {
 
 extern const struct nvvp_table nvvp_tables[NVVP_TABLES];
 
-/* Whether it is an SQLite database, or one of the Visual Profiler's XML files of the same suffix.
- */
+/* Whether `path` is an SQLite database, or one of the Visual Profiler's XML sessions, which also
+ * have the suffix .nvvp. */
 bool nvvp_is_database(const char *path);
 
-/* As recording_open(). Its events come a table at a time, and only ranges in order of time. */
+/* Like recording_open(). Events replay table by table; only ranges and marks are in time order. */
 bool nvvp_open(struct recording *recording, const char *path, struct error *error);
 
-/* Which part of an object's ID is its own number. A thread comes after its process, a context after
- * its device, and a stream after both. */
+/* An objectId is three 32-bit words: process and thread; or device, context and stream. Returns the
+ * index of the word that identifies an object of this kind. */
 static inline size_t nvvp_part_of(uint64_t object)
 {
     return object == LABEL_QUEUE ? 2 : object == LABEL_THREAD || object == LABEL_CONTEXT;

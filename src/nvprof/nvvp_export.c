@@ -33,7 +33,7 @@ enum {
 /* nvprof reads columns by their position. "name:size" is a blob. */
 static const struct schema {
     const char *columns;
-    const char *name; /* unless it is one of nvvp_tables */
+    const char *name; /* NULL if the table is in nvvp_tables */
 } schemas[ALL_TABLES] = {
     [NVVP_DEVICES] =
         {"flags globalMemoryBandwidth globalMemorySize constantMemorySize l2CacheSize "
@@ -74,8 +74,8 @@ struct export
     sqlite3_stmt *inserts[ALL_TABLES];
     sqlite3_stmt *insert_string;
     sqlite3_stmt *row;
-    struct map parameters; /* from a statement and the address of a name */
-    struct map strings;    /* those that are in the file, under the recording's IDs */
+    struct map parameters; /* 1 + the parameter's index, by statement and column name pointer */
+    struct map strings;    /* the file's string IDs, by the recording's */
     struct map kernels;
     struct map functions;
     struct map contexts;
@@ -114,7 +114,7 @@ static void create_table(struct export *export, size_t table)
     export->inserts[table] = database_prepare(&export->database, insert);
 }
 
-/* A table that has no such column is left as it is. */
+/* Returns the index of the parameter for `column`, or 0 if the row's table has no such column. */
 static int parameter(struct export *export, const char *column)
 {
     uint32_t known = map_get(&export->parameters, (uintptr_t) export->row, (uintptr_t)column);
@@ -226,14 +226,14 @@ static void begin_marker(struct export *export, const struct trace_event *marker
         marker->kind == TRACE_MARK          ? NVVP_MARK
         : marker->kind == TRACE_RANGE_START ? NVVP_RANGE_START
                                             : NVVP_RANGE_END);
-    /* Marks have no IDs of their own, and ranges count up from 1. */
+    /* Marks have no IDs. Ranges count up from 1, so number the marks down from INT32_MAX. */
     set(export, "id", marker->kind == TRACE_MARK ? INT32_MAX - export->marks++ : marker->id);
     set_object(export, LABEL_THREAD, (uint32_t[]){export->timeline->pid, thread, 0});
     set_string(export, "name", marker->name);
     set_string(export, "domain", marker->domain);
 }
 
-/* A label's number comes after those of what holds it. */
+/* The objectId lists the parents first: a thread's process, or a stream's device and context. */
 static void begin_label(struct export *export, const struct trace_event *event)
 {
     uint64_t object = event->label->object;
@@ -252,7 +252,7 @@ static void begin_label(struct export *export, const struct trace_event *event)
     set_string(export, "name", event->label->text);
 }
 
-/* What has no time is left out: nvprof would blame its buffers. */
+/* Untimed activities are left out, since nvprof would warn that its buffers were too small. */
 static void write_event(void *context, const struct trace_event *event)
 {
     struct export *export = context;

@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-/* In the order of their numbers, from 1, and without "cu" or "cuda". */
+/* The names in order of callback ID, starting from 1, without the "cu" or "cuda" prefix. */
 static const char driver_functions[] =
     "Init DriverGetVersion DeviceGet DeviceGetCount DeviceGetName DeviceComputeCapability "
     "DeviceTotalMem DeviceGetProperties DeviceGetAttribute CtxCreate CtxDestroy CtxAttach "
@@ -343,7 +343,7 @@ static const char *prefix_of(bool is_driver)
     return is_driver ? "cu" : "cuda";
 }
 
-/* A few names have two numbers, of which the later is in use. */
+/* Returns 0 for an unknown name. A few names have two IDs; the later is the one in use. */
 static uint32_t number_of(bool is_driver, const char *name)
 {
     if (!text_starts_with(name, prefix_of(is_driver)))

@@ -1,5 +1,5 @@
-/* Each release of nvprof has added tables and columns. They are found by name, and what a file
- * lacks is 0. */
+/* Reads nvprof's files. Each release of nvprof added tables and columns, so they are looked up by
+ * name. A missing table is empty, and a missing column reads as 0. */
 #include "base/text.h"
 #include "journal/cuda_names.h"
 #include "nvprof/nvvp.h"
@@ -20,7 +20,7 @@
 struct import {
     sqlite3 *database;
     sqlite3_stmt *row;
-    struct map columns; /* of that statement: from the address of a name to 2 + its index */
+    struct map columns; /* for `row`: 2 + the column's index, by name pointer */
     bool failed;
     struct recording *recording;
     const struct nvvp_table *table;
@@ -78,7 +78,7 @@ static uint32_t string(struct import *import, const char *name)
     return map_get(&import->strings, number(import, name), 0);
 }
 
-/* One of the 32-bit numbers that name an object. */
+/* Returns word number `part` of the row's objectId, or 0 if it is missing. */
 static uint32_t object_part(struct import *import, size_t part)
 {
     int index = column(import, "objectId");
@@ -90,7 +90,7 @@ static uint32_t object_part(struct import *import, size_t part)
     return value;
 }
 
-/* A view or a generated column could stand for any computation. */
+/* Rejects views and generated columns, through which a file could run any computation. */
 static bool has_table(struct import *import, const char *name)
 {
     AUTO_FREE char *query = alloc_printf("PRAGMA table_xinfo(%s)", name);
@@ -102,14 +102,14 @@ static bool has_table(struct import *import, const char *name)
     bool is_plain = status == SQLITE_OK;
     while (is_plain && (status = sqlite3_step(columns)) == SQLITE_ROW)
         is_plain = !sqlite3_column_int(columns, XINFO_HIDDEN);
-    /* A table that is not there is the general error. */
+    /* A missing table gives the generic SQLITE_ERROR, which is not a failure here. */
     import->failed = status != SQLITE_ERROR && status != SQLITE_ROW && status != SQLITE_DONE;
     sqlite3_finalize(columns);
     return is_plain;
 }
 
-/* Calls `take` on each row of `SELECT what FROM table rest`, if there is such a table. A name in
- * capitals takes NVVP_PREFIX. */
+/* Calls `take` on each row of `SELECT what FROM table rest`, if the table exists. An upper-case
+ * table name gets NVVP_PREFIX. */
 static void each_row(struct import *import, const char *what, const char *table, const char *rest,
                      void (*take)(struct import *import))
 {
@@ -210,7 +210,7 @@ static void emit(struct import *import, struct event *event, uint64_t thread)
         import->visit(import->context, event);
 }
 
-/* The string that stands for none is "-- null --". */
+/* ID 0 means no string, so its text, "-- null --", is skipped. */
 static void take_string(struct import *import)
 {
     uint64_t id = number(import, "_id_");
@@ -255,7 +255,7 @@ static void take_record(struct import *import)
     emit(import, &event, 0);
 }
 
-/* Before CUDA 10.1 the runtime had numbers of its own. "Not ready" is an answer, not a failure. */
+/* The runtime had its own error codes before CUDA 10.1. "Not ready" is not a failure. */
 static int32_t status_of(struct import *import)
 {
     static const int32_t renumbered[] = {

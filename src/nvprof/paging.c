@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define IN_CPU 1 /* in the cause of thrashing and throttling */
+#define IN_CPU 1 /* a bit in the `cause` of thrashing and throttling events */
 #define MASK_BITS 32
 
 enum row {
@@ -158,7 +158,7 @@ static struct cell size_cell(uint64_t bytes, int width)
     return cell_with_suffix(QUANTITY_SIZE, (double)bytes, width);
 }
 
-/* nvprof rounds it twice: first to one more digit, after which a 5 always goes up. */
+/* nvprof rounds the average twice: first to one extra digit, then half up from there. */
 static struct cell average_cell(const struct paging_row *row, int width)
 {
     uint64_t whole_bytes = row->bytes / row->count;
@@ -182,8 +182,8 @@ static void print_text_row(const struct nvprof *view, const struct paging_row *r
             (rows[index].has_time ? time_cell(view, row->ns, 10) : none).text, rows[index].name);
 }
 
-/* In a row without sizes or without a time, nvprof puts the last figure into the wrong column, and
- * gives it that column's unit. It has no unit of time until a migration has had one. */
+/* Copies two nvprof bugs. In a row without sizes or without a time, the last figure lands in the
+ * wrong column and gets its unit. And times have no unit until a migration has been printed. */
 static void print_csv_row(const struct nvprof *view, const struct paging_row *row, enum row index,
                           bool *has_unit)
 {

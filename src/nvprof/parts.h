@@ -1,9 +1,9 @@
-/* What the parts of the nvprof view share. */
+/* Types and functions shared by the files that print nvprof's tables. */
 #pragma once
 
 #include "nvprof/nvprof.h"
 
-/* The order of nvprof's tables, which settles every tie. */
+/* The order of the tables in nvprof's files. It breaks ties when items are sorted. */
 enum rank {
     RANK_COPY,
     RANK_FILL,
@@ -15,31 +15,31 @@ enum rank {
     RANK_PAGING,
 };
 
-/* A moment that is kept for a trace or for the ranges. */
+/* A trace event, stored for printing a trace or the range tables. */
 struct item {
     uint64_t start_ns;
     uint64_t ns;
     uint32_t id;
     uint32_t name;
     uint32_t thread;
-    uint32_t detail; /* in `details`: its activity or paging. For a range or mark, its domain */
-    uint32_t order;  /* of their coming */
-    uint8_t kind;    /* enum moment_kind */
+    uint32_t detail; /* the activity or paging event in `details`; a range's or mark's domain */
+    uint32_t order;  /* of arrival */
+    uint8_t kind;    /* enum trace_kind */
     uint8_t rank;    /* enum rank */
 };
 
-/* The order in which nvprof reads them. Copies between devices are listed before kernels, but read
- * after them. */
+/* A sort key for the order in which nvprof reads items. It lists peer-to-peer copies before
+ * kernels, but reads them after kernels. */
 static inline uint64_t item_sequence(const struct item *item)
 {
     return (uint64_t)(2 * item->rank + 3 * (item->rank == RANK_PEER_COPY)) << 32 | item->order;
 }
 
-/* All that have one name. */
+/* The totals of all items with the same name. */
 struct summary_row {
     uint32_t name;
     uint32_t hash;
-    uint64_t first; /* the least sequence that was added */
+    uint64_t first; /* the lowest `sequence` given to summary_add() */
     uint64_t calls;
     uint64_t total_ns;
     uint64_t min_ns;
@@ -75,17 +75,17 @@ struct paging_summary {
     uint64_t events;
 };
 
-/* Of one device, or of all. */
+/* The summary of one device, or of all devices together. */
 struct device_summary {
     uint32_t number;
     struct summary activities;
     struct paging_summary paging;
 };
 
-/* What is printed for a name of the recording. */
+/* How nvprof prints one of the recording's names. */
 struct spelling {
     char *text;
-    uint32_t key; /* string: names with one key share a row */
+    uint32_t key; /* string; names with the same key share a summary row */
     uint32_t hash;
     bool is_driver;
 };
@@ -95,12 +95,12 @@ struct nvprof {
     const char *prefix;
     FILE *out;
     struct profile *profile;
-    uint32_t image; /* the last that had a moment */
+    uint32_t image; /* of the latest trace event */
     bool keeps_items;
     VECTOR(struct item) items;
     uint32_t events;
     struct map
-        activity_index; /* by correlation: 1 + the index of the item that nvprof links to it */
+        activity_index; /* by correlation ID: 1 + the index of the item that nvprof links to it */
     struct string_pool details;
     VECTOR(struct spelling) spellings;
     struct map spelling_index;
@@ -108,7 +108,7 @@ struct nvprof {
     struct summary calls;
     VECTOR(struct device_summary) devices;
     struct map device_index;
-    bool has_markers; /* other than the starts of ranges */
+    bool has_markers; /* a mark or the end of a range was seen */
     int longest_context_label;
     int longest_stream_label;
     uint64_t unstarted; /* these three are in a file of nvprof's alone */
@@ -125,14 +125,14 @@ const struct spelling *nvprof_spelling(struct nvprof *view, enum trace_kind kind
 char *nvprof_device_name(const struct nvprof *view, uint64_t number);
 const void *nvprof_detail(const struct nvprof *view, const struct item *item);
 
-/* Or NULL. nvprof knows one activity for each call: of a graph, the last that it has read. */
+/* Returns a call's activity, or NULL. nvprof keeps one per call: for a graph, the last it read. */
 const struct item *nvprof_activity_of(const struct nvprof *view, const struct item *call);
 const char *nvprof_text_or_unnamed(const struct nvprof *view, uint32_t string);
 
 /* summary.c */
 
 struct summary_units {
-    int of[4]; /* total, average, least and most */
+    int of[4]; /* the units of the total, average, minimum and maximum columns */
     bool has_heading;
 };
 
@@ -141,7 +141,7 @@ void summary_add(struct nvprof *view, struct summary *summary, const struct item
 void summary_deinit(struct summary *summary);
 struct summary_units summary_units(const struct nvprof *view, const struct summary *summary);
 
-/* Prints nothing and returns false if it is empty. */
+/* Prints nothing and returns false if the summary is empty. */
 bool summary_print(struct nvprof *view, struct summary *summary, enum trace_kind kind,
                    struct summary_units *units);
 
@@ -151,7 +151,7 @@ void paging_add(struct paging_summary *summary, const struct trace_event *event)
 void paging_print(const struct nvprof *view, struct paging_summary *summary);
 void paging_deinit(struct paging_summary *summary);
 
-/* The devices that a trace names for it, to be freed; or NULL. */
+/* Returns the trace's Device cell for a paging event, which the caller frees; or NULL. */
 char *paging_devices(const struct nvprof *view, const struct paging_event *paging);
 void ranges_print(struct nvprof *view);
 void trace_print(struct nvprof *view);
@@ -168,24 +168,24 @@ struct cell {
     char text[64];
 };
 
-/* Units are numbered from the smallest. This one shows the value with up to three whole digits. */
+/* Returns the smallest unit (numbered from 0) that shows `value` with at most 3 integer digits. */
 int cell_unit_for(enum quantity quantity, double value);
 const char *cell_unit_name(enum quantity quantity, int unit);
 
 /* The unit of a column whose greatest value is given. */
 int cell_column_unit(const struct nvprof_style *style, enum quantity quantity, double greatest);
 
-/* Whether each value has its unit behind it, instead of a row of units above. */
+/* Whether each value is followed by its unit, rather than the table having a row of units. */
 static inline bool cell_has_suffix(const struct nvprof_style *style)
 {
     return style->unit == UNIT_BY_VALUE && !style->csv;
 }
 
-/* A `width` of 0 is as in CSV. */
+/* A `width` of 0 selects the CSV format. */
 struct cell cell_number(enum quantity quantity, double value, int unit, int width);
 struct cell cell_with_suffix(enum quantity quantity, double value, int width);
 
-/* One of those two, as the style says. */
+/* Calls cell_number() or cell_with_suffix(), depending on the style. */
 struct cell cell_in_column(const struct nvprof_style *style, enum quantity quantity, double value,
                            int unit, int width);
 

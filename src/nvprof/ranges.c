@@ -1,8 +1,8 @@
-/* A range has the launches that its thread began inside it. */
+/* nvprof's NVTX tables. A launch belongs to a range if the range's thread began it in that time. */
 #include "nvprof/parts.h"
 
 struct range {
-    uint32_t thread; /* the system's ID */
+    uint32_t thread; /* the OS thread ID */
     uint32_t name;
     uint32_t domain;
     const char *name_text;

@@ -1,9 +1,9 @@
-/* The traces of the GPU and of the API. Both at once are one table. */
+/* nvprof's GPU trace and API trace. If both are requested, they form one table. */
 #include "nvprof/parts.h"
 
 #include <inttypes.h>
 
-#define LONGEST_CALL 255 /* with its kernel */
+#define LONGEST_CALL 255 /* characters, including the kernel's name */
 
 enum column {
     START,
@@ -31,7 +31,7 @@ enum column {
     COLUMNS,
 };
 
-/* A column is there if its group is. */
+/* Columns are shown or hidden in groups. */
 enum group {
     ALWAYS,
     OF_GPU,
@@ -47,7 +47,7 @@ static const struct layout {
     const char *heading;
     int width;
     enum group group;
-    const char *csv_heading; /* if it is another */
+    const char *csv_heading; /* NULL if the same as `heading` */
     bool has_unit;
     enum quantity quantity;
 } layouts[COLUMNS] = {
@@ -89,7 +89,7 @@ struct value {
 struct trace {
     struct nvprof *view;
     uint64_t origin_ns;
-    struct map starts; /* of ranges, by their IDs */
+    struct map starts; /* by range ID: 1 + the index of its start item */
     bool has[GROUPS];
     double greatest[COLUMNS];
     int widths[COLUMNS];
@@ -270,7 +270,7 @@ static void each_row(struct trace *trace, void (*take)(struct trace *trace))
     }
 }
 
-/* Paging has no say in the units. */
+/* Finds each column's maximum, which selects its unit. Paging rows are ignored. */
 static void measure_row(struct trace *trace)
 {
     for (enum column i = 0; i < COLUMNS; i++) {
@@ -280,7 +280,7 @@ static void measure_row(struct trace *trace)
     }
 }
 
-/* nvprof gives unified memory no unit but bytes, where the whole column has one. */
+/* With one unit per column, nvprof always shows the Unified Memory column in bytes. */
 static int unit_of(const struct trace *trace, enum column i)
 {
     return i == UNIFIED
@@ -288,7 +288,7 @@ static int unit_of(const struct trace *trace, enum column i)
                : cell_column_unit(trace->view->style, layouts[i].quantity, trace->greatest[i]);
 }
 
-/* Prints what comes before the column, and returns whether it is there. */
+/* Returns whether the column is shown, and if so prints the separator before it. */
 static bool begin_column(const struct trace *trace, enum column i)
 {
     if (i && trace->has[layouts[i].group])

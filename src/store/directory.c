@@ -11,7 +11,7 @@
 
 struct contents {
     path_list journals;
-    path_list leftovers; /* of a seal that was interrupted, and of a job */
+    path_list leftovers; /* temporary files of an interrupted seal, and job markers */
     size_t foreign;
     bool has_annex;
 };
@@ -69,7 +69,7 @@ static bool read_contents(const char *path, struct contents *contents, struct er
     bool is_whole = read_names(path, contents, error) &&
                     (!contents->has_annex || read_names(annex, contents, error));
 
-    /* A journal that is sealed meanwhile can be listed twice. */
+    /* A journal that is sealed while the directory is being read can be listed twice. */
     path_list *journals = &contents->journals;
     VECTOR_SORT(journals, compare_paths);
     size_t kept = 0;
@@ -116,7 +116,7 @@ static bool is_idle_journal(const char *recording, const char *path, struct erro
                                     front.header.pid);
 }
 
-/* Checks that `path` is a recording that no one writes. `contents` needs contents_deinit(). */
+/* Checks that `path` is a recording with no live writer. `contents` needs contents_deinit(). */
 static bool is_idle_recording(const char *path, struct contents *contents, struct error *error)
 {
     struct stat status;
@@ -184,7 +184,7 @@ bool directory_create(const char *path, enum existing_recording existing, struct
         error->advice = "Pass --force to replace a recording, or choose another name with -o.";
         return false;
     }
-    /* A directory that is replaced stays in place: it may be a mount point, or the current one. */
+    /* To replace a recording, empty its directory: it may be a mount point, or the cwd. */
     bool reused = exists(path) && existing == EXISTING_REPLACE;
     bool cleared =
         reused ? remove_journals(path, error) : !exists(path) || keep_as_old(path, error);

@@ -6,8 +6,8 @@
 
 typedef VECTOR(char *) path_list;
 
-/* Lists the paths of a recording's journals. Fails if `path` is no recording. A single journal
- * counts as one. */
+/* Lists the paths of a recording's journals. Fails if `path` is not a recording. The path of a
+ * single journal is accepted as a recording. */
 bool directory_list(const char *path, path_list *journals, struct error *error);
 void path_list_deinit(path_list *paths);
 
@@ -17,11 +17,11 @@ enum existing_recording {
     EXISTING_KEEP_AS_OLD,
 };
 
-/* Creates an empty recording. A live recording is never moved or replaced, and nothing but a
- * recording ever is. */
+/* Creates an empty recording. Whatever is at `path` is moved or replaced only if it is a recording
+ * and is no longer being written. */
 bool directory_create(const char *path, enum existing_recording existing, struct error *error);
 
-/* Removes a recording, unless it is live or holds anything else. */
+/* Removes a recording, unless it is still being written or holds other files. */
 bool directory_remove(const char *path, struct error *error);
 
 #define SEALING_SUFFIX ".sealing"

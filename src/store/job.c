@@ -1,9 +1,9 @@
-/* An empty file, KEY.job, marks a recording as a job's. Whoever finds no mark takes a lock beside
- * the recording, and makes both. The lock is a directory, since mkdir is atomic on every shared
- * file system.
+/* An empty marker file, KEY.job, says which job a recording belongs to. A recorder that finds no
+ * marker takes a lock next to the recording, then creates the recording and the marker. The lock is
+ * a directory, since mkdir is atomic on every shared file system.
  *
- * Where a key may recur, each rank also leaves KEY.RANK.job. One that finds its own there knows the
- * recording for that of an earlier job. */
+ * If a later job can have the same key, each rank also creates KEY.RANK.job. A rank that finds its
+ * own file already there knows that the recording is from an earlier job. */
 #include "store/job.h"
 
 #include <errno.h>
@@ -29,8 +29,8 @@ static uint64_t add_to_key(uint64_t key, const char *text)
     }
 }
 
-/* When torchrun starts its workers again, their port and their number may change. Only the run's ID
- * stays, which is a UUID unless the user chose it. */
+/* When torchrun restarts its workers, the port and the worker count may change. Only the run ID
+ * stays the same, and that is a UUID unless the user chose it. */
 static void identify_elastic(char *const *environment, struct job *job)
 {
     const char *run = job_variable(environment, "TORCHELASTIC_RUN_ID");
@@ -101,13 +101,13 @@ static bool join(const struct job *job, const char *path, enum existing_recordin
     for (uint64_t waited = 0; waited < MOST_WAIT_SECONDS * NS_PER_SECOND; waited += WAIT_STEP_NS) {
         if (take_part(job, path, mark))
             return true;
-        /* mpirun ends all ranks when one is refused, and that must not leave the lock behind. */
+        /* If one rank fails, mpirun kills the rest. Block signals so that no lock is left. */
         sigset_t all;
         sigset_t before;
         memset(&all, 0xff, sizeof all);
         sigprocmask(SIG_BLOCK, &all, &before);
         bool is_locked = mkdir(lock, S_IRWXU) == 0;
-        /* Where no lock can be made, as beside a mount point, the loser of a race fails once. */
+        /* With no lock possible (as beside a mount point), a race's loser fails, then joins. */
         bool has_turn = is_locked || errno != EEXIST;
         bool joined =
             has_turn && (found(job, path, mark, existing, error) || take_part(job, path, mark));

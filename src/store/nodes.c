@@ -5,7 +5,7 @@
 void nodes_add(node_list *nodes, const struct recording *recording, uint32_t parent, uint32_t place)
 {
     struct node node = parent ? nodes->items[parent - 1] : (struct node){0};
-    /* No writer goes deeper. */
+    /* No writer exceeds JOURNAL_MAX_DEPTH. A deeper node becomes a copy of its parent. */
     if (node.depth <= JOURNAL_MAX_DEPTH)
         node =
             (struct node){parent, place, .depth = node.depth + 1,
@@ -13,7 +13,7 @@ void nodes_add(node_list *nodes, const struct recording *recording, uint32_t par
     *VECTOR_ADD(nodes) = node;
 }
 
-/* A program may have Python linked into it. Its other code must stay. */
+/* In a program that has Python linked into it, only Py* and _Py* functions are the interpreter. */
 static bool is_interpreter(struct recording *recording, uint32_t place)
 {
     const struct recorded_module *module =
@@ -28,7 +28,7 @@ static bool is_interpreter(struct recording *recording, uint32_t place)
     return text_starts_with(name + (*name == '_'), "Py");
 }
 
-/* The root stays, since it shows that the stack is whole. */
+/* Never folds the root frame, since it shows that the stack is complete. */
 static uint32_t add(struct recording *recording, uint32_t callers, uint32_t place, bool folds)
 {
     return folds && callers && is_interpreter(recording, place)

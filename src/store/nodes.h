@@ -1,5 +1,5 @@
-/* One stream's nodes. Each becomes a stack of the recording when an event first needs it: a heap's
- * recording has millions, and sealing needs none. A zeroed list is empty. */
+/* One stream's stack nodes. A node is added to the recording's stacks only when an event needs it:
+ * a heap recording has millions, and sealing needs none. A zeroed list is empty. */
 #pragma once
 
 #include "store/recording.h"
@@ -7,7 +7,7 @@
 struct node {
     uint32_t parent;
     uint32_t place;
-    uint32_t stacks[2]; /* whole, and folded; 0 until it is asked for */
+    uint32_t stacks[2]; /* unfolded and folded; 0 until first needed */
     uint16_t depth;
     bool has_python;
 };
@@ -20,12 +20,12 @@ typedef VECTOR(struct node) node_list;
 enum folding {
     FOLD_NOTHING,
     FOLD_ALL,
-    FOLD_CALLERS, /* all that the innermost Python frame has called stays, as a crash needs */
+    FOLD_CALLERS, /* keeps the frames below the innermost Python frame, for crashes */
 };
 
 void nodes_add(node_list *nodes, const struct recording *recording, uint32_t parent,
                uint32_t place);
 
-/* Returns the stack of a node, or 0 for node 0. `leaf` is a native place to add, or 0. */
+/* Returns a node's stack ID, or 0 for node 0. `leaf` is a native place to append, or 0. */
 uint32_t nodes_stack(node_list *nodes, struct recording *recording, uint32_t node, uint32_t leaf,
                      enum folding folding);

@@ -1,4 +1,4 @@
-/* Gives places their functions, from a sealed journal or from the modules' files. */
+/* Symbolizes places (code addresses), from a sealed journal or from the modules' files. */
 #include "base/message.h"
 #include "base/text.h"
 #include "store/recording.h"
@@ -46,7 +46,7 @@ static struct symbolizer *symbolizer_for(struct recording *recording,
     return module->symbolizer;
 }
 
-/* Stored symbols stand, unless the user has pointed to files, which may tell more. */
+/* Sealed symbols are final, unless --symbols or --sysroot names files that may have more. */
 static void resolve(struct recording *recording, struct place *place)
 {
     struct recorded_module *module = &recording->modules.items[place->module];

@@ -29,8 +29,8 @@ static int compare_starts(const void *left, const void *right)
     return a_start != b_start ? COMPARE(a_start, b_start) : strcmp(a->path, b->path);
 }
 
-/* Hosts are lined up by their wall clocks. Images of one host share a monotonic clock, which is
- * kept as it is, unless it is far off: after a reboot, or in a time namespace. */
+/* Aligns hosts by their wall clocks. Images on one host share a monotonic clock, and so one offset,
+ * unless an image is a second or more off: after a reboot, or in a time namespace. */
 static void align_clocks(struct recording *recording)
 {
     struct map first_of_host = {0};
@@ -66,7 +66,7 @@ static bool is_beside_agent(const struct image *image)
     return image->header.flags & JOURNAL_BESIDE_AGENT;
 }
 
-/* The agent's image that was running at the last sample, or that was being loaded then. */
+/* 1 + the index of the agent's image that was running, or loading, at `guest`'s last sample. */
 static size_t find_host(const struct recording *recording, const struct image *guest)
 {
     size_t host = 0;
@@ -119,8 +119,8 @@ static bool is_under(const char *launcher, const struct journal_header *header)
     return header->launcher_pid == scan_number(&pid, 10);
 }
 
-/* One bad file does not hide the others. But a journal that is sound and only beyond this
- * release or this user must not be passed over. */
+/* A damaged or foreign file is skipped, so that it does not hide the others. But a valid journal
+ * that this release or this user cannot read is an error. */
 static bool add_images(struct recording *recording, const path_list *journals, const char *launcher,
                        struct error *error)
 {
@@ -132,7 +132,7 @@ static bool add_images(struct recording *recording, const path_list *journals, c
             continue;
         struct journal_front front;
         enum journal_status status = journal_front_open(&front, *path, error);
-        /* Another rank takes its journal away if its program cannot be started. */
+        /* Ignore ENOENT: another rank removes its journal if its program fails to start. */
         if (status == JOURNAL_REFUSED && (!launcher || error->code != ENOENT))
             return false;
         if (status != JOURNAL_OPENED) {

@@ -1,13 +1,13 @@
-/* A whole recording. Each stream of each journal numbers things its own way; here, equal strings,
- * modules, places and stacks have one ID throughout. The tables fill as images are replayed.
- * In each table, entry 0 stands for none. */
+/* A whole recording. Each stream of each journal has its own numbering; here, equal strings,
+ * modules, places and stacks have one ID throughout, and ID 0 means none. The tables fill as images
+ * are replayed. */
 #pragma once
 
 #include "base/error.h"
 #include "journal/format.h"
 #include "symbols/symbolizer.h"
 
-/* One journal. */
+/* One process image (or launcher), and its journal. */
 struct image {
     char *path;
     struct journal_header header;
@@ -16,15 +16,15 @@ struct image {
     uint32_t command;   /* string, known after a replay; see IMAGE_COMMAND */
     uint64_t origin_ns; /* the recording's start, on this image's clock */
     size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */
-    size_t same_pid;    /* likewise, the last earlier image with this process ID */
-    struct map extent;  /* if its first replay found it live: 1 + the bytes of each chunk then */
-    size_t host;        /* likewise, the agent's image that these samples from outside belong to */
+    size_t same_pid;    /* 1 + the index of the last earlier image with this PID, or 0 */
+    struct map extent;  /* if live at its first replay: 1 + each chunk's size at that time */
+    size_t host;        /* for samples from outside: 1 + the index of the agent's image, or 0 */
 };
 
 struct recorded_thread {
     uint32_t image;
     uint32_t id;
-    uint32_t name; /* string: the last that it had, or its label */
+    uint32_t name; /* string: the thread's label, or else its last name */
     bool is_labelled;
 };
 
@@ -38,69 +38,69 @@ struct recorded_module {
     uint64_t file_time;
     uint32_t code_hash;
     uint32_t machine;
-    bool is_doubtful; /* its names are not to be sealed in */
+    bool is_doubtful; /* memory ran short while symbolizing, so its names are not sealed */
     uint32_t owners;  /* a cache for model/owners.c */
     bool searched;
-    enum module_status status; /* once searched */
-    bool lacks_names;          /* some place needed its file, which was not found */
+    enum module_status status; /* valid once `searched` is set */
+    bool lacks_names;          /* its file was needed for a name, but not found */
     struct symbolizer *symbolizer;
 };
 
-/* A frame, apart from the stacks that it occurs in. */
+/* A code location: one frame, independent of the stacks that it occurs in. */
 struct place {
     enum frame_kind kind;
     uint32_t module;  /* of a native frame */
-    uint32_t name;    /* string, of a named frame: its function, a NUL and its file */
-    uint64_t address; /* or a named frame's line */
+    uint32_t name;    /* string, for a named frame: the function, a NUL and the file */
+    uint64_t address; /* for a named frame, the line */
     uint32_t first_symbol;
     uint32_t symbol_count;
     bool resolved;
-    bool lacks_name; /* since its module's file was not found */
+    bool lacks_name; /* its module's file was not found */
     uint32_t last_replay;
 };
 
 /* A stack is a place and its callers' stack, which always has a lower ID. */
 struct stack {
     uint32_t callers;
-    uint32_t first_callee; /* only later ones are in the index */
+    uint32_t first_callee; /* a child stack; only its later siblings are in `stack_index` */
     uint32_t place;
     uint16_t depth;
     uint8_t truncation;
     bool has_python : 1;
-    bool is_importing : 1; /* a module of Python */
+    bool is_importing : 1; /* has a frame of Python's import machinery */
 };
 
 struct event;
 
 struct recording {
     struct symbol_paths paths;
-    /* For another tool's file, which is then the only image: reads its events. Otherwise NULL. */
+    /* Set for another tool's file, which is then the only image. Reads the file's events. */
     bool (*import)(struct recording *recording, void (*visit)(void *context, const struct event *),
                    void *context, struct error *error);
-    bool skips_ordered;          /* events */
-    bool folds_interpreter;      /* events lose the C frames of Python's interpreter */
-    VECTOR(struct image) images; /* in order of their start; launchers too */
-    size_t unreadable;           /* journals that are cut within their header, or are none */
+    bool skips_ordered;          /* replay omits ordered events */
+    bool folds_interpreter;      /* replay omits the C frames of Python's interpreter */
+    VECTOR(struct image) images; /* by start time, including launchers */
+    size_t unreadable;           /* files that are not journals, or have a truncated header */
     struct string_pool strings;
     VECTOR(struct recorded_thread) threads;
     VECTOR(struct recorded_module) modules;
     VECTOR(struct place) places;
     VECTOR(struct stack) stacks;
     VECTOR(struct symbol) symbols;
-    VECTOR(uint32_t) replayed_places; /* those that the last replay met */
+    VECTOR(uint32_t) replayed_places; /* the places seen in the last replay */
     uint32_t replays;
     struct map image_index;
     struct map thread_index;
     struct map module_index;
-    /* It has samples both from the agent, which names a library as the loader does, and from
-     * outside, where links are resolved. So a build ID alone tells the file. */
+    /* The recording has samples from the agent, which uses the loader's path for a library, and
+     * from outside, where symbolic links are resolved. So modules are matched by build ID alone. */
     bool has_two_views;
     struct map place_index;
     struct map stack_index;
 };
 
-/* Needs recording_close() only after success. `launcher` is the file name of a launcher's journal,
- * to open only what was recorded under it; or NULL. */
+/* Call recording_close() only after success. `launcher` is the file name of a launcher's journal,
+ * to open only what that launcher recorded; or NULL to open everything. */
 bool recording_open(struct recording *recording, const char *path, const char *launcher,
                     const struct symbol_paths *paths, struct error *error);
 
@@ -108,11 +108,11 @@ bool recording_open(struct recording *recording, const char *path, const char *l
 void recording_prepare(struct recording *recording);
 void recording_close(struct recording *recording);
 
-/* Appends the journals that have appeared since it was opened, without linking them to others. It
- * moves the images. */
+/* Appends the journals that have appeared since the recording was opened, without linking them to
+ * other images. Invalidates pointers to images. */
 void recording_add_new_images(struct recording *recording, const char *path);
 
-/* 1 + the index of the last image that has `pid` as `neighbour` sees process IDs; or 0. */
+/* 1 + the index of the last image with `pid` in `neighbour`'s host and PID namespace; or 0. */
 size_t recording_find_image(const struct recording *recording, const struct image *neighbour,
                             uint32_t pid);
 
@@ -120,14 +120,14 @@ size_t recording_find_image(const struct recording *recording, const struct imag
  * or else from the module's files. The pointer lasts until the next call. */
 const struct symbol *recording_symbols(struct recording *recording, uint32_t place, size_t *count);
 
-/* These return the ID, after adding what is new. A place's `owner` is its module or its name. */
+/* These return the entry's ID, adding it if new. A place's `owner` is its module or its name. */
 uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id);
 uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module);
 uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, uint32_t owner,
                              uint64_t address);
 uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place);
 
-/* Gives a place its functions, unless it has them. */
+/* Sets a place's symbols, unless it already has them. */
 void recording_set_symbols(struct recording *recording, uint32_t place,
                            const struct symbol *symbols, size_t count);
 

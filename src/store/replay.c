@@ -5,7 +5,7 @@
 
 #define PROGRESS_EVENTS 65536
 
-/* The stream with the least key is on top. */
+/* An entry of a min-heap. */
 struct queued_stream {
     uint64_t key;
     struct stream *stream;
@@ -13,20 +13,20 @@ struct queued_stream {
 
 typedef VECTOR(struct queued_stream) stream_heap;
 
-/* Streams take turns by time. One whose ordered event is not yet due waits aside, until the event
- * before it has come or, if that was lost, until no other stream can go on. */
+/* Streams are merged by time. A stream whose next ordered event is out of sequence is parked in
+ * `waiting` until the preceding event arrives or, if that was lost, no other stream can advance. */
 struct replay {
     struct recording *recording;
     uint32_t image;
-    bool goes_on; /* in a later step */
+    bool goes_on; /* replay_step() may be called again */
     struct event_sink *sink;
     struct journal_reader journal;
     VECTOR(struct stream *) streams;
     struct map stream_index;
     stream_heap by_time;
     stream_heap waiting; /* by sequence number */
-    uint64_t sequence;   /* the last one that came */
-    uint64_t awaited;    /* in the last step, in vain */
+    uint64_t sequence;   /* of the last ordered event */
+    uint64_t awaited;    /* the missing sequence number that a step stopped for */
     bool paused;
     size_t events;
     size_t batched;
@@ -76,7 +76,7 @@ static bool has_due_waiter(const struct replay *replay)
     return replay->waiting.count && replay->waiting.items[0].key <= replay->sequence + 1;
 }
 
-/* In a growing journal, a missing event gets one step's time to appear. */
+/* In a live journal, a missing ordered event is given until the next step to appear. */
 static struct stream *next_stream(struct replay *replay)
 {
     while (replay->by_time.count && !has_due_waiter(replay)) {
@@ -163,7 +163,7 @@ static void open_streams(struct replay *replay)
     }
 }
 
-/* So that every pass over a growing journal gives the same events. */
+/* Limits a live journal to its size at the first replay, so all passes see the same events. */
 static void keep_extent(struct image *image, struct journal_reader *journal)
 {
     bool is_first = !image->extent.count;

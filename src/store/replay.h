@@ -26,14 +26,14 @@ struct event_sink {
     void (*deliver)(struct event_sink *sink, size_t count); /* the first `count` slots */
 };
 
-/* The first replay also refreshes the image's entry, and later ones of a growing journal stop where
- * it did. Damage ends a stream early and is noted there; it is no error. `sink` may be NULL, to
- * learn only the image's threads, modules and places. */
+/* The first replay refreshes the `struct image`; later replays of a live journal stop where the
+ * first did. Damage is not an error: it ends a stream early and sets `damaged` in the image.
+ * `sink` may be NULL, to collect only the image's threads, modules and places. */
 bool replay_image(struct recording *recording, size_t image, struct event_sink *sink,
                   struct error *error);
 
-/* The same in steps, for a journal that grows: each step gives what is new, and refreshes the
- * entry. `*replay` is NULL at first, and needs replay_end() in any case. */
+/* An incremental replay_image(), for a live journal: each step visits the new events and refreshes
+ * the `struct image`. `*replay` starts as NULL, and always needs replay_end(). */
 struct replay;
 bool replay_step(struct replay **replay, struct recording *recording, size_t image,
                  struct event_sink *sink, struct error *error);

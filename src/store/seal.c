@@ -5,7 +5,7 @@
 #include "store/replay.h"
 #include "store/sealed_file.h"
 
-/* Writes one journal's symbol stream, which numbers its definitions like any other. */
+/* Writes one journal's symbol stream. Like any stream, it numbers its own strings and modules. */
 struct symbol_stream {
     struct recording *recording;
     struct sealed_file *file;
@@ -146,7 +146,7 @@ bool seal_recording(struct recording *recording, struct error *error)
             return false;
         any_live |= recording->images.items[i].live;
     }
-    /* Running images share counters in their launcher's header. */
+    /* Seal launchers only if no image is running: images update counters in their headers. */
     for (size_t i = 0; i < recording->images.count && !any_live; i++)
         if (image_is_launcher(&recording->images.items[i]) && !seal_image(recording, i, error))
             return false;

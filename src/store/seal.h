@@ -3,8 +3,7 @@
 
 #include "store/recording.h"
 
-/* Seals each journal that no one writes any more. A damaged one is left as it is, and so is a
- * sealed one, unless the recording has paths to more symbols. Afterwards, the recording's images
- * tell which are sealed, live or damaged. Stops at the first error; the journal concerned stays
- * readable. */
+/* Seals each journal that is no longer being written. Skips damaged journals, and sealed ones
+ * unless the recording has paths to more symbols. Afterwards, the recording's images tell which are
+ * sealed, live or damaged. Stops at the first error, which leaves that journal readable. */
 bool seal_recording(struct recording *recording, struct error *error);

@@ -10,10 +10,10 @@
 #include <zstd.h>
 
 #define COMPRESSION_LEVEL 3
-/* After many ordered events. Packing a heap's events well takes as long as recording them. */
+/* Used after MANY_EVENTS ordered events: compressing heap events well is as slow as recording. */
 #define FAST_COMPRESSION_LEVEL (-7)
 #define MANY_EVENTS 200000
-/* After a chunk of those that has hardly shrunk, this many are as good as copied. */
+/* If a chunk barely shrinks at the fast level, this many more get the minimum level. */
 #define CHUNKS_NOT_TRIED 15
 
 bool sealed_file_create(struct sealed_file *file, const char *path,
@@ -42,7 +42,7 @@ bool sealed_file_create(struct sealed_file *file, const char *path,
     return true;
 }
 
-/* Readers take a chunk that has shrunk too much for a bomb. Returns the new size. */
+/* Pads a chunk that shrank so much that readers would reject it as a zip bomb. Returns its size. */
 static size_t pad(uint8_t *packed, size_t size, size_t used)
 {
     size_t least = used / JOURNAL_MAX_EXPANSION + 1;
@@ -55,7 +55,7 @@ static size_t pad(uint8_t *packed, size_t size, size_t used)
     return least + sizeof skippable_frame;
 }
 
-/* One serves all journals, since a build has thousands of tiny ones. */
+/* All journals share one context, since recording a build yields thousands of tiny ones. */
 static ZSTD_CCtx *compressor(void)
 {
     static ZSTD_CCtx *context;

@@ -14,15 +14,15 @@ struct sealed_file {
     /* The part of the symbol stream that is not yet written. */
     struct journal_chunk symbols;
     uint8_t *symbol_records;
-    unsigned untried; /* chunks until packing is tried again */
+    unsigned untried; /* chunks left at the minimum compression level */
 };
 
 /* After success, sealed_file_commit() or sealed_file_discard() must follow. */
 bool sealed_file_create(struct sealed_file *file, const char *path,
                         const struct journal_header *header, struct error *error);
 
-/* Adds a record to the symbol stream. These come before any chunk, so that a file that is cut
- * short has names for what is left. Write errors show at the commit. */
+/* Adds a record to the symbol stream. Add all records before any chunk, so that a truncated file
+ * still has names for what remains. Write errors are reported by sealed_file_commit(). */
 void sealed_file_add_record(struct sealed_file *file, enum record_kind kind, const void *payload,
                             size_t size);
 void sealed_file_add_chunk(struct sealed_file *file, const struct journal_chunk *chunk,

@@ -9,22 +9,22 @@
 
 #define MOST_LETTERS 40
 
-/* A word that holds one of these makes a name secret wherever it stands, as in PGPASSWORD. */
+/* A name is secret if any of its words contains one of these, as in PGPASSWORD. */
 static const char *const strong_parts[] = {"password", "passwd",     "passphrase",
                                            "apikey",   "credential", "passcode"};
-/* So does "key" after one of these. */
+/* A name is also secret if "key" or "keys" follows one of these. */
 static const char key_kinds[] = " api access private secret auth license encryption signing ";
-/* These do so only as the last word, as does one that ends in "pass" or "key". */
+/* A name is secret if its last word is one of these, or ends in "pass" or "key". */
 static const char last_words[] =
     " pwd pw auth authorization cookie jwt pat psk sig signature bearer"
     " rootpw bindpw masterauth secrets creds ";
 static const char plain_words[] =
     " bypass compass surpass lowpass highpass bandpass multipass onepass twopass prepass postpass"
     " subpass renderpass fpass monkey donkey turkey hockey hotkey sortkey pubkey publickey ";
-/* As the last word, these say that the value only tells of a secret. */
+/* As the last word, these mean that the value only describes a secret, as in --password-file. */
 static const char about_words[] = " file path dir stdin fd env name id length len size count type"
                                   " prompt policy manager provider helper url ";
-/* Before the last word, these give it another sense. */
+/* As the next-to-last word, these make a name harmless, as in --no-password and --sort-key. */
 static const char switches[] = " no ask disable enable skip without ";
 static const char other_senses[] = " sort partition primary foreign cache public group hash"
                                    " eos bos pad unk mask sep cls max num per stop start end next"

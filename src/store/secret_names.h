@@ -8,5 +8,5 @@ enum secrecy {
     SECRET,
 };
 
-/* Of a name such as --api-key, DB_PASSWORD or -Dssl.keyStorePassword. */
+/* Classifies a name such as --api-key, DB_PASSWORD or -Dssl.keyStorePassword. */
 enum secrecy secrecy_of_name(const char *name, size_t size);

@@ -40,7 +40,7 @@ size_t secret_options_match(const struct secret_options *options, const char *wo
     for (size_t i = 0; i < COUNT_OF(options->options) && options->options[i]; i++) {
         const char *option = options->options[i];
         size_t size = strlen(option);
-        /* A long option must end there: --user is not --user-agent. */
+        /* A long option must match in full: --user is not --user-agent. */
         if (text_starts_with(word, option) && (option[1] != '-' || strchr("= \t", word[size])))
             return size;
     }

@@ -7,11 +7,11 @@
 struct secret_options {
     const char *programs; /* names, with a space before and after each */
     const char *options[4];
-    char after_user;  /* the value is a user's name, this character and the password; or 0 */
-    bool is_attached; /* a separate word after the option is not its value */
+    char after_user;  /* the separator in a value such as USER:PASSWORD; or 0 */
+    bool is_attached; /* the value must be attached, as in -pPASSWORD */
 };
 
-/* Returns NULL if a program of this name has none. */
+/* Returns NULL if the program is not known to have such options. */
 const struct secret_options *secret_options_of(const char *program, size_t size);
 
 /* Returns the length of the option that `word` begins with, or 0. */

@@ -13,9 +13,9 @@
 #define DIGITS "0123456789"
 #define QUOTES "\"'"
 #define LONGEST_NUMBER 3
-#define SHORTEST_TOKEN 20 /* that stands in a URL in place of a user's name */
+#define SHORTEST_TOKEN 20 /* for a URL's user name to count as a token */
 
-/* A part of an argument. If it is empty, `end` still tells where to look next. */
+/* A substring of an argument. Even if it is empty, `end` is where scanning resumes. */
 struct part {
     const char *start;
     const char *end;
@@ -26,13 +26,13 @@ struct argument {
     bool is_script; /* it follows a shell's -c */
 };
 
-/* The last program named so far that takes a password in an option of its own. */
+/* The most recent program on the command line that has password options of its own. */
 struct program {
     const struct secret_options *options;
-    bool awaits_value; /* the word before was such an option */
+    bool awaits_value; /* the previous word was such an option */
 };
 
-/* Such as 2, 0.1, and sort's 2,2n. */
+/* Accepts short numbers such as 2 and 0.1, and sort keys such as 2,2n. */
 static bool is_number(const char *value, const char *end)
 {
     size_t digits = strspn(value, DIGITS);
@@ -52,7 +52,7 @@ static bool is_next_option(const char *word, size_t length)
     return text_starts_with(word, "--") || (*word == '-' && length == 2);
 }
 
-/* As a shell would find it: quotes and backslashes hide the characters in `stops`. */
+/* Finds the first character of `stops` that is not quoted or escaped, as a shell would. */
 static const char *end_of_value(const char *at, const char *stops)
 {
     for (char quote = 0; *at && (quote || !strchr(stops, *at)); at++) {
@@ -66,8 +66,8 @@ static const char *end_of_value(const char *at, const char *stops)
     return at;
 }
 
-/* In a URL's query, a connection string or a quoted word, the character before a name also ends its
- * value. */
+/* Finds the end of the value in NAME=VALUE. In a URL's query, a connection string or a quoted word,
+ * the delimiter before the name also ends the value. */
 static const char *end_of_assigned(struct argument argument, const char *name, const char *value)
 {
     bool is_in_text =
@@ -83,7 +83,7 @@ static const char *end_of_assigned(struct argument argument, const char *name, c
     return end_of_value(value, is_in_text ? BLANKS : "");
 }
 
-/* Not such as test_auth::test_login, secret.txt:12 and org/auth:1.2. */
+/* Whether NAME: begins a header, unlike test_auth::test_login, secret.txt:12 or org/auth:1.2. */
 static bool is_header(struct argument argument, struct part name)
 {
     bool is_path = memchr(name.start, '.', (size_t)(name.end - name.start)) ||
@@ -96,10 +96,10 @@ static struct part value_after(struct argument argument, struct part name)
 {
     const struct part none = {name.end, name.end};
     enum secrecy secrecy = secrecy_of_name(name.start, (size_t)(name.end - name.start));
-    /* The shell's own variable. */
+    /* PWD=/... is the shell's working directory, not a password. */
     if (!secrecy || text_starts_with(name.start, "PWD=/"))
         return none;
-    /* The name may stand in quotes or brackets, and apart from its sign. */
+    /* Closing quotes, brackets and blanks may come between the name and its '=' or ':'. */
     const char *sign = name.end + strspn(name.end, "\\]" QUOTES);
     sign += strspn(sign, BLANKS);
     const char *at = sign + (*sign != 0);

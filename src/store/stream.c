@@ -4,7 +4,7 @@
 
 #define BIT(field) (1U << (field))
 
-/* Which fields of each record refer to definitions. Kinds that are not here are skipped. */
+/* For each kind of record, the fields that refer to definitions. Unlisted kinds are skipped. */
 static const struct references {
     bool known;
     uint16_t strings;
@@ -50,7 +50,7 @@ static struct image *image_of(const struct stream *stream)
     return &stream->recording->images.items[stream->image];
 }
 
-/* The image that the events belong to. */
+/* The image that owns the events: for samples taken beside an agent, the agent's image. */
 static uint32_t owner_of(const struct stream *stream)
 {
     return image_of(stream)->host ? (uint32_t)image_of(stream)->host - 1 : stream->image;
@@ -214,7 +214,7 @@ void stream_take(struct stream *stream, struct raw_event *event, struct pending_
         fields[SAMPLE_WEIGHT] = image_of(stream)->header.period_ns;
 }
 
-/* Folding may need the symbols. They have been read by now, since their stream has no events. */
+/* Folding may need symbols. The symbol stream has no events, so it was read in full when opened. */
 void stream_finish(const struct pending_stack *pending)
 {
     struct stream *stream = pending->stream;

@@ -1,4 +1,4 @@
-/* One stream of a journal, with its own numbers turned into the recording's IDs. */
+/* Reads one stream of a journal, and translates its local numbers to the recording's IDs. */
 #pragma once
 
 #include "journal/reader.h"
@@ -7,7 +7,7 @@
 
 typedef VECTOR(uint32_t) id_list;
 
-/* It is ready once its first three members are set, and the rest zeroed. */
+/* To initialise, set the first three members and zero the rest. */
 struct stream {
     struct recording *recording;
     uint32_t image;
@@ -18,17 +18,17 @@ struct stream {
     id_list strings;
     id_list modules;
     node_list nodes;
-    VECTOR(struct symbol) symbols; /* of the address that is being read */
+    VECTOR(struct symbol) symbols; /* the inline chain of the address being read */
 };
 
 void stream_deinit(struct stream *stream);
 
-/* Reads up to the next event, which is then the reader's record. Returns false at the end. */
+/* Reads up to the next event, and leaves it in `reader.record`. Returns false at the end. */
 bool stream_advance(struct stream *stream);
 
-/* What an event still needs for its stack. */
+/* What stream_finish() needs to build an event's stack. */
 struct pending_stack {
-    struct stream *stream; /* NULL if it has none */
+    struct stream *stream; /* NULL if the event has no stack */
     uint32_t leaf;         /* the place that a sample adds to its node, or 0 */
     bool is_of_signal;
     uint32_t *stack; /* holds the node, until stream_finish() puts the stack there */

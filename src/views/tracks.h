@@ -1,9 +1,9 @@
-/* Sorts moments into the rows of a timeline, and names both. */
+/* Assigns trace events to tracks, the rows of a timeline, and names the events and the tracks. */
 #pragma once
 
 #include "analysis/timeline.h"
 
-/* In the order in which a process shows them. */
+/* In the order in which a process's tracks are displayed. */
 enum track_kind {
     TRACK_TESTS,
     TRACK_SAMPLES,
@@ -15,14 +15,14 @@ enum track_kind {
 
 struct track {
     enum track_kind kind;
-    enum span_domain runtime; /* with the next two, of a queue */
+    enum span_domain runtime; /* this and the next two are for TRACK_QUEUE */
     uint32_t device;
-    uint64_t queue; /* CUDA's number; OpenCL's are counted from 1 */
+    uint64_t queue; /* the CUDA stream's ID; OpenCL queues are numbered from 1 */
     uint32_t image;
     uint32_t thread;
 };
 
-/* A zeroed one, with its profile set, is ready. */
+/* To initialise, zero the struct and set `profile`. */
 struct tracks {
     struct profile *profile;
     VECTOR(struct track) all;
@@ -33,18 +33,18 @@ struct tracks {
 
 void tracks_deinit(struct tracks *tracks);
 
-/* Both return an index. The first takes a sample, or one of SLICE_TRACE_BITS. */
+/* Both return an index into `all`. `event` is a sample, or of a kind in SLICE_TRACE_BITS. */
 uint32_t tracks_place(struct tracks *tracks, const struct trace_event *event);
 uint32_t tracks_of_thread(struct tracks *tracks, enum track_kind kind, uint32_t thread);
 
-/* What one of SLICE_TRACE_BITS is called, as a string of the recording. */
+/* Returns the name, as a string ID, of an event whose kind is in SLICE_TRACE_BITS. */
 uint32_t tracks_name(struct tracks *tracks, const struct trace_event *event);
 
 /* Visits each allocation failure, and each process's death by a signal. */
 typedef void failure_visitor(void *context, uint32_t image, uint64_t time_ns, const char *text);
 void tracks_each_failure(const struct profile *profile, failure_visitor *visit, void *context);
 
-/* These are to be freed. */
+/* The caller frees both titles. */
 char *track_title(const struct tracks *tracks, const struct track *track);
 char *track_process_title(const struct profile *profile, uint32_t image);
 

@@ -5,12 +5,12 @@
 
 #include <stdio.h>
 
-/* `after_launch` leaves out what the launcher has just said itself. */
+/* `after_launch` omits the notes that the launcher has already printed. */
 void view_text(struct profile *profile, FILE *out, bool after_launch);
 void view_json(struct profile *profile, FILE *out);
 
 void view_leaks_text(struct profile *profile, FILE *out);
 void view_leaks_json(struct profile *profile, FILE *out);
 
-/* What nvprof would not have told: where the program died, and what the tables lack. */
+/* Follows nvprof's tables with what nvprof omits: where the program died, and the CUDA notes. */
 void view_nvprof_epilogue(struct profile *profile, FILE *out, bool with_endings);

@@ -21,7 +21,7 @@
         return (type)syscall(__VA_ARGS__); \
     }
 
-/* For one whose last argument is optional. */
+/* For a variadic function with one optional last argument. */
 #define CALL_WITH_MORE(name, parameters, last, ...)                         \
     int name parameters                                                     \
     {                                                                       \
@@ -73,7 +73,7 @@ int isatty(int fd)
     return ioctl(fd, TCGETS, settings) == 0;
 }
 
-/* Only the fields that are used. */
+/* Fills in only the fields that Stackfall uses. */
 static int status_at(int directory, const char *path, int flags, struct stat *status)
 {
     struct kernel_stat raw = {0};
@@ -106,7 +106,7 @@ int statvfs(const char *path, struct statvfs *status)
     return (int)result;
 }
 
-/* Without /proc, the result is absolute, but keeps its links. */
+/* Without /proc, the result is absolute, but symbolic links are not resolved. */
 char *realpath(const char *path, char *unused)
 {
     (void)unused;
@@ -127,7 +127,7 @@ char *realpath(const char *path, char *unused)
                : result;
 }
 
-/* glibc's struct dirent is the kernel's. */
+/* glibc's struct dirent has the kernel's layout, so entries need no conversion. */
 struct __dirstream {
     int fd;
     long next;

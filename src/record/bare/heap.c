@@ -1,4 +1,4 @@
-/* Small blocks come in powers of two, each size with a list of free ones. Large ones are mapped. */
+/* malloc: small blocks have power-of-two sizes, each with a free list. Large ones use mmap. */
 #include "base/sys.h"
 
 #include <stdlib.h>
@@ -10,8 +10,8 @@
 #define ARENA_SIZE (64 * 1024UL)
 
 struct block {
-    _Alignas(16) size_t size; /* with this header */
-    struct block *next;       /* while it is free */
+    _Alignas(16) size_t size; /* including this header */
+    struct block *next;       /* in the free list */
 };
 
 static struct block *free_blocks[LARGEST_BITS + 1];

@@ -1,4 +1,4 @@
-/* printf for integers and strings, and the two streams. */
+/* printf for integers and strings, and stdout and stderr. */
 #include "base/sys.h"
 
 #include <stdarg.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* It counts what does not fit. */
+/* An output buffer. `size` also counts the characters that did not fit. */
 struct sink {
     char *text;
     size_t capacity;

@@ -1,4 +1,4 @@
-/* Start-up, the environment, the second thread, signals and other programs. */
+/* Start-up, the environment, the one extra thread, signals, fork and exec. */
 #include "base/kernel_call.h"
 #include "base/kernel_thread.h"
 #include "base/sys.h"
@@ -16,7 +16,7 @@
 #define THREAD_STACK_WORDS (256 * 1024UL / sizeof(void *))
 #define KERNEL_SET_SIZE (_NSIG / 8)
 
-/* Its mask is left empty. Neither CPU needs a restorer. */
+/* For rt_sigaction. `rest` stays zero: an empty mask, and neither CPU needs a restorer. */
 struct kernel_action {
 #ifdef __mips__
     unsigned flags;
@@ -122,7 +122,7 @@ int setenv(const char *name, const char *value, int replaces)
     return asprintf(&environ[index], "%s=%s", name, value) < 0 ? -1 : 0;
 }
 
-/* The path has been searched already. A file of no known format is for the shell. */
+/* The caller has already searched PATH. A file of unknown format is run with /bin/sh. */
 int execvp(const char *path, char *const arguments[])
 {
     syscall(SYS_execve, path, arguments, environ);
@@ -156,7 +156,7 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return id < 0 ? (int)-id : 0;
 }
 
-/* Only for a thread that is about to end. */
+/* Polls, so use it only for a thread that is about to end. */
 int pthread_join(pthread_t thread, void **result)
 {
     (void)result;

@@ -189,7 +189,7 @@ char *strerror(int error)
     return other;
 }
 
-/* Shell's sort needs no memory, and is quick on the kernel's list, which is nearly in order. */
+/* Shellsort needs no memory, and is fast on the kernel's symbols, which are nearly sorted. */
 void qsort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
 {
     size_t gap = 1;

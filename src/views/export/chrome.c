@@ -1,5 +1,5 @@
-/* The Trace Event Format, which Perfetto and Chrome's tools read. A track of ours becomes one of
- * its threads, or several where slices overlap without nesting. */
+/* The Trace Event Format, which Perfetto and Chrome's tools read. Each track becomes a thread in
+ * the trace, or several threads if its slices overlap without nesting. */
 #include "views/export/exports.h"
 #include "views/export/lanes.h"
 #include "views/json/writer.h"
@@ -7,8 +7,8 @@
 #include "views/tracks.h"
 
 #define LEVEL_STEPS 4000
-#define FIRST_MADE_UP_ID 10000000 /* above any of the kernel's */
-#define FLOW_CATEGORY "gpu"       /* a viewer ties an arrow only to slices of its own category */
+#define FIRST_MADE_UP_ID 10000000 /* above any real process or thread ID */
+#define FLOW_CATEGORY "gpu"       /* viewers bind a flow only to slices of the same category */
 
 struct open_frame {
     uint32_t function;
@@ -18,8 +18,8 @@ struct open_frame {
 /* What is kept for each track. */
 struct row {
     lane_list lanes;
-    VECTOR(uint32_t) ids;           /* by lane */
-    VECTOR(struct open_frame) open; /* those of the last sample, root first */
+    VECTOR(uint32_t) ids;           /* thread IDs in the trace, by lane */
+    VECTOR(struct open_frame) open; /* the last sample's frames, root first */
     uint64_t end_ns;                /* of that sample */
 };
 
@@ -30,7 +30,7 @@ struct trace {
     struct paths paths;
     VECTOR(struct row) rows;
     VECTOR(uint32_t) pids; /* by image */
-    struct map sites;      /* 1 + a string, by stack and API function */
+    struct map sites;      /* 1 + the site's name (a string), by stack and API function */
     struct map used_pids;
     VECTOR(uint32_t) stack;
     uint32_t made_up_ids;
@@ -76,7 +76,7 @@ static void write_order(struct trace *trace, const char *what, struct spot spot,
     end_with_arguments(trace);
 }
 
-/* Each image is a process of its own. It keeps its ID unless another has had that. */
+/* Each image is a process in the trace. It keeps its real PID unless another image has that. */
 static uint32_t pid_of(struct trace *trace, uint32_t image)
 {
     VECTOR_EXTEND(&trace->pids, (size_t)image + 1);
@@ -116,9 +116,9 @@ static struct spot spot_of(struct trace *trace, uint32_t number, size_t level)
     return spot;
 }
 
-/* In whole microseconds, since viewers count in floating point and edges must meet exactly. What
- * is left over goes to the next sample. Of two slices with the same edges, the first is the outer.
- */
+/* Writes a slice for each open frame beyond the first `kept`. Times are whole microseconds, since
+ * viewers use floating point and edges must meet exactly; the remainder carries over to the next
+ * sample. Of two slices with the same edges, viewers take the first as the outer. */
 static void close_frames(struct trace *trace, uint32_t track, size_t kept)
 {
     struct row *row = row_of(trace, track);
@@ -134,8 +134,8 @@ static void close_frames(struct trace *trace, uint32_t track, size_t kept)
     row->open.count = kept;
 }
 
-/* A slice is as long as its samples weigh. So that it is unbroken while the thread runs, a sample
- * may move up to its own weight towards the one before. */
+/* A slice's length is the total weight of its samples. To leave no gaps while the thread runs, a
+ * sample may be moved back by up to its own weight, to touch the previous one. */
 static void write_sample(struct trace *trace, const struct trace_event *sample)
 {
     uint32_t track = tracks_place(&trace->tracks, sample);
@@ -226,9 +226,9 @@ static void write_slice(struct trace *trace, const struct trace_event *event)
     uint32_t track = tracks_place(&trace->tracks, event);
     enum track_kind kind = trace->tracks.all.items[track].kind;
     bool is_instant = !event->ns && !event->runtime;
-    /* In a viewer's floating point, a device's slices that touch may overlap. */
+    /* Add 1 ns on a device: slices that touch may overlap in a viewer's floating point. */
     uint64_t end_ns = event->start_ns + event->ns + (kind >= TRACK_QUEUE);
-    /* A thread's calls nest by nature. */
+    /* A thread's API calls always nest, so they need only one lane. */
     size_t level = is_instant || kind == TRACK_CALLS
                        ? 0
                        : lanes_place(&row_of(trace, track)->lanes,

@@ -1,4 +1,4 @@
-/* Builds an SQLite database in a temporary file. After the first failure, the rest does nothing. */
+/* Builds an SQLite database in a temporary file. After a failure, further calls do nothing. */
 #pragma once
 
 #include "base/error.h"
@@ -13,22 +13,22 @@ struct database {
     FILE *file;
     char *path;
     struct error *error;
-    bool failed; /* the caller may set it too, along with the error */
+    bool failed; /* the caller may also set this, after filling in `error` */
 };
 
-/* It needs database_finish() in any case. */
+/* Call database_finish() afterwards, even if this fails. */
 void database_begin(struct database *database, struct error *error);
 
-/* Returns the file, which has no name, for reading; or NULL after a failure. */
+/* Returns the database as an unlinked file, open for reading; or NULL after a failure. */
 FILE *database_finish(struct database *database);
 
-/* Takes the status of a call of SQLite's, such as one that copies a parameter. */
+/* Records a failure if `status`, the result of an SQLite call such as a bind, is an error. */
 void database_check(struct database *database, int status);
 
 void database_run(struct database *database, const char *statements);
 
-/* The statement lasts until the end. It is NULL after a failure, which SQLite's functions take. */
+/* Valid until database_finish(). Returns NULL after a failure, which SQLite's functions accept. */
 sqlite3_stmt *database_prepare(struct database *database, const char *statement);
 
-/* Runs it, and makes its parameters NULL again. */
+/* Runs the statement, then resets its parameters to NULL. */
 void database_step(struct database *database, sqlite3_stmt *statement);

@@ -14,7 +14,7 @@ struct line {
 
 typedef VECTOR(struct line) line_list;
 
-/* A name must not break the line or add a frame. */
+/* Escapes control characters and ';', so that a name cannot break the line or add a frame. */
 static uint32_t add_name(struct string_pool *names, const char *name)
 {
     AUTO_FREE char *printable = text_printable(name);
@@ -23,7 +23,7 @@ static uint32_t add_name(struct string_pool *names, const char *name)
     return string_pool_add(names, printable);
 }
 
-/* Functions of the same name in different modules are one here. Line 0 is the root. */
+/* Merges functions of the same name, even from different modules. Line 0 is the root. */
 static void merge_by_name(const struct paths *paths, const load_list *loads,
                           struct string_pool *names, line_list *lines)
 {
@@ -54,7 +54,7 @@ static void write_lines(const struct paths *paths, const load_list *loads, uint6
     merge_by_name(paths, loads, &names, &lines);
 
     VECTOR(uint32_t) path = {0};
-    /* What rounding takes from one line it gives to the next, so that the counts add up. */
+    /* Carry each line's rounding error over to the next, so that the counts add up. */
     uint64_t carried = period / 2;
     for (uint32_t leaf = 1; leaf < lines.count; leaf++) {
         uint64_t count = (lines.items[leaf].weight + carried) / period;

@@ -1,6 +1,6 @@
-/* JUnit XML, as CI servers read it: a case for each test that ran, which fails if the test leaked
- * or misused an object. One more case stands for all that is outside tests, and one with an error
- * for what the recording lacks. */
+/* JUnit XML for CI servers. Each test that ran is a test case, which fails if the test leaked or
+ * misused an object. One extra case covers everything outside tests, and another reports an error
+ * if the recording is incomplete. */
 #include "base/text.h"
 #include "base/text_stream.h"
 #include "views/export/exports.h"
@@ -8,7 +8,7 @@
 
 #define PAGE_WIDTH 160
 
-/* XML has no way to write these two, or control characters. */
+/* XML cannot represent these two code points, nor control characters. */
 #define IS_NOT_XML(character) ((character) == 0xfffe || (character) == 0xffff)
 
 struct test_case {
@@ -43,7 +43,7 @@ static bool fails(const struct test_case *result)
     return result->leaks.count || result->misuse.count;
 }
 
-/* To be freed. */
+/* Returns a one-line failure message, which the caller frees. */
 static char *summarise(struct profile *profile, const struct test_case *result)
 {
     struct share total = {0};
@@ -114,7 +114,7 @@ static void put_gap(FILE *out, const char *gap)
     fputs("/>\n    </testcase>\n", out);
 }
 
-/* A report with no case at all is an error to most servers. */
+/* Case 0, outside any test, is always listed: most CI servers reject a report with no cases. */
 static bool is_listed(const struct tests *tests, uint32_t id, const struct test_case *result)
 {
     const struct test *test = &tests->all.items[id];

@@ -1,7 +1,7 @@
 #include "views/export/lanes.h"
 
-/* Beyond this, the older half counts as one. A slice that comes that late may get a further lane.
- */
+/* When a lane has more stretches than this, the older half is merged into one. A slice that arrives
+ * late and falls into that half may then get an extra lane. */
 #define MOST_STRETCHES 4096
 #define MOST_LANES 512
 

@@ -1,5 +1,5 @@
-/* Spreads the slices of one track over lanes, so that within a lane any two are apart or nested.
- * Slices may come in any order. A zeroed one is empty. */
+/* Assigns the slices of one track to lanes, so that any two in a lane are disjoint or nested.
+ * Slices may come in any order. A zeroed lane_list is empty. */
 #pragma once
 
 #include "base/vector.h"
@@ -12,12 +12,12 @@ struct stretch {
     uint64_t end;
 };
 
-/* The times that are taken, in order. */
+/* The occupied time intervals, in order. */
 typedef VECTOR(struct stretch) lane;
 typedef VECTOR(lane) lane_list;
 
 void lanes_deinit(lane_list *lanes);
 
-/* Returns the first lane in which the slice meets no other, or only covers some if it `may_hold`.
- * The last of some hundreds takes all that is left. */
+/* Returns the first lane in which the slice overlaps no other; with `may_hold`, it may enclose
+ * others. The last possible lane (see MOST_LANES) takes every slice that fits nowhere else. */
 size_t lanes_place(lane_list *lanes, struct stretch slice, bool may_hold);

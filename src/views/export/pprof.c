@@ -32,7 +32,7 @@ enum inner_field {
     SAMPLE_VALUES = 2,
     MAPPING_FILE = 5,
     MAPPING_HAS_FUNCTIONS = 7,
-    MAPPING_HAS_INLINED = 10, /* the two between say that it has files and lines */
+    MAPPING_HAS_INLINED = 10, /* 8 and 9 are has_filenames and has_line_numbers */
     LOCATION_MAPPING = 2,
     LOCATION_LINE = 4,
     LINE_FUNCTION = 1,
@@ -46,7 +46,7 @@ typedef VECTOR(uint8_t) message;
 struct writer {
     FILE *out;
     z_stream packer;
-    message profile; /* what has not been packed yet */
+    message profile; /* not yet compressed */
     struct paths paths;
     struct string_pool strings;
     struct map mappings;
@@ -101,7 +101,7 @@ static void pack(struct writer *writer, int flush)
     writer->profile.count = 0;
 }
 
-/* The pool numbers them in the order in which they are written. */
+/* Returns the index in the string table. The pool numbers strings in the order they are written. */
 static uint32_t string_for(struct writer *writer, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text ? text : "");
@@ -120,7 +120,7 @@ static void write_type(struct writer *writer, unsigned field, const char *name, 
     put_message(&writer->profile, field, &type);
 }
 
-/* Each says that it has its names, so that pprof looks for no files. */
+/* Each mapping is marked as symbolized, so that pprof does not look for the binaries. */
 static uint32_t mapping_for(struct writer *writer, const char *module)
 {
     uint32_t file = string_for(writer, module);

@@ -1,5 +1,5 @@
-/* speedscope's own format. For CPU time it has a profile for each thread, in order of time. Threads
- * come mixed, so their samples wait in a temporary file. */
+/* speedscope's native format. CPU time has one profile for each thread, in time order. The threads'
+ * samples arrive interleaved, so they are spooled to a temporary file. */
 #include "base/temporary.h"
 #include "views/export/exports.h"
 #include "views/json/writer.h"
@@ -13,7 +13,7 @@ struct sample {
 };
 
 struct series {
-    VECTOR(off_t) blocks; /* in the temporary file */
+    VECTOR(off_t) blocks; /* offsets in the temporary file */
     VECTOR(struct sample) rest;
     uint64_t total;
 };
@@ -21,7 +21,7 @@ struct series {
 struct writer {
     struct json json;
     struct paths paths;
-    struct map frame_index; /* speedscope tells frames apart, so there is one for each function */
+    struct map frame_index; /* one frame per function, since speedscope never merges frames */
     VECTOR(uint32_t) frames;
     VECTOR(uint32_t) pending;
     VECTOR(struct series) series; /* by thread */

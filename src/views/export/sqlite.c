@@ -1,4 +1,4 @@
-/* Every event as a row. docs/exports.md describes the tables; no column may ever be taken away. */
+/* Exports each event as a row. docs/exports.md describes the tables. Never remove a column. */
 #include "base/temporary.h"
 #include "base/text.h"
 #include "views/export/database.h"

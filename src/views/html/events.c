@@ -1,5 +1,5 @@
-/* The page's timeline. However many events there are, it keeps a bounded number: short slices are
- * merged with their neighbours, and light marks are thinned out. */
+/* The web page's timeline. Its size is bounded however many events there are: short slices are
+ * merged with their neighbours, and marks of little weight are thinned out. */
 #include "base/hash.h"
 #include "views/html/parts.h"
 
@@ -9,8 +9,8 @@
 #define MOST_LEVEL_STEPS 3000
 #define LEAST_RESOLUTION_NS 1000
 
-/* Returns whether the mark stays, with more weight. The threshold varies, so that it cannot fall
- * in step with a loop of the program's. */
+/* Returns whether to keep the mark. A kept mark also gets the weight of its thread's dropped ones.
+ * The threshold is random, so that it cannot fall in step with a loop in the program. */
 static bool survives(struct marks *marks, struct mark *mark)
 {
     if (mark->weight >= marks->quantum)
@@ -66,7 +66,7 @@ static bool merge(struct slice *into, const struct slice *next, uint64_t resolut
     return true;
 }
 
-/* One that holds another comes before it. */
+/* An enclosing slice sorts before the slices in it. */
 DEFINE_ORDER(compare_slices, struct slice, UP(track) ?: UP(start_ns) ?: DOWN(end_ns))
 
 static void merge_slices(struct html *html, size_t most)

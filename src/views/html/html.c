@@ -17,7 +17,7 @@ static void write_title(struct html *html)
                  recording_start_wall_ns(html->profile->recording) / NS_PER_MS);
 }
 
-/* Returns the data, to be freed. */
+/* Returns the page's JSON, which the caller frees. */
 static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *size)
 {
     struct text_stream stream;

@@ -1,15 +1,15 @@
-/* What the files of the web page's export share. web/data.js describes the data that they write. */
+/* Declarations shared by the files of the HTML export. web/data.js describes the JSON. */
 #pragma once
 
 #include "views/export/exports.h"
 #include "views/json/writer.h"
 #include "views/tracks.h"
 
-/* From web/, by tools/embed.py: all that comes before the data, and after it. */
+/* The HTML before and after the JSON. tools/embed.py generates both from web/. */
 extern const char html_head[];
 extern const char html_tail[];
 
-/* Some weight at a time: a sample, an activity or an allocation, or one that stands for several. */
+/* A weighted event on the timeline: a sample, an activity or an allocation, or several merged. */
 struct mark {
     uint64_t time_ns;
     uint64_t weight;
@@ -19,8 +19,8 @@ struct mark {
 
 struct marks {
     VECTOR(struct mark) all;
-    VECTOR(uint64_t) carried; /* by thread: the weight that its next mark will stand for too */
-    uint64_t quantum;         /* lighter ones are thinned out */
+    VECTOR(uint64_t) carried; /* by thread: dropped weight, to be added to its next mark */
+    uint64_t quantum;         /* marks lighter than this are thinned out */
     uint64_t seen;
     uint64_t random;
 };
@@ -30,12 +30,12 @@ struct slice {
     uint64_t end_ns;
     uint64_t busy_ns;
     uint64_t launch_ns;
-    uint64_t count; /* above 1 if it is merged; then the rest is that of its longest part */
+    uint64_t count; /* above 1 if merged; name, path and launch are then the longest part's */
     uint64_t longest_ns;
     uint32_t track;
     uint32_t name;
     uint32_t path;
-    uint32_t launcher; /* a thread, or 0 */
+    uint32_t launcher; /* the thread that launched an activity, or 0 */
     bool has_failed;
     bool is_unfinished;
 };
@@ -49,31 +49,31 @@ struct level_point {
 
 typedef VECTOR(uint32_t) id_table;
 
-/* The part of the paths that goes into the page. */
+/* The subset of `paths` that is written into the page. */
 struct selection {
     VECTOR(struct path) all; /* entry 0 stands for none */
     id_table of_path;
-    id_table frames; /* those that it uses, from entry 1 */
-    size_t merged;   /* paths */
+    id_table frames; /* the frames that the selected paths use, from entry 1 */
+    size_t merged;   /* how many weighted paths were shortened */
 };
 
 struct html {
     const struct export_request *request;
     struct profile *profile;
     struct json json;
-    unsigned coarseness; /* each step halves what the page may hold */
-    size_t source_files; /* that it has lines of */
+    unsigned coarseness; /* each step halves the page's size limits */
+    size_t source_files; /* how many files have source lines in the page */
     struct paths paths;
     struct tracks tracks;
     load_list loads[METRICS];
     struct marks marks[METRICS];
     VECTOR(struct slice) slices;
-    VECTOR(size_t) last_slices; /* by track: 1 + its index, or 0 */
+    VECTOR(size_t) last_slices; /* by track: 1 + its last slice's index, or 0 */
     uint64_t seen_slices;
-    uint64_t lost_slices; /* on tracks beyond the most */
+    uint64_t lost_slices; /* dropped, on tracks beyond MOST_TRACKS */
     uint64_t resolution_ns;
     VECTOR(struct level_point) levels;
-    struct map leaking; /* the paths of leaks, by image */
+    struct map leaking; /* the set of (image, path) pairs that have a leak */
     struct selection selection;
 };
 
@@ -91,7 +91,7 @@ void html_fit_events(struct html *html);
 void html_write_timeline(struct html *html);
 void html_write_marks(struct html *html, enum metric_id metric);
 
-/* stacks.c. Every path that is written must have been made before the first. */
+/* stacks.c. Create every path that will be written before calling html_select_paths(). */
 void html_select_paths(struct html *html, uint32_t paths_of_tables);
 void html_write_stacks(struct html *html);
 void html_write_name(struct html *html, const char *key, const char *name);
@@ -108,7 +108,7 @@ void html_write_tables(struct html *html);
 /* summary.c */
 void html_write_summary(struct html *html);
 
-/* sources.c: the members of one file's object. `lines` are those to show, with their surroundings.
- */
+/* sources.c: adds the source around `lines` to the open JSON object for `file`. `*room` is the
+ * number of bytes left for source in the page. */
 void html_write_source(struct html *html, const char *file, const char *function, id_table *lines,
                        size_t *room);

@@ -1,5 +1,5 @@
-/* The lines of source around those in the stacks. A recording can name any file, and the page may
- * be passed on, so only files with the suffix of a programming language are read. */
+/* Embeds the source lines around those in the stacks. A recording can name any file, and the page
+ * may be shared, so only files with the suffix of a programming language are read. */
 #include "base/text.h"
 #include "base/text_file.h"
 #include "views/html/parts.h"
@@ -25,7 +25,7 @@ static bool is_source(const char *path)
     return false;
 }
 
-/* Takes `path`. Returns the real path of a source file there, to be freed; or NULL. */
+/* Frees `path`. If it is a source file, returns its real path, which the caller frees; or NULL. */
 static char *try_path(char *path)
 {
     char *real = realpath(path, NULL);
@@ -37,7 +37,7 @@ static char *try_path(char *path)
     return NULL;
 }
 
-/* A class names only its file, which lies in its package's directories. */
+/* A Java class records only its file's base name, so derive the directory from the package. */
 static char *find_java(const char *root, const char *file, const char *function)
 {
     static const char *const trees[] = {"src/main/java", "src/test/java", "src", "."};
@@ -52,7 +52,7 @@ static char *find_java(const char *root, const char *file, const char *function)
     return found;
 }
 
-/* Under the user's directory, the longest tail of the path that exists. */
+/* Tries ever shorter suffixes of `file` under the --source directory, then `file` itself. */
 static char *find(const char *directory, const char *file, const char *function)
 {
     char *found = NULL;

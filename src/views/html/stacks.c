@@ -1,5 +1,5 @@
-/* The page's stacks, with their frames, functions and files. Where there are too many, the lightest
- * lose their middle: NAME_MERGED stands between the callers that stay and the leaf. */
+/* The web page's stacks, with their frames, functions and files. If there are too many, the
+ * lightest are shortened: NAME_MERGED replaces the frames between the kept callers and the leaf. */
 #include "base/text.h"
 #include "views/html/parts.h"
 
@@ -16,7 +16,7 @@ void html_write_name(struct html *html, const char *key, const char *name)
     json_string(&html->json, key, fitted);
 }
 
-/* Raises each path's importance to its share of `amounts`, which it uses up. */
+/* Raises each path's importance to its share of `amounts`, callees included. Zeroes `amounts`. */
 static void rate(const struct paths *paths, double *amounts, float *importance)
 {
     for (size_t path = paths->all.count; --path;)
@@ -31,7 +31,7 @@ static int compare_importance(const void *left, const void *right)
     return COMPARE(*(const float *)right, *(const float *)left);
 }
 
-/* Returns what a path's importance must exceed, so that at most `most` do. */
+/* Returns a threshold that at most `most` of the paths exceed in importance. */
 static float find_threshold(const float *importance, size_t count, size_t most)
 {
     AUTO_FREE float *order =
@@ -69,7 +69,7 @@ static bool has_load(const struct html *html, uint32_t path)
     return false;
 }
 
-/* `paths_of_tables` is the number of paths that the tables have made, before any other. */
+/* The first `paths_of_tables` paths are those of the page's tables, and get priority. */
 void html_select_paths(struct html *html, uint32_t paths_of_tables)
 {
     struct paths *paths = &html->paths;
@@ -118,7 +118,7 @@ void html_select_paths(struct html *html, uint32_t paths_of_tables)
 
 struct source_file {
     const char *path;
-    const char *function; /* one that is in it */
+    const char *function; /* any function in the file, to find a Java package */
     id_table lines;
 };
 

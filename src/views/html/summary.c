@@ -1,4 +1,4 @@
-/* The page's words are the text report's own, taken as paragraphs and tables. */
+/* The web page's summary. It captures the text report's paragraphs and tables with a page_sink. */
 #include "base/text.h"
 #include "views/html/parts.h"
 #include "views/text/sections.h"
@@ -41,7 +41,7 @@ static void write_table(void *context, const struct table *table)
     json_end_object(json);
 }
 
-/* The page's contents go into it until end_finding(). `search` is a function to show, or NULL. */
+/* Output to the page goes into this finding until end_finding(). `search`: a function, or NULL. */
 static void begin_finding(struct html *html, const char *cost, const char *gravity,
                           enum metric_id metric, const char *search)
 {

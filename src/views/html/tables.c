@@ -2,7 +2,7 @@
 #include "views/html/parts.h"
 #include "views/text/sections.h"
 
-/* An activity leads to the launch that cost the most. */
+/* An activity's row links to the stack whose launches took the most GPU time. */
 static uint32_t path_of_row(struct html *html, const struct gpu_table *table,
                             const struct gpu_row *row)
 {

@@ -1,4 +1,4 @@
-/* All that the ledger found, for scripts. docs/reference.md lists the keys. */
+/* `stackfall leaks --json`. docs/reference.md lists the keys. */
 #include "model/api_errors.h"
 #include "views/json/parts.h"
 #include "views/views.h"

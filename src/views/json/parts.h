@@ -1,14 +1,14 @@
-/* What the JSON of a report and of leaks have in common. */
+/* Helpers shared by the JSON output of `report` and `leaks`. */
 #pragma once
 
 #include "analysis/profile.h"
 #include "views/json/writer.h"
 
-/* A string of the recording, or null. */
+/* Writes the recording's string with this ID, or null for ID 0. */
 void json_text(struct json *json, const struct profile *profile, const char *key, uint64_t string);
 void json_pid(struct json *json, const struct profile *profile, uint32_t image);
 
-/* The keys of a frame. */
+/* Writes "function", "file", "line" and "module" into the open object. */
 void json_place(struct json *json, const struct function *function, const char *file,
                 uint32_t line);
 void json_frame(struct json *json, const char *key, const struct frames *frames,
@@ -17,14 +17,14 @@ void json_frame(struct json *json, const char *key, const struct frames *frames,
 /* Frees the list. */
 void json_stack(struct json *json, const char *key, const struct frames *frames, frame_list *list);
 
-/* `is_wanted` may be NULL. */
+/* Writes the notes that `is_wanted` accepts, or all notes if it is NULL. */
 void json_notes(struct json *json, const struct profile *profile,
                 bool (*is_wanted)(const struct note *note));
 
 /* The report's "gpu" object. */
 void json_gpu(struct json *json, struct profile *profile);
 
-/* The counts alone, within an object. */
+/* Writes only the allocation counts and bytes, into the open object. */
 void json_turnover(struct json *json, const struct turnover *turnover);
 
 /* Writes "heap" with its totals, and leaves the object open. Writes null and returns false if the

@@ -1,4 +1,4 @@
-/* The report for scripts. docs/reference.md describes each key; none may ever be taken away. */
+/* `stackfall report --json`. docs/reference.md describes each key. Never remove a key. */
 #include "views/json/parts.h"
 #include "views/views.h"
 

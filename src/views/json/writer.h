@@ -10,19 +10,19 @@ struct json {
     unsigned depth;
     unsigned flat_depth; /* from this depth on, values stay on one line; 0 if none */
     bool has_sibling;
-    bool is_packed; /* without spaces, and with nothing that could end a script element */
+    bool is_packed; /* no whitespace, and '<' is escaped for use inside <script> */
 };
 
 void json_begin_object(struct json *json, const char *key);
-/* The same, for a small object that is written on one line. */
+/* Like json_begin_object(), but the object is written on one line. */
 void json_begin_row(struct json *json, const char *key);
 void json_end_object(struct json *json);
 void json_begin_array(struct json *json, const char *key);
 void json_end_array(struct json *json);
 
-/* NULL is null. Bytes that are not UTF-8 become U+FFFD. */
+/* Writes null for NULL. Bytes that are not UTF-8 become U+FFFD. */
 void json_string(struct json *json, const char *key, const char *text);
-/* The same for a viewer that may show it raw: control characters and bad bytes become \xNN. */
+/* Like json_string(), for viewers that show raw text: control and invalid bytes become \xNN. */
 void json_name(struct json *json, const char *key, const char *text);
 void json_signed(struct json *json, const char *key, int64_t value);
 void json_microseconds(struct json *json, const char *key, uint64_t nanoseconds);

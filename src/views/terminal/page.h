@@ -1,4 +1,4 @@
-/* Text that fits a terminal. Whatever passes through here is made printable. */
+/* Lays out text for a terminal's width. Unprintable characters are escaped. */
 #pragma once
 
 #include "base/vector.h"
@@ -18,7 +18,7 @@ enum style {
 
 struct table;
 
-/* Takes a page's contents in place of a terminal. */
+/* Receives a page's paragraphs and tables, which are then not printed. */
 struct page_sink {
     void (*paragraph)(void *context, enum style style, const char *lead, const char *text);
     void (*table)(void *context, const struct table *table);
@@ -41,8 +41,8 @@ void page_paragraph(const struct page *page, enum style style, const char *lead,
 
 void page_gap(const struct page *page);
 
-/* For text that is printable already. */
+/* Writes `text` without escaping it, so it must be printable already. */
 void page_put(const struct page *page, enum style style, const char *text, size_t size);
 
-/* After a list that was cut short: says how many of `count` are not shown, and `where` they are. */
+/* Follows a truncated list: says how many of `count` items are not shown, and `where` they are. */
 void page_remainder(const struct page *page, size_t count, size_t shown, const char *where);

@@ -25,7 +25,7 @@ static size_t total_width(const struct table *table, const size_t *widths, size_
     return total;
 }
 
-/* Dim text gives way first, down to half the width of the rest. */
+/* Dim text columns shrink first, until they are half as wide as the other text columns. */
 static void fit_columns(const struct table *table, size_t *widths, size_t page_width)
 {
     for (size_t c = table->column_count; c--;)
@@ -50,7 +50,7 @@ static void fit_columns(const struct table *table, size_t *widths, size_t page_w
     }
 }
 
-/* With no cells, prints the headings. */
+/* Prints the headings if `cells` is NULL. */
 static void print_row(const struct table *table, const struct page *page, const size_t *widths,
                       char *const *cells)
 {

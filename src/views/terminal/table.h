@@ -10,7 +10,7 @@ struct column {
     const char *heading; /* NULL: the table has no headings */
     bool is_text;        /* left-aligned, and shortened if the page is too narrow */
     bool is_dim;
-    bool is_optional; /* dropped if it would squeeze the text */
+    bool is_optional; /* dropped if the text columns would get too narrow */
 };
 
 struct table {

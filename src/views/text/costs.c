@@ -1,4 +1,4 @@
-/* A metric's functions, by their own cost. */
+/* Tables of the functions with the highest self cost in a metric. */
 #include "views/text/sections.h"
 
 #define MOST_FUNCTIONS 10

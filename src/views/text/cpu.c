@@ -13,7 +13,7 @@ static bool system_time_is_notable(const struct cpu_profile *cpu)
     return cpu->system_ns > cpu_total_ns(cpu) / 100 * NOTABLE_SYSTEM_PERCENT;
 }
 
-/* To be freed. */
+/* The caller frees the result. */
 static char *describe(const struct profile *profile, const struct function_cost *cost)
 {
     const char *name = frames_function(&profile->frames, cost->function)->name;
@@ -87,7 +87,7 @@ static void print_processes(const struct page *page, const struct profile *profi
                                             {.heading = "ending"},
                                             {.heading = "command", .is_text = true}};
     VECTOR(const struct process *) order = {0};
-    /* An image that only went on to exec is of no interest. */
+    /* Skip an image that has no samples and was replaced by exec. */
     VECTOR_EACH(process, &profile->processes.all)
         if (process->selected && (process->samples || !process->replaced))
             *VECTOR_ADD(&order) = process;

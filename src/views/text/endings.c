@@ -88,7 +88,7 @@ static void print_headline(const struct page *page, const struct profile *profil
                        who, time.text);
 }
 
-/* To be freed. */
+/* The caller frees the result. */
 static char *describe_signal(const struct process *process)
 {
     const struct signal_report *crash = &process->crash;

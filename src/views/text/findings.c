@@ -1,4 +1,4 @@
-/* What is worth changing, in sentences. */
+/* The wording of GPU findings: each names a cause of wasted time. */
 #include "base/text.h"
 #include "model/api_errors.h"
 #include "views/text/sections.h"

@@ -57,7 +57,7 @@ static void print_table(const struct page *page, struct profile *profile, const 
     page_remainder(page, rows->rows.count, shown, "--json");
 }
 
-/* Where each activity has one stack, its own table says it all. */
+/* GPU time by launch site. Skipped if each activity has one site, which its own row shows. */
 static void print_work(const struct page *page, struct profile *profile)
 {
     static const struct column columns[] = {

@@ -1,4 +1,4 @@
-/* The heap's own tables: its peak, its turnover, and which code asked for what is unfreed. */
+/* The heap tables: peak, allocations, churn, and the modules that allocated unfreed blocks. */
 #include "base/text.h"
 #include "views/text/sections.h"
 
@@ -59,9 +59,9 @@ void text_heap_caller(const struct page *page, struct profile *profile, uint32_t
     VECTOR_FREE(&list);
 }
 
-/* Many stacks have the same site and caller. The text has one row for them all. */
+/* Many stacks have the same site and caller, so they are summed into one row. */
 struct row {
-    uint32_t site; /* in the table's own strings, like the next two */
+    uint32_t site; /* in `rows.strings`, like the next two */
     uint32_t owner;
     uint32_t test;
     struct turnover sum;

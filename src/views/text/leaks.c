@@ -49,7 +49,7 @@ char *text_amount(const struct profile *profile, const struct share *share)
                         share->bytes ? figure_bytes(share->bytes).text : "");
 }
 
-/* What it means that an image's objects are left. */
+/* The label for objects that an image still held, and that may not be leaks. */
 static const char *word_for_held(const struct profile *profile, uint32_t image)
 {
     const struct image *held_in = &profile->recording->images.items[image];
@@ -133,7 +133,7 @@ void text_misuse(const struct page *page, struct profile *profile, const struct 
     }
 }
 
-/* To be freed; NULL if there is nothing of that severity. */
+/* Returns a string that the caller frees, or NULL if nothing has that severity. */
 static char *describe_total(const struct profile *profile, enum severity severity)
 {
     struct share objects = leaks_total(&profile->ledger.verdicts, severity, ON_GPU);

@@ -1,5 +1,5 @@
-/* Who held the memory: when it ran out, and at its peak. Also resets, growth and failed
- * calls. */
+/* What held the memory when an allocation failed, and at the peak. Also device resets, growth and
+ * failed calls. */
 #include "model/api_errors.h"
 #include "views/text/sections.h"
 
@@ -36,7 +36,7 @@ static void print_holders(const struct page *page, struct profile *profile,
     page_remainder(page, holders->count, most, "`stackfall leaks --json`");
 }
 
-/* To be freed. */
+/* The caller frees the result. */
 static char *describe_shortage(const struct profile *profile, const struct shortage *shortage)
 {
     AUTO_FREE char *error = api_shortage_name(shortage->error);
@@ -84,7 +84,7 @@ static void print_shortage(const struct page *page, struct profile *profile,
     print_holders(page, profile, &shortage->holders, true, MANY_ROWS);
 }
 
-/* A process's later failures mostly follow from its first. */
+/* Only a process's first allocation failure is shown in full: later ones mostly follow from it. */
 void text_shortages(const struct page *page, struct profile *profile)
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
@@ -166,7 +166,7 @@ char *text_peak(const struct profile *profile, const struct peak *peak)
                         figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
 }
 
-/* Of the process with the highest. */
+/* Prints only the highest of the processes' GPU peaks. */
 static void print_gpu_peak(const struct page *page, struct profile *profile, size_t most)
 {
     VECTOR_EACH(peak, &profile->ledger.verdicts.peaks) {

@@ -9,7 +9,7 @@ void text_report(const struct page *page, struct profile *profile, bool after_la
 void text_endings(const struct page *page, struct profile *profile);
 void text_ending(const struct page *page, struct profile *profile, const struct process *process);
 
-/* Returns the process whose ending it has shown, or NULL. */
+/* Returns the process whose ending was printed, or NULL. */
 const struct process *text_job_ending(const struct page *page, struct profile *profile);
 void text_imbalances(const struct page *page, struct profile *profile);
 void text_rank_tables(const struct page *page, struct profile *profile);
@@ -26,7 +26,7 @@ void text_cost_table(const struct page *page, const struct call_tree *tree, enum
                      size_t rows);
 void text_call_tree(const struct page *page, const struct call_tree *tree);
 
-/* The shortages, leaks and misuse; and then all else that the ledger knows. `brief` shows fewer. */
+/* text_leaks(): failed allocations, leaks, misuse. text_memory(): the rest. `brief`: fewer rows. */
 void text_leaks(const struct page *page, struct profile *profile, bool brief);
 void text_leaks_headline(const struct page *page, const struct profile *profile);
 void text_growth(const struct page *page, struct profile *profile, const struct growth *growth);
@@ -37,19 +37,19 @@ void text_heap_summary(const struct page *page, struct profile *profile);
 void text_heap_owners(const struct page *page, struct profile *profile, size_t most);
 void text_heap_tables(const struct page *page, struct profile *profile, size_t most);
 
-/* The code that called the allocator, unless that is the stack's site. */
+/* Prints the function that called the allocator, unless that is the site already shown. */
 void text_heap_caller(const struct page *page, struct profile *profile, uint32_t stack);
 
-/* One finding in full. */
+/* These print one leak or misuse in full. */
 void text_leak(const struct page *page, struct profile *profile, const struct leak *leak);
 void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse);
 
 void text_stack(const struct page *page, const struct frames *frames, const frame_list *list);
 
-/* The frames of a GPU call that are the program's own, up to a few. */
+/* Prints a few frames of a GPU call's or allocation's stack, from the program's own code up. */
 void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack);
 
-/* These are to be freed. */
+/* The caller frees the strings that the following functions return. */
 
 char *text_finding(struct profile *profile, const struct finding *finding);
 
@@ -68,10 +68,10 @@ char *text_stream(const struct profile *profile, uint32_t image, uint64_t stream
 /* "Class.method [case]", "Class (class set-up or tear-down)" or "". */
 char *text_test(const struct profile *profile, uint32_t test);
 
-/* The same without its package, for a table. */
+/* Like text_test(), without the package or directory, for a table. */
 char *text_short_test(const struct profile *profile, uint32_t test);
 
-/* " in test Class.method, process 7", as far as there is anything to tell apart. */
+/* " in test Class.method, process 7". The process is named only if there are several. */
 char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t test);
 
 /* "3 cl_mem, 192 MiB". */

@@ -18,8 +18,8 @@ static bool same_frames(const struct frame *a, const struct frame *b, size_t cou
     return true;
 }
 
-/* If the frames from `at` repeat in a cycle, returns how many frames the repeats after the first
- * take, and sets the cycle's length. */
+/* Detects recursion at frame `at`. Sets `*cycle` to the cycle's length, and returns the number of
+ * frames in the repeats after the first; or 0, with a cycle of 1, if there is none. */
 static size_t repeats_from(const frame_list *list, size_t at, size_t *cycle)
 {
     for (*cycle = 1; *cycle <= LONGEST_CYCLE; (*cycle)++) {

@@ -98,7 +98,7 @@ static void print_head(const struct page *page, const struct snapshot *screen)
                    figure_time(screen->span_ns).text);
 }
 
-/* The tables take rows in turn, until the screen is full or they have no more. */
+/* Gives the tables one row each in turn, until the screen is full or they need no more. */
 static void share_lines(size_t lines, const size_t wanted[TABLES], size_t given[TABLES])
 {
     for (bool gave = true; gave;) {

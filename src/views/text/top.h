@@ -6,7 +6,7 @@
 
 struct top_style {
     size_t lines;
-    bool shows_all; /* the whole recording, and not only the window */
+    bool shows_all; /* the whole recording, rather than the last few seconds */
 };
 
 void view_top(const struct page *page, struct watch *watch, const struct top_style *style);

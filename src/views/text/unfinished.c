@@ -1,4 +1,4 @@
-/* The GPU's last moments: a kernel's fault, and what was in flight. */
+/* A GPU kernel's fault, and the work that was still in flight when the process ended. */
 #include "base/text.h"
 #include "model/api_errors.h"
 #include "symbols/demangle.h"
@@ -55,7 +55,7 @@ static void print_heading(const struct page *page, struct profile *profile, uint
     }
 }
 
-/* Returns whether there was anything to say. */
+/* Returns whether anything was printed. */
 static bool print_image(const struct page *page, struct profile *profile, uint32_t image)
 {
     const struct gpu_unfinished *unfinished = &profile->gpu.unfinished;
