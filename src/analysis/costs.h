@@ -1,4 +1,4 @@
-/* What each metric adds up to, stack by stack. */
+/* Each metric's totals, by stack. */
 #pragma once
 
 #include "model/call_tree.h"
@@ -12,7 +12,7 @@ struct cost {
     struct load load;
 };
 
-/* The sums of a metric that has no analysis of its own. A zeroed one is empty. */
+/* The totals of a metric without `has_analysis`. A zeroed one is empty. */
 struct costs {
     VECTOR(struct cost) all;
     struct map index;
@@ -20,11 +20,11 @@ struct costs {
     struct call_tree tree;
 };
 
-/* Fills profile->costs. If there is such a metric, that takes another pass over the recording. */
+/* Fills profile->costs. If any metric lacks `has_analysis`, this replays the recording again. */
 bool costs_gather(struct profile *profile, struct error *error);
 void costs_deinit(struct costs *costs);
 
-/* These take any metric. The first fills an empty list. */
+/* These work for any metric. costs_weigh() fills the empty `loads` with the total of each path. */
 void costs_weigh(const struct profile *profile, enum metric_id metric, struct paths *paths,
                  load_list *loads);
 bool costs_are_recorded(const struct profile *profile, enum metric_id metric);

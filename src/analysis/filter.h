@@ -1,5 +1,5 @@
-/* Which part of a recording a profile covers, and how closely. A zeroed filter lets everything
- * through. */
+/* Which part of a recording a profile covers, and in how much detail. A zeroed filter lets
+ * everything through. */
 #pragma once
 
 #include "analysis/memory/suppressions.h"
@@ -16,8 +16,8 @@ struct filter {
     uint64_t from_ns;             /* since the recording's start */
     uint64_t to_ns;               /* 0: to its end */
     suppression_list suppressions;
-    bool without_ledger;    /* which is most of the work, with a heap */
-    bool keeps_interpreter; /* its C frames */
+    bool without_ledger; /* skip the ledger, which is most of the work if the heap was recorded */
+    bool keeps_interpreter; /* keep the C frames of Python's interpreter */
     bool names_lines;       /* each line of a function counts as a function of its own */
 };
 
@@ -40,7 +40,7 @@ static inline bool filter_has_time(const struct filter *filter, uint64_t time_ns
     return time_ns >= filter->from_ns && (!filter->to_ns || time_ns < filter->to_ns);
 }
 
-/* For what belongs to no known thread, such as paging. */
+/* Whether the filter accepts an event that belongs to no known thread, such as paging. */
 static inline bool filter_has_unowned(const struct filter *filter, uint64_t time_ns)
 {
     return !filter->threads.count && filter_has_time(filter, time_ns);

@@ -107,8 +107,8 @@ uint64_t process_lifetime(const struct processes *processes, const struct proces
     return process->end_ns - LESSER(first_image(processes, process)->start_ns, process->end_ns);
 }
 
-/* What wait told the parent is the last word. A launcher stands in for a program that left no
- * journal. */
+/* The status that wait() gave the parent overrides the child's own record. If the launched program
+ * left no journal, its ending is stored in the launcher's entry. */
 static void apply_child(struct processes *processes, const struct event *event)
 {
     struct process *parent = &processes->all.items[event->image];
@@ -120,7 +120,7 @@ static void apply_child(struct processes *processes, const struct event *event)
     if (by_launcher)
         processes->launched_cpu_ns += event->child.cpu_ns;
     if (!child && !by_launcher) {
-        /* The child of a vfork has no journal, and ends with one of these if its exec fails. */
+        /* A vfork child has no journal. Ignore one whose status shows that its exec failed. */
         int value = event->child.value;
         if (!event->child.has_exited ||
             (value != STATUS_NOT_EXECUTABLE && value != STATUS_NOT_FOUND))
@@ -145,7 +145,7 @@ static bool is_signal_frame(const struct recording *recording, uint32_t stack)
     return recording_leaf(recording, stack)->kind == FRAME_SIGNAL;
 }
 
-/* Returns the first recorded fault whose handler `stack` is in, or has just returned to. */
+/* Returns the outermost handled fault whose handler `stack` is in or has just left; or NULL. */
 static const struct signal_report *fault_beneath(const struct recording *recording,
                                                  const struct process *process, uint32_t stack)
 {
@@ -171,7 +171,7 @@ static void find_crash(const struct recording *recording, struct process *proces
     }
     const struct signal_report *fault = fault_beneath(
         recording, process, process->crash.number ? process->crash.stack : process->exit_stack);
-    /* A handler can end the process unseen: a sanitizer's exits by a raw system call. */
+    /* A handler can exit without the agent seeing it: a sanitizer's uses a raw system call. */
     const struct signal_report *last = &process->faults[0];
     bool failed_unseen = process->ending == ENDING_EXIT && process->ending_value &&
                          process->image->header.ending == ENDING_UNKNOWN &&
@@ -183,8 +183,8 @@ static void find_crash(const struct recording *recording, struct process *proces
         process->crash = *fault;
 }
 
-/* The blame goes to the first frame outside the system's libraries. The agent's wrappers only
- * pass the program's arguments on, so it is blamed just for what it does itself. */
+/* Blames the first frame outside the C and C++ runtimes. The agent's wrappers only pass on the
+ * program's arguments, so it is blamed only for a crash in its own code or while recording. */
 static enum culprit find_culprit(const struct recording *recording, const struct process *process)
 {
     bool recording_then = process->crash.flags & SIGNAL_IN_AGENT;

@@ -16,37 +16,37 @@ enum culprit {
 struct process {
     const struct image *image;
     bool selected; /* an image of a program, and within the filter */
-    bool replaced; /* by an image that is in the recording */
+    bool replaced; /* it exec'd an image that is in the recording */
     bool launched; /* it is, or became, the program that the launcher started */
     char *command;
 
-    enum journal_ending ending; /* ENDING_UNKNOWN while it runs, and after an unwitnessed SIGKILL */
+    enum journal_ending ending; /* ENDING_UNKNOWN while live, or after an unseen SIGKILL */
     int ending_value;
     bool core_dumped;
     uint64_t start_ns; /* since the recording's start */
-    uint64_t end_ns;   /* or the time of its last event */
+    uint64_t end_ns;   /* the time of its last event, if its end is unknown */
     uint64_t last_event_ns;
-    const char *unrecorded_exec; /* the program that it became, if that is not in the recording */
+    const char *unrecorded_exec; /* the program that it exec'd, if that was not recorded */
 
-    /* The signal that ended it, or the fault from whose handler it ended. */
+    /* The signal that killed it, or the fault in whose handler it ended. */
     struct signal_report crash;
     enum culprit culprit;
     bool uses_cupti;
     bool has_ranges;
-    bool has_opencl; /* a loader was in it */
+    bool has_opencl; /* an OpenCL ICD loader was loaded */
     bool uses_opencl;
     bool was_paused;
-    bool left_cuda;      /* to another profiler, so that later frees were not seen */
+    bool left_cuda;      /* it gave CUPTI up to another profiler, so later frees were missed */
     unsigned other_load; /* of a launcher: the percentage of its CPUs that other work took */
     bool follows_heap;
-    uint64_t heap_interval; /* the bytes that a sample stands for, or 0 if it is exact */
+    uint64_t heap_interval; /* the bytes per heap sample, or 0 if every block was recorded */
 
     uint64_t samples;
     uint64_t sampled_ns;
     uint64_t unsampled_ns;
 
-    /* Evidence. */
-    struct signal_report faults[REMEMBERED_FAULTS]; /* handled ones, the latest first */
+    /* Inputs from which processes_finish() works out the ending. */
+    struct signal_report faults[REMEMBERED_FAULTS]; /* handled faults, the latest first */
     uint32_t exit_stack;
     uint32_t exec_path;
 };
@@ -61,8 +61,8 @@ struct processes {
     VECTOR(struct process) all; /* one for each image, in the same order */
     VECTOR(struct event) children;
     VECTOR(struct unrecorded_child) unrecorded_children;
-    uint64_t launched_cpu_ns; /* the kernel's count for all that launchers waited for, or watched */
-    const struct process *attachment; /* the launcher, if it recorded running processes */
+    uint64_t launched_cpu_ns; /* the kernel's CPU time for all that launchers ran or attached to */
+    const struct process *attachment; /* the launcher, if it attached to running processes */
 };
 
 void processes_init(struct processes *processes, struct recording *recording);
@@ -76,7 +76,7 @@ typedef VECTOR(const char *) name_list;
 void processes_list_unrecorded(const struct processes *processes, bool with_children,
                                bool with_killed, name_list *programs);
 
-/* From the start of the first image of its process. */
+/* The time from the start of the process's first image, before any exec, to this image's end. */
 uint64_t process_lifetime(const struct processes *processes, const struct process *process);
 
 /* Whether it died in a way that a user would call a crash. */

@@ -14,7 +14,7 @@ struct profile {
     struct recording *recording;
     const struct filter *filter;
     uint64_t lost;        /* events, counting each lost image as one */
-    uint64_t lost_images; /* those that could not create a journal */
+    uint64_t lost_images; /* images that could not create a journal */
     struct frames frames;
     struct processes processes;
     struct cpu_profile cpu;
@@ -27,8 +27,8 @@ struct profile {
     VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
 };
 
-/* The profile refers to both arguments, and must not be moved. It needs profile_deinit() also
- * after a failure. A filter that names a process or thread that was not recorded is an error. */
+/* The profile points to `recording` and `filter`, and must not be moved. It needs profile_deinit()
+ * even after a failure. A filter that names an unrecorded process or thread is an error. */
 bool profile_build(struct profile *profile, struct recording *recording,
                    const struct filter *filter, struct error *error);
 void profile_deinit(struct profile *profile);
@@ -36,7 +36,7 @@ void profile_deinit(struct profile *profile);
 /* Whether the event's thread and time are within the filter. */
 bool profile_selects(const struct profile *profile, const struct event *event);
 
-/* Applies the filter to the threads that are known. Returns a name in it that none has, or NULL. */
+/* Marks the known threads that the filter names. Returns a name that matches none, or NULL. */
 const char *profile_match_threads(struct profile *profile);
 
 /* Whether the filter lets an image through. */

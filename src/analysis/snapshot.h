@@ -1,4 +1,4 @@
-/* What one screen of `stackfall top` shows: a watched recording's totals, in all or of late. */
+/* One screen of `stackfall top`: a watch's totals, for the whole run or the recent window. */
 #pragma once
 
 #include "analysis/watch.h"
@@ -7,7 +7,7 @@
 struct snapshot_row {
     uint32_t name; /* string, like the next */
     uint32_t kind;
-    struct amount shown; /* one of the next two; the rows are sorted by it */
+    struct amount shown; /* `recent` or `all`; the rows are sorted by it */
     struct amount recent;
     struct amount all;
 };

@@ -6,7 +6,7 @@
     (TRACE_BIT(TEST) | TRACE_BIT(ACQUIRE) | TRACE_BIT(RELEASE) | TRACE_BIT(UNFREED) | \
      TRACE_BIT(LEVEL))
 
-/* The levels of one pool in the present step. */
+/* One resource's bytes in use, and their peak within the current step of level_step_ns. */
 struct level {
     uint64_t bytes;
     uint64_t time_ns;
@@ -16,8 +16,8 @@ struct level {
     bool has_changed;
 };
 
-/* It has tables of its own, since they know which launch an activity is from and what a free gives
- * back. */
+/* A walk has its own gpu_profile and ledger, to match each activity with its launch and each free
+ * with its allocation. */
 struct timeline_walk {
     const struct timeline *timeline;
     struct listener listener;
@@ -25,7 +25,7 @@ struct timeline_walk {
     struct ledger ledger;
     uint32_t image;
     uint64_t end_ns;
-    VECTOR(struct trace_event) ranges; /* the open ones that are selected, in no order */
+    VECTOR(struct trace_event) ranges; /* the open, selected ranges, in no order */
     struct map range_index;
     struct level levels[RESOURCES];
 };

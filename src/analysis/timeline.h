@@ -1,21 +1,21 @@
-/* A profile's events one by one. They are read again each time, so memory does not follow them. */
+/* Replays a profile as trace events. None are stored, so memory does not grow with their number. */
 #pragma once
 
 #include "analysis/profile.h"
 
 #define NVPROF_TRACE_BITS (TRACE_BIT(OPEN_CALL) - 1)
-/* All that takes time on a thread or a device, and marks. */
+/* The kinds that have a duration on a thread or a device, and marks. */
 #define SLICE_TRACE_BITS                                                                \
     (TRACE_BIT(CALL) | TRACE_BIT(OPEN_CALL) | TRACE_BIT(ACTIVITY) | TRACE_BIT(PAGING) | \
      TRACE_BIT(MARK) | TRACE_BIT(RANGE) | TRACE_BIT(TEST))
 
 struct timeline {
     struct profile *profile;
-    uint32_t kinds;       /* of moments, a bit for each */
-    uint32_t pid;         /* to take only this process, and only its CUDA calls; or 0 */
-    bool without_runtime; /* leave out those calls of CUDA's, like the next */
+    uint32_t kinds;       /* a TRACE_BIT() for each kind of trace event to deliver */
+    uint32_t pid;         /* if not 0, only this process, and of its GPU events only CUDA's */
+    bool without_runtime; /* with `pid`: omit calls of CUDA's runtime API, or its driver API */
     bool without_driver;
-    uint64_t level_step_ns; /* of the levels within such a time, only the highest and last come */
+    uint64_t level_step_ns; /* in each such step, emit only the highest and the last level */
 };
 
 typedef VECTOR(uint32_t) pid_list;
@@ -23,17 +23,17 @@ typedef VECTOR(uint32_t) pid_list;
 /* Lists the selected processes that have used CUDA, or else those that have used NVTX. */
 void timeline_list_processes(const struct profile *profile, pid_list *pids);
 
-/* A `level_step_ns` that cuts the run into so many steps; or 0 if it has few changes anyway. */
+/* A `level_step_ns` that cuts the run into `steps` steps; or 0 if there are few changes anyway. */
 uint64_t timeline_level_step(const struct profile *profile, size_t steps);
 
 /* When the last selected process ended. */
 uint64_t timeline_end_ns(const struct profile *profile);
 
-/* Images come one after another, and the moments of each roughly in order of their ends. */
+/* Visits the images in turn, and the trace events of each roughly in order of their end times. */
 bool timeline_replay(const struct timeline *timeline, trace_visitor *visit, void *context,
                      struct error *error);
 
-/* The same for one image, from events that the caller passes to timeline_observe(). */
+/* Like timeline_replay() for one image, whose events the caller passes to timeline_observe(). */
 struct timeline_walk *timeline_begin(const struct timeline *timeline, trace_visitor *visit,
                                      void *context);
 void timeline_observe(void *walk, const struct event *event);

@@ -78,7 +78,7 @@ uint64_t watch_window_ns(const struct watch *watch)
     return watch->now_ns - first_slot(watch) * WATCH_SLOT_NS;
 }
 
-/* What an ended process held is gone. It stays in view only once nothing else runs. */
+/* An ended process's memory is subtracted, unless no other process runs: then it stays in view. */
 static void hear(void *context, const struct trace_event *event)
 {
     struct watch *watch = context;
@@ -123,7 +123,7 @@ static void count_processes(struct watch *watch)
     }
 }
 
-/* A launcher is followed for its header. */
+/* Reads an image's new events. Unselected ones, such as a launcher, only refresh their header. */
 static bool follow(struct watch *watch, size_t number, struct error *error)
 {
     struct recording *recording = watch->profile.recording;

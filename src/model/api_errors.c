@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "journal/cuda_names.h"
 
-/* By the negated code. The reader is also built where there are no OpenCL headers. */
+/* Indexed by the negated code. Spelled out, since this must build without OpenCL's headers. */
 static const char *const opencl_errors[] = {
     [1] = "CL_DEVICE_NOT_FOUND",
     [2] = "CL_DEVICE_NOT_AVAILABLE",

@@ -1,4 +1,4 @@
-/* Weighted paths, merged by function. The weight's unit is the caller's business. */
+/* A call tree of weighted paths, merged by function. The weights may be in any unit. */
 #pragma once
 
 #include "model/paths.h"
@@ -22,7 +22,7 @@ struct function_cost {
     const char *file;
     uint32_t line;
     uint64_t line_self;
-    uint32_t inlined_in; /* the function that holds that line, if it is another */
+    uint32_t inlined_in; /* the function that this line was inlined into, or 0 */
 };
 
 struct call_tree {
@@ -40,13 +40,13 @@ struct call_tree {
 void call_tree_init(struct call_tree *tree, struct frames *frames);
 void call_tree_deinit(struct call_tree *tree);
 
-/* Takes one of its own paths. Returns the function that gets the weight as its own. */
+/* `path` must be from tree->paths. Returns the leaf function, which gets the self weight. */
 uint32_t call_tree_add(struct call_tree *tree, uint32_t path, uint64_t weight);
 
-/* Works out totals and orders. Nothing can be added afterwards. */
+/* Computes the totals, and sorts children and functions. Nothing can be added afterwards. */
 void call_tree_finish(struct call_tree *tree);
 
-/* Makes a finished tree's nodes again, with a function's direct calls to itself merged into it.
+/* Copies a finished tree's nodes to `folded`, merging each directly recursive call into its caller.
  * The result has no function costs, and needs call_tree_deinit(). */
 void call_tree_fold_recursion(const struct call_tree *tree, struct call_tree *folded);
 

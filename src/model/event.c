@@ -76,7 +76,7 @@ static enum event_kind decode_gpu_record(const struct raw_event *raw, struct eve
     }
 }
 
-/* Takes the records whose first field is a domain. */
+/* Decodes the records whose first field is a domain. */
 static enum event_kind decode_by_domain(const struct raw_event *raw, struct event *event)
 {
     const uint64_t *fields = raw->fields;

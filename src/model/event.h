@@ -6,7 +6,7 @@
 
 /* The comments name the member of struct event that a kind uses. */
 enum event_kind {
-    EVENT_UNKNOWN,     /* from a later release */
+    EVENT_UNKNOWN,     /* written by a later version of Stackfall */
     EVENT_SAMPLE,      /* sample */
     EVENT_SIGNAL,      /* signal */
     EVENT_EXIT,        /* exit_stack */
@@ -14,8 +14,8 @@ enum event_kind {
     EVENT_CHILD,       /* child */
     EVENT_NOTE,        /* note */
     EVENT_CALL_BEGIN,  /* call */
-    EVENT_CALL_END,    /* call: ends the thread's innermost one */
-    EVENT_CALL,        /* call: a whole one, which has just returned */
+    EVENT_CALL_END,    /* call: ends the thread's innermost open call */
+    EVENT_CALL,        /* call: begin and end in one event, written on return */
     EVENT_LAUNCH,      /* launch */
     EVENT_ALIAS,       /* alias */
     EVENT_ACTIVITY,    /* activity */
@@ -25,7 +25,7 @@ enum event_kind {
     EVENT_PAGING,      /* paging */
     EVENT_DEVICE,      /* device */
     EVENT_LABEL,       /* label */
-    /* The rest come in one order across threads. These use `resource`; see enum record_kind. */
+    /* The rest are totally ordered across threads. Most use `resource`; see enum record_kind. */
     EVENT_ACQUIRE,
     EVENT_RETAIN,
     EVENT_RELEASE,
@@ -48,7 +48,7 @@ enum event_kind {
 struct sample_event {
     uint32_t stack;
     bool in_kernel;
-    bool from_timer; /* and not from a perf event */
+    bool from_timer; /* false: from a perf event */
     uint64_t ns;     /* the CPU time that it stands for */
 };
 
@@ -67,7 +67,7 @@ struct signal_report {
 struct child_event {
     uint32_t pid;
     uint32_t program; /* string, or 0 */
-    bool has_exited;  /* or else a signal killed it */
+    bool has_exited;  /* false: a signal killed it */
     bool core_dumped;
     int value; /* its exit status, or that signal */
     uint64_t cpu_ns;
@@ -89,9 +89,9 @@ struct call_event {
     uint64_t start_ns;
     /* Only at the end of a call. */
     bool launched_nothing; /* its launch failed, or was only captured into a graph */
-    bool has_waited;       /* for all earlier work of the queue or the context */
-    uint64_t queue;        /* 1 + the one that it launched on or waited for, or 0 */
-    uint64_t context;      /* likewise */
+    bool has_waited;       /* it waited for all earlier work of the queue or the context */
+    uint64_t queue;        /* 1 + the queue that it launched on or waited for, or 0 */
+    uint64_t context;      /* 1 + the context that it waited for, or 0 */
 };
 
 struct launch_event {
@@ -100,7 +100,7 @@ struct launch_event {
     uint64_t correlation;
 };
 
-/* A further correlation that the activities of a launch may have. */
+/* Another correlation ID under which the activities of a launch may be reported. */
 struct alias_event {
     enum span_domain runtime;
     uint64_t correlation;
@@ -135,7 +135,7 @@ struct activity_event {
     enum activity_kind kind;
     uint64_t name;
     uint64_t correlation;
-    int64_t start_ns; /* as the device claims, so it may lie before the recording */
+    int64_t start_ns; /* as the device reports it; negative if before the recording */
     uint64_t ns;      /* 0 if the device gave no time */
     uint64_t device;
     uint64_t queue;
@@ -149,12 +149,12 @@ struct activity_event {
 
 struct range_event {
     uint32_t name;
-    uint32_t domain; /* string: NVTX's */
+    uint32_t domain; /* string: the NVTX domain */
     uint32_t stack;
     uint64_t id;
 };
 
-/* What the driver did about unified memory. See enum paging_field. */
+/* A migration, fault or other driver event for unified memory. See enum paging_field. */
 struct paging_event {
     uint64_t kind; /* a valid enum paging_kind */
     uint64_t start_ns;
@@ -170,7 +170,7 @@ struct device_event {
     uint64_t number;
     uint64_t name;
     uint64_t bytes;
-    uint64_t major; /* with the next, its compute capability */
+    uint64_t major; /* major.minor is its compute capability */
     uint64_t minor;
     uint64_t processors;
 };
@@ -188,7 +188,7 @@ struct resource_event {
     uint64_t sequence;
     uint64_t bytes;
     uint64_t weight; /* of a sampled block: the bytes that it stands for */
-    uint64_t test;   /* the ID of a run */
+    uint64_t test;   /* the ID of a test run, as in struct test_event */
     uint32_t stack;
     uint32_t kind; /* string, such as "cl_mem" */
     /* The rest is not set for the heap's events. */
@@ -217,8 +217,8 @@ struct event {
     enum event_kind kind;
     uint32_t image;
     uint32_t thread;
-    bool paused;    /* the program had called stackfall_pause() */
-    uint16_t batch; /* if not 0, this many events lie side by side from here, and come next */
+    bool paused;    /* between stackfall_pause() and stackfall_resume() */
+    uint16_t batch; /* in the first event of an array being delivered, its length; else 0 */
     uint64_t time_ns;
     union {
         struct sample_event sample;
@@ -242,7 +242,7 @@ struct event {
 
 typedef void event_visitor(void *context, const struct event *event);
 
-/* As replay_image() and replay_step(), with typed events. They also read an imported file. */
+/* Like replay_image() and replay_step(), but with typed events. They also read imported files. */
 struct replay;
 bool events_replay(struct recording *recording, size_t image, event_visitor *visit, void *context,
                    struct error *error);

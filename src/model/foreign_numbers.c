@@ -21,7 +21,7 @@ int host_signal(const struct journal_header *origin, int number)
 
 int host_errno(const struct journal_header *origin, uint64_t number)
 {
-    /* Up to ERANGE they agree. Of the rest, these are what files, timers and perf events give. */
+    /* The numbers agree up to ERANGE. Above it, only file, timer and perf errors are mapped. */
     static const struct {
         uint64_t mips;
         int host;

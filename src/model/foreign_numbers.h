@@ -1,5 +1,5 @@
-/* MIPS numbers signals and errors its own way. These give this machine's number, or 0 for a signal
- * that it has no name for. */
+/* MIPS has its own signal and errno numbers. These convert a recorded number to this machine's. A
+ * signal with no equivalent gives 0. */
 #pragma once
 
 #include "journal/format.h"

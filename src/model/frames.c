@@ -1,5 +1,5 @@
-/* A C++ function is named without its parameters, since an inlined copy may be known by no more
- * than that. Only overloads that meet in one recording keep them. */
+/* A C++ function is named without its parameters, since an inlined copy may have only its bare
+ * name. Parameters are shown only if several overloads occur in one recording. */
 #include "model/frames.h"
 
 #include "base/text.h"

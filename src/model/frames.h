@@ -1,4 +1,4 @@
-/* Gives recorded stacks their functions, as every view names them. */
+/* Turns recorded stacks into frames, with the function names that all views use. */
 #pragma once
 
 #include "model/owners.h"
@@ -22,10 +22,10 @@ struct frame {
     enum language language;
     unsigned owners; /* enum owner; 0 for the user's code */
     bool inlined;
-    bool is_part; /* that the compiler has split off its function, as f.part.0 */
+    bool is_part; /* a piece that the compiler split off its function, such as f.part.0 */
 };
 
-/* Whether the two are one call, of which only the first is shown. */
+/* Whether `frame` is a split-off part of `caller`. The two are one call; only `frame` is shown. */
 static inline bool frame_continues(const struct frame *frame, const struct frame *caller)
 {
     return frame->is_part && !caller->is_part && frame->function == caller->function;
@@ -41,12 +41,12 @@ struct place_frames {
 struct frames {
     struct recording *recording;
     uint32_t known_places;
-    bool names_lines;                  /* "main (app.c:12)" */
+    bool names_lines;                  /* treat each line as a function: "main (app.c:12)" */
     VECTOR(struct function) functions; /* entry 0 is unused */
     struct map function_index;
-    VECTOR(uint32_t) short_names; /* by the string of a symbol */
-    VECTOR(uint32_t) signatures;  /* by the string of a short name */
-    frame_list all;               /* those of each place that has been asked for */
+    VECTOR(uint32_t) short_names; /* by a symbol's string ID: its name without parameters */
+    VECTOR(uint32_t) signatures;  /* by a short name's string ID: its signature, or OVERLOADED */
+    frame_list all;               /* cache of the frames of each place looked up so far */
     VECTOR(struct place_frames) by_place;
 };
 
@@ -55,7 +55,7 @@ void frames_init(struct frames *frames, struct recording *recording);
 void frames_update(struct frames *frames); /* after further replays */
 void frames_deinit(struct frames *frames);
 
-/* Returns the function that stands for a mark. */
+/* Returns the ID of a pseudo-function, such as NAME_TRUNCATED. */
 uint32_t frames_mark(struct frames *frames, const char *name);
 
 /* Appends the frames at one place, innermost first. */
@@ -66,10 +66,10 @@ void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame
 
 const char *language_name(enum language language);
 
-/* "app.c:12", or else the module's name. To be freed, like the next. */
+/* "app.c:12", or else the name of the file or the module. To be freed. */
 char *frame_location(const char *file, uint32_t line, const char *module);
 
-/* What a GPU activity or an API call is shown as. */
+/* The demangled name of a GPU activity or an API call. To be freed. */
 char *gpu_name(const struct recording *recording, uint32_t symbol);
 
 static inline const struct function *frames_function(const struct frames *frames, uint32_t id)

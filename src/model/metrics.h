@@ -1,4 +1,4 @@
-/* The kinds of cost that a stack can have. The report, its JSON, the page, `top`, `diff` and the
+/* The kinds of cost that a stack can have. The text report, JSON, HTML page, `top`, `diff` and the
  * exports all loop over these rows, so a new row appears in each of them. */
 #pragma once
 
@@ -12,15 +12,15 @@ enum metric_unit {
 struct metric {
     const char *name; /* for --weight, and its key in JSON */
     enum metric_unit unit;
-    uint32_t kinds;                                   /* the trace events that add to it */
-    bool (*accepts)(const struct trace_event *event); /* which of them; NULL for all */
+    uint32_t kinds;                                   /* TRACE_BIT()s of the events that count */
+    bool (*accepts)(const struct trace_event *event); /* filters those events; NULL for all */
     const char *title;
-    const char *label;    /* on the page's button */
-    const char *events;   /* what they are called */
-    const char *pprof[2]; /* the names of its count and of its value */
+    const char *label;    /* on the HTML page's button */
+    const char *events;   /* a plural noun for its events */
+    const char *pprof[2]; /* pprof's names for its count and its value */
     const char *if_empty; /* why an export would be empty, or NULL if a note says so already */
-    /* An analysis of its own sums it and has its own tables. Other metrics are summed from their
-     * events, and get a table of functions. */
+    /* A dedicated analysis sums it, and has its own tables. Other metrics are summed from their
+     * trace events by analysis/costs.c, and get a table of functions. */
     bool has_analysis;
 };
 
@@ -66,7 +66,7 @@ static inline bool metric_takes(enum metric_id id, const struct trace_event *eve
            (!metrics[id].accepts || metrics[id].accepts(event));
 }
 
-/* What an event that the metric takes adds to it. */
+/* The amount that an event adds to the metric, given that metric_takes() it. */
 static inline uint64_t metric_weight(enum metric_id id, const struct trace_event *event)
 {
     return metric_is_time(id) ? event->ns : event->bytes;

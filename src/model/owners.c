@@ -23,8 +23,8 @@ enum subject {
 static const struct row {
     unsigned owners;
     enum subject subject;
-    const char *patterns; /* as for a shell, separated by spaces; each must match the whole */
-    unsigned languages;   /* for a function or its source */
+    const char *patterns; /* globs separated by spaces; each must match the whole text */
+    unsigned languages;   /* a mask of IN() bits, for FUNCTION and SOURCE_PATH rows */
     const char *pool;
 } rows[] = {
     {OWNER_AGENT, MODULE_FILE, AGENT_LIBRARY},
@@ -40,7 +40,7 @@ static const struct row {
 
     {OWNER_CUDA, LIBRARY, "libcuda libcudart libnvToolsExt"},
     {OWNER_CUDA | OWNER_CUPTI, LIBRARY, "libcupti"},
-    /* The runtime may be linked into the program. */
+    /* The CUDA runtime may be linked statically into the program. */
     {OWNER_CUDA, FUNCTION, "libcudart_static_* __cudart* *__device_stub_*", NATIVE_CODE},
     {OWNER_NVTX_HEADER, SOURCE_PATH, "*/nvtx3/*", NATIVE_CODE},
     {OWNER_OPENCL_LOADER, LIBRARY, "libOpenCL"},
@@ -58,7 +58,7 @@ static const struct row {
      IN(CPP)},
     {OWNER_BINDING, FUNCTION, "core::* alloc::* <alloc::* opencl3::* cl3::* ocl::* ocl_core::*",
      IN(RUST)},
-    /* JOCL's own samples and tests are in packages below org.jocl. */
+    /* JOCL's samples and tests are in subpackages of org.jocl, and must not match. */
     {OWNER_BINDING, FUNCTION,
      "java.* jdk.* sun.* org.jocl.[[:upper:]]* org.jocl.blas* org.lwjgl.* com.jogamp.* "
      "com.nativelibs4java.* org.bridj.* com.sun.jna.* com.aparapi.* org.bytedeco.* jcuda.*",
@@ -107,7 +107,7 @@ static bool matches(const struct row *row, const char *text)
     for (const char *at = row->patterns; *at; at += strspn(at, " ")) {
         char pattern[64] = "";
         size_t size = strcspn(at, " ");
-        /* Nearly all texts differ before the pattern's first wildcard. */
+        /* Fast path: nearly all texts already differ before the pattern's first wildcard. */
         if (strncmp(at, text, strcspn(at, " *?[\\")) == 0 &&
             fnmatch(memcpy(pattern, at, LESSER(size, sizeof pattern - 1)), text, 0) == 0)
             return true;

@@ -1,4 +1,4 @@
-/* Says whose code a module or a frame is. Code that no row of the table claims is the user's. */
+/* Classifies modules and frames by owner. Code that matches no rule in owners.c is the user's. */
 #pragma once
 
 #include "store/recording.h"
@@ -20,7 +20,7 @@ enum language {
 
 /* Code may have several owners. */
 enum owner {
-    OWNER_STACKFALL = 1 << 0, /* all of its libraries, and so also the next four */
+    OWNER_STACKFALL = 1 << 0, /* any Stackfall library; also set with each of the next four */
     OWNER_AGENT = 1 << 1,
     OWNER_HEAP_PROBE = 1 << 2,
     OWNER_OPENCL_PROBE = 1 << 3,
@@ -29,15 +29,15 @@ enum owner {
     OWNER_C_LIBRARY = 1 << 6,
     OWNER_CPP_LIBRARY = 1 << 7, /* and the allocators that replace malloc */
     OWNER_PYTHON = 1 << 8,      /* the interpreter's own C code */
-    OWNER_CUDA = 1 << 9,        /* the driver and the runtime, and so also the next */
+    OWNER_CUDA = 1 << 9,        /* the driver and the runtime; also set with OWNER_CUPTI */
     OWNER_CUPTI = 1 << 10,
     OWNER_NVTX_HEADER = 1 << 11,
     OWNER_OPENCL_LOADER = 1 << 12,
     OWNER_BINDING = 1 << 13,   /* a library that only passes the user's calls on */
-    OWNER_INSTALLED = 1 << 14, /* a package of Python's or the system's */
+    OWNER_INSTALLED = 1 << 14, /* an installed Python package or a system library */
     OWNER_TEST_FRAMEWORK = 1 << 15,
-    OWNER_START_UP = 1 << 16,      /* of a thread or a process, or a call by reflection */
-    OWNER_COMMUNICATION = 1 << 17, /* between the ranks of a job */
+    OWNER_START_UP = 1 << 16,      /* thread or process start-up, or a call by reflection */
+    OWNER_COMMUNICATION = 1 << 17, /* MPI, NCCL or Gloo, which connect the ranks of a job */
     OWNER_POOL = 1 << 18,          /* a caching allocator of GPU memory */
 
     OWNER_C_RUNTIMES = OWNER_LOADER | OWNER_C_LIBRARY | OWNER_CPP_LIBRARY,
@@ -48,7 +48,7 @@ enum owner {
 unsigned owners_of_leaf(const struct recording *recording, uint32_t stack);
 unsigned owners_of_module(const struct recording *recording, struct recorded_module *module);
 
-/* The owners that a function's name and its source file, which may be NULL, add to those. */
+/* The owners implied by a function's name and source file (may be NULL), on top of its module's. */
 unsigned owners_of_function(enum language language, const char *name, const char *file);
 
 /* The library whose caching allocator is in the stack, such as "PyTorch"; or NULL. */

@@ -79,7 +79,7 @@ static uint32_t path_of_stack(struct paths *paths, uint32_t stack)
     return stack ? paths->of_stack.items[stack] - 1 : 0;
 }
 
-/* The agent makes its own system calls through syscall(). The program's pass it by a tail call. */
+/* A syscall() with a Stackfall caller is the agent's own: the program's are tail calls. */
 static bool is_agents_call(struct paths *paths, uint32_t stack)
 {
     const struct stack *frame = &paths->names->recording->stacks.items[stack];
@@ -102,7 +102,7 @@ uint32_t paths_of_sample(struct paths *paths, uint32_t stack)
                : path;
 }
 
-/* A site's frames are the outer part of its stack's. */
+/* A site's path is its stack's path without the frames inside the API. */
 uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api)
 {
     uint32_t known = map_get(&paths->sites, stack, api);

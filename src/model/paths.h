@@ -1,5 +1,5 @@
-/* Stacks as every view shows them, line by line and each stored once.
- * Stackfall's and the runtimes' own frames are left out. */
+/* A path is a stack as the views show it: a frame for each source line, inlined calls included.
+ * Each is stored once. Stackfall's and the runtimes' own frames are left out. */
 #pragma once
 
 #include "model/frames.h"
@@ -20,7 +20,7 @@ struct paths {
     struct map index;
     struct map sites;
     struct map activities;
-    VECTOR(uint32_t) of_stack; /* 1 + its path, or 0 */
+    VECTOR(uint32_t) of_stack; /* by stack: 1 + its path, or 0 if not yet known */
     frame_list scratch;
 };
 
@@ -31,18 +31,18 @@ void paths_deinit(struct paths *paths);
 uint32_t paths_add(struct paths *paths, uint32_t callers, uint32_t frame);
 uint32_t paths_add_mark(struct paths *paths, uint32_t callers, const char *name);
 uint32_t paths_of_sample(struct paths *paths, uint32_t stack);
-uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api); /* up to its caller */
+uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api); /* to api's caller */
 uint32_t paths_of_activity(struct paths *paths, uint32_t stack, uint32_t api, uint32_t name);
-/* A GPU's objects end in their kind, as in "[cl_mem]". */
+/* The path of a GPU object ends in its kind, as in "[cl_mem]". */
 uint32_t paths_of_memory(struct paths *paths, uint32_t stack, uint32_t kind);
-uint32_t paths_of_event(struct paths *paths, const struct trace_event *event); /* one of those */
+uint32_t paths_of_event(struct paths *paths, const struct trace_event *event); /* by its kind */
 
 struct load {
     uint64_t weight;
     uint64_t count;
 };
 
-/* By path, as far as any has a load of its own. */
+/* Indexed by path: its self load. Paths beyond the end have none. */
 typedef VECTOR(struct load) load_list;
 
 static inline const struct frame *paths_frame(const struct paths *paths, uint32_t path)

@@ -1,5 +1,5 @@
-/* The kinds of resource that the ledger follows. A row says how one is named, counted and judged.
- * The bytes of one kind add up to a level and a peak; those of different kinds do not. */
+/* The kinds of resource that the ledger tracks, with a row of rules for each. Bytes are summed, and
+ * peaks found, within one kind and never across kinds. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,11 +18,11 @@ struct resource_rules {
     /* Its objects are plain blocks, with an address and a size, and there may be millions. Other
      * objects have reference counts and may keep each other alive. */
     bool has_blocks;
-    unsigned least_watched;   /* objects that a stack must hold before its growth is followed */
-    unsigned notable_percent; /* of the peak, that growth must reach to be reported */
-    size_t most_holders;      /* that a peak or a shortage lists */
-    unsigned object_cost;     /* in bytes, added to its size when leaks are ranked */
-    bool is_freed_by_exec;    /* no program frees it before an exec, so that is no leak */
+    unsigned least_watched;   /* objects that a stack must hold before its growth is tracked */
+    unsigned notable_percent; /* growth is reported only if it reaches this share of the peak */
+    size_t most_holders;      /* the most holders to list for a peak or a shortage */
+    unsigned object_cost;     /* bytes added to each object's size when leaks are ranked */
+    bool is_freed_by_exec;    /* programs never free it before an exec, so that is not a leak */
 };
 
 extern const struct resource_rules resources[RESOURCES];

@@ -1,4 +1,4 @@
-/* Words for signals. */
+/* Names and descriptions of signals. */
 #pragma once
 
 #include <stdbool.h>

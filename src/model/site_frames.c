@@ -9,8 +9,8 @@ static const char *name_of(const struct frames *frames, const struct frame *fram
     return frames_function(frames, frame->function)->name;
 }
 
-/* True for the runtime's entry points and their C++ wrappers. Also for the host function that the
- * compiler makes for a kernel, which calls a stub that is named after it. */
+/* True for the CUDA runtime's entry points and their C++ wrappers. Also for the host function that
+ * the compiler generates for a kernel, which calls a stub named after the kernel. */
 static bool is_cuda_entry(const struct frames *frames, const struct frame *frame)
 {
     const char *name = name_of(frames, frame);
@@ -36,8 +36,8 @@ static size_t cuda_caller(const struct frames *frames, const frame_list *list, c
     return caller;
 }
 
-/* The loader may be linked into the program, so the leaf is also known by its name. A frame of the
- * loader further out is calling the program back, and stays. */
+/* The ICD loader may be linked statically, so the leaf is also recognised by name. A loader frame
+ * further out is running one of the program's callbacks, and is kept. */
 static size_t opencl_caller(const struct frames *frames, const frame_list *list)
 {
     static const char *const entries[] = {"clCreate", "clEnqueue", "clRelease", "clRetain", NULL};
@@ -81,8 +81,8 @@ static bool is_users_native(const struct frames *frames, const struct frame *fra
            !(frame->owners & (OWNER_BINDING | OWNER_C_RUNTIMES));
 }
 
-/* Native code is the user's if the user's Python has called it, and it is not installed. If no
- * frame is the user's, the innermost Python frame is the site. */
+/* `innermost` is the innermost Python frame. The site is the user's native code that it called, if
+ * neither is installed; else the user's innermost Python frame; else `innermost`. */
 static size_t python_site(const struct frames *frames, const frame_list *list, size_t innermost)
 {
     size_t site = innermost;

@@ -9,7 +9,7 @@ void sites_deinit(struct sites *sites)
     map_deinit(&sites->index);
 }
 
-/* Without a line, only the address tells two calls apart. */
+/* Hashes a place's functions, files and lines. A place without a line is equal only to itself. */
 static uint64_t likeness_of(struct recording *recording, uint32_t place)
 {
     uint32_t module = recording->places.items[place].module;
@@ -33,8 +33,8 @@ static uint32_t first_alike(struct sites *sites, uint32_t place)
     return sites->same_places.items[place];
 }
 
-/* Of Stackfall's own frames only the outermost at the leaf stays, and where it stands in a probe
- * does not count. */
+/* Drops Stackfall's own frames, except the outermost of those at the leaf. Stacks that differ only
+ * in that frame count as equal. */
 uint32_t sites_stack(struct sites *sites, uint32_t stack)
 {
     VECTOR_EXTEND(&sites->same, (size_t)stack + 1);

@@ -1,35 +1,35 @@
-/* Where in the program something was done. */
+/* Sites: the source lines that are blamed for allocations and GPU calls. */
 #pragma once
 
 #include "model/frames.h"
 
-/* Finds the stacks that read the same, though a compiler has copied a line or unrolled a loop.
- * A zeroed one, with its recording set, is ready. */
+/* Merges stacks that have the same functions and lines but different addresses, as when a compiler
+ * duplicates a line or unrolls a loop. To initialise, zero it and set `recording`. */
 struct sites {
     struct recording *recording;
-    VECTOR(uint32_t) same;        /* by stack; 0 if not yet known */
-    VECTOR(uint32_t) same_places; /* likewise */
+    VECTOR(uint32_t) same;        /* by stack: its canonical stack; 0 if not yet known */
+    VECTOR(uint32_t) same_places; /* likewise, by place */
     struct map index;
 };
 
 void sites_deinit(struct sites *sites);
 
-/* Returns the stack that stands for all with the same functions and lines. It may be new. */
+/* Returns the canonical stack for these functions and lines. It may add one to the recording. */
 uint32_t sites_stack(struct sites *sites, uint32_t stack);
 
 /* Appends the frames of a stack that ends in a GPU runtime or an allocator, from the API's caller
- * outwards. `api` is the function that was called, or "". Returns how many of frames_of_stack()'s
- * it has left out. */
+ * outwards. `api` is the function that was called, or "". Returns how many leaf frames it dropped,
+ * compared with frames_of_stack(). */
 size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
 
-/* The index of the first of those frames that is outside language bindings, the C and C++ runtimes,
- * NVIDIA's libraries and Python's installed packages; or else 0. */
+/* Given a list from site_frames(), returns the index of the site: the first frame outside language
+ * bindings, the C and C++ runtimes, NVIDIA's libraries and installed Python packages; or else 0. */
 size_t site_index(const struct frames *frames, const frame_list *list);
 
-/* That frame. Its function is 0, which has no name, if there are no frames. */
+/* Returns the stack's site. If there are no frames, its function is 0, which has no name. */
 struct frame site_frame(struct frames *frames, uint32_t stack, const char *api);
 
-/* Whether the frames beyond this one only start the program. */
+/* Whether frame `at` is main() or the outermost Python frame: its callers are only start-up. */
 bool site_is_outermost(const struct frames *frames, const frame_list *list, size_t at);
 
 enum site_form {

@@ -1,25 +1,25 @@
-/* One thing that happened, for the views that need more than totals. */
+/* Trace events (samples, whole calls, ranges and so on), for views that need more than totals. */
 #pragma once
 
 #include "model/event.h"
 #include "model/resources.h"
 
 enum trace_kind {
-    TRACE_CALL, /* one that has returned */
+    TRACE_CALL, /* an API call that has returned */
     TRACE_ACTIVITY,
     TRACE_PAGING,
     TRACE_MARK,
     TRACE_RANGE_START,
     TRACE_RANGE_END,
     TRACE_LABEL,
-    TRACE_OPEN_CALL, /* one that was still under way at its image's end */
-    TRACE_RANGE,     /* a whole one */
+    TRACE_OPEN_CALL, /* a call that had not returned when its image ended */
+    TRACE_RANGE,     /* a whole range, from start to end */
     TRACE_TEST,
-    TRACE_SAMPLE, /* `ns` is its weight, which lies before `start_ns` */
+    TRACE_SAMPLE, /* `ns` is the CPU time that it covers, which ends at `start_ns` */
     TRACE_ACQUIRE,
     TRACE_RELEASE,
-    TRACE_UNFREED, /* at an image's end; `start_ns` is when it was made */
-    TRACE_LEVEL,   /* `bytes` of a pool are in use from now on */
+    TRACE_UNFREED, /* still held at its image's end; `start_ns` is when it was created */
+    TRACE_LEVEL,   /* `bytes` of `resource` are in use from now on */
 };
 
 #define TRACE_BIT(kind) (1U << TRACE_##kind)
@@ -31,19 +31,19 @@ struct trace_event {
     uint32_t thread; /* for an activity, the one that launched it, or 0 */
     uint32_t name;   /* string, like the next two; for memory, its kind */
     uint32_t domain; /* of a mark or a range */
-    uint32_t api;    /* that launched an activity */
+    uint32_t api;    /* the call that launched an activity */
     uint32_t stack;  /* for an activity, of its launch */
     int32_t result;
-    bool is_unfinished; /* `ns` reaches to its image's end */
+    bool is_unfinished; /* it never ended, so `ns` runs to its image's end */
     enum resource resource;
-    bool selected; /* memory that is outside the filter still counts for the level */
+    bool selected; /* false for memory outside the filter, which still counts for TRACE_LEVEL */
     uint64_t id;   /* a correlation, or a range's ID */
     uint64_t start_ns;
     uint64_t ns;
     uint64_t launch_ns; /* when an activity's call began */
     uint64_t count;
     uint64_t bytes;
-    union { /* the recorded event, for those kinds */
+    union { /* the recorded event, for the kind of the same name */
         const struct sample_event *sample;
         const struct activity_event *activity;
         const struct paging_event *paging;
@@ -53,13 +53,13 @@ struct trace_event {
 
 typedef void trace_visitor(void *context, const struct trace_event *event);
 
-/* A zeroed one hears nothing. */
+/* A callback for trace events. A zeroed listener discards them. */
 struct listener {
     trace_visitor *visit;
     void *context;
 };
 
-/* Takes the members of a moment, and works them out only if anyone listens. */
+/* Sends a trace event with these initialisers. They are evaluated only if there is a callback. */
 #define TELL(listener, ...)                                                           \
     ((listener)->visit                                                                \
          ? (listener)->visit((listener)->context, &(struct trace_event){__VA_ARGS__}) \

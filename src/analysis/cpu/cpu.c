@@ -2,7 +2,7 @@
 
 #include "journal/sampler_name.h"
 
-/* A smaller share of the total is within the sampler's own rounding. */
+/* Less unsampled time than this is within the sampler's rounding error, and is not reported. */
 #define LEAST_UNSAMPLED_PERCENT 2
 
 void cpu_deinit(struct cpu_profile *cpu)

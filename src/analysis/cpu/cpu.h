@@ -24,8 +24,8 @@ struct cpu_profile {
     uint64_t by_truncation[TRUNCATION_KINDS]; /* samples; TRUNCATION_NONE counts complete ones */
     uint64_t sampled_ns;
     uint64_t system_ns;    /* the part of that spent in the kernel */
-    uint64_t unsampled_ns; /* what the kernel counted beyond the samples */
-    uint64_t stackless_ns; /* time that was seen too late for a user stack */
+    uint64_t unsampled_ns; /* CPU time that the kernel counted but no sample covers */
+    uint64_t stackless_ns; /* time of samples that came too late to get a user stack */
     VECTOR(struct stack_time) stacks;
     VECTOR(struct thread_time) threads;  /* after cpu_finish(): the busiest first */
     VECTOR(uint64_t) function_system_ns; /* by function */
@@ -36,18 +36,18 @@ void cpu_deinit(struct cpu_profile *cpu);
 void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
                         const struct event *event);
 
-/* Works out the time that samples missed. Only for a profile of whole processes; `everything`
- * says that none is filtered out. */
+/* Computes the CPU time that the samples missed. Valid only if the filter keeps whole processes;
+ * `everything` says that it keeps all of them. */
 void cpu_count_unsampled(struct cpu_profile *cpu, struct processes *processes, bool everything);
 void cpu_finish(struct cpu_profile *cpu, struct frames *frames);
 
-/* Words for where the samples came from. */
+/* Describes the source of the samples, such as "CPU timer". NULL if the agent took none. */
 const char *cpu_source(const struct cpu_profile *cpu);
 
-/* Samples for each second that they cover. */
+/* Samples per second of sampled CPU time. */
 double cpu_rate(const struct cpu_profile *cpu);
 
-/* All that is under NAME_UNSAMPLED. */
+/* All the time that is shown as NAME_UNSAMPLED. */
 static inline uint64_t cpu_unsampled_ns(const struct cpu_profile *cpu)
 {
     return cpu->unsampled_ns + cpu->stackless_ns;

@@ -1,6 +1,6 @@
-/* A sampled figure counts as a Poisson variable, and the time of a kernel's launches as a sum of
- * independent ones. Among many items some would differ by chance, so the bar rises with their
- * number: two runs that do the same show a change about once in a hundred, or less. */
+/* A sampled figure is modelled as a Poisson variable, and a kernel's time as a sum of independent
+ * launches. Among many items some would differ by chance, so the threshold rises with their number:
+ * two identical runs show a change in at most about one comparison in a hundred. */
 #include "analysis/diff/comparison.h"
 
 #include "analysis/timeline.h"
@@ -8,14 +8,14 @@
 #include <math.h>
 
 #define FALSE_ALARMS 0.01
-/* What a GPU's clocks and caches do to a whole run, and its timer to one activity. */
+/* Noise in GPU time: a fraction of the total for clocks and caches; timer error per activity. */
 #define GPU_DRIFT 0.02
 #define GPU_TIMER_NS 1000.0
-/* Launches of different sizes spread widely, and not by chance. */
+/* Caps the standard deviation: launches of different sizes vary widely, but that is not noise. */
 #define GPU_MOST_SPREAD 0.1
-/* What other work that fills the CPUs does to a run's CPU time. Less does less. */
+/* Relative noise in CPU time when other work fills the CPUs. It scales with that load. */
 #define LOAD_DRIFT 0.15
-/* What start-up, caches and other work do to the time on the wall. */
+/* Noise in wall time from start-up, caches and other work: a fraction plus a constant. */
 #define WALL_DRIFT 0.025
 #define WALL_JITTER_NS 5e6
 
@@ -53,7 +53,7 @@ static void accumulate(struct quantity *sum, struct quantity part)
     sum->variance += part.variance;
 }
 
-/* Without the offsets that stand for a name in stripped code and in an inlined lambda. */
+/* Strips the offsets that name stripped code and inlined lambdas: they vary between builds. */
 static char *lasting_name(const char *name)
 {
     char *lasting = alloc_printf("%s", name);
@@ -103,9 +103,9 @@ static unsigned other_load(const struct profile *profile)
     return most;
 }
 
-/* How much of the time goes unsampled is largely luck, so only the total can tell of it.
- * A machine's speed changes for all functions at once, so this does not average out in the total.
- */
+/* Adds two kinds of noise. Unsampled time varies widely by chance, so only the CPU total can show a
+ * change in it. Other load slows all functions at once, so its noise does not average out in the
+ * total. */
 static void add_luck(struct comparison *comparison, enum side side, struct difference *item)
 {
     struct quantity *time = &item->sides[side];
@@ -156,7 +156,7 @@ static void add_times(struct comparison *comparison, enum side side, const struc
         wall_ns, .variance = pow(WALL_DRIFT * (double)wall_ns + WALL_JITTER_NS, 2)};
 }
 
-/* Lines move between builds, so a site is known by its function. */
+/* Lines move between builds, so a site is identified by its function. */
 static void add_finding(struct comparison *comparison, enum side side, struct profile *profile,
                         struct difference key, const struct share *where, struct quantity reading)
 {
@@ -240,7 +240,7 @@ static double increase(const struct difference *item)
     return (double)item->sides[SIDE_NEW].value - (double)item->sides[SIDE_OLD].value;
 }
 
-/* Objects count too where they are known exactly, since some have no bytes. */
+/* Exact measures also compare object counts, since some objects have no size in bytes. */
 static void judge(struct comparison *comparison, struct difference *item, size_t rivals,
                   double most_percent)
 {
@@ -259,7 +259,7 @@ static void judge(struct comparison *comparison, struct difference *item, size_t
     item->fails = item->change == CHANGE_WORSE && measure_traits(item->measure).can_fail &&
                   most_percent >= 0 &&
                   change * 100 > most_percent * (double)(by_value ? whole->value : whole->count);
-    /* Time that has only moved, as to a function's new name, fails nothing. */
+    /* The total must grow too: time that only moved, as to a renamed function, does not fail. */
     if (measure_traits(item->measure).is_time)
         item->fails &= increase(&comparison->totals[item->measure]) * 100 >
                        most_percent * (double)whole->value;

@@ -1,4 +1,4 @@
-/* Two profiles side by side, matched by name. One is read after the other. */
+/* Compares two profiles, matching items by name. They are added one at a time. */
 #pragma once
 
 #include "analysis/profile.h"
@@ -9,7 +9,7 @@ enum side {
 };
 
 enum measure {
-    MEASURE_CPU,       /* by function: its own time */
+    MEASURE_CPU,       /* by function: self time */
     MEASURE_GPU,       /* by activity */
     MEASURE_GPU_LEAKS, /* by kind, function of the site, and test; like the next */
     MEASURE_HEAP_LEAKS,
@@ -19,7 +19,7 @@ enum measure {
     MEASURE_GPU_PEAK,
     MEASURE_HEAP_PEAK,
     MEASURE_HEAP_TURNOVER,
-    MEASURE_OF_METRIC, /* plus its ID: a metric that has no analysis of its own, by function */
+    MEASURE_OF_METRIC, /* + a metric's ID, for one without `has_analysis`; by function */
     MEASURES = MEASURE_OF_METRIC + METRICS
 };
 
@@ -28,14 +28,14 @@ struct measure_traits {
     const char *title;
     const char *items; /* the title of its table, or NULL if it has only a total */
     bool is_time;
-    bool can_fail; /* a build, under --fail-over */
+    bool can_fail; /* it can fail a build under --fail-over */
     bool has_count;
 };
 
 struct measure_traits measure_traits(enum measure measure);
 
 enum change {
-    CHANGE_NONE, /* or none beyond the noise */
+    CHANGE_NONE, /* no change beyond the noise */
     CHANGE_WORSE,
     CHANGE_BETTER,
 };
@@ -74,8 +74,8 @@ struct comparison {
 void comparison_deinit(struct comparison *comparison);
 void comparison_add(struct comparison *comparison, enum side side, struct profile *profile);
 
-/* A worsening fails if it is above `most_percent` of its measure's old total; negative for never.
- */
+/* A regression fails if it exceeds `most_percent` of its measure's old total. If `most_percent` is
+ * negative, nothing fails. */
 void comparison_finish(struct comparison *comparison, double most_percent);
 
 static inline bool comparison_has(const struct comparison *comparison, enum measure measure)
@@ -83,7 +83,7 @@ static inline bool comparison_has(const struct comparison *comparison, enum meas
     return comparison->has[measure][SIDE_OLD] && comparison->has[measure][SIDE_NEW];
 }
 
-/* Then less time and fewer leaks say nothing. */
+/* Whether only the new recording is incomplete, so that less time or fewer leaks prove nothing. */
 static inline bool comparison_is_cut_short(const struct comparison *comparison)
 {
     return comparison->shortfall[SIDE_NEW] && !comparison->shortfall[SIDE_OLD];

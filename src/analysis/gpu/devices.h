@@ -17,7 +17,7 @@ struct gpu_stream {
     uint64_t total_ns;
 };
 
-/* A name that the user has given, and so has no event. */
+/* A name from a command-line option, for which the recording has no event. */
 struct given_label {
     uint32_t image;
     struct label_event label;
@@ -35,15 +35,15 @@ struct gpu_devices {
 
 void gpu_devices_deinit(struct gpu_devices *devices);
 
-/* Takes note of devices and labels, and ignores other events. */
+/* Stores device and label events, and ignores all others. */
 void gpu_devices_observe(struct gpu_devices *devices, const struct event *event);
 void gpu_devices_count(struct gpu_devices *devices, const struct event *activity);
 void gpu_devices_finish(struct gpu_devices *devices);
 
-/* Has no effect on an object that has a label. */
+/* Does nothing if the object already has a label. */
 void gpu_devices_give_label(struct gpu_devices *devices, struct given_label label);
 
-/* Both return a string, which is 0 if there is none. A device's label comes before its model. */
+/* Both return a string ID, or 0. A device's name is its label if it has one, or else its model. */
 uint32_t gpu_devices_label(const struct gpu_devices *devices, uint32_t image,
                            enum label_object object, uint64_t number);
 uint32_t gpu_devices_name(const struct gpu_devices *devices, uint32_t image, uint64_t device);

@@ -250,7 +250,7 @@ static void count_activity(struct gpu_profile *gpu, const struct gpu_launch *lau
     }
 }
 
-/* Work whose time cannot be true is counted without it. A file of nvprof's is shown as it is. */
+/* An activity with an impossible time is counted as untimed. An imported nvprof file is trusted. */
 static void count_checked_activity(struct gpu_profile *gpu, const struct gpu_launch *launch,
                                    const struct event *event)
 {
@@ -266,7 +266,7 @@ static void count_checked_activity(struct gpu_profile *gpu, const struct gpu_lau
     count_activity(gpu, launch, &untimed);
 }
 
-/* A copy that has a name of its own is not the kernel whose correlation it shares. */
+/* A named copy can share a kernel's correlation ID, but must not be matched with that launch. */
 static void observe_activity(struct gpu_profile *gpu, const struct event *event)
 {
     const struct activity_event *activity = &event->activity;
@@ -304,7 +304,7 @@ static void observe_call(struct gpu_profile *gpu, const struct event *event, boo
             end_span(gpu, &thread->calls.items[--thread->calls.count], event);
         return;
     }
-    /* Calls never nest this deeply, so the ends of the open ones were lost. */
+    /* Real calls never nest this deeply, so the end events of the open ones must be lost. */
     if (event->kind == EVENT_CALL_BEGIN)
         thread->calls.count %= MOST_NESTED_CALLS;
     struct open_call call = start_call(gpu, event->thread,

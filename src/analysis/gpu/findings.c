@@ -23,7 +23,7 @@ static const char *text_of(const struct search *search, uint32_t string)
     return recording_text(search->sites->recording, string);
 }
 
-/* Stacks that read the same become one. */
+/* Merges the findings that have the same error, and stacks with the same functions and lines. */
 static void add(struct search *search, struct finding finding)
 {
     uint32_t number = map_intern(&search->index, sites_stack(search->sites, finding.stack),
@@ -61,7 +61,7 @@ static void find_gaps(struct search *search, enum idle_cause cause, enum finding
     }
 }
 
-/* A loop often launches from many places, none of which matters alone. */
+/* Sums all sites into one finding: a loop often launches from many, and none matters alone. */
 static void join_launch_sites(struct search *search)
 {
     if (!search->found.count)
@@ -77,7 +77,7 @@ static void join_launch_sites(struct search *search)
     search->found.count = sum->count >= LEAST_LAUNCHES;
 }
 
-/* The part of a stack that ends in the module, or else the whole. */
+/* Drops leaf frames until the leaf is in `module`. Returns `whole` if no frame is. */
 static uint32_t stack_within(const struct recording *recording, uint32_t whole, const char *module)
 {
     for (uint32_t stack = whole; stack && module; stack = recording->stacks.items[stack].callers) {
@@ -94,8 +94,8 @@ static const char *launching_module(struct frames *frames, const struct finding 
         ->module;
 }
 
-/* Moves the advice from the launch to the hottest line of the work before it. A host that mostly
- * waited has too few samples to tell where. */
+/* Moves the finding from the launch to the hottest line of the host work before it, unless the host
+ * mostly waited and so has too few samples to show where. */
 static void locate_host_work(struct search *search, struct finding *finding)
 {
     const char *module = launching_module(search->frames, finding);
@@ -144,7 +144,7 @@ static void find_thrashing(struct search *search)
     }
 }
 
-/* Asking for the last error repeats a failure, and so does every call after a kernel's fault. */
+/* Skips repeated errors: those from *LastError(), and from every call after a kernel's fault. */
 static void find_failed_calls(struct search *search)
 {
     VECTOR_EACH(failure, &search->gpu->failures) {
@@ -165,7 +165,7 @@ void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struc
 {
     struct search search = {gpu, sites, frames};
     uint64_t least_ns = GREATER(LEAST_COST_NS, gpu->idle.span_ns / 100 * LEAST_PERCENT);
-    /* With some threads left out, the gaps are not the device's. */
+    /* With a thread filter, an apparent gap may be filled by the work of the other threads. */
     if (!gpu->filter->threads.count) {
         find_gaps(&search, IDLE_HOST_WORK, FINDING_HOST_WORK);
         keep_worst(&search, least_ns, list);

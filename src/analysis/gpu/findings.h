@@ -1,4 +1,4 @@
-/* What is worth changing in a program's use of the GPU, with what it costs now. */
+/* Findings: the causes of wasted GPU time in a program, and what each costs. */
 #pragma once
 
 #include "model/sites.h"
@@ -14,15 +14,15 @@ enum finding_kind {
 struct finding {
     enum finding_kind kind;
     uint64_t cost_ns;
-    uint64_t count; /* of gaps, launches, copies, trips of one page, or calls */
+    uint64_t count; /* of gaps, launches, copies, migrations of one page, or calls */
     uint32_t stack;
     const char *api; /* as for site_frames() */
     uint64_t bytes;
-    uint64_t busy_ns;    /* launch-bound: the time of the work itself */
+    uint64_t busy_ns;    /* launch-bound: the GPU time of the launched work */
     size_t other_sites;  /* launch-bound: further stacks that the cost includes */
-    uint32_t next_stack; /* host work: the launch that it held up, if `stack` is the work's own */
+    uint32_t next_stack; /* host work: the delayed launch, if `stack` is the host's hot spot */
     const char *next_api;
-    enum span_domain domain; /* with the next, of a failed call */
+    enum span_domain domain; /* failed call: its runtime and error code */
     int32_t error;
 };
 
@@ -30,6 +30,6 @@ typedef VECTOR(struct finding) finding_list;
 
 struct gpu_profile;
 
-/* Appends it, the most costly first. */
+/* Fills the empty `list` with the findings, the most costly first. */
 void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struct frames *frames,
                        finding_list *list);

@@ -1,4 +1,4 @@
-/* Puts in order what gpu_events.c has counted. */
+/* Names, merges and sorts the tables that events.c has filled. */
 #include "analysis/gpu/gpu.h"
 
 static void table_deinit(struct gpu_table *table)
@@ -56,7 +56,7 @@ static void sort_rows(struct gpu_table *table)
 
 DEFINE_ORDER(compare_work, struct gpu_work, DOWN(total_ns) ?: UP(row) ?: UP(stack))
 
-/* Stacks that read the same become one. */
+/* Merges the entries whose stacks have the same functions and lines. */
 static void finish_work(struct gpu_profile *gpu, struct sites *sites)
 {
     struct map index = {0};

@@ -14,7 +14,7 @@
 #define MOST_SHAPES 16
 #define LARGE_COPY_BYTES (1024 * 1024UL)
 
-/* One way in which a kernel was launched. */
+/* One launch configuration of a kernel. */
 struct kernel_shape {
     uint32_t grid[3];
     uint32_t block[3];
@@ -35,9 +35,9 @@ struct gpu_row {
     uint64_t total_ns;
     uint64_t min_ns;
     uint64_t max_ns;
-    double squares; /* of the times */
+    double squares; /* the sum of the squared durations */
     uint64_t bytes;
-    /* The first call, or the first launch. */
+    /* The stack and API function of the first call or launch. */
     uint32_t stack;
     uint32_t api;                       /* string */
     VECTOR(struct kernel_shape) shapes; /* the first few; after gpu_finish(), the longest first */
@@ -51,7 +51,7 @@ struct gpu_table {
 
 /* The activities of one name that one stack launched. */
 struct gpu_work {
-    uint32_t row;     /* 1 + its index among the activities, until gpu_finish() */
+    uint32_t row;     /* 1 + its index in `activities`; valid until gpu_finish() */
     uint32_t stack;   /* 0 if the launch is not known */
     uint32_t api;     /* string */
     uint32_t symbol;  /* string: the name as recorded */
@@ -63,23 +63,23 @@ struct gpu_work {
         uint64_t count;
         uint64_t bytes;
         uint64_t ns;
-    } pageable; /* the large copies to or from such memory */
+    } pageable; /* the large copies to or from pageable host memory */
 };
 
 /* A thread's API call that has not returned. */
 struct open_call {
     bool selected;
     bool launched;
-    bool is_open_ended; /* its launch */
+    bool is_open_ended; /* as in struct gpu_launch */
     enum span_domain domain;
-    uint32_t row; /* 1 + its index, if selected */
+    uint32_t row; /* 1 + its index in the `api` table, if selected */
     uint32_t name;
     uint32_t stack;
     uint64_t start_ns;
     uint64_t correlation;
 };
 
-/* The calls of one function that failed in one way, at one place. */
+/* The calls of one function that failed with one error, at one stack. */
 struct failed_call {
     uint32_t image;
     uint32_t name; /* string */
@@ -93,18 +93,18 @@ struct failed_call {
 struct gpu_thread {
     VECTOR(struct open_call)
     calls;                /* the innermost last: a callback can make calls within a call */
-    uint64_t returned_ns; /* from its last call; 0 if it has made none */
-    /* Outside the API, since its last launch. The samples are thinned out as they grow. */
+    uint64_t returned_ns; /* when its last call returned; 0 if it has made none */
+    /* Time and CPU samples outside the API since its last launch. A full list is halved. */
     uint64_t host_ns;
     VECTOR(struct host_work) samples;
     uint64_t sample_count;
-    unsigned thinnings;
+    unsigned thinnings; /* one sample in 2^thinnings is kept */
 };
 
 struct gpu_profile {
     const struct filter *filter;
     const struct recording *recording;
-    struct listener listener; /* of calls and activities */
+    struct listener listener; /* receives the trace events of calls and activities */
     struct gpu_table activities;
     struct gpu_table api;
     VECTOR(struct failed_call) failures; /* after gpu_finish(): the most frequent first */
@@ -113,8 +113,8 @@ struct gpu_profile {
     struct map work_index;
     VECTOR(struct gpu_thread) threads;
     VECTOR(uint32_t) callers; /* the threads of this image that have made a call */
-    uint64_t resumed_ns;      /* in this image, from its last pause */
-    uint64_t impossible;      /* activities whose times were left out */
+    uint64_t resumed_ns;      /* when this image last resumed from a pause */
+    uint64_t impossible;      /* activities whose reported times cannot be true, and were dropped */
     struct gpu_launches launches;
     struct gpu_waits waits;
     struct gpu_devices devices;

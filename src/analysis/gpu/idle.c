@@ -1,10 +1,10 @@
-/* Activities are reported out of order. They wait in a window, which is sorted when it is full, and
- * its earlier half is judged. */
+/* Activities are reported out of order, so they are buffered. When the buffer is full, it is sorted
+ * and its earlier half is searched for gaps. */
 #include "analysis/gpu/idle.h"
 
 #define WINDOW 32768
 #define SHORT_ACTIVITY_NS 50000
-#define SLOW_LAUNCH_NS 500000 /* an interpreter can need this long for each */
+#define SLOW_LAUNCH_NS 500000 /* an interpreter can take this long for each launch */
 #define LONGEST_LAUNCH_GAP_NS 600000
 
 void gpu_idle_deinit(struct gpu_idle *idle)
@@ -57,7 +57,7 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *a
     struct device_activity *device =
         VECTOR_ENTRY(&idle->devices, &idle->device_index, activity->runtime, activity->device,
                      (struct device_activity){0});
-    /* The gaps within a graph are not the host's doing. */
+    /* Blame only a launch's first activity: the host does not cause the gaps within a graph. */
     *VECTOR_ADD(&device->pending) = (struct busy_time){activity_start(activity),
                                                        activity->ns,
                                                        launch->host_ns,

@@ -1,14 +1,14 @@
-/* The gaps between a device's activities, put down to the launch that ended each. */
+/* The idle gaps between a device's activities. Each is attributed to the launch that ended it. */
 #pragma once
 
 #include "analysis/gpu/launches.h"
 
-/* From this much host time before a launch, the host counts as having worked. */
+/* A gap is blamed on host work only if at least this much host time came before the launch. */
 #define HOST_WORK_NS 100000
 
 enum idle_cause {
     IDLE_HOST_WORK,
-    IDLE_LAUNCHING, /* the work is shorter than it takes to launch the next */
+    IDLE_LAUNCHING, /* each activity takes less time than launching the next */
     IDLE_CAUSES,
 };
 
@@ -24,7 +24,7 @@ struct idle_site {
     struct idle_total by_cause[IDLE_CAUSES];
 };
 
-/* CPU time at one stack, in the host's work before the launches of another. */
+/* The CPU time sampled at `stack`, in the host work before the launches from `launch_stack`. */
 struct host_work {
     uint32_t launch_stack;
     uint32_t stack;

@@ -8,9 +8,9 @@ struct gpu_launch {
     bool selected;
     bool is_open_ended; /* any number of activities may follow, with names of their own */
     bool is_graph;
-    bool reported;   /* an activity has come */
-    bool lacks_time; /* one has come without a time */
-    uint32_t work;   /* 1 + its index in the profile, if it is selected and not open-ended */
+    bool reported;   /* an activity has been reported for it */
+    bool lacks_time; /* one of its activities had no time */
+    uint32_t work;   /* 1 + its index in gpu_profile.work, if selected and not open-ended */
     uint32_t name;   /* string: its own, or that of its first activity without a time */
     uint32_t thread;
     uint32_t stack;
@@ -20,9 +20,9 @@ struct gpu_launch {
     uint64_t queue; /* 1 + the CUDA stream, or 0 */
     uint64_t called_ns;
     uint64_t time_ns;
-    uint64_t returned_ns; /* from its call; 0 until then */
+    uint64_t returned_ns; /* when its call returned; 0 until then */
     uint64_t resumed_ns;  /* the end of the last pause before it */
-    uint64_t host_ns;     /* spent outside the API since the thread's launch before */
+    uint64_t host_ns;     /* time outside the API since the thread's previous launch */
 };
 
 /* A zeroed one is empty. */
@@ -30,10 +30,10 @@ struct gpu_launches {
     VECTOR(struct gpu_launch) all;
     VECTOR(uint32_t) free;
     struct map index;
-    VECTOR(struct gpu_launch) open_ended; /* a ring of the latest */
+    VECTOR(struct gpu_launch) open_ended; /* a ring buffer of the latest ones */
     struct map open_ended_index;
     uint64_t open_ended_count;
-    VECTOR(struct alias_event) aliases; /* a ring too */
+    VECTOR(struct alias_event) aliases; /* also a ring buffer */
     struct map alias_index;
     uint64_t alias_count;
 };

@@ -1,8 +1,8 @@
-/* The driver reports late, when an address may already belong to another allocation. So freed ones
- * stay known, and an event goes to the newest that had been made by its time. */
+/* The driver reports paging late, when the address may have been reused. So freed allocations are
+ * kept, and an event is charged to the newest one that was allocated before the event happened. */
 #include "analysis/gpu/paging.h"
 
-/* An allocation is listed in the regions that it touches, whose size is no less than its own. */
+/* An allocation is indexed under each region that it touches: 2^bits bytes, at least its size. */
 #define LEAST_REGION_BITS 26
 #define PAGE_BYTES 4096
 #define MOST_SEARCHED 65536
@@ -65,7 +65,7 @@ void gpu_paging_allocate(struct gpu_paging *paging, const struct event *event)
     }
 }
 
-/* Small allocations share pages, and a page's address can lie before all of them. */
+/* An event has a page's address, which may lie before the small allocations in that page. */
 static const struct managed_piece *find_in_region(const struct gpu_paging *paging, unsigned bits,
                                                   uint64_t address, uint64_t time_ns)
 {

@@ -6,14 +6,14 @@
 
 struct paging_total {
     uint64_t count;
-    uint64_t amount; /* bytes, or a GPU's faults */
+    uint64_t amount; /* bytes, or a number of faults */
     uint64_t ns;
 };
 
 struct paging_site {
     uint32_t stack; /* 0 for memory from no known call, such as __managed__ variables */
     uint64_t allocated;
-    uint64_t most_trips; /* how often its busiest page went to a device */
+    uint64_t most_trips; /* the most migrations of any one page to a device */
     struct paging_total by_kind[PAGING_KINDS];
 };
 
@@ -23,9 +23,9 @@ struct managed_piece {
     uint64_t time_ns;
     uint32_t site;
     uint32_t serial; /* of the allocation */
-    uint32_t older;  /* in the same region of addresses */
-    /* It and the older ones up to `beyond` lie within these addresses, as in a loop. */
-    uint32_t beyond;
+    uint32_t older;  /* 1 + the index of the previous piece in this region, or 0 */
+    /* This piece and older ones before `beyond` lie in [low, high), so a search can skip them. */
+    uint32_t beyond; /* numbered like `older`; a loop that reuses addresses makes long runs */
     uint64_t low;
     uint64_t high;
 };
@@ -41,10 +41,10 @@ struct gpu_paging {
     sites; /* after gpu_paging_finish(): those with events, worst first */
     struct map site_index;
     bool has_managed;
-    /* The rest is of one image. */
+    /* The rest is the state of the image that is being read. */
     VECTOR(struct managed_piece) pieces;
     struct map newest_piece;
-    uint64_t region_sizes; /* a bit for each that is in use */
+    uint64_t region_sizes; /* bit n is set if regions of 2^n bytes are in use */
     VECTOR(struct page_trips) trips;
     struct map trip_index;
 };
@@ -55,7 +55,7 @@ void gpu_paging_observe(struct gpu_paging *paging, const struct event *event);
 void gpu_paging_end_image(struct gpu_paging *paging);
 void gpu_paging_finish(struct gpu_paging *paging, struct sites *sites);
 
-/* Migrations to a device happen within its faults, if it has any. */
+/* Migrations to a device happen during its faults, if it has any, so the two are not added. */
 static inline uint64_t paging_cost_ns(const struct paging_site *site)
 {
     const struct paging_total *totals = site->by_kind;

@@ -1,5 +1,5 @@
-/* Ranges may overlap in any way, and the GPU's times come late. So those are added up by period,
- * and a range's share is a difference of running totals. */
+/* Ranges may overlap in any way, and GPU times are reported late. So GPU time is summed for each
+ * struct range_period, and a range's time is the difference of two prefix sums. */
 #include "analysis/gpu/ranges.h"
 
 void gpu_ranges_deinit(struct gpu_ranges *ranges)
@@ -29,8 +29,8 @@ static uint32_t count_row(struct gpu_ranges *ranges, const struct event *event, 
     return number;
 }
 
-/* A range within another of its name counts once. So does one that follows it with no launch
- * between. */
+/* Opens (+1) or closes (-1) a range. Ranges of one name share a cover if they nest, so that time
+ * counts once, or if no launch comes between them. */
 static void change_cover(struct gpu_ranges *ranges, const struct open_range *range, int change)
 {
     struct thread_ranges *thread = &ranges->threads.items[range->thread];

@@ -3,14 +3,14 @@
 
 #include "model/event.h"
 
-/* All that have one name. */
+/* The totals of all ranges, or all marks, with one name and domain. */
 struct range_row {
     uint32_t name;   /* string, like the next */
-    uint32_t domain; /* NVTX's */
-    uint32_t stack;  /* of the first */
+    uint32_t domain; /* the NVTX domain */
+    uint32_t stack;  /* of the first occurrence */
     bool is_mark;
     uint64_t count;
-    uint64_t ended; /* the time covers these alone */
+    uint64_t ended; /* how many have ended; total_ns covers only these */
     uint64_t total_ns;
     uint64_t activities;
     uint64_t gpu_ns;
@@ -25,37 +25,37 @@ struct open_range {
 
 /* A thread's launches between two changes to its open ranges. */
 struct range_period {
-    uint32_t previous; /* of that thread */
+    uint32_t previous; /* the same thread's previous period, or 0 */
     uint64_t activities;
     uint64_t gpu_ns;
 };
 
-/* The periods, after the first and up to the last, in which a thread had a row's ranges open. */
+/* The periods (first, last] during which a thread had at least one of a row's ranges open. */
 struct range_cover {
     uint32_t row;
     uint32_t thread;
-    uint32_t open; /* how many still are */
+    uint32_t open; /* how many of those ranges are still open */
     uint32_t first;
     uint32_t last;
 };
 
 struct thread_ranges {
     uint64_t open;
-    uint32_t period; /* its last */
-    bool has_changed;
+    uint32_t period;  /* its latest period */
+    bool has_changed; /* a range has opened or closed since that period began */
 };
 
 /* A zeroed one is empty. Rows and periods are numbered from 1. */
 struct gpu_ranges {
     VECTOR(struct range_row) rows; /* after gpu_ranges_finish(): the longest first */
     VECTOR(struct open_range) open;
-    VECTOR(uint32_t) free; /* among those */
+    VECTOR(uint32_t) free; /* unused entries of `open` */
     VECTOR(struct range_period) periods;
     VECTOR(struct range_cover) covers;
     VECTOR(struct thread_ranges) threads;
     struct map row_index;
     struct map open_index;
-    struct map cover_index; /* the latest of each thread and row */
+    struct map cover_index; /* (thread, row): its latest cover */
 };
 
 void gpu_ranges_deinit(struct gpu_ranges *ranges);

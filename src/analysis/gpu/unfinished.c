@@ -66,8 +66,8 @@ static void consider(struct gpu_unfinished *unfinished, struct map *firsts, uint
 
 DEFINE_ORDER(compare_launches, struct unfinished_launch, UP(launch.time_ns))
 
-/* Nothing tells how much work a graph has. If its stream has reported nothing later, and the
- * program is held up, the rest of the graph may be the cause. */
+/* The number of activities in a graph is unknown. So if the last work reported was a graph's, and
+ * the program was still blocked or had work pending, the rest of that graph may be the cause. */
 static void consider_graph(struct gpu_unfinished *unfinished, uint32_t image,
                            const struct gpu_launch *launch)
 {

@@ -3,8 +3,8 @@
 #include "base/sys.h"
 
 #define MOST_WAITS 131072
-/* A device's clock is matched to the host's only now and then. So it may be set a little apart from
- * it, and run a little faster. */
+/* A device's clock is synchronised with the host's only now and then, so allow for an offset
+ * between them, and for the device's running slightly faster. */
 #define MOST_SKEW_NS (100 * NS_PER_MS)
 #define MOST_DRIFT(ns) ((ns) / 100 + NS_PER_MS / 10)
 
@@ -16,7 +16,7 @@ void gpu_waits_deinit(struct gpu_waits *waits)
     map_deinit(&waits->index);
 }
 
-/* A wait that began before the last one, and ended after it, tells nothing new. */
+/* Skips a wait that encloses the previous one, since it gives no tighter bound. */
 void gpu_waits_add(struct gpu_waits *waits, uint64_t start_ns, const struct event *end)
 {
     gpu_wait_list *list = VECTOR_ENTRY(&waits->lists, &waits->index, end->call.queue,
@@ -29,7 +29,7 @@ void gpu_waits_add(struct gpu_waits *waits, uint64_t start_ns, const struct even
         *VECTOR_ADD(list) = (struct gpu_wait){start_ns, end->time_ns};
 }
 
-/* Returns UINT64_MAX if no wait has begun since. */
+/* The end of the first wait that began at or after `since_ns`, or UINT64_MAX if there is none. */
 static uint64_t next_end(const struct gpu_waits *waits, uint64_t queue, uint64_t context,
                          uint64_t since_ns)
 {
@@ -48,7 +48,7 @@ static uint64_t next_end(const struct gpu_waits *waits, uint64_t queue, uint64_t
     return low < list->count ? list->items[low].end_ns : UINT64_MAX;
 }
 
-/* When the host knew that the work was over. */
+/* The latest that the activity can have ended: at the next wait's end, or when it was reported. */
 static uint64_t known_over(const struct gpu_waits *waits, const struct gpu_launch *launch,
                            const struct event *event)
 {

@@ -1,5 +1,5 @@
-/* When the host of one image waited for a stream or a context. A device's own times can be wrong,
- * but work lies between the call that launched it and the end of the next such wait. */
+/* The times at which one image waited for a stream or a context. They are a check on the device's
+ * times: an activity must lie between its launch call and the end of the next such wait. */
 #pragma once
 
 #include "analysis/gpu/launches.h"
@@ -13,7 +13,7 @@ typedef VECTOR(struct gpu_wait) gpu_wait_list;
 
 /* A zeroed one is empty. */
 struct gpu_waits {
-    VECTOR(gpu_wait_list) lists; /* the latest, for each stream and each context */
+    VECTOR(gpu_wait_list) lists; /* the latest waits, for each stream and each context */
     struct map index;
 };
 

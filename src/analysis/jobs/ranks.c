@@ -6,7 +6,7 @@
 #include <signal.h>
 
 #define MOST_UNEVEN_FUNCTIONS 20
-/* A SIGKILL becomes known only once the process has been taken apart. */
+/* A death by SIGKILL is reported only after the kernel has torn the process down. */
 #define LONGEST_TEARDOWN_NS (900 * NS_PER_MS)
 
 void ranks_init(struct ranks *ranks, struct recording *recording)
@@ -93,7 +93,7 @@ DEFINE_ORDER(compare_places, struct place_time, UP(place) ?: UP(rank))
 DEFINE_ORDER(compare_spreads, struct spread,
              COMPARE(spread_excess_ns(b), spread_excess_ns(a)) ?: UP(function))
 
-/* Each place gives way to its function. */
+/* Replaces each `place` with its function, then finds each function's spread over the ranks. */
 static void spread_functions(struct ranks *ranks, struct frames *frames)
 {
     frame_list list = {0};
@@ -135,15 +135,15 @@ static bool has_failed(const struct process *process)
            (process->ending == ENDING_EXIT && process->ending_value);
 }
 
-/* Dumping core may take longer than the other ranks need to follow. */
+/* Prefers the signal's time: a core dump may last until after the other ranks have died. */
 static uint64_t death_ns(const struct process *process)
 {
     return process->crash.number ? LESSER(process->crash.time_ns, process->end_ns)
                                  : process->end_ns;
 }
 
-/* A script around the program fails after it. So the rank's failure is that of its last process to
- * die of a signal, and else that of the outermost. */
+/* A wrapper script fails because its program did. So a rank's failure is blamed on its last inner
+ * process to die of a signal other than SIGPIPE, or else on its outermost process. */
 static void add_process(struct rank_profile *rank, const struct process *process)
 {
     rank->cpu_ns += process->sampled_ns + process->unsampled_ns;
@@ -162,8 +162,8 @@ static bool ended_by(const struct process *process, int signal)
            host_signal(&process->image->header, process->ending_value) == signal;
 }
 
-/* A launcher also ends the job for a rank that leaves it with status 0. Where most have done so,
- * they have just finished. */
+/* A job launcher also ends the job if a rank exits early with status 0. Returns the first such
+ * rank; or NULL if most ranks did so, since then they simply finished. */
 static struct rank_profile *find_deserter(struct ranks *ranks, uint64_t before_ns)
 {
     struct rank_profile *first = NULL;
@@ -177,8 +177,8 @@ static struct rank_profile *find_deserter(struct ranks *ranks, uint64_t before_n
     return 2 * count <= ranks->all.count ? first : NULL;
 }
 
-/* The end of a rank that left no word is only known to follow its last event. SIGTERM is how a
- * launcher ends the survivors of a failure. */
+/* A rank with no recorded ending died at some unknown time after its last event. A rank that died
+ * of SIGTERM is probably a survivor, which the job launcher ended after another's failure. */
 static void find_first_death(struct ranks *ranks)
 {
     const struct rank_profile *known = NULL;

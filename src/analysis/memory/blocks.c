@@ -44,7 +44,7 @@ static void grow(struct blocks *blocks)
 
 struct block blocks_put(struct blocks *blocks, const struct block *block)
 {
-    /* A small table is kept sparse: most of the time goes into misjudged branches of a search. */
+    /* Keep a small table half empty: its lookups mostly pay for mispredicted branches. */
     if (blocks->count * 4 >= blocks->capacity * (blocks->capacity < LARGE_CAPACITY ? 2 : 3))
         grow(blocks);
     struct block *slot = &blocks->slots[locate(blocks, block->address)];
@@ -60,7 +60,7 @@ struct block blocks_take(struct blocks *blocks, uint64_t address)
     if (!blocks->count || !blocks->slots[hole].address)
         return (struct block){0};
     struct block taken = blocks->slots[hole];
-    /* Later blocks of the run move up, so that no search stops at the hole. */
+    /* Backward-shift deletion: move later entries into the hole, so that no lookup stops there. */
     size_t mask = blocks->capacity - 1;
     for (size_t i = (hole + 1) & mask; blocks->slots[i].address; i = (i + 1) & mask) {
         if (((i - home_of(blocks, blocks->slots[i].address)) & mask) >= ((i - hole) & mask)) {

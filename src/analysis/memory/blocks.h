@@ -1,5 +1,5 @@
-/* The heap's live blocks, by address. They have no references and no ties, and there are millions,
- * so they do without a struct holding. A zeroed table is empty. */
+/* A hash table of live heap blocks, by address. There may be millions, and they have no reference
+ * counts or links, so an entry is much smaller than a GPU object's. A zeroed table is empty. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +8,8 @@
 
 struct block {
     uint64_t address; /* 0 in an empty slot */
-    uint64_t bytes;   /* with `count`, what it stands for */
-    uint64_t birth;   /* the number of blocks that had been allocated, with it */
+    uint64_t bytes; /* for a sampled block, `bytes` and `count` are the totals that it represents */
+    uint64_t birth; /* how many blocks had been allocated, including this one */
     uint64_t time_ns;
     uint32_t count;
     uint32_t origin;
@@ -23,9 +23,9 @@ struct blocks {
 
 void blocks_deinit(struct blocks *blocks);
 
-/* Where a search for the address begins, in a table that is not empty. */
+/* The first slot that a lookup probes, for prefetching. The table must not be empty. */
 const struct block *blocks_first_slot(const struct blocks *blocks, uint64_t address);
 
-/* Both return the block that had the address, or a zeroed one. */
+/* Insert and remove. Both return the block that was at the address, or a zeroed one. */
 struct block blocks_put(struct blocks *blocks, const struct block *block);
 struct block blocks_take(struct blocks *blocks, uint64_t address);

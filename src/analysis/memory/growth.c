@@ -43,8 +43,8 @@ void growth_release(struct growth_watch *watch, uint32_t site, uint64_t count, u
     watch->sites.items[site].held.bytes -= bytes;
 }
 
-/* A pool stops growing, a batch is let go now and then, and set-up is over before the work. What
- * is mostly still held is a leak, and reported as one. */
+/* Rules out a pool that stops growing, a batch that is freed now and then, and set-up that ends
+ * early in the run. A site that still holds most of its objects is reported as a leak instead. */
 static bool grew_steadily(const struct site_history *history, uint64_t all_work)
 {
     if (LESSER(history->most.count, history->made) < LEAST_OBJECTS ||

@@ -1,5 +1,5 @@
-/* Finds the sites that hold more and more while the program works, though all is freed in the end.
- * Memory is constant for each site. A zeroed watch is empty. */
+/* Finds the sites whose live objects grow steadily during the run, but are freed at the end. It
+ * uses constant memory for each site. A zeroed watch is empty. */
 #pragma once
 
 #include "analysis/memory/verdicts.h"
@@ -7,14 +7,14 @@
 
 #define GROWTH_PERIODS 16
 
-/* One stack's objects of one kind, whatever the test. */
+/* One stack's objects of one kind, summed over all tests. */
 struct site_history {
     struct share held;
     struct share most;
     uint64_t made;
-    uint64_t first_work; /* the watch's count of work, at its first and last acquire */
+    uint64_t first_work; /* the watch's `work` at this site's first and last acquire */
     uint64_t last_work;
-    /* The least that it held before an acquire, in each period of 2^shift acquires. */
+    /* For each period of 2^shift acquires, the fewest objects held just before an acquire. */
     uint32_t floors[GROWTH_PERIODS];
     uint8_t shift;
 };
@@ -22,17 +22,17 @@ struct site_history {
 struct growth_watch {
     VECTOR(struct site_history) sites;
     struct map index;
-    /* Acquires and launches. Unlike time, it does not run on while a kernel is compiled. */
+    /* Measures progress, in acquires and launches. Time would also count compiling a kernel. */
     uint64_t work;
 };
 
 void growth_deinit(struct growth_watch *watch);
 
-/* Returns the site's index. */
+/* Returns the index of the site for that kind and stack, adding it if new. */
 uint32_t growth_site(struct growth_watch *watch, uint32_t kind, uint32_t stack);
 void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes);
 void growth_release(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes);
 
-/* Sites that never held `least_bytes` are left out. */
+/* Adds the sites that grew steadily to the verdicts, if they ever held `least_bytes`. */
 void growth_conclude(const struct growth_watch *watch, uint32_t image, uint64_t least_bytes,
                      struct verdicts *verdicts);

@@ -5,7 +5,7 @@
 
 #define HEAP_OWNER_PYTHON "[python]"
 
-/* The unfreed blocks that one file's code asked for. */
+/* The unfreed blocks that one module's code allocated. */
 struct heap_owner {
     const char *module; /* a path, HEAP_OWNER_PYTHON, or NULL if it is not known */
     uint64_t count;
@@ -15,22 +15,22 @@ struct heap_owner {
 /* A zeroed one is empty. Lists have the most bytes first. */
 struct heap_profile {
     bool is_followed;
-    uint64_t interval; /* the bytes that a sample stands for, or 0 if all is exact */
+    uint64_t interval; /* the bytes per sample, or 0 if every block was recorded */
     struct turnover total;
     struct share unfreed;
-    const struct peak *peak; /* of the process with the highest; or NULL */
-    turnover_list sites;     /* whatever the test */
-    turnover_list churn;     /* those of them with short-lived blocks, the most such blocks first */
-    turnover_list tests;     /* whatever the stack and the process */
+    const struct peak *peak; /* the highest of any process, or NULL */
+    turnover_list sites;     /* by image and stack, summed over tests */
+    turnover_list churn;     /* the sites with short-lived blocks, most such blocks first */
+    turnover_list tests;     /* by test, summed over stacks and images */
     VECTOR(struct heap_owner) owners;
 };
 
 struct profile;
 struct recording;
 
-/* Returns the `module` of the owner of that stack's blocks. */
+/* Returns the module that allocated at this stack, in the form of heap_owner.module. */
 const char *heap_owner_of(struct recording *recording, uint32_t stack);
 
-/* After leaks_judge(). */
+/* Call after leaks_judge(). */
 void heap_finish(struct heap_profile *heap, const struct profile *profile);
 void heap_deinit(struct heap_profile *heap);

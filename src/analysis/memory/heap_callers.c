@@ -1,11 +1,11 @@
 /* The C library allocates both for its caller, as in strdup, and for itself, as in printf. The
- * function that the program called tells which. Asking the library to free its own blocks at exit
- * would be unsafe beside running threads, and no help after a crash. */
+ * function that the program called tells which. The alternative, calling __libc_freeres at exit,
+ * would be unsafe while other threads run, and no help after a crash. */
 #include "analysis/memory/heap_callers.h"
 
 #include "model/owners.h"
 
-/* A thread's start routine can end in a tail call of malloc. */
+/* If a thread's start routine tail-calls malloc, the stack has only this many libc frames. */
 #define FRAMES_OF_THREAD_START 2
 #define FRAMES_OF_OPENING 2
 #define MOST_OWN_BLOCKS 100
@@ -13,7 +13,7 @@
 #define STANDARD_STREAMS 3
 #define FRAMES_IN_IOSTREAMS 4
 
-/* Parts of the names of functions. */
+/* Substrings of function names, which tell whether the library keeps a block or returns it. */
 static const char *const stream_buffers[] = {"doallocate", "doallocbuf", NULL};
 static const char *const kept_inside[] = {"doallocate",
                                           "doallocbuf",
@@ -64,15 +64,15 @@ static bool is_python_loading(const struct recording *recording, uint32_t stack)
                              : owners_of_leaf(recording, stack) & OWNER_PYTHON;
 }
 
-/* libstdc++ sets room aside for exceptions. A static, stripped copy shows only by the size, and by
- * being a constructor. */
+/* libstdc++ allocates an emergency pool for exceptions. In a static, stripped copy, the only signs
+ * are the block's size and that the C runtime called the function, as it does a constructor. */
 static bool is_emergency_pool(const struct recording *recording, uint32_t stack, uint64_t bytes)
 {
     return (bytes == 72704 || bytes == 73728 || bytes == 18944) &&
            owners_of_leaf(recording, recording->stacks.items[stack].callers) & OWNER_C_RUNTIMES;
 }
 
-/* The C++ library may be linked into the program. */
+/* Goes by function names, since the C++ library may be linked statically into the program. */
 static bool sets_up_iostreams(struct recording *recording, uint32_t stack)
 {
     for (unsigned i = 0; stack && i < FRAMES_IN_IOSTREAMS; i++) {
@@ -84,23 +84,23 @@ static bool sets_up_iostreams(struct recording *recording, uint32_t stack)
     return false;
 }
 
-/* What the runtimes' frames at the leaf of a stack tell. */
+/* A summary of the C and C++ runtime frames at the leaf of a stack. */
 struct runtime_frames {
-    uint32_t rest; /* of the stack */
+    uint32_t rest; /* the stack without those frames */
     unsigned count;
     const char *entry; /* the outermost function of the C library, or NULL */
     bool in_loader;
-    bool is_inside;
-    bool is_buffer;
+    bool is_inside; /* one of the functions keeps its blocks for itself */
+    bool is_buffer; /* one of them allocates a stdio buffer */
 };
 
 static struct runtime_frames read_runtime_frames(struct recording *recording, uint32_t stack)
 {
     struct runtime_frames seen = {0};
-    unsigned unnamed = 0; /* the C library's frames so far, if none has a name */
+    unsigned unnamed = 0; /* how many C library frames so far, while all are unnamed */
     for (; stack; stack = recording->stacks.items[stack].callers, seen.count++) {
         unsigned owners = owners_of_leaf(recording, stack);
-        /* One allocation function may call another, with a hook between them. */
+        /* Skip our own hook where one allocation function calls another through it. */
         if (owners & OWNER_HEAP_PROBE && !seen.in_loader &&
             (!seen.entry || has_any(seen.entry, handed_out)))
             continue;
@@ -111,11 +111,11 @@ static struct runtime_frames read_runtime_frames(struct recording *recording, ui
         seen.in_loader |= (owners & OWNER_LOADER) != 0;
         seen.is_inside |= has_any(name, kept_inside) || sets_up_iostreams(recording, stack);
         seen.is_buffer |= has_any(name, stream_buffers);
-        /* The C++ library allocates for its caller, unless a name above shows otherwise. */
+        /* The C++ library allocates for its caller, unless the checks above say otherwise. */
         if (owners & OWNER_CPP_LIBRARY)
             continue;
-        /* fopen and opendir jump to functions with no exported name, which allocate at once. What
-         * is kept inside comes from further down. */
+        /* fopen and opendir tail-call unexported functions that allocate at once, so a short run of
+         * unnamed frames counts as "open". The library's own blocks come from deeper calls. */
         unnamed = *name || (seen.entry && !unnamed) ? 0 : unnamed + 1;
         seen.entry = unnamed && unnamed <= FRAMES_OF_OPENING ? "open" : name;
     }
@@ -154,7 +154,7 @@ struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint
     else if (seen.is_inside || is_emergency_pool(recording, stack, bytes) ||
              sets_up_iostreams(recording, stack))
         return caller;
-    else if (!is_handed_out) /* getaddrinfo both keeps a block and hands some out */
+    else if (!is_handed_out) /* getaddrinfo keeps one block, and returns the others */
         caller.most_blocks = seen.entry && strstr(seen.entry, "addrinfo") ? 1 : MOST_OWN_BLOCKS;
     else if (is_python_loading(recording, stack))
         caller = (struct heap_caller){KEPT_BY_LOADING, UINT32_MAX, MOST_OWN_BYTES, caller.place};

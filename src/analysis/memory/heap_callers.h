@@ -1,4 +1,4 @@
-/* Whose a block of the heap is, by the stack that allocated it. */
+/* Decides from the allocating stack who owns a heap block, and so whether it can be a leak. */
 #pragma once
 
 #include "store/recording.h"
@@ -7,19 +7,19 @@ enum heap_keeper {
     KEPT_BY_PROGRAM,
     KEPT_BY_LOADING,   /* Python's start-up and imports, which happen once */
     KEPT_BY_RUNTIME,   /* the C or C++ library, for its own use */
-    KEPT_BY_STACKFALL, /* it would not exist otherwise */
+    KEPT_BY_STACKFALL, /* Stackfall or CUPTI: it exists only because of profiling */
 };
 
 struct heap_caller {
     enum heap_keeper keeper;
-    /* What is kept so is bounded. A stack that is left with more is the program's after all. */
+    /* Bounds on what the keeper needs. A stack that leaves more unfreed is reported as a leak. */
     uint32_t most_blocks;
-    uint32_t most_bytes; /* 0 for no bound at all */
-    uint32_t place;      /* the first outside the runtimes, or 0 */
+    uint32_t most_bytes; /* 0 turns off both bounds */
+    uint32_t place;      /* the innermost frame outside the C and C++ runtimes, or 0 */
 };
 
-/* `bytes` is the size of its first block, or 0. */
+/* `bytes` is the size of the first block from this stack, or 0. */
 struct heap_caller heap_caller(struct recording *recording, uint32_t stack, uint64_t bytes);
 
-/* Whether a GPU's or the JVM's probe allocated for itself. Takes the stack as it was recorded. */
+/* Whether a GPU or Java probe allocated for itself. Needs the raw stack, not sites_stack()'s. */
 bool heap_is_probes_own(const struct recording *recording, uint32_t stack);

@@ -1,7 +1,7 @@
-/* The objects of one image, and what ties them together. Memory follows the objects that exist,
- * plus a fixed number of those that are gone. A zeroed table is empty.
+/* One image's GPU objects, and their retains, releases and mappings ("links"). Keeps the live
+ * objects and the last HOLDINGS_REMEMBERED destroyed ones. A zeroed table is empty.
  *
- * Objects and links are known by their indices, from 1. */
+ * Objects and links are identified by their indices, which start at 1. */
 #pragma once
 
 #include "base/map.h"
@@ -16,26 +16,26 @@ struct holding {
     uint64_t handle;
     uint64_t bytes;
     uint64_t time_ns;
-    uint64_t sequence;         /* of its acquire; 0 for an unused entry */
-    uint64_t earlier_sequence; /* with the next two: the last object that had this handle */
+    uint64_t sequence;         /* sequence number of its acquire event; 0 in an unused entry */
+    uint64_t earlier_sequence; /* earlier_*: the previous object that had this handle */
     uint32_t earlier_origin;
     uint32_t earlier_release;
     uint32_t origin;
-    uint32_t detail;
-    uint32_t parent;
-    uint32_t references; /* the program's */
-    uint32_t dependents;
-    uint32_t resident;  /* a bit for each device */
-    uint32_t shortages; /* a bit for each at which it held memory */
-    uint32_t release;   /* the stack that took its last reference */
-    uint32_t blamed;    /* at the end: 1 + the test because of which it still exists, or 0 */
-    uint32_t links;
-    uint32_t older; /* among those that are gone, or the unused */
+    uint32_t detail;     /* the acquire event's `variant` */
+    uint32_t parent;     /* the object that this one keeps alive, or 0 */
+    uint32_t references; /* held by the program */
+    uint32_t dependents; /* live objects whose parent this is */
+    uint32_t resident;   /* a bit for each device whose memory it occupies */
+    uint32_t shortages;  /* a bit for each of the image's shortages at which it held memory */
+    uint32_t release;    /* the stack that released its last reference */
+    uint32_t blamed;     /* at the image's end: 1 + the test to blame for its leak, or 0 */
+    uint32_t links;      /* head of its list of links */
+    uint32_t older;      /* neighbours in the destroyed ring; `newer` also chains free entries */
     uint32_t newer;
-    bool retained;  /* since it last had no reference */
-    bool revived;   /* it has been without one */
-    bool refusable; /* its last release took a reference, and the runtime may yet refuse it */
-    bool replaced;  /* its handle now belongs to another */
+    bool retained;  /* it has been retained since `references` was last 0 */
+    bool revived;   /* it was once retained while `references` was 0 */
+    bool refusable; /* its last release dropped a reference, but the runtime may yet refuse it */
+    bool replaced;  /* its handle now belongs to another object */
 };
 
 enum link_kind {
@@ -55,7 +55,7 @@ struct link {
 };
 
 struct holdings {
-    VECTOR(struct holding) objects; /* entry 0 heads the ring of those that are gone */
+    VECTOR(struct holding) objects; /* entry 0 heads the ring of destroyed objects */
     VECTOR(struct link) links;
     struct map by_handle;
     struct map link_index;
@@ -66,22 +66,22 @@ struct holdings {
 
 void holdings_deinit(struct holdings *holdings);
 
-/* Also finds an object that is gone. Returns 0 for none. */
+/* Also finds a destroyed object that is still remembered. Returns 0 for none. */
 uint32_t holdings_find(const struct holdings *holdings, uint64_t handle);
 
-/* Returns an object with only its handle and its forerunner set. Any other object with that handle
- * must be gone, or have been displaced. */
+/* Returns a new object with only `handle` and earlier_* set. Any other object with that handle must
+ * have been destroyed, or passed to holdings_drop_handle(). */
 uint32_t holdings_add(struct holdings *holdings, uint64_t handle);
 
-/* Takes the handle away from an object that is not gone. */
+/* Removes a live object from the index by handle, so that a new object can have its handle. */
 void holdings_displace(struct holdings *holdings, uint32_t object);
 
-/* An object has just gone, and has no links; or has come back. */
+/* Add an object, which must have no links, to the destroyed ring; or take it out again. */
 void holdings_bury(struct holdings *holdings, uint32_t object);
 void holdings_revive(struct holdings *holdings, uint32_t object);
 
-/* The first adds one to a link's count, and makes it if need be. The pointer lasts until the next.
- */
+/* holdings_link() finds or creates a link, and increments its count. The pointer is valid until the
+ * next call. */
 struct link *holdings_link(struct holdings *holdings, uint32_t object, enum link_kind kind,
                            uint64_t key);
 uint32_t holdings_find_link(const struct holdings *holdings, uint32_t object, enum link_kind kind,

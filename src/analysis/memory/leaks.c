@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-/* One of these, held from start to end, does no harm. */
+/* Programs usually create these once and keep them until exit, which is harmless. */
 static bool is_fixture(const char *kind)
 {
     static const char *const kinds[] = {"cl_context", "cl_command_queue", "cl_program", "cl_kernel",
@@ -15,7 +15,7 @@ static bool is_fixture(const char *kind)
     return false;
 }
 
-/* The child in a death test of GoogleTest exits from the middle of the test. */
+/* The child of a GoogleTest death test does not count: it exits in the middle of the test. */
 static bool ran_to_its_end(const struct process *process)
 {
     return (process->ending == ENDING_EXIT || process->ending == ENDING_EXEC) &&
@@ -30,7 +30,7 @@ static uint64_t site_key(struct profile *profile, const struct leak *leak)
     return hash_pair(hash_pair(key, leak->image), leak->held.kind);
 }
 
-/* A helper that makes the same thing for each test has a different stack each time. */
+/* Clears `made_once` if a helper creates the same object for several tests: their stacks differ. */
 static void find_repeats_across_tests(struct profile *profile)
 {
     struct verdicts *verdicts = &profile->ledger.verdicts;
@@ -56,7 +56,7 @@ static uint64_t cost_of(const struct leak *leak)
            leak->held.count * resources[leak->resource].object_cost;
 }
 
-/* A GPU's few leaks must not drown among the heap's many. */
+/* Sort by resource before cost, so that the many heap leaks do not hide the few GPU leaks. */
 DEFINE_ORDER(compare_leaks, struct leak, UP(severity) ?: UP(resource) ?: COMPARE(cost_of(b), cost_of(a)) ?: DOWN(held.count) ?: UP(held.stack) ?: UP(held.test))
 
 DEFINE_ORDER(compare_growth, struct growth, DOWN(most.bytes) ?: DOWN(most.count))

@@ -1,10 +1,10 @@
-/* "No leaks" is a claim. This decides whether the recording can support it. */
+/* Decides whether the recording is complete enough to say "no leaks". */
 #include "analysis/profile.h"
 #include "base/text.h"
 #include "symbols/elf_file.h"
 
-/* A static program cannot load a GPU's driver, and being static is why a program that was offered
- * the agent usually goes without. */
+/* A program that inherited LD_PRELOAD but was not recorded is usually static. A static program
+ * cannot load a GPU driver, so it matters only if the heap is being checked. */
 static bool could_hide_leaks(const struct profile *profile, const char *program)
 {
     if (strcmp(text_basename(program), "ldconfig") == 0)

@@ -8,7 +8,7 @@ static bool is_same_test(const struct test *a, const struct test *b)
     return a->class_name == b->class_name && a->method == b->method;
 }
 
-/* Adds up the cases of each test, the worst first. */
+/* Sums the blame over each test's cases. It is sorted, so each sum names its largest share. */
 static void sum_blame(const struct test *tests, const struct shortage *shortage, suspect_list *sums)
 {
     struct map index = {0};
@@ -24,8 +24,8 @@ static void sum_blame(const struct test *tests, const struct shortage *shortage,
     map_deinit(&index);
 }
 
-/* The test that failed often leaks what it held only because it failed. So it comes last, if the
- * others hold enough to matter: a tenth of the memory, or all that was missing. */
+/* The failing test often leaks only because it failed. So blame another test if the others together
+ * leaked the missing bytes, or a tenth of the memory and no less than the failing test. */
 struct suspect leaks_culprit(const struct profile *profile, const struct shortage *shortage)
 {
     const struct test *tests = profile->ledger.tests.all.items;

@@ -1,7 +1,7 @@
 /* Takes out the findings that a suppression matches. */
 #include "analysis/profile.h"
 
-/* All that a pattern may match in a finding. */
+/* Collects the strings that a pattern may match: functions, modules, files, lines and the test. */
 static void gather_names(struct profile *profile, uint32_t stack, uint32_t test,
                          struct string_pool *names)
 {

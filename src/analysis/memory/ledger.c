@@ -61,7 +61,7 @@ static void add_misuse(struct ledger *ledger, struct misuse misuse)
         verdicts->misuse.items[number - 1].count += misuse.count;
 }
 
-/* `origin` is 0 for an object that is not known. */
+/* Records a misuse at `event`. `origin` is 0 if the object is unknown. */
 static void report(struct ledger *ledger, const struct event *event, enum misuse_kind kind,
                    uint32_t origin, uint32_t release_stack)
 {
@@ -94,7 +94,7 @@ static void report_mapping(struct ledger *ledger, const struct holding *object,
                            });
 }
 
-/* Ends the object if nothing holds it, and then whatever only it held. */
+/* Destroys the object if it has no references or dependents, then does the same for its parent. */
 static void settle(struct ledger *ledger, uint32_t index)
 {
     while (index && !holding_exists(object_at(ledger, index))) {
@@ -115,7 +115,7 @@ static void settle(struct ledger *ledger, uint32_t index)
     }
 }
 
-/* Returns the object with that handle, now kept alive by one more; or 0. */
+/* Adds a dependent to the live object with that handle. Returns the object, or 0. */
 static uint32_t hold(struct ledger *ledger, uint64_t handle)
 {
     uint32_t held = handle ? holdings_find(&ledger->holdings, handle) : 0;
@@ -125,7 +125,7 @@ static uint32_t hold(struct ledger *ledger, uint64_t handle)
     return held;
 }
 
-/* `old` had the same handle. If it seems to exist, it was released unseen or once too often. */
+/* `old` had the same handle. If it looks live, a release was missed, or it was over-released. */
 static void acquire(struct ledger *ledger, uint32_t old, const struct event *event, bool selected)
 {
     if (old && holding_exists(object_at(ledger, old))) {
@@ -162,7 +162,7 @@ static void link_event(struct ledger *ledger, uint32_t index, enum link_kind kin
     link->test = test;
 }
 
-/* The driver may have kept an object that the ledger took to be gone. */
+/* Revives a destroyed object, since the driver may have kept it alive. */
 static void add_reference(struct ledger *ledger, uint32_t index)
 {
     struct holding *object = object_at(ledger, index);
@@ -206,8 +206,8 @@ static void drop_reference(struct ledger *ledger, uint32_t index, const struct e
     settle(ledger, index);
 }
 
-/* A release names a kind only if its probe sees every acquire of that kind. A forked child may free
- * what it has inherited. */
+/* Releasing an unknown handle is an invalid free only if the event names a kind, which means that
+ * all acquires of that kind are recorded. A forked child may free what it inherited. */
 static void release(struct ledger *ledger, uint32_t index, const struct event *event, bool selected)
 {
     uint64_t kind = event->resource.kind;
@@ -226,7 +226,7 @@ static void release(struct ledger *ledger, uint32_t index, const struct event *e
     }
 }
 
-/* A free of the wrong sort, such as cudaFreeHost of device memory, leaves the object as it was. */
+/* Undoes a release that the runtime refused, such as cudaFreeHost of device memory. */
 static void refuse_release(struct ledger *ledger, uint32_t index, const struct event *event,
                            bool selected)
 {
@@ -332,7 +332,7 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
         observe_existing(ledger, index, event);
 }
 
-/* A program that was killed had no chance to unmap. */
+/* Reports leftover mappings, but only after an exit: a killed program had no chance to unmap. */
 static void conclude_mappings(struct ledger *ledger)
 {
     const struct journal_header *header = &ledger->recording->images.items[ledger->image].header;

@@ -1,5 +1,5 @@
-/* One ledger for every kind of resource. It reads an image's resource events in order, and counts
- * the program's references itself: a driver's counts include its own. */
+/* Tracks the GPU objects and heap blocks of one process image at a time, from its ordered events.
+ * It counts the program's references itself, since a driver's counts include the driver's own. */
 #pragma once
 
 #include "analysis/memory/blocks.h"
@@ -11,31 +11,31 @@
 
 #define NO_SITE UINT32_MAX
 
-/* The objects that one stack made in one test. What every event touches comes first. */
+/* Totals for the objects of one kind that one stack created in one test. Hot fields come first. */
 struct origin {
-    uint64_t count; /* with the next, of those that exist */
+    uint64_t count; /* live objects; `bytes` is their size */
     uint64_t bytes;
     uint64_t made_count;
     uint64_t made_bytes;
-    /* What existed at the peak, saved at the first change after that. */
+    /* `count` and `bytes` at the pool's last peak, saved at the first change after that peak. */
     uint64_t peak_number;
     uint64_t count_at_peak;
     uint64_t bytes_at_peak;
-    uint32_t followed; /* its live blocks of the heap, whatever each stands for */
-    uint32_t site;     /* in its pool's growth watch, or NO_SITE */
+    uint32_t followed; /* its live heap blocks; a sampled block counts as 1 here */
+    uint32_t site;     /* index in its pool's growth watch, or NO_SITE */
     enum resource resource;
-    bool selected;             /* made within the filter */
-    struct heap_caller caller; /* on the heap */
+    bool selected;             /* created within the filter */
+    struct heap_caller caller; /* heap only */
 
     uint32_t kind;
     uint32_t stack;
     uint32_t test;
-    uint32_t leak; /* at the end: 1 + its index among the leaks, or 0 */
-    uint64_t brief_count;
+    uint32_t leak;        /* at the image's end: 1 + its index in verdicts.leaks, or 0 */
+    uint64_t brief_count; /* short-lived heap blocks; see SHORT_LIFE */
     uint64_t brief_bytes;
 };
 
-/* Memory whose bytes add up: the host's heap, or all of the devices'. */
+/* The usage of one resource: the host's heap, or the memory of all GPUs together. */
 struct pool {
     struct growth_watch growth;
     uint64_t bytes;
@@ -46,50 +46,50 @@ struct pool {
 
 struct ledger {
     struct recording *recording;
-    struct listener listener; /* of memory */
+    struct listener listener; /* receives the acquire, release and unfreed trace events */
     struct sites sites;
     struct tests tests;
     struct verdicts verdicts;
     struct map misuse_index;
     uint32_t heap_kind;              /* string */
-    size_t highest_peaks[RESOURCES]; /* 1 + its index among the verdicts, or 0 */
+    size_t highest_peaks[RESOURCES]; /* 1 + an index in verdicts.peaks, or 0 */
 
-    /* Of the image that is being read. */
+    /* The rest is the state of the image that is being read. */
     uint32_t image;
-    uint32_t thread; /* with the next, of its latest event */
+    uint32_t thread; /* the thread and time of the latest event */
     uint64_t time_ns;
     struct holdings holdings;
     VECTOR(struct origin) origins; /* entry 0 is unused */
     struct map origin_index;
-    VECTOR(uint32_t) heap_origins; /* by stack: that of its last block, or 0 */
+    VECTOR(uint32_t) heap_origins; /* by stack: the origin of its last block, or 0 */
     struct pool pools[RESOURCES];
     struct map device_names;
-    size_t first_shortage;
+    size_t first_shortage; /* index of this image's first entry in verdicts.shortages */
     struct blocks blocks;
-    uint64_t heap_clock;
+    uint64_t heap_clock;         /* counts the heap blocks allocated so far */
     VECTOR(struct block) moving; /* by thread: the block of its unfinished realloc */
 };
 
 void ledger_init(struct ledger *ledger, struct recording *recording);
 void ledger_deinit(struct ledger *ledger);
 
-/* Takes any event. What is not `selected` is followed, but gives no verdict. */
+/* Accepts any event. One that is not `selected` updates the state, but yields no verdict. */
 void ledger_observe(struct ledger *ledger, const struct event *event, bool selected);
 
-/* After an image's last event: adds what is left to the verdicts, and forgets the rest. */
+/* Call after an image's last event. Adds its results to the verdicts, and clears its state. */
 void ledger_end_image(struct ledger *ledger);
 
-/* The same without verdicts: it only tells the listener what is left. */
+/* Like ledger_end_image(), but adds no verdicts: only emits TRACE_UNFREED for what is left. */
 void ledger_abandon_image(struct ledger *ledger);
 
-/* Between the ledger's own files. */
+/* The rest is internal to ledger*.c. */
 
-/* Returns the origin of what the event makes. */
+/* Returns the index of the origin for the object that the event creates, adding it if new. */
 uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, bool selected);
 void ledger_count_in(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
 void ledger_count_out(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
 
-/* Starts to fetch what the heap's events among these will need. */
+/* Prefetches the table entries that the heap events in this batch will use. */
 void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size_t count);
 
 /* Returns false if the event is not about the heap. */
@@ -100,7 +100,7 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event);
 void ledger_conclude_shortages(struct ledger *ledger);
 void ledger_conclude_leaks(struct ledger *ledger);
 
-/* Takes an event that makes something, or a shortage. */
+/* `event` must be an acquire, an allocation or a shortage. */
 static inline enum resource ledger_resource_of(const struct ledger *ledger,
                                                const struct event *event)
 {
@@ -114,7 +114,7 @@ static inline struct origin *ledger_origin(const struct ledger *ledger,
     return &ledger->origins.items[object->origin];
 }
 
-/* Some of an origin's objects. */
+/* A share for `count` of the origin's objects. */
 static inline struct share origin_share(const struct origin *origin, uint64_t count, uint64_t bytes)
 {
     return (struct share){origin->kind, origin->stack, origin->test, count, bytes};

@@ -1,5 +1,5 @@
-/* The heap's events. A free of a block that is not known is no mistake: it may be inherited, older
- * than the agent, or not among the samples. */
+/* The ledger's handling of heap events. Freeing an unknown block is not an error: the block may be
+ * inherited, allocated before the agent started, or not sampled. */
 #include "analysis/memory/ledger.h"
 
 #define MANY_ORIGINS 2000
@@ -17,8 +17,8 @@ static void end_block(struct ledger *ledger, const struct block *block)
     }
 }
 
-/* A program is often killed in the middle of a large realloc. So the old block counts as held until
- * the call is known to have worked, though its address may be reused before that. */
+/* Takes the old block of the thread's pending realloc. Programs are often killed in a large
+ * realloc, so that block stays counted until the call succeeds, even if its address is reused. */
 static struct block take_moving(struct ledger *ledger, uint32_t thread)
 {
     if (thread >= ledger->moving.count)
@@ -40,7 +40,7 @@ static uint32_t known_origin(const struct ledger *ledger, const struct event *ev
     return stack < ledger->heap_origins.count ? ledger->heap_origins.items[stack] : 0;
 }
 
-/* Within tests, the stack's last origin only serves as a guess of what to fetch. */
+/* Caches the origin by stack. With tests, origins vary by test, so the cache only aids prefetch. */
 static uint32_t origin_for(struct ledger *ledger, const struct event *event, bool selected)
 {
     uint32_t origin = known_origin(ledger, event);
@@ -51,7 +51,7 @@ static uint32_t origin_for(struct ledger *ledger, const struct event *event, boo
                ledger_origin_for(ledger, event, selected);
 }
 
-/* With many stacks, each event waits for memory several times in a row. Here all wait at once. */
+/* With many stacks, each event has a chain of cache misses. Prefetching a batch overlaps them. */
 void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size_t count)
 {
     for (size_t i = 0; i < count; i++) {

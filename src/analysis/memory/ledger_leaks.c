@@ -1,19 +1,19 @@
-/* Turns the objects that are left at an image's end into leaks. */
+/* Turns the GPU objects that are still referenced at an image's end into leaks. */
 #include "analysis/memory/ledger.h"
 
-/* Of stacks, for one object. Beyond this, retains and releases are matched by order alone. */
+/* The most stack comparisons for one object. Above this, releases are matched by order alone. */
 #define MOST_COMPARISONS 1000000
 
-/* More different programs or kernels than this from one stack are being generated. */
+/* A stack that leaves more distinct programs or kernels than this is generating them: a leak. */
 #define MOST_MADE_ONCE 256
 
 struct conclusion {
     struct ledger *ledger;
     struct map retain_index;
     struct map kept_index;
-    struct map seen;           /* (leak, object): it is listed as kept alive */
-    struct map details;        /* (site, detail): an object of that sort is left */
-    VECTOR(uint64_t) distinct; /* by site: how many sorts */
+    struct map seen;           /* set of (leak, object) already listed as kept alive */
+    struct map details;        /* set of (site, detail) among the leaked objects */
+    VECTOR(uint64_t) distinct; /* by site: how many distinct details */
 };
 
 /* How many frames, from the root, two stacks share. */
@@ -29,11 +29,11 @@ static unsigned kinship(const struct recording *recording, uint32_t a, uint32_t 
     return stacks[a].depth;
 }
 
-/* An object's creation, which comes first, or its retains from one stack in one test. */
+/* References to an object: its creation (entry 0), or its retains from one stack in one test. */
 struct reference {
     struct share taken;
     uint64_t unmatched;
-    size_t tie; /* the first of those that a release could equally have meant, or itself */
+    size_t tie; /* index of the first reference that matches a release equally well, or its own */
     uint32_t caller;
 };
 
@@ -45,7 +45,7 @@ struct release {
     unsigned best_score;
 };
 
-/* The name of the function that made the call, or 0. */
+/* The string ID of the function that called the API, or 0. */
 static uint32_t caller_of(struct recording *recording, uint32_t stack)
 {
     for (; stack; stack = recording->stacks.items[stack].callers) {
@@ -61,8 +61,8 @@ static uint32_t caller_of(struct recording *recording, uint32_t stack)
     return 0;
 }
 
-/* From the strongest evidence: their stacks share more; they are in one test; the reference was
- * taken often enough for all these releases; in the same function; and exactly as often. */
+/* Scores how likely `release` is to give up `reference`. By priority: more shared frames, same
+ * test, at least as many references as releases, same calling function, equal counts above 1. */
 static unsigned likeness(const struct recording *recording, const struct reference *reference,
                          const struct release *release)
 {
@@ -74,8 +74,8 @@ static unsigned likeness(const struct recording *recording, const struct referen
     return 2 * score + (link->count > 1 && reference->taken.count == link->count);
 }
 
-/* A release does not say which reference it gives up. It is taken to be the one whose stack is
- * most like its own, and among equals the first. */
+/* A release does not say which reference it gives up. Match it with the unmatched reference that
+ * scores highest, and the first of those in a tie. */
 static void match(const struct recording *recording, reference_list *references,
                   const struct release *release)
 {
@@ -116,7 +116,7 @@ static void match_by_order(reference_list *references, uint64_t releases)
 
 DEFINE_ORDER(compare_releases, struct release, DOWN(best_score) ?: UP(link))
 
-/* The releases with the plainest match go first. */
+/* Lists the object's references, and matches its releases with them, best score first. */
 static void match_all(const struct ledger *ledger, const struct holding *object,
                       reference_list *references)
 {
@@ -157,8 +157,8 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
     VECTOR_FREE(&releases);
 }
 
-/* Where releases could have meant any of several references, all retains among those are listed.
- * Returns the test to blame for the object. */
+/* Adds the object's unmatched retains to leak `number`. If a release could have meant any of
+ * several, all of those are listed. Returns the test to blame for the object. */
 static uint32_t add_unmatched_retains(struct conclusion *work, uint32_t number,
                                       const struct holding *object)
 {

@@ -1,4 +1,4 @@
-/* How much each origin holds: now, at the peak, and over time. */
+/* Tracks how much each origin holds: now, at the peak, and over time. */
 #include "analysis/memory/ledger.h"
 
 #define MOST_SITES_APART 200000
@@ -26,7 +26,7 @@ uint32_t ledger_origin_for(struct ledger *ledger, const struct event *event, boo
                           ? heap_caller(ledger->recording, made.stack, event->resource.bytes)
                           : (struct heap_caller){0},
             .selected = selected,
-            /* Many tests may each add one object, so a stack in a test is always watched. */
+            /* In a test, always watch for growth: many tests may each add only one object. */
             .site = rules->least_watched && !made.test
                         ? NO_SITE
                         : growth_site(&ledger->pools[resource].growth, made.kind, made.stack),
@@ -58,7 +58,7 @@ static inline void tell(const struct ledger *ledger, enum trace_kind kind,
          .start_ns = ledger->time_ns, .count = count, .bytes = bytes);
 }
 
-/* After the origin has grown by that much. */
+/* Call after adding `count` and `bytes` to the origin. */
 static void watch_growth(struct pool *pool, struct origin *origin, uint64_t count, uint64_t bytes)
 {
     if (origin->site != NO_SITE) {
@@ -99,7 +99,7 @@ void ledger_count_out(struct ledger *ledger, uint32_t index, uint64_t count, uin
     pool->bytes -= bytes;
 }
 
-/* Only the highest peak of all processes keeps every holder. */
+/* Only the highest peak of all images keeps every holder. Truncates the lower peak's list. */
 static void shorten_lower_peak(struct ledger *ledger, enum resource resource)
 {
     struct peak *peaks = ledger->verdicts.peaks.items;
@@ -147,7 +147,7 @@ static void add_turnover(struct verdicts *verdicts, const struct turnover *part)
         *VECTOR_ADD(&verdicts->turnover) = *part;
 }
 
-/* The ranks of a job have the same stacks, so this keeps memory from growing with their number. */
+/* Sums heap turnover across images. A job's ranks share stacks, so this bounds our memory use. */
 static void merge_images(struct verdicts *verdicts)
 {
     turnover_list apart = verdicts->turnover;

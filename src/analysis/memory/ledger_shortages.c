@@ -1,10 +1,10 @@
-/* Who held the memory when a call failed for lack of it. */
+/* Records what held the memory when a call failed for lack of it. */
 #include "analysis/memory/ledger.h"
 
-/* In one image. Each has a bit in the objects that held memory then. */
+/* Per image. Each shortage takes one bit of an object's `shortages`. */
 #define MOST_SHORTAGES 32
 
-/* A buffer takes a device's memory only from its first use there. */
+/* A buffer occupies a device's memory only after its first use on that device. */
 static bool is_holder(const struct holding *object, const struct shortage *shortage)
 {
     return !resources[shortage->resource].has_blocks && holding_exists(object) && object->bytes &&

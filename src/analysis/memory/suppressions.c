@@ -12,7 +12,7 @@ void suppressions_deinit(suppression_list *rules)
     VECTOR_FREE(rules);
 }
 
-/* Within a name, as in "{lambda#1}", a '#' is no comment. */
+/* A '#' starts a comment only at the start or after a blank, since "{lambda#1}" is a name. */
 static void cut_comment(char *line)
 {
     for (char *at = line; (at = strchr(at, '#')); at++) {
@@ -54,7 +54,7 @@ bool suppressions_read(suppression_list *rules, const char *path, struct error *
     return text;
 }
 
-/* Each piece between stars is found at its first place, which leaves the most for the rest. */
+/* Matches each piece between stars as early as possible, to leave the most text for the rest. */
 bool suppression_matches(const struct suppression *rule, const char *text)
 {
     if (!text || !*text)

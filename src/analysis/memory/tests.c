@@ -1,5 +1,5 @@
-/* A thread that runs a test says so. For any other thread the evidence is, from the strongest: a
- * test's own method on its stack, the test that created it, and the only test that is running. */
+/* An event on a test's own thread names that test. For other threads the evidence is, in order: a
+ * test method on the stack, the test that created the thread, and the only running test. */
 #include "analysis/memory/tests.h"
 
 #include "base/text.h"
@@ -61,7 +61,7 @@ void tests_end_image(struct tests *tests)
     map_deinit(&tests->run_index);
 }
 
-/* Takes all but the name. */
+/* Returns the test's ID, adding it if new. `test.name` is ignored, and built here. */
 static uint32_t intern(struct tests *tests, struct test test)
 {
     struct recording *recording = tests->recording;
@@ -150,7 +150,7 @@ void tests_observe(struct tests *tests, const struct event *event)
             *open = tests->open.items[--tests->open.count];
 }
 
-/* For a GoogleTest that could not be asked. Its class is SUITE_NAME_Test, in any namespace. */
+/* If the agent could not query GoogleTest, parse the symbol: [NS::]SUITE_NAME_Test::TestBody. */
 static uint32_t test_with_body(struct tests *tests, uint32_t symbol)
 {
     const char *mangled = recording_text(tests->recording, symbol);
@@ -210,8 +210,8 @@ static bool is_in_method(const struct tests *tests, uint32_t stack, const struct
     return false;
 }
 
-/* The one open test, among those that are on `stack` if that is given. Where several cases of one
- * test are open, the test without a case. */
+/* Returns the only running test, or 0. If `stack` is not 0, only tests whose method is on it count.
+ * If several cases of one test are running, returns that test without a case. */
 static uint32_t only_open_test(struct tests *tests, uint32_t stack)
 {
     uint32_t found = 0;
@@ -228,7 +228,7 @@ static uint32_t only_open_test(struct tests *tests, uint32_t stack)
     return several ? add_test(tests, &tests->all.items[found], 0, 0) : found;
 }
 
-/* GoogleTest cannot be asked from within malloc, so what the thread last heard may be stale. */
+/* The agent cannot query GoogleTest inside malloc, so the event's test may be out of date. */
 static bool contradicts(const struct tests *tests, uint32_t on_stack, const struct test_run *own)
 {
     const struct recording *recording = tests->recording;

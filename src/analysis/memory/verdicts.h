@@ -1,4 +1,4 @@
-/* What the ledger concludes. Kinds and names are strings of the recording. */
+/* The ledger's results. Kinds and names are string IDs in the recording. */
 #pragma once
 
 #include "base/map.h"
@@ -8,40 +8,40 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The objects of one kind that one stack made in one test; or, for retains, the references. */
+/* A total for one kind, stack and test: of the objects created there, or the retains made there. */
 struct share {
     uint32_t kind;
     uint32_t stack;
     uint32_t test;
     uint64_t count;
     uint64_t bytes;
-    uint64_t unreleased_bytes; /* at a shortage: of those, what was still there at the end */
-    bool ambiguous; /* a retain: it is one of several, of which only some have no release */
+    uint64_t unreleased_bytes; /* for a shortage: the part of `bytes` that was never freed */
+    bool ambiguous; /* for a retain: one of several candidates, of which only some leaked */
 };
 
-/* The largest first. */
+/* shares_sort() puts the most bytes first. */
 typedef VECTOR(struct share) share_list;
 
-/* In order of harm. */
+/* Most harmful first. */
 enum severity {
     SEVERITY_LEAK,
     SEVERITY_HELD_AT_DEATH,
     SEVERITY_NOTE,
 };
 
-/* What the program still had references to at the end. */
+/* Objects from one stack and test that the program had not released when its image ended. */
 struct leak {
     uint32_t image;
     struct share held;
-    uint32_t blamed; /* the test that made them, or whose retains alone keep them */
+    uint32_t blamed; /* the test that created them, or whose retains alone keep them alive */
     enum severity severity;
-    bool made_once; /* its stack made nothing else, and no two of these are alike */
+    bool made_once; /* not repeated: all its stack's GPU objects differ, or Python loaded it */
     enum resource resource;
-    bool is_pooled;      /* a caching allocator took it, to hand out in parts */
-    uint32_t detail;     /* of the first */
-    share_list retains;  /* that no release matches */
+    bool is_pooled;      /* it belongs to a caching allocator, such as PyTorch's */
+    uint32_t detail;     /* the first object's `variant`; see struct resource_event */
+    share_list retains;  /* retains that no release matches */
     share_list kept;     /* released objects that only leaks keep alive */
-    uint64_t kept_bytes; /* of those, less what another leak has claimed */
+    uint64_t kept_bytes; /* the size of `kept`, less what another leak already counts */
 };
 
 enum misuse_kind {
@@ -58,33 +58,33 @@ struct misuse {
     uint32_t call; /* for a use after release */
     uint32_t test;
     uint32_t stack;
-    uint32_t made_stack; /* 0 if it is not known, like the next */
+    uint32_t made_stack; /* this and release_stack are 0 if unknown */
     uint32_t release_stack;
     uint64_t count;
 };
 
-/* A call that failed for lack of memory, and who held the memory when it first did. */
+/* A call that failed for lack of memory, and what held the memory at its first failure. */
 struct shortage {
     uint32_t image;
     enum resource resource;
-    uint64_t heap_clock; /* the blocks that had been allocated by then */
+    uint64_t heap_clock; /* the ledger's count of allocated blocks at that time */
     uint32_t call;
     uint32_t stack;
     uint32_t test;
     int32_t error;
-    uint32_t device; /* its number, or 0 */
+    uint32_t device; /* numbered from 1; 0 for none */
     uint32_t device_name;
     uint64_t time_ns;
     uint64_t count;
     uint64_t wanted_bytes;
-    uint64_t limit; /* if that caused it */
+    uint64_t limit; /* the emulated memory limit, if it caused the failure */
     uint64_t held_bytes;
     share_list holders;
-    share_list tests; /* the holders again, by test alone */
-    share_list blame; /* what was never freed, by its stack and the test that is to blame */
+    share_list tests; /* the holders, summed by test */
+    share_list blame; /* the part never freed, by creating stack and the test to blame */
 };
 
-/* Each process has one for each resource. */
+/* The most of one resource that one image held at once. */
 struct peak {
     uint32_t image;
     enum resource resource;
@@ -93,13 +93,13 @@ struct peak {
     share_list holders;
 };
 
-/* A site that held more and more, and let go only at the end. */
+/* A site whose live objects grew steadily, and were freed only at the end. */
 struct growth {
     uint32_t image;
-    struct share most; /* its test is 0 */
+    struct share most; /* the most that it held; `test` is 0 */
 };
 
-/* What a context still had when the program reset or destroyed it. */
+/* The memory that a context still held when the program reset or destroyed it. */
 struct reset {
     uint32_t image;
     uint32_t stack;
@@ -111,12 +111,12 @@ struct reset {
 
 #define SEVERAL_IMAGES UINT32_MAX
 
-/* All that one stack made in one test. */
+/* Everything that one stack allocated in one test, whether it was freed or not. */
 struct turnover {
     uint32_t image; /* SEVERAL_IMAGES for the heap, if `merges_images` */
     enum resource resource;
     struct share made;
-    uint64_t brief_count; /* of those, the heap's short-lived blocks */
+    uint64_t brief_count; /* the short-lived heap blocks among `made` */
     uint64_t brief_bytes;
 };
 
@@ -125,38 +125,38 @@ typedef VECTOR(struct turnover) turnover_list;
 struct verdicts {
     VECTOR(struct leak) leaks; /* after leaks_judge(): the most harmful first */
     VECTOR(struct misuse) misuse;
-    VECTOR(struct shortage) shortages; /* in order */
+    VECTOR(struct shortage) shortages; /* in order of occurrence */
     VECTOR(struct peak) peaks;
     VECTOR(struct growth) growth;
     VECTOR(struct reset) resets;
     turnover_list turnover;
     bool merges_images;
     struct map merged_turnover;
-    uint64_t objects;            /* of a GPU, that were followed */
-    struct share runtime_blocks; /* that the C and C++ runtimes had kept for themselves */
+    uint64_t objects;            /* how many selected GPU objects were tracked */
+    struct share runtime_blocks; /* unfreed blocks that the C and C++ runtimes own */
     /* From leaks_judge(). */
     share_list left_by_tests;
     uint64_t suppressed;
-    VECTOR(uint64_t) suppression_uses; /* by rule */
+    VECTOR(uint64_t) suppression_uses; /* by rule: how many findings it matched */
     bool uncertain;                    /* events are missing */
-    bool damaged;                      /* because a journal is cut short or corrupt */
+    bool damaged;                      /* a journal is cut short or corrupt */
     char *gap;                         /* from leaks_coverage_gap() */
 };
 
 void verdicts_deinit(struct verdicts *verdicts);
 void leak_deinit(struct leak *leak);
 
-/* Adds to the entry with the same kind, stack and test. `index` is for this list alone, or for
- * many lists with different `owner`s. */
+/* Adds `share` to the list's entry with the same kind, stack and test, or appends it. Several lists
+ * can use one `index` if each passes a different `owner`. */
 void shares_add(share_list *list, struct map *index, uint32_t owner, const struct share *share);
 void shares_sort(share_list *list);
 
 void turnover_add(struct turnover *sum, const struct turnover *part);
 
-/* Adds to the entry with the key's image, stack and test. `index` is for this list alone. */
+/* Adds `part` to the entry with the key's image, stack and test. Each list needs its own index. */
 void turnover_add_under(turnover_list *list, struct map *index, struct turnover key,
                         const struct turnover *part);
 
-/* The words of the JSON contract. */
+/* The names in JSON output, which scripts rely on. */
 const char *severity_name(enum severity severity);
 const char *misuse_name(enum misuse_kind kind);

@@ -1,11 +1,11 @@
-/* The kinds of finding, with the fixed word that scripts see and who needs to hear of each. */
+/* The kinds of note. Each has a fixed word for scripts, and traits that say where it is shown. */
 #pragma once
 
 enum note_trait {
-    FOR_LEAKS = 1,         /* it is not only about CPU samples or GPU times */
-    FOR_CUDA = 2,          /* something is missing from CUDA's events, against the user's will */
-    IS_URGENT = 4,         /* it is said after recording, even without a report */
-    IS_TOLD_AT_LAUNCH = 8, /* the launcher has said it already */
+    FOR_LEAKS = 1,         /* shown with leaks: it is not only about CPU samples or GPU times */
+    FOR_CUDA = 2,          /* CUDA events are missing, and the user did not ask for that */
+    IS_URGENT = 4,         /* printed after recording, even without a report */
+    IS_TOLD_AT_LAUNCH = 8, /* the launcher has already printed it */
 };
 
 #define NOTE_SUBJECTS(X)                                                              \

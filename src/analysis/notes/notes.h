@@ -1,4 +1,4 @@
-/* What a reader must know before trusting the tables: what is missing, why, and what to do. */
+/* The report's `note:` lines: what is missing or uncertain, why, and what to do about it. */
 #pragma once
 
 #include "analysis/notes/kinds.h"
@@ -13,7 +13,7 @@ struct note {
 
 struct notes {
     VECTOR(struct note) all;       /* the most important first */
-    VECTOR(struct event) recorded; /* the journals' own notes, one of each */
+    VECTOR(struct event) recorded; /* the journals' EVENT_NOTEs, without duplicates */
     struct map recorded_index;
 };
 
@@ -23,7 +23,7 @@ void notes_deinit(struct notes *notes);
 void notes_observe(struct notes *notes, const struct event *event);
 void notes_finish(struct notes *notes, struct profile *profile);
 
-/* The steps of notes_finish(). */
+/* Helpers of notes_finish(), shared by notes.c and recorded.c. */
 void notes_add(struct notes *notes, enum note_kind kind, const char *format, ...) PRINTF_LIKE(3);
 bool notes_have_recorded(const struct notes *notes, enum note_code code);
 void notes_explain_recorded(struct notes *notes, const struct profile *profile);
