@@ -85,7 +85,7 @@ static void pass_on(struct timeline_walk *walk, struct trace_event traced)
     walk->listener.visit(walk->listener.context, &traced);
 }
 
-static void tell_level(struct timeline_walk *walk, enum resource resource, uint64_t time_ns,
+static void emit_level(struct timeline_walk *walk, enum resource resource, uint64_t time_ns,
                        uint64_t bytes)
 {
     if (filter_has_time(walk->timeline->profile->filter, time_ns))
@@ -97,9 +97,9 @@ static void end_step(struct timeline_walk *walk, enum resource resource)
 {
     struct level *level = &walk->levels[resource];
     if (level->has_changed && level->peak_bytes > level->bytes)
-        tell_level(walk, resource, level->peak_ns, level->peak_bytes);
+        emit_level(walk, resource, level->peak_ns, level->peak_bytes);
     if (level->has_changed)
-        tell_level(walk, resource, level->time_ns, level->bytes);
+        emit_level(walk, resource, level->time_ns, level->bytes);
     level->has_changed = false;
     level->peak_bytes = 0;
 }
@@ -121,7 +121,7 @@ static void change_level(struct timeline_walk *walk, const struct trace_event *c
     }
 }
 
-static void hear(void *context, const struct trace_event *traced)
+static void on_trace_event(void *context, const struct trace_event *traced)
 {
     struct timeline_walk *walk = context;
     bool is_change = traced->kind == TRACE_ACQUIRE || traced->kind == TRACE_RELEASE;
@@ -207,7 +207,7 @@ struct timeline_walk *timeline_begin(const struct timeline *timeline, trace_visi
         (struct timeline_walk){timeline, {visit, context}, {profile->filter, profile->recording}};
     ledger_init(&walk->ledger, profile->recording);
     walk->gpu.listener = walk->ledger.listener = walk->ledger.tests.listener =
-        (struct listener){hear, walk};
+        (struct listener){on_trace_event, walk};
     return walk;
 }
 

@@ -79,7 +79,7 @@ uint64_t watch_window_ns(const struct watch *watch)
 }
 
 /* An ended process's memory is subtracted, unless no other process runs: then it stays in view. */
-static void hear(void *context, const struct trace_event *event)
+static void on_trace_event(void *context, const struct trace_event *event)
 {
     struct watch *watch = context;
     uint64_t end_ns = event->start_ns + (event->kind == TRACE_SAMPLE ? 0 : event->ns);
@@ -132,7 +132,7 @@ static bool follow(struct watch *watch, size_t number, struct error *error)
     bool selected = profile_covers(&watch->profile, image);
     bool was_running = selected && image->live;
     if (selected && !follower->walk)
-        follower->walk = timeline_begin(&watch->timeline, hear, watch);
+        follower->walk = timeline_begin(&watch->timeline, on_trace_event, watch);
     watch->walk = follower->walk;
     if (!events_step(&follower->replay, recording, number, selected ? observe : NULL, watch, error))
         return false;

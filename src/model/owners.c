@@ -12,7 +12,7 @@
 #define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3* */lib64/python3*"
 
 /* What a row's patterns are matched against. */
-enum subject {
+enum field {
     LIBRARY, /* see library_name() */
     MODULE_FILE,
     MODULE_PATH_NAME,
@@ -22,7 +22,7 @@ enum subject {
 
 static const struct row {
     unsigned owners;
-    enum subject subject;
+    enum field field;
     const char *patterns; /* globs separated by spaces; each must match the whole text */
     unsigned languages;   /* a mask of IN() bits, for FUNCTION and SOURCE_PATH rows */
     const char *pool;
@@ -118,11 +118,11 @@ static bool matches(const struct row *row, const char *text)
 
 static bool matches_module(const struct row *row, const char *path)
 {
-    AUTO_FREE char *library = row->subject == LIBRARY ? library_name(path) : NULL;
-    return row->subject <= MODULE_PATH_NAME &&
-           matches(row, library                       ? library
-                        : row->subject == MODULE_FILE ? text_basename(path)
-                                                      : path);
+    AUTO_FREE char *library = row->field == LIBRARY ? library_name(path) : NULL;
+    return row->field <= MODULE_PATH_NAME &&
+           matches(row, library                     ? library
+                        : row->field == MODULE_FILE ? text_basename(path)
+                                                    : path);
 }
 
 unsigned owners_of_module(const struct recording *recording, struct recorded_module *module)
@@ -146,7 +146,7 @@ unsigned owners_of_function(enum language language, const char *name, const char
 {
     unsigned owners = language == LANGUAGE_PYTHON && !file ? OWNER_INSTALLED : 0;
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        const char *text = row->subject == FUNCTION ? name : file;
+        const char *text = row->field == FUNCTION ? name : file;
         if (row->languages >> language & 1 && text && matches(row, text))
             owners |= row->owners;
     }

@@ -4,8 +4,7 @@
 
 const struct resource_rules resources[RESOURCES] = {
     [ON_GPU] = {"gpu", "GPU memory", "GPU memory", .most_holders = SIZE_MAX, .object_cost = 512},
-    /* Growth has thresholds: most stacks never hold 4 blocks, and any container grows as it
-     * fills. */
+    /* Skip small growth: most stacks never hold 4 blocks, and any container grows as it fills. */
     [ON_HEAP] = {"heap", "Heap", "heap", .has_blocks = true, .least_watched = 4,
                  .notable_percent = 5, .most_holders = 1000, .object_cost = 16,
                  .is_freed_by_exec = true},

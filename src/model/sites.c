@@ -10,18 +10,18 @@ void sites_deinit(struct sites *sites)
 }
 
 /* Hashes a place's functions, files and lines. A place without a line is equal only to itself. */
-static uint64_t likeness_of(struct recording *recording, uint32_t place)
+static uint64_t source_hash(struct recording *recording, uint32_t place)
 {
     uint32_t module = recording->places.items[place].module;
     size_t count = 0;
     const struct symbol *symbols = module ? recording_symbols(recording, place, &count) : NULL;
     if (!count || !symbols->line)
         return place;
-    uint64_t likeness = module;
+    uint64_t hash = module;
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
-        likeness = hash_pair(hash_pair(likeness, symbol->name),
-                             (uint64_t)symbol->file << 32 | symbol->line);
-    return likeness;
+        hash =
+            hash_pair(hash_pair(hash, symbol->name), (uint64_t)symbol->file << 32 | symbol->line);
+    return hash;
 }
 
 static uint32_t first_alike(struct sites *sites, uint32_t place)
@@ -29,7 +29,7 @@ static uint32_t first_alike(struct sites *sites, uint32_t place)
     VECTOR_EXTEND(&sites->same_places, (size_t)place + 1);
     if (!sites->same_places.items[place])
         sites->same_places.items[place] =
-            map_intern(&sites->index, UINT64_MAX, likeness_of(sites->recording, place), place);
+            map_intern(&sites->index, UINT64_MAX, source_hash(sites->recording, place), place);
     return sites->same_places.items[place];
 }
 

@@ -60,7 +60,7 @@ struct listener {
 };
 
 /* Sends a trace event with these initialisers. They are evaluated only if there is a callback. */
-#define TELL(listener, ...)                                                           \
+#define EMIT(listener, ...)                                                           \
     ((listener)->visit                                                                \
          ? (listener)->visit((listener)->context, &(struct trace_event){__VA_ARGS__}) \
          : (void)0)

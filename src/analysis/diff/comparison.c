@@ -54,30 +54,30 @@ static void accumulate(struct quantity *sum, struct quantity part)
 }
 
 /* Strips the offsets that name stripped code and inlined lambdas: they vary between builds. */
-static char *lasting_name(const char *name)
+static char *stable_name(const char *name)
 {
-    char *lasting = alloc_printf("%s", name);
+    char *stable = alloc_printf("%s", name);
     static const struct {
         const char *before;
         size_t kept;
     } offsets[] = {
         {"+0x", 0}, {"{lambda:", sizeof "{lambda" - 1}, {"{unnamed:", sizeof "{unnamed" - 1}};
     for (size_t i = 0; i < COUNT_OF(offsets); i++) {
-        for (char *at; (at = strstr(lasting, offsets[i].before));) {
+        for (char *at; (at = strstr(stable, offsets[i].before));) {
             const char *rest = at + strlen(offsets[i].before);
             rest += strspn(rest, "0123456789abcdef");
             memmove(at + offsets[i].kept, rest, strlen(rest) + 1);
         }
     }
-    return lasting;
+    return stable;
 }
 
 static void add_item(struct comparison *comparison, enum side side, struct difference key,
                      struct quantity reading)
 {
     struct string_pool *strings = &comparison->strings;
-    AUTO_FREE char *lasting = lasting_name(key.name);
-    uint32_t name = string_pool_add(strings, lasting);
+    AUTO_FREE char *stable = stable_name(key.name);
+    uint32_t name = string_pool_add(strings, stable);
     uint32_t kind = string_pool_add(strings, key.kind);
     uint32_t test = string_pool_add(strings, key.test);
     accumulate(&VECTOR_ENTRY(&comparison->items, &comparison->index,
@@ -106,7 +106,7 @@ static unsigned other_load(const struct profile *profile)
 /* Adds two kinds of noise. Unsampled time varies widely by chance, so only the CPU total can show a
  * change in it. Other load slows all functions at once, so its noise does not average out in the
  * total. */
-static void add_luck(struct comparison *comparison, enum side side, struct difference *item)
+static void add_run_noise(struct comparison *comparison, enum side side, struct difference *item)
 {
     struct quantity *time = &item->sides[side];
     if (item->name && strcmp(item->name, NAME_UNSAMPLED) == 0)
@@ -230,8 +230,8 @@ void comparison_add(struct comparison *comparison, enum side side, struct profil
     comparison->other_load[side] = other_load(profile);
     add_times(comparison, side, profile);
     VECTOR_EACH(item, &comparison->items)
-        add_luck(comparison, side, item);
-    add_luck(comparison, side, &comparison->totals[MEASURE_CPU]);
+        add_run_noise(comparison, side, item);
+    add_run_noise(comparison, side, &comparison->totals[MEASURE_CPU]);
     add_memory(comparison, side, profile);
 }
 
@@ -241,13 +241,13 @@ static double increase(const struct difference *item)
 }
 
 /* Exact measures also compare object counts, since some objects have no size in bytes. */
-static void judge(struct comparison *comparison, struct difference *item, size_t rivals,
+static void judge(struct comparison *comparison, struct difference *item, size_t item_count,
                   double most_percent)
 {
     const struct quantity *sides = item->sides;
     const struct quantity *whole = &comparison->totals[item->measure].sides[SIDE_OLD];
     double noise =
-        sqrt(2 * log((double)rivals / FALSE_ALARMS) * (sides[0].variance + sides[1].variance));
+        sqrt(2 * log((double)item_count / FALSE_ALARMS) * (sides[0].variance + sides[1].variance));
     double more = increase(item);
     double more_objects = noise > 0 || measure_traits(item->measure).is_time
                               ? 0
@@ -270,13 +270,13 @@ DEFINE_ORDER(compare_items, struct difference, UP(measure) ?: COMPARE(increase(b
 
 void comparison_finish(struct comparison *comparison, double most_percent)
 {
-    size_t rivals[MEASURES] = {0};
+    size_t item_count[MEASURES] = {0};
     comparison->fails = most_percent >= 0 && comparison_is_cut_short(comparison);
     VECTOR_EACH(item, &comparison->items)
-        rivals[item->measure]++;
+        item_count[item->measure]++;
     VECTOR_KEEP(item, &comparison->items, comparison_has(comparison, item->measure));
     VECTOR_EACH(item, &comparison->items)
-        judge(comparison, item, rivals[item->measure], most_percent);
+        judge(comparison, item, item_count[item->measure], most_percent);
     VECTOR_SORT(&comparison->items, compare_items);
     for (enum measure measure = 0; measure < MEASURES; measure++) {
         comparison->totals[measure].measure = measure;

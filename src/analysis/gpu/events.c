@@ -79,7 +79,7 @@ static void finish_call(struct gpu_profile *gpu, const struct open_call *call,
     if (!call->selected)
         return;
     add_time(&gpu->api, call->row, event->time_ns - call->start_ns)->failed += result != 0;
-    TELL(&gpu->listener, TRACE_CALL, call->domain, .thread = event->thread, .name = call->name,
+    EMIT(&gpu->listener, TRACE_CALL, call->domain, .thread = event->thread, .name = call->name,
          .stack = call->stack, .result = result, .id = call->correlation,
          .start_ns = call->start_ns, .ns = event->time_ns - call->start_ns);
     if (result)
@@ -230,7 +230,7 @@ static void count_activity(struct gpu_profile *gpu, const struct gpu_launch *lau
     row->bytes += activity->bytes;
     if (activity->kind == ACTIVITY_KERNEL && activity->kernel.grid[0])
         count_shape(row, activity);
-    TELL(&gpu->listener, TRACE_ACTIVITY, activity->runtime, .thread = launch->thread,
+    EMIT(&gpu->listener, TRACE_ACTIVITY, activity->runtime, .thread = launch->thread,
          .name = row->symbol, .api = launch->api, .stack = launch->stack,
          .id = launch->domain ? launch->correlation : activity->correlation,
          .start_ns = activity_start(activity), .ns = ns, .launch_ns = launch->called_ns,
@@ -356,7 +356,7 @@ void gpu_end_image(struct gpu_profile *gpu, uint32_t image)
             const struct open_call *call = thread->calls.items;
             *VECTOR_ADD(&gpu->unfinished.calls) =
                 (struct unfinished_call){*number, call->name, call->stack, call->start_ns};
-            TELL(&gpu->listener, TRACE_OPEN_CALL, call->domain, .thread = *number,
+            EMIT(&gpu->listener, TRACE_OPEN_CALL, call->domain, .thread = *number,
                  .name = call->name, .stack = call->stack, .is_unfinished = true,
                  .id = call->correlation, .start_ns = call->start_ns);
         }

@@ -114,7 +114,7 @@ struct gpu_profile {
     VECTOR(struct gpu_thread) threads;
     VECTOR(uint32_t) callers; /* the threads of this image that have made a call */
     uint64_t resumed_ns;      /* when this image last resumed from a pause */
-    uint64_t impossible;      /* activities whose reported times cannot be true, and were dropped */
+    uint64_t impossible;      /* activities counted as untimed, since their times cannot be true */
     struct gpu_launches launches;
     struct gpu_waits waits;
     struct gpu_devices devices;

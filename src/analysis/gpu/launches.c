@@ -38,10 +38,10 @@ void gpu_launches_remove(struct gpu_launches *launches, struct gpu_launch *launc
 
 void gpu_launches_add(struct gpu_launches *launches, const struct gpu_launch *launch)
 {
-    struct gpu_launch *namesake =
+    struct gpu_launch *duplicate =
         gpu_launches_find(launches, launch->domain, launch->correlation, launch->is_open_ended);
-    if (namesake)
-        gpu_launches_remove(launches, namesake);
+    if (duplicate)
+        gpu_launches_remove(launches, duplicate);
     if (launch->is_open_ended) {
         size_t slot = launches->open_ended_count++ % MOST_OPEN_ENDED;
         VECTOR_EXTEND(&launches->open_ended, slot + 1);

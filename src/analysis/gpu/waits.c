@@ -49,8 +49,8 @@ static uint64_t next_end(const struct gpu_waits *waits, uint64_t queue, uint64_t
 }
 
 /* The latest that the activity can have ended: at the next wait's end, or when it was reported. */
-static uint64_t known_over(const struct gpu_waits *waits, const struct gpu_launch *launch,
-                           const struct event *event)
+static uint64_t latest_end_ns(const struct gpu_waits *waits, const struct gpu_launch *launch,
+                              const struct event *event)
 {
     if (launch->domain != DOMAIN_CUDA || !launch->returned_ns)
         return event->time_ns;
@@ -63,7 +63,7 @@ static uint64_t known_over(const struct gpu_waits *waits, const struct gpu_launc
 bool gpu_waits_allow(const struct gpu_waits *waits, const struct gpu_launch *launch,
                      const struct event *event)
 {
-    uint64_t over_ns = GREATER(known_over(waits, launch, event), launch->called_ns);
+    uint64_t over_ns = GREATER(latest_end_ns(waits, launch, event), launch->called_ns);
     uint64_t room_ns = over_ns - launch->called_ns;
     uint64_t ns = event->activity.ns;
     int64_t start_ns = event->activity.start_ns;

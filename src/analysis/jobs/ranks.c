@@ -164,7 +164,7 @@ static bool ended_by(const struct process *process, int signal)
 
 /* A job launcher also ends the job if a rank exits early with status 0. Returns the first such
  * rank; or NULL if most ranks did so, since then they simply finished. */
-static struct rank_profile *find_deserter(struct ranks *ranks, uint64_t before_ns)
+static struct rank_profile *find_early_exit(struct ranks *ranks, uint64_t before_ns)
 {
     struct rank_profile *first = NULL;
     size_t count = 0;
@@ -189,12 +189,12 @@ static void find_first_death(struct ranks *ranks)
         if (rank->failed && (!*first || rank->end_ns < (*first)->end_ns))
             *first = rank;
     }
-    struct rank_profile *deserter = known && !silent && ended_by(known->failed, SIGTERM)
-                                        ? find_deserter(ranks, known->end_ns)
-                                        : NULL;
-    if (deserter) {
-        deserter->failed = deserter->main;
-        known = deserter;
+    struct rank_profile *early = known && !silent && ended_by(known->failed, SIGTERM)
+                                     ? find_early_exit(ranks, known->end_ns)
+                                     : NULL;
+    if (early) {
+        early->failed = early->main;
+        known = early;
     }
     bool silent_leads = silent && (!known || silent->end_ns < known->end_ns);
     bool is_silent = silent_leads && (!known || ended_by(known->failed, SIGTERM));

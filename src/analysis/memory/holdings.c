@@ -14,17 +14,17 @@ uint32_t holdings_find(const struct holdings *holdings, uint64_t handle)
     return map_get(&holdings->by_handle, handle, 0);
 }
 
-void holdings_revive(struct holdings *holdings, uint32_t object)
+void holdings_unmark_destroyed(struct holdings *holdings, uint32_t object)
 {
-    struct holding *all = holdings->objects.items;
+    struct gpu_object *all = holdings->objects.items;
     all[all[object].older].newer = all[object].newer;
     all[all[object].newer].older = all[object].older;
-    holdings->gone--;
+    holdings->destroyed--;
 }
 
 static void discard(struct holdings *holdings, uint32_t object)
 {
-    holdings->objects.items[object] = (struct holding){.newer = holdings->unused_object};
+    holdings->objects.items[object] = (struct gpu_object){.newer = holdings->unused_object};
     holdings->unused_object = object;
 }
 
@@ -33,7 +33,7 @@ uint32_t holdings_add(struct holdings *holdings, uint64_t handle)
     VECTOR_EXTEND(&holdings->objects, 1);
     uint32_t object = holdings_find(holdings, handle);
     if (object) {
-        holdings_revive(holdings, object);
+        holdings_unmark_destroyed(holdings, object);
     } else {
         object =
             map_intern(&holdings->by_handle, handle, 0,
@@ -41,8 +41,8 @@ uint32_t holdings_add(struct holdings *holdings, uint64_t handle)
         VECTOR_EXTEND(&holdings->objects, (size_t)object + 1);
         holdings->unused_object = holdings->objects.items[object].newer;
     }
-    struct holding *entry = &holdings->objects.items[object];
-    *entry = (struct holding){
+    struct gpu_object *entry = &holdings->objects.items[object];
+    *entry = (struct gpu_object){
         .handle = handle,
         .earlier_sequence = entry->sequence,
         .earlier_origin = entry->origin,
@@ -51,15 +51,15 @@ uint32_t holdings_add(struct holdings *holdings, uint64_t handle)
     return object;
 }
 
-void holdings_displace(struct holdings *holdings, uint32_t object)
+void holdings_drop_handle(struct holdings *holdings, uint32_t object)
 {
     holdings->objects.items[object].replaced = true;
     map_remove(&holdings->by_handle, holdings->objects.items[object].handle, 0);
 }
 
-void holdings_bury(struct holdings *holdings, uint32_t object)
+void holdings_mark_destroyed(struct holdings *holdings, uint32_t object)
 {
-    struct holding *all = holdings->objects.items;
+    struct gpu_object *all = holdings->objects.items;
     if (all[object].replaced) {
         discard(holdings, object);
         return;
@@ -68,11 +68,11 @@ void holdings_bury(struct holdings *holdings, uint32_t object)
     all[object].newer = 0;
     all[all[0].older].newer = object;
     all[0].older = object;
-    if (++holdings->gone <= HOLDINGS_REMEMBERED)
+    if (++holdings->destroyed <= HOLDINGS_REMEMBERED)
         return;
     uint32_t oldest = all[0].newer;
-    holdings_revive(holdings, oldest);
-    holdings_displace(holdings, oldest);
+    holdings_unmark_destroyed(holdings, oldest);
+    holdings_drop_handle(holdings, oldest);
     discard(holdings, oldest);
 }
 

@@ -12,7 +12,7 @@
 #define HOLDINGS_REMEMBERED 32768
 #define MOST_DEVICES 32
 
-struct holding {
+struct gpu_object {
     uint64_t handle;
     uint64_t bytes;
     uint64_t time_ns;
@@ -21,7 +21,7 @@ struct holding {
     uint32_t earlier_origin;
     uint32_t earlier_release;
     uint32_t origin;
-    uint32_t detail;     /* the acquire event's `variant` */
+    uint32_t detail;     /* the `variant` of its acquire or latest redefine event */
     uint32_t parent;     /* the object that this one keeps alive, or 0 */
     uint32_t references; /* held by the program */
     uint32_t dependents; /* live objects whose parent this is */
@@ -55,13 +55,13 @@ struct link {
 };
 
 struct holdings {
-    VECTOR(struct holding) objects; /* entry 0 heads the ring of destroyed objects */
+    VECTOR(struct gpu_object) objects; /* entry 0 heads the ring of destroyed objects */
     VECTOR(struct link) links;
     struct map by_handle;
     struct map link_index;
     uint32_t unused_object;
     uint32_t unused_link;
-    size_t gone;
+    size_t destroyed;
 };
 
 void holdings_deinit(struct holdings *holdings);
@@ -74,11 +74,11 @@ uint32_t holdings_find(const struct holdings *holdings, uint64_t handle);
 uint32_t holdings_add(struct holdings *holdings, uint64_t handle);
 
 /* Removes a live object from the index by handle, so that a new object can have its handle. */
-void holdings_displace(struct holdings *holdings, uint32_t object);
+void holdings_drop_handle(struct holdings *holdings, uint32_t object);
 
 /* Add an object, which must have no links, to the destroyed ring; or take it out again. */
-void holdings_bury(struct holdings *holdings, uint32_t object);
-void holdings_revive(struct holdings *holdings, uint32_t object);
+void holdings_mark_destroyed(struct holdings *holdings, uint32_t object);
+void holdings_unmark_destroyed(struct holdings *holdings, uint32_t object);
 
 /* holdings_link() finds or creates a link, and increments its count. The pointer is valid until the
  * next call. */
@@ -88,7 +88,7 @@ uint32_t holdings_find_link(const struct holdings *holdings, uint32_t object, en
                             uint64_t key);
 void holdings_unlink(struct holdings *holdings, uint32_t object, uint32_t link);
 
-static inline bool holding_exists(const struct holding *object)
+static inline bool object_is_live(const struct gpu_object *object)
 {
     return object->references || object->dependents;
 }

@@ -37,7 +37,7 @@ void ledger_deinit(struct ledger *ledger)
     map_deinit(&ledger->misuse_index);
 }
 
-static struct holding *object_at(const struct ledger *ledger, uint32_t object)
+static struct gpu_object *object_at(const struct ledger *ledger, uint32_t object)
 {
     return &ledger->holdings.objects.items[object];
 }
@@ -78,7 +78,7 @@ static void report(struct ledger *ledger, const struct event *event, enum misuse
                        });
 }
 
-static void report_mapping(struct ledger *ledger, const struct holding *object,
+static void report_mapping(struct ledger *ledger, const struct gpu_object *object,
                            const struct link *mapping)
 {
     const struct origin *origin = ledger_origin(ledger, object);
@@ -95,10 +95,10 @@ static void report_mapping(struct ledger *ledger, const struct holding *object,
 }
 
 /* Destroys the object if it has no references or dependents, then does the same for its parent. */
-static void settle(struct ledger *ledger, uint32_t index)
+static void destroy_if_unused(struct ledger *ledger, uint32_t index)
 {
-    while (index && !holding_exists(object_at(ledger, index))) {
-        struct holding *object = object_at(ledger, index);
+    while (index && !object_is_live(object_at(ledger, index))) {
+        struct gpu_object *object = object_at(ledger, index);
         while (object->links) {
             const struct link *link = &ledger->holdings.links.items[object->links];
             if (link->kind == LINK_MAPPING)
@@ -108,7 +108,7 @@ static void settle(struct ledger *ledger, uint32_t index)
         uint32_t parent = object->parent;
         object->parent = 0;
         ledger_count_out(ledger, object->origin, 1, object->bytes);
-        holdings_bury(&ledger->holdings, index);
+        holdings_mark_destroyed(&ledger->holdings, index);
         if (parent)
             object_at(ledger, parent)->dependents--;
         index = parent;
@@ -116,10 +116,10 @@ static void settle(struct ledger *ledger, uint32_t index)
 }
 
 /* Adds a dependent to the live object with that handle. Returns the object, or 0. */
-static uint32_t hold(struct ledger *ledger, uint64_t handle)
+static uint32_t add_dependent(struct ledger *ledger, uint64_t handle)
 {
     uint32_t held = handle ? holdings_find(&ledger->holdings, handle) : 0;
-    if (!held || !holding_exists(object_at(ledger, held)))
+    if (!held || !object_is_live(object_at(ledger, held)))
         return 0;
     object_at(ledger, held)->dependents++;
     return held;
@@ -128,13 +128,13 @@ static uint32_t hold(struct ledger *ledger, uint64_t handle)
 /* `old` had the same handle. If it looks live, a release was missed, or it was over-released. */
 static void acquire(struct ledger *ledger, uint32_t old, const struct event *event, bool selected)
 {
-    if (old && holding_exists(object_at(ledger, old))) {
-        holdings_displace(&ledger->holdings, old);
+    if (old && object_is_live(object_at(ledger, old))) {
+        holdings_drop_handle(&ledger->holdings, old);
         object_at(ledger, old)->references = 0;
-        settle(ledger, old);
+        destroy_if_unused(ledger, old);
     }
-    uint32_t parent = hold(ledger, event->resource.parent);
-    struct holding *object =
+    uint32_t parent = add_dependent(ledger, event->resource.parent);
+    struct gpu_object *object =
         object_at(ledger, holdings_add(&ledger->holdings, event->resource.handle));
     object->bytes = event->resource.bytes;
     object->sequence = event->resource.sequence;
@@ -165,9 +165,9 @@ static void link_event(struct ledger *ledger, uint32_t index, enum link_kind kin
 /* Revives a destroyed object, since the driver may have kept it alive. */
 static void add_reference(struct ledger *ledger, uint32_t index)
 {
-    struct holding *object = object_at(ledger, index);
-    if (!holding_exists(object)) {
-        holdings_revive(&ledger->holdings, index);
+    struct gpu_object *object = object_at(ledger, index);
+    if (!object_is_live(object)) {
+        holdings_unmark_destroyed(&ledger->holdings, index);
         ledger_count_in(ledger, object->origin, 1, object->bytes);
     }
     object->references++;
@@ -175,7 +175,7 @@ static void add_reference(struct ledger *ledger, uint32_t index)
 
 static void retain(struct ledger *ledger, uint32_t index, const struct event *event)
 {
-    struct holding *object = object_at(ledger, index);
+    struct gpu_object *object = object_at(ledger, index);
     object->revived |= !object->references;
     add_reference(ledger, index);
     object->retained = true;
@@ -195,7 +195,7 @@ static void forget_retains(struct ledger *ledger, uint32_t index)
 
 static void drop_reference(struct ledger *ledger, uint32_t index, const struct event *event)
 {
-    struct holding *object = object_at(ledger, index);
+    struct gpu_object *object = object_at(ledger, index);
     if (--object->references) {
         link_event(ledger, index, LINK_RELEASE, event);
         return;
@@ -203,7 +203,7 @@ static void drop_reference(struct ledger *ledger, uint32_t index, const struct e
     object->release = event->resource.stack;
     if (object->retained)
         forget_retains(ledger, index);
-    settle(ledger, index);
+    destroy_if_unused(ledger, index);
 }
 
 /* Releasing an unknown handle is an invalid free only if the event names a kind, which means that
@@ -211,7 +211,7 @@ static void drop_reference(struct ledger *ledger, uint32_t index, const struct e
 static void release(struct ledger *ledger, uint32_t index, const struct event *event, bool selected)
 {
     uint64_t kind = event->resource.kind;
-    struct holding *object = index ? object_at(ledger, index) : NULL;
+    struct gpu_object *object = index ? object_at(ledger, index) : NULL;
     bool is_checked = event->resource.is_checked;
     if (object)
         object->refusable = is_checked && object->references;
@@ -230,7 +230,7 @@ static void release(struct ledger *ledger, uint32_t index, const struct event *e
 static void refuse_release(struct ledger *ledger, uint32_t index, const struct event *event,
                            bool selected)
 {
-    struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
+    struct gpu_object *object = index ? object_at(ledger, index) : &(struct gpu_object){0};
     bool is_second = index && !object->refusable;
     enum failed_free failure = api_failed_free(event->resource.error);
     if (selected && failure == FREE_WAS_INVALID)
@@ -247,7 +247,7 @@ static void reset_context(struct ledger *ledger, const struct event *event)
     struct reset reset = {.image = ledger->image, .stack = stack_of(ledger, event)};
     struct map index = {0};
     for (uint32_t i = 1; i < ledger->holdings.objects.count; i++) {
-        struct holding *object = object_at(ledger, i);
+        struct gpu_object *object = object_at(ledger, i);
         if (!object->references || object->detail != event->resource.variant)
             continue;
         struct share share = ledger_share(ledger, object);
@@ -266,7 +266,7 @@ static void reset_context(struct ledger *ledger, const struct event *event)
 static void report_stale_use(struct ledger *ledger, uint32_t index, const struct event *event)
 {
     uint64_t sequence = event->resource.acquired_at;
-    const struct holding *object = index ? object_at(ledger, index) : &(struct holding){0};
+    const struct gpu_object *object = index ? object_at(ledger, index) : &(struct gpu_object){0};
     if (object->sequence == sequence)
         report(ledger, event, MISUSE_USE_AFTER_RELEASE, object->origin, object->release);
     else if (object->earlier_sequence == sequence)
@@ -279,7 +279,7 @@ static void report_stale_use(struct ledger *ledger, uint32_t index, const struct
 static void observe_existing(struct ledger *ledger, uint32_t index, const struct event *event)
 {
     struct holdings *holdings = &ledger->holdings;
-    struct holding *object = object_at(ledger, index);
+    struct gpu_object *object = object_at(ledger, index);
     if (event->kind == EVENT_MAP) {
         link_event(ledger, index, LINK_MAPPING, event);
     } else if (event->kind == EVENT_UNMAP) {
@@ -301,7 +301,7 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
     ledger->thread = event->thread;
     ledger->time_ns = event->time_ns;
     if (event->batch && ledger->blocks.count)
-        ledger_foresee_heap(ledger, event, event->batch);
+        ledger_prefetch_heap(ledger, event, event->batch);
     ledger->pools[ON_GPU].growth.work += event->kind == EVENT_LAUNCH;
     if (event->kind == EVENT_NOTE && event->note.code == NOTE_DEVICE && event->note.text)
         map_intern(&ledger->device_names, event->note.value, 0, event->note.text);
@@ -328,7 +328,7 @@ void ledger_observe(struct ledger *ledger, const struct event *event, bool selec
         report_stale_use(ledger, index, event);
     else if (event->kind == EVENT_SHORTAGE && selected)
         ledger_record_shortage(ledger, event);
-    else if (index && holding_exists(object_at(ledger, index)))
+    else if (index && object_is_live(object_at(ledger, index)))
         observe_existing(ledger, index, event);
 }
 
@@ -355,12 +355,12 @@ void ledger_end_image(struct ledger *ledger)
     forget_image(ledger);
 }
 
-static void tell_unfreed(struct ledger *ledger, uint32_t index, uint64_t time_ns, uint64_t count,
+static void emit_unfreed(struct ledger *ledger, uint32_t index, uint64_t time_ns, uint64_t count,
                          uint64_t bytes)
 {
     const struct origin *origin = &ledger->origins.items[index];
     if (origin->selected)
-        TELL(&ledger->listener, TRACE_UNFREED, .name = origin->kind, .stack = origin->stack,
+        EMIT(&ledger->listener, TRACE_UNFREED, .name = origin->kind, .stack = origin->stack,
              .resource = origin->resource, .start_ns = time_ns, .count = count, .bytes = bytes);
 }
 
@@ -368,11 +368,11 @@ void ledger_abandon_image(struct ledger *ledger)
 {
     VECTOR_EACH(object, &ledger->holdings.objects)
         if (object->references)
-            tell_unfreed(ledger, object->origin, object->time_ns, 1, object->bytes);
+            emit_unfreed(ledger, object->origin, object->time_ns, 1, object->bytes);
     for (size_t i = 0; i < ledger->blocks.capacity; i++) {
         const struct block *block = &ledger->blocks.slots[i];
         if (block->address)
-            tell_unfreed(ledger, block->origin, block->time_ns, block->count, block->bytes);
+            emit_unfreed(ledger, block->origin, block->time_ns, block->count, block->bytes);
     }
     forget_image(ledger);
 }

@@ -21,8 +21,8 @@ struct origin {
     uint64_t peak_number;
     uint64_t count_at_peak;
     uint64_t bytes_at_peak;
-    uint32_t followed; /* its live heap blocks; a sampled block counts as 1 here */
-    uint32_t site;     /* index in its pool's growth watch, or NO_SITE */
+    uint32_t live_blocks; /* its live heap blocks; a sampled block counts as 1 here */
+    uint32_t site;        /* index in its pool's growth watch, or NO_SITE */
     enum resource resource;
     bool selected;             /* created within the filter */
     struct heap_caller caller; /* heap only */
@@ -90,7 +90,7 @@ void ledger_count_in(struct ledger *ledger, uint32_t origin, uint64_t count, uin
 void ledger_count_out(struct ledger *ledger, uint32_t origin, uint64_t count, uint64_t bytes);
 
 /* Prefetches the table entries that the heap events in this batch will use. */
-void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size_t count);
+void ledger_prefetch_heap(struct ledger *ledger, const struct event *events, size_t count);
 
 /* Returns false if the event is not about the heap. */
 bool ledger_observe_heap(struct ledger *ledger, const struct event *event, bool selected);
@@ -109,18 +109,18 @@ static inline enum resource ledger_resource_of(const struct ledger *ledger,
 }
 
 static inline struct origin *ledger_origin(const struct ledger *ledger,
-                                           const struct holding *object)
+                                           const struct gpu_object *object)
 {
     return &ledger->origins.items[object->origin];
 }
 
-/* A share for `count` of the origin's objects. */
 static inline struct share origin_share(const struct origin *origin, uint64_t count, uint64_t bytes)
 {
     return (struct share){origin->kind, origin->stack, origin->test, count, bytes};
 }
 
-static inline struct share ledger_share(const struct ledger *ledger, const struct holding *object)
+static inline struct share ledger_share(const struct ledger *ledger,
+                                        const struct gpu_object *object)
 {
     return origin_share(ledger_origin(ledger, object), 1, object->bytes);
 }

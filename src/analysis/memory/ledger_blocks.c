@@ -10,7 +10,7 @@ static void end_block(struct ledger *ledger, const struct block *block)
         return;
     ledger_count_out(ledger, block->origin, block->count, block->bytes);
     struct origin *origin = &ledger->origins.items[block->origin];
-    origin->followed--;
+    origin->live_blocks--;
     if (ledger->heap_clock - block->birth < SHORT_LIFE) {
         origin->brief_count += block->count;
         origin->brief_bytes += block->bytes;
@@ -52,7 +52,7 @@ static uint32_t origin_for(struct ledger *ledger, const struct event *event, boo
 }
 
 /* With many stacks, each event has a chain of cache misses. Prefetching a batch overlaps them. */
-void ledger_foresee_heap(struct ledger *ledger, const struct event *events, size_t count)
+void ledger_prefetch_heap(struct ledger *ledger, const struct event *events, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (!event_is_of_heap(&events[i]))
@@ -94,7 +94,7 @@ static void allocate(struct ledger *ledger, const struct event *event, bool sele
     block.birth = ledger->heap_clock += block.count;
     put_block(ledger, &block);
     ledger_count_in(ledger, block.origin, block.count, block.bytes);
-    origin->followed++;
+    origin->live_blocks++;
     origin->made_count += block.count;
     origin->made_bytes += block.bytes;
 }
@@ -136,7 +136,7 @@ void ledger_conclude_heap(struct ledger *ledger)
         if (!resources[origin->resource].has_blocks || !origin->selected || !held->count)
             continue;
         const struct heap_caller *caller = &origin->caller;
-        bool is_bounded = !caller->most_bytes || (origin->followed <= caller->most_blocks &&
+        bool is_bounded = !caller->most_bytes || (origin->live_blocks <= caller->most_blocks &&
                                                   held->bytes <= caller->most_bytes);
         if (caller->keeper == KEPT_BY_RUNTIME && is_bounded) {
             verdicts->runtime_blocks.count += held->count;

@@ -17,7 +17,7 @@ struct conclusion {
 };
 
 /* How many frames, from the root, two stacks share. */
-static unsigned kinship(const struct recording *recording, uint32_t a, uint32_t b)
+static unsigned shared_frames(const struct recording *recording, uint32_t a, uint32_t b)
 {
     const struct stack *stacks = recording->stacks.items;
     while (a != b) {
@@ -63,11 +63,11 @@ static uint32_t caller_of(struct recording *recording, uint32_t stack)
 
 /* Scores how likely `release` is to give up `reference`. By priority: more shared frames, same
  * test, at least as many references as releases, same calling function, equal counts above 1. */
-static unsigned likeness(const struct recording *recording, const struct reference *reference,
-                         const struct release *release)
+static unsigned match_score(const struct recording *recording, const struct reference *reference,
+                            const struct release *release)
 {
     const struct link *link = release->link;
-    unsigned score = kinship(recording, reference->taken.stack, link->stack);
+    unsigned score = shared_frames(recording, reference->taken.stack, link->stack);
     score = 2 * score + (reference->taken.test == link->test);
     score = 2 * score + (reference->taken.count >= link->count);
     score = 2 * score + (reference->caller && reference->caller == release->caller);
@@ -83,7 +83,7 @@ static void match(const struct recording *recording, reference_list *references,
         struct reference *best = NULL;
         unsigned best_score = 0;
         VECTOR_EACH(reference, references) {
-            unsigned score = likeness(recording, reference, release);
+            unsigned score = match_score(recording, reference, release);
             if (reference->unmatched && (!best || score > best_score)) {
                 best = reference;
                 best_score = score;
@@ -92,7 +92,7 @@ static void match(const struct recording *recording, reference_list *references,
         if (!best)
             return;
         VECTOR_EACH(reference, references)
-            if (reference->unmatched && likeness(recording, reference, release) == best_score)
+            if (reference->unmatched && match_score(recording, reference, release) == best_score)
                 reference->tie = best->tie;
         uint64_t taken = LESSER(left, best->unmatched);
         best->unmatched -= taken;
@@ -117,7 +117,7 @@ static void match_by_order(reference_list *references, uint64_t releases)
 DEFINE_ORDER(compare_releases, struct release, DOWN(best_score) ?: UP(link))
 
 /* Lists the object's references, and matches its releases with them, best score first. */
-static void match_all(const struct ledger *ledger, const struct holding *object,
+static void match_all(const struct ledger *ledger, const struct gpu_object *object,
                       reference_list *references)
 {
     const struct link *links = ledger->holdings.links.items;
@@ -148,7 +148,7 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
         release->caller = caller_of(recording, release->link->stack);
     VECTOR_EACH(release, &releases)
         for (size_t i = 0; i < references->count; i++) {
-            unsigned score = likeness(recording, &references->items[i], release);
+            unsigned score = match_score(recording, &references->items[i], release);
             release->best_score = GREATER(release->best_score, score);
         }
     VECTOR_SORT(&releases, compare_releases);
@@ -160,7 +160,7 @@ static void match_all(const struct ledger *ledger, const struct holding *object,
 /* Adds the object's unmatched retains to leak `number`. If a release could have meant any of
  * several, all of those are listed. Returns the test to blame for the object. */
 static uint32_t add_unmatched_retains(struct conclusion *work, uint32_t number,
-                                      const struct holding *object)
+                                      const struct gpu_object *object)
 {
     reference_list references = {0};
     match_all(work->ledger, object, &references);
@@ -196,9 +196,9 @@ static bool is_first(struct map *set, uint64_t a, uint64_t b)
     return set->count > before;
 }
 
-static void add_kept(struct conclusion *work, uint32_t number, const struct holding *object)
+static void add_kept(struct conclusion *work, uint32_t number, const struct gpu_object *object)
 {
-    struct holding *objects = work->ledger->holdings.objects.items;
+    struct gpu_object *objects = work->ledger->holdings.objects.items;
     struct leak *leak = &work->ledger->verdicts.leaks.items[number - 1];
     for (uint32_t index = object->parent;
          index && !objects[index].references && is_first(&work->seen, number, index);
@@ -212,7 +212,7 @@ static void add_kept(struct conclusion *work, uint32_t number, const struct hold
     }
 }
 
-static void add_object(struct conclusion *work, struct holding *object)
+static void add_object(struct conclusion *work, struct gpu_object *object)
 {
     struct ledger *ledger = work->ledger;
     struct origin *origin = ledger_origin(ledger, object);

@@ -50,10 +50,10 @@ static struct origin *change_origin(struct ledger *ledger, uint32_t index)
     return origin;
 }
 
-static inline void tell(const struct ledger *ledger, enum trace_kind kind,
+static inline void emit(const struct ledger *ledger, enum trace_kind kind,
                         const struct origin *origin, uint64_t count, uint64_t bytes)
 {
-    TELL(&ledger->listener, kind, .thread = ledger->thread, .name = origin->kind,
+    EMIT(&ledger->listener, kind, .thread = ledger->thread, .name = origin->kind,
          .stack = origin->stack, .resource = origin->resource, .selected = origin->selected,
          .start_ns = ledger->time_ns, .count = count, .bytes = bytes);
 }
@@ -78,7 +78,7 @@ void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint
     origin->count += count;
     origin->bytes += bytes;
     watch_growth(pool, origin, count, bytes);
-    tell(ledger, TRACE_ACQUIRE, origin, count, bytes);
+    emit(ledger, TRACE_ACQUIRE, origin, count, bytes);
     pool->bytes += bytes;
     if (pool->bytes > pool->peak_bytes) {
         pool->peak_bytes = pool->bytes;
@@ -95,7 +95,7 @@ void ledger_count_out(struct ledger *ledger, uint32_t index, uint64_t count, uin
     origin->bytes -= bytes;
     if (origin->site != NO_SITE)
         growth_release(&pool->growth, origin->site, count, bytes);
-    tell(ledger, TRACE_RELEASE, origin, count, bytes);
+    emit(ledger, TRACE_RELEASE, origin, count, bytes);
     pool->bytes -= bytes;
 }
 

@@ -5,9 +5,9 @@
 #define MOST_SHORTAGES 32
 
 /* A buffer occupies a device's memory only after its first use on that device. */
-static bool is_holder(const struct holding *object, const struct shortage *shortage)
+static bool is_holder(const struct gpu_object *object, const struct shortage *shortage)
 {
-    return !resources[shortage->resource].has_blocks && holding_exists(object) && object->bytes &&
+    return !resources[shortage->resource].has_blocks && object_is_live(object) && object->bytes &&
            (!shortage->device || object->resident >> shortage->device % MOST_DEVICES & 1);
 }
 
@@ -80,7 +80,7 @@ static void conclude(struct ledger *ledger, struct shortage *shortage, uint32_t 
     VECTOR_EACH(holder, &at_the_time)
         shares_add(&shortage->holders, &holders, 0, holder);
     VECTOR_EACH(object, &ledger->holdings.objects) {
-        if (!holding_exists(object) || !(object->shortages & bit))
+        if (!object_is_live(object) || !(object->shortages & bit))
             continue;
         struct share share = ledger_share(ledger, object);
         add_unreleased(shortage, &holders, share, object->blamed ? object->blamed - 1 : share.test);

@@ -39,13 +39,13 @@ char *tests_title(const struct tests *tests, uint32_t test)
                         *range ? ", range " : "", range);
 }
 
-static void tell_run(struct tests *tests, const struct test_run *run, uint64_t ns)
+static void emit_run(struct tests *tests, const struct test_run *run, uint64_t ns)
 {
     const struct test *test = &tests->all.items[run->test];
     if (!tests->listener.visit || test->range)
         return;
     AUTO_FREE char *title = tests_title(tests, run->test);
-    TELL(&tests->listener, TRACE_TEST, .thread = run->thread,
+    EMIT(&tests->listener, TRACE_TEST, .thread = run->thread,
          .name =
              test->method ? string_pool_add(&tests->recording->strings, title) : test->class_name,
          .is_unfinished = run->open, .start_ns = run->start_ns, .ns = ns);
@@ -54,7 +54,7 @@ static void tell_run(struct tests *tests, const struct test_run *run, uint64_t n
 void tests_end_image(struct tests *tests)
 {
     VECTOR_EACH(run, &tests->open)
-        tell_run(tests, run, 0);
+        emit_run(tests, run, 0);
     VECTOR_FREE(&tests->runs);
     VECTOR_FREE(&tests->open);
     VECTOR_FREE(&tests->unused_runs);
@@ -142,7 +142,7 @@ void tests_observe(struct tests *tests, const struct event *event)
     uint64_t ns = event->time_ns - LESSER(run->start_ns, event->time_ns);
     tests->all.items[run->test].ns += ns;
     tests->all.items[run->test].was_skipped |= event->test.was_skipped;
-    tell_run(tests, run, ns);
+    emit_run(tests, run, ns);
     if (tests->all.items[run->test].range)
         *VECTOR_ADD(&tests->unused_runs) = map_remove(&tests->run_index, run->id, 0);
     VECTOR_EACH(open, &tests->open)
