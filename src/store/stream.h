@@ -34,7 +34,7 @@ struct pending_stack {
     uint32_t *stack; /* holds the node, until stream_finish() puts the stack there */
 };
 
-/* Takes that event, with a node in place of its stack. Stacks are made in a second step, so that
- * memory can be fetched for several at once. */
+/* Describes the current event, with a node number in place of its stack. stream_finish() builds the
+ * stack later, so that the nodes of a whole batch can be prefetched. */
 void stream_take(struct stream *stream, struct raw_event *event, struct pending_stack *pending);
 void stream_finish(const struct pending_stack *pending);

@@ -374,5 +374,8 @@ void ledger_abandon_image(struct ledger *ledger)
         if (block->address)
             emit_unfreed(ledger, block->origin, block->time_ns, block->count, block->bytes);
     }
+    VECTOR_EACH(block, &ledger->moving)
+        if (block->address)
+            emit_unfreed(ledger, block->origin, block->time_ns, block->count, block->bytes);
     forget_image(ledger);
 }

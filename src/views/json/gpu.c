@@ -130,7 +130,7 @@ static void write_paging(struct json *json, struct profile *profile, const struc
     write_stack(json, profile, site->stack, "");
 }
 
-static void write_advice(struct json *json, struct profile *profile, const struct finding *finding)
+static void write_finding(struct json *json, struct profile *profile, const struct finding *finding)
 {
     static const char *const kinds[] = {
         [FINDING_HOST_WORK] = "gpu-idle",          [FINDING_LAUNCH_BOUND] = "launch-bound",
@@ -193,7 +193,7 @@ void json_gpu(struct json *json, struct profile *profile)
     JSON_OBJECTS(json, "streams", &gpu->devices.streams, write_stream, json, profile);
     JSON_OBJECTS(json, "ranges", &gpu->ranges.rows, write_range, json, profile);
     JSON_OBJECTS(json, "unified_memory", &gpu->paging.sites, write_paging, json, profile);
-    JSON_OBJECTS(json, "findings", &gpu->findings, write_advice, json, profile);
+    JSON_OBJECTS(json, "findings", &gpu->findings, write_finding, json, profile);
     JSON_OBJECTS(json, "faults", &gpu->unfinished.faults, write_fault, json, profile);
     JSON_OBJECTS(json, "unfinished", &gpu->unfinished.launches, write_unfinished, json, profile);
     JSON_OBJECTS(json, "open_calls", &gpu->unfinished.calls, write_open_call, json, profile);
