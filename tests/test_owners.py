@@ -19,7 +19,9 @@ def test_a_name_that_only_begins_like_a_runtimes_is_the_users(stackfall, build, 
     assert sites(recording) == {7001: "leak_in_library", 7002: "core::leak_in_core"}
 
 
-@pytest.mark.parametrize("flags", [[], ["-Cstrip=debuginfo"]], ids=["lines", "symbols"])
+@pytest.mark.parametrize(
+    "flags", [[], ["-Cstrip=debuginfo"], ["-Cstrip=debuginfo", "-Csymbol-mangling-version=v0"]]
+)
 def test_rusts_library_is_not_the_site(stackfall, build, flags):
     recording = stackfall.record(build("forgets.rs", *flags), options=["--heap"])
     assert sites(recording)[7001] == "forgets::forgets"

@@ -138,6 +138,13 @@ def test_an_ordered_event_of_a_later_release_keeps_the_order_of_the_others(stack
     assert [leak["bytes"] for leak in leaks["leaks"]] == [2000] and not leaks["misuse"]
 
 
+def test_a_gpu_object_whose_kind_is_called_heap_is_no_heap_block(stackfall):
+    records = [record(1, payload=b"heap"), record(4, 42), *[record(48, 1, 2, 0, 100, 1)] * 4]
+    journal = journals.header() + journals.chunk(b"".join(records))
+    Path("odd.journal").write_bytes(journal.ljust(4096, b"\0"))
+    assert stackfall.open(".").leaks()["objects"] == 4
+
+
 def test_a_later_format_is_refused_by_name(stackfall):
     Path("later.journal").write_bytes(handwritten_journal("<", version=3))
     result = stackfall("report", ".")

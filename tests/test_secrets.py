@@ -38,6 +38,9 @@ SECRET = [
     ["sshpass", "-p", "@@", "ssh", "-p", "22", "host"],
     ["docker", "login", "-u", "me", "-p", "@@"],
     ["-c", "redis-cli ping; ls -a here && redis-cli -a @@ ping | curl -u me:@@ host"],
+    ["sudo", "-u", "http", "curl", "-su", "me:@@"],
+    ["-c", "mysql -e 'select 1;' -p@@"],
+    ["--scheme", "https", "-api-key=@@"],
     ["smbclient", "//host/share", "--user=me%@@"],
 ]
 INNOCENT = """--max-tokens 100 --tokenizer=gpt2 --passes=3 --key-size=2048 --key=2,2n -pass 1
@@ -71,6 +74,9 @@ def test_a_secret_is_masked_and_nothing_else(stackfall, arguments):
         "postgres://me:1234/hunter2@host",
         "mysql://me:it'shunter2@host",
         "mysql '--password=a hunter2' db",
+        "tool login -password hunter2",
+        "https -api-key=hunter2:id",
+        "curl \\\n -u \\\n me:hunter2",
         "Server=db; Password=a hunter2; Database=shop",
         '["--password", "hunter2"]',
     ],

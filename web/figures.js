@@ -24,7 +24,8 @@ export const count = (number) => grouped.format(number);
 export const share = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 
 /** @param {number} weight @param {number} value */
-export const amount = (weight, value) => (profile.weights[weight].isTime ? time(value) : bytes(value));
+export const amount = (weight, value) =>
+  profile.weights[weight].isTime ? time(value) : bytes(value);
 
 /** A point in time, as exactly as `step` needs. @param {number} ns @param {number} step */
 export function moment(ns, step) {

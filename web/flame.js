@@ -212,7 +212,9 @@ class Flame {
 
 export function addFlameGraph() {
   const flame = new Flame();
-  const weights = profile.weights.map(({ title }, weight) => button(title, () => change({ weight })));
+  const weights = profile.weights.map(({ title }, weight) =>
+    button(title, () => change({ weight })),
+  );
   const invert = button("Inverted", () => change({ inverted: !state.inverted }));
   const search = element("input", {
     id: "search",

@@ -156,7 +156,10 @@ function addFunctions() {
   ];
   const table = new Table("functions", "Functions", columns, (row) => inspectFunction(row.func));
   watch(["weight", "span", "thread"], () =>
-    table.fill(currentTree().functions(), `${profile.weights[state.weight].title}, as in the flame graph`),
+    table.fill(
+      currentTree().functions(),
+      `${profile.weights[state.weight].title}, as in the flame graph`,
+    ),
   );
 }
 

@@ -1,12 +1,5 @@
 /* The call tree of the chosen weight, span and thread. Paths go by line; here a function is one. */
-import {
-  callerOf,
-  frameNumberOf,
-  functionOf,
-  marksOf,
-  pathCount,
-  profile,
-} from "./data.js";
+import { callerOf, frameNumberOf, functionOf, marksOf, pathCount, profile } from "./data.js";
 import { state } from "./state.js";
 
 /* A node's parent has a lower number. Node 0 is the root. */

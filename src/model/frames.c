@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
@@ -122,7 +123,7 @@ static bool is_rust(const char *symbol)
     const char *hash = strstr(symbol, "17h");
     while (hash && strspn(hash + 3, "0123456789abcdef") != RUST_HASH_DIGITS)
         hash = strstr(hash + 1, "17h");
-    return text_starts_with(symbol, "_RN") ||
+    return (text_starts_with(symbol, "_R") && isupper((unsigned char)symbol[2])) ||
            (text_starts_with(symbol, "_ZN") && hash && hash[3 + RUST_HASH_DIGITS] == 'E');
 }
 

@@ -49,7 +49,8 @@ static const struct row {
      "libJOCL libJOCL_* libJOCLBlas* libjocl liblwjgl liblwjgl64 liblwjgl_* libjnidispatch libjvm "
      "libffi _ctypes _cffi_backend _cl libcublas libcublasLt libcudnn libcudnn_* libcufft "
      "libcufftw "
-     "libcurand libcusolver libcusolverMg libcusparse libcusparseLt libnccl"},
+     "libcurand libcusolver libcusolverMg libcusparse libcusparseLt libnccl libcublasmp libcufftMp "
+     "libcusolverMp"},
     {OWNER_BINDING, MODULE_FILE, "jna[0-9]*.tmp"},
     {OWNER_BINDING, SOURCE_PATH, "*/opencl.hpp */cl2.hpp */cl.hpp */stackfall.h", NATIVE_CODE},
     {OWNER_BINDING, FUNCTION, "std::* __rust_* __rdl_*", NATIVE_CODE},
@@ -95,10 +96,11 @@ static char *library_name(const char *path)
     const char *file = text_basename(path);
     bool is_library = text_ends_with(file, ".so") || strstr(file, ".so.");
     char *name = alloc_printf("%.*s", is_library ? (int)strcspn(file, ".") : 0, file);
-    char *dash = strrchr(name, '-');
-    size_t rest = dash ? strlen(dash + 1) : 0;
-    if (rest && strspn(dash + 1, rest == HASH_DIGITS ? "0123456789abcdef" : "0123456789") == rest)
-        *dash = '\0';
+    for (char *dash; (dash = strrchr(name, '-')); *dash = '\0') {
+        size_t rest = strlen(dash + 1);
+        if (strspn(dash + 1, rest == HASH_DIGITS ? "0123456789abcdef" : "0123456789") != rest)
+            break;
+    }
     return name;
 }
 

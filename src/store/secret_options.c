@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define LONGEST_PROGRAM 24
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 static const struct secret_options known[] = {
     {" curl ", {"-u", "--user", "-U", "--proxy-user"}, ':'},
@@ -23,26 +24,38 @@ static const struct secret_options known[] = {
     {" ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ", {"-w"}},
 };
 
-const struct secret_options *secret_options_of(const char *program, size_t size)
+unsigned secret_options_of(const char *program, size_t size)
 {
     char padded[LONGEST_PROGRAM + sizeof "  "];
     if (!size || size > LONGEST_PROGRAM)
-        return NULL;
+        return 0;
     snprintf(padded, sizeof padded, " %.*s ", (int)size, program);
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strstr(known[i].programs, padded))
-            return &known[i];
-    return NULL;
+            return 1U << i;
+    return 0;
 }
 
-size_t secret_options_match(const struct secret_options *options, const char *word)
+/* Returns how much of `word` the option takes, or 0. */
+static size_t match(const char *option, bool may_be_grouped, const char *word)
 {
-    for (size_t i = 0; i < COUNT_OF(options->options) && options->options[i]; i++) {
-        const char *option = options->options[i];
-        size_t size = strlen(option);
-        /* A long option must match in full: --user is not --user-agent. */
-        if (text_starts_with(word, option) && (option[1] != '-' || strchr("= \t", word[size])))
-            return size;
-    }
-    return 0;
+    size_t size = strlen(option);
+    /* A long option must match in full: --user is not --user-agent. */
+    if (text_starts_with(word, option))
+        return option[1] != '-' || strchr("= \t", word[size]) ? size : 0;
+    /* A short one may end a group, as in `curl -su`. */
+    size = *word == '-' ? 1 + strspn(word + 1, LETTERS) : 0;
+    return may_be_grouped && size > 2 && word[size - 1] == option[1] && strchr(" \t", word[size])
+               ? size
+               : 0;
+}
+
+const struct secret_options *secret_options_match(unsigned programs, const char *word, size_t *size)
+{
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        for (size_t k = 0; programs >> i & 1 && k < COUNT_OF(known->options) && known[i].options[k];
+             k++)
+            if ((*size = match(known[i].options[k], !known[i].is_attached, word)))
+                return &known[i];
+    return NULL;
 }

@@ -11,8 +11,10 @@ struct secret_options {
     bool is_attached; /* the value must be attached, as in -pPASSWORD */
 };
 
-/* Returns NULL if the program is not known to have such options. */
-const struct secret_options *secret_options_of(const char *program, size_t size);
+/* Returns the bit that stands for this program's options, or 0 if it has none. */
+unsigned secret_options_of(const char *program, size_t size);
 
-/* Returns the length of the option that `word` begins with, or 0. */
-size_t secret_options_match(const struct secret_options *options, const char *word);
+/* Returns the options, among those of `programs`, that have the one which `word` begins with; or
+ * NULL. Sets `*size` to its length. */
+const struct secret_options *secret_options_match(unsigned programs, const char *word,
+                                                  size_t *size);

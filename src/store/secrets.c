@@ -1,6 +1,7 @@
 #include "store/secrets.h"
 
 #include "base/alloc.h"
+#include "base/macros.h"
 #include "base/text.h"
 #include "store/secret_names.h"
 #include "store/secret_options.h"
@@ -26,13 +27,13 @@ struct argument {
     bool is_script; /* it follows a shell's -c */
 };
 
-/* The most recent program on the command line that has password options of its own. */
-struct program {
-    const struct secret_options *options;
-    bool awaits_value; /* the previous word was such an option */
+/* The programs in the present command that have password options of their own. */
+struct programs {
+    unsigned named;                       /* see secret_options_of() */
+    const struct secret_options *awaited; /* the previous word was one of these options */
 };
 
-/* Accepts short numbers such as 2 and 0.1, and sort keys such as 2,2n. */
+/* A short number such as 2, 0.1 or sort's 2,2n. */
 static bool is_number(const char *value, const char *end)
 {
     size_t digits = strspn(value, DIGITS);
@@ -139,18 +140,19 @@ static struct part password_in_url(const char *at)
 }
 
 /* `word` is the start of an argument, or of a word within one. */
-static struct part value_for_program(struct argument argument, struct program *program,
+static struct part value_for_program(struct argument argument, struct programs *programs,
                                      const char *word)
 {
-    const struct secret_options *options = program->options;
     const struct part none = {word, word};
-    size_t option_size = program->awaits_value ? 0 : secret_options_match(options, word);
-    if (!program->awaits_value && !option_size)
+    size_t option_size = 0;
+    const struct secret_options *options =
+        programs->awaited ?: secret_options_match(programs->named, word, &option_size);
+    if (!options)
         return none;
     const char *start = word + option_size + (option_size && word[option_size] == '=');
     bool is_in_text = argument.is_script || word > argument.text;
     const char *end = is_in_text ? end_of_value(start, BLANKS ";|&") : start + strlen(start);
-    program->awaits_value = option_size && start == end && !options->is_attached;
+    programs->awaited = option_size && start == end && !options->is_attached ? options : NULL;
     if (start == end || is_next_option(start, (size_t)(end - start)))
         return none;
     if (options->after_user) {
@@ -158,33 +160,37 @@ static struct part value_for_program(struct argument argument, struct program *p
         return mark ? (struct part){mark + 1, end} : none;
     }
     /* In `sshpass -p PASSWORD ssh -p 22`, the second -p is another program's. */
-    program->options = NULL;
+    programs->named = 0;
     return (struct part){start, end};
 }
 
-static struct part next_secret(struct argument argument, struct program *program, const char *at)
+static struct part next_secret(struct argument argument, struct programs *programs, const char *at)
 {
-    bool starts_word = !strchr(BLANKS, *at) && (at == argument.text || strchr(BLANKS, at[-1]));
-    if (starts_word && program->options) {
-        struct part value = value_for_program(argument, program, at);
-        if (value.end > value.start)
-            return value;
-    }
-    if (argument.is_script && (strchr(";|\n", *at) || text_starts_with(at, "&&")))
-        *program = (struct program){0};
     size_t size = strspn(at, NAME_CHARACTERS);
-    if (!size)
-        return text_starts_with(at, "://") ? password_in_url(at + 3)
-                                           : (struct part){at + 1, at + 1};
-    if (strchr(BLANKS, at[size]) && !program->options)
-        *program = (struct program){secret_options_of(at, size)};
-    return value_after(argument, (struct part){at, at + size});
+    struct part by_name = size ? value_after(argument, (struct part){at, at + size})
+                          : text_starts_with(at, "://") ? password_in_url(at + 3)
+                                                        : (struct part){at + 1, at + 1};
+    bool starts_word = !strchr(BLANKS "\\", *at) && (at == argument.text || strchr(BLANKS, at[-1]));
+    struct part by_program =
+        starts_word ? value_for_program(argument, programs, at) : (struct part){at, at};
+    if (by_program.start == by_program.end) {
+        programs->named |= strchr(BLANKS, at[size]) ? secret_options_of(at, size) : 0;
+        return by_name;
+    }
+    /* `-password x` may also be -p with its value attached, so both readings are masked. */
+    return by_name.start == by_name.end ? by_program
+                                        : (struct part){LESSER(by_name.start, by_program.start),
+                                                        GREATER(by_name.end, by_program.end)};
 }
 
-static char *mask_within(struct argument argument, struct program *program, char *out)
+static char *mask_within(struct argument argument, struct programs *programs, char *out)
 {
-    for (const char *at = argument.text; *at;) {
-        struct part secret = next_secret(argument, program, at);
+    for (const char *at = argument.text, *command_end = at; *at;) {
+        if (argument.is_script && at >= command_end) {
+            *programs = at == argument.text ? *programs : (struct programs){0};
+            command_end = end_of_value(at + (at > argument.text), ";|&\n");
+        }
+        struct part secret = next_secret(argument, programs, at);
         out = mempcpy(out, at, (size_t)(secret.start - at));
         if (secret.end > secret.start)
             out = stpcpy(out, MASK);
@@ -199,13 +205,13 @@ char *secrets_mask(const char *command, size_t *size)
     char *out = masked;
     enum secrecy of_next = NOT_SECRET;
     bool is_script = false;
-    struct program program = {0};
+    struct programs programs = {0};
     for (const char *argument = command; argument <= command + *size; out++) {
         size_t length = strlen(argument);
         bool is_value = length && !is_next_option(argument, length) &&
                         is_secret(of_next, argument, argument + length);
         out = is_value ? stpcpy(out, MASK)
-                       : mask_within((struct argument){argument, is_script}, &program, out);
+                       : mask_within((struct argument){argument, is_script}, &programs, out);
         bool is_option = *argument == '-' && strspn(argument, NAME_CHARACTERS) == length;
         of_next = is_option && !is_value ? secrecy_of_name(argument, length) : NOT_SECRET;
         is_script = is_option && length <= sizeof "-euxc" && argument[1] != '-' &&

@@ -1,4 +1,4 @@
-/* The launches of one image, from the host's call until the device reports on them. */
+/* One process image's launches, kept from the API call until the device reports them. */
 #pragma once
 
 #include "model/event.h"

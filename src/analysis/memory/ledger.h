@@ -104,8 +104,9 @@ void ledger_conclude_leaks(struct ledger *ledger);
 static inline enum resource ledger_resource_of(const struct ledger *ledger,
                                                const struct event *event)
 {
-    return event->kind == EVENT_ALLOCATE || event->resource.kind == ledger->heap_kind ? ON_HEAP
-                                                                                      : ON_GPU;
+    bool is_heaps_shortage =
+        event->kind == EVENT_SHORTAGE && event->resource.kind == ledger->heap_kind;
+    return event->kind == EVENT_ALLOCATE || is_heaps_shortage ? ON_HEAP : ON_GPU;
 }
 
 static inline struct origin *ledger_origin(const struct ledger *ledger,

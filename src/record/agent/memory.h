@@ -19,7 +19,7 @@ bool memory_holds(const uint32_t *word, uint32_t value);
  * stops at the fault. */
 bool memory_try(void (*function)(void *), void *argument);
 
-/* Call when the thread's signal mask may have changed: memory_try() caches what it blocks. */
+/* Call when the thread's signal mask may have changed: memory_try() caches that mask. */
 void memory_forget_mask(void);
 
 /* Call from a fault handler. If the fault is within memory_try(), jumps back there. */

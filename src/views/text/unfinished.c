@@ -89,8 +89,8 @@ static bool print_image(const struct page *page, struct profile *profile, uint32
     }
     if (streams && !faulted && (process->ending != ENDING_SIGNAL || !process->crash.number))
         page_paragraph(page, STYLE_DIM, "",
-                       "The GPU reports in the order of launching, and up to 50 ms late: what is "
-                       "later than the first, or that recent, may have finished.");
+                       "The GPU reports in launch order, and up to 50 ms late. Work launched after "
+                       "the first entry, or in the last 50 ms, may have finished.");
     return true;
 }
 

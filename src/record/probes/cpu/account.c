@@ -17,9 +17,9 @@ void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t s
     *account = (struct cpu_account){.step_ns = step_ns, .charged = now.exact, .last = now};
 }
 
-/* A timer signal is delayed until the system call returns, so a late signal means a long call. If
- * most of a thread's signals are late, an on-time one comes from a short call, which must not be
- * charged the long calls' backlog. Lateness is measured from the phase of a tick in user code. */
+/* A timer signal waits for the system call to return, so a late one means a long call. If most are
+ * late, an on-time one marks a short call, which must not be given the long calls' uncharged time.
+ * On time means a whole number of timer steps after the last tick that fell in user code. */
 static void classify_system_call(struct cpu_account *account, uint64_t wall_ns, uint64_t system_ns)
 {
     uint64_t margin = account->step_ns / ON_TIME_DIVISOR;

@@ -106,7 +106,7 @@ OPENCL_EXTENSIONS
 #undef REAL
 #undef ROW
 
-/* The entry points. */
+/* One set of entry points for each loader or driver: see routes.h. */
 
 #define ROUTE 0
 #include "record/probes/opencl/entry_points.h"
