@@ -116,8 +116,8 @@ agent_sources = account_sources + files(
   'record/probes/cpu/sampler.c', 'record/probes/cpp_tests/catch2.c',
   'record/probes/cpp_tests/cpp_string.c', 'record/probes/cpp_tests/gtest.c',
   'record/probes/cpp_tests/program_symbols.c', 'record/probes/java/watch.c',
-  'record/probes/heap/recorder.c', 'record/probes/opencl/watch.c', 'record/probes/python/classes.c',
-  'record/probes/python/code.c', 'record/probes/python/frames.c', 'record/probes/python/pytest.c',
+  'record/probes/heap/recorder.c', 'record/probes/opencl/watch.c', 'runtimes/python/classes.c',
+  'runtimes/python/code.c', 'record/probes/python/frames.c', 'record/probes/python/pytest.c',
   'record/probes/python/pytest_outcome.c', 'record/probes/python/python.c',
   'record/probes/python/unittest.c', 'record/probes/ranges/ranges.c')
 if cpu != 'mips'

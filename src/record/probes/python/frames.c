@@ -15,8 +15,8 @@
 #include "record/agent/stacks/interpreter.h"
 #include "record/agent/stacks/providers.h"
 #include "record/agent/test_polling.h"
-#include "record/probes/python/code.h"
-#include "record/probes/python/releases.h"
+#include "runtimes/python/code.h"
+#include "runtimes/python/releases.h"
 
 #include <limits.h>
 #include <pthread.h>

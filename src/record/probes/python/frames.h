@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/agent/thread.h"
-#include "record/probes/python/layout.h"
+#include "runtimes/python/layout.h"
 
 /* Returns NULL for a release that is not known. */
 const struct python_layout *python_layout(unsigned minor_version);

@@ -4,10 +4,10 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "record/agent/memory.h"
-#include "record/probes/python/classes.h"
 #include "record/probes/python/frames.h"
 #include "record/probes/python/pytest.h"
 #include "record/probes/python/python.h"
+#include "runtimes/python/classes.h"
 
 #define LOCALS_TO_SEARCH 8
 #define MAX_PATH_NAME 512

@@ -1,7 +1,7 @@
 /* Reads the attributes of classes without the GIL. For use within memory_try(). */
 #pragma once
 
-#include "record/probes/python/code.h"
+#include "runtimes/python/code.h"
 
 #include <stddef.h>
 

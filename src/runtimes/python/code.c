@@ -1,4 +1,4 @@
-#include "record/probes/python/code.h"
+#include "runtimes/python/code.h"
 
 #include "base/cursor.h"
 #include "base/macros.h"

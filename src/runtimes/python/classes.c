@@ -1,4 +1,4 @@
-#include "record/probes/python/classes.h"
+#include "runtimes/python/classes.h"
 
 #include "base/text.h"
 

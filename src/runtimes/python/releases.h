@@ -3,7 +3,7 @@
  * specialise the stack walk for each release. */
 #pragma once
 
-#include "record/probes/python/layout.h"
+#include "runtimes/python/layout.h"
 
 #include <stddef.h>
 

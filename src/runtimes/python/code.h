@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/builder.h"
-#include "record/probes/python/layout.h"
+#include "runtimes/python/layout.h"
 
 #include <sys/types.h>
 
