@@ -136,10 +136,12 @@ def test_a_loop_that_misses_every_tick_is_sampled(stackfall, build):
 
 
 @pytest.mark.slow
-def test_timers_alone_are_fair_to_code_that_loses_the_cpu_between_ticks(stackfall, build):
+def test_time_that_hides_from_the_tick_does_not_make_other_code_the_hottest(stackfall, build):
     recording = stackfall.record(build("paced.c"), "compete", env={"STACKFALL_PERF": "0"})
-    share = share_under(recording.folded(), "reads_its_clock", among="take_turns")
-    assert share == pytest.approx(float(recording.result.stdout), abs=0.05)
+    reading, computing = map(float, recording.result.stdout.split())
+    hidden = recording.seconds_under("reads_its_clock") + recording.seconds_under("[unsampled]")
+    assert reading > 2 * computing  # so a fair split has a clear winner
+    assert 0.7 * computing < recording.seconds_under("computes") < hidden
 
 
 def test_the_time_of_a_fork_is_the_forks(stackfall, build):

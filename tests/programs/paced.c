@@ -43,44 +43,45 @@ static void between_ticks(void)
 
 static NOINLINE void reads_its_clock(void)
 {
-    for (double end = thread_seconds() + 0.03; thread_seconds() < end;)
+    for (double end = thread_seconds() + 0.06; thread_seconds() < end;)
         for (volatile int i = 0; i < 10000; i++)
             continue;
 }
 
 static NOINLINE void computes(void)
 {
-    for (volatile int i = 0; i < 15000000; i++)
-        continue;
+    SPIN(0.02);
 }
 
-static void *take_turns(void *seconds)
+static void *keeps_busy(void *done)
 {
-    for (int i = 0; i < 20; i++) {
-        double start = thread_seconds();
-        reads_its_clock();
-        double middle = thread_seconds();
-        computes();
-        ((double *)seconds)[0] += middle - start;
-        ((double *)seconds)[1] += thread_seconds() - middle;
-    }
+    while (!*(volatile int *)done)
+        continue;
     return NULL;
 }
 
-/* Prints the true share of the first of two functions. */
+/* Prints the true seconds in each of two functions, which share a CPU with a busy loop. */
 static void compete(void)
 {
-    double seconds[2][2] = {0};
+    double reading = 0, computing = 0;
+    volatile int done = 0;
     pthread_t other;
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
-    pthread_create(&other, NULL, take_turns, seconds[1]);
-    take_turns(seconds[0]);
+    pthread_create(&other, NULL, keeps_busy, (void *)&done);
+    for (int i = 0; i < 20; i++) {
+        double start = thread_seconds();
+        reads_its_clock();
+        double middle = thread_seconds();
+        computes();
+        reading += middle - start;
+        computing += thread_seconds() - middle;
+    }
+    done = 1;
     pthread_join(other, NULL);
-    double first = seconds[0][0] + seconds[1][0];
-    printf("%f\n", first / (first + seconds[0][1] + seconds[1][1]));
+    printf("%f %f\n", reading, computing);
 }
 
 static void forks(void)

@@ -59,6 +59,58 @@ TEST(a_short_call_keeps_its_time_beside_a_long_one)
         simulate((struct phase[]){{12000000, true}, {1000000, true}, {500000, false}}, 3, role);
 }
 
+/* Returns the charge of a tick in user code, `cpu_ns` and some preemptions after the last. */
+static struct timer_charge tick_after(struct cpu_account *account, uint64_t cpu_ns,
+                                      unsigned preemptions)
+{
+    struct cpu_clocks now = account->last;
+    now.wall = now.exact += cpu_ns;
+    now.ticked_user = now.ticked += TICK_NS;
+    account->has_not_slept = true;
+    account->preemptions = preemptions;
+    return account_timer(account, now, TIMER_ALONE);
+}
+
+/* As seen with three threads on one CPU. Code that is preempted between ticks meets every tick for
+ * a while, with one short slice each time, and then runs twelve slices without meeting one. */
+TEST(code_that_loses_the_cpu_between_ticks_keeps_its_time)
+{
+    const uint64_t slice_ns = 1200000;
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    uint64_t steady_ns = 0;
+    for (int round = 0; round < 100; round++) {
+        for (int i = 0; i < 4; i++)
+            tick_after(&account, slice_ns, 1);
+        struct timer_charge first = tick_after(&account, 12 * slice_ns + TICK_NS / 2, 12);
+        steady_ns += first.weight_ns - first.earlier_ns;
+        steady_ns += tick_after(&account, TICK_NS, 1).weight_ns;
+    }
+    uint64_t true_ns = 100 * TICK_NS * 3 / 2, slack_ns = account.last.exact / 20;
+    assert_in_range(steady_ns, true_ns - slack_ns, true_ns + slack_ns);
+}
+
+TEST(time_that_no_tick_meets_is_not_given_to_other_code)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    tick_after(&account, TICK_NS, 2);
+    for (int round = 0; round < 100; round++) {
+        assert_true(tick_after(&account, TICK_NS, 1).weight_ns <= TICK_NS);
+        assert_true(tick_after(&account, 25 * TICK_NS, 80).weight_ns < 2 * TICK_NS);
+    }
+}
+
+TEST(a_thread_that_only_ever_loses_the_cpu_between_ticks_keeps_all_its_time)
+{
+    struct cpu_account account;
+    account_init(&account, (struct cpu_clocks){0}, TICK_NS);
+    uint64_t charged_ns = 0;
+    for (int round = 0; round < 100; round++)
+        charged_ns += tick_after(&account, 25 * TICK_NS, 80).weight_ns;
+    assert_in_range(charged_ns, account.last.exact - 8 * TICK_NS, account.last.exact);
+}
+
 TEST(a_silent_perf_clock_is_noticed_and_its_time_kept)
 {
     struct cpu_account account;
@@ -151,4 +203,7 @@ RUN_TESTS(cmocka_unit_test(the_delivery_of_a_perf_signal_is_not_charged_twice),
           cmocka_unit_test(long_calls_that_silence_the_perf_clock_keep_their_time),
           cmocka_unit_test(calls_about_as_long_as_a_tick_are_not_favoured),
           cmocka_unit_test(a_short_call_keeps_its_time_beside_a_long_one),
+          cmocka_unit_test(code_that_loses_the_cpu_between_ticks_keeps_its_time),
+          cmocka_unit_test(time_that_no_tick_meets_is_not_given_to_other_code),
+          cmocka_unit_test(a_thread_that_only_ever_loses_the_cpu_between_ticks_keeps_all_its_time),
           cmocka_unit_test(a_silent_perf_clock_is_noticed_and_its_time_kept))

@@ -225,8 +225,9 @@ static void explain_cpu(struct notes *notes, const struct profile *profile)
                 ? "time in the kernel, since on this kernel a timer that fired there could cut the "
                   "program's reads and writes short; --sampler perf or ptrace sees it"
             : cpu->sampler == SAMPLER_AGENT
-                ? "loading and tearing down processes, the last moments of short threads, or "
-                  "programs and threads that were not recorded"
+                ? "loading and tearing down processes, the last moments of short threads, code "
+                  "that ran only between timer ticks, or programs and threads that were not "
+                  "recorded"
                 : "processes and threads too short to catch, their start and end, or time that the "
                   "sampler was not allowed to see");
     }

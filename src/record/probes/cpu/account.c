@@ -11,6 +11,12 @@
 /* A timer signal is on time if it arrives within step / ON_TIME_DIVISOR of its tick. */
 #define ON_TIME_DIVISOR 16
 #define MOST_LONG_CALL_SCORE 64
+/* A competing thread's uncharged time is spread over about this many samples. */
+#define CATCH_UP_SAMPLES 16
+/* Code that stayed on the CPU until a tick is remembered for this many samples. */
+#define MET_TICKS_SAMPLES 4
+/* About how many of the scheduler's time slices fit in a tick. */
+#define SLICES_PER_STEP 3
 
 void account_init(struct cpu_account *account, struct cpu_clocks now, uint64_t step_ns)
 {
@@ -44,6 +50,41 @@ static int64_t weigh_perf_stall(struct cpu_account *account, int64_t uncharged)
     return 0;
 }
 
+/* Tracks whether the thread competes for its CPU. Returns whether it was just preempted between
+ * ticks: the tick itself can cause one preemption, so only a second shows that. */
+static bool track_competition(struct cpu_account *account, enum timer_role role)
+{
+    bool lost_cpu = role == TIMER_ALONE && account->has_not_slept && account->preemptions > 1;
+    if (lost_cpu) {
+        account->competing = CATCH_UP_SAMPLES;
+        account->met_ticks -= account->met_ticks > 0;
+    } else if (account->competing) {
+        account->competing--;
+        account->met_ticks = MET_TICKS_SAMPLES;
+    }
+    return lost_cpu;
+}
+
+/* Returns the weight of a competing thread's sample, and sets the part that is the previous one's.
+ * The uncharged time swings widely here, so it is paid off a little at a time. */
+static int64_t weigh_competing(struct cpu_account *account, int64_t ticked, bool lost_cpu,
+                               uint64_t *earlier_ns)
+{
+    int64_t step = (int64_t)account->step_ns;
+    int64_t behind = (int64_t)(account->last.exact - account->charged) - ticked;
+    if (!lost_cpu)
+        return ticked + LESSER(behind, 0) / CATCH_UP_SAMPLES;
+    int64_t hidden = GREATER(behind - MOST_UNCHARGED * step, 0);
+    int64_t catch_up = (behind - hidden) / CATCH_UP_SAMPLES;
+    if (account->met_ticks) {
+        account->charged += (uint64_t)hidden;
+        hidden = 0;
+    }
+    if (account->last_had_weight)
+        *earlier_ns = (uint64_t)(step / SLICES_PER_STEP + GREATER(catch_up, 0) + hidden);
+    return ticked + catch_up + hidden;
+}
+
 struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks now,
                                   enum timer_role role)
 {
@@ -58,6 +99,7 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
     bool is_exact = account->has_not_slept && !system && account->was_on_time;
     account->was_on_time = !system;
     account->last = now;
+    bool lost_cpu = track_competition(account, role);
 
     struct timer_charge charge = {.in_kernel = system > 0 && system >= user};
     if (!system)
@@ -73,14 +115,17 @@ struct timer_charge account_timer(struct cpu_account *account, struct cpu_clocks
         weight = charge.perf_stalled ? weigh_perf_stall(account, uncharged) : 0;
     } else if (role != TIMER_HANDING_OVER && now.ticked) {
         weight = role != TIMER_ALONE ? system : is_exact ? elapsed : ticked;
-        if (account->stay == STAY_MAY_BE_LONG)
+        if (role == TIMER_ALONE && account->competing) {
+            if (!is_exact || account->preemptions)
+                weight = weigh_competing(account, ticked, lost_cpu, &charge.earlier_ns);
+        } else if (account->stay == STAY_MAY_BE_LONG) {
             weight = GREATER(weight, uncharged - MOST_DRIFT * step);
+        }
         weight = LESSER(weight, uncharged + MOST_DRIFT * step);
     }
     charge.weight_ns = (uint64_t)GREATER(weight, 0);
-    if (is_exact && role == TIMER_ALONE && account->was_preempted && account->last_was_preempted)
-        charge.earlier_ns = (uint64_t)GREATER(LESSER(weight, elapsed) - step, 0);
-    account->last_was_preempted = account->was_preempted && charge.weight_ns;
+    charge.earlier_ns = LESSER(charge.earlier_ns, charge.weight_ns);
+    account->last_had_weight = charge.weight_ns;
     account->charged += charge.weight_ns;
     /* Perf samples can run ahead, since the perf clock also counts time stolen by a hypervisor. */
     account->ahead = (int64_t)(account->charged - now.exact) > (MOST_DRIFT + 1) * step;

@@ -5,12 +5,17 @@
  * signals. So a timer sample weighs the ticks that the kernel counted, which is unbiased, and the
  * thread's exact CPU clock only keeps the total from drifting.
  *
- * Tick counts are biased, though, when the thread competes for its CPU. Some system calls run the
- * scheduler between ticks, so the code that makes them is repeatedly preempted just before a tick.
- * So if the timer is the only clock, two signals in a row were not delayed, and the thread did not
- * sleep between them, the weight is the exact CPU time between them. Any excess over one tick was
- * spent in the preempted code. It goes to the previous sample if the thread was preempted between
- * ticks before both samples, and otherwise to the current one. */
+ * If the timer is the only clock, two signals in a row were not delayed, and the thread did not
+ * sleep between them, the weight is the exact CPU time between them.
+ *
+ * That fails when the thread competes for its CPU. Some system calls run the scheduler between
+ * ticks, so the code that makes them can go many time slices without meeting a tick, and its time
+ * would go to whatever is sampled next. There a sample weighs a tick unless the thread ran without
+ * a break, and the total catches up slowly. After a preemption between ticks, one time slice goes
+ * to the previous sample, since the thread went on from there.
+ *
+ * Beside a busy loop, such code may meet no tick at all. If the thread's samples come from other
+ * code, which does stay on the CPU until the tick, the hidden time is left unsampled. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,11 +45,13 @@ struct cpu_account {
     unsigned long_call_score; /* of ticks in the kernel: late signals minus on-time ones */
     /* The caller sets the next three. account_timer() may change `stay` to STAY_BRIEF. */
     enum kernel_stay stay;
-    bool has_not_slept;      /* since the last timer signal */
-    bool was_preempted;      /* between ticks, since the last timer signal */
-    bool last_was_preempted; /* `was_preempted` at the last signal, if it had a weight */
-    bool was_on_time;        /* the last signal followed no system tick, so was not delayed */
-    bool ahead;              /* more time has been charged than used: skip perf samples */
+    bool has_not_slept;   /* since the last timer signal */
+    unsigned preemptions; /* since the last timer signal */
+    unsigned competing;   /* counts down the signals after a preemption between ticks */
+    unsigned met_ticks;   /* counts down the signals after one without such a preemption */
+    bool last_had_weight; /* the last timer signal took a sample */
+    bool was_on_time;     /* the last signal followed no system tick, so was not delayed */
+    bool ahead;           /* more time has been charged than used: skip perf samples */
 };
 
 enum timer_role {

@@ -287,16 +287,16 @@ static enum kernel_stay estimate_kernel_stay(const void *context, uint64_t now_n
                : STAY_BRIEF;
 }
 
-/* Tells the account whether the thread slept, or was preempted between ticks, since the last timer
- * signal. The tick can cause one preemption, so only a second counts. At low sampling rates many
- * ticks lie between signals, so preemptions are ignored. */
+/* Tells the account whether the thread slept, and how often it was preempted, since the last timer
+ * signal. At low sampling rates many ticks lie between signals, so preemptions are ignored. */
 static void count_context_switches(bool is_wanted)
 {
     struct kernel_usage usage = {0};
     bool is_known = is_wanted && syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0;
     self.account.has_not_slept = is_known && usage.sleeps == self.sleeps;
-    self.account.was_preempted =
-        usage.preemptions - self.preemptions > 1 && self.account.step_ns == sampler.tick_ns;
+    self.account.preemptions = is_known && self.account.step_ns == sampler.tick_ns
+                                   ? (unsigned)(usage.preemptions - self.preemptions)
+                                   : 0;
     self.sleeps = usage.sleeps;
     self.preemptions = usage.preemptions;
 }
