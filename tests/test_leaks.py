@@ -67,9 +67,9 @@ def test_a_number_is_not_taken_for_a_handle(record):
 
 
 def test_the_probes_own_blocks_are_not_the_programs(record):
-    heap = record("growing", options=["--heap"]).leaks()["heap"]
-    assert heap["sites"]
-    assert not [site for site in heap["sites"] if site["stack"][0]["function"] == "growing"]
+    stacks = record("growing", options=["--heap"]).folded("--weight", "alloc")
+    assert [stack for stack in stacks if "touch" in stack]  # the driver's blocks
+    assert not [stack for stack in stacks if stack[-1] in ("growing", "touch")]
 
 
 def test_retains_that_cannot_be_told_apart_are_all_listed(record):
