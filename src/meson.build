@@ -229,7 +229,8 @@ preloaded = {
   'override_options': ['optimization=2', 'b_sanitize=none'],
   'c_args': ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
              '-U_TIME_BITS', '-Wno-deprecated-declarations'] +
-            (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips', '-ffunction-sections'] : []) +
+            (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips', '-ffunction-sections',
+                              '-fdata-sections'] : []) +
             cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),
   'include_directories': [sources_root, public_headers],
 }

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import children_cpu_seconds, share_under, succeed, unwrapped
+from harness import children_cpu_seconds, succeed, unwrapped
 
 PYTHON = "/usr/bin/python3"
 FLAT_PYTHON = """
