@@ -20,8 +20,11 @@ static void replace_chunk(void *argument)
     struct journal_writer *writer = request->writer;
     struct journal *journal = writer->journal;
     struct journal_chunk *full = writer->chunk;
-    struct journal_chunk *chunk = journal_take_chunk(journal, sizeof *chunk + request->room,
-                                                     full ? 2 * (size_t)full->size : 0);
+    struct journal_chunk *chunk = NULL;
+    /* Check again: a fork in a signal handler may have swapped in a journal that has no file. */
+    if (!journal_stopped(journal))
+        chunk = journal_take_chunk(journal, sizeof *chunk + request->room,
+                                   full ? 2 * (size_t)full->size : 0);
     if (!chunk) {
         writer->retry_in = RETRY_INTERVAL;
         return;
