@@ -46,7 +46,7 @@ recorder_sources = attach_sources + files(
 
 store_sources = recorder_base_sources + files(
   'base/kept_files.c', 'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
-  'journal/reader.c', 'store/nodes.c', 'store/place_symbols.c', 'store/recording.c',
+  'journal/reader.c', 'store/imports.c', 'store/nodes.c', 'store/place_symbols.c', 'store/recording.c',
   'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/secret_names.c',
   'store/secret_options.c', 'store/secrets.c', 'store/stream.c', 'store/tables.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
@@ -54,7 +54,8 @@ store_sources = recorder_base_sources + files(
   'symbols/shortage.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c')
 model_sources = files(
   'model/api_errors.c', 'model/call_tree.c', 'model/event.c', 'model/foreign_numbers.c',
-  'model/frames.c', 'model/metrics.c', 'model/owners.c', 'model/paths.c', 'model/resources.c',
+  'model/frames.c', 'model/metrics.c', 'model/name_parts.c', 'model/short_names.c',
+  'model/owners.c', 'model/paths.c', 'model/resources.c',
   'model/signal_names.c', 'model/site_frames.c', 'model/sites.c')
 analysis_sources = files(
   'analysis/costs.c', 'analysis/cpu/cpu.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
@@ -117,7 +118,8 @@ agent_sources = account_sources + files(
   'record/probes/cpp_tests/cpp_string.c', 'record/probes/cpp_tests/gtest.c',
   'record/probes/cpp_tests/program_symbols.c', 'record/probes/java/watch.c',
   'record/probes/heap/recorder.c', 'record/probes/opencl/watch.c', 'runtimes/python/classes.c',
-  'runtimes/python/code.c', 'record/probes/python/frames.c', 'record/probes/python/pytest.c',
+  'runtimes/python/code.c', 'record/probes/python/frames.c', 'record/probes/python/names.c',
+  'record/probes/python/pytest.c',
   'record/probes/python/pytest_outcome.c', 'record/probes/python/python.c',
   'record/probes/python/unittest.c', 'record/probes/ranges/ranges.c')
 if cpu != 'mips'

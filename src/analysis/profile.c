@@ -76,8 +76,8 @@ static bool thread_matches(const struct recording *recording, size_t number, con
     char id[sizeof "4294967295"];
     snprintf(id, sizeof id, "%u", thread->id);
     return strcmp(wanted, id) == 0 ||
-           strncmp(wanted, recording_text(recording, thread->name),
-                   thread->is_labelled ? SIZE_MAX : THREAD_NAME_LENGTH) == 0;
+           strcmp(wanted, recording_text(recording, thread->name)) == 0 ||
+           strncmp(wanted, recording_text(recording, thread->system_name), THREAD_NAME_LENGTH) == 0;
 }
 
 const char *profile_match_threads(struct profile *profile)

@@ -71,45 +71,37 @@ size_t text_width(const char *text)
     return width;
 }
 
-/* Replaces template arguments with "<...>", wherever that makes the name shorter. */
-static void collapse_templates(char *text)
+bool text_starts_word(const char *at)
 {
-    static const char collapsed[] = "<...>";
-    for (char *open = text; (open = strchr(open, '<')); open++) {
-        if (open == text || !(isalnum((unsigned char)open[-1]) || open[-1] == '_'))
-            continue;
-        char *end = open + 1;
-        size_t depth = 1;
-        for (; *end && depth; end++)
-            depth = depth + (*end == '<') - (*end == '>');
-        if (depth)
-            return;
-        if ((size_t)(end - open) > strlen(collapsed)) {
-            memmove(open + strlen(collapsed), end, strlen(end) + 1);
-            memcpy(open, collapsed, sizeof collapsed - 1);
-        }
-    }
+    unsigned char before = (unsigned char)at[-1];
+    unsigned char here = (unsigned char)*at;
+    if (before >= 0x80 || here >= 0x80)
+        return false;
+    return !isalnum(here) ||
+           (isupper(here) && isalpha(before) && (islower(before) || islower((unsigned char)at[1])));
 }
 
 char *text_fit(const char *text, size_t width)
 {
     static const char gap[] = "...";
     char *whole = text_printable(text);
-    if (text_width(whole) > width)
-        collapse_templates(whole);
-    size_t left = text_width(whole);
-    if (left <= width)
+    if (text_width(whole) <= width)
         return whole;
-
-    size_t room = width > strlen(gap) ? width - strlen(gap) : 0;
-    const char *head_end = whole;
-    size_t head = 0;
-    while (head + 2 <= room / 2)
-        head += character_width(text_next(&head_end));
-    const char *tail = head_end;
-    for (left -= head; left > room - head;)
-        left -= character_width(text_next(&tail));
-    char *fitted = alloc_printf("%.*s%s%s", (int)(head_end - whole), whole, gap, tail);
+    const char *end = whole;
+    const char *word_end = NULL;
+    for (size_t used = strlen(gap);;) {
+        const char *next = end;
+        used += character_width(text_next(&next));
+        if (used > width)
+            break;
+        end = next;
+        /* A dot or a colon may lead on to a file's suffix or to a line number. */
+        bool is_in_place = (*end == '.' || *end == ':') && isalnum((unsigned char)end[1]);
+        if (text_starts_word(end) && !is_in_place && !strchr(" :.,_/", end[-1]))
+            word_end = end;
+    }
+    end = word_end && (size_t)(word_end - whole) >= width / 3 ? word_end : end;
+    char *fitted = alloc_printf("%.*s%s", (int)(end - whole), whole, gap);
     free(whole);
     return fitted;
 }
@@ -118,6 +110,15 @@ const char *text_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+const char *text_short_path(const char *path)
+{
+    const char *name = text_basename(path);
+    if (name > path && text_equals(name, "__init__.py"))
+        for (name--; name > path && name[-1] != '/';)
+            name--;
+    return name;
 }
 
 char *text_trim(char *text)

@@ -20,14 +20,21 @@ char *text_printable(const char *text);
 /* Terminal columns taken by printable text. */
 size_t text_width(const char *text);
 
-/* Returns a printable copy, to be freed, that is at most `width` columns wide. Template arguments
- * are elided first, and then the middle of the text. */
+/* Whether a word ends before `at`, which is not the text's start: at a space or a sign, or where
+ * capitals show one, as in "fooBar" and "CUDAFunctor". */
+bool text_starts_word(const char *at);
+
+/* Returns a printable copy, to be freed, that is at most `width` columns wide. Whole words at its
+ * end are replaced by "...". A word is cut only if too little would be left otherwise. */
 char *text_fit(const char *text, size_t width);
 
 /* Removes trailing white space in place, and returns a pointer past any leading white space. */
 char *text_trim(char *text);
 
 const char *text_basename(const char *path);
+
+/* Like text_basename(), but keeps the directory of Python's many "package/__init__.py". */
+const char *text_short_path(const char *path);
 
 /* Unlike the functions above, the rest are signal-safe, because the agent uses them too. */
 static inline bool text_equals(const char *a, const char *b)

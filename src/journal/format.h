@@ -262,7 +262,9 @@ enum truncation {
 /* The stream's records belong to this thread, until the next such record. */
 enum thread_field {
     THREAD_ID,
-    THREAD_NAME, /* string */
+    THREAD_NAME,       /* string, like the next two: the kernel's name for it */
+    THREAD_GIVEN_NAME, /* the name that a runtime such as Python has for it */
+    THREAD_TITLE,      /* what the process has written over its first argument */
     THREAD_FIELDS,
 };
 

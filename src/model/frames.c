@@ -61,6 +61,7 @@ void frames_deinit(struct frames *frames)
     VECTOR_FREE(&frames->all);
     VECTOR_FREE(&frames->by_place);
     map_deinit(&frames->function_index);
+    short_names_deinit(&frames->brief);
 }
 
 static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t module_path,
@@ -155,21 +156,36 @@ static enum language named_language(enum frame_kind kind)
                                   : LANGUAGE_MARK;
 }
 
-static struct frame named_frame(struct frames *frames, const struct place *where)
+/* Of a qualified name such as "build.<locals>.Model.forward", only "Model.forward" is kept. */
+static const char *method_name(const char *qualified)
 {
-    const char *name = recording_text(frames->recording, where->name);
-    struct string_pool *strings = &frames->recording->strings;
-    size_t file_at = strlen(name) + 1;
-    const char *file = file_at < string_pool_size(strings, where->name) ? name + file_at : NULL;
-    uint32_t module = where->kind == FRAME_KERNEL ? string_pool_add(strings, NAME_KERNEL) : 0;
+    for (const char *scope; (scope = strstr(qualified, ">."));)
+        qualified = scope + strlen(">.");
+    return qualified;
+}
+
+static struct frame named_frame(struct frames *frames, struct place where)
+{
+    struct recording *recording = frames->recording;
+    const char *plain = recording_text(recording, where.name);
+    const char *file = place_text(recording, &where, PLACE_FILE);
+    const char *qualified = place_text(recording, &where, PLACE_QUALIFIED_NAME);
+    const char *name =
+        qualified && text_ends_with(method_name(qualified), plain) ? method_name(qualified) : plain;
+    uint32_t module =
+        where.kind == FRAME_KERNEL ? string_pool_add(&recording->strings, NAME_KERNEL) : 0;
+    uint32_t function = add_function(frames, string_pool_add(&recording->strings, name), module,
+                                     where.kind == FRAME_PYTHON ? where.name : 0);
+    frames->functions.items[function].script = where.kind == FRAME_PYTHON ? file : NULL;
+    frames->functions.items[function].class_size = (uint32_t)(strlen(name) - strlen(plain));
+    frames->functions.items[function].language = named_language(where.kind);
     return (struct frame){
-        .function = add_function(frames, string_pool_add(strings, name), module,
-                                 where->kind == FRAME_PYTHON ? where->name : 0),
+        .function = function,
         .file = file,
-        .line = (uint32_t)where->address,
-        .kind = where->kind,
-        .language = named_language(where->kind),
-        .owners = owners_of_function(named_language(where->kind), name, file),
+        .line = (uint32_t)where.address,
+        .kind = where.kind,
+        .language = named_language(where.kind),
+        .owners = owners_of_function(named_language(where.kind), plain, file),
     };
 }
 
@@ -179,7 +195,7 @@ static void add_frames(struct frames *frames, uint32_t place, frame_list *list)
     const struct place *where = &recording->places.items[place];
     if (!where->module) {
         *VECTOR_ADD(list) = where->name
-                                ? named_frame(frames, where)
+                                ? named_frame(frames, *where)
                                 : (struct frame){.function = frames_mark(frames, mark_for(where)),
                                                  .kind = where->kind,
                                                  .language = named_language(where->kind)};
@@ -201,6 +217,7 @@ static void add_frames(struct frames *frames, uint32_t place, frame_list *list)
         };
         const char *name = frames_function(frames, frame.function)->name;
         frame.language = native_language(linked_as, name, frame.file);
+        frames->functions.items[frame.function].language = frame.language;
         frame.owners = owners_of_module(recording, module) |
                        owners_of_function(frame.language, name, frame.file);
         *VECTOR_ADD(list) = frame;
@@ -215,6 +232,7 @@ static void name_line(struct frames *frames, struct frame *frame)
         alloc_printf("%s (%s:%u)", function->name, text_basename(frame->file), frame->line);
     frame->function = add_function(frames, string_pool_add(strings, name),
                                    string_pool_add(strings, function->module), frame->function);
+    frames->functions.items[frame->function].language = LANGUAGE_MARK; /* never split or parsed */
 }
 
 void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)
@@ -247,11 +265,30 @@ void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame
     }
 }
 
+const char *frames_shorten(struct frames *frames, const char *name)
+{
+    frame_list unused = {0};
+    for (; frames->brief_places < frames->known_places; unused.count = 0)
+        frames_at_place(frames, ++frames->brief_places, &unused);
+    VECTOR_FREE(&unused);
+    for (; frames->brief_functions < frames->functions.count; frames->brief_functions++) {
+        const struct function *function = frames_function(frames, frames->brief_functions);
+        short_names_add(&frames->brief, function->name, function->language);
+    }
+    return short_names_get(&frames->brief, name);
+}
+
+const char *function_home(const struct function *function)
+{
+    const char *home = function->module ? function->module : function->script;
+    return home ? text_short_path(home) : "";
+}
+
 char *frame_location(const char *file, uint32_t line, const char *module)
 {
     if (file && line)
-        return alloc_printf("%s:%u", text_basename(file), line);
-    return alloc_printf("%s", text_basename(file ? file : module ? module : ""));
+        return alloc_printf("%s:%u", text_short_path(file), line);
+    return alloc_printf("%s", text_short_path(file ? file : module ? module : ""));
 }
 
 char *gpu_name(const struct recording *recording, uint32_t symbol)

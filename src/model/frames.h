@@ -1,7 +1,7 @@
 /* Turns recorded stacks into frames, with the function names that all views use. */
 #pragma once
 
-#include "model/owners.h"
+#include "model/short_names.h"
 
 #define NAME_TRUNCATED "[truncated]"
 #define NAME_UNSAMPLED "[unsampled]"
@@ -10,8 +10,11 @@
 
 struct function {
     const char *name;
-    const char *module; /* a path, or NAME_KERNEL; NULL for Java and Python, and a mark such as
-                           NAME_TRUNCATED */
+    const char *module;  /* a path, or NAME_KERNEL; NULL for Java and Python, and a mark such as
+                            NAME_TRUNCATED */
+    const char *script;  /* of a Python function: its file, or NULL */
+    uint32_t class_size; /* of a Python method: how much of `name` is "Class." */
+    enum language language;
 };
 
 struct frame {
@@ -48,6 +51,9 @@ struct frames {
     VECTOR(uint32_t) signatures;  /* by a short name's string ID: its signature, or OVERLOADED */
     frame_list all;               /* cache of the frames of each place looked up so far */
     VECTOR(struct place_frames) by_place;
+    struct short_names brief;
+    uint32_t brief_places; /* how many places and functions `brief` knows */
+    uint32_t brief_functions;
 };
 
 /* Call this after the recording has been replayed: it looks up every place. */
@@ -64,6 +70,10 @@ void frames_at_place(struct frames *frames, uint32_t place, frame_list *list);
 /* Appends a stack's frames, leaf first. Stackfall's own are left out unless `keep_own`. */
 void frames_of_stack(struct frames *frames, uint32_t stack, bool keep_own, frame_list *list);
 
+/* The short form of a function's or a kernel's name; see short_names.h. It lives as long as
+ * `frames`. Make a kernel known with frames_mark() first, so that it is told apart from others. */
+const char *frames_shorten(struct frames *frames, const char *name);
+
 const char *language_name(enum language language);
 
 /* "app.c:12", or else the name of the file or the module. To be freed. */
@@ -72,7 +82,15 @@ char *frame_location(const char *file, uint32_t line, const char *module);
 /* The demangled name of a GPU activity or an API call. To be freed. */
 char *gpu_name(const struct recording *recording, uint32_t symbol);
 
+/* The short name of a function's module, or of its Python file; or "". */
+const char *function_home(const struct function *function);
+
 static inline const struct function *frames_function(const struct frames *frames, uint32_t id)
 {
     return &frames->functions.items[id];
+}
+
+static inline const char *frames_short_name(struct frames *frames, uint32_t function)
+{
+    return frames_shorten(frames, frames_function(frames, function)->name);
 }

@@ -1,6 +1,7 @@
 #include "store/nodes.h"
 
 #include "base/text.h"
+#include "store/imports.h"
 
 void nodes_add(node_list *nodes, const struct recording *recording, uint32_t parent, uint32_t place)
 {
@@ -31,6 +32,8 @@ static bool is_interpreter(struct recording *recording, uint32_t place)
 /* Never folds the root frame, since it shows that the stack is complete. */
 static uint32_t add(struct recording *recording, uint32_t callers, uint32_t place, bool folds)
 {
+    if (folds && recording->places.items[place].kind == FRAME_PYTHON)
+        return imports_add_stack(recording, callers, place);
     return folds && callers && is_interpreter(recording, place)
                ? callers
                : recording_add_stack(recording, callers, place);

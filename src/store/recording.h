@@ -14,6 +14,7 @@ struct image {
     bool live;
     bool damaged;
     uint32_t command;   /* string, known after a replay; see IMAGE_COMMAND */
+    uint32_t title;     /* likewise; see THREAD_TITLE */
     uint64_t origin_ns; /* the recording's start, on this image's clock */
     size_t previous;    /* 1 + the index of the image that exec'd this one, or 0 */
     size_t same_pid;    /* 1 + the index of the last earlier image with this PID, or 0 */
@@ -24,8 +25,11 @@ struct image {
 struct recorded_thread {
     uint32_t image;
     uint32_t id;
-    uint32_t name; /* string: the thread's label, or else its last name */
+    uint32_t name;        /* string: its label, else the name from its runtime, else the next */
+    uint32_t system_name; /* string: the kernel's last name for it */
     bool is_labelled;
+    bool has_given_name;
+    bool was_renamed; /* it has had another `system_name` */
 };
 
 struct recorded_module {
@@ -50,7 +54,7 @@ struct recorded_module {
 struct place {
     enum frame_kind kind;
     uint32_t module;  /* of a native frame */
-    uint32_t name;    /* string, for a named frame: the function, a NUL and the file */
+    uint32_t name;    /* string, for a named frame: see place_text() */
     uint64_t address; /* for a named frame, the line */
     uint32_t first_symbol;
     uint32_t symbol_count;
@@ -77,8 +81,8 @@ struct recording {
     /* Set for another tool's file, which is then the only image. Reads the file's events. */
     bool (*import)(struct recording *recording, void (*visit)(void *context, const struct event *),
                    void *context, struct error *error);
-    bool skips_ordered;          /* replay omits ordered events */
-    bool folds_interpreter;      /* replay omits the C frames of Python's interpreter */
+    bool skips_ordered;     /* replay omits ordered events */
+    bool folds_interpreter; /* replay omits the C frames of Python's interpreter, and importlib */
     VECTOR(struct image) images; /* by start time, including launchers */
     size_t unreadable;           /* files that are not journals, or have a truncated header */
     struct string_pool strings;
@@ -135,6 +139,18 @@ static inline const char *recording_text(const struct recording *recording, uint
 {
     return string_pool_text(&recording->strings, (uint32_t)string);
 }
+
+/* The parts of a named frame's string, which are separated by NULs. The last two are Python's. */
+enum place_part {
+    PLACE_FUNCTION,
+    PLACE_FILE,
+    PLACE_FIRST_LINE,
+    PLACE_QUALIFIED_NAME,
+};
+
+/* Returns NULL if the place has no such part. */
+const char *place_text(const struct recording *recording, const struct place *place,
+                       enum place_part part);
 
 /* The frame at the leaf of a stack. */
 static inline const struct place *recording_leaf(const struct recording *recording, uint32_t stack)

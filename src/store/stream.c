@@ -15,7 +15,8 @@ static const struct references {
     [RECORD_MODULE] = {true, .strings = BIT(MODULE_PATH) | BIT(MODULE_BUILD_ID) |
                                         BIT(MODULE_CONTENT) | BIT(MODULE_STAND_IN)},
     [RECORD_NODE] = {true, .strings = 0},
-    [RECORD_THREAD] = {true, .strings = BIT(THREAD_NAME)},
+    [RECORD_THREAD] = {true,
+                       .strings = BIT(THREAD_NAME) | BIT(THREAD_GIVEN_NAME) | BIT(THREAD_TITLE)},
     [RECORD_IMAGE] = {true, .strings = BIT(IMAGE_COMMAND) | BIT(IMAGE_PARENT)},
     [RECORD_SYMBOL] = {true, .strings = BIT(SYMBOL_NAME) | BIT(SYMBOL_FILE) | BIT(SYMBOL_HOME),
                        .modules = BIT(SYMBOL_MODULE)},
@@ -131,6 +132,22 @@ static uint32_t without_secrets(struct recording *recording, uint32_t command)
     return string_pool_add_bytes(&recording->strings, masked, size);
 }
 
+static void define_thread(struct stream *stream, const uint64_t *fields)
+{
+    struct recording *recording = stream->recording;
+    stream->thread = recording_add_thread(recording, owner_of(stream), (uint32_t)fields[THREAD_ID]);
+    struct recorded_thread *thread = &recording->threads.items[stream->thread];
+    uint32_t name = (uint32_t)fields[THREAD_NAME];
+    uint32_t given = (uint32_t)fields[THREAD_GIVEN_NAME];
+    thread->was_renamed |= thread->system_name && thread->system_name != name;
+    thread->system_name = name;
+    if (!thread->is_labelled && (given || !thread->has_given_name))
+        thread->name = given ? given : name;
+    thread->has_given_name |= given != 0;
+    if (fields[THREAD_TITLE])
+        image_of(stream)->title = without_secrets(recording, (uint32_t)fields[THREAD_TITLE]);
+}
+
 static bool define(struct stream *stream, struct record *record)
 {
     struct recording *recording = stream->recording;
@@ -146,10 +163,7 @@ static bool define(struct stream *stream, struct record *record)
     case RECORD_NODE:
         return define_node(stream, fields);
     case RECORD_THREAD:
-        stream->thread =
-            recording_add_thread(recording, owner_of(stream), (uint32_t)fields[THREAD_ID]);
-        if (!recording->threads.items[stream->thread].is_labelled)
-            recording->threads.items[stream->thread].name = (uint32_t)fields[THREAD_NAME];
+        define_thread(stream, fields);
         return true;
     case RECORD_IMAGE:
         image_of(stream)->command = without_secrets(recording, (uint32_t)fields[IMAGE_COMMAND]);

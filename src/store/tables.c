@@ -1,6 +1,6 @@
 /* The tables that give equal threads, modules, places and stacks one ID. */
 #include "base/hash.h"
-#include "base/text.h"
+#include "store/imports.h"
 #include "store/recording.h"
 
 uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id)
@@ -45,12 +45,14 @@ uint32_t recording_add_place(struct recording *recording, enum frame_kind kind, 
     return id;
 }
 
-static bool is_importer(const struct recording *recording, uint32_t name)
+const char *place_text(const struct recording *recording, const struct place *place,
+                       enum place_part part)
 {
-    const char *function = recording_text(recording, name);
-    size_t file = strlen(function) + 1;
-    return file < string_pool_size(&recording->strings, name) &&
-           text_starts_with(function + file, "<frozen importlib._bootstrap");
+    const char *text = recording_text(recording, place->name);
+    const char *end = text + string_pool_size(&recording->strings, place->name);
+    for (; part && text < end; part--)
+        text += strlen(text) + 1;
+    return text < end ? text : NULL;
 }
 
 uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint32_t place)
@@ -72,7 +74,7 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint
             (uint8_t)(frame->address - 1 < TRUNCATION_KINDS - 1 ? frame->address
                                                                 : TRUNCATION_BAD_STACK);
     stack.has_python |= frame->kind == FRAME_PYTHON;
-    stack.is_importing |= frame->kind == FRAME_PYTHON && is_importer(recording, frame->name);
+    stack.is_importing |= imports_own(recording, frame);
     stack.callers = callers;
     stack.place = place;
     stack.depth++;

@@ -68,12 +68,14 @@ TEST(controls_and_bad_utf8_become_visible)
                        "\\xc2\\x9b\\xc0\\xaf\\xe2\\x82");
 }
 
-TEST(fitted_text_keeps_both_ends_and_whole_characters)
+TEST(fitted_text_loses_whole_words_at_its_end)
 {
-    assert_owned_equal(text_fit("abcdefghijklmnop", 11), "abc...lmnop");
-    assert_owned_equal(text_fit("map<int, less<int>>::find", 20), "map<...>::find");
     assert_owned_equal(text_fit("abc", 3), "abc");
-    assert_owned_equal(text_fit("日本語日本語日本語", 11), "日本...本語");
+    assert_owned_equal(text_fit("sm80_xmma_gemm_f32f32", 19), "sm80_xmma_gemm...");
+    assert_owned_equal(text_fit("GammaBetaBackwardCUDAKernel", 25), "GammaBetaBackwardCUDA...");
+    assert_owned_equal(text_fit("a call from train.py:1234", 24), "a call from...");
+    assert_owned_equal(text_fit("abcdefghijklmnop", 11), "abcdefgh...");
+    assert_owned_equal(text_fit("日本語日本語日本語", 11), "日本語日...");
 }
 
 TEST(symbols_read_as_their_source_does)
@@ -107,6 +109,6 @@ RUN_TESTS(cmocka_unit_test(leb128_matches_the_examples_in_the_dwarf_standard),
           cmocka_unit_test(a_map_agrees_with_an_array_through_random_changes),
           cmocka_unit_test(pooled_strings_are_equal_by_all_their_bytes),
           cmocka_unit_test(controls_and_bad_utf8_become_visible),
-          cmocka_unit_test(fitted_text_keeps_both_ends_and_whole_characters),
+          cmocka_unit_test(fitted_text_loses_whole_words_at_its_end),
           cmocka_unit_test(symbols_read_as_their_source_does),
           cmocka_unit_test(the_innermost_range_is_found))

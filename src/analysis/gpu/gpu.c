@@ -37,11 +37,14 @@ void gpu_deinit(struct gpu_profile *gpu)
 
 DEFINE_ORDER(compare_rows, struct gpu_row, DOWN(total_ns) ?: DOWN(calls) ?: strcmp(a->name, b->name))
 
-static void name_rows(struct gpu_table *table, const struct recording *recording)
+static void name_rows(struct gpu_table *table, struct frames *frames)
 {
-    VECTOR_EACH(row, &table->rows)
-        if (row->calls)
-            row->name = gpu_name(recording, row->symbol);
+    VECTOR_EACH(row, &table->rows) {
+        if (!row->calls)
+            continue;
+        row->name = gpu_name(frames->recording, row->symbol);
+        frames_mark(frames, row->name);
+    }
 }
 
 DEFINE_ORDER(compare_shapes, struct kernel_shape, DOWN(total_ns))
@@ -89,8 +92,8 @@ DEFINE_ORDER(compare_failures, struct failed_call, DOWN(count) ?: UP(stack))
 
 void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *frames)
 {
-    name_rows(&gpu->activities, sites->recording);
-    name_rows(&gpu->api, sites->recording);
+    name_rows(&gpu->activities, frames);
+    name_rows(&gpu->api, frames);
     finish_work(gpu, sites);
     sort_rows(&gpu->activities);
     sort_rows(&gpu->api);

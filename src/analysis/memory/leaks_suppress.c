@@ -11,6 +11,7 @@ static void gather_names(struct profile *profile, uint32_t stack, uint32_t test,
         const struct function *function = frames_function(&profile->frames, frame->function);
         AUTO_FREE char *line = frame->file ? alloc_printf("%s:%u", frame->file, frame->line) : NULL;
         string_pool_add(names, function->name);
+        string_pool_add(names, function->name + function->class_size);
         string_pool_add(names, function->module);
         string_pool_add(names, frame->file);
         string_pool_add(names, line);

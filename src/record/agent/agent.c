@@ -280,6 +280,8 @@ static void start(char **arguments, char **environment)
     if (output[0] != '/')
         environment_replace(environment, output_variable);
     command_size = journal_join_command(command, sizeof command, arguments);
+    agent.program = command;
+    agent.title = arguments[0];
     agent.context_entry = libc.makecontext ? arch_context_entry(libc.makecontext) : 0;
     memory_start();
     modules_start();

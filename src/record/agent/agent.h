@@ -26,6 +26,8 @@ struct agent {
     int pid;
     /* Points to true on a MADV_WIPEONFORK page, which a child sees as false; else always false. */
     const bool *is_original;
+    const char *program; /* a copy of argv[0] */
+    const char *title;   /* where argv[0] was at the start, or NULL */
     size_t page_size;
     uint64_t period_ns; /* of CPU sampling, or 0 */
     uint64_t context_entry;

@@ -67,6 +67,10 @@ static void record_exit(int status, void *unused)
         journal_event(&thread->writer, RECORD_EXIT, agent_now(), fields, EXIT_FIELDS);
         thread_leave(thread);
     }
+    if ((thread = thread_current ? thread_enter() : NULL)) {
+        thread_update_name(thread);
+        thread_leave(thread);
+    }
     life_end(ENDING_EXIT, status);
 }
 

@@ -1,7 +1,9 @@
 #include "record/agent/thread.h"
 
+#include "base/builder.h"
 #include "base/hash.h"
 #include "base/sys.h"
+#include "base/text.h"
 #include "record/agent/agent.h"
 #include "record/agent/libc.h"
 #include "record/agent/own_memory.h"
@@ -11,6 +13,7 @@
 #include <errno.h>
 #include <sys/prctl.h>
 
+#define TITLE_SIZE 128
 #define MAX_THREADS 65536
 #define SLOTS_PER_WORD 32
 #define LARGEST_STACK (1ULL << 30)
@@ -95,6 +98,7 @@ void thread_release(struct agent_thread *thread)
     thread->announced = false;
     thread->stack = (struct stack_extent){0};
     thread->ranges.depth = 0;
+    thread->given_name[0] = '\0';
     free_slot(thread->slot);
 }
 
@@ -239,17 +243,33 @@ struct agent_thread *threads_forked(void)
     return thread ? thread : thread_claim();
 }
 
+/* A program sets its title by writing over its arguments. One that only cuts the first of them
+ * short, as dirname() does, has set none. */
+static void read_title(struct builder *title)
+{
+    for (const char *at = agent.title; at && *at && title->size + 1 < TITLE_SIZE; at++)
+        builder_add_char(title, *at);
+    if (text_starts_with(agent.program, title->text))
+        title->text[title->size = 0] = '\0';
+}
+
 void thread_update_name(struct agent_thread *thread)
 {
     char name[THREAD_NAME_SIZE] = "";
+    char title_text[TITLE_SIZE];
+    struct builder title = builder_over(title_text, sizeof title_text);
     syscall(SYS_prctl, PR_GET_NAME, name);
-    if (thread->announced && hash_bytes(name, sizeof name) == hash_bytes(thread->name, sizeof name))
+    read_title(&title);
+    const char *const texts[THREAD_FIELDS] = {[THREAD_NAME] = name, thread->given_name, title.text};
+    uint64_t hash = 0;
+    for (size_t i = THREAD_NAME; i < THREAD_FIELDS; i++)
+        hash = hash_pair(hash, hash_bytes(texts[i], strlen(texts[i])));
+    if (thread->announced && hash == thread->names_hash)
         return;
-    memcpy(thread->name, name, sizeof name);
-    uint64_t fields[THREAD_FIELDS] = {
-        [THREAD_ID] = (uint64_t)sys_tid(),
-        [THREAD_NAME] = definitions_string(&thread->definitions, &thread->writer, name),
-    };
+    thread->names_hash = hash;
+    uint64_t fields[THREAD_FIELDS] = {[THREAD_ID] = (uint64_t)sys_tid()};
+    for (size_t i = THREAD_NAME; i < THREAD_FIELDS; i++)
+        fields[i] = definitions_string(&thread->definitions, &thread->writer, texts[i]);
     thread->announced = journal_declare(&thread->writer, RECORD_THREAD, fields, THREAD_FIELDS);
 }
 

@@ -6,6 +6,7 @@
 #include "record/agent/stacks/definitions.h"
 
 #define THREAD_NAME_SIZE 16
+#define THREAD_GIVEN_NAME_SIZE 64
 #define THREAD_MAX_RANGES 128
 #define THREAD_TEXT_SIZE 8192
 #define THREAD_MOST_DEFERRED_NS 100000000
@@ -46,7 +47,7 @@ struct agent_thread {
     int *own_errno;
     unsigned exit_rounds;
     uint32_t deferred_cpu_ns; /* the weight of samples that arrived while `busy` */
-    char name[THREAD_NAME_SIZE];
+    uint64_t names_hash;      /* of the names in that record */
     struct stack_extent stack;
     /* Passed from the creating thread to the new one. */
     void *routine;
@@ -72,7 +73,8 @@ struct agent_thread {
     uint64_t joined[2 * JOURNAL_MAX_DEPTH];
     uint64_t stack_pointers[JOURNAL_MAX_DEPTH + 1]; /* only if there is an interpreter */
     struct interpreted_frame interpreted[JOURNAL_MAX_DEPTH];
-    char text[THREAD_TEXT_SIZE]; /* scratch space for building a name */
+    char given_name[THREAD_GIVEN_NAME_SIZE]; /* see THREAD_GIVEN_NAME */
+    char text[THREAD_TEXT_SIZE];             /* scratch space for building a name */
     struct definitions definitions;
 };
 
@@ -143,7 +145,8 @@ static inline void thread_leave_quickly(struct agent_thread *thread)
     thread->busy = false;
 }
 
-/* Between enter and leave: records the thread's name, if it has changed. */
+/* Between enter and leave: records the thread's names and the process's title, if they have
+ * changed. */
 void thread_update_name(struct agent_thread *thread);
 
 /* The agent's own stack for this thread, of THREAD_STACK_SIZE bytes. */

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/macros.h"
+#include "base/text.h"
 
 #define LONGEST_STRING 4096 /* characters */
 #define NO_LINE_IN_3_10 (-128)
@@ -52,6 +53,14 @@ void python_string_add(const struct python_layout *layout, const void *object, s
     }
 }
 
+bool python_string_equals(const struct python_layout *layout, const void *object, const char *text)
+{
+    const struct python_string *string = object;
+    if ((size_t)string->object.length != strlen(text) || !string->is_ascii)
+        return false;
+    return text_equals(characters_of(layout, string), text);
+}
+
 void python_code_describe(const struct python_layout *layout, const void *code,
                           struct builder *text)
 {
@@ -60,6 +69,11 @@ void python_code_describe(const struct python_layout *layout, const void *code,
     python_string_add(layout, PYTHON_POINTER(code, layout->code.file), text);
     builder_add_char(text, '\0');
     builder_add_number(text, PYTHON_MEMBER(uint32_t, code, layout->code.first_line));
+    if (layout->code.qualified_name && PYTHON_POINTER(code, layout->code.qualified_name) !=
+                                           PYTHON_POINTER(code, layout->code.name)) {
+        builder_add_char(text, '\0');
+        python_string_add(layout, PYTHON_POINTER(code, layout->code.qualified_name), text);
+    }
 }
 
 /* Each line_in_*() returns the instruction's line, relative to the code's first line. An

@@ -10,6 +10,7 @@
 #define PYTHON_POINTER(object, offset) PYTHON_MEMBER(const void *, object, offset)
 #define PYTHON_INSTRUCTION_SIZE 2
 #define PYTHON_REFERENCE_TAG 1 /* from 3.14 on, a tag bit in a frame's object pointers */
+#define PYTHON_OLD_ARGUMENT_COUNT (2 * sizeof(void *)) /* in code, before 3.11 */
 #define PYTHON_TYPE_NAME (3 * sizeof(void *))
 
 /* The start of every object that has a length. */
@@ -24,7 +25,11 @@ struct python_object {
 void python_string_add(const struct python_layout *layout, const void *object,
                        struct builder *text);
 
-/* Appends the function's name, its file and its first line, separated by NULs. */
+/* `text` must be ASCII. */
+bool python_string_equals(const struct python_layout *layout, const void *object, const char *text);
+
+/* Appends the function's name, its file, its first line and, from 3.11 on, any qualified name.
+ * They are separated by NULs. */
 void python_code_describe(const struct python_layout *layout, const void *code,
                           struct builder *text);
 

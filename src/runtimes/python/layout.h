@@ -11,8 +11,17 @@ enum python_style {
     PYTHON_3_12, /* a call of the loop first links a marker frame that is on the C stack */
 };
 
+/* Where an instance of a plain class has its attributes, as long as it has no dictionary. */
+enum python_values {
+    PYTHON_VALUES_NONE,   /* it always has a dictionary */
+    PYTHON_VALUES_BEFORE, /* a pointer to them comes before that to the dictionary */
+    PYTHON_VALUES_TAGGED, /* a tagged pointer to them takes the dictionary's place */
+    PYTHON_VALUES_INLINE, /* they follow the object, after a header */
+};
+
 struct python_layout {
     enum python_style style;
+    enum python_values values;
     uint16_t finalizing; /* in _PyRuntime; 0 if the runtime publishes the offset (3.13 on) */
     struct {
         uint16_t id;
@@ -36,6 +45,7 @@ struct python_layout {
         uint16_t first_line;
         uint16_t file;
         uint16_t name;
+        uint16_t qualified_name; /* 0 before 3.11 */
         uint16_t lines;
         uint16_t first_traceable;
         uint16_t version; /* of co_version, unique to each object; 0 before 3.12 */

@@ -149,12 +149,14 @@ struct code_3_14 {
     AT(type, code), AT(type, previous), AT(type, instruction), AT(type, locals), \
         .size = sizeof(struct type)
 #define CODE(type) AT(type, first_line), AT(type, file), AT(type, name), AT(type, lines)
-#define CODE_WITH_INSTRUCTIONS(type) \
-    CODE(type), AT(type, first_traceable), .size = offsetof(struct type, instructions)
+#define CODE_WITH_INSTRUCTIONS(type)                                 \
+    CODE(type), AT(type, qualified_name), AT(type, first_traceable), \
+        .size = offsetof(struct type, instructions)
 
 static const struct python_layout python_layouts[] = {
     {
         PYTHON_3_9,
+        PYTHON_VALUES_NONE,
         AT(runtime_3_9, finalizing),
         .thread = {AT(thread_3_9, id), AT(thread_3_9, frame)},
         .frame = {FRAME(frame_3_9)},
@@ -163,6 +165,7 @@ static const struct python_layout python_layouts[] = {
     },
     {
         PYTHON_3_10,
+        PYTHON_VALUES_NONE,
         AT(runtime_3_9, finalizing),
         .thread = {AT(thread_3_10, id), AT(thread_3_10, frame), AT(thread_3_10, loop)},
         .loop = {.previous = WORDS(1)},
@@ -172,6 +175,7 @@ static const struct python_layout python_layouts[] = {
     },
     {
         PYTHON_3_11,
+        PYTHON_VALUES_BEFORE,
         AT(runtime_3_11, finalizing),
         .thread = {AT(thread_3_11, id), AT(thread_3_11, loop)},
         .loop = {.frame = WORDS(1), .previous = WORDS(2)},
@@ -181,6 +185,7 @@ static const struct python_layout python_layouts[] = {
     },
     {
         PYTHON_3_12,
+        PYTHON_VALUES_TAGGED,
         AT(runtime_3_11, finalizing),
         .thread = {AT(thread_3_12, id), AT(thread_3_12, loop)},
         .loop = {.frame = 0, .previous = WORDS(1)},
@@ -190,6 +195,7 @@ static const struct python_layout python_layouts[] = {
     },
     {
         PYTHON_3_12,
+        PYTHON_VALUES_INLINE,
         .thread = {AT(thread_3_13, id), AT(thread_3_13, frame)},
         .frame = {FRAME(frame_3_12), AT(frame_3_12, owner)},
         .code = {CODE_WITH_INSTRUCTIONS(code_3_13), AT(code_3_13, version)},
@@ -197,6 +203,7 @@ static const struct python_layout python_layouts[] = {
     },
     {
         PYTHON_3_12,
+        PYTHON_VALUES_INLINE,
         .thread = {AT(thread_3_13, id), AT(thread_3_13, frame)},
         .frame = {FRAME(frame_3_14), AT(frame_3_14, owner)},
         .code = {CODE_WITH_INSTRUCTIONS(code_3_14), AT(code_3_14, version)},

@@ -295,7 +295,8 @@ static void write_stacks(struct writer *writer)
         const struct frame *frame = &paths->frames.items[id];
         begin_row(writer, SQL_FRAMES);
         put(writer, id);
-        put_text(writer, paths_function(paths, frame)->name);
+        put_text(writer,
+                 paths_function(paths, frame)->name + paths_function(paths, frame)->class_size);
         put_text(writer, frame->file);
         put_id(writer, frame->line);
         put_text(writer, paths_function(paths, frame)->module);

@@ -15,7 +15,11 @@ void json_pid(struct json *json, const struct profile *profile, uint32_t image)
 
 void json_place(struct json *json, const struct function *function, const char *file, uint32_t line)
 {
-    json_string(json, "function", function->name);
+    json_string(json, "function", function->name + function->class_size);
+    if (function->class_size) {
+        AUTO_FREE char *class = alloc_printf("%.*s", (int)function->class_size - 1, function->name);
+        json_string(json, "class", class);
+    }
     json_string(json, "file", file);
     json_integer_or_null(json, "line", line, line);
     json_string(json, "module", function->module);

@@ -15,6 +15,7 @@
 #include "record/agent/stacks/interpreter.h"
 #include "record/agent/stacks/providers.h"
 #include "record/agent/test_polling.h"
+#include "record/probes/python/names.h"
 #include "runtimes/python/code.h"
 #include "runtimes/python/releases.h"
 
@@ -39,6 +40,7 @@ struct reader {
     uint64_t summary;
     size_t doubtful_links;
     uintptr_t probed_page;
+    const void *outermost; /* the last frame that was listed */
 };
 
 const struct python_layout *python_layout(unsigned minor_version)
@@ -157,7 +159,7 @@ static inline bool is_entry_of(const struct code_entry *entry, uintptr_t code, u
  * object, or `position` lies outside it. */
 static __attribute__((noinline)) bool learn_place(struct reader *reader, struct code_entry *entry,
                                                   const struct python_object *code,
-                                                  uintptr_t position)
+                                                  uintptr_t position, const void *frame)
 {
     const struct python_layout *layout = python.layout;
     struct agent_thread *thread = reader->thread;
@@ -189,6 +191,7 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
         fresh.frame = entry->frame;
         fresh.confirmations = LESSER(entry->confirmations + 1, INTERPRETER_CONFIRMATIONS);
     } else if (!is_hidden) {
+        python_names_add_class(layout, frame, &text);
         fresh.frame = definitions_python_frame(&thread->definitions, &thread->writer, text.text,
                                                text.size, line);
         fresh.code = fresh.frame ? fresh.code : 0;
@@ -217,8 +220,9 @@ place_of(struct reader *reader, struct code_entry *table, const struct python_la
                     entry->summary == python_code_summary(layout, (const void *)code);
     if (UNLIKELY(!is_known) && is_doubtful && !probe(reader, (const void *)code, layout->code.size))
         return NULL;
-    return LIKELY(is_known) || learn_place(reader, entry, (const void *)code, position) ? entry
-                                                                                        : NULL;
+    return LIKELY(is_known) || learn_place(reader, entry, (const void *)code, position, frame)
+               ? entry
+               : NULL;
 }
 
 static inline __attribute__((always_inline)) const void *
@@ -240,6 +244,7 @@ static inline __attribute__((always_inline)) void list_chain(struct reader *read
     struct interpreted_frame *next = first;
     struct code_entry *const table = reader->thread->definitions.code;
     const size_t doubtful_links = reader->doubtful_links;
+    const void *outermost = NULL;
     for (size_t links = 0; links < JOURNAL_MAX_DEPTH; links++) {
         bool is_doubtful = links < doubtful_links;
         if (!can_read(reader, frame, layout->frame.size, is_doubtful))
@@ -251,6 +256,7 @@ static inline __attribute__((always_inline)) void list_chain(struct reader *read
             const struct code_entry *place = place_of(reader, table, layout, frame, is_doubtful);
             if (!place)
                 break;
+            outermost = frame;
             if (LIKELY(place->frame))
                 *next++ = (struct interpreted_frame){place->frame};
         }
@@ -266,6 +272,7 @@ static inline __attribute__((always_inline)) void list_chain(struct reader *read
         frame = PYTHON_POINTER(frame, layout->frame.previous);
     }
     reader->count = (size_t)(next - first);
+    reader->outermost = outermost;
 }
 
 static inline __attribute__((always_inline)) void
@@ -333,7 +340,10 @@ const void *python_frames_find(bool (*is_wanted)(const struct python_layout *, c
 size_t python_frames_capture(struct agent_thread *thread, bool interrupted)
 {
     struct reader reader = {thread, .doubtful_links = interrupted ? DOUBTFUL_LINKS : 0};
-    return memory_try(read_frames, &reader) ? reader.count : 0;
+    if (!memory_try(read_frames, &reader))
+        return 0;
+    python_names_check_thread(python.layout, reader.outermost, thread, interrupted);
+    return reader.count;
 }
 
 uint64_t python_frames_summarise(struct agent_thread *thread)

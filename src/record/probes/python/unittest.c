@@ -24,7 +24,7 @@ static const void *test_function;
 static bool has_type(const struct python_object *object, const char *name)
 {
     return object && memory_is_readable((uintptr_t)object, sizeof *object) &&
-           text_equals(PYTHON_POINTER(object->type, PYTHON_TYPE_NAME), name);
+           python_has_type(object, name);
 }
 
 static bool is_run(const struct python_layout *layout, const void *code)
