@@ -51,14 +51,16 @@ store_sources = recorder_base_sources + files(
   'store/secret_options.c', 'store/secrets.c', 'store/stream.c', 'store/tables.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
   'symbols/file_tree.c', 'symbols/locate.c', 'symbols/mips_functions.c', 'symbols/ranges.c',
-  'symbols/shortage.c', 'symbols/symbol_table.c', 'symbols/symbolizer.c')
+  'symbols/shortage.c', 'symbols/source_file.c',
+  'symbols/symbol_table.c', 'symbols/symbolizer.c')
 model_sources = files(
   'model/api_errors.c', 'model/call_tree.c', 'model/event.c', 'model/foreign_numbers.c',
   'model/frames.c', 'model/metrics.c', 'model/name_parts.c', 'model/short_names.c',
   'model/owners.c', 'model/paths.c', 'model/resources.c',
   'model/signal_names.c', 'model/site_frames.c', 'model/sites.c')
 analysis_sources = files(
-  'analysis/costs.c', 'analysis/cpu/cpu.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
+  'analysis/costs.c', 'analysis/cpu/cpu.c', 'analysis/cpu/hot_spots.c', 'analysis/function.c',
+  'analysis/programs.c', 'analysis/ranking.c', 'analysis/roots.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
   'analysis/gpu/events.c', 'analysis/gpu/findings.c', 'analysis/gpu/gpu.c', 'analysis/gpu/idle.c',
   'analysis/gpu/launches.c', 'analysis/gpu/paging.c', 'analysis/gpu/ranges.c',
   'analysis/gpu/unfinished.c', 'analysis/gpu/waits.c', 'analysis/jobs/ranks.c',
@@ -73,11 +75,14 @@ analysis_sources = files(
   'analysis/watch.c')
 view_sources = files(
   'views/diff.c', 'views/export/chrome.c', 'views/export/database.c', 'views/export/folded.c',
+  'views/export/svg.c', 'views/export/xml.c', 'views/html/baseline.c', 'views/html/processes.c',
   'views/export/junit.c', 'views/export/lanes.c', 'views/export/pprof.c',
   'views/export/speedscope.c', 'views/export/sqlite.c', 'views/html/events.c', 'views/html/html.c',
   'views/html/sources.c', 'views/html/stacks.c', 'views/html/summary.c', 'views/html/tables.c',
   'views/json/gpu.c', 'views/json/leaks.c', 'views/json/parts.c', 'views/json/report.c',
   'views/json/writer.c', 'views/text/costs.c', 'views/text/cpu.c', 'views/text/cuda.c',
+  'views/text/commands.c', 'views/text/function.c', 'views/text/gpu_findings.c',
+  'views/text/overview.c', 'views/text/processes.c', 'views/text/rows.c',
   'views/text/endings.c', 'views/text/findings.c', 'views/text/gpu.c', 'views/text/heap.c',
   'views/text/leaks.c', 'views/text/memory.c', 'views/text/ranks.c', 'views/text/report.c',
   'views/text/stack.c', 'views/text/top.c', 'views/text/tree.c', 'views/text/unfinished.c',

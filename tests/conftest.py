@@ -156,6 +156,8 @@ def samples(stackfall, pipeline, build, scratch):
         path = scratch / f"{name}.sfall"
         commands = {
             "cpu": [build("endings.c"), "segfault"],
+            "hot_lines": [build("hot_lines.c")],
+            "titles": [build("titles.c")],
             "opencl": ["--heap=sample", pipeline, 0.2, 3],
             "heap": ["--heap", build("annotated.c", f"-I{ROOT / 'include'}")],
         }

@@ -49,7 +49,7 @@ def shapes(recording, gpu):
     assert activities[STEP]["shapes"][0]["block"] == [6, 1, 1]
     assert activities[STEP]["stack"][0]["line"] == line("by the driver")
     assert by_name(gpu["api"])["cuLaunchKernel"]["calls"] == 1
-    assert "4x3x2" in recording.text()
+    assert "4x3x2" in recording.text("--all")
 
 
 @check
@@ -73,7 +73,7 @@ def contexts(recording, gpu):
     assert activities.pop(STEP)["timed"] == 9
     assert [(row["timed"], row["bytes"]) for row in activities.values()] == [(1, 4)]
     (device,) = gpu["devices"]
-    assert device["name"] in recording.text()
+    assert device["name"] in recording.text("--all")
     assert device["bytes"] > 1 << 30 and device["multiprocessors"] > 0
 
 
@@ -154,7 +154,7 @@ def illegal(recording, gpu):
     assert (fault["error"], fault["stack"][0]["line"]) == ("cudaErrorIllegalAddress", line("told"))
     assert len(findings(gpu, "failed-call")) == 1
     text = unwrapped(recording.text())
-    assert "A kernel faulted" in text and f"(good): {STEP}, with 300 more behind it" in text
+    assert "A kernel faulted" in text and "(good): step, with 300 more behind it" in text
     assert "other-profiler" not in recording.notes()
 
 

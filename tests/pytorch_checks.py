@@ -1,5 +1,7 @@
 """What a recording of gpu/layers.py must show, whether it is fresh or a fixture."""
 
+import re
+
 from harness import line_of
 
 SOURCE = "../gpu/layers.py"
@@ -25,7 +27,7 @@ def check_flame_graph(recording):
             stack
             for stack in forward
             if any(name.startswith("at::") and operator in name for name in stack)
-            and any(name.startswith("forward (") for name in stack)
+            and any(re.match(r"(\w+\.)?forward \(", name) for name in stack)
         ]
 
     backward = [s for s in stacks if any("Backward0::apply" in name for name in s)]

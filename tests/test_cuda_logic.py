@@ -5,19 +5,36 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import ROOT, line_of, succeed
+from harness import ROOT, line_of, succeed, unwrapped
 
 KERNEL = "step(int*)"
 
 
 @pytest.fixture
-def client(build, cuda_headers):
+def with_cupti(build, cuda_headers):
+    """The compiler's flags for a program that uses the stand-in."""
     flags = ["-shared", "-fPIC", "-Wl,-soname,libcupti.so.13", *cuda_headers]
     library = build("stand_in_cupti.c", *flags)
     cupti = library.with_name("libcupti.so.13")
     if not cupti.exists():
         cupti.hardlink_to(library)
-    return build("stand_in_client.c", cupti, f"-Wl,-rpath,{cupti.parent}", *cuda_headers)
+    return [cupti, f"-Wl,-rpath,{cupti.parent}", *cuda_headers]
+
+
+@pytest.fixture
+def client(build, with_cupti):
+    return build("stand_in_client.c", *with_cupti)
+
+
+@pytest.fixture
+def loops(stackfall, build, with_cupti):
+    def record(mode, library="libnccl.so", behaviour=""):
+        library = Path(library).absolute()
+        build("stand_in_loops.c", "-DLIBRARY", "-shared", "-fPIC", *with_cupti, output=library)
+        program = build("stand_in_loops.c", library, *with_cupti)
+        return stackfall.record(program, mode, env={"STAND_IN": behaviour})
+
+    return record
 
 
 @pytest.fixture
@@ -193,3 +210,25 @@ def test_a_cuda_program_that_never_starts_cuda_is_explained(stackfall, build):
     assert "has no CUDA activity: " in stackfall.record(program).result.stderr
     assert "has no CUDA activity: " in stackfall("nvprof", program).stderr
     assert stackfall.record(program, options=["--no-cuda"]).result.stderr == ""
+
+
+def test_a_gap_before_the_loop_is_start_up_and_the_loops_own_is_the_finding(loops):
+    recording = loops("slow_start")
+    (finding,) = recording.json()["gpu"]["findings"]
+    assert (finding["kind"], finding["count"]) == ("gpu-idle", 49)
+    assert finding["stack"][0]["function"] == "prepare_batch"
+    text = unwrapped(recording.text())
+    assert "largest part is load_model" in text and "Hottest: prepare_batch" in text
+
+
+@pytest.mark.parametrize("behaviour", ["", "graphs"])
+def test_only_a_loop_of_plain_launches_is_told_to_use_a_graph(loops, behaviour):
+    findings = loops("tiny_launches", behaviour=behaviour).json()["gpu"]["findings"]
+    (text,) = [finding["text"] for finding in findings if finding["kind"] == "launch-bound"]
+    assert ("replay them as a graph" in text) == (not behaviour)
+    assert ("more work into each graph" in text) == bool(behaviour)
+
+
+@pytest.mark.parametrize("library, count", [("libnccl.so", 0), ("libmine.so", 1)])
+def test_the_set_up_of_nccl_is_not_steady_growth(loops, library, count):
+    assert loops("set_up", library).text().count("Grew steadily") == count

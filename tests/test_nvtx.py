@@ -28,13 +28,13 @@ def test_every_form_of_range_and_mark_is_recorded(stackfall, program):
     }
     assert 0.02 < rows["outer"]["seconds"] < rows["registered"]["seconds"] - 0.04
     assert rows["outer"]["stack"][0]["line"] == line_of("ranges.c", "the range")
-    assert "never ended [1 not ended]" in recording.text()
+    assert "never ended [1 not ended]" in recording.text("--all")
 
 
 def test_names_stay_text(stackfall, program):
     recording = stackfall.record(program)
     trace = stackfall("nvprof", "-i", recording.path, "--print-api-trace", "--csv").stderr
-    assert "\x1b" not in trace + recording.text()
+    assert "\x1b" not in trace + recording.text("--all")
     assert '[Marker] =1+1 "quoted", \\x1b[31m (Domain: <unnamed>)' in [
         row[2] for row in csv.reader(trace.splitlines()[1:])
     ]

@@ -200,7 +200,7 @@ def test_device_time_is_split_by_the_stack_that_launched_it(stackfall, build):
         line_of(LEAKS, "/* thrice */"): (3, 3),
         line_of(LEAKS, "/* once */"): (1, 1),
     }
-    assert "GPU time by line of host code" in recording.text()
+    assert "GPU time by line of host code" in recording.text("--all")
 
 
 def test_a_loader_that_passes_properties_to_its_layers(stackfall, build):

@@ -1,13 +1,23 @@
-"""The web page, in Chromium. tests/web/drive.js does the clicking."""
+"""The web page, in Chromium and Firefox. The scripts in tests/web do the clicking."""
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, ROOT, data_of, line_of, node
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def both_browsers(request, monkeypatch):
+    monkeypatch.setenv("BROWSER", request.param)
+
+
+def explore(scenario, page, **facts):
+    node("explore.js", scenario, page, json.dumps(facts))
 
 
 def drive(scenario, recording, *options, **facts):
@@ -19,7 +29,7 @@ def percent_under(recording, function):
 
 
 @pytest.mark.slow
-def test_a_crash_on_the_cpu(samples):
+def test_a_crash_on_the_cpu(samples, both_browsers):
     recording = samples("cpu")
     report = recording.json()
     crash = report["processes"][0]["crash"]["stack"][0]["function"]
@@ -47,13 +57,14 @@ def test_opencl(samples):
 
 
 @pytest.mark.slow
-def test_cuda(samples):
+def test_cuda(samples, both_browsers):
     recording = samples("work_shapes")
     rows = recording.json()["gpu"]["activities"]
-    kernel = rows[0]["name"].split("(")[0]
+    short = [re.sub(r"^void |[<(].*", "", row["name"]) for row in rows]
+    kernel = short[0]
     percent = 100 * rows[0]["seconds"] / sum(row["seconds"] for row in rows)
     facts = {"queue": "GPU 0 stream", "kernel": kernel, "launch": ["work.cu:", "main"]}
-    drive("cuda", recording, percent=percent, kernels=[row["name"] for row in rows], **facts)
+    drive("cuda", recording, percent=percent, kernels=short, **facts)
 
 
 @pytest.mark.slow
@@ -115,3 +126,87 @@ def test_sources_come_from_where_the_user_says(stackfall, build):
     assert "lines" not in source() and source("--source", "elsewhere")["newer"]
     Path("moved.c").symlink_to(ROOT / "LICENSE")
     assert "lines" not in source()
+
+
+@pytest.mark.slow
+def test_the_address_has_the_view_and_back_goes_back(samples, both_browsers):
+    explore("address", samples("opencl").export("html"))
+
+
+@pytest.mark.slow
+def test_show_goes_to_the_findings_own_stack_and_time(samples, both_browsers):
+    recording = samples("work_idle")
+    (finding,) = recording.json()["gpu"]["findings"]
+    page = recording.export("html", "--source", ROOT / "tests" / "gpu")
+    line, gap = finding["stack"][0]["line"], finding["seconds"] / finding["count"]
+    explore("showIdle", page, line=line, gap=gap)
+
+
+@pytest.mark.slow
+def test_show_tells_apart_functions_and_lines_that_a_search_would_not(samples):
+    explore("showHot", samples("hot_lines").export("html"))
+
+
+@pytest.mark.slow
+def test_the_source_panel_has_the_hottest_line_of_the_present_selection(samples, both_browsers):
+    explore("source", samples("hot_lines").export("html"))
+
+
+@pytest.mark.slow
+def test_a_crashs_frames_open_their_source(samples):
+    recording = samples("cpu")
+    stack = recording.json()["processes"][0]["crash"]["stack"]
+    explore("crash", recording.export("html"), frames=stack[:2])
+
+
+@pytest.mark.slow
+def test_a_double_click_selects_the_slice_that_was_under_it(samples):
+    """Playwright sends Firefox two single clicks."""
+    explore("doubleClick", samples("opencl").export("html"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name, stuck", [("work_illegal", "step"), ("work_hang", "wait_for")])
+def test_a_fault_and_unfinished_kernels_are_in_view(samples, name, stuck):
+    recording = samples(name)
+    (launch,) = [u for u in recording.json()["gpu"]["unfinished"] if u["name"].startswith(stuck)]
+    page = recording.export("html")
+    failures = [failure["text"] for failure in data_of(page)["failures"]]
+    assert ("Kernel fault: cudaErrorIllegalAddress" in failures) == (name == "work_illegal")
+    facts = {"stream": f"stream {launch['stream']}", "line": launch["stack"][0]["line"]}
+    explore("trouble", page, stuck=stuck, **facts)
+
+
+@pytest.mark.slow
+def test_processes_have_a_table_and_a_filter(samples, both_browsers):
+    recording = samples("titles")
+    (janitor,) = [p for p in recording.json()["processes"] if p["title"] == "janitor"]
+    explore("processes", recording.export("html"), pid=janitor["pid"])
+
+
+@pytest.mark.slow
+def test_a_part_of_the_run_says_so_and_a_mistyped_span_is_explained(samples):
+    page = samples("hot_lines").export("html", "--from", "0.1", "--to", "0.3", "--source", "off")
+    explore("part", page)
+
+
+@pytest.mark.slow
+def test_callers_and_callees_work_from_the_keyboard(samples, both_browsers):
+    explore("keyboard", samples("hot_lines").export("html"))
+
+
+@pytest.mark.slow
+def test_a_diff_has_a_page(stackfall, build, samples):
+    old, new = samples("hot_lines"), stackfall.record(build("hot_lines.c"), 4)
+    result = stackfall("diff", "--html", "diff.html", "--fail-over", 5, old.path, new.path)
+    assert result.returncode == 1 and "slower" in result.stdout
+    weight = data_of(Path("diff.html"))["weights"][0]
+    for key, recording in (("oldLoads", old), ("loads", new)):
+        assert sum(weight[key][1::2]) == round(1e9 * recording.json()["cpu"]["seconds"])
+    explore("diff", "diff.html")
+    assert stackfall("diff", "--html", old.journals()[0], old.path, new.path).returncode == 2
+
+
+@pytest.mark.slow
+def test_an_svg_zooms_in_a_browser(samples, both_browsers):
+    explore("svg", samples("hot_lines").export("svg"))

@@ -228,3 +228,58 @@ def test_python_is_left_alone_when_asked(stackfall):
 def test_the_hottest_function_may_be_pythons(stackfall):
     Path("hot.py").write_text("def work():\n    for _ in range(20_000_000): pass\nwork()\n")
     assert "Hottest: work (hot.py:2)" in stackfall.record("/usr/bin/python3", "hot.py").text()
+
+
+NAMED = """
+import dataclasses, threading, time
+import heavy.tables
+def spin():
+    end = time.thread_time() + 0.12
+    while time.thread_time() < end:
+        sum(range(1000))
+class Base:
+    def work(self):
+        spin()
+class Loader(Base):
+    def go(self):
+        threading.current_thread().name = "renamed while it runs"
+        self.work()
+class Saver(threading.Thread):
+    def run(self):
+        assert vars(self)
+        spin()
+threads = [threading.Thread(target=spin, name="a loader of batches é"), Saver(name="saver")]
+for thread in [*threads, threading.Thread(target=Loader().go)]:
+    thread.start()
+    thread.join()
+"""
+
+
+def test_methods_threads_and_imports_have_pythons_names(stackfall, python):
+    Path("heavy").mkdir()
+    Path("heavy/__init__.py").write_text("from . import tables\n")
+    Path("heavy/tables.py").write_text("squares = [i * i for i in range(1500000)]\n")
+    Path("named.py").write_text(NAMED)
+    recording = stackfall.record(python, "named.py")
+    cpu, stacks = recording.json()["cpu"], recording.folded()
+    names = {thread["name"] for thread in cpu["threads"]}
+    assert {"a loader of batches é", "saver", "renamed while it runs"} <= names
+    assert [t["name"] for t in recording.json("--thread", "saver")["cpu"]["threads"]] == ["saver"]
+    assert share_under(stacks, "Loader.go", among="Base.work") == 1
+    assert [f.get("class") for f in cpu["functions"] if f["function"] == "work"] == ["Base"]
+    imports = [" ".join(stack) for stack in stacks if "import tables" in stack]
+    assert imports and all("<module> import heavy import tables" in stack for stack in imports)
+    assert not share_under(stacks, "_find_and_load")
+    assert share_under(recording.folded("--interpreter-frames"), "_find_and_load")
+
+
+def test_generated_code_is_placed_at_the_line_that_called_it(stackfall):
+    Path("points.py").write_text(
+        "import dataclasses\n"
+        "Point = dataclasses.make_dataclass('Point', [f'x{i}' for i in range(60)], frozen=True)\n"
+        "for _ in range(40000):\n"
+        "    Point(*range(60))\n"
+    )
+    recording = stackfall.record(DEBIAN, "points.py", options=["--heap=sample"])
+    assert "Hottest: <module> (points.py:4)" in recording.text()
+    assert "<string>:" not in recording.text("--all").split("Leak")[0] + recording.text()

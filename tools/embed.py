@@ -1,7 +1,7 @@
 """Makes the web page's files into one page, as C. Usage: embed.py OUTPUT FILE...
 
 The modules stay modules: an import map leads to each as a data: URL. The page is cut in two
-where the profile's data goes."""
+where the profile's data goes. svg.js is not part of it, but of the SVG flame graph."""
 
 import base64
 import hashlib
@@ -33,6 +33,7 @@ def c_array(name: str, text: str) -> str:
 
 def main() -> None:
     files = {Path(path).name: Path(path).read_text(encoding="utf-8") for path in sys.argv[2:]}
+    svg_script = files.pop("svg.js")
     modules = {f"web/{name}": module_url(text) for name, text in files.items() if ".js" in name}
     parts = {"STYLE": files["style.css"], "IMPORTS": json.dumps({"imports": modules})}
     parts["START"] = module_url('import {} from "./main.js";')
@@ -42,7 +43,9 @@ def main() -> None:
     )
     halves = files["page.html"].split("@DATA@")
     head, tail = [re.sub(r"@([A-Z]+)@", lambda word: parts[str(word[1])], half) for half in halves]
-    Path(sys.argv[1]).write_text(c_array("html_head", head) + c_array("html_tail", tail))
+    Path(sys.argv[1]).write_text(
+        c_array("html_head", head) + c_array("html_tail", tail) + c_array("svg_script", svg_script)
+    )
 
 
 if __name__ == "__main__":

@@ -4,23 +4,32 @@
 /**
  * @typedef {{style: string, text: string}} Paragraph
  * @typedef {{heading: ?string, isText: boolean, isDim: boolean}} TextColumn
- * @typedef {Paragraph | {columns: TextColumn[], cells: string[]}} Block
- * @typedef {{cost: string, gravity: string, weight: number, search: ?string, blocks: Block[]}} Finding
- * @typedef {{name: string, module: string, language: string}} Func
- * @typedef {{path: string, newer?: boolean, lines?: Record<number, string>}} SourceFile
- * @typedef {{name: string, calls: number, timed: number, failed: number, total: number,
- *   least: number, most: number, bytes: number, shape: string, site: string, path: number}} GpuRow
- * @typedef {{severity: string, kind: string, count: number, bytes: number, test: string,
- *   site: string, process: string, path: number, depth: number}} Leak
+ * @typedef {{columns: TextColumn[], cells: string[], path?: number}} TextTable
+ *   with a path, the row "#N" is that path's Nth frame from the leaf
+ * @typedef {Paragraph | TextTable} Block
+ * @typedef {{path: number, depth?: number}} Site  the depth of the user's own frame, from the root
+ * @typedef {Site & {cost: string, gravity: string, title: string, weight: number, start?: number,
+ *   end?: number, image?: number, blocks: Block[]}} Finding
+ * @typedef {{name: string, whole?: string, module: string, language: string, changes?: number[]}} Func
+ *   in a comparison, for each weight: 1 if worse, -1 if better, 0 if within the noise
+ * @typedef {{path: string, newer?: boolean, cut?: boolean, lines?: Record<number, string>}} SourceFile
+ * @typedef {Site & {name: string, whole: string, calls: number, timed: number, failed: number,
+ *   total: number, least: number, most: number, bytes: number, shape: string, site: string}} GpuRow
+ * @typedef {Site & {severity: string, kind: string, count: number, bytes: number, test: string,
+ *   site: string, process: string, image: number}} Leak
+ * @typedef {{image: number, name: string, program: string, command: string, ending: string,
+ *   loads: number[]}} Process  with a load for each weight
  * @typedef {{image: number, time: number, text: string}} Failure
  */
 
 /**
  * @typedef {object} Weight
+ * @property {string} name
  * @property {string} title
  * @property {boolean} isTime  in nanoseconds, and not in bytes
  * @property {boolean} hasThreads  whether its marks say which thread they are from
  * @property {number[]} loads  path less the one before, weight
+ * @property {number[]} oldLoads  the same for the old side of a comparison
  * @property {number[]} marks  time less the one before, weight, path, thread
  * @property {boolean} thinned  marks stand for several events
  */
@@ -41,13 +50,21 @@
  * @property {string} title
  * @property {string} host
  * @property {number} date
+ * @property {string} scope  what the export's filters kept
+ * @property {string} roots  what stacks start with at first: none, program, process or thread
+ * @property {boolean} hasSources
+ * @property {boolean} compares
+ * @property {number} start
  * @property {number} end
+ * @property {Process[]} processes  the busiest
+ * @property {number} processCount
+ * @property {Record<number, {image: number, name: string}>} threads
  * @property {Block[]} ending
  * @property {Finding[]} findings
  * @property {Paragraph[]} notes
  * @property {Paragraph[]} merges
  * @property {Block[]} report
- * @property {number[]} frames  function, file or -1, line
+ * @property {number[]} frames  function, file or -1, line, 1 if it is the user's code
  * @property {Func[]} functions
  * @property {SourceFile[]} files
  * @property {number[]} paths  from path 1: its number less its caller's, frame
@@ -66,7 +83,7 @@
  * @typedef {{start: number, weight: number, path: number, thread: number}} Mark
  * @typedef {{start: number, end: number, name: string, path: number, count: number, busy: number,
  *   launcher: number, launch: number, flaw: number, lane: number}} Slice
- * @typedef {{func: number, file: ?SourceFile, line: number}} Frame
+ * @typedef {{func: number, file: ?SourceFile, line: number, isUsers: boolean}} Frame
  */
 
 /** @type {Profile} */
@@ -85,12 +102,12 @@ export const callerOf = (path) => path - profile.paths[2 * path - 2];
 export const frameNumberOf = (path) => profile.paths[2 * path - 1];
 
 /** @param {number} path */
-export const functionOf = (path) => profile.frames[3 * frameNumberOf(path)];
+export const functionOf = (path) => profile.frames[4 * frameNumberOf(path)];
 
 /** @param {number} number @returns {Frame} */
 export function frameAt(number) {
-  const [func, file, line] = profile.frames.slice(3 * number, 3 * number + 3);
-  return { func, file: profile.files[file] ?? null, line };
+  const [func, file, line, isUsers] = profile.frames.slice(4 * number, 4 * number + 4);
+  return { func, file: profile.files[file] ?? null, line, isUsers: Boolean(isUsers) };
 }
 
 /** The frames of a path, leaf first. @param {number} path */
@@ -99,6 +116,20 @@ export function framesOf(path) {
   for (; path; path = callerOf(path)) frames.push(frameAt(frameNumberOf(path)));
   return frames;
 }
+
+/** By path: 1 if it is `top`, or is called from there. @param {number} top */
+export function pathsUnder(top) {
+  const isUnder = new Uint8Array(pathCount);
+  isUnder[top] = 1;
+  for (let path = top + 1; path < pathCount; path++) isUnder[path] = isUnder[callerOf(path)];
+  return isUnder;
+}
+
+/** With the file of a Python function, whose name alone says little. @param {Func} func */
+export const labelOf = ({ name, module, language }) =>
+  language === "Python" && module && !name.startsWith("import ") ? `${name} (${module})` : name;
+
+export const processByImage = new Map(profile.processes.map((entry) => [entry.image, entry]));
 
 /** @type {Mark[][]} */
 const decodedMarks = [];
@@ -121,8 +152,13 @@ export function marksOf(weight) {
   return decodedMarks[weight];
 }
 
+/** @type {Map<Track, Slice[]>} */
+const decodedSlices = new Map();
+
 /** In order of their starts. @param {Track} track */
 export function slicesOf(track) {
+  const known = decodedSlices.get(track);
+  if (known) return known;
   const flat = track.slices;
   /** @type {Slice[]} */
   const slices = [];
@@ -141,5 +177,6 @@ export function slicesOf(track) {
       lane: 0,
     });
   }
+  decodedSlices.set(track, slices);
   return slices;
 }

@@ -27,10 +27,22 @@ export function find(selector) {
   return found;
 }
 
-/** Adds a section to the page and its menu. @param {string} id @param {string} title @param {Node[]} children */
-export function section(id, title, ...children) {
-  find("nav").append(element("a", { href: `#${id}` }, title));
-  return find("main").appendChild(element("section", { id, "aria-label": title }, ...children));
+/** @param {string} id @param {string} title @param {Node[]} children */
+export const section = (id, title, ...children) =>
+  find("main").appendChild(
+    element("section", { id, "aria-label": title, tabindex: "-1" }, ...children),
+  );
+
+/** A menu of [value, label] pairs.
+ * @param {string} id @param {string} label @param {string[][]} options @param {(value: string) => void} choose */
+export function menu(id, label, options, choose) {
+  const made = element(
+    "select",
+    { id, "aria-label": label },
+    ...options.map(([value, text]) => element("option", { value }, text)),
+  );
+  made.addEventListener("change", () => choose(made.value));
+  return made;
 }
 
 /** A heading with controls beside it. @param {string} title @param {(Node | string)[]} controls */

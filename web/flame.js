@@ -1,10 +1,16 @@
 /* The flame graph, with its root at the top. */
-import { profile } from "./data.js";
-import { bar, button, element, section, swatch } from "./dom.js";
+import { labelOf, processByImage, profile } from "./data.js";
+import { bar, button, element, menu, section, swatch } from "./dom.js";
 import { amount, count, moment, share } from "./figures.js";
-import { inspectFunction } from "./inspector.js";
-import { colourOfFunction, label, labelledBox, outline, theme } from "./painting.js";
-import { change, state, watch } from "./state.js";
+import {
+  colourOfChange,
+  colourOfFunction,
+  label,
+  labelledBox,
+  outline,
+  theme,
+} from "./painting.js";
+import { FILTERS, PROGRAM_PREFIX, change, state, watch } from "./state.js";
 import { Surface } from "./surface.js";
 import { chosenThread, currentTree } from "./tree.js";
 
@@ -26,21 +32,44 @@ function matchesOf(search) {
   } catch {
     /* One that is still being typed counts as text. */
   }
-  return profile.functions.map(({ name }) => test(name));
+  return profile.functions.map(
+    (func) => test(labelOf(func)) || test(func.name) || test(func.whole ?? func.name),
+  );
 }
 
 /** @param {Branch} branch */
-const nameOf = (branch) => profile.functions[branch.func]?.name ?? "all";
+const nameOf = ({ func, name }) => (func >= 0 ? labelOf(profile.functions[func]) : name || "all");
+
+/** @param {Branch} branch */
+function trailOf(branch) {
+  const trail = [];
+  for (; branch.parent; branch = branch.parent) trail.unshift(branch.func);
+  return trail;
+}
+
+/** Under a root, or inverted, a box is not one node of the whole tree. @param {Branch} branch */
+const selectionOf = ({ func, node }) =>
+  func < 0 ? "" : node && state.roots === "none" ? `box:${node}` : `function:${func}`;
+
+/** Time is judged against its noise. Bytes are exact, so any change counts. @param {Branch} branch */
+function changeOf({ func, node }) {
+  if (profile.weights[state.weight].isTime)
+    return profile.functions[func]?.changes?.[state.weight] ?? 0;
+  return Math.sign(currentTree(false).selves[node] - currentTree(true).selves[node]);
+}
 
 function scopeText() {
-  const { span } = state;
+  const { span, process } = state;
   const step = span ? (span.end - span.start) / 100 : 1;
   const parts = [
     span ? `${moment(span.start, step)} to ${moment(span.end, step)}` : "",
-    chosenThread()?.title ?? "",
+    process && (processByImage.get(Number(process))?.name ?? process.slice(PROGRAM_PREFIX.length)),
+    profile.threads[chosenThread()]?.name,
   ].filter(Boolean);
   const isEstimate = parts.length && profile.weights[state.weight].thinned;
-  return `${isEstimate ? "about " : ""}${amount(state.weight, currentTree().total)} in ${parts.join(", ") || "the whole run"}`;
+  if (!parts.length || profile.scope !== "the whole run")
+    parts.push(`${parts.length ? "of " : ""}${profile.scope}`);
+  return `${isEstimate ? "about " : ""}${amount(state.weight, currentTree().total)} in ${parts.join(", ")}`;
 }
 
 class Flame {
@@ -51,7 +80,7 @@ class Flame {
       (context) => this.paint(context),
     );
     this.status = element("p", { id: "flame-status", class: "status", "aria-live": "polite" });
-    this.root = currentTree().upright();
+    this.root = currentTree().root();
     this.zoomed = this.root;
     this.cursor = this.root;
     /** @type {Branch[][]} by depth */
@@ -61,20 +90,16 @@ class Flame {
     this.listen();
   }
 
-  /** The zoom stays on the same functions, as far as the new tree has them. */
-  rebuild() {
-    const trail = [];
-    for (let branch = this.zoomed; branch.parent; branch = branch.parent)
-      trail.unshift(branch.func);
-    this.root = state.inverted ? currentTree().inverted() : currentTree().upright();
+  /** The zoom stays on the same functions, if the tree has them. */
+  followZoom() {
     /** @type {Branch | undefined} */
-    let same = this.root;
-    for (const func of trail) same = same?.children.find((child) => child.func === func);
-    this.zoom(same ?? this.root);
+    let branch = this.root;
+    for (const func of state.zoom) branch = branch?.children.find((child) => child.func === func);
+    this.layOut(branch ?? this.root);
   }
 
   /** @param {Branch} branch */
-  zoom(branch) {
+  layOut(branch) {
     this.zoomed = branch;
     this.rows = [];
     for (let above = branch.parent; above; above = above.parent) this.rows.unshift([above]);
@@ -100,9 +125,13 @@ class Flame {
 
   /** @param {Branch} branch */
   describe(branch) {
+    const sides = profile.compares && !state.inverted ? [true, false] : [];
     return [
       nameOf(branch),
-      `${amount(state.weight, branch.total)}, ${share(branch.total, this.root.total)}`,
+      sides
+        .map((isOld) => amount(state.weight, currentTree(isOld).totals[branch.node]))
+        .join(" → ") ||
+        `${amount(state.weight, branch.total)}, ${share(branch.total, this.root.total)}`,
     ];
   }
 
@@ -144,7 +173,11 @@ class Flame {
       labelledBox(
         context,
         this.boxOf(branch),
-        isMatch ? theme.match : colourOfFunction(func),
+        isMatch
+          ? theme.match
+          : profile.compares
+            ? colourOfChange(changeOf(branch))
+            : colourOfFunction(func),
         nameOf(branch),
       );
     }
@@ -165,8 +198,7 @@ class Flame {
   /** @param {Branch | undefined} branch */
   choose(branch) {
     if (!branch) return;
-    this.zoom(branch);
-    if (branch.parent) inspectFunction(branch.func);
+    change({ zoom: trailOf(branch), selection: selectionOf(branch) });
   }
 
   /** @param {number} step */
@@ -182,19 +214,22 @@ class Flame {
       .filter((branch) => this.matches[branch.func])
       .sort((a, b) => b.total - a.total);
     this.point(found[(found.indexOf(this.cursor) + 1) % found.length]);
-    if (found.length) inspectFunction(this.cursor.func);
+    if (found.length) change({ selection: selectionOf(this.cursor) }, "match");
   }
 
   listen() {
     const { canvas } = this.surface;
-    canvas.addEventListener("click", (event) => this.choose(this.branchAt(event)));
+    this.surface.onClicks(
+      (event) => this.choose(this.branchAt(event)),
+      () => {},
+    );
     canvas.addEventListener("pointermove", (event) => {
       const branch = this.branchAt(event);
-      const module = branch && profile.functions[branch.func]?.module;
+      const { module, whole } = profile.functions[branch?.func ?? -1] ?? {};
       canvas.style.cursor = branch ? "pointer" : "";
       this.surface.tip(
         event,
-        branch ? [...this.describe(branch), ...(module ? [module] : [])] : [],
+        branch ? [...this.describe(branch), module ?? "", whole ?? ""].filter(Boolean) : [],
       );
     });
     this.surface.onKeys({
@@ -204,18 +239,52 @@ class Flame {
       ArrowLeft: () => this.sideways(-1),
       ArrowRight: () => this.sideways(1),
       Enter: () => this.choose(this.cursor),
-      Escape: () => this.zoom(this.root),
+      Escape: () => {
+        change({ zoom: [], selection: "" });
+        this.point(this.root);
+      },
       n: () => this.nextMatch(),
     });
   }
 }
 
-export function addFlameGraph() {
-  const flame = new Flame();
-  const weights = profile.weights.map(({ title }, weight) =>
-    button(title, () => change({ weight })),
+/** The buttons and the menu that choose what the graph shows. */
+function makeControls() {
+  const weights = profile.weights.map(({ title, loads, oldLoads }, weight) =>
+    Object.assign(
+      button(title, () => change({ weight })),
+      { disabled: !loads.length && !oldLoads.length },
+    ),
   );
-  const invert = button("Inverted", () => change({ inverted: !state.inverted }));
+  const invert = button("Inverted", () => change({ inverted: !state.inverted, zoom: [] }));
+  const old = button("Old widths", () => change({ old: !state.old }));
+  const roots = menu(
+    "roots",
+    "What each stack starts with",
+    [
+      ["none", "All together"],
+      ...["program", "process", "thread"].map((kind) => [kind, `By ${kind}`]),
+    ],
+    (value) => change({ roots: value, zoom: [] }),
+  );
+  watch(["weight", "inverted", "old", "roots"], () => {
+    weights.forEach((entry, weight) =>
+      entry.setAttribute("aria-pressed", String(weight === state.weight)),
+    );
+    invert.setAttribute("aria-pressed", String(state.inverted));
+    old.setAttribute("aria-pressed", String(state.old));
+    roots.value = state.roots;
+  });
+  return [
+    ...weights,
+    invert,
+    profile.compares ? old : roots,
+    button("Zoom out", () => change({ zoom: [] })),
+  ];
+}
+
+/** @param {Flame} flame */
+function makeSearch(flame) {
   const search = element("input", {
     id: "search",
     type: "search",
@@ -223,32 +292,11 @@ export function addFlameGraph() {
     "aria-label": "Search for a function, by text or /expression/",
   });
   const found = element("span", { id: "found", class: "status", "aria-live": "polite" });
-  const scope = element("span", { id: "scope", class: "push bold" });
-  const legend = element("div", { class: "legend" });
-  search.addEventListener("input", () => change({ search: search.value }));
+  search.addEventListener("input", () => change({ search: search.value }, "search"));
   search.addEventListener("keydown", (event) => event.key === "Enter" && flame.nextMatch());
-  const reset = button("Zoom out", () => flame.zoom(flame.root));
-  section(
-    "flame",
-    "Flame graph",
-    bar("Flame graph", ...weights, invert, reset, search, found, scope),
-    flame.surface.root,
-    flame.status,
-    legend,
-  );
-
-  watch(["weight", "inverted", "span", "thread"], () => {
-    weights.forEach((entry, weight) => {
-      entry.disabled = !profile.weights[weight].loads.length;
-      entry.setAttribute("aria-pressed", String(weight === state.weight));
-    });
-    invert.setAttribute("aria-pressed", String(state.inverted));
-    scope.textContent = scopeText();
-    flame.rebuild();
-  });
-  watch(["weight", "span", "thread", "search"], () => {
+  watch([...FILTERS, "search"], () => {
     const tree = currentTree();
-    flame.matches = matchesOf(state.search);
+    flame.matches = state.search ? matchesOf(state.search) : [];
     search.value = state.search;
     const functions = state.search
       ? tree.functions().filter(({ func }) => flame.matches[func]).length
@@ -258,20 +306,46 @@ export function addFlameGraph() {
       `${count(functions)} found, in ${share(tree.weightWith(flame.matches), tree.total)}`;
     flame.surface.redraw();
   });
+  return [search, found];
+}
+
+/** Pairs of a colour and its meaning. */
+function keyToColours() {
+  if (profile.compares)
+    return ["better itself", "within noise", "worse itself"].map((text, at) => [
+      colourOfChange(at - 1),
+      text,
+    ]);
+  const languages = new Set(profile.functions.map(({ language }) => language));
+  languages.delete("mark");
+  return [...languages]
+    .sort()
+    .map((language) => [colourOfFunction({ name: "", language }), language]);
+}
+
+export function addFlameGraph() {
+  const flame = new Flame();
+  const scope = element("span", { id: "scope", class: "push bold" });
+  const legend = element("div", { class: "legend" });
+  const hint =
+    "Click or Enter zooms · arrows move · N finds the next match · I goes to the panel · Esc zooms out";
+  section(
+    "flame",
+    "Flame graph",
+    bar("Flame graph", ...makeControls(), ...makeSearch(flame), scope),
+    flame.surface.root,
+    flame.status,
+    legend,
+  );
+  watch([...FILTERS, "inverted", "roots"], () => {
+    scope.textContent = scopeText();
+    flame.root = currentTree().root();
+  });
+  watch([...FILTERS, "inverted", "roots", "zoom"], () => flame.followZoom());
   watch(["dark"], () => {
-    const languages = new Set(profile.functions.map(({ language }) => language));
-    languages.delete("mark");
     legend.replaceChildren(
-      ...[...languages]
-        .sort()
-        .map((language) =>
-          element("span", {}, swatch(colourOfFunction({ name: "", language })), language),
-        ),
-      element(
-        "span",
-        { class: "push" },
-        "Click or Enter zooms · arrows move · N finds the next match · Esc zooms out",
-      ),
+      ...keyToColours().map(([colour, text]) => element("span", {}, swatch(colour), text)),
+      element("span", { class: "push" }, hint),
     );
     flame.surface.redraw();
   });

@@ -1,9 +1,10 @@
-/* The panel at the side: facts about what was chosen, its stack, and the source of one frame. */
+/* The panel at the side: facts about the selection, its stack, and the source of one frame. */
 import { frameAt, framesOf, profile } from "./data.js";
 import { button, element, find, swatch } from "./dom.js";
-import { amount, share } from "./figures.js";
+import { share } from "./figures.js";
 import { colourOfFunction } from "./painting.js";
-import { state } from "./state.js";
+import { FILTERS, change, state, watch } from "./state.js";
+import { chosenDepth, subjectOf } from "./subjects.js";
 import { currentTree } from "./tree.js";
 
 /** @typedef {import("./data.js").Frame} Frame */
@@ -12,26 +13,29 @@ const LINES_AROUND = 6;
 const MOST_FRAMES = 300;
 const MOST_HOT_LINES = 4;
 
-/** @param {string} path */
-const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+/** As in the text report. @param {string} path */
+const baseName = (path) => /[^/]*(\/__init__\.py)?$/.exec(path)?.[0];
 
 /** @param {Frame} frame */
 const locationOf = ({ func, file, line }) =>
   file ? baseName(file.path) + (line ? `:${line}` : "") : profile.functions[func].module;
 
+/** @param {Frame} frame */
+function whyNoSource({ file, line }) {
+  if (!file || !line) return "This frame has no source line.";
+  if (!profile.hasSources) return "This page was made with --source off, so it holds no source.";
+  if (!file.lines)
+    return `${file.path} was not at hand when this page was made. --source DIR says where to look.`;
+  return file.cut
+    ? "The page's room for source was used up before this line."
+    : `${file.path} has no line ${line}, so it is not the file that ran.`;
+}
+
 /** @param {Frame} frame @param {Map<number, string>} notes beside other lines of its file, to show too */
 function sourceOf(frame, notes) {
   const { file, line } = frame;
-  if (!file?.lines?.[line])
-    return [
-      element(
-        "p",
-        { class: "hint" },
-        file
-          ? `${file.path} was not at hand when this page was made.`
-          : "This frame has no source line.",
-      ),
-    ];
+  if (file?.lines?.[line] === undefined)
+    return [element("p", { class: "hint" }, whyNoSource(frame))];
   const centres = [line, ...[...notes.keys()].slice(0, MOST_HOT_LINES)];
   const rows = [];
   let last = 0;
@@ -63,93 +67,108 @@ function sourceOf(frame, notes) {
   ];
 }
 
-/** The innermost frame of the program's own that has source. @param {Frame[]} frames */
-function likelySite(frames) {
-  const withSource = frames.filter(({ file, line }) => file?.lines?.[line]);
-  return (
-    withSource.find(({ file }) => !/^\/usr\/|-packages\/|\/lib\/python/.test(file?.path ?? "")) ??
-    withSource[0]
-  );
+/** The share of each line of the frame's function, the heaviest first.
+ * @param {Frame} frame @param {number} node */
+function notesFor(frame, node) {
+  const tree = currentTree(false);
+  /** @type {Map<number, string>} */
+  const notes = new Map();
+  for (const [number, weight] of tree.linesOf(frame.func, node).lines)
+    if (frameAt(number).file === frame.file && !notes.has(frameAt(number).line))
+      notes.set(frameAt(number).line, share(weight, tree.total));
+  return notes;
 }
 
-/**
- * @param {object} subject
- * @param {string} subject.title
- * @param {[string, string][]} subject.facts those with no value are left out
- * @param {string} subject.stackTitle
- * @param {number} subject.path
- * @param {number} [subject.depth] of the frame to begin with, from the root
- * @param {Map<number, string>} [subject.notes] beside the lines of that frame's file
- */
-export function inspect({ title, facts, stackTitle, path, depth, notes = new Map() }) {
-  const panel = find("#inspector");
-  const frames = framesOf(path);
-  const first = frames[frames.length - (depth ?? 0)] ?? likelySite(frames);
-  const source = element("div");
-  /** @param {Frame} [chosen] */
-  const show = (chosen) => {
-    source.replaceChildren(
-      ...(chosen ? sourceOf(chosen, chosen === first ? notes : new Map()) : []),
-    );
-    buttons.forEach((entry, i) => entry.setAttribute("aria-pressed", String(frames[i] === chosen)));
-  };
-  const buttons = frames.slice(0, MOST_FRAMES).map((frame) => {
+/** @param {Frame[]} frames @param {number} chosen an index */
+function stackOf(frames, chosen) {
+  const entries = frames.slice(0, Math.max(MOST_FRAMES, chosen + 1)).map((frame, at) => {
     const func = profile.functions[frame.func];
-    const entry = button("", () => show(frame), { title: func.name });
+    const entry = button("", () => change({ frame: frames.length - at }, "frame"), {
+      title: func.whole ?? func.name,
+      "aria-pressed": String(at === chosen),
+      tabindex: at === chosen ? "0" : "-1",
+    });
     entry.append(
       swatch(colourOfFunction(func)),
-      element("span", { class: "name" }, func.name),
+      element("span", { class: frame.isUsers ? "name bold" : "name" }, func.name),
       element("span", { class: "dim push" }, locationOf(frame)),
     );
     return entry;
   });
-  show(first);
-  panel.replaceChildren(
+  const list = element(
+    "ol",
+    { class: "stack" },
+    ...entries.map((entry) => element("li", {}, entry)),
+  );
+  list.addEventListener("keydown", (event) => {
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    entries[chosen + step]?.click();
+  });
+  return list;
+}
+
+/** @param {import("./subjects.js").Subject} subject @param {() => void} close */
+function contentsOf(subject, close) {
+  const frames = framesOf(subject.path);
+  const chosen = frames.length - chosenDepth(subject);
+  const frame = frames[chosen];
+  /* Weights beside the lines would be of another matter than a leak's or a slice's own stack. */
+  const hasNotes = frame && (subject.func !== undefined || state.selection.startsWith("finding"));
+  return [
     element(
       "div",
       { class: "bar" },
-      element("h2", {}, title),
-      button("Close", () => (panel.hidden = true), { class: "push" }),
+      element("h2", {}, subject.title),
+      button("Close", close, { class: "push" }),
     ),
     element(
       "dl",
       {},
-      ...facts.flatMap(([name, value]) =>
+      ...subject.facts.flatMap(([name, value]) =>
         value ? [element("dt", {}, name), element("dd", {}, value)] : [],
       ),
     ),
-    source,
-    element("h3", {}, frames.length ? stackTitle : ""),
-    element("ol", { class: "stack" }, ...buttons.map((entry) => element("li", {}, entry))),
-  );
-  panel.hidden = false;
+    ...(frame
+      ? sourceOf(frame, hasNotes ? notesFor(frame, chosen ? 0 : (subject.node ?? 0)) : new Map())
+      : []),
+    element("h3", {}, frames.length ? subject.stackTitle : ""),
+    stackOf(frames, chosen),
+  ];
 }
 
-/** A function, with its weight line by line. @param {number} func */
-export function inspectFunction(func) {
-  const tree = currentTree();
-  const cost = tree.functions().find((entry) => entry.func === func) ?? { self: 0, total: 0 };
-  const { lines, heaviest } = tree.linesOf(func);
-  const stack = framesOf(heaviest);
-  /** @type {Map<number, string>} */
-  const notes = new Map();
-  for (const [number, weight] of [...lines].sort((a, b) => b[1] - a[1]))
-    if (frameAt(number).file === stack[0].file && !notes.has(frameAt(number).line))
-      notes.set(frameAt(number).line, share(weight, tree.total));
-  const { name, module, language } = profile.functions[func];
-  /** @param {number} value */
-  const both = (value) => `${amount(state.weight, value)}, ${share(value, tree.total)}`;
-  inspect({
-    title: name,
-    facts: [
-      ["Total", both(cost.total)],
-      ["Self", both(cost.self)],
-      ["Language", language === "mark" ? "" : language],
-      ["Module", module],
-    ],
-    stackTitle: "Heaviest stack",
-    path: heaviest,
-    depth: stack[0]?.file ? stack.length : undefined,
-    notes,
+export function addInspector() {
+  const panel = find("#inspector");
+  /** @type {?Element} where the keyboard was before it came into the panel */
+  let origin = null;
+  const focusStack = () => {
+    /** @type {?HTMLElement} */
+    const pressed = panel.querySelector("[aria-pressed=true]");
+    (pressed ?? panel).focus();
+  };
+  const close = () => {
+    if (panel.contains(document.activeElement) && origin instanceof HTMLElement) origin.focus();
+    change({ selection: "" });
+  };
+  watch([...FILTERS, "selection", "frame", "dark"], () => {
+    const subject = subjectOf(state.selection);
+    const hadFocus = panel.contains(document.activeElement);
+    panel.replaceChildren(...(subject ? contentsOf(subject, close) : []));
+    panel.hidden = !subject;
+    if (hadFocus && subject) focusStack();
+  });
+  addEventListener("keydown", (event) => {
+    if (event.defaultPrevented || event.target instanceof HTMLInputElement || panel.hidden) return;
+    if (event.key === "Escape") close();
+    if (
+      event.key !== "i" ||
+      event.ctrlKey ||
+      event.metaKey ||
+      panel.contains(document.activeElement)
+    )
+      return;
+    origin = document.activeElement;
+    focusStack();
   });
 }

@@ -55,6 +55,10 @@ export function colourOfFunction({ name, language }) {
   return fill(HUES[language] ?? 0, saturation, name ? (hash(name) % 9) / 4 - 1 : 0);
 }
 
+/** @param {number} change 1 for worse, -1 for better, or 0 */
+export const colourOfChange = (change) =>
+  fill(change > 0 ? 2 : 212, change ? 1.3 : 0, change ? -1 : 1);
+
 /** @param {string} name */
 export const colourOfName = (name) => fill(40 + (hash(name) % 270), 0.85, 0);
 

@@ -1,7 +1,14 @@
 /* The rows of the timeline: what each holds, and how it is drawn. */
 import { CPU, functionOf, marksOf, profile, slicesOf } from "./data.js";
 import { bytes, count, share, time } from "./figures.js";
-import { colourOfFunction, colourOfName, label, labelledBox, theme } from "./painting.js";
+import {
+  colourOfChange,
+  colourOfFunction,
+  colourOfName,
+  label,
+  labelledBox,
+  theme,
+} from "./painting.js";
 
 /**
  * @typedef {import("./data.js").Slice} Slice
@@ -10,6 +17,7 @@ import { colourOfFunction, colourOfName, label, labelledBox, theme } from "./pai
  */
 
 const LANE = 18;
+const LEAST_STUCK_WIDTH = 5;
 const MOST_LANES = 8;
 const JAVA_PACKAGE = /^([a-z_]\w*\.)+(?=[A-Z])/;
 const ORDER = ["", "tests", "memory", "caller", "GPU", "paging", "thread"];
@@ -27,6 +35,8 @@ export class Row {
     this.height = 22;
     /** @type {Slice[]} */
     this.slices = [];
+    /** Its index in profile.tracks, if it has slices. */
+    this.track = -1;
   }
 
   /** @type {(context: CanvasRenderingContext2D, axis: Axis) => void} */
@@ -68,6 +78,7 @@ class SliceRow extends Row {
   constructor(track) {
     super(track.title, track.kind, track.image, track.thread);
     this.slices = slicesOf(track);
+    this.track = profile.tracks.indexOf(track);
     /** @type {number[]} by lane */
     const ends = [];
     for (const slice of this.slices) {
@@ -86,12 +97,15 @@ class SliceRow extends Row {
       if (slice.start > to) break;
       if (slice.end < from || (axis.x(slice.end) < painted[slice.lane] && !slice.flaw)) continue;
       const box = this.boxOf(axis, slice);
+      const isStuck = slice.flaw === 2 && this.kind === "GPU";
+      if (isStuck) box.width = Math.max(box.width, LEAST_STUCK_WIDTH);
       painted[slice.lane] = box.x + Math.max(box.width, 1);
       labelledBox(
         context,
         box,
-        slice.flaw === 1 ? theme.bad : colourOfName(slice.name),
-        (this.kind === "tests" ? slice.name.replace(JAVA_PACKAGE, "") : slice.name) +
+        slice.flaw === 1 ? theme.bad : isStuck ? colourOfChange(1) : colourOfName(slice.name),
+        (isStuck ? "unfinished: " : "") +
+          (this.kind === "tests" ? slice.name.replace(JAVA_PACKAGE, "") : slice.name) +
           (slice.count > 1 ? ` +${slice.count - 1}` : ""),
       );
     }
@@ -236,8 +250,8 @@ function sorted(rows) {
   );
 }
 
-/** All rows, laid out from `top` downwards. @param {number} top */
-export function makeRows(top) {
+/** All rows, in order. Their tops are not yet set. */
+export function makeRows() {
   /** @type {Map<number, Mark[]>} */
   const marks = new Map(profile.tracks.map(({ thread }) => [thread, []]));
   for (const mark of marksOf(CPU)) marks.get(mark.thread)?.push(mark);
@@ -267,9 +281,7 @@ export function makeRows(top) {
       /^rank (\d+)/.exec(rows[0].title)?.[1] ??
         (rows.some(({ slices }) => slices.length) ? 1e9 : 2e9),
     );
-  const rows = [...processes.values()]
+  return [...processes.values()]
     .sort((a, b) => place(a) - place(b))
     .flatMap((group) => sorted(group));
-  rows.reduce((y, row) => (row.top = y) + row.height, top);
-  return rows;
 }

@@ -1,11 +1,25 @@
 /* How the run ended, the findings, and the text report in full. */
-import { profile } from "./data.js";
-import { button, element, find, section } from "./dom.js";
+import { framesOf, profile } from "./data.js";
+import { button, element, section } from "./dom.js";
+import { canShow, showFinding, showTrouble, troubleSpan } from "./show.js";
 import { change } from "./state.js";
 
 /** @typedef {import("./data.js").Block} Block */
 
 const FINDINGS_AT_FIRST = 6;
+
+/** The name in a row of a stack opens that frame's source.
+ * @param {import("./data.js").TextTable} table @param {number} first @param {number} at */
+function cellOf({ cells, path }, first, at) {
+  const number = /^#(\d+)$/.exec(cells[first])?.[1];
+  if (!path || !number || at !== 1) return cells[first + at];
+  const frame = framesOf(path).length - Number(number);
+  return button(
+    cells[first + at],
+    () => change({ selection: `stack:${path}`, frame: Math.max(frame, 0) }),
+    { class: "link" },
+  );
+}
 
 /** @param {Block} block */
 function render(block) {
@@ -34,7 +48,7 @@ function render(block) {
           element(
             "td",
             { class: `${isText ? "text" : ""} ${isDim ? "dim" : ""}` },
-            cells[first + at],
+            cellOf(block, first, at),
           ),
         ),
       ),
@@ -46,27 +60,13 @@ function render(block) {
 const textOf = (block) => (block && "text" in block ? block.text : "");
 
 /** @param {import("./data.js").Finding} finding @param {number} index */
-function renderFinding({ cost, gravity, weight, search, blocks }, index) {
-  const [first, ...rest] = blocks;
-  /* A title that leads into a stack is finished with that stack's first frame. */
-  const frame = rest[0] && "cells" in rest[0] ? rest[0].cells : null;
-  const site = frame ? `${frame[1]}${frame[2] && ` (${frame[2]})`}` : "";
-  const title =
-    textOf(first).replace(/:$/, "") +
-    (site && (textOf(first).endsWith(" at") ? " " : ", at ") + site);
-  const verdicts = rest
-    .filter((block) => "style" in block && block.style === "bad")
-    .map((block) => element("div", { class: "bad" }, textOf(block).replace(/, made at$/, ".")));
-  const body = rest.length
-    ? element("details", {}, element("summary", {}, title, ...verdicts), ...rest.map(render))
+function renderFinding(finding, index) {
+  const { cost, gravity, title, blocks } = finding;
+  const body = blocks.length
+    ? element("details", {}, element("summary", {}, title), ...blocks.slice(1).map(render))
     : element("span", {}, title);
-  const show = button("Show", () => {
-    change({ weight, search: search ?? "", span: null, thread: null });
-    find("#flame").scrollIntoView();
-    find("#search").focus({ preventScroll: true });
-    find("#search").dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
-  });
-  show.hidden = !search || !profile.weights[weight].loads.length;
+  const show = button("Show", () => showFinding(index));
+  show.hidden = !canShow(finding);
   const item = element("li", {}, element("span", { class: `cost ${gravity}` }, cost), body, show);
   item.hidden = index >= FINDINGS_AT_FIRST;
   return item;
@@ -92,6 +92,7 @@ export function addSummary() {
     "Summary",
     element("h1", { class: "style" in headline ? headline.style : "" }, textOf(headline)),
     ...rest.map(render),
+    ...(troubleSpan() ? [button("Show in the timeline", showTrouble)] : []),
     element("ol", { class: "findings", "aria-label": "Findings, by cost" }, ...findings),
     more,
     notes,
@@ -99,6 +100,7 @@ export function addSummary() {
 }
 
 export function addReport() {
+  if (!profile.report.length) return;
   const details = element("details", {}, element("summary", { class: "bold" }, "The text report"));
   details.addEventListener("toggle", () => details.append(...profile.report.map(render)), {
     once: true,

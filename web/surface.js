@@ -21,6 +21,7 @@ export class Surface {
     this.height = 0;
     this.isDue = false;
     this.root.addEventListener("scroll", () => this.redraw());
+    for (const type of ["focus", "blur"]) this.canvas.addEventListener(type, () => this.redraw());
     this.canvas.addEventListener("pointerleave", () => this.tip(null, []));
     new ResizeObserver(() => this.redraw()).observe(this.content);
   }
@@ -67,6 +68,25 @@ export class Surface {
   pointOf(event) {
     const bounds = this.canvas.getBoundingClientRect();
     return { x: event.clientX - bounds.left, y: event.clientY - bounds.top + this.top };
+  }
+
+  /**
+   * The first click of two may zoom, or open the panel under the pointer. So the second click never
+   * acts by its position. @param {(event: MouseEvent) => void} single @param {() => void} double
+   */
+  onClicks(single, double) {
+    let wasHere = false;
+    this.canvas.addEventListener("click", single);
+    /** @param {MouseEvent} event */
+    const intercept = (event) => {
+      if (event.detail < 2) wasHere = event.target === this.canvas;
+      if (event.detail < 2 || !wasHere) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (event.type === "mousedown") double();
+    };
+    addEventListener("mousedown", intercept, true);
+    addEventListener("click", intercept, true);
   }
 
   /** @param {Record<string, (event: KeyboardEvent) => void>} actions by key */

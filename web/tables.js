@@ -1,161 +1,91 @@
-/* Sortable tables of functions, kernels, API calls and leaks. */
+/* The tables of functions, kernels, API calls and leaks. */
 import { profile } from "./data.js";
-import { bar, button, element, section } from "./dom.js";
+import { section } from "./dom.js";
 import { amount, bytes, count, share, time } from "./figures.js";
-import { inspect, inspectFunction } from "./inspector.js";
-import { state, watch } from "./state.js";
+import { FILTERS, change, isChosen, state, watch } from "./state.js";
+import { VERDICTS } from "./subjects.js";
+import { Table } from "./table.js";
 import { currentTree } from "./tree.js";
 
+/** @template Row @typedef {import("./table.js").Column<Row>} Column */
+/** @typedef {{func: number, self: number, total: number}} Cost */
+
 /**
- * A column with no `format` is text. One with a `whole` has a bar behind each value.
- * @template Row
- * @typedef {{heading: string, value: (row: Row) => number | string, format?: (value: number) => string,
- *   whole?: () => number}} Column
+ * @template Row @param {string} title @param {Column<Row>[]} columns
+ * @param {(row: Row) => string} selectionOf
  */
+export const selectingTable = (title, columns, selectionOf) =>
+  new Table(
+    title,
+    columns,
+    (row) => change({ selection: selectionOf(row) }),
+    (row) => state.selection === selectionOf(row),
+  );
 
-const ROWS_AT_A_TIME = 100;
+/** @param {string} heading @param {"self" | "total"} part @returns {Column<Cost>} */
+export const weightColumn = (heading, part) => ({
+  heading,
+  value: (row) => row[part],
+  format: (value) => `${amount(state.weight, value)} · ${share(value, currentTree().total)}`,
+  whole: () => currentTree().total,
+});
 
-/** @template Row */
-class Table {
-  /**
-   * @param {string} id @param {string} title @param {Column<Row>[]} columns
-   * @param {(row: Row) => void} choose
-   */
-  constructor(id, title, columns, choose) {
-    this.columns = columns;
-    this.choose = choose;
-    /** @type {Row[]} */
-    this.rows = [];
-    /** With a sign of 0, the rows stay in the order in which they came. */
-    this.order = { column: 0, sign: -1 };
-    this.shown = ROWS_AT_A_TIME;
-    this.headings = columns.map(({ heading, format }, column) =>
-      element(
-        "th",
-        { scope: "col", class: format ? "" : "text" },
-        button(heading, () => this.sortBy(column)),
-      ),
-    );
-    this.body = element("tbody");
-    this.filter = element("input", {
-      type: "search",
-      placeholder: "Filter",
-      "aria-label": `Filter ${title}`,
-    });
-    this.caption = element("span", { class: "dim" });
-    this.more = button("Show more", () => this.render(this.shown * 4));
-    this.filter.addEventListener("input", () => this.render());
-    this.body.addEventListener("keydown", (event) => this.onKey(event));
-    const table = element(
-      "table",
-      {},
-      element("thead", {}, element("tr", {}, ...this.headings)),
-      this.body,
-    );
-    section(
-      id,
-      title,
-      bar(title, this.filter, this.caption),
-      element("div", { class: "rows" }, table, this.more),
-    );
-  }
+/** @type {Column<Cost>[]} */
+export const NAME_COLUMNS = [
+  { heading: "Function", value: (row) => profile.functions[row.func].name },
+  { heading: "In", value: (row) => profile.functions[row.func].module },
+];
 
-  /** @param {number} column */
-  sortBy(column) {
-    const first = this.columns[column].format ? -1 : 1;
-    this.order = { column, sign: (column === this.order.column && -this.order.sign) || first };
-    this.render();
-  }
+/** @param {{func: number}} row */
+export const selectionOfFunction = ({ func }) => `function:${func}`;
 
-  /** Only one row is a stop for Tab. @param {KeyboardEvent} event */
-  onKey(event) {
-    const row = event.target;
-    if (!(row instanceof HTMLElement)) return;
-    const next =
-      event.key === "ArrowDown"
-        ? row.nextElementSibling
-        : event.key === "ArrowUp"
-          ? row.previousElementSibling
-          : null;
-    if (event.key === "Enter") row.click();
-    if (!(next instanceof HTMLElement)) return;
-    event.preventDefault();
-    next.focus();
-  }
-
-  /** @param {Row} row @param {number} index */
-  lineFor(row, index) {
-    const cells = this.columns.map(({ value, format, whole }) => {
-      const text = format ? format(Number(value(row))) : String(value(row));
-      const cell = element(
-        "td",
-        format ? { class: "share" } : { class: "text", title: text },
-        text,
-      );
-      if (whole) cell.style.setProperty("--share", share(Number(value(row)), whole()));
-      return cell;
-    });
-    const line = element("tr", { tabindex: index ? "-1" : "0" }, ...cells);
-    line.addEventListener("click", () => {
-      for (const other of this.body.children)
-        other.setAttribute("aria-current", String(other === line));
-      this.choose(row);
-    });
-    return line;
-  }
-
-  render(shown = ROWS_AT_A_TIME) {
-    const { value } = this.columns[this.order.column];
-    const wanted = this.filter.value.toLowerCase();
-    const rows = this.rows
-      .filter(
-        (row) =>
-          !wanted ||
-          this.columns.some(
-            (column) => !column.format && String(column.value(row)).toLowerCase().includes(wanted),
-          ),
-      )
-      .sort(
-        (a, b) => this.order.sign * (Number(value(a) > value(b)) - Number(value(a) < value(b))),
-      );
-    this.shown = shown;
-    this.headings.forEach((heading, column) =>
-      heading.setAttribute(
-        "aria-sort",
-        column !== this.order.column || !this.order.sign
-          ? "none"
-          : this.order.sign > 0
-            ? "ascending"
-            : "descending",
-      ),
-    );
-    this.body.replaceChildren(
-      ...rows.slice(0, shown).map((row, index) => this.lineFor(row, index)),
-    );
-    this.more.hidden = rows.length <= shown;
-  }
-
-  /** @param {Row[]} rows @param {string} caption */
-  fill(rows, caption) {
-    this.rows = rows;
-    this.caption.textContent = caption;
-    this.render();
-  }
+/** Each function of either run. */
+function changesOfFunctions() {
+  const rows = profile.functions.map((_, func) => ({
+    func,
+    self: 0,
+    total: 0,
+    oldSelf: 0,
+    oldTotal: 0,
+  }));
+  for (const cost of currentTree(false).functions()) Object.assign(rows[cost.func], cost);
+  for (const { func, self, total } of currentTree(true).functions())
+    Object.assign(rows[func], { oldSelf: self, oldTotal: total });
+  return rows.filter(({ total, oldTotal }) => total || oldTotal);
 }
 
-function addFunctions() {
-  const whole = () => currentTree().total;
+function addChanges() {
   /** @param {number} value */
-  const format = (value) => `${amount(state.weight, value)} · ${share(value, whole())}`;
-  /** @type {Column<{func: number, self: number, total: number}>[]} */
+  const format = (value) => amount(state.weight, value);
+  /** @param {number} value */
+  const signed = (value) => (value ? `${value > 0 ? "+" : "−"}${format(Math.abs(value))}` : "");
+  /** @param {Cost} row */
+  const verdict = ({ func }) =>
+    profile.weights[state.weight].isTime
+      ? ["faster", "within noise", "slower"][
+          1 + (profile.functions[func].changes?.[state.weight] ?? 0)
+        ]
+      : "";
+  /** @type {Column<Cost & {oldSelf: number, oldTotal: number}>[]} */
   const columns = [
-    { heading: "Self", value: (row) => row.self, format, whole },
-    { heading: "Total", value: (row) => row.total, format, whole },
-    { heading: "Function", value: (row) => profile.functions[row.func].name },
-    { heading: "Module", value: (row) => profile.functions[row.func].module },
+    { heading: "Self change", value: (row) => row.self - row.oldSelf, format: signed },
+    { heading: "Old self", value: (row) => row.oldSelf, format },
+    { heading: "New self", value: (row) => row.self, format },
+    { heading: "Total change", value: (row) => row.total - row.oldTotal, format: signed },
+    { heading: "Verdict on self", value: verdict },
+    ...NAME_COLUMNS,
   ];
-  const table = new Table("functions", "Functions", columns, (row) => inspectFunction(row.func));
-  watch(["weight", "span", "thread"], () =>
+  const table = selectingTable("Functions", columns, selectionOfFunction);
+  section("functions", "Functions", table.root);
+  watch(["weight"], () => table.fill(changesOfFunctions(), profile.weights[state.weight].title));
+}
+
+export function addFunctions() {
+  if (profile.compares) return addChanges();
+  const columns = [weightColumn("Self", "self"), weightColumn("Total", "total"), ...NAME_COLUMNS];
+  const table = selectingTable("Functions", columns, selectionOfFunction);
+  section("functions", "Functions", table.root);
+  watch(FILTERS, () =>
     table.fill(
       currentTree().functions(),
       `${profile.weights[state.weight].title}, as in the flame graph`,
@@ -166,8 +96,8 @@ function addFunctions() {
 /** @param {(value: number) => string} format @returns {(value: number) => string} */
 const unlessZero = (format) => (value) => (value ? format(value) : "");
 
-/** @param {string} id @param {string} title @param {import("./data.js").GpuRow[]} rows @param {string} stackTitle */
-function addGpuTable(id, title, rows, stackTitle) {
+/** @param {string} id @param {string} title @param {import("./data.js").GpuRow[]} rows @param {string} kind of selection */
+function addGpuTable(id, title, rows, kind) {
   if (!rows.length) return;
   const sum = rows.reduce((total, row) => total + row.total, 0);
   /** @type {Column<import("./data.js").GpuRow>[]} */
@@ -186,58 +116,40 @@ function addGpuTable(id, title, rows, stackTitle) {
       ? { heading: "Failed", value: (row) => row.failed, format: unlessZero(count) }
       : { heading: "Bytes", value: (row) => row.bytes, format: unlessZero(bytes) },
     { heading: "Name", value: (row) => row.name },
-    { heading: "First from", value: (row) => row.site },
+    { heading: rows === profile.calls ? "First from" : "Most from", value: (row) => row.site },
   ];
-  new Table(id, title, columns, ({ name, calls, timed, total, shape, path }) =>
-    inspect({
-      title: name,
-      facts: [
-        ["Time", time(total)],
-        ["Calls", count(calls)],
-        ["Without a time", unlessZero(count)(calls - timed)],
-        ["Shape", shape],
-      ],
-      stackTitle,
-      path,
-    }),
-  ).fill(rows, `${time(sum)} in the whole run`);
+  const table = selectingTable(title, columns, (row) => `${kind}:${rows.indexOf(row)}`);
+  section(id, title, table.root);
+  table.fill(rows, `${time(sum)} in ${profile.scope}, whatever is selected`);
 }
 
 function addLeaks() {
   if (!profile.leaks.length) return;
-  /** @type {Record<string, string>} */
-  const verdicts = { leak: "leak", held_at_death: "held at death", note: "harmless" };
   const most = profile.leaks.reduce((largest, leak) => Math.max(largest, leak.bytes), 0);
   /** @type {Column<import("./data.js").Leak>[]} */
   const columns = [
     { heading: "Bytes", value: (row) => row.bytes, format: bytes, whole: () => most },
     { heading: "Objects", value: (row) => row.count, format: count },
     { heading: "Kind", value: (row) => row.kind },
-    { heading: "Verdict", value: (row) => verdicts[row.severity] },
+    { heading: "Verdict", value: (row) => VERDICTS[row.severity] },
     { heading: "Made in", value: (row) => row.site },
     { heading: "Test", value: (row) => row.test },
     { heading: "Process", value: (row) => row.process },
   ];
-  const table = new Table("leaks", "Leaks", columns, (leak) =>
-    inspect({
-      title: `${count(leak.count)} ${leak.kind}, ${bytes(leak.bytes)}`,
-      facts: [
-        ["Verdict", verdicts[leak.severity]],
-        ["Test", leak.test],
-        ["In", leak.process],
-      ],
-      stackTitle: "Made at",
-      path: leak.path,
-      depth: leak.depth,
-    }),
-  );
+  const table = selectingTable("Leaks", columns, (leak) => `leak:${profile.leaks.indexOf(leak)}`);
+  section("leaks", "Leaks", table.root);
   table.order.sign = 0;
-  table.fill(profile.leaks, "what was still held at the end, the gravest first");
+  watch(["process"], () =>
+    table.fill(
+      profile.leaks.filter(({ image }) => isChosen(image)),
+      "what was still held at the end, the gravest first",
+    ),
+  );
 }
 
 export function addTables() {
+  if (profile.compares) return;
   addLeaks();
-  addGpuTable("kernels", "Kernels", profile.activities, "Costliest launch stack");
-  addGpuTable("calls", "API calls", profile.calls, "First called from");
-  addFunctions();
+  addGpuTable("kernels", "Kernels", profile.activities, "kernel");
+  addGpuTable("calls", "API calls", profile.calls, "call");
 }

@@ -2,10 +2,11 @@
 import { profile } from "./data.js";
 import { bar, button, element, section } from "./dom.js";
 import { moment, time } from "./figures.js";
-import { inspect } from "./inspector.js";
 import { label, outline, theme } from "./painting.js";
 import { describeSlice, makeRows } from "./rows.js";
-import { change, state, watch } from "./state.js";
+import { spanAround, troubleSpan, unfinishedWork, widened } from "./show.js";
+import { makeSpanFields } from "./span_fields.js";
+import { change, isChosen, state, watch } from "./state.js";
 import { Surface } from "./surface.js";
 
 /**
@@ -17,17 +18,19 @@ import { Surface } from "./surface.js";
 const RULER = 22;
 const MOST_HEIGHT = 440;
 const LEAST_VIEW_NS = 200;
+const MOST_FAILURE_LABELS = 2;
 const LEAST_DRAG = 4;
 
 class Timeline {
   constructor() {
-    this.rows = makeRows(RULER);
-    this.end =
-      this.rows.reduce(
-        (end, { slices }) => Math.max(end, slices.at(-1)?.end ?? 0),
-        Math.max(profile.end, LEAST_VIEW_NS),
-      ) * 1.004;
-    this.view = { start: 0, end: this.end };
+    this.allRows = makeRows();
+    this.rows = this.allRows;
+    const last = this.rows.reduce(
+      (end, { slices }) => Math.max(end, slices.at(-1)?.end ?? 0),
+      Math.max(profile.end, profile.start + LEAST_VIEW_NS),
+    );
+    this.length = (last - profile.start) * 1.004;
+    this.firstView = this.findAction();
     this.row = this.rows[0];
     /** @type {?Slice} */
     this.slice = null;
@@ -39,8 +42,6 @@ class Timeline {
       MOST_HEIGHT,
       (context) => this.paint(context),
     );
-    this.surface.resize(RULER + this.rows.reduce((sum, row) => sum + row.height, 0));
-    this.showAction();
     this.listenToPointer();
     this.listenToKeys();
   }
@@ -59,23 +60,67 @@ class Timeline {
     };
   }
 
-  /** @param {number} start @param {number} length */
-  show(start, length) {
-    length = Math.max(LEAST_VIEW_NS, Math.min(length, this.end));
-    start = Math.max(0, Math.min(start, this.end - length));
-    this.view = { start, end: start + length };
-    this.surface.redraw();
+  /** @returns {Span} */
+  get view() {
+    const { start, end } = state.view ?? this.firstView;
+    const length = Math.max(LEAST_VIEW_NS, Math.min(end - start, this.length));
+    const from = Math.max(profile.start, Math.min(start, profile.start + this.length - length));
+    return { start: from, end: from + length };
   }
 
-  /** Where the tests and the GPU's work are a small part of the run, the view begins on them. */
-  showAction() {
+  /** @param {number} start @param {number} length */
+  show(start, length) {
+    length = Math.max(LEAST_VIEW_NS, Math.min(length, this.length));
+    start = Math.max(profile.start, Math.min(start, profile.start + this.length - length));
+    change({ view: { start: Math.round(start), end: Math.round(start + length) } }, "timeline");
+  }
+
+  /** Where the tests, the GPU's work and any trouble are a small part of the run, the view begins on them. */
+  findAction() {
     const busy = this.rows.filter(({ kind }) => kind === "GPU" || kind === "tests");
-    const start = Math.min(...busy.map(({ slices }) => slices[0].start));
-    const length =
-      Math.max(
-        ...busy.map(({ slices }) => slices.reduce((last, { end }) => Math.max(last, end), 0)),
-      ) - start;
-    if (busy.length && length < this.end / 4) this.show(start - length / 10, length * 1.2);
+    const slices = busy.flatMap((row) => row.slices);
+    const trouble = troubleSpan();
+    const action = slices.length ? spanAround(trouble ? [...slices, trouble] : slices) : null;
+    return action && action.end - action.start < this.length / 4
+      ? widened(action)
+      : { start: profile.start, end: profile.start + this.length };
+  }
+
+  layOut() {
+    this.rows = this.allRows.filter(({ image }) => isChosen(image));
+    this.surface.resize(this.rows.reduce((y, row) => (row.top = y) + row.height, RULER));
+    this.row = this.rows.includes(this.row) ? this.row : (this.rows[0] ?? this.row);
+  }
+
+  /** @param {string} selection */
+  findSlice(selection) {
+    const [kind, track, index] = selection.split(":");
+    const row =
+      kind === "slice" ? this.rows.find((other) => other.track === Number(track)) : undefined;
+    return { row, slice: row?.slices[Number(index)] ?? null };
+  }
+
+  followSelection() {
+    const { row, slice } = this.findSlice(state.selection);
+    this.slice = slice;
+    if (row || this.status.textContent) this.point(row ?? this.row);
+  }
+
+  /** @param {Row} row */
+  point(row) {
+    this.row = row;
+    this.status.textContent = [row.title, ...(this.slice ? describeSlice(this.slice) : [])].join(
+      ": ",
+    );
+    this.surface.reveal(row.top - RULER, row.top + row.height);
+  }
+
+  /** With many rows, the one with trouble may begin out of view. */
+  revealTrouble() {
+    const row =
+      this.findSlice(unfinishedWork()[0]?.selection ?? "").row ??
+      this.rows.find(({ image }) => image === profile.failures[0]?.image);
+    if (row) this.surface.reveal(row.top - RULER, row.top + row.height + MOST_HEIGHT / 4);
   }
 
   /** @param {number} factor @param {number} [centre] which stays in place */
@@ -99,38 +144,20 @@ class Timeline {
 
   /** @param {Row} row @param {?Slice} slice */
   choose(row, slice) {
-    this.row = row;
-    this.slice = slice;
-    this.status.textContent = [row.title, ...(slice ? describeSlice(slice) : [])].join(": ");
-    this.surface.reveal(row.top - RULER, row.top + row.height);
-    if (!slice) return;
-    if (slice.end < this.view.start || slice.start > this.view.end)
-      this.pan((slice.start - this.view.start) / (this.view.end - this.view.start) - 0.5);
-    const [title, length] = describeSlice(slice);
-    const wait =
-      slice.launcher && slice.count === 1
-        ? `${time(Math.max(0, slice.start - slice.launch))} earlier`
-        : "";
-    inspect({
-      title,
-      facts: [
-        ["On", row.title],
-        ["Start", moment(slice.start, 1000)],
-        ["Length", length],
-        ["Launched", wait],
-      ],
-      stackTitle: row.kind === "GPU" ? "Launch stack" : "Stack",
-      path: slice.path,
-    });
+    if (slice || this.slice)
+      change(
+        { selection: slice ? `slice:${row.track}:${row.slices.indexOf(slice)}` : "" },
+        "timeline",
+      );
+    this.point(row);
+    const { start, end } = this.view;
+    if (slice && (slice.end < start || slice.start > end))
+      this.pan((slice.start - start) / (end - start) - 0.5);
   }
 
   /** @param {Row} row */
   toggleThread(row) {
-    const title = row.title.slice(0, row.title.lastIndexOf(" "));
-    if (row.thread)
-      change({
-        thread: state.thread?.number === row.thread ? null : { number: row.thread, title },
-      });
+    if (row.thread) change({ thread: state.thread === row.thread ? 0 : row.thread });
   }
 
   selectSlice() {
@@ -143,7 +170,7 @@ class Timeline {
   /** To the next slice; with Shift, or in a row that has none, it moves the span. @param {number} step @param {boolean} extend */
   sideways(step, extend) {
     const { slices } = this.row;
-    const stride = (this.view.end - this.view.start) / 20;
+    const stride = Math.round((this.view.end - this.view.start) / 20);
     if (slices.length && !extend) {
       const at = this.slice
         ? slices.indexOf(this.slice) + step
@@ -153,7 +180,10 @@ class Timeline {
       change({ span: { start: this.view.start, end: this.view.start + stride } });
     } else {
       const start = Math.max(0, state.span.start + (extend ? 0 : step * stride));
-      change({ span: { start, end: Math.max(start + stride, state.span.end + step * stride) } });
+      change(
+        { span: { start, end: Math.max(start + stride, state.span.end + step * stride) } },
+        "span",
+      );
     }
   }
 
@@ -166,8 +196,10 @@ class Timeline {
       ArrowDown: () => vertically(1),
       ArrowLeft: (event) => this.sideways(-1, event.shiftKey),
       ArrowRight: (event) => this.sideways(1, event.shiftKey),
+      Home: () => this.choose(this.row, this.row.slices[0] ?? null),
+      End: () => this.choose(this.row, this.row.slices.at(-1) ?? null),
       Enter: () => (this.slice ? this.selectSlice() : this.toggleThread(this.row)),
-      Escape: () => change({ span: null, thread: null }),
+      Escape: () => change({ span: null, thread: 0, selection: "" }),
       w: () => this.zoom(0.5),
       s: () => this.zoom(2),
       a: () => this.pan(-0.2),
@@ -205,7 +237,7 @@ class Timeline {
       const { axis } = this;
       if (pressedAt !== null && (this.draft || Math.abs(x - pressedAt) >= LEAST_DRAG)) {
         const [start, end] = [Math.min(x, pressedAt), Math.max(x, pressedAt)].map((edge) =>
-          axis.ns(Math.max(axis.left, Math.min(edge, axis.right))),
+          Math.round(axis.ns(Math.max(axis.left, Math.min(edge, axis.right)))),
         );
         this.draft = { start, end };
         this.surface.redraw();
@@ -223,14 +255,18 @@ class Timeline {
             : (row?.describe(axis, x, y) ?? []),
       );
     });
-    canvas.addEventListener("pointerup", (event) => {
+    let hasDragged = false;
+    canvas.addEventListener("pointerup", () => {
       const span = this.draft;
-      if (span && span.end > span.start) change({ span });
-      else if (pressedAt !== null) this.click(event);
+      hasDragged = Boolean(span && span.end > span.start);
       this.draft = pressedAt = null;
+      if (hasDragged) change({ span });
     });
+    this.surface.onClicks(
+      (event) => hasDragged || this.click(event),
+      () => this.selectSlice(),
+    );
     canvas.addEventListener("pointercancel", () => (this.draft = pressedAt = null));
-    canvas.addEventListener("dblclick", () => this.selectSlice());
     canvas.addEventListener(
       "wheel",
       (event) => {
@@ -258,10 +294,10 @@ class Timeline {
     context.fillStyle = theme.card;
     context.fillRect(0, surface.top, axis.right, RULER);
     const length = this.view.end - this.view.start;
-    if (length < this.end)
+    if (length < this.length - 1)
       label(
         context,
-        `${time(length)} of ${time(profile.end)}`,
+        `${time(length)} of ${time(profile.end - profile.start)}`,
         8,
         surface.top + RULER / 2,
         axis.left - 12,
@@ -311,7 +347,8 @@ class Timeline {
   /** @param {CanvasRenderingContext2D} context */
   paintFailures(context) {
     const { axis } = this;
-    const labelled = new Set();
+    /** @type {Map<number, number>} by image */
+    const labels = new Map();
     for (const { image, time: ns, text } of profile.failures) {
       const own = this.rows.filter((row) => row.image === image);
       const last = own.at(-1);
@@ -319,17 +356,16 @@ class Timeline {
       if (!last || x < axis.left || x > axis.right) continue;
       context.fillStyle = theme.bad;
       context.fillRect(x - 1, own[0].top, 2, last.top + last.height - own[0].top);
+      const above = labels.get(image) ?? 0;
+      labels.set(image, above + 1);
+      if (above >= MOST_FAILURE_LABELS) continue;
       const width = context.measureText(text).width;
-      if (!labelled.has(image))
-        label(
-          context,
-          text,
-          x + width + 8 < axis.right ? x + 5 : x - width - 5,
-          own[0].top + 11,
-          width + 1,
-          theme.bad,
-        );
-      labelled.add(image);
+      const left = x + width + 8 < axis.right ? x + 5 : x - width - 5;
+      const top =
+        Math.max(own[0].top, Math.min(this.surface.top + RULER, last.top)) + 3 + 16 * above;
+      context.fillStyle = theme.card;
+      context.fillRect(left - 2, top, width + 4, 16);
+      label(context, text, left, top + 8, width + 1, theme.bad);
     }
   }
 
@@ -345,7 +381,7 @@ class Timeline {
       context.fillStyle = theme.stripe;
       context.fillRect(0, row.top, axis.right, row.kind ? 1 : row.height);
       context.fillStyle = theme.wash;
-      if (row.thread && row.thread === state.thread?.number)
+      if (row.thread && row.thread === state.thread)
         context.fillRect(0, row.top, axis.left, row.height);
       context.fillStyle = theme.accent;
       if (row === this.row && hasFocus) context.fillRect(2, row.top, 3, row.height);
@@ -383,28 +419,11 @@ class Timeline {
 export function addTimeline() {
   if (!profile.tracks.length && !profile.levels.length) return;
   const timeline = new Timeline();
-  /** @type {typeof state.span} The fields are left as they were typed. */
-  let typed = null;
-  const [from, to] = ["from", "to"].map((id) =>
-    element("input", {
-      id,
-      type: "number",
-      min: "0",
-      step: "any",
-      placeholder: id,
-      "aria-label": `Span ${id}, in seconds`,
-    }),
-  );
-  for (const input of [from, to])
-    input.addEventListener("change", () => {
-      const span = {
-        start: Number(from.value) * 1e9,
-        end: to.value ? Number(to.value) * 1e9 : timeline.end,
-      };
-      typed = from.value || to.value ? span : null;
-      if (span.end > span.start) change({ span: typed });
-    });
-  const clear = button("Clear", () => change({ span: null, thread: null }));
+  const { complaint, fields, refill } = makeSpanFields();
+  const clear = button("Clear", () => {
+    change({ span: null, thread: 0 });
+    refill();
+  });
   const hint =
     "Drag, or double-click a slice, to filter the flame graph · Ctrl+wheel or W/S zooms · A/D pans · arrows and Enter choose";
   section(
@@ -415,21 +434,19 @@ export function addTimeline() {
       button("+", () => timeline.zoom(0.5), { "aria-label": "Zoom in" }),
       button("−", () => timeline.zoom(2), { "aria-label": "Zoom out" }),
       button("Fit selection", () => timeline.fit()),
-      button("Whole run", () => timeline.show(0, Infinity)),
+      button(profile.scope === "the whole run" ? "Whole run" : "Whole export", () =>
+        timeline.show(0, Infinity),
+      ),
+      complaint,
       element("span", { class: "push dim" }, "Span in seconds"),
-      from,
-      to,
+      ...fields,
       clear,
     ),
     timeline.surface.root,
     element("p", { class: "legend" }, timeline.status, element("span", { class: "push" }, hint)),
   );
-  watch(["span", "thread", "dark"], () => {
-    if (!typed || state.span !== typed) {
-      from.value = state.span ? (state.span.start / 1e9).toFixed(6) : "";
-      to.value = state.span ? (state.span.end / 1e9).toFixed(6) : "";
-    }
-    clear.disabled = !state.span && !state.thread;
-    timeline.surface.redraw();
-  });
+  watch(["process"], () => timeline.layOut());
+  timeline.revealTrouble();
+  watch(["process", "selection"], () => timeline.followSelection());
+  watch(["span", "thread", "view", "selection", "dark"], () => timeline.surface.redraw());
 }

@@ -44,22 +44,17 @@ bool costs_gather(struct profile *profile, struct error *error)
     return readable;
 }
 
-static void add_load(load_list *loads, uint32_t path, uint64_t weight, uint64_t count)
-{
-    VECTOR_EXTEND(loads, (size_t)path + 1);
-    loads->items[path].weight += weight;
-    loads->items[path].count += count;
-}
-
 static void weigh_cpu(const struct cpu_profile *cpu, struct paths *paths, load_list *loads)
 {
     for (uint32_t stack = 1; stack < cpu->stacks.count; stack++) {
         const struct stack_time *time = &cpu->stacks.items[stack];
         if (time->all_ns)
-            add_load(loads, paths_of_sample(paths, stack), time->all_ns, time->samples);
+            loads_add(loads, paths_of_sample(paths, stack),
+                      (struct load){time->all_ns, time->samples});
     }
     if (cpu->unsampled_ns)
-        add_load(loads, paths_add_mark(paths, 0, NAME_UNSAMPLED), cpu->unsampled_ns, 0);
+        loads_add(loads, paths_add_mark(paths, 0, NAME_UNSAMPLED),
+                  (struct load){cpu->unsampled_ns});
 }
 
 void costs_weigh(const struct profile *profile, enum metric_id metric, struct paths *paths,
@@ -67,22 +62,22 @@ void costs_weigh(const struct profile *profile, enum metric_id metric, struct pa
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     VECTOR_EACH(cost, &profile->costs[metric].all)
-        add_load(loads, paths_of_event(paths, &cost->first), cost->load.weight, cost->load.count);
+        loads_add(loads, paths_of_event(paths, &cost->first), cost->load);
     if (metric == METRIC_CPU)
         weigh_cpu(&profile->cpu, paths, loads);
     if (metric == METRIC_GPU)
         VECTOR_EACH(work, &profile->gpu.work)
-            add_load(loads, paths_of_activity(paths, work->stack, work->api, work->symbol),
-                     work->total_ns, work->timed);
+            loads_add(loads, paths_of_activity(paths, work->stack, work->api, work->symbol),
+                      (struct load){work->total_ns, work->timed});
     if (metric == METRIC_ALLOCATED)
         VECTOR_EACH(site, &verdicts->turnover)
-            add_load(loads, paths_of_memory(paths, site->made.stack, site->made.kind),
-                     site->made.bytes, site->made.count);
+            loads_add(loads, paths_of_memory(paths, site->made.stack, site->made.kind),
+                      (struct load){site->made.bytes, site->made.count});
     if (metric == METRIC_LEAKED)
         VECTOR_EACH(leak, &verdicts->leaks)
             if (leak->severity != SEVERITY_NOTE)
-                add_load(loads, paths_of_memory(paths, leak->held.stack, leak->held.kind),
-                         leak->held.bytes + leak->kept_bytes, leak->held.count);
+                loads_add(loads, paths_of_memory(paths, leak->held.stack, leak->held.kind),
+                          (struct load){leak->held.bytes + leak->kept_bytes, leak->held.count});
 }
 
 bool costs_are_recorded(const struct profile *profile, enum metric_id metric)

@@ -1,6 +1,7 @@
 #include "analysis/processes.h"
 
 #include "base/exec_status.h"
+#include "base/text.h"
 #include "model/foreign_numbers.h"
 #include "model/signal_names.h"
 
@@ -15,8 +16,11 @@ void processes_init(struct processes *processes, struct recording *recording)
 
 void processes_deinit(struct processes *processes)
 {
-    VECTOR_EACH(process, &processes->all)
+    VECTOR_EACH(process, &processes->all) {
         free(process->command);
+        free(process->title);
+        free(process->program);
+    }
     VECTOR_FREE(&processes->all);
     VECTOR_FREE(&processes->children);
     VECTOR_FREE(&processes->unrecorded_children);
@@ -67,6 +71,18 @@ static char *join_command(const struct recording *recording, uint32_t string)
         if (!command[i])
             command[i] = ' ';
     return command;
+}
+
+/* A process that was attached to may have had its title as its command all along, as in "nginx:
+ * worker process". */
+static void read_names(const struct recording *recording, struct process *process)
+{
+    const char *path = recording_text(recording, process->image->command);
+    const char *file = strstr(path, ": ") || *path == '[' ? path : text_basename(path);
+    AUTO_FREE char *padded = alloc_printf("%s", recording_text(recording, process->image->title));
+    const char *title = text_trim(padded);
+    process->title = *title ? alloc_printf("%s", title) : NULL;
+    process->program = alloc_printf("%s", *title ? title : *file ? file : "[unknown]");
 }
 
 static void read_header(struct processes *processes, struct process *process)
@@ -213,6 +229,7 @@ void processes_finish(struct processes *processes)
     VECTOR_EACH(process, &processes->all) {
         const struct journal_header *header = &process->image->header;
         read_header(processes, process);
+        read_names(processes->recording, process);
         if (image_is_launcher(process->image))
             map_intern(&launchers, header->pid, header->pid_namespace, 1);
         if (header->flags & JOURNAL_ATTACHED) {

@@ -19,6 +19,8 @@ struct process {
     bool replaced; /* it exec'd an image that is in the recording */
     bool launched; /* it is, or became, the program that the launcher started */
     char *command;
+    char *title;   /* the one that it set for itself, or NULL */
+    char *program; /* its title, or else the name of its file */
 
     enum journal_ending ending; /* ENDING_UNKNOWN while live, or after an unseen SIGKILL */
     int ending_value;
@@ -78,6 +80,17 @@ void processes_list_unrecorded(const struct processes *processes, bool with_chil
 
 /* The time from the start of the process's first image, before any exec, to this image's end. */
 uint64_t process_lifetime(const struct processes *processes, const struct process *process);
+
+static inline uint64_t process_cpu_ns(const struct process *process)
+{
+    return process->sampled_ns + process->unsampled_ns;
+}
+
+/* Whether it is still running, or ended without its own doing. */
+static inline bool process_was_cut_off(const struct process *process)
+{
+    return process->ending != ENDING_EXIT && process->ending != ENDING_EXEC;
+}
 
 /* Whether it died in a way that a user would call a crash. */
 bool process_crashed(const struct process *process);

@@ -45,6 +45,21 @@ bool profile_covers(const struct profile *profile, const struct image *image)
            filter_allows(&filter->ranks, image->header.rank);
 }
 
+bool profile_is_whole_system(const struct profile *profile)
+{
+    const struct process *attachment = profile->processes.attachment;
+    return attachment && attachment->image->header.flags & JOURNAL_WHOLE_SYSTEM &&
+           !filter_picks_processes(profile->filter);
+}
+
+uint64_t profile_end_ns(const struct profile *profile)
+{
+    uint64_t end_ns = 0;
+    VECTOR_EACH(process, &profile->processes.all)
+        end_ns = GREATER(end_ns, process->selected ? process->end_ns : 0);
+    return end_ns;
+}
+
 static bool select_processes(struct profile *profile, struct error *error)
 {
     const struct filter *filter = profile->filter;
@@ -156,6 +171,10 @@ bool profile_build(struct profile *profile, struct recording *recording,
     if (!filter_splits_processes(filter))
         cpu_count_unsampled(&profile->cpu, &profile->processes, !filter_picks_processes(filter));
     cpu_finish(&profile->cpu, &profile->frames);
+    hot_spots_find(&profile->hot_spots, &profile->cpu,
+                   filter_splits_processes(filter) ? 0 : profile->gpu.idle.steady_ns,
+                   profile_end_ns(profile));
+    programs_sum(&profile->processes, &profile->programs);
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
     ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
     leaks_judge(profile);
@@ -174,6 +193,8 @@ void profile_deinit(struct profile *profile)
     heap_deinit(&profile->heap);
     ledger_deinit(&profile->ledger);
     gpu_deinit(&profile->gpu);
+    hot_spots_deinit(&profile->hot_spots);
+    VECTOR_FREE(&profile->programs);
     cpu_deinit(&profile->cpu);
     processes_deinit(&profile->processes);
     frames_deinit(&profile->frames);

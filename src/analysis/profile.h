@@ -2,13 +2,14 @@
 #pragma once
 
 #include "analysis/costs.h"
-#include "analysis/cpu/cpu.h"
+#include "analysis/cpu/hot_spots.h"
 #include "analysis/gpu/gpu.h"
 #include "analysis/jobs/ranks.h"
 #include "analysis/memory/heap.h"
 #include "analysis/memory/leaks.h"
 #include "analysis/memory/ledger.h"
 #include "analysis/notes/notes.h"
+#include "analysis/programs.h"
 
 struct profile {
     struct recording *recording;
@@ -17,7 +18,9 @@ struct profile {
     uint64_t lost_images; /* images that could not create a journal */
     struct frames frames;
     struct processes processes;
+    program_list programs;
     struct cpu_profile cpu;
+    struct hot_spots hot_spots;
     struct gpu_profile gpu;
     struct ledger ledger;
     struct heap_profile heap;
@@ -33,11 +36,17 @@ bool profile_build(struct profile *profile, struct recording *recording,
                    const struct filter *filter, struct error *error);
 void profile_deinit(struct profile *profile);
 
+/* When the last selected process ended. */
+uint64_t profile_end_ns(const struct profile *profile);
+
 /* Whether the event's thread and time are within the filter. */
 bool profile_selects(const struct profile *profile, const struct event *event);
 
 /* Marks the known threads that the filter names. Returns a name that matches none, or NULL. */
 const char *profile_match_threads(struct profile *profile);
+
+/* Whether all processes of a machine were recorded, and the filter picks none of them. */
+bool profile_is_whole_system(const struct profile *profile);
 
 /* Whether the filter lets an image through. */
 bool profile_covers(const struct profile *profile, const struct image *image);

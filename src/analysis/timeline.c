@@ -46,20 +46,12 @@ void timeline_list_processes(const struct profile *profile, pid_list *pids)
     map_deinit(&known);
 }
 
-uint64_t timeline_end_ns(const struct profile *profile)
-{
-    uint64_t end_ns = 0;
-    VECTOR_EACH(process, &profile->processes.all)
-        end_ns = GREATER(end_ns, process->selected ? process->end_ns : 0);
-    return end_ns;
-}
-
 uint64_t timeline_level_step(const struct profile *profile, size_t steps)
 {
     uint64_t made = profile->ledger.verdicts.objects + profile->heap.total.made.count;
     return made <= steps && !filter_splits_processes(profile->filter)
                ? 0
-               : timeline_end_ns(profile) / GREATER(steps, 1);
+               : profile_end_ns(profile) / GREATER(steps, 1);
 }
 
 static bool is_wanted(const struct timeline *timeline, const struct trace_event *traced)

@@ -26,9 +26,6 @@ void timeline_list_processes(const struct profile *profile, pid_list *pids);
 /* A `level_step_ns` that cuts the run into `steps` steps; or 0 if there are few changes anyway. */
 uint64_t timeline_level_step(const struct profile *profile, size_t steps);
 
-/* When the last selected process ended. */
-uint64_t timeline_end_ns(const struct profile *profile);
-
 /* Visits the images in turn, and the trace events of each roughly in order of their end times. */
 bool timeline_replay(const struct timeline *timeline, trace_visitor *visit, void *context,
                      struct error *error);

@@ -8,6 +8,7 @@
 #include "cli/sealing.h"
 #include "model/signal_names.h"
 #include "views/terminal/page.h"
+#include "views/text/commands.h"
 #include "views/views.h"
 
 const struct command *const edition_commands[] = {
@@ -52,9 +53,9 @@ bool edition_run_unlisted(char **arguments, int *status)
 static int show_report(struct profile *profile, void *path)
 {
     fputc('\n', stderr);
-    view_text(profile, stderr, true);
+    AUTO_FREE char *operand = command_quote(path);
+    view_text(profile, stderr, &(struct report_style){operand, .after_launch = true});
     struct page page = page_for(stderr);
-    page_gap(&page);
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     if (leaks_failing(verdicts) || verdicts->shortages.count)
         page_paragraph(&page, STYLE_BAD, "",

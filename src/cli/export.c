@@ -4,7 +4,6 @@
 #include "cli/reading.h"
 #include "views/export/exports.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define METRIC_NAME(id, name, ...) " " name
@@ -14,14 +13,16 @@ static const struct format {
     const char *name;
     exporter *write;
     bool has_weight; /* holds stacks weighted by one metric */
+    bool has_roots;
     bool is_binary;
     bool (*is_relevant)(const struct note *note); /* NULL: print every note */
 } formats[] = {
-    {"html", export_html},
+    {"html", export_html, .has_roots = true},
+    {"svg", export_svg, .has_weight = true, .has_roots = true},
     {"chrome", export_chrome},
-    {"pprof", export_pprof, .has_weight = true, .is_binary = true},
+    {"pprof", export_pprof, .has_weight = true, .has_roots = true, .is_binary = true},
     {"speedscope", export_speedscope, .has_weight = true},
-    {"folded", export_folded, .has_weight = true},
+    {"folded", export_folded, .has_weight = true, .has_roots = true},
     {"sqlite", export_sqlite, .is_binary = true},
     {"junit", export_junit, .is_relevant = note_concerns_leaks},
     {"nvvp", export_nvvp, .is_binary = true, .is_relevant = note_concerns_cuda},
@@ -32,6 +33,7 @@ struct export_settings {
     const struct format *format;
     struct export_request request;
     const char *output;
+    bool has_roots; /* --by was given */
 };
 
 static const char *set_format(void *settings, const char *value)
@@ -42,18 +44,12 @@ static const char *set_format(void *settings, const char *value)
             return NULL;
         }
     }
-    return "html, chrome, pprof, speedscope, folded, sqlite, junit or nvvp";
+    return "html, svg, chrome, pprof, speedscope, folded, sqlite, junit or nvvp";
 }
 
 static const char *set_source(void *settings, const char *value)
 {
-    struct export_request *request = &((struct export_settings *)settings)->request;
-    struct stat status;
-    request->sources = value;
-    request->without_sources = strcmp(value, "off") == 0;
-    return request->without_sources || (stat(value, &status) == 0 && S_ISDIR(status.st_mode))
-               ? NULL
-               : "a directory that exists, or off";
+    return reading_set_sources(&((struct export_settings *)settings)->request, value);
 }
 
 static const char *set_weight(void *settings, const char *value)
@@ -65,6 +61,18 @@ static const char *set_weight(void *settings, const char *value)
         }
     }
     return "one of these:" METRIC_ROWS(METRIC_NAME);
+}
+
+static const char *set_roots(void *settings, const char *value)
+{
+    for (enum root_kind kind = 0; kind < ROOT_KINDS; kind++) {
+        if (strcmp(root_kind_name(kind), value) == 0) {
+            ((struct export_settings *)settings)->request.roots = kind;
+            ((struct export_settings *)settings)->has_roots = true;
+            return NULL;
+        }
+    }
+    return "program, process, thread or none";
 }
 
 static const char *set_lines(void *settings, const char *value)
@@ -96,6 +104,8 @@ static int write_export(struct profile *profile, void *context)
 {
     struct export_settings *settings = context;
     settings->request.profile = profile;
+    if (!settings->has_roots && profile_is_whole_system(profile))
+        settings->request.roots = ROOT_PROGRAM;
     warn(profile, settings->format, settings->request.metric);
     struct error error;
     struct output output;
@@ -123,6 +133,8 @@ static int run(const struct command *command, char **arguments)
         status = options_complain(command, "--format %s takes no --weight", settings.format->name);
     else if (path && settings.reading.filter.names_lines && !settings.format->has_weight)
         status = options_complain(command, "--format %s takes no --lines", settings.format->name);
+    else if (path && settings.has_roots && !settings.format->has_roots)
+        status = options_complain(command, "--format %s takes no --by", settings.format->name);
     else if (path && settings.request.sources && settings.format->write != export_html)
         status = options_complain(command, "--format %s takes no --source", settings.format->name);
     else if (path)
@@ -133,12 +145,17 @@ static int run(const struct command *command, char **arguments)
 
 static const struct option_spec options[] = {
     {0, "format", "FORMAT",
-     "html: one page with all of it; chrome: a timeline for Perfetto; pprof; speedscope; folded: a "
+     "html: one page with all of it; svg: a flame graph; chrome: a timeline for Perfetto; pprof; "
+     "speedscope; folded: a "
      "line for each stack; sqlite: every event as a row; junit: a test report of leaks, for CI; "
      "nvvp: one process's CUDA events, as nvprof writes them",
-     set_format, "html chrome pprof speedscope folded sqlite junit nvvp"},
-    {0, "weight", "WEIGHT", "for pprof, speedscope and folded." METRIC_ROWS(METRIC_HELP),
+     set_format, "html svg chrome pprof speedscope folded sqlite junit nvvp"},
+    {0, "weight", "WEIGHT", "for svg, pprof, speedscope and folded." METRIC_ROWS(METRIC_HELP),
      set_weight, &METRIC_ROWS(METRIC_NAME)[1]},
+    {0, "by", "ROOT",
+     "for html, svg, pprof and folded: start each stack with its program, process or thread; or "
+     "none. The default is program for a whole system, and otherwise none",
+     set_roots, "program process thread none"},
     {0, "source", "DIR",
      "for html: also look here for source files; or off, to put none in the page", set_source},
     {0, "lines", NULL, "name each frame with its file and line", set_lines},
@@ -155,7 +172,7 @@ const struct command command_export = {
                    "standard error.",
     .examples = "  stackfall export --format html -o app.html app.sfall\n"
                 "  stackfall export --format pprof --weight alloc -o heap.pb.gz app.sfall\n"
-                "  stackfall export --format folded app.sfall | flamegraph.pl > app.svg\n"
+                "  stackfall export --format svg --by thread -o app.svg app.sfall\n"
                 "  stackfall export --format junit -o leaks.xml mvn.sfall\n",
     .options = {options, filter_options, symbol_options},
     .run = run,

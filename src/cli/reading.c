@@ -78,7 +78,7 @@ static const char *set_interpreter(void *settings, const char *value)
     return NULL;
 }
 
-static const char *set_directory(const char **setting, const char *value)
+const char *reading_set_directory(const char **setting, const char *value)
 {
     struct stat status;
     *setting = value;
@@ -87,12 +87,12 @@ static const char *set_directory(const char **setting, const char *value)
 
 static const char *set_sysroot(void *settings, const char *value)
 {
-    return set_directory(&((struct reading *)settings)->paths.sysroot, value);
+    return reading_set_directory(&((struct reading *)settings)->paths.sysroot, value);
 }
 
 static const char *set_symbols(void *settings, const char *value)
 {
-    return set_directory(&((struct reading *)settings)->paths.symbols, value);
+    return reading_set_directory(&((struct reading *)settings)->paths.symbols, value);
 }
 
 const struct option_spec filter_options[] = {
@@ -194,4 +194,12 @@ bool reading_would_lose(const char *path, const char *output)
             lost |= is_same_file(*journal, output);
     path_list_deinit(&journals);
     return lost;
+}
+
+const char *reading_set_sources(struct export_request *request, const char *value)
+{
+    request->without_sources = strcmp(value, "off") == 0;
+    return reading_set_directory(&request->sources, value) && !request->without_sources
+               ? "a directory that exists, or off"
+               : NULL;
 }

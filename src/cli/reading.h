@@ -1,8 +1,8 @@
 /* The options and helpers shared by the commands that read a recording. */
 #pragma once
 
-#include "analysis/profile.h"
 #include "cli/options.h"
+#include "views/export/exports.h"
 
 /* Must be the first member of the command's settings, since option handlers cast to it. */
 struct reading {
@@ -20,6 +20,12 @@ const char *reading_set_json(void *settings, const char *value);
     {                                                                      \
         0, "json", NULL, "print everything, for scripts", reading_set_json \
     }
+
+/* For an option whose value is a directory. Returns like `apply`. */
+const char *reading_set_directory(const char **setting, const char *value);
+
+/* For the --source option of a web page. */
+const char *reading_set_sources(struct export_request *request, const char *value);
 
 extern const struct option_spec filter_options[];
 extern const struct option_spec symbol_options[];

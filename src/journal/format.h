@@ -264,7 +264,7 @@ enum thread_field {
     THREAD_ID,
     THREAD_NAME,       /* string, like the next two: the kernel's name for it */
     THREAD_GIVEN_NAME, /* the name that a runtime such as Python has for it */
-    THREAD_TITLE,      /* what the process has written over its first argument */
+    THREAD_TITLE,      /* the title that the process has set for itself */
     THREAD_FIELDS,
 };
 

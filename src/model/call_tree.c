@@ -31,8 +31,9 @@ static uint32_t node_of(struct call_tree *tree, uint32_t path)
 {
     for (uint32_t next = (uint32_t)tree->node_of_path.count; next <= path; next++) {
         uint32_t parent = tree->node_of_path.items[tree->paths.all.items[next].callers];
-        *VECTOR_ADD(&tree->node_of_path) =
-            child_of(tree, parent, paths_frame(&tree->paths, next)->function);
+        const struct frame *frame = paths_frame(&tree->paths, next);
+        uint32_t node = *VECTOR_ADD(&tree->node_of_path) = child_of(tree, parent, frame->function);
+        tree->nodes.items[node].is_users |= frame_is_users(frame);
     }
     return tree->node_of_path.items[path];
 }
@@ -52,6 +53,7 @@ uint32_t call_tree_add(struct call_tree *tree, uint32_t path, uint64_t weight)
     VECTOR_EXTEND(&tree->functions, (size_t)leaf->function + 1);
     struct function_cost *cost = &tree->functions.items[leaf->function];
     cost->self += weight;
+    cost->is_users |= frame_is_users(leaf);
     if (!leaf->file)
         return leaf->function;
     uint32_t line = map_intern(&tree->line_index, (uint64_t)leaf->function << 32 | leaf->line,
@@ -129,18 +131,30 @@ void call_tree_finish(struct call_tree *tree)
     VECTOR_SORT(&tree->functions, compare_costs);
 }
 
-void call_tree_fold_recursion(const struct call_tree *tree, struct call_tree *folded)
+/* Where a node of the original tree went. */
+struct merger {
+    uint32_t node;
+    uint32_t last_users; /* the innermost of the user's nodes at or above it */
+};
+
+void call_tree_fold(const struct call_tree *tree, bool own_code, struct call_tree *folded)
 {
     *folded = (struct call_tree){.frames = tree->frames};
     VECTOR_EXTEND(&folded->nodes, 1);
-    AUTO_FREE uint32_t *merged_into = alloc_zeroed(tree->nodes.count, sizeof *merged_into);
+    AUTO_FREE struct merger *mergers = alloc_zeroed(tree->nodes.count, sizeof *mergers);
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
-        bool recursive = node->function == tree->nodes.items[node->parent].function;
-        uint32_t parent = merged_into[node->parent];
-        merged_into[i] = recursive ? parent : child_of(folded, parent, node->function);
-        folded->nodes.items[merged_into[i]].recursive |= recursive;
-        folded->nodes.items[merged_into[i]].self += node->self;
+        struct merger above = mergers[node->parent];
+        bool is_users = own_code && node->is_users;
+        uint32_t parent = is_users ? above.last_users : above.node;
+        bool is_hidden =
+            own_code && !is_users && above.last_users && above.node != above.last_users;
+        bool recursive = !is_hidden && node->function == folded->nodes.items[parent].function;
+        uint32_t merged =
+            is_hidden || recursive ? parent : child_of(folded, parent, node->function);
+        mergers[i] = (struct merger){merged, is_users ? merged : above.last_users};
+        folded->nodes.items[merged].recursive |= recursive;
+        folded->nodes.items[merged].self += node->self;
     }
     total_and_link(folded);
 }

@@ -10,6 +10,7 @@ struct call_node {
     uint32_t first_child; /* the heaviest; 0 if there is none */
     uint32_t next_sibling;
     bool recursive; /* only in a folded tree */
+    bool is_users;
     uint64_t self;
     uint64_t total;
 };
@@ -18,6 +19,7 @@ struct function_cost {
     uint32_t function;
     uint64_t self;
     uint64_t total; /* a stack counts once, however often the function is in it */
+    bool is_users;
     /* The line with the most self weight. */
     const char *file;
     uint32_t line;
@@ -47,8 +49,9 @@ uint32_t call_tree_add(struct call_tree *tree, uint32_t path, uint64_t weight);
 void call_tree_finish(struct call_tree *tree);
 
 /* Copies a finished tree's nodes to `folded`, merging each directly recursive call into its caller.
- * The result has no function costs, and needs call_tree_deinit(). */
-void call_tree_fold_recursion(const struct call_tree *tree, struct call_tree *folded);
+ * With `own_code`, a stack that has any of the user's frames keeps only those, and the first frame
+ * after them. The result has no function costs, and needs call_tree_deinit(). */
+void call_tree_fold(const struct call_tree *tree, bool own_code, struct call_tree *folded);
 
 static inline uint64_t call_tree_total(const struct call_tree *tree)
 {

@@ -65,7 +65,7 @@ void frames_deinit(struct frames *frames)
 }
 
 static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t module_path,
-                             uint64_t home)
+                             uint64_t home, enum language language)
 {
     uint32_t id = map_intern(&frames->function_index, (uint64_t)name << 32 | module_path, home,
                              frames->functions.count);
@@ -73,13 +73,14 @@ static uint32_t add_function(struct frames *frames, uint32_t name, uint32_t modu
         *VECTOR_ADD(&frames->functions) = (struct function){
             .name = recording_text(frames->recording, name),
             .module = module_path ? recording_text(frames->recording, module_path) : NULL,
+            .language = language,
         };
     return id;
 }
 
-uint32_t frames_mark(struct frames *frames, const char *name)
+uint32_t frames_mark(struct frames *frames, const char *name, enum language language)
 {
-    return add_function(frames, string_pool_add(&frames->recording->strings, name), 0, 0);
+    return add_function(frames, string_pool_add(&frames->recording->strings, name), 0, 0, language);
 }
 
 static uint32_t display_name(struct frames *frames, const struct symbol *symbol,
@@ -174,11 +175,11 @@ static struct frame named_frame(struct frames *frames, struct place where)
         qualified && text_ends_with(method_name(qualified), plain) ? method_name(qualified) : plain;
     uint32_t module =
         where.kind == FRAME_KERNEL ? string_pool_add(&recording->strings, NAME_KERNEL) : 0;
-    uint32_t function = add_function(frames, string_pool_add(&recording->strings, name), module,
-                                     where.kind == FRAME_PYTHON ? where.name : 0);
+    uint32_t function =
+        add_function(frames, string_pool_add(&recording->strings, name), module,
+                     where.kind == FRAME_PYTHON ? where.name : 0, named_language(where.kind));
     frames->functions.items[function].script = where.kind == FRAME_PYTHON ? file : NULL;
     frames->functions.items[function].class_size = (uint32_t)(strlen(name) - strlen(plain));
-    frames->functions.items[function].language = named_language(where.kind);
     return (struct frame){
         .function = function,
         .file = file,
@@ -194,11 +195,12 @@ static void add_frames(struct frames *frames, uint32_t place, frame_list *list)
     struct recording *recording = frames->recording;
     const struct place *where = &recording->places.items[place];
     if (!where->module) {
-        *VECTOR_ADD(list) = where->name
-                                ? named_frame(frames, *where)
-                                : (struct frame){.function = frames_mark(frames, mark_for(where)),
-                                                 .kind = where->kind,
-                                                 .language = named_language(where->kind)};
+        *VECTOR_ADD(list) =
+            where->name
+                ? named_frame(frames, *where)
+                : (struct frame){.function = frames_mark(frames, mark_for(where), LANGUAGE_MARK),
+                                 .kind = where->kind,
+                                 .language = named_language(where->kind)};
         return;
     }
     struct recorded_module *module = &recording->modules.items[where->module];
@@ -209,7 +211,7 @@ static void add_frames(struct frames *frames, uint32_t place, frame_list *list)
         struct frame frame = {
             .function =
                 add_function(frames, display_name(frames, symbol, module->path), module->path,
-                             (uint64_t)symbol->home << 32 | symbol->home_line),
+                             (uint64_t)symbol->home << 32 | symbol->home_line, LANGUAGE_NATIVE),
             .file = symbol->file ? recording_text(recording, symbol->file) : NULL,
             .line = symbol->line,
             .inlined = symbol->inlined,
@@ -230,9 +232,9 @@ static void name_line(struct frames *frames, struct frame *frame)
     const struct function *function = frames_function(frames, frame->function);
     AUTO_FREE char *name =
         alloc_printf("%s (%s:%u)", function->name, text_basename(frame->file), frame->line);
-    frame->function = add_function(frames, string_pool_add(strings, name),
-                                   string_pool_add(strings, function->module), frame->function);
-    frames->functions.items[frame->function].language = LANGUAGE_MARK; /* never split or parsed */
+    frame->function =
+        add_function(frames, string_pool_add(strings, name),
+                     string_pool_add(strings, function->module), frame->function, frame->language);
 }
 
 void frames_at_place(struct frames *frames, uint32_t place, frame_list *list)

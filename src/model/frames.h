@@ -34,6 +34,12 @@ static inline bool frame_continues(const struct frame *frame, const struct frame
     return frame->is_part && !caller->is_part && frame->function == caller->function;
 }
 
+/* Whether the frame is of the user's own code, with or without a source line. */
+static inline bool frame_is_users(const struct frame *frame)
+{
+    return !frame->owners && frame->language < LANGUAGE_KERNEL;
+}
+
 typedef VECTOR(struct frame) frame_list;
 
 struct place_frames {
@@ -61,8 +67,8 @@ void frames_init(struct frames *frames, struct recording *recording);
 void frames_update(struct frames *frames); /* after further replays */
 void frames_deinit(struct frames *frames);
 
-/* Returns the ID of a pseudo-function, such as NAME_TRUNCATED. */
-uint32_t frames_mark(struct frames *frames, const char *name);
+/* Returns the ID of a pseudo-function, such as NAME_TRUNCATED or a kernel. */
+uint32_t frames_mark(struct frames *frames, const char *name, enum language language);
 
 /* Appends the frames at one place, innermost first. */
 void frames_at_place(struct frames *frames, uint32_t place, frame_list *list);
@@ -81,6 +87,12 @@ char *frame_location(const char *file, uint32_t line, const char *module);
 
 /* The demangled name of a GPU activity or an API call. To be freed. */
 char *gpu_name(const struct recording *recording, uint32_t symbol);
+
+/* False for one that has no symbol, such as "libz.so.1+0x1a40". */
+static inline bool function_has_name(const struct function *function)
+{
+    return !strstr(function->name, "+0x");
+}
 
 /* The short name of a function's module, or of its Python file; or "". */
 const char *function_home(const struct function *function);

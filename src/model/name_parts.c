@@ -96,10 +96,10 @@ static bool take_part(struct excerpt *rest, struct name_part *part)
     while (excerpt_starts_with(*rest, "[abi:"))
         take_brackets(rest);
     rest->start += excerpt_starts_with(*rest, " <");
-    rest->start += excerpt_starts_with(*rest, "::<") && part->name.start[0] != '<' &&
-                           !memmem(rest->start, excerpt_size(*rest), ">::", 3)
-                       ? 2
-                       : 0;
+    /* Rust writes "function::<T>", but also "module::<impl T>::method". */
+    if (excerpt_starts_with(*rest, "::<") && !excerpt_starts_with(*rest, "::<lambda(") &&
+        !excerpt_starts_with(*rest, "::<impl "))
+        skip(rest, "::");
     if (is_at(*rest, "<") && !(part->arguments = take_brackets(rest)).start)
         return false;
     if (is_at(*rest, "(") && !(part->parameters = take_brackets(rest)).start)

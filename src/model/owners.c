@@ -69,13 +69,24 @@ static const struct row {
     {OWNER_INSTALLED, MODULE_PATH_NAME,
      PYTHON_LIBRARIES " /usr/lib/* /usr/lib64/* /lib/* /lib64/*"},
 
+    {OWNER_LIBRARY_SOURCE, SOURCE_PATH,
+     "/usr/include/* /usr/lib/gcc/* */include/c++/* /usr/local/cuda* */targets/*/include/* "
+     "*-packages/* /rustc/* /usr/src/rustc-* */.cargo/registry/* /usr/lib/go* /usr/share/go* "
+     "/usr/local/go/* */pkg/mod/*",
+     NATIVE_CODE},
+    {OWNER_LIBRARY_SOURCE, FUNCTION, "runtime.*", IN(GO)},
+    {OWNER_LIBRARY_SOURCE, FUNCTION, "<core::* <std::*", IN(RUST)},
+    {OWNER_INSTALLED, SOURCE_PATH, "*/torchinductor_*/*", IN(PYTHON)},
+    {OWNER_BACKWARD_PASS, FUNCTION, "torch::autograd::Engine::*", IN(CPP)},
+
     {OWNER_TEST_FRAMEWORK, FUNCTION,
      "org.junit.runners.* org.junit.internal.* org.junit.platform.* org.junit.jupiter.engine.* "
      "junit.framework.* org.testng.* org.apache.maven.* org.apache.tools.ant.* org.gradle.*",
      IN(JAVA)},
     {OWNER_TEST_FRAMEWORK, FUNCTION, "Catch::* testing::*", IN(CPP)},
     {OWNER_TEST_FRAMEWORK, SOURCE_PATH, "*/_pytest/* */pluggy/* */unittest/case.py", IN(PYTHON)},
-    {OWNER_START_UP, FUNCTION, "__libc_start* start_thread", NATIVE_CODE},
+    {OWNER_START_UP, FUNCTION, "_start __start __libc_start* clone clone3 start_thread",
+     NATIVE_CODE},
     {OWNER_START_UP, FUNCTION,
      "java.lang.Thread.* java.lang.reflect.* jdk.internal.reflect.* sun.reflect.*", IN(JAVA)},
     {OWNER_START_UP, SOURCE_PATH, "*/lib/python3*/threading.py */lib64/python3*/threading.py",
@@ -144,9 +155,18 @@ unsigned owners_of_leaf(const struct recording *recording, uint32_t stack)
     return owners_of_module(recording, recording_leaf_module(recording, stack));
 }
 
+/* Python puts the name of code that has no file in angle brackets. Some of that the user typed. */
+static bool is_generated(const char *file)
+{
+    static const char *const others[] = {"<frozen", "<stdin", "<python-input", "<ipython-input",
+                                         NULL};
+    return !file || (*file == '<' && !text_starts_with_any(file, others));
+}
+
 unsigned owners_of_function(enum language language, const char *name, const char *file)
 {
-    unsigned owners = language == LANGUAGE_PYTHON && !file ? OWNER_INSTALLED : 0;
+    unsigned owners =
+        language == LANGUAGE_PYTHON && is_generated(file) ? OWNER_INSTALLED | OWNER_GENERATED : 0;
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
         const char *text = row->field == FUNCTION ? name : file;
         if (row->languages >> language & 1 && text && matches(row, text))

@@ -36,9 +36,12 @@ enum owner {
     OWNER_BINDING = 1 << 13,   /* a library that only passes the user's calls on */
     OWNER_INSTALLED = 1 << 14, /* an installed Python package or a system library */
     OWNER_TEST_FRAMEWORK = 1 << 15,
-    OWNER_START_UP = 1 << 16,      /* thread or process start-up, or a call by reflection */
-    OWNER_COMMUNICATION = 1 << 17, /* MPI, NCCL or Gloo, which connect the ranks of a job */
-    OWNER_POOL = 1 << 18,          /* a caching allocator of GPU memory */
+    OWNER_START_UP = 1 << 16,       /* thread or process start-up, or a call by reflection */
+    OWNER_COMMUNICATION = 1 << 17,  /* MPI, NCCL or Gloo, which connect the ranks of a job */
+    OWNER_POOL = 1 << 18,           /* a caching allocator of GPU memory */
+    OWNER_LIBRARY_SOURCE = 1 << 19, /* a library's source that is compiled into the program */
+    OWNER_GENERATED = 1 << 20,      /* Python code that has no file, as from exec() */
+    OWNER_BACKWARD_PASS = 1 << 21,  /* the engine that runs PyTorch's backward pass */
 
     OWNER_C_RUNTIMES = OWNER_LOADER | OWNER_C_LIBRARY | OWNER_CPP_LIBRARY,
     OWNER_SCAFFOLDING = OWNER_TEST_FRAMEWORK | OWNER_START_UP,

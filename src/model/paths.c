@@ -35,7 +35,7 @@ uint32_t paths_add(struct paths *paths, uint32_t callers, uint32_t frame)
     return path;
 }
 
-static uint32_t add_frame(struct paths *paths, uint32_t callers, const struct frame *frame)
+uint32_t paths_add_frame(struct paths *paths, uint32_t callers, const struct frame *frame)
 {
     uint32_t id =
         map_intern(&paths->frame_index, (uint64_t)frame->function << 32 | frame->line,
@@ -46,26 +46,30 @@ static uint32_t add_frame(struct paths *paths, uint32_t callers, const struct fr
     return paths_add(paths, callers, id);
 }
 
+uint32_t paths_add_name(struct paths *paths, uint32_t callers, const char *name,
+                        enum language language)
+{
+    return paths_add_frame(paths, callers,
+                           &(struct frame){.function = frames_mark(paths->names, name, language),
+                                           .language = language});
+}
+
 uint32_t paths_add_mark(struct paths *paths, uint32_t callers, const char *name)
 {
-    return add_frame(
-        paths, callers,
-        &(struct frame){.function = frames_mark(paths->names, name), .language = LANGUAGE_MARK});
+    return paths_add_name(paths, callers, name, LANGUAGE_MARK);
 }
 
 static uint32_t add_gpu_mark(struct paths *paths, uint32_t callers, const char *name)
 {
-    uint32_t path = paths_add_mark(paths, callers, name);
-    paths->frames.items[paths->all.items[path].frame].language = LANGUAGE_GPU;
-    return path;
+    return paths_add_name(paths, callers, name, LANGUAGE_GPU);
 }
 
-static uint32_t path_of_stack(struct paths *paths, uint32_t stack)
+uint32_t paths_of_stack(struct paths *paths, uint32_t stack)
 {
     VECTOR_EXTEND(&paths->of_stack, (size_t)stack + 1);
     if (stack && !paths->of_stack.items[stack]) {
         struct stack frame = paths->names->recording->stacks.items[stack];
-        uint32_t path = path_of_stack(paths, frame.callers);
+        uint32_t path = paths_of_stack(paths, frame.callers);
         frame_list *list = &paths->scratch;
         list->count = 0;
         frames_at_place(paths->names, frame.place, list);
@@ -73,7 +77,7 @@ static uint32_t path_of_stack(struct paths *paths, uint32_t stack)
                                     &paths->frames.items[paths->all.items[path].frame]))
             path = paths->all.items[path].callers;
         for (size_t i = list->count; i-- && !(list->items[i].owners & OWNER_STACKFALL);)
-            path = add_frame(paths, path, &list->items[i]);
+            path = paths_add_frame(paths, path, &list->items[i]);
         paths->of_stack.items[stack] = path + 1;
     }
     return stack ? paths->of_stack.items[stack] - 1 : 0;
@@ -96,7 +100,7 @@ uint32_t paths_of_sample(struct paths *paths, uint32_t stack)
 {
     const struct recording *recording = paths->names->recording;
     stack = is_agents_call(paths, stack) ? recording->stacks.items[stack].callers : stack;
-    uint32_t path = path_of_stack(paths, stack);
+    uint32_t path = paths_of_stack(paths, stack);
     return owners_of_leaf(recording, stack) & OWNER_STACKFALL
                ? paths_add_mark(paths, path, NAME_STACKFALL)
                : path;
@@ -108,7 +112,7 @@ uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api)
     uint32_t known = map_get(&paths->sites, stack, api);
     if (known)
         return known - 1;
-    uint32_t path = path_of_stack(paths, stack);
+    uint32_t path = paths_of_stack(paths, stack);
     paths->scratch.count = 0;
     for (size_t inner = site_frames(paths->names, stack,
                                     recording_text(paths->names->recording, api), &paths->scratch);
@@ -152,4 +156,11 @@ uint32_t paths_of_event(struct paths *paths, const struct trace_event *event)
     return paths_of_site(paths, event->stack,
                          event->kind == TRACE_CALL || event->kind == TRACE_OPEN_CALL ? event->name
                                                                                      : 0);
+}
+
+void loads_add(load_list *loads, uint32_t path, struct load load)
+{
+    VECTOR_EXTEND(loads, (size_t)path + 1);
+    loads->items[path].weight += load.weight;
+    loads->items[path].count += load.count;
 }

@@ -30,6 +30,10 @@ void paths_deinit(struct paths *paths);
 /* These return a path. `api`, `name` and `kind` are strings of the recording. */
 uint32_t paths_add(struct paths *paths, uint32_t callers, uint32_t frame);
 uint32_t paths_add_mark(struct paths *paths, uint32_t callers, const char *name);
+uint32_t paths_add_name(struct paths *paths, uint32_t callers, const char *name,
+                        enum language language);
+uint32_t paths_add_frame(struct paths *paths, uint32_t callers, const struct frame *frame);
+uint32_t paths_of_stack(struct paths *paths, uint32_t stack); /* as frames_of_stack() has it */
 uint32_t paths_of_sample(struct paths *paths, uint32_t stack);
 uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api); /* to api's caller */
 uint32_t paths_of_activity(struct paths *paths, uint32_t stack, uint32_t api, uint32_t name);
@@ -44,6 +48,8 @@ struct load {
 
 /* Indexed by path: its self load. Paths beyond the end have none. */
 typedef VECTOR(struct load) load_list;
+
+void loads_add(load_list *loads, uint32_t path, struct load load);
 
 static inline const struct frame *paths_frame(const struct paths *paths, uint32_t path)
 {

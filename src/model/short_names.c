@@ -18,7 +18,6 @@ enum detail {
     DETAIL_LAMBDA_NUMBERS,
     DETAIL_PARAMETERS,
     DETAIL_INNER_ARGUMENTS,
-    DETAIL_LENGTH,
     DETAILS
 };
 
@@ -70,9 +69,11 @@ static bool is_among(struct excerpt word, const char *list)
     return false;
 }
 
+/* A symbol has "{lambda(int)#1}", GCC's debug information "<lambda(int)>", and Rust "{closure#0}".
+ */
 static bool is_lambda(const struct name_part *part)
 {
-    return excerpt_starts_with(part->name, "{");
+    return excerpt_starts_with(part->name, "{") || excerpt_starts_with(part->name, "<lambda(");
 }
 
 static bool is_call_operator(const struct name_part *part)
@@ -200,10 +201,11 @@ static void put_arguments(struct spelling *spelling, struct excerpt arguments, s
 static void put_part_name(struct spelling *spelling, const struct name_part *part)
 {
     struct excerpt name = part->name;
-    if (excerpt_starts_with(name, "<") && name.end[-1] == '>' && excerpt_size(name) > 2) {
+    if (excerpt_starts_with(name, "<") && !is_lambda(part) && name.end[-1] == '>' &&
+        excerpt_size(name) > 2) {
         const char *as = memmem(name.start, excerpt_size(name), " as ", strlen(" as "));
         put_type(spelling, (struct excerpt){name.start + 1, as ? as : name.end - 1}, 0);
-    } else if (excerpt_starts_with(name, "{lambda")) {
+    } else if (excerpt_starts_with(name, "{lambda") || excerpt_starts_with(name, "<lambda(")) {
         const char *number = memrchr(name.start, '#', excerpt_size(name));
         put(spelling, excerpt_of("lambda"));
         if (number && has(spelling, DETAIL_LAMBDA_NUMBERS))
@@ -256,45 +258,62 @@ static void put_parts(struct spelling *spelling, const struct name_parts *parts)
     }
 }
 
-static uint32_t spell(struct short_names *names, uint32_t name, uint64_t details,
+static void split(const struct short_names *names, uint32_t name, struct name_parts *parts)
+{
+    name_parts_split(parts, excerpt_of(string_pool_text(&names->whole, name)),
+                     names->all.items[name].language);
+}
+
+static uint32_t spell(struct short_names *names, uint32_t name, uint64_t details, size_t width,
                       struct string_pool *pool)
 {
     struct excerpt whole = excerpt_of(string_pool_text(&names->whole, name));
     struct spelling spelling = {.details = details};
     struct name_parts parts;
-    name_parts_split(&parts, whole, names->all.items[name].language);
+    split(names, name, &parts);
     if (parts.count == 1 && excerpt_size(parts.all->name) == excerpt_size(whole))
         put(&spelling, whole);
     else
         put_parts(&spelling, &parts);
     *VECTOR_ADD(&spelling.text) = '\0';
     AUTO_FREE char *fitted =
-        text_fit(*spelling.text.items ? spelling.text.items : whole.start,
-                 has(&spelling, DETAIL_LENGTH) ? LONG_NAME_WIDTH : SHORT_NAME_WIDTH);
+        text_fit(*spelling.text.items ? spelling.text.items : whole.start, width);
     VECTOR_FREE(&spelling.text);
     return string_pool_add(pool, fitted);
 }
 
-static size_t count_spellings(struct short_names *names, uint32_t first, uint64_t details)
+/* A group is given by its first name. */
+#define GROUP_EACH(name, names, first) \
+    for (uint32_t name = (first); name; (name) = (names)->all.items[name].next)
+
+static bool has_parameters(const struct short_names *names, uint32_t name)
+{
+    struct name_parts parts;
+    split(names, name, &parts);
+    return parts.all[parts.count - 1].parameters.start;
+}
+
+/* With `only_signatures`, the names that have no parameter list are left out. */
+static size_t count_spellings(struct short_names *names, uint32_t first, uint64_t details,
+                              size_t width, bool only_signatures)
 {
     struct string_pool seen = {0};
-    for (uint32_t name = first; name; name = names->all.items[name].next)
-        spell(names, name, details, &seen);
+    GROUP_EACH(name, names, first)
+        if (!only_signatures || has_parameters(names, name))
+            spell(names, name, details, width, &seen);
     size_t count = seen.index.count;
     string_pool_deinit(&seen);
     return count;
 }
 
-/* Some details tell names apart only together, so this starts with all of them, and then removes
- * each that is not needed, the least welcome first. */
-static uint64_t needed_details(struct short_names *names, uint32_t first)
+/* A kernel's name has parameters, and its host function's has none, but that is no difference. */
+static uint64_t useful_details(struct short_names *names, uint32_t first)
 {
     size_t most_arguments = 0;
-    for (uint32_t name = first; name; name = names->all.items[name].next) {
+    GROUP_EACH(name, names, first) {
         struct name_parts parts;
         size_t arguments = 0;
-        name_parts_split(&parts, excerpt_of(string_pool_text(&names->whole, name)),
-                         names->all.items[name].language);
+        split(names, name, &parts);
         for (size_t i = 0; i < parts.count; i++)
             arguments += count_items(parts.all[i].arguments);
         most_arguments = GREATER(most_arguments, arguments);
@@ -302,15 +321,32 @@ static uint64_t needed_details(struct short_names *names, uint32_t first)
     uint64_t details = (1ULL << DETAILS) - 1;
     for (size_t unused = most_arguments; unused < MOST_ARGUMENTS; unused++)
         details &= ~(1ULL << (DETAIL_ARGUMENT + unused));
-    size_t best = count_spellings(names, first, details);
-    for (unsigned step = 1; step <= DETAILS; step++) {
-        /* The length comes last, since it may be needed only while other details are there. */
-        uint64_t bit = 1ULL << (step < DETAILS ? DETAIL_LENGTH - step : DETAIL_LENGTH);
-        size_t count = details & bit ? count_spellings(names, first, details & ~bit) : 0;
-        details &= count >= best ? ~bit : UINT64_MAX;
-        best = GREATER(best, count);
+    uint64_t fewer = details & ~(1ULL << DETAIL_PARAMETERS);
+    return count_spellings(names, first, details, SIZE_MAX, true) >
+                   count_spellings(names, first, fewer, SIZE_MAX, true)
+               ? details
+               : fewer;
+}
+
+/* Some details tell names apart only together, so this starts with all of them, and then removes
+ * each that is not needed, the least welcome first. */
+static void settle(struct short_names *names, uint32_t first)
+{
+    uint64_t details = 0;
+    size_t width = SHORT_NAME_WIDTH;
+    if (names->all.items[first].next) {
+        details = useful_details(names, first);
+        size_t best = count_spellings(names, first, details, SIZE_MAX, false);
+        for (uint64_t bit = 1ULL << DETAILS; bit >>= 1;)
+            if (details & bit &&
+                count_spellings(names, first, details & ~bit, SIZE_MAX, false) == best)
+                details &= ~bit;
+        if (count_spellings(names, first, details, LONG_NAME_WIDTH, false) >
+            count_spellings(names, first, details, width, false))
+            width = LONG_NAME_WIDTH;
     }
-    return details;
+    GROUP_EACH(name, names, first)
+        names->all.items[name].chosen = spell(names, name, details, width, &names->shortened);
 }
 
 static uint32_t add(struct short_names *names, const char *text, enum language language)
@@ -320,7 +356,7 @@ static uint32_t add(struct short_names *names, const char *text, enum language l
         return name;
     VECTOR_EXTEND(&names->all, (size_t)name + 1);
     names->all.items[name].language = language;
-    uint32_t group = spell(names, name, 0, &names->shortened);
+    uint32_t group = spell(names, name, 0, SHORT_NAME_WIDTH, &names->shortened);
     VECTOR_EXTEND(&names->groups, (size_t)group + 1);
     names->all.items[name] = (struct short_name){language, group, names->groups.items[group]};
     names->groups.items[group] = name;
@@ -335,12 +371,8 @@ void short_names_add(struct short_names *names, const char *name, enum language 
 const char *short_names_get(struct short_names *names, const char *name)
 {
     uint32_t id = add(names, name, LANGUAGE_CPP);
-    if (id && !names->all.items[id].chosen) {
-        uint32_t first = names->groups.items[names->all.items[id].group];
-        uint64_t details = names->all.items[first].next ? needed_details(names, first) : 0;
-        for (uint32_t member = first; member; member = names->all.items[member].next)
-            names->all.items[member].chosen = spell(names, member, details, &names->shortened);
-    }
+    if (id && !names->all.items[id].chosen)
+        settle(names, names->groups.items[names->all.items[id].group]);
     return id ? string_pool_text(&names->shortened, names->all.items[id].chosen) : "";
 }
 

@@ -57,14 +57,19 @@ static size_t heap_api_caller(const struct frames *frames, const frame_list *lis
     return caller;
 }
 
-size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list)
+static unsigned probes_at_leaf(const struct recording *recording, uint32_t stack)
 {
-    frames_of_stack(frames, stack, false, list);
-    const struct recording *recording = frames->recording;
     unsigned probes = 0;
     for (; owners_of_leaf(recording, stack) & OWNER_STACKFALL;
          stack = recording->stacks.items[stack].callers)
         probes |= owners_of_leaf(recording, stack);
+    return probes;
+}
+
+size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list)
+{
+    frames_of_stack(frames, stack, false, list);
+    unsigned probes = probes_at_leaf(frames->recording, stack);
     size_t caller = probes & OWNER_HEAP_PROBE     ? heap_api_caller(frames, list)
                     : probes & OWNER_OPENCL_PROBE ? opencl_caller(frames, list)
                                                   : cuda_caller(frames, list, api);
@@ -97,10 +102,13 @@ static size_t python_site(const struct frames *frames, const frame_list *list, s
          site == innermost && i < list->count && !(list->items[i].owners & OWNER_SCAFFOLDING); i++)
         if (list->items[i].kind == FRAME_PYTHON && !(list->items[i].owners & OWNER_INSTALLED))
             return i;
+    for (size_t i = site; list->items[site].owners & OWNER_GENERATED && i < list->count; i++)
+        if (list->items[i].kind == FRAME_PYTHON && !(list->items[i].owners & OWNER_GENERATED))
+            return i;
     return site;
 }
 
-size_t site_index(const struct frames *frames, const frame_list *list)
+static size_t outside_bindings(const struct frames *frames, const frame_list *list)
 {
     size_t first = 0;
     for (; first < list->count && list->items[first].kind != FRAME_JAVA; first++)
@@ -117,6 +125,21 @@ size_t site_index(const struct frames *frames, const frame_list *list)
             return i;
     }
     return 0;
+}
+
+size_t site_own_line(const frame_list *list, size_t first)
+{
+    for (size_t i = first; i < list->count && !(list->items[i].owners & OWNER_SCAFFOLDING); i++)
+        if (frame_is_users(&list->items[i]) && list->items[i].line)
+            return i;
+    return first;
+}
+
+size_t site_index(const struct frames *frames, const frame_list *list)
+{
+    size_t site = outside_bindings(frames, list);
+    return site < list->count && !frame_is_users(&list->items[site]) ? site_own_line(list, site)
+                                                                     : site;
 }
 
 struct frame site_frame(struct frames *frames, uint32_t stack, const char *api)
@@ -138,14 +161,37 @@ bool site_is_outermost(const struct frames *frames, const frame_list *list, size
     return true;
 }
 
-static char *describe_frame(const struct frames *frames, const struct frame *frame,
-                            bool with_function)
+char *site_describe(struct frames *frames, const struct frame *frame, enum site_form form)
 {
     const struct function *function = frames_function(frames, frame->function);
     AUTO_FREE char *location = frame_location(frame->file, frame->line, function->module);
-    if (with_function && *location && !text_starts_with(function->name, location))
-        return alloc_printf("%s (%s)", function->name, location);
-    return alloc_printf("%s", frame->file && !with_function ? location : function->name);
+    bool with_function = form >= SITE_WITH_FUNCTION;
+    if (frame->file && !with_function)
+        return alloc_printf("%s", location);
+    const char *name = form == SITE_WHOLE ? function->name : frames_shorten(frames, function->name);
+    if (with_function && *location && !text_starts_with(name, location))
+        return alloc_printf("%s (%s)", name, location);
+    return alloc_printf("%s", name);
+}
+
+/* A line inside a library that uses the GPU tells its user nothing, so the library is named. */
+static char *describe_library(const struct frames *frames, const frame_list *list, size_t site)
+{
+    VECTOR_EACH(frame, list)
+        if (frame->owners & OWNER_BACKWARD_PASS)
+            return alloc_printf("[backward pass]");
+    return alloc_printf("[%s]", function_home(frames_function(frames, list->items[site].function)));
+}
+
+/* The next of the user's frames, if the site is the user's; or else its direct caller. */
+static size_t caller_of(const struct frames *frames, const frame_list *list, size_t site)
+{
+    if (site + 1 >= list->count || site_is_outermost(frames, list, site))
+        return 0;
+    size_t caller = site_own_line(list, site + 1);
+    bool is_worse = frame_is_users(&list->items[site]) && !frame_is_users(&list->items[caller]);
+    return is_worse || list->items[caller].owners & (OWNER_SCAFFOLDING | OWNER_GENERATED) ? 0
+                                                                                          : caller;
 }
 
 char *site_name(struct frames *frames, uint32_t stack, const char *api, enum site_form form)
@@ -153,12 +199,20 @@ char *site_name(struct frames *frames, uint32_t stack, const char *api, enum sit
     frame_list list = {0};
     site_frames(frames, stack, api, &list);
     size_t at = site_index(frames, &list);
-    bool has_caller = form == SITE_WITH_CALLER && at + 1 < list.count &&
-                      !site_is_outermost(frames, &list, at) &&
-                      !(list.items[at + 1].owners & OWNER_SCAFFOLDING);
-    AUTO_FREE char *site =
-        list.count ? describe_frame(frames, &list.items[at], form == SITE_WITH_FUNCTION) : NULL;
-    AUTO_FREE char *caller = has_caller ? describe_frame(frames, &list.items[at + 1], false) : NULL;
+    char *name;
+    if (!list.count) {
+        name = alloc_printf("%s", "");
+    } else if (form != SITE_WHOLE && list.items[at].kind == FRAME_NATIVE &&
+               list.items[at].owners & (OWNER_INSTALLED | OWNER_PYTHON) && !list.items[at].line &&
+               !(probes_at_leaf(frames->recording, stack) & OWNER_HEAP_PROBE)) {
+        name = describe_library(frames, &list, at);
+    } else {
+        size_t caller =
+            form == SITE_WITH_CALLER || form == SITE_WITH_BOTH ? caller_of(frames, &list, at) : 0;
+        AUTO_FREE char *site = site_describe(frames, &list.items[at], form);
+        AUTO_FREE char *outer = caller ? site_describe(frames, &list.items[caller], form) : NULL;
+        name = alloc_printf("%s%s%s", site, outer ? " < " : "", outer ? outer : "");
+    }
     VECTOR_FREE(&list);
-    return alloc_printf("%s%s%s", site ? site : "", caller ? " < " : "", caller ? caller : "");
+    return name;
 }

@@ -22,9 +22,13 @@ uint32_t sites_stack(struct sites *sites, uint32_t stack);
  * compared with frames_of_stack(). */
 size_t site_frames(struct frames *frames, uint32_t stack, const char *api, frame_list *list);
 
-/* Given a list from site_frames(), returns the index of the site: the first frame outside language
- * bindings, the C and C++ runtimes, NVIDIA's libraries and installed Python packages; or else 0. */
+/* Given a list from site_frames(), returns the index of the site: the innermost of the user's own
+ * lines. Without one, it is the first frame outside language bindings, the C and C++ runtimes and
+ * NVIDIA's libraries; or else 0. */
 size_t site_index(const struct frames *frames, const frame_list *list);
+
+/* The index of the first of the user's own lines from `first` outwards; or else `first`. */
+size_t site_own_line(const frame_list *list, size_t first);
 
 /* Returns the stack's site. If there are no frames, its function is 0, which has no name. */
 struct frame site_frame(struct frames *frames, uint32_t stack, const char *api);
@@ -34,9 +38,12 @@ bool site_is_outermost(const struct frames *frames, const frame_list *list, size
 
 enum site_form {
     SITE_LINE,          /* "app.c:12" */
-    SITE_WITH_FUNCTION, /* "main (app.c:12)" */
     SITE_WITH_CALLER,   /* "pool.c:7 < app.c:12", since a site is often in a helper */
+    SITE_WITH_FUNCTION, /* "main (app.c:12)" */
+    SITE_WITH_BOTH,     /* "take (pool.c:7) < main (app.c:12)" */
+    SITE_WHOLE,         /* like SITE_WITH_FUNCTION, but never shortened */
 };
 
-/* To be freed. */
+/* Both are to be freed. A GPU call with no frame of the user's is named after its library. */
 char *site_name(struct frames *frames, uint32_t stack, const char *api, enum site_form form);
+char *site_describe(struct frames *frames, const struct frame *frame, enum site_form form);

@@ -29,7 +29,6 @@ struct recorded_thread {
     uint32_t system_name; /* string: the kernel's last name for it */
     bool is_labelled;
     bool has_given_name;
-    bool was_renamed; /* it has had another `system_name` */
 };
 
 struct recorded_module {

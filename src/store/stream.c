@@ -139,7 +139,6 @@ static void define_thread(struct stream *stream, const uint64_t *fields)
     struct recorded_thread *thread = &recording->threads.items[stream->thread];
     uint32_t name = (uint32_t)fields[THREAD_NAME];
     uint32_t given = (uint32_t)fields[THREAD_GIVEN_NAME];
-    thread->was_renamed |= thread->system_name && thread->system_name != name;
     thread->system_name = name;
     if (!thread->is_labelled && (given || !thread->has_given_name))
         thread->name = given ? given : name;

@@ -33,7 +33,8 @@ static const char *verdict_of(const struct difference *item)
                                         : "less";
 }
 
-static void add_row(struct table *table, const struct difference *item)
+static void add_row(struct table *table, struct comparison *comparison,
+                    const struct difference *item)
 {
     bool by_count = goes_by_count(item);
     uint64_t old = by_count ? item->sides[SIDE_OLD].count : item->sides[SIDE_OLD].value;
@@ -55,8 +56,9 @@ static void add_row(struct table *table, const struct difference *item)
     if (!item->name)
         table_cell(table, "%s%s", measure_traits(item->measure).title, tells_calls ? calls : "");
     else
-        table_cell(table, "%s%s%s%s%s%s", item->kind, *item->kind ? " in " : "", item->name,
-                   *item->test ? ", " : "", item->test, tells_calls ? calls : "");
+        table_cell(table, "%s%s%s%s%s%s", item->kind, *item->kind ? " in " : "",
+                   short_names_get(&comparison->short_names, item->name), *item->test ? ", " : "",
+                   item->test, tells_calls ? calls : "");
 }
 
 static const struct column columns[] = {
@@ -69,7 +71,7 @@ static const struct column columns[] = {
     {.heading = "", .is_text = true},
 };
 
-static void print_items(const struct page *page, const struct comparison *comparison,
+static void print_items(const struct page *page, struct comparison *comparison,
                         enum measure measure)
 {
     struct table table = TABLE_OF(columns);
@@ -81,7 +83,7 @@ static void print_items(const struct page *page, const struct comparison *compar
                 &comparison->items.items[change == CHANGE_BETTER ? count - 1 - i : i];
             if (item->measure == measure && item->change == change &&
                 ++counts[change] <= MOST_ROWS && change)
-                add_row(&table, item);
+                add_row(&table, comparison, item);
         }
     }
     if (!table.cells.count)
@@ -188,19 +190,18 @@ static void print_headline(const struct page *page, const struct comparison *com
                        is_better ? "; something got better" : "");
 }
 
-void view_diff_text(const struct comparison *comparison, FILE *out)
+void view_diff_text(const struct page *page, struct comparison *comparison)
 {
-    struct page page = page_for(out);
     struct table table = TABLE_OF(columns);
-    print_headline(&page, comparison);
-    each_note(comparison, print_note, &page);
+    print_headline(page, comparison);
+    each_note(comparison, print_note, (void *)page);
     for (enum measure measure = 0; measure < MEASURES; measure++)
         if (comparison_has(comparison, measure))
-            add_row(&table, &comparison->totals[measure]);
-    page_gap(&page);
-    table_finish(&table, &page);
+            add_row(&table, comparison, &comparison->totals[measure]);
+    page_gap(page);
+    table_finish(&table, page);
     for (enum measure measure = 0; measure < MEASURES; measure++)
-        print_items(&page, comparison, measure);
+        print_items(page, comparison, measure);
 }
 
 static void write_difference(struct json *json, const struct difference *item)

@@ -1,6 +1,7 @@
 #include "views/tracks.h"
 
 #include "base/text.h"
+#include "model/api_errors.h"
 #include "views/text/sections.h"
 
 #define COMMAND_WIDTH 60
@@ -32,6 +33,18 @@ uint32_t tracks_of_thread(struct tracks *tracks, enum track_kind kind, uint32_t 
 {
     uint32_t image = tracks->profile->recording->threads.items[thread].image;
     return add(tracks, (struct track){kind, .image = image, .thread = thread}, thread);
+}
+
+uint32_t tracks_of_unfinished(struct tracks *tracks, const struct unfinished_launch *unfinished)
+{
+    const struct gpu_launch *launch = &unfinished->launch;
+    if (launch->domain != DOMAIN_CUDA || !launch->queue)
+        return add(tracks, (struct track){TRACK_UNFINISHED, .image = unfinished->image}, 0);
+    struct track track = {TRACK_QUEUE, DOMAIN_CUDA, 0, launch->queue - 1, unfinished->image};
+    VECTOR_EACH(stream, &tracks->profile->gpu.devices.streams)
+        if (stream->image == track.image && stream->number == track.queue)
+            track.device = stream->device;
+    return add(tracks, track, track.queue);
 }
 
 uint32_t tracks_place(struct tracks *tracks, const struct trace_event *event)
@@ -91,6 +104,12 @@ void tracks_each_failure(const struct profile *profile, failure_visitor *visit, 
                                             recording_text(profile->recording, shortage->call));
         visit(context, shortage->image, shortage->time_ns, text);
     }
+    VECTOR_EACH(fault, &profile->gpu.unfinished.faults) {
+        AUTO_FREE char *error = api_error_name(
+            DOMAIN_CUDA, recording_text(profile->recording, fault->name), fault->error);
+        AUTO_FREE char *text = alloc_printf("Kernel fault: %s", error);
+        visit(context, fault->image, fault->time_ns, text);
+    }
     VECTOR_EACH(process, &profile->processes.all) {
         if (!process->selected || (process->ending != ENDING_SIGNAL && !process_crashed(process)))
             continue;
@@ -107,6 +126,8 @@ char *track_title(const struct tracks *tracks, const struct track *track)
     const struct recorded_thread *thread = &profile->recording->threads.items[track->thread];
     if (track->kind == TRACK_TESTS || track->kind == TRACK_PAGING)
         return alloc_printf("%s", track->kind == TRACK_TESTS ? "Tests" : "Unified memory");
+    if (track->kind == TRACK_UNFINISHED)
+        return alloc_printf("Unfinished GPU work");
     if (track->runtime == DOMAIN_OPENCL)
         return alloc_printf("OpenCL queue %llu", (unsigned long long)track->queue);
     if (track->kind != TRACK_QUEUE)
@@ -119,17 +140,17 @@ char *track_title(const struct tracks *tracks, const struct track *track)
 char *track_process_title(const struct profile *profile, uint32_t image)
 {
     AUTO_FREE char *who = text_process(profile, image);
-    const char *command = profile->processes.all.items[image].command;
-    const char *name = command;
-    for (const char *c = command; *c && *c != ' '; c++)
+    const struct process *process = &profile->processes.all.items[image];
+    const char *name = process->command;
+    for (const char *c = name; *c && *c != ' '; c++)
         name = *c == '/' ? c + 1 : name;
-    AUTO_FREE char *fitted = text_fit(name, COMMAND_WIDTH);
+    AUTO_FREE char *fitted = command_fit(process->title ? process->title : name, COMMAND_WIDTH);
     return alloc_printf("%s: %s", who, fitted);
 }
 
 const char *track_kind_name(enum track_kind kind)
 {
-    static const char *const names[] = {"tests", "CPU", "ranges", "API", "GPU", "paging"};
+    static const char *const names[] = {"tests", "CPU", "ranges", "API", "GPU", "paging", "GPU"};
     return names[kind];
 }
 

@@ -11,6 +11,7 @@ enum track_kind {
     TRACK_CALLS,
     TRACK_QUEUE,
     TRACK_PAGING,
+    TRACK_UNFINISHED, /* GPU work whose queue is not known */
 };
 
 struct track {
@@ -33,14 +34,15 @@ struct tracks {
 
 void tracks_deinit(struct tracks *tracks);
 
-/* Both return an index into `all`. `event` is a sample, or of a kind in SLICE_TRACE_BITS. */
+/* These return an index into `all`. `event` is a sample, or of a kind in SLICE_TRACE_BITS. */
 uint32_t tracks_place(struct tracks *tracks, const struct trace_event *event);
 uint32_t tracks_of_thread(struct tracks *tracks, enum track_kind kind, uint32_t thread);
+uint32_t tracks_of_unfinished(struct tracks *tracks, const struct unfinished_launch *unfinished);
 
 /* Returns the name, as a string ID, of an event whose kind is in SLICE_TRACE_BITS. */
 uint32_t tracks_name(struct tracks *tracks, const struct trace_event *event);
 
-/* Visits each allocation failure, and each process's death by a signal. */
+/* Visits each allocation failure, each kernel's fault, and each process's death by a signal. */
 typedef void failure_visitor(void *context, uint32_t image, uint64_t time_ns, const char *text);
 void tracks_each_failure(const struct profile *profile, failure_visitor *visit, void *context);
 

@@ -20,7 +20,7 @@ def test_gpu_time_runs_from_the_scripts_lines_through_aten_to_kernels(stackfall)
 @pytest.mark.parametrize("option", ["--heap", "--heap=sample"])
 def test_the_heap_is_followed_beside_cuda(stackfall, option):
     recording = stackfall.record(sys.executable, SCRIPT, options=[option], timeout=300)
-    text = recording.text()
+    text = recording.text("--all")
     for expected in ("libcuda.so", "Most heap allocated", "layers.py:", "Longest on the GPU"):
         assert expected in text
     assert "were lost" not in text

@@ -182,6 +182,11 @@ void stand_in_launch(const char *kernel, int status)
                                   .correlationId = next_correlation()};
     CUpti_CallbackData driver = runtime;
     driver.functionName = "cuLaunchKernel";
+    if (misbehaves("graphs")) {
+        runtime.functionName = "cudaGraphLaunch";
+        driver.functionName = "cuGraphLaunch";
+        runtime.symbolName = driver.symbolName = NULL;
+    }
     if (misbehaves("renumber"))
         driver.correlationId = next_correlation();
     announce(CUPTI_CB_DOMAIN_RUNTIME_API, &runtime, CUPTI_API_ENTER);

@@ -1,5 +1,5 @@
 unit_dependencies = [reader, dependency('cmocka'), dependency('threads')]
-foreach name : ['account', 'base', 'cfi', 'class_file', 'journal', 'ledger', 'mips']
+foreach name : ['account', 'base', 'cfi', 'class_file', 'journal', 'ledger', 'mips', 'names']
   executable('test_' + name, 'test_' + name + '.c', account_sources, class_file_sources,
              dependencies: unit_dependencies)
 endforeach

@@ -1,39 +1,10 @@
 /* Uses the page as a reader would. Usage: drive.js SCENARIO PAGE FACTS, with the facts as JSON. */
 import assert from "node:assert/strict";
-import { drawn, withPage } from "./browser.js";
+import { drawn, isFirefox, withPage } from "./browser.js";
+import { click, column, goToRow, has, picture, pressUntil, text } from "./reader.js";
 
 const [scenario, file, json] = process.argv.slice(2);
 const facts = JSON.parse(json ?? "{}");
-
-const text = (page, selector) => page.locator(selector).first().innerText();
-const column = (page, table, at) =>
-  page.locator(`#${table} tbody td:nth-child(${at})`).allTextContents();
-const click = (page, section, name) =>
-  page
-    .locator(`#${section}`)
-    .getByRole("button", { name: new RegExp(`^${name}( [▲▼])?$`) })
-    .click();
-const picture = (page, section) =>
-  drawn(page).then(() =>
-    page.locator(`#${section} canvas`).evaluate((canvas) => canvas.toDataURL()),
-  );
-
-async function has(page, selector, wanted) {
-  const found = await text(page, selector);
-  assert.ok(found.includes(wanted), `${selector} lacks "${wanted}": ${found}`);
-}
-
-async function pressUntil(page, key, selector, wanted) {
-  for (let presses = 0; presses < 200 && !(await text(page, selector)).includes(wanted); presses++)
-    await page.keyboard.press(key);
-  await has(page, selector, wanted);
-}
-
-async function goToRow(page, title) {
-  await page.locator("#timeline canvas").focus();
-  for (let presses = 0; presses < 12; presses++) await page.keyboard.press("ArrowUp");
-  await pressUntil(page, "ArrowDown", "#timeline-status", title);
-}
 
 async function searchAndZoom(page, name, percent) {
   const before = await picture(page, "flame");
@@ -96,7 +67,8 @@ const scenarios = {
     await sorts(page, "functions", "Function", 3);
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = [await background(), await picture(page, "flame")];
-    await page.emulateMedia({ colorScheme: "dark" });
+    if (isFirefox) await page.getByRole("button", { name: "Dark" }).click();
+    else await page.emulateMedia({ colorScheme: "dark" });
     await page.getByRole("button", { name: "Light" }).waitFor();
     assert.notEqual(await background(), light[0]);
     assert.notEqual(await picture(page, "flame"), light[1]);

@@ -39,6 +39,7 @@ void cpu_observe_sample(struct cpu_profile *cpu, struct processes *processes,
     cpu->stacks.items[stack].samples += is_sample;
     cpu->stacks.items[stack].all_ns += weight;
     cpu->stacks.items[stack].system_ns += system;
+    cpu->stacks.items[stack].last_ns = GREATER(cpu->stacks.items[stack].last_ns, event->time_ns);
     VECTOR_EXTEND(&cpu->threads, (size_t)event->thread + 1);
     struct thread_time *thread = &cpu->threads.items[event->thread];
     *thread = (struct thread_time){event->thread, thread->samples + is_sample, thread->ns + weight};

@@ -8,6 +8,7 @@ struct stack_time {
     uint64_t samples;
     uint64_t all_ns;
     uint64_t system_ns;
+    uint64_t last_ns; /* when it was last sampled */
 };
 
 struct thread_time {

@@ -41,6 +41,8 @@ struct measure_traits measure_traits(enum measure measure)
 
 void comparison_deinit(struct comparison *comparison)
 {
+    VECTOR_FREE(&comparison->changes);
+    short_names_deinit(&comparison->short_names);
     VECTOR_FREE(&comparison->items);
     string_pool_deinit(&comparison->strings);
     map_deinit(&comparison->index);
@@ -116,14 +118,29 @@ static void add_run_noise(struct comparison *comparison, enum side side, struct 
             pow(LOAD_DRIFT * comparison->other_load[side] / 100 * (double)time->value, 2);
 }
 
+const char *comparison_name(const struct comparison *comparison, const struct function *function)
+{
+    return function->name + (comparison->ignores_classes ? function->class_size : 0);
+}
+
+static const char *meet_function(struct comparison *comparison, const struct frames *frames,
+                                 uint32_t id)
+{
+    const struct function *function = frames_function(frames, id);
+    const char *name = comparison_name(comparison, function);
+    short_names_add(&comparison->short_names, name, function->language);
+    return name;
+}
+
 static void add_functions(struct comparison *comparison, enum side side, enum measure measure,
                           const struct call_tree *tree, uint64_t sample_weight)
 {
     for (size_t i = 0; i < tree->with_own_cost; i++) {
         const struct function_cost *cost = &tree->functions.items[i];
-        add_item(comparison, side,
-                 (struct difference){measure, frames_function(tree->frames, cost->function)->name},
-                 sampled(cost->self, 0, sample_weight));
+        add_item(
+            comparison, side,
+            (struct difference){measure, meet_function(comparison, tree->frames, cost->function)},
+            sampled(cost->self, 0, sample_weight));
     }
 }
 
@@ -147,11 +164,12 @@ static void add_times(struct comparison *comparison, enum side side, const struc
         double spread = fmax(row->squares - total * total / count, 0);
         double variance = fmin(spread, pow(GPU_MOST_SPREAD * total, 2)) +
                           pow(GPU_DRIFT * total, 2) + count * pow(GPU_TIMER_NS, 2);
+        short_names_add(&comparison->short_names, row->name, LANGUAGE_GPU);
         add_item(comparison, side, (struct difference){MEASURE_GPU, row->name},
                  (struct quantity){row->total_ns, row->calls, variance});
     }
     comparison->has[MEASURE_WALL][side] = true;
-    uint64_t wall_ns = timeline_end_ns(profile);
+    uint64_t wall_ns = profile_end_ns(profile);
     comparison->totals[MEASURE_WALL].sides[side] = (struct quantity){
         wall_ns, .variance = pow(WALL_DRIFT * (double)wall_ns + WALL_JITTER_NS, 2)};
 }
@@ -162,7 +180,7 @@ static void add_finding(struct comparison *comparison, enum side side, struct pr
 {
     uint32_t function = site_frame(&profile->frames, where->stack, "").function;
     AUTO_FREE char *test = tests_title(&profile->ledger.tests, where->test);
-    key.name = function ? frames_function(&profile->frames, function)->name : "[unknown]";
+    key.name = function ? meet_function(comparison, &profile->frames, function) : "[unknown]";
     key.test = test;
     add_item(comparison, side, key, reading);
 }
@@ -224,8 +242,16 @@ static const char *find_shortfall(const struct profile *profile)
     return NULL;
 }
 
+/* Recordings of format 1 do not have the classes of Python methods. */
+static bool lacks_classes(const struct frames *frames)
+{
+    return frames->recording->images.count && frames->recording->images.items->header.version == 1;
+}
+
 void comparison_add(struct comparison *comparison, enum side side, struct profile *profile)
 {
+    if (side == SIDE_OLD)
+        comparison->ignores_classes = lacks_classes(&profile->frames);
     comparison->shortfall[side] = find_shortfall(profile);
     comparison->other_load[side] = other_load(profile);
     add_times(comparison, side, profile);
@@ -283,4 +309,19 @@ void comparison_finish(struct comparison *comparison, double most_percent)
         if (comparison_has(comparison, measure))
             judge(comparison, &comparison->totals[measure], 1, most_percent);
     }
+    VECTOR_EACH(item, &comparison->items)
+        if (item->change)
+            *VECTOR_ADD(&comparison->changes) = item;
+}
+
+enum change comparison_change(const struct comparison *comparison, enum metric_id metric,
+                              const char *name)
+{
+    enum measure measure = metric == METRIC_CPU   ? MEASURE_CPU
+                           : metric == METRIC_GPU ? MEASURE_GPU
+                                                  : MEASURE_OF_METRIC + metric;
+    VECTOR_EACH(item, &comparison->changes)
+        if ((*item)->measure == measure && strcmp((*item)->name, name) == 0)
+            return (*item)->change;
+    return CHANGE_NONE;
 }

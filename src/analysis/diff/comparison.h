@@ -63,10 +63,13 @@ struct comparison {
     struct difference totals[MEASURES];
     bool has[MEASURES][2];
     VECTOR(struct difference) items; /* after comparison_finish(): by measure, the worst first */
-    bool is_uncertain[2];            /* events are missing, or the program did not end by itself */
-    const char *shortfall[2];        /* why it may cover only a part of the work, or NULL */
-    unsigned other_load[2];          /* the percentage of the CPUs that other work took */
+    VECTOR(const struct difference *) changes; /* the items that are better or worse */
+    bool is_uncertain[2];     /* events are missing, or the program did not end by itself */
+    const char *shortfall[2]; /* why it may cover only a part of the work, or NULL */
+    unsigned other_load[2];   /* the percentage of the CPUs that other work took */
+    bool ignores_classes;     /* the old recording does not know its Python methods' classes */
     bool fails;
+    struct short_names short_names; /* of the items */
     struct string_pool strings;
     struct map index;
 };
@@ -74,9 +77,17 @@ struct comparison {
 void comparison_deinit(struct comparison *comparison);
 void comparison_add(struct comparison *comparison, enum side side, struct profile *profile);
 
+/* The name by which a function of either side is matched. */
+const char *comparison_name(const struct comparison *comparison, const struct function *function);
+
 /* A regression fails if it exceeds `most_percent` of its measure's old total. If `most_percent` is
  * negative, nothing fails. */
 void comparison_finish(struct comparison *comparison, double most_percent);
+
+/* After comparison_finish(): the verdict on a function's self cost, or a kernel's. Memory is
+ * compared by site, so its metrics have none. */
+enum change comparison_change(const struct comparison *comparison, enum metric_id metric,
+                              const char *name);
 
 static inline bool comparison_has(const struct comparison *comparison, enum measure measure)
 {

@@ -56,7 +56,7 @@ static void count_failure(struct gpu_profile *gpu, const struct open_call *call,
     enum span_domain domain = event->call.runtime;
     if (api_error_is_fault(domain, error) && !gpu_unfinished_fault(&gpu->unfinished, event->image))
         *VECTOR_ADD(&gpu->unfinished.faults) =
-            (struct gpu_fault){event->image, call->name, call->stack, error};
+            (struct gpu_fault){event->image, call->name, call->stack, error, event->time_ns};
     struct failed_call *failure = VECTOR_ENTRY(
         &gpu->failures, &gpu->failure_index, (uint64_t)event->image << 32 | call->stack,
         (uint64_t)call->name << 32 | (uint32_t)error, (struct failed_call){0});
@@ -140,11 +140,12 @@ static void observe_sample(struct gpu_profile *gpu, const struct event *event)
 
 static void end_host_work(struct gpu_profile *gpu, struct gpu_thread *thread, uint32_t launch_stack)
 {
+    bool is_first = gpu_idle_meet_launch(&gpu->idle, launch_stack);
     if (thread->host_ns >= HOST_WORK_NS)
         VECTOR_EACH(sample, &thread->samples)
-            gpu_idle_add_host_work(
-                &gpu->idle,
-                &(struct host_work){launch_stack, sample->stack, sample->ns << thread->thinnings});
+            gpu_idle_add_host_work(&gpu->idle,
+                                   &(struct host_work){launch_stack, sample->stack,
+                                                       sample->ns << thread->thinnings, is_first});
     thread->host_ns = 0;
     thread->samples.count = 0;
     thread->sample_count = 0;

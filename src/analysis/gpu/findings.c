@@ -5,7 +5,7 @@
 #include "model/api_errors.h"
 
 #define LEAST_COST_NS NS_PER_MS
-#define LEAST_PERCENT 2 /* of the time from the GPU's first activity to its last */
+#define LEAST_PERCENT 2 /* of the steady state */
 #define LEAST_LAUNCHES 100
 #define LEAST_TRIPS 4
 #define MOST_OF_A_KIND 3
@@ -16,6 +16,7 @@ struct search {
     struct frames *frames;
     finding_list found; /* of one kind */
     struct map index;
+    struct map places; /* a cache for place_of() */
 };
 
 static const char *text_of(const struct search *search, uint32_t string)
@@ -23,10 +24,21 @@ static const char *text_of(const struct search *search, uint32_t string)
     return recording_text(search->sites->recording, string);
 }
 
-/* Merges the findings that have the same error, and stacks with the same functions and lines. */
+/* Equal for the stacks that a reader would take for one place. */
+static uint32_t place_of(struct search *search, uint32_t stack, const char *api)
+{
+    uint32_t known = map_get(&search->places, stack, (uintptr_t)api);
+    if (known)
+        return known;
+    AUTO_FREE char *site = site_name(search->frames, stack, api, SITE_WITH_BOTH);
+    return map_intern(&search->places, stack, (uintptr_t)api,
+                      (size_t)string_pool_add(&search->sites->recording->strings, site) + 1);
+}
+
+/* Merges the findings that have the same error and place. The stack is that of the first. */
 static void add(struct search *search, struct finding finding)
 {
-    uint32_t number = map_intern(&search->index, sites_stack(search->sites, finding.stack),
+    uint32_t number = map_intern(&search->index, place_of(search, finding.stack, finding.api),
                                  (uint32_t)finding.error, search->found.count + 1);
     if (number > search->found.count) {
         *VECTOR_ADD(&search->found) = finding;
@@ -37,6 +49,10 @@ static void add(struct search *search, struct finding finding)
     sum->count += finding.count;
     sum->bytes += finding.bytes;
     sum->busy_ns += finding.busy_ns;
+    if (finding.longest_ns > sum->longest_ns) {
+        sum->longest_ns = finding.longest_ns;
+        sum->longest_end_ns = finding.longest_end_ns;
+    }
 }
 
 DEFINE_ORDER(compare_findings, struct finding, DOWN(cost_ns) ?: UP(stack))
@@ -56,23 +72,39 @@ static void find_gaps(struct search *search, enum idle_cause cause, enum finding
     VECTOR_EACH(site, &search->gpu->idle.sites) {
         const struct idle_total *total = &site->by_cause[cause];
         if (total->gaps)
-            add(search, (struct finding){kind, total->ns, total->gaps, site->stack,
-                                         text_of(search, site->api), .busy_ns = total->busy_ns});
+            add(search, (struct finding){
+                            kind, total->ns, total->gaps, site->stack, text_of(search, site->api),
+                            .busy_ns = total->busy_ns, .domain = site->runtime,
+                            .is_of_transfers = site->is_transfer, .longest_ns = total->longest_ns,
+                            .longest_end_ns = total->longest_end_ns});
     }
 }
 
-/* Sums all sites into one finding: a loop often launches from many, and none matters alone. */
+/* Sums all sites into one finding: a loop often launches from many, and none matters alone.
+ * It is placed at the costliest of the user's own. */
 static void join_launch_sites(struct search *search)
 {
     if (!search->found.count)
         return;
     VECTOR_SORT(&search->found, compare_findings);
     struct finding *sum = search->found.items;
+    VECTOR_EACH(finding, &search->found) {
+        struct frame site = site_frame(search->frames, finding->stack, finding->api);
+        if (!frame_is_users(&site))
+            continue;
+        struct finding users = *finding;
+        memmove(sum + 1, sum, (size_t)(finding - sum) * sizeof *sum);
+        *sum = users;
+        break;
+    }
     for (const struct finding *other = sum + 1; other < sum + search->found.count; other++) {
         sum->cost_ns += other->cost_ns;
         sum->count += other->count;
         sum->busy_ns += other->busy_ns;
-        sum->other_sites++;
+        if (!sum->other_sites++) {
+            sum->other_stack = other->stack;
+            sum->other_api = other->api;
+        }
     }
     search->found.count = sum->count >= LEAST_LAUNCHES;
 }
@@ -94,27 +126,44 @@ static const char *launching_module(struct frames *frames, const struct finding 
         ->module;
 }
 
+/* The user's own line in a CPU sample, as a stack. Without one, the launching module's frame. */
+static uint32_t own_stack(struct search *search, uint32_t sample, const char *module)
+{
+    const struct recording *recording = search->sites->recording;
+    frame_list list = {0};
+    uint32_t stack = sample;
+    for (; stack; stack = recording->stacks.items[stack].callers, list.count = 0) {
+        frames_at_place(search->frames, recording->stacks.items[stack].place, &list);
+        const struct frame *own = &list.items[site_own_line(&list, 0)];
+        if (frame_is_users(own) && own->line)
+            break;
+    }
+    VECTOR_FREE(&list);
+    return sites_stack(search->sites, stack ? stack : stack_within(recording, sample, module));
+}
+
 /* Moves the finding from the launch to the hottest line of the host work before it, unless the host
  * mostly waited and so has too few samples to show where. */
 static void locate_host_work(struct search *search, struct finding *finding)
 {
     const char *module = launching_module(search->frames, finding);
-    uint32_t launch = sites_stack(search->sites, finding->stack);
+    uint32_t launch = place_of(search, finding->stack, finding->api);
     VECTOR(uint64_t) ns_by_stack = {0};
     uint64_t sampled_ns = 0;
     uint32_t hottest = 0;
     VECTOR_EACH(work, &search->gpu->idle.host_work) {
-        if (sites_stack(search->sites, work->launch_stack) != launch)
+        if ((work->is_first && finding->count > 1) ||
+            place_of(search, work->launch_stack, finding->api) != launch)
             continue;
-        uint32_t stack =
-            sites_stack(search->sites, stack_within(search->sites->recording, work->stack, module));
+        uint32_t stack = own_stack(search, work->stack, module);
         VECTOR_EXTEND(&ns_by_stack, (size_t)stack + 1);
         ns_by_stack.items[stack] += work->ns;
         sampled_ns += work->ns;
         hottest = ns_by_stack.items[stack] > ns_by_stack.items[hottest] ? stack : hottest;
     }
     VECTOR_FREE(&ns_by_stack);
-    if (!hottest || sampled_ns < finding->cost_ns / 4)
+    if (!hottest || sampled_ns < finding->cost_ns / 4 ||
+        site_frame(search->frames, hottest, "").owners & (OWNER_INSTALLED | OWNER_PYTHON))
         return;
     finding->next_stack = finding->stack;
     finding->next_api = finding->api;
@@ -182,4 +231,5 @@ void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struc
     find_failed_calls(&search);
     keep_worst(&search, 0, list);
     VECTOR_SORT(list, compare_findings);
+    map_deinit(&search.places);
 }

@@ -18,12 +18,17 @@ struct finding {
     uint32_t stack;
     const char *api; /* as for site_frames() */
     uint64_t bytes;
-    uint64_t busy_ns;    /* launch-bound: the GPU time of the launched work */
-    size_t other_sites;  /* launch-bound: further stacks that the cost includes */
+    uint64_t busy_ns;     /* launch-bound: the GPU time of the launched work */
+    size_t other_sites;   /* launch-bound: further sites that the cost includes */
+    uint32_t other_stack; /* and the costliest of them */
+    const char *other_api;
     uint32_t next_stack; /* host work: the delayed launch, if `stack` is the host's hot spot */
     const char *next_api;
-    enum span_domain domain; /* failed call: its runtime and error code */
-    int32_t error;
+    enum span_domain domain;
+    int32_t error;        /* of a failed call */
+    bool is_of_transfers; /* launch-bound: the launches are copies or fills */
+    uint64_t longest_ns;  /* host work: the longest gap, and when it ended */
+    uint64_t longest_end_ns;
 };
 
 typedef VECTOR(struct finding) finding_list;

@@ -43,7 +43,7 @@ static void name_rows(struct gpu_table *table, struct frames *frames)
         if (!row->calls)
             continue;
         row->name = gpu_name(frames->recording, row->symbol);
-        frames_mark(frames, row->name);
+        frames_mark(frames, row->name, LANGUAGE_GPU);
     }
 }
 
@@ -102,4 +102,12 @@ void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *fra
     gpu_ranges_finish(&gpu->ranges);
     gpu_paging_finish(&gpu->paging, sites);
     gpu_find_problems(gpu, sites, frames, &gpu->findings);
+}
+
+const struct gpu_work *gpu_costliest_work(const struct gpu_profile *gpu, const struct gpu_row *row)
+{
+    VECTOR_EACH(work, &gpu->work)
+        if (work->symbol == row->symbol)
+            return work;
+    return NULL;
 }

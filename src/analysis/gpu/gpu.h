@@ -131,3 +131,6 @@ void gpu_end_image(struct gpu_profile *gpu, uint32_t image);
 
 void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *frames);
 void gpu_deinit(struct gpu_profile *gpu);
+
+/* The launches of an activity from the stack that has most of its time; or NULL. */
+const struct gpu_work *gpu_costliest_work(const struct gpu_profile *gpu, const struct gpu_row *row);

@@ -6,6 +6,44 @@
 #define SHORT_ACTIVITY_NS 50000
 #define SLOW_LAUNCH_NS 500000 /* an interpreter can take this long for each launch */
 #define LONGEST_LAUNCH_GAP_NS 600000
+#define LEAST_REPEATS 8
+
+struct busy_time {
+    uint64_t start_ns;
+    uint64_t ns;
+    uint64_t host_ns;
+    uint64_t resumed_ns;
+    uint32_t stack;
+    uint32_t api;
+    enum span_domain runtime;
+    bool is_kernel;
+};
+
+/* A device's running totals. */
+struct device_clock {
+    uint64_t span_ns;
+    uint64_t busy_ns;
+    uint64_t kernel_ns;
+};
+
+/* One site's launches on one device of one image. */
+struct site_launches {
+    struct idle_site site;                   /* with the gaps before all launches but the first */
+    struct idle_total at_first[IDLE_CAUSES]; /* which may have to load or compile its kernel */
+    uint64_t count;
+    uint64_t second_ns;
+    uint64_t last_ns;
+    struct device_clock at_second;
+    bool follows_pause; /* so it may have launched before, unseen */
+};
+
+struct device_activity {
+    VECTOR(struct busy_time) pending;
+    uint64_t busy_until_ns;
+    struct device_clock clock;
+    VECTOR(struct site_launches) sites;
+    struct map site_index;
+};
 
 void gpu_idle_deinit(struct gpu_idle *idle)
 {
@@ -16,24 +54,46 @@ void gpu_idle_deinit(struct gpu_idle *idle)
     map_deinit(&idle->host_work_index);
 }
 
-static void blame(struct gpu_idle *idle, const struct busy_time *next, uint64_t gap_ns)
+void idle_total_add(struct idle_total *sum, const struct idle_total *part)
+{
+    sum->gaps += part->gaps;
+    sum->ns += part->ns;
+    sum->busy_ns += part->busy_ns;
+    if (part->longest_ns > sum->longest_ns) {
+        sum->longest_ns = part->longest_ns;
+        sum->longest_end_ns = part->longest_end_ns;
+    }
+}
+
+static void blame(struct idle_total by_cause[IDLE_CAUSES], const struct busy_time *next,
+                  uint64_t gap_ns)
 {
     bool worked = next->host_ns >= (next->ns < SHORT_ACTIVITY_NS ? SLOW_LAUNCH_NS : HOST_WORK_NS);
-    enum idle_cause cause = worked ? IDLE_HOST_WORK : IDLE_LAUNCHING;
-    if (cause == IDLE_LAUNCHING && (gap_ns > LONGEST_LAUNCH_GAP_NS || gap_ns < next->ns / 2))
+    if (!gap_ns || (!worked && (gap_ns > LONGEST_LAUNCH_GAP_NS || gap_ns < next->ns / 2)))
         return;
-    struct idle_site *site = VECTOR_ENTRY(&idle->sites, &idle->site_index, next->stack, next->api,
-                                          (struct idle_site){0});
-    site->stack = next->stack;
-    site->api = next->api;
-    site->by_cause[cause].gaps++;
-    site->by_cause[cause].ns += cause == IDLE_HOST_WORK ? LESSER(gap_ns, next->host_ns) : gap_ns;
-    site->by_cause[cause].busy_ns += next->ns;
+    uint64_t ns = worked ? LESSER(gap_ns, next->host_ns) : gap_ns;
+    idle_total_add(&by_cause[worked ? IDLE_HOST_WORK : IDLE_LAUNCHING],
+                   &(struct idle_total){1, ns, next->ns, gap_ns, next->start_ns});
+}
+
+static void count_launch(struct device_activity *device, const struct busy_time *time,
+                         uint64_t gap_ns)
+{
+    struct site_launches *launches = VECTOR_ENTRY(
+        &device->sites, &device->site_index, time->stack, time->api,
+        (struct site_launches){{time->stack, time->api, time->runtime, !time->is_kernel},
+                               .follows_pause = time->resumed_ns});
+    blame(launches->count ? launches->site.by_cause : launches->at_first, time, gap_ns);
+    launches->last_ns = time->start_ns;
+    if (++launches->count == 2) {
+        launches->second_ns = time->start_ns - gap_ns;
+        launches->at_second = device->clock;
+    }
 }
 
 DEFINE_ORDER(compare_starts, struct busy_time, UP(start_ns))
 
-static void judge(struct gpu_idle *idle, struct device_activity *device, size_t count)
+static void judge(struct device_activity *device, size_t count)
 {
     VECTOR_SORT(&device->pending, compare_starts);
     struct busy_time *times = device->pending.items;
@@ -42,10 +102,13 @@ static void judge(struct gpu_idle *idle, struct device_activity *device, size_t 
         uint64_t before_ns = device->busy_until_ns > time->resumed_ns
                                  ? device->busy_until_ns
                                  : GREATER(time->start_ns, device->busy_until_ns);
-        if (time->start_ns > before_ns && time->stack)
-            blame(idle, time, time->start_ns - before_ns);
+        uint64_t gap_ns = time->start_ns - LESSER(before_ns, time->start_ns);
+        if (time->stack)
+            count_launch(device, time, gap_ns);
         device->busy_until_ns = GREATER(before_ns, time->start_ns + time->ns);
-        idle->span_ns += device->busy_until_ns - before_ns;
+        device->clock.span_ns += device->busy_until_ns - before_ns;
+        device->clock.busy_ns += device->busy_until_ns - before_ns - gap_ns;
+        device->clock.kernel_ns += time->is_kernel ? time->ns : 0;
     }
     device->pending.count -= count;
     memmove(times, times + count, device->pending.count * sizeof *times);
@@ -58,29 +121,93 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *a
         VECTOR_ENTRY(&idle->devices, &idle->device_index, activity->runtime, activity->device,
                      (struct device_activity){0});
     /* Blame only a launch's first activity: the host does not cause the gaps within a graph. */
-    *VECTOR_ADD(&device->pending) = (struct busy_time){activity_start(activity),
-                                                       activity->ns,
-                                                       launch->host_ns,
-                                                       launch->resumed_ns,
-                                                       launch->reported ? 0 : launch->stack,
-                                                       launch->api};
+    *VECTOR_ADD(&device->pending) = (struct busy_time){
+        .start_ns = activity_start(activity),
+        .ns = activity->ns,
+        .host_ns = launch->host_ns,
+        .resumed_ns = launch->resumed_ns,
+        .stack = launch->reported ? 0 : launch->stack,
+        .api = launch->api,
+        .runtime = activity->runtime,
+        .is_kernel = activity->kind == ACTIVITY_KERNEL,
+    };
     if (device->pending.count == WINDOW)
-        judge(idle, device, WINDOW / 2);
+        judge(device, WINDOW / 2);
+}
+
+bool gpu_idle_meet_launch(struct gpu_idle *idle, uint32_t launch_stack)
+{
+    size_t known = idle->launch_stacks.count;
+    return map_intern(&idle->launch_stacks, launch_stack, 0, known + 1) > known;
 }
 
 void gpu_idle_add_host_work(struct gpu_idle *idle, const struct host_work *work)
 {
-    struct host_work key = {work->launch_stack, work->stack};
-    VECTOR_ENTRY(&idle->host_work, &idle->host_work_index, key.launch_stack, key.stack, key)->ns +=
-        work->ns;
+    struct host_work key = {work->launch_stack, work->stack, .is_first = work->is_first};
+    VECTOR_ENTRY(&idle->host_work, &idle->host_work_index, key.launch_stack,
+                 (uint64_t)key.stack << 1 | key.is_first, key)
+        ->ns += work->ns;
+}
+
+/* A loop counts only if most of the kernels' time comes after its start. */
+static const struct site_launches *find_loop(const struct device_activity *device)
+{
+    const struct site_launches *loop = NULL;
+    VECTOR_EACH(launches, &device->sites)
+        if (launches->count >= LEAST_REPEATS &&
+            launches->at_second.kernel_ns <= device->clock.kernel_ns / 2 &&
+            (!loop || launches->last_ns - launches->second_ns > loop->last_ns - loop->second_ns))
+            loop = launches;
+    return loop;
+}
+
+static void add_gaps(struct gpu_idle *idle, struct idle_site site,
+                     const struct idle_total by_cause[IDLE_CAUSES], bool is_start_up)
+{
+    if (is_start_up) {
+        memcpy(site.by_cause, by_cause, sizeof site.by_cause);
+        if (by_cause[IDLE_HOST_WORK].ns > idle->start_up.by_cause[IDLE_HOST_WORK].ns)
+            idle->start_up = site;
+        return;
+    }
+    memset(site.by_cause, 0, sizeof site.by_cause);
+    struct idle_site *sum =
+        VECTOR_ENTRY(&idle->sites, &idle->site_index, site.stack, site.api, site);
+    for (size_t cause = 0; cause < IDLE_CAUSES; cause++)
+        idle_total_add(&sum->by_cause[cause], &by_cause[cause]);
+}
+
+static void conclude(struct gpu_idle *idle, const struct device_activity *device)
+{
+    const struct site_launches *loop = find_loop(device);
+    VECTOR_EACH(launches, &device->sites) {
+        bool is_before_loop = loop && launches->last_ns < loop->second_ns;
+        add_gaps(idle, launches->site, launches->site.by_cause, is_before_loop);
+        add_gaps(idle, launches->site, launches->at_first,
+                 is_before_loop ||
+                     (loop && launches->count >= LEAST_REPEATS &&
+                      launches->at_first[IDLE_HOST_WORK].longest_end_ns < loop->second_ns));
+    }
+    uint64_t span_ns = device->clock.span_ns - (loop ? loop->at_second.span_ns : 0);
+    idle->span_ns += span_ns;
+    idle->busy_ns += device->clock.busy_ns - (loop ? loop->at_second.busy_ns : 0);
+    if (span_ns > idle->longest_span_ns) {
+        idle->longest_span_ns = span_ns;
+        idle->has_loop = loop;
+        idle->steady_ns = loop && !loop->follows_pause ? loop->second_ns : 0;
+    }
 }
 
 void gpu_idle_end_image(struct gpu_idle *idle)
 {
     VECTOR_EACH(device, &idle->devices) {
-        judge(idle, device, device->pending.count);
+        judge(device, device->pending.count);
+        conclude(idle, device);
         VECTOR_FREE(&device->pending);
+        VECTOR_FREE(&device->sites);
+        map_deinit(&device->site_index);
     }
     VECTOR_FREE(&idle->devices);
     map_deinit(&idle->device_index);
+    map_deinit(&idle->launch_stacks);
 }

@@ -24,6 +24,7 @@ struct gpu_fault {
     uint32_t name; /* string */
     uint32_t stack;
     int32_t error;
+    uint64_t time_ns;
 };
 
 /* A zeroed one is empty. */

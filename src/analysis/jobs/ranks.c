@@ -5,6 +5,8 @@
 
 #include <signal.h>
 
+#define NOTABLE_EXCESS_PERCENT 10
+#define LEAST_EXCESS_NS (20 * NS_PER_MS)
 #define MOST_UNEVEN_FUNCTIONS 20
 /* A death by SIGKILL is reported only after the kernel has torn the process down. */
 #define LONGEST_TEARDOWN_NS (900 * NS_PER_MS)
@@ -100,8 +102,9 @@ static void spread_functions(struct ranks *ranks, struct frames *frames)
     VECTOR_EACH(time, &ranks->places) {
         list.count = 0;
         frames_at_place(frames, time->place, &list);
-        time->place = (list.items->owners & OWNER_STACKFALL) ? frames_mark(frames, NAME_STACKFALL)
-                                                             : list.items->function;
+        time->place = (list.items->owners & OWNER_STACKFALL)
+                          ? frames_mark(frames, NAME_STACKFALL, LANGUAGE_MARK)
+                          : list.items->function;
     }
     VECTOR_FREE(&list);
     VECTOR_SORT(&ranks->places, compare_places);
@@ -236,4 +239,10 @@ void ranks_finish(struct ranks *ranks, const struct processes *processes, struct
     ranks->work.mean_ns /= ranks->all.count;
     ranks->gpu.mean_ns /= ranks->all.count;
     find_first_death(ranks);
+}
+
+bool spread_is_notable(const struct spread *spread)
+{
+    return spread_excess_ns(spread) >=
+           GREATER(LEAST_EXCESS_NS, spread->mean_ns / 100 * NOTABLE_EXCESS_PERCENT);
 }

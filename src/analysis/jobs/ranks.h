@@ -58,6 +58,9 @@ void ranks_observe_sample(struct ranks *ranks, const struct event *event);
 void ranks_end_image(struct ranks *ranks, const struct image *image, const struct gpu_profile *gpu);
 void ranks_finish(struct ranks *ranks, const struct processes *processes, struct frames *frames);
 
+/* Whether the ranks differ by enough to tell the user. */
+bool spread_is_notable(const struct spread *spread);
+
 /* The time that the busiest rank would save if the work were spread evenly. */
 static inline uint64_t spread_excess_ns(const struct spread *spread)
 {

@@ -88,6 +88,14 @@ static bool is_harmless(const struct profile *profile, const struct process *pro
                                is_fixture(recording_text(profile->recording, leak->held.kind)));
 }
 
+/* MPI and NCCL set up buffers for one channel and peer after another, and free them at the end. */
+static bool is_communication(const struct recording *recording, uint32_t stack)
+{
+    while (stack && !(owners_of_leaf(recording, stack) & OWNER_COMMUNICATION))
+        stack = recording->stacks.items[stack].callers;
+    return stack;
+}
+
 void leaks_judge(struct profile *profile)
 {
     struct verdicts *verdicts = &profile->ledger.verdicts;
@@ -102,6 +110,8 @@ void leaks_judge(struct profile *profile)
                                                                : SEVERITY_LEAK;
     }
     VECTOR_SORT(&verdicts->leaks, compare_leaks);
+    VECTOR_KEEP(growth, &verdicts->growth,
+                !is_communication(profile->recording, growth->most.stack));
     VECTOR_SORT(&verdicts->growth, compare_growth);
     VECTOR_SORT(&verdicts->peaks, compare_peaks);
     sum_by_test(verdicts);

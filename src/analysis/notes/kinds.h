@@ -6,6 +6,7 @@ enum note_trait {
     FOR_CUDA = 2,          /* CUDA events are missing, and the user did not ask for that */
     IS_URGENT = 4,         /* printed after recording, even without a report */
     IS_TOLD_AT_LAUNCH = 8, /* the launcher has already printed it */
+    IS_DETAIL = 16,        /* it explains a table that the one-screen report does not have */
 };
 
 #define NOTE_SUBJECTS(X)                                                              \
@@ -44,7 +45,7 @@ enum note_trait {
     X(NO_LINES, "no-lines", FOR_LEAKS)                                                \
     X(NO_PYTHON, "no-python", FOR_LEAKS)                                              \
     X(NO_HEAP, "no-heap", IS_URGENT | FOR_LEAKS)                                      \
-    X(POOL, "pool", FOR_LEAKS)                                                        \
+    X(POOL, "pool", FOR_LEAKS | IS_DETAIL)                                            \
     X(PYTHON_POOL, "python-pool", FOR_LEAKS)                                          \
     X(ESTIMATE, "estimate", FOR_LEAKS)
 

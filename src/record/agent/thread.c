@@ -23,6 +23,7 @@ __thread struct agent_thread *thread_current;
 static uint32_t taken[MAX_THREADS / SLOTS_PER_WORD];
 static struct agent_thread **states; /* by slot */
 static uint32_t state_count;
+static char first_name[THREAD_NAME_SIZE]; /* of the main thread */
 static pthread_key_t exit_key;
 static int at_work;
 
@@ -184,6 +185,7 @@ static void on_thread_exit(void *state)
 
 struct agent_thread *threads_start(char **arguments)
 {
+    syscall(SYS_prctl, PR_GET_NAME, first_name);
     states = own_memory_map(MAX_THREADS * sizeof *states);
     struct agent_thread *thread =
         states && pthread_key_create(&exit_key, on_thread_exit) == 0 ? thread_claim() : NULL;
@@ -223,6 +225,7 @@ void threads_disarm_interrupted(void)
 /* The calling thread keeps its state, since it may be running on the stack that is part of it. */
 struct agent_thread *threads_forked(void)
 {
+    syscall(SYS_prctl, PR_GET_NAME, first_name);
     struct agent_thread *thread = thread_current;
     at_work = 0;
     for (uint32_t slot = 0, kept = 0; slot < MAX_THREADS && kept < state_count; slot++) {
@@ -243,14 +246,17 @@ struct agent_thread *threads_forked(void)
     return thread ? thread : thread_claim();
 }
 
-/* A program sets its title by writing over its arguments. One that only cuts the first of them
- * short, as dirname() does, has set none. */
-static void read_title(struct builder *title)
+/* A program sets its title by writing over its arguments, or by renaming its main thread. One that
+ * only cuts its first argument short, as dirname() does, has set none. */
+static void read_title(struct builder *title, const char *name, bool is_main)
 {
-    for (const char *at = agent.title; at && *at && title->size + 1 < TITLE_SIZE; at++)
+    for (const char *at = agent.title; at && *at && !title->overflowed; at++)
         builder_add_char(title, *at);
-    if (text_starts_with(agent.program, title->text))
-        title->text[title->size = 0] = '\0';
+    if (!text_starts_with(agent.program, title->text))
+        return;
+    title->text[title->size = 0] = '\0';
+    if (is_main && !text_equals(name, first_name))
+        builder_add(title, name);
 }
 
 void thread_update_name(struct agent_thread *thread)
@@ -259,7 +265,8 @@ void thread_update_name(struct agent_thread *thread)
     char title_text[TITLE_SIZE];
     struct builder title = builder_over(title_text, sizeof title_text);
     syscall(SYS_prctl, PR_GET_NAME, name);
-    read_title(&title);
+    int id = sys_tid();
+    read_title(&title, name, id == agent.pid);
     const char *const texts[THREAD_FIELDS] = {[THREAD_NAME] = name, thread->given_name, title.text};
     uint64_t hash = 0;
     for (size_t i = THREAD_NAME; i < THREAD_FIELDS; i++)
@@ -267,7 +274,7 @@ void thread_update_name(struct agent_thread *thread)
     if (thread->announced && hash == thread->names_hash)
         return;
     thread->names_hash = hash;
-    uint64_t fields[THREAD_FIELDS] = {[THREAD_ID] = (uint64_t)sys_tid()};
+    uint64_t fields[THREAD_FIELDS] = {[THREAD_ID] = (uint64_t)id};
     for (size_t i = THREAD_NAME; i < THREAD_FIELDS; i++)
         fields[i] = definitions_string(&thread->definitions, &thread->writer, texts[i]);
     thread->announced = journal_declare(&thread->writer, RECORD_THREAD, fields, THREAD_FIELDS);

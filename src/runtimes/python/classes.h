@@ -1,5 +1,4 @@
-/* Reads the attributes of classes and their instances without the GIL. For use within memory_try().
- */
+/* Reads the attributes of classes and their instances without the GIL. For use within memory_try(). */
 #pragma once
 
 #include "runtimes/python/code.h"

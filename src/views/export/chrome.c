@@ -16,7 +16,7 @@ struct open_frame {
 };
 
 /* What is kept for each track. */
-struct row {
+struct trace_row {
     lane_list lanes;
     VECTOR(uint32_t) ids;           /* thread IDs in the trace, by lane */
     VECTOR(struct open_frame) open; /* the last sample's frames, root first */
@@ -28,7 +28,7 @@ struct trace {
     struct profile *profile;
     struct tracks tracks;
     struct paths paths;
-    VECTOR(struct row) rows;
+    VECTOR(struct trace_row) rows;
     VECTOR(uint32_t) pids; /* by image */
     struct map sites;      /* 1 + the site's name (a string), by stack and API function */
     struct map used_pids;
@@ -93,7 +93,7 @@ static uint32_t pid_of(struct trace *trace, uint32_t image)
     return *pid;
 }
 
-static struct row *row_of(struct trace *trace, uint32_t track)
+static struct trace_row *row_of(struct trace *trace, uint32_t track)
 {
     VECTOR_EXTEND(&trace->rows, (size_t)track + 1);
     return &trace->rows.items[track];
@@ -102,7 +102,7 @@ static struct row *row_of(struct trace *trace, uint32_t track)
 static struct spot spot_of(struct trace *trace, uint32_t number, size_t level)
 {
     const struct track *track = &trace->tracks.all.items[number];
-    struct row *row = row_of(trace, number);
+    struct trace_row *row = row_of(trace, number);
     VECTOR_EXTEND(&row->ids, level + 1);
     struct spot spot = {pid_of(trace, track->image), row->ids.items[level]};
     if (spot.tid)
@@ -121,7 +121,7 @@ static struct spot spot_of(struct trace *trace, uint32_t number, size_t level)
  * sample. Of two slices with the same edges, viewers take the first as the outer. */
 static void close_frames(struct trace *trace, uint32_t track, size_t kept)
 {
-    struct row *row = row_of(trace, track);
+    struct trace_row *row = row_of(trace, track);
     for (size_t depth = kept; depth < row->open.count; depth++) {
         const struct open_frame *frame = &row->open.items[depth];
         uint64_t start_ns = frame->start_ns / 1000 * 1000;
@@ -139,7 +139,7 @@ static void close_frames(struct trace *trace, uint32_t track, size_t kept)
 static void write_sample(struct trace *trace, const struct trace_event *sample)
 {
     uint32_t track = tracks_place(&trace->tracks, sample);
-    struct row *row = row_of(trace, track);
+    struct trace_row *row = row_of(trace, track);
     uint64_t start_ns = sample->start_ns - LESSER(sample->ns, sample->start_ns);
     if (start_ns > row->end_ns + sample->ns) {
         close_frames(trace, track, 0);

@@ -1,7 +1,8 @@
 /* Recordings in other tools' formats. Write errors are left in the stream's error flag. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/diff/comparison.h"
+#include "analysis/roots.h"
 
 #include <stdio.h>
 
@@ -10,12 +11,17 @@ struct export_request {
     enum metric_id metric;
     const char *sources; /* a further directory to look for source files in, or NULL */
     bool without_sources;
+    enum root_kind roots;
+    /* For a page that compares: the old profile, and the result. Otherwise NULL. */
+    struct profile *baseline;
+    struct comparison *comparison;
 };
 
 /* Fails if the recording cannot be read again, or a temporary file cannot be written. */
 typedef bool exporter(const struct export_request *request, FILE *out, struct error *error);
 
 exporter export_folded;
+exporter export_svg;
 exporter export_pprof;
 exporter export_chrome;
 exporter export_speedscope;

@@ -76,17 +76,18 @@ static void write_lines(const struct paths *paths, const load_list *loads, uint6
 
 bool export_folded(const struct export_request *request, FILE *out, struct error *error)
 {
-    (void)error;
     struct paths paths;
     load_list loads = {0};
     paths_init(&paths, &request->profile->frames);
-    costs_weigh(request->profile, request->metric, &paths, &loads);
-    write_lines(&paths, &loads,
-                metric_is_sampled(request->metric) ? GREATER(request->profile->cpu.period_ns, 1)
-                : metric_is_time(request->metric)  ? NS_PER_MICROSECOND
-                                                   : 1,
-                out);
+    bool readable =
+        roots_weigh(request->profile, request->metric, request->roots, &paths, &loads, error);
+    if (readable)
+        write_lines(&paths, &loads,
+                    metric_is_sampled(request->metric) ? GREATER(request->profile->cpu.period_ns, 1)
+                    : metric_is_time(request->metric)  ? NS_PER_MICROSECOND
+                                                       : 1,
+                    out);
     VECTOR_FREE(&loads);
     paths_deinit(&paths);
-    return true;
+    return readable;
 }

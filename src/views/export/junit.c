@@ -4,39 +4,15 @@
 #include "base/text.h"
 #include "base/text_stream.h"
 #include "views/export/exports.h"
+#include "views/export/xml.h"
 #include "views/text/sections.h"
 
 #define PAGE_WIDTH 160
-
-/* XML cannot represent these two code points, nor control characters. */
-#define IS_NOT_XML(character) ((character) == 0xfffe || (character) == 0xffff)
 
 struct test_case {
     VECTOR(const struct leak *) leaks;
     VECTOR(const struct misuse *) misuse;
 };
-
-static void put_escaped(FILE *out, const char *text)
-{
-    while (*text) {
-        const char *start = text;
-        uint32_t character = text_next(&text);
-        if (character < 0x80 && strchr("&<>\"", (int)character))
-            fprintf(out, "&#%u;", character);
-        else if (character == TEXT_INVALID || IS_NOT_XML(character) ||
-                 (character != '\n' && text_is_control(character)))
-            fputs("\xef\xbf\xbd", out);
-        else
-            fwrite(start, 1, (size_t)(text - start), out);
-    }
-}
-
-static void put_attribute(FILE *out, const char *name, const char *value)
-{
-    fprintf(out, " %s=\"", name);
-    put_escaped(out, value);
-    fputc('"', out);
-}
 
 static bool fails(const struct test_case *result)
 {
@@ -71,11 +47,11 @@ static void put_failure(FILE *out, struct profile *profile, const struct test_ca
     AUTO_FREE char *details = text_stream_close(&stream);
     AUTO_FREE char *summary = summarise(profile, result);
     fputs("      <failure", out);
-    put_attribute(out, "type",
+    xml_attribute(out, "type",
                   result->leaks.count ? "leak" : misuse_name(result->misuse.items[0]->kind));
-    put_attribute(out, "message", summary);
+    xml_attribute(out, "message", summary);
     fputc('>', out);
-    put_escaped(out, details);
+    xml_text(out, details);
     fputs("</failure>\n", out);
 }
 
@@ -93,9 +69,9 @@ static void put_case(FILE *out, struct profile *profile, uint32_t id,
                                         test->parameters ? "]" : "", in_range ? ", range " : "",
                                         recording_text(recording, in_range ? test->range : 0));
     fputs("    <testcase", out);
-    put_attribute(out, "classname",
+    xml_attribute(out, "classname",
                   test->class_name ? recording_text(recording, test->class_name) : "stackfall");
-    put_attribute(out, "name", name);
+    xml_attribute(out, "name", name);
     fprintf(out, " time=\"%.3f\">\n", test->method ? (double)test->ns / NS_PER_SECOND : 0);
     if (fails(result))
         put_failure(out, profile, result);
@@ -110,7 +86,7 @@ static void put_gap(FILE *out, const char *gap)
     fputs("    <testcase classname=\"stackfall\" name=\"the recording covers the run\" "
           "time=\"0.000\">\n      <error type=\"incomplete\"",
           out);
-    put_attribute(out, "message", text);
+    xml_attribute(out, "message", text);
     fputs("/>\n    </testcase>\n", out);
 }
 

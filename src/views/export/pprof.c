@@ -191,19 +191,19 @@ static void write_head(struct writer *writer, const struct export_request *reque
     put_number(&writer->profile, PROFILE_PERIOD,
                metric_is_sampled(request->metric) ? profile->cpu.period_ns : 1);
     put_number(&writer->profile, PROFILE_TIME, recording_start_wall_ns(profile->recording));
-    put_number(&writer->profile, PROFILE_DURATION, timeline_end_ns(profile));
+    put_number(&writer->profile, PROFILE_DURATION, profile_end_ns(profile));
 }
 
 bool export_pprof(const struct export_request *request, FILE *out, struct error *error)
 {
-    (void)error;
     struct writer writer = {out};
     if (deflateInit2(&writer.packer, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         alloc_fail();
     load_list loads = {0};
     paths_init(&writer.paths, &request->profile->frames);
-    costs_weigh(request->profile, request->metric, &writer.paths, &loads);
+    bool readable = roots_weigh(request->profile, request->metric, request->roots, &writer.paths,
+                                &loads, error);
     write_head(&writer, request);
     for (uint32_t frame = 1; frame < writer.paths.frames.count; frame++) {
         write_location(&writer, frame);
@@ -223,5 +223,5 @@ bool export_pprof(const struct export_request *request, FILE *out, struct error 
     map_deinit(&writer.mappings);
     map_deinit(&writer.functions);
     paths_deinit(&writer.paths);
-    return true;
+    return readable;
 }

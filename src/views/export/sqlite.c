@@ -229,7 +229,7 @@ static void write_verdicts(struct writer *writer)
     }
     VECTOR_EACH(leak, &verdicts->leaks) {
         AUTO_FREE char *site =
-            site_name(&writer->profile->frames, leak->held.stack, "", SITE_WITH_FUNCTION);
+            site_name(&writer->profile->frames, leak->held.stack, "", SITE_WHOLE);
         begin_share(writer, SQL_LEAKS, leak->image, &leak->held);
         put(writer, leak->kept_bytes);
         put_text(writer, severity_name(leak->severity));

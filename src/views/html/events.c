@@ -2,6 +2,7 @@
  * merged with their neighbours, and marks of little weight are thinned out. */
 #include "base/hash.h"
 #include "views/html/parts.h"
+#include "views/text/sections.h"
 
 #define MOST_MARKS 160000
 #define MOST_SLICES 140000
@@ -40,7 +41,11 @@ static void thin_out(struct marks *marks, size_t most)
 static void add_mark(struct html *html, enum metric_id metric, const struct trace_event *event)
 {
     struct marks *marks = &html->marks[metric];
-    struct mark mark = {event->start_ns, metric_weight(metric, event), .thread = event->thread};
+    struct mark mark = {
+        event->start_ns, metric_weight(metric, event),
+        .thread = event->thread ? event->thread
+                                : recording_add_thread(html->profile->recording, event->image, 0)};
+    html->process_loads.items[(size_t)event->image * METRICS + metric] += mark.weight;
     marks->seen += mark.weight > 0;
     if (!mark.weight || !survives(marks, &mark))
         return;
@@ -83,6 +88,19 @@ static void merge_slices(struct html *html, size_t most)
     }
 }
 
+static uint32_t slice_name(struct html *html, const struct trace_event *event)
+{
+    uint32_t name = tracks_name(&html->tracks, event);
+    if (event->kind != TRACE_ACTIVITY)
+        return name;
+    struct recording *recording = html->profile->recording;
+    return map_get(&html->kernel_names, name, 0)
+               ?: map_intern(&html->kernel_names, name, 0,
+                             string_pool_add(&recording->strings,
+                                             frames_shorten(&html->profile->frames,
+                                                            recording_text(recording, name))));
+}
+
 static void add_slice(struct html *html, const struct trace_event *event)
 {
     uint32_t track = tracks_place(&html->tracks, event);
@@ -98,7 +116,7 @@ static void add_slice(struct html *html, const struct trace_event *event)
         .count = 1,
         .longest_ns = event->ns,
         .track = track,
-        .name = tracks_name(&html->tracks, event),
+        .name = slice_name(html, event),
         .path = paths_of_event(&html->paths, event),
         .launcher = event->kind == TRACE_ACTIVITY ? event->thread : 0,
         .has_failed = event->result,
@@ -130,6 +148,40 @@ static void observe(void *context, const struct trace_event *event)
         add_slice(html, event);
 }
 
+/* The device gave no times, so the slice runs from when the work could have begun, to the fault or
+ * the process's end. */
+static void add_unfinished(struct html *html, const struct unfinished_launch *unfinished)
+{
+    struct profile *profile = html->profile;
+    const struct gpu_launch *launch = &unfinished->launch;
+    const struct gpu_fault *fault =
+        gpu_unfinished_fault(&profile->gpu.unfinished, unfinished->image);
+    const struct process *process = &profile->processes.all.items[unfinished->image];
+    if (!fault && !process_was_cut_off(process))
+        return;
+    uint32_t track = tracks_of_unfinished(&html->tracks, unfinished);
+    uint64_t start_ns = launch->time_ns;
+    VECTOR_EACH(slice, &html->slices)
+        start_ns = slice->track == track ? GREATER(start_ns, slice->end_ns) : start_ns;
+    uint64_t end_ns = GREATER(fault ? fault->time_ns : process->end_ns, start_ns + 1);
+    AUTO_FREE char *name = text_unfinished_name(profile, unfinished);
+    AUTO_FREE char *behind =
+        alloc_printf("%s, with %s more behind it", name, figure_count(unfinished->behind).text);
+    *VECTOR_ADD(&html->slices) = (struct slice){
+        .start_ns = start_ns,
+        .end_ns = end_ns,
+        .launch_ns = launch->called_ns,
+        .count = 1,
+        .longest_ns = UINT64_MAX, /* so that it is never merged */
+        .track = track,
+        .name = string_pool_add(&profile->recording->strings, unfinished->behind ? behind : name),
+        .path = paths_of_site(&html->paths, launch->stack, launch->api),
+        .launcher = launch->thread,
+        .is_unfinished = true,
+    };
+    html->seen_slices++;
+}
+
 bool html_gather(struct html *html, struct error *error)
 {
     struct profile *profile = html->profile;
@@ -146,7 +198,10 @@ bool html_gather(struct html *html, struct error *error)
                                     timeline_level_step(profile, LESSER(steps, MOST_LEVEL_STEPS))};
     METRICS_EACH(metric)
         timeline.kinds |= metrics[metric].kinds;
-    return timeline_replay(&timeline, observe, html, error);
+    bool readable = timeline_replay(&timeline, observe, html, error);
+    VECTOR_EACH(unfinished, &profile->gpu.unfinished.launches)
+        add_unfinished(html, unfinished);
+    return readable;
 }
 
 void html_fit_events(struct html *html)
@@ -257,6 +312,8 @@ static void write_levels(struct html *html)
 static void write_failure(void *context, uint32_t image, uint64_t time_ns, const char *text)
 {
     struct html *html = context;
+    if (!filter_has_time(html->profile->filter, time_ns))
+        return;
     json_begin_object(&html->json, NULL);
     json_integer(&html->json, "image", image);
     json_integer(&html->json, "time", time_ns);
@@ -266,7 +323,10 @@ static void write_failure(void *context, uint32_t image, uint64_t time_ns, const
 
 void html_write_timeline(struct html *html)
 {
-    json_integer(&html->json, "end", timeline_end_ns(html->profile));
+    const struct filter *filter = html->profile->filter;
+    uint64_t end_ns = profile_end_ns(html->profile);
+    json_integer(&html->json, "start", LESSER(filter->from_ns, end_ns));
+    json_integer(&html->json, "end", filter->to_ns ? LESSER(filter->to_ns, end_ns) : end_ns);
     write_tracks(html);
     write_levels(html);
     json_begin_array(&html->json, "failures");

@@ -2,19 +2,34 @@
 #include "base/message.h"
 #include "base/text_stream.h"
 #include "views/html/parts.h"
+#include "views/text/sections.h"
 
 #define MOST_DATA_BYTES 18000000
 #define MOST_COARSENESS 16
 
 static void write_title(struct html *html)
 {
-    const struct process *first = NULL;
-    VECTOR_EACH(process, &html->profile->processes.all)
-        first = first || !process->selected ? first : process;
-    html_write_name(html, "title", first ? first->command : "");
-    json_name(&html->json, "host", first ? first->image->header.host : "");
-    json_integer(&html->json, "date",
-                 recording_start_wall_ns(html->profile->recording) / NS_PER_MS);
+    const struct recording *recording = html->profile->recording;
+    AUTO_FREE char *scope = text_scope(html->profile);
+    html_write_name(html, "title", text_subject(html->profile));
+    json_name(&html->json, "host",
+              recording->images.count ? recording->images.items->header.host : "");
+    json_integer(&html->json, "date", recording_start_wall_ns(recording) / NS_PER_MS);
+    json_string(&html->json, "scope", scope);
+    json_string(&html->json, "roots", root_kind_name(html->request->roots));
+    json_boolean(&html->json, "hasSources", !html->request->without_sources);
+    json_boolean(&html->json, "compares", html->request->baseline);
+}
+
+/* The summary and the tables link to paths, which get priority. A dry run creates them. */
+static uint32_t make_linked_paths(struct html *html)
+{
+    struct text_stream stream;
+    html->json = (struct json){text_stream_open(&stream), .is_packed = true};
+    html_write_summary(html);
+    html_write_tables(html);
+    free(text_stream_close(&stream));
+    return (uint32_t)html->paths.all.count;
 }
 
 /* Returns the page's JSON, which the caller frees. */
@@ -27,6 +42,8 @@ static char *write_data(struct html *html, uint32_t paths_of_tables, size_t *siz
     json_begin_object(&html->json, NULL);
     write_title(html);
     html_write_summary(html);
+    html_write_merges(html);
+    html_write_processes(html);
     html_write_stacks(html);
     html_write_timeline(html);
     html_write_tables(html);
@@ -40,6 +57,7 @@ static void html_deinit(struct html *html)
 {
     METRICS_EACH(metric) {
         VECTOR_FREE(&html->loads[metric]);
+        VECTOR_FREE(&html->loads[METRICS + metric]);
         VECTOR_FREE(&html->marks[metric].all);
         VECTOR_FREE(&html->marks[metric].carried);
     }
@@ -49,6 +67,8 @@ static void html_deinit(struct html *html)
     VECTOR_FREE(&html->selection.all);
     VECTOR_FREE(&html->selection.of_path);
     VECTOR_FREE(&html->selection.frames);
+    VECTOR_FREE(&html->process_loads);
+    map_deinit(&html->kernel_names);
     map_deinit(&html->leaking);
     tracks_deinit(&html->tracks);
     paths_deinit(&html->paths);
@@ -58,11 +78,13 @@ bool export_html(const struct export_request *request, FILE *out, struct error *
 {
     struct html html = {request, request->profile, .tracks = {request->profile}};
     paths_init(&html.paths, &html.profile->frames);
-    html_make_table_paths(&html);
-    uint32_t paths_of_tables = (uint32_t)html.paths.all.count;
+    VECTOR_EXTEND(&html.process_loads, html.profile->processes.all.count * METRICS);
+    uint32_t paths_of_tables = make_linked_paths(&html);
     METRICS_EACH(metric)
         costs_weigh(html.profile, metric, &html.paths, &html.loads[metric]);
-    bool readable = html_gather(&html, error);
+    if (request->baseline)
+        html_weigh_baseline(&html);
+    bool readable = request->baseline || html_gather(&html, error);
     for (bool fits = false; readable && !fits; html.coarseness++) {
         size_t size;
         html.source_files = 0;

@@ -14,7 +14,7 @@ struct mark {
     uint64_t time_ns;
     uint64_t weight;
     uint32_t path;
-    uint32_t thread;
+    uint32_t thread; /* never 0: an event of no thread gets one of its image's with the ID 0 */
 };
 
 struct marks {
@@ -65,7 +65,8 @@ struct html {
     size_t source_files; /* how many files have source lines in the page */
     struct paths paths;
     struct tracks tracks;
-    load_list loads[METRICS];
+    load_list loads[2 * METRICS];   /* by metric; then the same for the baseline */
+    VECTOR(uint64_t) process_loads; /* by image and metric */
     struct marks marks[METRICS];
     VECTOR(struct slice) slices;
     VECTOR(size_t) last_slices; /* by track: 1 + its last slice's index, or 0 */
@@ -73,7 +74,8 @@ struct html {
     uint64_t lost_slices; /* dropped, on tracks beyond MOST_TRACKS */
     uint64_t resolution_ns;
     VECTOR(struct level_point) levels;
-    struct map leaking; /* the set of (image, path) pairs that have a leak */
+    struct map kernel_names; /* short names by whole ones, as strings */
+    struct map leaking;      /* the set of (image, path) pairs that have a leak */
     struct selection selection;
 };
 
@@ -96,17 +98,29 @@ void html_select_paths(struct html *html, uint32_t paths_of_tables);
 void html_write_stacks(struct html *html);
 void html_write_name(struct html *html, const char *key, const char *name);
 
+/* Until the paths have been selected, all are written as 0. */
 static inline void html_write_path(struct html *html, const char *key, uint32_t path)
 {
-    json_integer(&html->json, key, html->selection.of_path.items[path]);
+    const id_table *selected = &html->selection.of_path;
+    json_integer(&html->json, key, path < selected->count ? selected->items[path] : 0);
 }
 
+/* baseline.c: the old side of a comparison. */
+void html_weigh_baseline(struct html *html);
+void html_write_changes(struct html *html, const struct function *function);
+
+/* processes.c */
+void html_write_processes(struct html *html);
+
 /* tables.c */
-void html_make_table_paths(struct html *html);
 void html_write_tables(struct html *html);
+
+/* Writes "path", and "depth": the number of frames from the root to the site. */
+void html_write_site(struct html *html, uint32_t path, uint32_t stack, const char *api);
 
 /* summary.c */
 void html_write_summary(struct html *html);
+void html_write_merges(struct html *html);
 
 /* sources.c: adds the source around `lines` to the open JSON object for `file`. `*room` is the
  * number of bytes left for source in the page. */

@@ -63,7 +63,7 @@ static uint32_t select_path(struct selector *selector, uint32_t callers, uint32_
 
 static bool has_load(const struct html *html, uint32_t path)
 {
-    for (const load_list *loads = html->loads; loads < html->loads + METRICS; loads++)
+    for (const load_list *loads = html->loads; loads < html->loads + COUNT_OF(html->loads); loads++)
         if (path < loads->count && loads->items[path].weight)
             return true;
     return false;
@@ -79,7 +79,8 @@ void html_select_paths(struct html *html, uint32_t paths_of_tables)
         html, paths->frames.count > html_allowance(html, MOST_FRAMES) ? MOST_FRAMES : MOST_PATHS);
     AUTO_FREE float *importance = alloc_zeroed(count, sizeof *importance);
     AUTO_FREE double *amounts = alloc_zeroed(count, sizeof *amounts);
-    for (const load_list *loads = html->loads; loads < html->loads + METRICS; loads++) {
+    for (const load_list *loads = html->loads; loads < html->loads + COUNT_OF(html->loads);
+         loads++) {
         for (size_t path = 0; path < loads->count; path++)
             amounts[path] = (double)loads->items[path].weight;
         rate(paths, amounts, importance);
@@ -144,6 +145,7 @@ static void write_frame(struct html *html, struct catalogue *catalogue, const st
     json_integer(&html->json, NULL, function - 1);
     json_signed(&html->json, NULL, (int64_t)file - 1);
     json_integer(&html->json, NULL, frame->line);
+    json_integer(&html->json, NULL, frame_is_users(frame));
 }
 
 static void write_catalogue(struct html *html, struct catalogue *catalogue)
@@ -151,10 +153,15 @@ static void write_catalogue(struct html *html, struct catalogue *catalogue)
     struct json *json = &html->json;
     json_begin_array(json, "functions");
     VECTOR_EACH(frame, &catalogue->functions) {
+        const char *name = frames_short_name(&html->profile->frames, (*frame)->function);
         const struct function *function = paths_function(&html->paths, *frame);
         json_begin_object(json, NULL);
-        html_write_name(html, "name", function->name);
-        html_write_name(html, "module", text_basename(function->module ? function->module : ""));
+        html_write_name(html, "name", name);
+        if (!text_equals(name, function->name))
+            html_write_name(html, "whole", function->name);
+        html_write_name(html, "module", function_home(function));
+        if (html->request->baseline)
+            html_write_changes(html, function);
         json_string(json, "language", language_name((*frame)->language));
         json_end_object(json);
     }
@@ -171,26 +178,33 @@ static void write_catalogue(struct html *html, struct catalogue *catalogue)
     json_end_array(json);
 }
 
-static void write_weight(struct html *html, enum metric_id metric)
+static void write_loads(struct html *html, const char *key, const load_list *loads)
 {
-    struct json *json = &html->json;
     const struct selection *selection = &html->selection;
     AUTO_FREE uint64_t *sums = alloc_zeroed(selection->all.count, sizeof *sums);
-    for (size_t path = 0; path < html->loads[metric].count; path++)
-        sums[selection->of_path.items[path]] += html->loads[metric].items[path].weight;
-    json_begin_object(json, NULL);
-    json_string(json, "title", metrics[metric].label);
-    json_boolean(json, "isTime", metric_is_time(metric));
-    json_boolean(json, "hasThreads", !(metrics[metric].kinds & TRACE_BIT(UNFREED)));
-    json_begin_array(json, "loads");
+    for (size_t path = 0; path < loads->count; path++)
+        sums[selection->of_path.items[path]] += loads->items[path].weight;
+    json_begin_array(&html->json, key);
     for (size_t path = 0, before = 0; path < selection->all.count; path++) {
         if (!sums[path])
             continue;
-        json_integer(json, NULL, path - before);
-        json_integer(json, NULL, sums[path]);
+        json_integer(&html->json, NULL, path - before);
+        json_integer(&html->json, NULL, sums[path]);
         before = path;
     }
-    json_end_array(json);
+    json_end_array(&html->json);
+}
+
+static void write_weight(struct html *html, enum metric_id metric)
+{
+    struct json *json = &html->json;
+    json_begin_object(json, NULL);
+    json_string(json, "name", metrics[metric].name);
+    json_string(json, "title", metrics[metric].label);
+    json_boolean(json, "isTime", metric_is_time(metric));
+    json_boolean(json, "hasThreads", !(metrics[metric].kinds & TRACE_BIT(UNFREED)));
+    write_loads(html, "loads", &html->loads[metric]);
+    write_loads(html, "oldLoads", &html->loads[METRICS + metric]);
     json_boolean(json, "thinned", html->marks[metric].quantum);
     html_write_marks(html, metric);
     json_end_object(json);

@@ -1,10 +1,11 @@
 /* The web page's summary. It captures the text report's paragraphs and tables with a page_sink. */
 #include "base/text.h"
+#include "views/diff.h"
 #include "views/html/parts.h"
 #include "views/text/sections.h"
 
 #define PAGE_WIDTH 300
-#define MOST_OF_A_KIND 5
+#define MOST_FINDINGS 20
 #define MOST_HOT_SPOTS 3
 #define LEAST_HOT_PERCENT 5
 
@@ -34,6 +35,10 @@ static void write_table(void *context, const struct table *table)
         json_end_object(json);
     }
     json_end_array(json);
+    if (table->stack)
+        html_write_path(html, "path",
+                        table->is_from_site ? paths_of_site(&html->paths, table->stack, 0)
+                                            : paths_of_stack(&html->paths, table->stack));
     json_begin_array(json, "cells");
     VECTOR_EACH(cell, &table->cells)
         html_write_name(html, NULL, *cell);
@@ -41,16 +46,39 @@ static void write_table(void *context, const struct table *table)
     json_end_object(json);
 }
 
-/* Output to the page goes into this finding until end_finding(). `search`: a function, or NULL. */
+/* What a finding's "Show" goes to. Without a span, the page takes that of the path's events. */
+struct target {
+    enum metric_id metric;
+    uint32_t path;
+    uint32_t stack; /* this and `api` say which frame's source to open; 0 for the path's last */
+    const char *api;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    const struct process *process; /* to show alone, or NULL */
+};
+
+/* Output to the page goes into this finding's details, until end_finding(). */
 static void begin_finding(struct html *html, const char *cost, const char *gravity,
-                          enum metric_id metric, const char *search)
+                          const char *title, const struct target *target)
 {
-    json_begin_object(&html->json, NULL);
-    json_string(&html->json, "cost", cost);
-    json_string(&html->json, "gravity", gravity);
-    json_integer(&html->json, "weight", metric);
-    html_write_name(html, "search", search);
-    json_begin_array(&html->json, "blocks");
+    struct json *json = &html->json;
+    json_begin_object(json, NULL);
+    json_string(json, "cost", cost);
+    json_string(json, "gravity", gravity);
+    html_write_name(html, "title", title);
+    json_integer(json, "weight", target->metric);
+    if (target->stack)
+        html_write_site(html, target->path, target->stack, target->api);
+    else
+        html_write_path(html, "path", target->path);
+    if (target->end_ns) {
+        json_integer(json, "start", target->start_ns);
+        json_integer(json, "end", target->end_ns);
+    }
+    if (target->process)
+        json_integer(json, "image",
+                     (uint64_t)(target->process - html->profile->processes.all.items));
+    json_begin_array(json, "blocks");
 }
 
 static void end_finding(struct html *html)
@@ -59,121 +87,140 @@ static void end_finding(struct html *html)
     json_end_object(&html->json);
 }
 
-static const char *function_at_site(struct profile *profile, uint32_t stack, const char *api)
+static struct target target_of(struct html *html, const struct ranked_finding *finding)
 {
-    uint32_t function = site_frame(&profile->frames, stack, api).function;
-    return frames_function(&profile->frames, function)->name;
+    const struct ranks *ranks = &html->profile->ranks;
+    struct target target = {METRIC_ALLOCATED, .stack = finding->stack, .api = finding->api};
+    if (finding->kind == RANKED_IMBALANCE) {
+        target.metric = finding->spread == &ranks->gpu ? METRIC_GPU : METRIC_CPU;
+        VECTOR_EACH(rank, &ranks->all)
+            target.process = rank->number == finding->spread->rank ? rank->main : target.process;
+    } else if (finding->kind == RANKED_LEAK || finding->kind == RANKED_HELD) {
+        target.metric = METRIC_LEAKED;
+        target.path = paths_of_memory(&html->paths, finding->stack, finding->leak->held.kind);
+    } else {
+        target.path =
+            paths_of_site(&html->paths, finding->stack,
+                          string_pool_add(&html->profile->recording->strings, finding->api));
+    }
+    if (finding->kind != RANKED_GPU || finding->gpu->kind == FINDING_THRASHING)
+        return target;
+    const struct finding *gpu = finding->gpu;
+    target.metric = gpu->next_stack || gpu->kind == FINDING_FAILED_CALL ? METRIC_CPU : METRIC_GPU;
+    if (gpu->kind == FINDING_HOST_WORK) {
+        /* Without samples of the host's work, the span must reach into the delayed launch. */
+        target.start_ns = gpu->longest_end_ns - gpu->longest_ns;
+        target.end_ns = gpu->longest_end_ns + (gpu->next_stack ? 0 : gpu->busy_ns / gpu->count);
+    }
+    return target;
 }
 
-static void write_memory_findings(struct html *html, const struct page *page)
+static void write_ranked(struct html *html, const struct page *page,
+                         const struct ranked_finding *finding)
 {
     struct profile *profile = html->profile;
-    const struct verdicts *verdicts = &profile->ledger.verdicts;
-    if (verdicts->shortages.count) {
-        begin_finding(html, "ran out", "bad", METRIC_LEAKED, NULL);
-        text_shortages(page, profile);
-        end_finding(html);
-    }
-    for (size_t i = 0; i < LESSER(verdicts->misuse.count, MOST_OF_A_KIND); i++) {
-        begin_finding(html, "misuse", "bad", METRIC_ALLOCATED, NULL);
-        text_misuse(page, profile, &verdicts->misuse.items[i]);
-        end_finding(html);
-    }
-    for (size_t i = 0; i < LESSER(verdicts->leaks.count, MOST_OF_A_KIND); i++) {
-        const struct leak *leak = &verdicts->leaks.items[i];
-        uint64_t bytes = leak->held.bytes + leak->kept_bytes;
-        if (leak->severity == SEVERITY_NOTE)
-            break;
-        begin_finding(html, bytes ? figure_bytes(bytes).text : "leak",
-                      leak->severity == SEVERITY_LEAK ? "bad" : "warning", METRIC_LEAKED,
-                      bytes ? function_at_site(profile, leak->held.stack, "") : NULL);
-        text_leak(page, profile, leak);
-        end_finding(html);
-    }
-    for (size_t i = 0; i < LESSER(verdicts->growth.count, MOST_OF_A_KIND); i++) {
-        const struct growth *growth = &verdicts->growth.items[i];
-        begin_finding(html, figure_bytes(growth->most.bytes).text, "warning", METRIC_ALLOCATED,
-                      function_at_site(profile, growth->most.stack, ""));
-        text_growth(page, profile, growth);
-        end_finding(html);
-    }
+    AUTO_FREE char *title = text_ranked_finding(profile, finding);
+    struct target target = target_of(html, finding);
+    begin_finding(html, text_finding_cost(finding).text,
+                  finding->is_minor              ? "dim"
+                  : finding->kind <= RANKED_LEAK ? "bad"
+                                                 : "warning",
+                  title, &target);
+    if (finding->kind == RANKED_MISUSE)
+        text_misuse(page, profile, finding->misuse);
+    else if (finding->kind == RANKED_LEAK || finding->kind == RANKED_HELD)
+        text_leak(page, profile, finding->leak);
+    else if (finding->kind == RANKED_GROWTH)
+        text_growth(page, profile, finding->growth);
+    end_finding(html);
 }
 
-struct time_finding {
-    uint64_t ns;
-    char *text;
-    const char *gravity;
-    enum metric_id metric;
-    const char *search;
-};
-
-typedef VECTOR(struct time_finding) time_findings;
-
-static void add_hot_spots(struct profile *profile, time_findings *costs)
+static void write_shortage(struct html *html, const struct page *page)
 {
-    const struct cpu_profile *cpu = &profile->cpu;
-    const struct gpu_table *activities = &profile->gpu.activities;
+    struct profile *profile = html->profile;
+    const struct shortage *first = profile->ledger.verdicts.shortages.items;
+    if (!profile->ledger.verdicts.shortages.count)
+        return;
+    AUTO_FREE char *title = text_shortage_title(profile, first);
+    struct suspect culprit = leaks_culprit(profile, first);
+    uint32_t stack = culprit.test           ? culprit.stack
+                     : first->holders.count ? first->holders.items->stack
+                                            : first->stack;
+    begin_finding(html, "ran out", "bad", title,
+                  &(struct target){METRIC_ALLOCATED, paths_of_site(&html->paths, stack, 0), stack,
+                                   "", .end_ns = first->time_ns});
+    text_shortages(page, profile);
+    end_finding(html);
+}
+
+static uint32_t copy_path(struct html *html, const struct paths *from, uint32_t path)
+{
+    return path
+               ? paths_add_frame(&html->paths, copy_path(html, from, from->all.items[path].callers),
+                                 paths_frame(from, path))
+               : 0;
+}
+
+static void write_hot_spots(struct html *html)
+{
+    struct profile *profile = html->profile;
+    const struct paths *paths = &profile->cpu.tree.paths;
     size_t found = 0;
-    VECTOR_EACH(cost, &cpu->tree.functions) {
-        const struct function *function = frames_function(&profile->frames, cost->function);
-        if (found == MOST_HOT_SPOTS || !cost->self ||
-            (found && cost->self < cpu_total_ns(cpu) / 100 * LEAST_HOT_PERCENT))
+    VECTOR_EACH(spot, &profile->hot_spots.all) {
+        if (found == MOST_HOT_SPOTS ||
+            (found && spot->ns < cpu_total_ns(&profile->cpu) / 100 * LEAST_HOT_PERCENT))
             break;
-        if (function->name[0] == '[')
+        if (!hot_spot_has_name(spot, paths))
             continue;
-        AUTO_FREE char *location = frame_location(cost->file, cost->line, function->module);
-        *VECTOR_ADD(costs) = (struct time_finding){
-            cost->self,
-            alloc_printf("%s (%s) takes %s of the CPU time itself.", function->name, location,
-                         figure_share(cost->self, cpu_total_ns(cpu)).text),
-            "plain", METRIC_CPU, function->name};
+        AUTO_FREE char *text = text_hot_spot(profile, spot);
+        AUTO_FREE char *title =
+            alloc_printf("%s: %s.", spot->is_start_up ? "Start-up" : "Hot", text);
+        begin_finding(html, figure_time(spot->ns).text, "plain", title,
+                      &(struct target){METRIC_CPU, copy_path(html, paths, spot->path)});
+        end_finding(html);
         found++;
     }
+}
+
+static void write_long_kernels(struct html *html)
+{
+    struct profile *profile = html->profile;
+    const struct gpu_table *activities = &profile->gpu.activities;
+    uint64_t least_ns =
+        GREATER(activities->total_ns, cpu_total_ns(&profile->cpu) / 100) / 100 * LEAST_HOT_PERCENT;
     for (size_t i = 0; i < LESSER(activities->rows.count, MOST_HOT_SPOTS); i++) {
         const struct gpu_row *row = &activities->rows.items[i];
-        AUTO_FREE char *name = text_fit(row->name, PAGE_WIDTH / 3);
-        if (row->total_ns &&
-            row->total_ns >=
-                GREATER(activities->total_ns, cpu_total_ns(cpu) / 100) / 100 * LEAST_HOT_PERCENT)
-            *VECTOR_ADD(costs) = (struct time_finding){
-                row->total_ns,
-                alloc_printf("%s takes %s of the GPU time, in %s %s.", name,
-                             figure_share(row->total_ns, activities->total_ns).text,
-                             figure_count(row->timed).text, row->timed == 1 ? "run" : "runs"),
-                "plain", METRIC_GPU, row->name};
+        const struct gpu_work *work = gpu_costliest_work(&profile->gpu, row);
+        if (!row->total_ns || row->total_ns < least_ns)
+            break;
+        AUTO_FREE char *title = alloc_printf(
+            "%s takes %s of the GPU time, in %s %s.", frames_shorten(&profile->frames, row->name),
+            figure_share(row->total_ns, activities->total_ns).text, figure_count(row->timed).text,
+            row->timed == 1 ? "run" : "runs");
+        begin_finding(
+            html, figure_time(row->total_ns).text, "plain", title,
+            &(struct target){METRIC_GPU,
+                             paths_of_activity(&html->paths, work->stack, work->api, work->symbol),
+                             work->stack, recording_text(profile->recording, work->api)});
+        end_finding(html);
     }
 }
 
-DEFINE_ORDER(compare_findings, struct time_finding, DOWN(ns))
-
-static void write_time_findings(struct html *html, const struct page *page)
+/* Where the time went comes after the findings that matter, and before the minor ones. */
+static void write_findings(struct html *html, const struct page *page)
 {
-    struct profile *profile = html->profile;
-    time_findings costs = {0};
-    VECTOR_EACH(finding, &profile->gpu.findings)
-        *VECTOR_ADD(&costs) = (struct time_finding){
-            finding->cost_ns, text_finding(profile, finding), "warning",
-            finding->kind == FINDING_HOST_WORK || finding->kind == FINDING_FAILED_CALL ? METRIC_CPU
-            : finding->kind == FINDING_THRASHING ? METRIC_ALLOCATED
-                                                 : METRIC_GPU,
-            function_at_site(profile, finding->stack, finding->api ? finding->api : "")};
-    const struct spread *spreads[] = {
-        [METRIC_CPU] = &profile->ranks.work, [METRIC_GPU] = &profile->ranks.gpu};
-    for (size_t i = 0; i < COUNT_OF(spreads); i++) {
-        char *text = text_imbalance(profile, spreads[i]);
-        if (text)
-            *VECTOR_ADD(&costs) =
-                (struct time_finding){spread_excess_ns(spreads[i]), text, "warning", i};
-    }
-    add_hot_spots(profile, &costs);
-    VECTOR_SORT(&costs, compare_findings);
-    VECTOR_EACH(cost, &costs) {
-        begin_finding(html, figure_time(cost->ns).text, cost->gravity, cost->metric, cost->search);
-        page_paragraph(page, STYLE_PLAIN, "", "%s", cost->text);
-        end_finding(html);
-        free(cost->text);
-    }
-    VECTOR_FREE(&costs);
+    ranking findings = {0};
+    ranking_make(html->profile, &findings);
+    size_t count = LESSER(findings.count, MOST_FINDINGS);
+    size_t at = 0;
+    write_shortage(html, page);
+    for (; at < count && !findings.items[at].is_minor; at++)
+        write_ranked(html, page, &findings.items[at]);
+    write_long_kernels(html);
+    write_hot_spots(html);
+    for (; at < count; at++)
+        write_ranked(html, page, &findings.items[at]);
+    VECTOR_FREE(&findings);
 }
 
 static void write_merges(struct html *html, const struct page *page)
@@ -205,30 +252,48 @@ static void write_merges(struct html *html, const struct page *page)
                        figure_count(rows).text);
 }
 
+#define PAGE_INTO(html)                 \
+    ((struct page){.width = PAGE_WIDTH, \
+                   .sink = &(struct page_sink){write_paragraph, write_table, html}})
+
+void html_write_merges(struct html *html)
+{
+    json_begin_array(&html->json, "merges");
+    write_merges(html, &PAGE_INTO(html));
+    json_end_array(&html->json);
+}
+
+static void write_ending(struct html *html, const struct page *page)
+{
+    struct profile *profile = html->profile;
+    text_endings(page, profile);
+    text_gpu_unfinished(page, profile);
+    if (profile->ledger.verdicts.objects || profile->heap.is_followed)
+        text_leaks_headline(page, profile);
+}
+
 void html_write_summary(struct html *html)
 {
     struct json *json = &html->json;
     struct profile *profile = html->profile;
-    const struct page_sink sink = {write_paragraph, write_table, html};
-    const struct page page = {.width = PAGE_WIDTH, .sink = &sink};
+    const struct page page = PAGE_INTO(html);
+    bool compares = html->request->baseline;
     json_begin_array(json, "ending");
-    text_endings(&page, profile);
-    text_gpu_unfinished(&page, profile);
-    if (profile->ledger.verdicts.objects || profile->heap.is_followed)
-        text_leaks_headline(&page, profile);
+    if (compares)
+        view_diff_text(&page, html->request->comparison);
+    else
+        write_ending(html, &page);
     json_end_array(json);
     json_begin_array(json, "findings");
-    write_memory_findings(html, &page);
-    write_time_findings(html, &page);
+    if (!compares)
+        write_findings(html, &page);
     json_end_array(json);
     json_begin_array(json, "notes");
     VECTOR_EACH(note, &profile->notes.all)
         page_paragraph(&page, STYLE_PLAIN, "", "%s", note->text);
     json_end_array(json);
-    json_begin_array(json, "merges");
-    write_merges(html, &page);
-    json_end_array(json);
     json_begin_array(json, "report");
-    text_report(&page, profile, false);
+    if (!compares)
+        text_report(&page, profile, &(struct report_style){.has_all = true});
     json_end_array(json);
 }

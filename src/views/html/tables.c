@@ -2,46 +2,13 @@
 #include "views/html/parts.h"
 #include "views/text/sections.h"
 
-/* An activity's row links to the stack whose launches took the most GPU time. */
-static uint32_t path_of_row(struct html *html, const struct gpu_table *table,
-                            const struct gpu_row *row)
-{
-    const struct gpu_profile *gpu = &html->profile->gpu;
-    if (table == &gpu->api)
-        return paths_of_site(&html->paths, row->stack, row->api);
-    VECTOR_EACH(work, &gpu->work)
-        if (work->symbol == row->symbol)
-            return paths_of_activity(&html->paths, work->stack, work->api, work->symbol);
-    return 0;
-}
-
-static uint32_t path_of_leak(struct html *html, const struct leak *leak)
-{
-    return paths_of_memory(&html->paths, leak->held.stack, leak->held.kind);
-}
-
-void html_make_table_paths(struct html *html)
-{
-    const struct gpu_profile *gpu = &html->profile->gpu;
-    const struct verdicts *verdicts = &html->profile->ledger.verdicts;
-    for (size_t i = 0; i < MOST_TABLE_ROWS; i++) {
-        if (i < verdicts->leaks.count)
-            path_of_leak(html, &verdicts->leaks.items[i]);
-        if (i < gpu->activities.rows.count)
-            path_of_row(html, &gpu->activities, &gpu->activities.rows.items[i]);
-        if (i < gpu->api.rows.count)
-            path_of_row(html, &gpu->api, &gpu->api.rows.items[i]);
-    }
-}
-
-/* The number of frames from the root to the site. */
-static size_t site_depth(struct html *html, uint32_t stack)
+void html_write_site(struct html *html, uint32_t path, uint32_t stack, const char *api)
 {
     frame_list list = {0};
-    site_frames(&html->profile->frames, stack, "", &list);
-    size_t depth = list.count - site_index(&html->profile->frames, &list);
+    site_frames(&html->profile->frames, stack, api, &list);
+    html_write_path(html, "path", path);
+    json_integer(&html->json, "depth", list.count - site_index(&html->profile->frames, &list));
     VECTOR_FREE(&list);
-    return depth;
 }
 
 static void write_shape(struct html *html, const struct gpu_row *row)
@@ -64,11 +31,16 @@ static void write_gpu_table(struct html *html, const char *key, const struct gpu
     json_begin_array(json, key);
     for (size_t i = 0; i < LESSER(table->rows.count, html_allowance(html, MOST_TABLE_ROWS)); i++) {
         const struct gpu_row *row = &table->rows.items[i];
+        struct frames *frames = &html->profile->frames;
+        const struct gpu_work *work =
+            table == &html->profile->gpu.api ? NULL : gpu_costliest_work(&html->profile->gpu, row);
+        uint32_t stack = work ? work->stack : row->stack;
+        uint32_t api = work ? work->api : row->api;
         AUTO_FREE char *site =
-            site_name(&html->profile->frames, row->stack,
-                      recording_text(html->profile->recording, row->api), SITE_LINE);
+            site_name(frames, stack, recording_text(frames->recording, api), SITE_LINE);
         json_begin_object(json, NULL);
-        html_write_name(html, "name", row->name);
+        html_write_name(html, "name", frames_shorten(frames, row->name));
+        html_write_name(html, "whole", row->name);
         json_integer(json, "calls", row->calls);
         json_integer(json, "timed", row->timed);
         json_integer(json, "failed", row->failed);
@@ -78,7 +50,10 @@ static void write_gpu_table(struct html *html, const char *key, const struct gpu
         json_integer(json, "bytes", row->bytes);
         write_shape(html, row);
         html_write_name(html, "site", site);
-        html_write_path(html, "path", path_of_row(html, table, row));
+        html_write_site(html,
+                        work ? paths_of_activity(&html->paths, stack, api, work->symbol)
+                             : paths_of_site(&html->paths, stack, api),
+                        stack, recording_text(frames->recording, api));
         json_end_object(json);
     }
     json_end_array(json);
@@ -99,8 +74,9 @@ static void write_leak(struct html *html, const struct leak *leak)
     html_write_name(html, "test", test);
     html_write_name(html, "site", site);
     json_string(json, "process", process);
-    html_write_path(html, "path", path_of_leak(html, leak));
-    json_integer(json, "depth", site_depth(html, leak->held.stack));
+    json_integer(json, "image", leak->image);
+    html_write_site(html, paths_of_memory(&html->paths, leak->held.stack, leak->held.kind),
+                    leak->held.stack, "");
     json_end_object(json);
 }
 

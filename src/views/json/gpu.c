@@ -137,7 +137,7 @@ static void write_finding(struct json *json, struct profile *profile, const stru
         [FINDING_PAGEABLE_COPY] = "pageable-copy", [FINDING_THRASHING] = "thrashing",
         [FINDING_FAILED_CALL] = "failed-call",
     };
-    AUTO_FREE char *text = text_finding(profile, finding);
+    AUTO_FREE char *text = text_gpu_finding(profile, finding);
     json_string(json, "kind", kinds[finding->kind]);
     json_seconds(json, "seconds", finding->cost_ns);
     json_integer(json, "count", finding->count);
@@ -186,6 +186,7 @@ void json_gpu(struct json *json, struct profile *profile)
 {
     const struct gpu_profile *gpu = &profile->gpu;
     json_begin_object(json, "gpu");
+    json_seconds_or_null(json, "steady_from", gpu->idle.steady_ns, gpu->idle.steady_ns);
     JSON_OBJECTS(json, "activities", &gpu->activities.rows, write_activity, json, profile);
     JSON_OBJECTS(json, "api", &gpu->api.rows, write_api, json, profile);
     JSON_OBJECTS(json, "launches", &gpu->work, write_work, json, profile);

@@ -42,6 +42,8 @@ static void write_process(struct json *json, struct profile *profile, const stru
     json_begin_object(json, NULL);
     json_integer(json, "pid", header->pid);
     json_string(json, "command", process->command[0] ? process->command : NULL);
+    json_string(json, "title", process->title);
+    json_string(json, "program", process->program);
     json_integer_or_null(json, "exit", process->ending == ENDING_EXIT, value);
     json_integer_or_null(json, "signal", process->ending == ENDING_SIGNAL, value);
     json_string(json, "ending", process->image->live ? "running" : endings[process->ending]);
@@ -53,10 +55,17 @@ static void write_process(struct json *json, struct profile *profile, const stru
     json_seconds(json, "end", process->end_ns);
     json_integer(json, "threads", header->threads);
     json_integer(json, "samples", process->samples);
-    json_seconds(json, "cpu_seconds", process->sampled_ns + process->unsampled_ns);
+    json_seconds(json, "cpu_seconds", process_cpu_ns(process));
     json_boolean(json, "sealed", header->flags & JOURNAL_SEALED);
     write_crash(json, profile, process);
     json_end_object(json);
+}
+
+static void write_program(struct json *json, const struct program *program)
+{
+    json_string(json, "program", program->name);
+    json_integer(json, "processes", program->processes);
+    json_seconds(json, "cpu_seconds", program->cpu_ns);
 }
 
 static void write_threads(struct json *json, const struct profile *profile)
@@ -202,6 +211,7 @@ void view_json(struct profile *profile, FILE *out)
         if (process->selected)
             write_process(&json, profile, process);
     json_end_array(&json);
+    JSON_OBJECTS(&json, "programs", &profile->programs, write_program, &json);
     write_job(&json, profile);
     write_cpu(&json, profile);
     METRICS_EACH(metric)

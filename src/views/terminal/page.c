@@ -81,6 +81,22 @@ void page_paragraph(const struct page *page, enum style style, const char *lead,
     }
 }
 
+void page_command(const struct page *page, const char *lead, const char *command,
+                  const char *operands)
+{
+    AUTO_FREE char *raw = alloc_printf("%s%s %s", lead, command, operands);
+    AUTO_FREE char *line = text_printable(raw);
+    AUTO_FREE char *end = text_printable(operands);
+    if (text_width(line) > page->width) {
+        page_put(page, STYLE_DIM, line, strlen(line) - strlen(end));
+        fputs("\\\n  ", page->out);
+        page_put(page, STYLE_DIM, end, strlen(end));
+    } else {
+        page_put(page, STYLE_DIM, line, strlen(line));
+    }
+    fputc('\n', page->out);
+}
+
 void page_gap(const struct page *page)
 {
     if (!page->sink)

@@ -29,6 +29,7 @@ struct page {
     FILE *out;
     size_t width;
     bool colour;
+    bool is_brief;                /* all must fit one screen, so stacks and lists are cut shorter */
     const struct page_sink *sink; /* or NULL */
 };
 
@@ -38,6 +39,10 @@ struct page page_for(FILE *out);
 /* A paragraph, wrapped at spaces. Further lines are indented as far as `lead` reaches. */
 void page_paragraph(const struct page *page, enum style style, const char *lead, const char *format,
                     ...) PRINTF_LIKE(4);
+
+/* A command to copy, on one line if it fits; or else with `operands` after a backslash. */
+void page_command(const struct page *page, const char *lead, const char *command,
+                  const char *operands);
 
 void page_gap(const struct page *page);
 

@@ -4,7 +4,8 @@
 
 #define GUTTER 2
 #define LEAST_TEXT_WIDTH 8
-#define COMFORTABLE_TEXT_WIDTH 28
+#define COMFORTABLE_TEXT_WIDTH 50
+#define CONTINUATION_INDENT 4
 
 void table_cell(struct table *table, const char *format, ...)
 {
@@ -54,20 +55,27 @@ static void fit_columns(const struct table *table, size_t *widths, size_t page_w
 static void print_row(const struct table *table, const struct page *page, const size_t *widths,
                       char *const *cells)
 {
-    size_t pending = 0;
+    size_t used = 0;
+    size_t column_end = 0;
     for (size_t c = 0; c < table->column_count; c++) {
         const struct column *column = &table->columns[c];
         if (!widths[c])
             continue;
-        AUTO_FREE char *text = text_fit(cells ? cells[c] : column->heading, widths[c]);
-        size_t padding = widths[c] - LESSER(text_width(text), widths[c]);
-        pending += GUTTER + (column->is_text ? 0 : padding);
-        if (text[0]) {
-            fprintf(page->out, "%*s", (int)pending, "");
-            page_put(page, !cells || column->is_dim ? STYLE_DIM : STYLE_PLAIN, text, strlen(text));
-            pending = 0;
+        AUTO_FREE char *text =
+            text_fit(cells ? cells[c] : column->heading, page->width - CONTINUATION_INDENT);
+        size_t width = text_width(text);
+        column_end += GUTTER + widths[c];
+        size_t start = column_end - (column->is_text ? widths[c] : LESSER(width, widths[c]));
+        if (!width)
+            continue;
+        if (used + GUTTER + width > page->width) {
+            fputc('\n', page->out);
+            used = 0;
         }
-        pending += column->is_text ? padding : 0;
+        start = GREATER(LESSER(start, page->width - width), used + GUTTER);
+        fprintf(page->out, "%*s", (int)(start - used), "");
+        page_put(page, !cells || column->is_dim ? STYLE_DIM : STYLE_PLAIN, text, strlen(text));
+        used = start + width;
     }
     fputc('\n', page->out);
 }
@@ -98,4 +106,22 @@ void table_finish(struct table *table, const struct page *page)
     VECTOR_EACH(cell, &table->cells)
         free(*cell);
     VECTOR_FREE(&table->cells);
+}
+
+void table_show(struct table *table, const struct page *page, size_t count, const char *format, ...)
+{
+    size_t shown = table->cells.count / table->column_count;
+    if (!shown)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *title = alloc_vprintf(format, arguments);
+    va_end(arguments);
+    page_gap(page);
+    if (shown < count)
+        page_paragraph(page, STYLE_BOLD, "", "%s (%zu of %s)", title, shown,
+                       figure_count(count).text);
+    else
+        page_paragraph(page, STYLE_BOLD, "", "%s", title);
+    table_finish(table, page);
 }

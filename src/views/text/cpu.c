@@ -1,146 +1,98 @@
-/* The CPU summary, and the tables of processes, threads and functions. */
+/* The tables of CPU time: by the user's own lines, and by function. */
 #include "base/text.h"
 #include "views/text/sections.h"
 
-#define MOST_PROCESSES 8
-#define MOST_THREADS 8
-#define MOST_FUNCTIONS 20
-#define LEAST_FUNCTION_PER_MILLE 5
+#define LEAST_PER_MILLE 5
 #define NOTABLE_SYSTEM_PERCENT 2
+#define NOTABLE_LIBRARY_PERCENT 10
 
-static bool system_time_is_notable(const struct cpu_profile *cpu)
+enum {
+    SELF,
+    SYSTEM,
+    TOTAL
+};
+
+static bool is_too_small(const struct page *page, const struct table *table, uint64_t ns,
+                         uint64_t all)
 {
-    return cpu->system_ns > cpu_total_ns(cpu) / 100 * NOTABLE_SYSTEM_PERCENT;
+    return table->cells.count && (ns < all / 1000 * LEAST_PER_MILLE || text_is_tiny(page, ns, all));
 }
 
-/* The caller frees the result. */
-static char *describe(const struct profile *profile, const struct function_cost *cost)
+/* Skipped if little time is in libraries, since the hot functions then say the same. */
+void text_hot_spots(const struct page *page, struct profile *profile, size_t most)
 {
-    const char *name = frames_function(&profile->frames, cost->function)->name;
-    return cost->inlined_in
-               ? alloc_printf("%s, inlined in %s", name,
-                              frames_function(&profile->frames, cost->inlined_in)->name)
-               : alloc_printf("%s", name);
-}
-
-static void print_hottest(const struct page *page, const struct profile *profile)
-{
-    const struct cpu_profile *cpu = &profile->cpu;
-    VECTOR_EACH(cost, &cpu->tree.functions) {
-        const struct function *function = frames_function(&profile->frames, cost->function);
-        if (!function->module && !cost->file)
+    static const struct column columns[] = {
+        {.heading = "share"},
+        {.heading = "time"},
+        {.heading = "function", .is_text = true},
+        {.heading = "line", .is_text = true, .is_dim = true},
+        {.heading = "calling", .is_text = true},
+    };
+    const struct hot_spots *spots = &profile->hot_spots;
+    uint64_t all = cpu_total_ns(&profile->cpu);
+    if (!spots->library_ns || spots->library_ns < all / 100 * NOTABLE_LIBRARY_PERCENT)
+        return;
+    struct rows rows = {0};
+    VECTOR_EACH(spot, &spots->all) {
+        if (!spot->path)
             continue;
-        AUTO_FREE char *whole = describe(profile, cost);
-        AUTO_FREE char *name = text_fit(whole, page->width * 2 / 3);
-        AUTO_FREE char *location = frame_location(cost->file, cost->line, function->module);
-        if (cost->self)
-            page_paragraph(page, STYLE_BOLD, "", "Hottest: %s (%s), %s of CPU time", name, location,
-                           figure_share(cost->self, cpu_total_ns(cpu)).text);
-        return;
+        const struct frame *frame = paths_frame(&profile->cpu.tree.paths, spot->path);
+        const struct function *function = frames_function(&profile->frames, frame->function);
+        AUTO_FREE char *line = frame_is_users(frame)
+                                   ? frame_location(frame->file, frame->line, function->module)
+                                   : alloc_printf("%s", function_home(function));
+        AUTO_FREE char *callee = alloc_printf(
+            "%s%s%s", spot->callee ? frames_short_name(&profile->frames, spot->callee) : "",
+            spot->callee && spot->is_start_up ? " " : "", spot->is_start_up ? "(start-up)" : "");
+        ROWS_AT(&rows, spot, frames_short_name(&profile->frames, frame->function), line, callee)
+            ->sums[SELF] += spot->ns;
     }
-}
-
-void text_cpu_summary(const struct page *page, struct profile *profile)
-{
-    const struct cpu_profile *cpu = &profile->cpu;
-    if (!cpu->samples)
-        return;
-    AUTO_FREE char *system =
-        alloc_printf(", %s%s of it in the kernel", cpu_unsampled_ns(cpu) ? "at least " : "",
-                     figure_share(cpu->system_ns, cpu_total_ns(cpu)).text);
-    page_gap(page);
-    print_hottest(page, profile);
-    page_paragraph(page, STYLE_PLAIN, "CPU: ", "%s%s; %s of stacks complete",
-                   figure_time(cpu_total_ns(cpu)).text, system_time_is_notable(cpu) ? system : "",
-                   figure_share(cpu->by_truncation[TRUNCATION_NONE], cpu->samples).text);
-    page_paragraph(page, STYLE_DIM, "     ", "%s samples at %.0f Hz (%s asked) from the %s",
-                   figure_count(cpu->samples).text, cpu_rate(cpu),
-                   figure_count(cpu_requested_hz(cpu)).text, cpu_source(cpu));
-}
-
-static void print_heading(const struct page *page, const char *what, size_t shown, size_t all)
-{
-    page_gap(page);
-    if (shown < all)
-        page_paragraph(page, STYLE_BOLD, "", "%s (%zu of %s)", what, shown, figure_count(all).text);
-    else
-        page_paragraph(page, STYLE_BOLD, "", "%s", what);
-}
-
-static uint64_t process_ns(const struct process *process)
-{
-    return process->sampled_ns + process->unsampled_ns;
-}
-
-static int compare_processes(const void *left, const void *right)
-{
-    const struct process *a = *(const struct process *const *)left;
-    const struct process *b = *(const struct process *const *)right;
-    return process_ns(a) != process_ns(b) ? COMPARE(process_ns(b), process_ns(a)) : COMPARE(a, b);
-}
-
-static void print_processes(const struct page *page, const struct profile *profile)
-{
-    static const struct column columns[] = {{.heading = "cpu"},
-                                            {.heading = "time"},
-                                            {.heading = "pid"},
-                                            {.heading = "ending"},
-                                            {.heading = "command", .is_text = true}};
-    VECTOR(const struct process *) order = {0};
-    /* Skip an image that has no samples and was replaced by exec. */
-    VECTOR_EACH(process, &profile->processes.all)
-        if (process->selected && (process->samples || !process->replaced))
-            *VECTOR_ADD(&order) = process;
-    VECTOR_SORT(&order, compare_processes);
-    if (order.count > GREATER(profile->ranks.all.count, 1)) {
-        size_t shown = LESSER(order.count, MOST_PROCESSES);
-        uint64_t all = 0;
-        VECTOR_EACH(process, &order)
-            all += process_ns(*process);
-        struct table table = TABLE_OF(columns);
-        for (size_t i = 0; i < shown; i++) {
-            const struct process *process = order.items[i];
-            table_cell(&table, "%s", figure_share(process_ns(process), all).text);
-            table_cell(&table, "%s", figure_time(process_ns(process)).text);
-            table_cell(&table, "%u", process->image->header.pid);
-            table_cell(&table, "%s", text_ending_word(process).text);
-            table_cell(&table, "%s", process->command);
-        }
-        print_heading(page, "Processes", shown, order.count);
-        table_finish(&table, page);
-    }
-    VECTOR_FREE(&order);
-}
-
-static void print_threads(const struct page *page, const struct profile *profile)
-{
-    static const struct column columns[] = {{.heading = "cpu"},
-                                            {.heading = "time"},
-                                            {.heading = "pid"},
-                                            {.heading = "thread"},
-                                            {.heading = "name", .is_text = true}};
-    const struct cpu_profile *cpu = &profile->cpu;
-    size_t busy_processes = 0;
-    VECTOR_EACH(process, &profile->processes.all)
-        busy_processes += process->samples > 0;
-    if (cpu->threads.count <= busy_processes)
-        return;
-    size_t shown = LESSER(cpu->threads.count, MOST_THREADS);
+    rows_sort(&rows);
     struct table table = TABLE_OF(columns);
-    for (const struct thread_time *time = cpu->threads.items; time < cpu->threads.items + shown;
-         time++) {
-        const struct recorded_thread *thread = &profile->recording->threads.items[time->thread];
-        table_cell(&table, "%s", figure_share(time->ns, cpu_total_ns(cpu)).text);
-        table_cell(&table, "%s", figure_time(time->ns).text);
-        table_cell(&table, "%u", profile->recording->images.items[thread->image].header.pid);
-        table_cell(&table, "%u", thread->id);
-        table_cell(&table, "%s", recording_text(profile->recording, thread->name));
+    ROWS_EACH(row, &rows, most) {
+        if (is_too_small(page, &table, row->sums[SELF], all))
+            break;
+        table_cell(&table, "%s", figure_share(row->sums[SELF], all).text);
+        table_cell(&table, "%s", figure_time(row->sums[SELF]).text);
+        for (size_t i = 0; i < ROW_LABELS; i++)
+            table_cell(&table, "%s", row->labels[i]);
     }
-    print_heading(page, "Threads", shown, cpu->threads.count);
-    table_finish(&table, page);
+    table_show(&table, page, rows.all.count,
+               "Hot lines, with the time of their calls into libraries");
+    rows_deinit(&rows);
 }
 
-static void print_functions(const struct page *page, const struct profile *profile)
+/* A library's function is placed at the user's line that led to it. The caller frees the result. */
+static char *place_of(struct profile *profile, const struct function_cost *cost)
+{
+    const struct function *function = frames_function(&profile->frames, cost->function);
+    uint32_t own = profile->hot_spots.own_paths.items[cost->function];
+    if (own) {
+        const struct frame *frame = paths_frame(&profile->cpu.tree.paths, own);
+        AUTO_FREE char *line = frame_location(frame->file, frame->line, NULL);
+        return alloc_printf("via %s", line);
+    }
+    return cost->is_users ? frame_location(cost->file, cost->line, function->module)
+                          : alloc_printf("%s", function_home(function));
+}
+
+static void add_function(struct rows *rows, struct profile *profile,
+                         const struct function_cost *cost)
+{
+    struct frames *frames = &profile->frames;
+    bool tells_outer = cost->inlined_in && !profile->hot_spots.own_paths.items[cost->function];
+    AUTO_FREE char *name = alloc_printf(
+        "%s%s%s", frames_short_name(frames, cost->function), tells_outer ? ", inlined in " : "",
+        tells_outer ? frames_short_name(frames, cost->inlined_in) : "");
+    AUTO_FREE char *place = place_of(profile, cost);
+    struct row *row = ROWS_AT(rows, cost, name, place);
+    row->sums[SELF] += cost->self;
+    row->sums[SYSTEM] += profile->cpu.function_system_ns.items[cost->function];
+    /* One of the merged functions may call another, so their totals cannot be added. */
+    row->sums[TOTAL] = GREATER(GREATER(row->sums[TOTAL], cost->total), row->sums[SELF]);
+}
+
+void text_hot_functions(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "self"},
@@ -152,36 +104,24 @@ static void print_functions(const struct page *page, const struct profile *profi
     };
     const struct cpu_profile *cpu = &profile->cpu;
     uint64_t all = cpu_total_ns(cpu);
+    bool tells_system = cpu->system_ns > all / 100 * NOTABLE_SYSTEM_PERCENT;
+    struct rows rows = {0};
+    for (size_t i = 0; cpu->samples && i < cpu->tree.with_own_cost; i++)
+        add_function(&rows, profile, &cpu->tree.functions.items[i]);
+    rows_sort(&rows);
     struct table table = TABLE_OF(columns);
-    size_t shown = 0;
-    size_t with_self = 0;
-    VECTOR_EACH(cost, &cpu->tree.functions) {
-        with_self += cost->self > 0;
-        if (shown == MOST_FUNCTIONS || !cost->self ||
-            (shown && cost->self < all / 1000 * LEAST_FUNCTION_PER_MILLE))
-            continue;
-        const struct function *function = frames_function(&profile->frames, cost->function);
-        uint64_t system = cpu->function_system_ns.items[cost->function];
-        AUTO_FREE char *location = frame_location(cost->file, cost->line, function->module);
-        table_cell(&table, "%s", figure_share(cost->self, all).text);
-        table_cell(&table, "%s", figure_time(cost->self).text);
+    ROWS_EACH(row, &rows, most) {
+        if (is_too_small(page, &table, row->sums[SELF], all))
+            break;
+        table_cell(&table, "%s", figure_share(row->sums[SELF], all).text);
+        table_cell(&table, "%s", figure_time(row->sums[SELF]).text);
         table_cell(&table, "%s",
-                   system && system_time_is_notable(cpu) ? figure_share(system, all).text : "");
-        table_cell(&table, "%s", figure_share(cost->total, all).text);
-        AUTO_FREE char *name = describe(profile, cost);
-        table_cell(&table, "%s", name);
-        table_cell(&table, "%s", location);
-        shown++;
+                   row->sums[SYSTEM] && tells_system ? figure_share(row->sums[SYSTEM], all).text
+                                                     : "");
+        table_cell(&table, "%s", figure_share(row->sums[TOTAL], all).text);
+        table_cell(&table, "%s", row->labels[0]);
+        table_cell(&table, "%s", row->labels[1]);
     }
-    print_heading(page, "Hot functions", shown, with_self);
-    table_finish(&table, page);
-}
-
-void text_cpu_tables(const struct page *page, struct profile *profile)
-{
-    print_processes(page, profile);
-    if (!profile->cpu.samples)
-        return;
-    print_threads(page, profile);
-    print_functions(page, profile);
+    table_show(&table, page, rows.all.count, "Hot functions");
+    rows_deinit(&rows);
 }

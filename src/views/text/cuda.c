@@ -1,16 +1,6 @@
 /* The tables that only CUDA fills: kernels' shapes, streams, ranges and unified memory. */
 #include "views/text/sections.h"
 
-#define MOST_ROWS 10
-
-static void finish(struct table *table, const struct page *page, const char *title, size_t count)
-{
-    page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "%s", title);
-    table_finish(table, page);
-    page_remainder(page, count, LESSER(count, MOST_ROWS), "--json");
-}
-
 static void add_extent(struct table *table, const uint32_t extent[3])
 {
     if (extent[2] > 1)
@@ -21,7 +11,7 @@ static void add_extent(struct table *table, const uint32_t extent[3])
         table_cell(table, "%u", extent[0]);
 }
 
-static void print_shapes(const struct page *page, const struct profile *profile)
+void text_kernel_shapes(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "calls"},     {.heading = "grid"},   {.heading = "block"},
@@ -31,7 +21,7 @@ static void print_shapes(const struct page *page, const struct profile *profile)
     size_t count = 0;
     VECTOR_EACH(row, &profile->gpu.activities.rows) {
         const struct kernel_shape *shape = row->shapes.items;
-        if (!row->shapes.count || count++ >= MOST_ROWS)
+        if (!row->shapes.count || count++ >= most)
             continue;
         table_cell(&table, "%s", figure_count(shape->calls).text);
         add_extent(&table, shape->grid);
@@ -39,13 +29,12 @@ static void print_shapes(const struct page *page, const struct profile *profile)
         table_cell(&table, "%u", shape->registers);
         table_cell(&table, "%s",
                    figure_bytes((uint64_t)shape->static_shared + shape->dynamic_shared).text);
-        table_cell(&table, "%s", row->name);
+        table_cell(&table, "%s", frames_shorten(&profile->frames, row->name));
     }
-    if (count)
-        finish(&table, page, "Kernels, each in the shape that took the most time", count);
+    table_show(&table, page, count, "Kernels, each in the shape that took the most time");
 }
 
-static void print_streams(const struct page *page, const struct profile *profile)
+void text_streams(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "time"},    {.heading = "calls"},   {.heading = "stream", .is_text = true},
@@ -55,7 +44,7 @@ static void print_streams(const struct page *page, const struct profile *profile
     if (devices->streams.count < 2)
         return;
     struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < LESSER(devices->streams.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < LESSER(devices->streams.count, most); i++) {
         const struct gpu_stream *stream = &devices->streams.items[i];
         AUTO_FREE char *name = text_stream(profile, stream->image, stream->number);
         table_cell(&table, "%s", stream->total_ns ? figure_time(stream->total_ns).text : "-");
@@ -67,10 +56,10 @@ static void print_streams(const struct page *page, const struct profile *profile
                    recording_text(profile->recording,
                                   gpu_devices_name(devices, stream->image, stream->device)));
     }
-    finish(&table, page, "Streams", devices->streams.count);
+    table_show(&table, page, devices->streams.count, "Streams");
 }
 
-static void print_ranges(const struct page *page, struct profile *profile)
+void text_ranges(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "time"},
@@ -84,7 +73,7 @@ static void print_ranges(const struct page *page, struct profile *profile)
     if (!ranges->rows.count)
         return;
     struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < LESSER(ranges->rows.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < LESSER(ranges->rows.count, most); i++) {
         const struct range_row *row = &ranges->rows.items[i];
         AUTO_FREE char *site = site_name(&profile->frames, row->stack, "", SITE_LINE);
         AUTO_FREE char *open =
@@ -100,14 +89,13 @@ static void print_ranges(const struct page *page, struct profile *profile)
                                              : "");
         table_cell(&table, "%s", site);
     }
-    finish(&table, page,
-           profile->gpu.activities.rows.count
-               ? "Ranges, with the GPU work that was launched in each"
-               : "Ranges",
-           ranges->rows.count);
+    table_show(&table, page, ranges->rows.count, "%s",
+               profile->gpu.activities.rows.count
+                   ? "Ranges, with the GPU work that was launched in each"
+                   : "Ranges");
 }
 
-static void print_paging(const struct page *page, struct profile *profile)
+void text_paging(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "time"},       {.heading = "size"},
@@ -119,7 +107,7 @@ static void print_paging(const struct page *page, struct profile *profile)
     if (!paging->sites.count)
         return;
     struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < LESSER(paging->sites.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < LESSER(paging->sites.count, most); i++) {
         const struct paging_site *site = &paging->sites.items[i];
         const struct paging_total *totals = site->by_kind;
         uint64_t between = totals[PAGING_BETWEEN_DEVICES].amount;
@@ -133,13 +121,5 @@ static void print_paging(const struct page *page, struct profile *profile)
         table_cell(&table, "%s", figure_count(totals[PAGING_CPU_FAULT].count).text);
         table_cell(&table, "%s", *place ? place : "[no call]");
     }
-    finish(&table, page, "Unified memory migrations", paging->sites.count);
-}
-
-void text_cuda_tables(const struct page *page, struct profile *profile)
-{
-    print_shapes(page, profile);
-    print_streams(page, profile);
-    print_paging(page, profile);
-    print_ranges(page, profile);
+    table_show(&table, page, paging->sites.count, "Unified memory migrations");
 }

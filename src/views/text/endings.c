@@ -51,7 +51,7 @@ char *text_process(const struct profile *profile, uint32_t image)
 static void print_headline(const struct page *page, const struct profile *profile,
                            const struct process *process)
 {
-    AUTO_FREE char *command = text_fit(process->command, page->width / 3);
+    AUTO_FREE char *command = command_fit(process->command, page->width * 2 / 5);
     AUTO_FREE char *rank = alloc_printf("rank %u, ", process->image->header.rank);
     AUTO_FREE char *who = alloc_printf("%s (%spid %u)", command,
                                        ranks_include(&profile->ranks, process->image) ? rank : "",
@@ -114,10 +114,7 @@ static void print_crash(const struct page *page, struct profile *profile,
     page_paragraph(page, STYLE_PLAIN, "", "%s in thread %u \"%s\"%s:", what, thread->id,
                    recording_text(profile->recording, thread->name),
                    crash->flags & SIGNAL_HANDLED ? ", taken by the program's own handler" : "");
-    frame_list list = {0};
-    frames_of_stack(&profile->frames, crash->stack, process->culprit != CULPRIT_PROGRAM, &list);
-    text_stack(page, &profile->frames, &list);
-    VECTOR_FREE(&list);
+    text_stack(page, &profile->frames, crash->stack, process->culprit != CULPRIT_PROGRAM);
 }
 
 static const char *why_no_stack(const struct process *process)
@@ -181,9 +178,7 @@ static void print_system(const struct page *page, const struct profile *profile)
 
 void text_endings(const struct page *page, struct profile *profile)
 {
-    const struct process *attachment = profile->processes.attachment;
-    if (attachment && attachment->image->header.flags & JOURNAL_WHOLE_SYSTEM &&
-        !filter_picks_processes(profile->filter)) {
+    if (profile_is_whole_system(profile)) {
         print_system(page, profile);
         return;
     }
@@ -203,17 +198,47 @@ void text_endings(const struct page *page, struct profile *profile)
     else
         text_ending(page, profile, main);
     size_t others = 0;
+    bool has_stack = main && main->crash.stack && process_crashed(main);
     VECTOR_EACH(process, &profile->processes.all) {
         bool killed = process->ending == ENDING_SIGNAL && process->ending_value == SIGKILL &&
                       !(is_job && main);
         if (process == main || !process->selected || !(process_crashed(process) || killed) ||
             ++others > MOST_CRASHES)
             continue;
+        /* One screen has room for one stack. */
+        if (page->is_brief && has_stack) {
+            print_headline(page, profile, process);
+            continue;
+        }
         page_gap(page);
         text_ending(page, profile, process);
+        has_stack |= process->crash.stack != 0;
     }
     if (others > MOST_CRASHES)
         page_paragraph(page, STYLE_BAD, "",
                        "%zu more processes crashed or were killed; --json lists them.",
                        others - MOST_CRASHES);
+}
+
+const char *text_subject(const struct profile *profile)
+{
+    const struct process *main = main_process(profile);
+    return profile_is_whole_system(profile) ? profile->processes.attachment->image->header.host
+           : main                           ? main->command
+                                            : "";
+}
+
+char *text_scope(const struct profile *profile)
+{
+    const struct filter *filter = profile->filter;
+    const char *whose = filter->threads.count            ? "the selected threads"
+                        : filter_picks_processes(filter) ? "the selected processes"
+                                                         : NULL;
+    if (!filter->from_ns && !filter->to_ns)
+        return alloc_printf("%s", whose ? whose : "the whole run");
+    AUTO_FREE char *end = filter->to_ns
+                              ? alloc_printf("%.9g s", (double)filter->to_ns / NS_PER_SECOND)
+                              : alloc_printf("the end");
+    return alloc_printf("%s%s%.9g s to %s", whose ? whose : "", whose ? ", " : "",
+                        (double)filter->from_ns / NS_PER_SECOND, end);
 }

@@ -1,90 +1,117 @@
-/* The wording of GPU findings: each names a cause of wasted time. */
-#include "base/text.h"
-#include "model/api_errors.h"
+/* The list of findings: for each, its cost, the user's own line and the command to run next. */
+#include "analysis/function.h"
 #include "views/text/sections.h"
 
-#define SITE_WIDTH 70
+#define MOST_BRIEF 4
+#define MOST_BRIEF_OF_A_KIND 3
+#define MOST_AT_LENGTH 20
+#define NEXT_LEAD "           Next: "
 
-static char *short_site(struct profile *profile, uint32_t stack, const char *api,
-                        enum site_form form)
+struct figure text_finding_cost(const struct ranked_finding *finding)
 {
-    AUTO_FREE char *site = site_name(&profile->frames, stack, api, form);
-    return text_fit(*site ? site : "an unknown place", SITE_WIDTH);
+    if (ranked_costs_time(finding))
+        return figure_time(finding->cost);
+    return finding->cost                    ? figure_bytes(finding->cost)
+           : finding->kind == RANKED_MISUSE ? (struct figure){"misuse"}
+                                            : (struct figure){"leak"};
 }
 
-static struct figure times(uint64_t count)
+static char *describe_leak(struct profile *profile, const struct ranked_finding *finding,
+                           const char *site)
 {
-    struct figure figure = {"once"};
-    if (count != 1)
-        snprintf(figure.text, sizeof figure.text, "%.25s times", figure_count(count).text);
-    return figure;
+    const struct leak *leak = finding->leak;
+    AUTO_FREE char *amount = text_amount(
+        profile, &(struct share){leak->held.kind, .count = finding->count, .bytes = finding->cost});
+    AUTO_FREE char *where = text_whereabouts(profile, finding->image, leak->blamed);
+    AUTO_FREE char *retain =
+        leak->retains.count
+            ? site_name(&profile->frames, leak->retains.items->stack, "", SITE_WITH_FUNCTION)
+            : NULL;
+    return alloc_printf("%s: %s%s, made at %s.%s%s%s",
+                        finding->kind == RANKED_LEAK ? "Leak"
+                                                     : text_word_for_held(profile, leak->image),
+                        amount, where, site, retain ? " The retain at " : "", retain ? retain : "",
+                        !retain                          ? ""
+                        : leak->retains.items->ambiguous ? " may have no release."
+                                                         : " has no release.");
 }
 
-static char *describe_host_work(struct profile *profile, const struct finding *finding,
-                                const char *site)
+char *text_ranked_finding(struct profile *profile, const struct ranked_finding *finding)
 {
-    AUTO_FREE char *next =
-        finding->next_stack ? short_site(profile, finding->next_stack, finding->next_api, SITE_LINE)
-                            : NULL;
-    AUTO_FREE char *doing =
-        next ? alloc_printf("worked, most of all in %s, before the launch at %s", site, next)
-             : alloc_printf("worked or waited before the launch in %s", site);
-    return alloc_printf("The GPU stood idle %s while the host %s. Shorten that, or give the "
-                        "GPU its next work first.",
-                        times(finding->count).text, doing);
-}
-
-static char *describe_launching(const struct finding *finding, const char *site)
-{
-    AUTO_FREE char *others =
-        alloc_printf(" and %s other %s", figure_count(finding->other_sites).text,
-                     finding->other_sites == 1 ? "place" : "places");
-    return alloc_printf(
-        "Launch-bound: %s launches from %s%s ran for %s each, after a gap of %s "
-        "(wider for being recorded). Join them into fewer, or replay them as a graph.",
-        figure_count(finding->count).text, site, finding->other_sites ? others : "",
-        figure_time(finding->busy_ns / finding->count).text,
-        figure_time(finding->cost_ns / finding->count).text);
-}
-
-char *text_finding(struct profile *profile, const struct finding *finding)
-{
-    AUTO_FREE char *site = short_site(profile, finding->stack, finding->api, SITE_WITH_FUNCTION);
-    AUTO_FREE char *error = NULL;
-    switch (finding->kind) {
-    case FINDING_HOST_WORK:
-        return describe_host_work(profile, finding, site);
-    case FINDING_LAUNCH_BOUND:
-        return describe_launching(finding, site);
-    case FINDING_PAGEABLE_COPY:
-        return alloc_printf(
-            "%s went to or from pageable memory in %s large %s in %s, at %s/s. Pinned memory, from "
-            "cudaMallocHost, copies faster and lets the host go on.",
-            figure_bytes(finding->bytes).text, figure_count(finding->count).text,
-            finding->count == 1 ? "copy" : "copies", site,
-            figure_bytes(
-                (uint64_t)LESSER(1e9 * (double)finding->bytes / (double)finding->cost_ns, 1e18))
-                .text);
-    case FINDING_THRASHING:
-        return alloc_printf("Unified memory from %s thrashes: %s moved, and one page went to a "
-                            "GPU %s. Keep it on one side for longer, or use cudaMemAdvise.",
-                            site, figure_bytes(finding->bytes).text, times(finding->count).text);
-    default:
-        error = api_error_name(finding->domain, finding->api, finding->error);
-        return alloc_printf("%s failed %s with %s, in %s.", finding->api,
-                            times(finding->count).text, error, site);
+    if (finding->kind == RANKED_GPU)
+        return text_gpu_finding(profile, finding->gpu);
+    if (finding->kind == RANKED_IMBALANCE)
+        return text_imbalance(profile, finding->spread);
+    AUTO_FREE char *site = site_name(&profile->frames, finding->stack, "", SITE_WITH_BOTH);
+    if (finding->kind == RANKED_LEAK || finding->kind == RANKED_HELD)
+        return describe_leak(profile, finding, site);
+    if (finding->kind == RANKED_MISUSE) {
+        AUTO_FREE char *title = text_misuse_title(profile, finding->misuse);
+        return alloc_printf("%s, at %s.", title, site);
     }
+    AUTO_FREE char *amount = text_amount(
+        profile, &(struct share){finding->kind == RANKED_GROWTH ? finding->growth->most.kind : 0,
+                                 .count = finding->count, .bytes = finding->cost});
+    AUTO_FREE char *where = text_whereabouts(profile, finding->image, 0);
+    return finding->kind == RANKED_GROWTH
+               ? alloc_printf("Grew steadily to %s%s, and was freed only at the end: made at %s.",
+                              amount, where, site)
+               : alloc_printf("Never freed, but cleaned up by a reset: %s%s, made at %s.", amount,
+                              where, site);
 }
 
-void text_gpu_findings(const struct page *page, struct profile *profile)
+/* The caller frees the result. */
+static char *next_command(struct profile *profile, const struct ranked_finding *finding)
 {
-    if (!profile->gpu.findings.count)
+    if (finding->kind == RANKED_IMBALANCE)
+        return alloc_printf("stackfall report --rank %u", finding->spread->rank);
+    if (finding->kind != RANKED_GPU || finding->gpu->kind == FINDING_FAILED_CALL)
+        return alloc_printf("stackfall leaks");
+    struct frame site = site_frame(&profile->frames, finding->stack, finding->api);
+    if (finding->gpu->kind == FINDING_THRASHING || !frame_is_users(&site))
+        return alloc_printf("stackfall export --format html -o stackfall.html");
+    AUTO_FREE char *name = function_selector(&profile->frames, site.function);
+    AUTO_FREE char *word = command_quote(name);
+    return alloc_printf("stackfall report --function %s", word);
+}
+
+/* Returns how many it picked. One kind must not crowd out all others. */
+static size_t pick(const struct page *page, const ranking *findings,
+                   const struct ranked_finding *picked[MOST_AT_LENGTH])
+{
+    size_t count = 0;
+    size_t of_kind[2] = {0};
+    VECTOR_EACH(finding, findings) {
+        if (count == (page->is_brief ? MOST_BRIEF : MOST_AT_LENGTH) ||
+            (page->is_brief && finding->is_minor))
+            break;
+        if (!page->is_brief || of_kind[ranked_costs_time(finding)]++ < MOST_BRIEF_OF_A_KIND)
+            picked[count++] = finding;
+    }
+    return count;
+}
+
+void text_findings(const struct page *page, struct profile *profile, const ranking *findings,
+                   const char *operands)
+{
+    const struct ranked_finding *picked[MOST_AT_LENGTH];
+    size_t count = pick(page, findings, picked);
+    if (!count)
         return;
     page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "Findings, by what they cost");
-    VECTOR_EACH(finding, &profile->gpu.findings) {
-        AUTO_FREE char *cost = alloc_printf("%9s  ", figure_time(finding->cost_ns).text);
-        AUTO_FREE char *sentence = text_finding(profile, finding);
+    if (count < findings->count)
+        page_paragraph(page, STYLE_BOLD, "", "Findings, by what they cost (%zu of %s)", count,
+                       figure_count(findings->count).text);
+    else
+        page_paragraph(page, STYLE_BOLD, "", "Findings, by what they cost");
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *cost = alloc_printf("%9s  ", text_finding_cost(picked[i]).text);
+        AUTO_FREE char *sentence = text_ranked_finding(profile, picked[i]);
         page_paragraph(page, STYLE_PLAIN, cost, "%s", sentence);
+        /* Findings in a row that have the same command share it. */
+        AUTO_FREE char *command = next_command(profile, picked[i]);
+        AUTO_FREE char *following = i + 1 < count ? next_command(profile, picked[i + 1]) : NULL;
+        if (operands && !(following && strcmp(following, command) == 0))
+            page_command(page, NEXT_LEAD, command, operands);
     }
 }

@@ -1,8 +1,6 @@
 /* Leaks and misuse, the most harmful first. */
 #include "views/text/sections.h"
 
-#define FEW 5
-#define MANY 50
 #define MOST_DETAILS 3
 
 char *text_test(const struct profile *profile, uint32_t test)
@@ -26,7 +24,8 @@ char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t t
         users += process->selected &&
                  (process->uses_opencl || process->uses_cupti || process->follows_heap);
     AUTO_FREE char *name = text_test(profile, test);
-    AUTO_FREE char *who = text_process(profile, image);
+    AUTO_FREE char *who =
+        image == SEVERAL_IMAGES ? alloc_printf("several processes") : text_process(profile, image);
     AUTO_FREE char *process = alloc_printf("%s %s", test ? "," : " in", who);
     const struct test *named = &profile->ledger.tests.all.items[test];
     bool is_test = named->method && named->kind != TEST_RANGE;
@@ -49,8 +48,7 @@ char *text_amount(const struct profile *profile, const struct share *share)
                         share->bytes ? figure_bytes(share->bytes).text : "");
 }
 
-/* The label for objects that an image still held, and that may not be leaks. */
-static const char *word_for_held(const struct profile *profile, uint32_t image)
+const char *text_word_for_held(const struct profile *profile, uint32_t image)
 {
     const struct image *held_in = &profile->recording->images.items[image];
     return held_in->header.stop || profile->processes.all.items[image].left_cuda
@@ -91,7 +89,8 @@ void text_leak(const struct page *page, struct profile *profile, const struct le
     AUTO_FREE char *where = text_whereabouts(profile, leak->image, leak->held.test);
     bool outside = !leak->held.test && has_tests(profile);
     page_paragraph(page, STYLE_BOLD, "", "%s: %s, made%s%s",
-                   leak->severity == SEVERITY_LEAK ? "Leak" : word_for_held(profile, leak->image),
+                   leak->severity == SEVERITY_LEAK ? "Leak"
+                                                   : text_word_for_held(profile, leak->image),
                    amount, outside ? " outside any test" : "", outside || *where ? where : " at");
     text_stack_from_site(page, profile, leak->held.stack);
     if (leak->resource == ON_HEAP)
@@ -106,7 +105,7 @@ void text_leak(const struct page *page, struct profile *profile, const struct le
     page_remainder(page, leak->kept.count, MOST_DETAILS, "--json");
 }
 
-void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse)
+char *text_misuse_title(const struct profile *profile, const struct misuse *misuse)
 {
     static const char *const forms[][2] = {
         [MISUSE_OVER_RELEASE] = {"Over-release", "was released with no reference left"},
@@ -117,10 +116,16 @@ void text_misuse(const struct page *page, struct profile *profile, const struct 
     };
     AUTO_FREE char *where = text_whereabouts(profile, misuse->image, misuse->test);
     AUTO_FREE char *times = alloc_printf(", %s times", figure_count(misuse->count).text);
-    page_paragraph(page, STYLE_BOLD, "", "%s: a %s %s%s%s%s", forms[misuse->kind][0],
-                   recording_text(profile->recording, misuse->object_kind), forms[misuse->kind][1],
-                   recording_text(profile->recording, misuse->call), misuse->count > 1 ? times : "",
-                   where);
+    return alloc_printf("%s: a %s %s%s%s%s", forms[misuse->kind][0],
+                        recording_text(profile->recording, misuse->object_kind),
+                        forms[misuse->kind][1], recording_text(profile->recording, misuse->call),
+                        misuse->count > 1 ? times : "", where);
+}
+
+void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse)
+{
+    AUTO_FREE char *title = text_misuse_title(profile, misuse);
+    page_paragraph(page, STYLE_BOLD, "", "%s", title);
     text_stack_from_site(page, profile, misuse->stack);
     if (misuse->release_stack) {
         page_paragraph(page, STYLE_PLAIN, "  ", "Its last reference was released at:");
@@ -157,11 +162,16 @@ static void print_all_clear(const struct page *page, const struct profile *profi
         heap->interval ? alloc_printf("the heap's samples")
                        : alloc_printf("%s heap %s", figure_count(heap->total.made.count).text,
                                       heap->total.made.count == 1 ? "block" : "blocks");
+    const struct peak *peak = NULL;
+    VECTOR_EACH(other, &verdicts->peaks)
+        peak = !peak && other->resource == ON_GPU ? other : peak;
+    AUTO_FREE char *most =
+        alloc_printf("; at most %s on the GPU at once", figure_bytes(peak ? peak->bytes : 0).text);
     page_paragraph(page, verdicts->misuse.count || verdicts->gap ? STYLE_BOLD : STYLE_GOOD, "",
-                   "%s among %s%s%s", verdicts->gap ? "No verdict: no leak shows" : "No leaks",
+                   "%s among %s%s%s%s", verdicts->gap ? "No verdict: no leak shows" : "No leaks",
                    verdicts->objects ? objects : "",
                    verdicts->objects && heap->is_followed ? " and " : "",
-                   heap->is_followed ? blocks : "");
+                   heap->is_followed ? blocks : "", page->is_brief && peak ? most : "");
 }
 
 void text_leaks_headline(const struct page *page, const struct profile *profile)
@@ -170,14 +180,13 @@ void text_leaks_headline(const struct page *page, const struct profile *profile)
     AUTO_FREE char *leaked = describe_total(profile, SEVERITY_LEAK);
     AUTO_FREE char *held = describe_total(profile, SEVERITY_HELD_AT_DEATH);
     bool has_any = verdicts->objects || profile->heap.is_followed;
-    page_gap(page);
     if (leaked)
         page_paragraph(page, STYLE_BAD, "", "Leaked: %s", leaked);
     VECTOR_EACH(leak, &verdicts->leaks) {
         if (leak->severity != SEVERITY_HELD_AT_DEATH)
             continue;
         page_paragraph(page, STYLE_WARNING, "", "%s: %s. These need not be leaks.",
-                       word_for_held(profile, leak->image), held);
+                       text_word_for_held(profile, leak->image), held);
         break;
     }
     if (!has_any)
@@ -194,7 +203,7 @@ void text_leaks_headline(const struct page *page, const struct profile *profile)
                        "Events are missing, so all of this is uncertain: %s.", verdicts->gap);
 }
 
-static void print_tests(const struct page *page, struct profile *profile, size_t most)
+void text_leaking_tests(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "bytes"},
@@ -222,11 +231,8 @@ static void print_tests(const struct page *page, struct profile *profile, size_t
         table_cell(&table, "%s%s", name, ran_out ? " (ran out)" : "");
         table_cell(&table, "%s", site);
     }
-    page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "What each %s left behind",
-                   has_tests(profile) ? "test" : "range");
-    table_finish(&table, page);
-    page_remainder(page, tests->count, most, "`stackfall leaks --json`");
+    table_show(&table, page, tests->count, "What each %s left behind",
+               has_tests(profile) ? "test" : "range");
 }
 
 static void print_notes(const struct page *page, struct profile *profile, size_t first, size_t most)
@@ -238,16 +244,28 @@ static void print_notes(const struct page *page, struct profile *profile, size_t
     page_gap(page);
     page_paragraph(page, STYLE_DIM, "",
                    "Made once or cached, and held to the end, which does no harm:");
-    for (size_t i = first; i < first + LESSER(count, most); i++) {
+    struct rows rows = {0};
+    for (size_t i = first; i < verdicts->leaks.count; i++) {
         const struct leak *note = &verdicts->leaks.items[i];
-        AUTO_FREE char *amount = text_amount(profile, &note->held);
         AUTO_FREE char *site =
             site_name(&profile->frames, note->held.stack, "", SITE_WITH_FUNCTION);
+        struct row *row =
+            ROWS_AT(&rows, note, site, recording_text(profile->recording, note->held.kind));
+        row->sums[0] += note->held.bytes;
+        row->sums[1] += note->held.count;
+    }
+    rows_sort(&rows);
+    ROWS_EACH(row, &rows, most) {
+        const struct leak *note = row->first;
+        AUTO_FREE char *amount =
+            text_amount(profile, &(struct share){note->held.kind, .count = row->sums[1],
+                                                 .bytes = row->sums[0]});
         page_paragraph(page, STYLE_DIM, "  ", "%s%s, from %s", amount,
-                       note->is_pooled ? " for a pool" : "", site);
+                       note->is_pooled ? " for a pool" : "", row->labels[0]);
         print_retains(page, profile, note);
     }
-    page_remainder(page, count, most, "`stackfall leaks --json`");
+    page_remainder(page, rows.all.count, most, "`stackfall leaks --json`");
+    rows_deinit(&rows);
 }
 
 static void print_suppressions(const struct page *page, const struct profile *profile)
@@ -269,18 +287,11 @@ static void print_suppressions(const struct page *page, const struct profile *pr
                        unused, rules->count, example);
 }
 
-void text_leaks(const struct page *page, struct profile *profile, bool brief)
+void text_leaks(const struct page *page, struct profile *profile, size_t most)
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
-    size_t most = brief ? FEW : MANY;
-    const char *rest = brief ? "`stackfall leaks`" : "--json";
+    const char *rest = "`stackfall leaks --json`";
     size_t serious = 0;
-    if (brief && !verdicts->objects && !profile->heap.is_followed && !verdicts->misuse.count &&
-        !verdicts->shortages.count)
-        return;
-    text_shortages(page, profile);
-    text_leaks_headline(page, profile);
-    print_tests(page, profile, 2 * most);
     text_heap_owners(page, profile, most);
     for (size_t i = 0; i < LESSER(verdicts->misuse.count, most); i++) {
         page_gap(page);

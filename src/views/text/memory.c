@@ -3,8 +3,15 @@
 #include "model/api_errors.h"
 #include "views/text/sections.h"
 
+#define BRIEF_ROWS 3
 #define FEW_ROWS 5
 #define MANY_ROWS 15
+
+enum {
+    HELD,
+    UNRELEASED,
+    OBJECTS
+};
 
 /* A holder has a stack, a test or both. */
 static void print_holders(const struct page *page, struct profile *profile,
@@ -19,21 +26,29 @@ static void print_holders(const struct page *page, struct profile *profile,
     };
     struct table table = TABLE_OF(columns);
     bool has_tests = profile->ledger.tests.all.count > 1;
-    for (size_t i = 0; i < LESSER(holders->count, most); i++) {
-        const struct share *holder = &holders->items[i];
+    struct rows rows = {0};
+    VECTOR_EACH(holder, holders) {
         AUTO_FREE char *site = site_name(&profile->frames, holder->stack, "", SITE_WITH_CALLER);
         AUTO_FREE char *test = text_short_test(profile, holder->test);
-        table_cell(&table, "%s", figure_bytes(holder->bytes).text);
+        struct row *row = ROWS_AT(&rows, holder, site, has_tests && !*test ? "(none)" : test);
+        row->sums[HELD] += holder->bytes;
+        row->sums[UNRELEASED] += holder->unreleased_bytes;
+        row->sums[OBJECTS] += holder->count;
+    }
+    rows_sort(&rows);
+    ROWS_EACH(row, &rows, most) {
+        table_cell(&table, "%s", figure_bytes(row->sums[HELD]).text);
         table_cell(&table, "%s",
-                   !at_shortage               ? ""
-                   : holder->unreleased_bytes ? figure_bytes(holder->unreleased_bytes).text
-                                              : "-");
-        table_cell(&table, "%s", figure_count(holder->count).text);
-        table_cell(&table, "%s", site);
-        table_cell(&table, "%s", has_tests && !*test ? "(none)" : test);
+                   !at_shortage            ? ""
+                   : row->sums[UNRELEASED] ? figure_bytes(row->sums[UNRELEASED]).text
+                                           : "-");
+        table_cell(&table, "%s", figure_count(row->sums[OBJECTS]).text);
+        table_cell(&table, "%s", row->labels[0]);
+        table_cell(&table, "%s", row->labels[1]);
     }
     table_finish(&table, page);
-    page_remainder(page, holders->count, most, "`stackfall leaks --json`");
+    page_remainder(page, rows.all.count, most, "`stackfall leaks --json`");
+    rows_deinit(&rows);
 }
 
 /* The caller frees the result. */
@@ -46,20 +61,38 @@ static char *describe_shortage(const struct profile *profile, const struct short
                         shortage->error ? error : "NULL", shortage->count > 1 ? times : "", where);
 }
 
+/* The caller frees the result. */
+static char *describe_culprit(const struct profile *profile, struct suspect culprit)
+{
+    AUTO_FREE char *test = text_test(profile, culprit.test);
+    const char *name =
+        recording_text(profile->recording, profile->ledger.tests.all.items[culprit.test].name);
+    return alloc_printf(
+        "Look at %s: %s never freed %s of that", culprit.several_cases ? name : test,
+        culprit.several_cases ? "its cases" : "it", figure_bytes(culprit.bytes).text);
+}
+
+char *text_shortage_title(struct profile *profile, const struct shortage *shortage)
+{
+    AUTO_FREE char *what = describe_shortage(profile, shortage);
+    struct suspect culprit = leaks_culprit(profile, shortage);
+    if (!culprit.test)
+        return alloc_printf("Allocation failure: %s.", what);
+    AUTO_FREE char *blame = describe_culprit(profile, culprit);
+    return alloc_printf("Allocation failure: %s. %s.", what, blame);
+}
+
 static void print_culprit(const struct page *page, struct profile *profile,
                           const struct shortage *shortage)
 {
     struct suspect culprit = leaks_culprit(profile, shortage);
     if (!culprit.test)
         return;
-    AUTO_FREE char *test = text_test(profile, culprit.test);
-    const char *name =
-        recording_text(profile->recording, profile->ledger.tests.all.items[culprit.test].name);
-    page_paragraph(page, STYLE_BAD, "", "Look at %s: %s never freed %s of that, made at",
-                   culprit.several_cases ? name : test, culprit.several_cases ? "its cases" : "it",
-                   figure_bytes(culprit.bytes).text);
+    AUTO_FREE char *blame = describe_culprit(profile, culprit);
+    page_paragraph(page, STYLE_BAD, "", "%s, made at", blame);
     text_stack_from_site(page, profile, culprit.stack);
-    page_gap(page);
+    if (!page->is_brief)
+        page_gap(page);
 }
 
 static void print_shortage(const struct page *page, struct profile *profile,
@@ -77,11 +110,12 @@ static void print_shortage(const struct page *page, struct profile *profile,
                    shortage->limit ? limit : "", shortage->device_name ? " on " : "",
                    recording_text(profile->recording, shortage->device_name));
     print_culprit(page, profile, shortage);
-    if (shortage->tests.count > 1 && shortage->tests.count < shortage->holders.count) {
+    if (!page->is_brief && shortage->tests.count > 1 &&
+        shortage->tests.count < shortage->holders.count) {
         print_holders(page, profile, &shortage->tests, true, FEW_ROWS);
         page_gap(page);
     }
-    print_holders(page, profile, &shortage->holders, true, MANY_ROWS);
+    print_holders(page, profile, &shortage->holders, true, page->is_brief ? BRIEF_ROWS : MANY_ROWS);
 }
 
 /* Only a process's first allocation failure is shown in full: later ones mostly follow from it. */
@@ -89,6 +123,12 @@ void text_shortages(const struct page *page, struct profile *profile)
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     size_t later = 0;
+    if (page->is_brief && verdicts->shortages.count) {
+        print_shortage(page, profile, verdicts->shortages.items);
+        if (verdicts->shortages.count > 1)
+            page_paragraph(page, STYLE_DIM, "  ", "More allocations failed; --all lists them.");
+        return;
+    }
     VECTOR_EACH(shortage, &verdicts->shortages) {
         later = shortage > verdicts->shortages.items && shortage[-1].image == shortage->image
                     ? later + 1
@@ -128,7 +168,7 @@ static void print_resets(const struct page *page, struct profile *profile, size_
     }
 }
 
-static void print_failures(const struct page *page, struct profile *profile, size_t most)
+void text_failed_calls(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "calls"},
@@ -150,10 +190,7 @@ static void print_failures(const struct page *page, struct profile *profile, siz
         table_cell(&table, "%s", error);
         table_cell(&table, "%s", site);
     }
-    page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "Failed calls");
-    table_finish(&table, page);
-    page_remainder(page, count, most, "`stackfall leaks --json`");
+    table_show(&table, page, count, "Failed calls");
 }
 
 char *text_peak(const struct profile *profile, const struct peak *peak)
@@ -167,7 +204,7 @@ char *text_peak(const struct profile *profile, const struct peak *peak)
 }
 
 /* Prints only the highest of the processes' GPU peaks. */
-static void print_gpu_peak(const struct page *page, struct profile *profile, size_t most)
+void text_gpu_peak(const struct page *page, struct profile *profile, size_t most)
 {
     VECTOR_EACH(peak, &profile->ledger.verdicts.peaks) {
         if (peak->resource != ON_GPU)
@@ -180,14 +217,9 @@ static void print_gpu_peak(const struct page *page, struct profile *profile, siz
     }
 }
 
-void text_memory(const struct page *page, struct profile *profile, bool brief)
+void text_growth_and_resets(const struct page *page, struct profile *profile, size_t most)
 {
-    size_t most = brief ? FEW_ROWS : MANY_ROWS;
     print_resets(page, profile, most);
     for (size_t i = 0; i < LESSER(profile->ledger.verdicts.growth.count, most); i++)
         text_growth(page, profile, &profile->ledger.verdicts.growth.items[i]);
-    print_gpu_peak(page, profile, most);
-    text_heap_tables(page, profile, most);
-    if (!brief)
-        print_failures(page, profile, most);
 }

@@ -2,11 +2,7 @@
 #include "base/text.h"
 #include "views/text/sections.h"
 
-#define MOST_ROWS 16
-#define MOST_FUNCTIONS 5
 #define MOST_MISSING_NAMED 8
-#define NOTABLE_EXCESS_PERCENT 10
-#define LEAST_EXCESS_NS (20 * NS_PER_MS)
 #define LEAST_FUNCTION_PERCENT 2
 
 static size_t count_hosts(const struct ranks *ranks)
@@ -76,7 +72,7 @@ const struct process *text_job_ending(const struct page *page, struct profile *p
         end_ns = GREATER(end_ns, rank->main->end_ns);
     }
     size_t hosts = count_hosts(ranks);
-    AUTO_FREE char *command = text_fit(ranks->all.items->main->command, page->width / 3);
+    AUTO_FREE char *command = command_fit(ranks->all.items->main->command, page->width * 2 / 5);
     AUTO_FREE char *outcome = failed    ? alloc_printf("%zu failed", failed)
                               : running ? alloc_printf("%zu still running", running)
                                         : alloc_printf("none failed");
@@ -96,17 +92,9 @@ const struct process *text_job_ending(const struct page *page, struct profile *p
     return ranks->died_first->failed;
 }
 
-static bool is_notable(const struct spread *spread)
-{
-    return spread_excess_ns(spread) >=
-           GREATER(LEAST_EXCESS_NS, spread->mean_ns / 100 * NOTABLE_EXCESS_PERCENT);
-}
-
 char *text_imbalance(const struct profile *profile, const struct spread *spread)
 {
     const struct ranks *ranks = &profile->ranks;
-    if (ranks->all.count < 2 || !is_notable(spread))
-        return NULL;
     return alloc_printf("Imbalance: rank %u worked for %s on the %s, %.2f times the mean of %s; "
                         "the least was %s. Even shares would save up to %s.",
                         spread->rank, figure_time(spread->most_ns).text,
@@ -122,7 +110,7 @@ static bool stands_out(const struct ranks *ranks, const struct rank_profile *ran
            rank->number == ranks->work.rank || rank->number == ranks->gpu.rank;
 }
 
-static void print_ranks(const struct page *page, const struct ranks *ranks)
+void text_ranks(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "rank"},
@@ -134,10 +122,13 @@ static void print_ranks(const struct page *page, const struct ranks *ranks)
         {.heading = "pid", .is_optional = true},
         {.heading = "host", .is_text = true, .is_dim = true},
     };
+    const struct ranks *ranks = &profile->ranks;
+    if (ranks->all.count < 2)
+        return;
     struct table table = TABLE_OF(columns);
     size_t shown = 0;
     VECTOR_EACH(rank, &ranks->all) {
-        if (shown >= MOST_ROWS && !stands_out(ranks, rank))
+        if (shown >= most && !stands_out(ranks, rank))
             continue;
         const struct process *process = rank->failed ? rank->failed : rank->main;
         table_cell(&table, "%u", rank->number);
@@ -150,12 +141,10 @@ static void print_ranks(const struct page *page, const struct ranks *ranks)
         table_cell(&table, "%s", process->image->header.host);
         shown++;
     }
-    page_paragraph(page, STYLE_BOLD, "", "Ranks (waiting is CPU time within MPI or NCCL)");
-    table_finish(&table, page);
-    page_remainder(page, ranks->all.count, shown, "--json");
+    table_show(&table, page, ranks->all.count, "Ranks (waiting is CPU time within MPI or NCCL)");
 }
 
-static void print_functions(const struct page *page, const struct profile *profile)
+void text_uneven_functions(const struct page *page, struct profile *profile, size_t most)
 {
     static const struct column columns[] = {{.heading = "most"},
                                             {.heading = "in rank"},
@@ -164,41 +153,16 @@ static void print_functions(const struct page *page, const struct profile *profi
                                             {.heading = "function", .is_text = true}};
     const struct ranks *ranks = &profile->ranks;
     struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < LESSER(ranks->functions.count, MOST_FUNCTIONS); i++) {
+    for (size_t i = 0; i < LESSER(ranks->functions.count, most); i++) {
         const struct spread *spread = &ranks->functions.items[i];
-        if (!is_notable(spread) ||
+        if (!spread_is_notable(spread) ||
             spread_excess_ns(spread) < ranks->work.most_ns / 100 * LEAST_FUNCTION_PERCENT)
             continue;
         table_cell(&table, "%s", figure_time(spread->most_ns).text);
         table_cell(&table, "%u", spread->rank);
         table_cell(&table, "%s", figure_time(spread->mean_ns).text);
         table_cell(&table, "%s", figure_time(spread->least_ns).text);
-        table_cell(&table, "%s", frames_function(&profile->frames, spread->function)->name);
+        table_cell(&table, "%s", frames_short_name(&profile->frames, spread->function));
     }
-    if (table.cells.count) {
-        page_gap(page);
-        page_paragraph(page, STYLE_BOLD, "", "Functions whose own time differs between ranks");
-    }
-    table_finish(&table, page);
-}
-
-void text_imbalances(const struct page *page, struct profile *profile)
-{
-    const struct spread *spreads[] = {&profile->ranks.work, &profile->ranks.gpu};
-    for (size_t i = 0; i < COUNT_OF(spreads); i++) {
-        AUTO_FREE char *sentence = text_imbalance(profile, spreads[i]);
-        if (!sentence)
-            continue;
-        page_gap(page);
-        page_paragraph(page, STYLE_WARNING, "", "%s", sentence);
-    }
-}
-
-void text_rank_tables(const struct page *page, struct profile *profile)
-{
-    if (profile->ranks.all.count < 2)
-        return;
-    page_gap(page);
-    print_ranks(page, &profile->ranks);
-    print_functions(page, profile);
+    table_show(&table, page, 0, "Functions whose own time differs between ranks");
 }

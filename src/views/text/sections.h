@@ -1,60 +1,91 @@
 /* The parts of the text report. Each prints nothing if it has nothing to say. */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/ranking.h"
 #include "views/terminal/table.h"
+#include "views/text/commands.h"
+#include "views/text/rows.h"
+#include "views/views.h"
 
-void text_report(const struct page *page, struct profile *profile, bool after_launch);
+/* On a brief page, a table leaves out the rows below this share. */
+#define LEAST_BRIEF_PERCENT 1
+
+void text_report(const struct page *page, struct profile *profile,
+                 const struct report_style *style);
 
 void text_endings(const struct page *page, struct profile *profile);
 void text_ending(const struct page *page, struct profile *profile, const struct process *process);
 
 /* Returns the process whose ending was printed, or NULL. */
 const struct process *text_job_ending(const struct page *page, struct profile *profile);
-void text_imbalances(const struct page *page, struct profile *profile);
-void text_rank_tables(const struct page *page, struct profile *profile);
-
 void text_gpu_unfinished(const struct page *page, struct profile *profile);
-void text_gpu_findings(const struct page *page, struct profile *profile);
-void text_cuda_tables(const struct page *page, struct profile *profile);
-void text_gpu_summary(const struct page *page, struct profile *profile);
-void text_gpu_tables(const struct page *page, struct profile *profile);
-void text_cpu_summary(const struct page *page, struct profile *profile);
-void text_cpu_tables(const struct page *page, struct profile *profile);
-void text_other_metrics(const struct page *page, const struct profile *profile);
+
+/* Where the time went, in a few lines. With `operands`, it also suggests a command. */
+void text_overview(const struct page *page, struct profile *profile, const char *operands);
+void text_sampling(const struct page *page, const struct profile *profile);
+
+/* `operands` is as in struct report_style. */
+void text_findings(const struct page *page, struct profile *profile, const ranking *findings,
+                   const char *operands);
+
+/* Tables of at most `most` rows. */
+typedef void text_table(const struct page *page, struct profile *profile, size_t most);
+text_table text_ranks, text_uneven_functions;
+text_table text_gpu_activities, text_gpu_lines, text_api_calls;
+text_table text_kernel_shapes, text_streams, text_paging, text_ranges;
+text_table text_programs, text_processes, text_threads;
+text_table text_hot_spots, text_hot_functions, text_other_metrics, text_call_tree;
+text_table text_leaking_tests, text_gpu_peak;
+text_table text_heap_owners, text_heap_peak, text_heap_sites, text_heap_churn, text_heap_tests;
+
 void text_cost_table(const struct page *page, const struct call_tree *tree, enum metric_id metric,
                      size_t rows);
-void text_call_tree(const struct page *page, const struct call_tree *tree);
 
-/* text_leaks(): failed allocations, leaks, misuse. text_memory(): the rest. `brief`: fewer rows. */
-void text_leaks(const struct page *page, struct profile *profile, bool brief);
+/* At most `most` of each. text_leaks(): leaks and misuse. text_growth_and_resets(): memory that was
+ * freed, but late. */
+void text_leaks(const struct page *page, struct profile *profile, size_t most);
+void text_growth_and_resets(const struct page *page, struct profile *profile, size_t most);
+void text_failed_calls(const struct page *page, struct profile *profile, size_t most);
+
 void text_leaks_headline(const struct page *page, const struct profile *profile);
-void text_growth(const struct page *page, struct profile *profile, const struct growth *growth);
 void text_shortages(const struct page *page, struct profile *profile);
-void text_memory(const struct page *page, struct profile *profile, bool brief);
-
 void text_heap_summary(const struct page *page, struct profile *profile);
-void text_heap_owners(const struct page *page, struct profile *profile, size_t most);
-void text_heap_tables(const struct page *page, struct profile *profile, size_t most);
 
 /* Prints the function that called the allocator, unless that is the site already shown. */
 void text_heap_caller(const struct page *page, struct profile *profile, uint32_t stack);
 
-/* These print one leak or misuse in full. */
+/* These print one finding in full. */
 void text_leak(const struct page *page, struct profile *profile, const struct leak *leak);
 void text_misuse(const struct page *page, struct profile *profile, const struct misuse *misuse);
+void text_growth(const struct page *page, struct profile *profile, const struct growth *growth);
 
-void text_stack(const struct page *page, const struct frames *frames, const frame_list *list);
+/* `keep_own` is as for frames_of_stack(). */
+void text_stack(const struct page *page, struct frames *frames, uint32_t stack, bool keep_own);
 
 /* Prints a few frames of a GPU call's or allocation's stack, from the program's own code up. */
 void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack);
 
 /* The caller frees the strings that the following functions return. */
 
-char *text_finding(struct profile *profile, const struct finding *finding);
-
-/* NULL if the ranks are about even. */
+/* A sentence or two, with the place and the advice. */
+char *text_ranked_finding(struct profile *profile, const struct ranked_finding *finding);
+char *text_gpu_finding(struct profile *profile, const struct finding *finding);
 char *text_imbalance(const struct profile *profile, const struct spread *spread);
+
+/* The failed call, and the test that is most to blame. */
+char *text_shortage_title(struct profile *profile, const struct shortage *shortage);
+
+/* "Over-release: a cl_mem was released ...", without its place. */
+char *text_misuse_title(const struct profile *profile, const struct misuse *misuse);
+
+/* "parse (app.c:12), 80.0% of CPU time, in strlen". */
+char *text_hot_spot(struct profile *profile, const struct hot_spot *spot);
+
+/* The kernel's short name, or "the work of cudaGraphLaunch". */
+char *text_unfinished_name(struct profile *profile, const struct unfinished_launch *first);
+
+/* What the filter keeps: "the whole run", "1.5 s to 2 s" and so on. */
+char *text_scope(const struct profile *profile);
 
 /* "rank 3" within a job, or else "process 7". */
 char *text_process(const struct profile *profile, uint32_t image);
@@ -77,10 +108,25 @@ char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t t
 /* "3 cl_mem, 192 MiB". */
 char *text_amount(const struct profile *profile, const struct share *share);
 
+/* The label for objects that an image still held, and that may not be leaks. */
+const char *text_word_for_held(const struct profile *profile, uint32_t image);
+
+/* The command of the program that was recorded, or the name of the machine. */
+const char *text_subject(const struct profile *profile);
+
 /* "exit 0", "SIGKILL", "running" and so on. */
 struct figure text_ending_word(const struct process *process);
+
+/* Its time or size, for the margin of a list. */
+struct figure text_finding_cost(const struct ranked_finding *finding);
 
 static inline struct figure text_cost(enum metric_id metric, uint64_t weight)
 {
     return metric_is_time(metric) ? figure_time(weight) : figure_bytes(weight);
+}
+
+/* Whether a row is too small for the page. */
+static inline bool text_is_tiny(const struct page *page, uint64_t part, uint64_t whole)
+{
+    return page->is_brief && (!part || part < whole / 100 * LEAST_BRIEF_PERCENT);
 }

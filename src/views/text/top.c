@@ -44,7 +44,7 @@ static void print_gpu(const struct page *page, const struct snapshot *screen, si
         table_cell(&table, "%s", figure_time(ns).text);
         table_cell(&table, "%s", figure_count((uint64_t)row->shown.count).text);
         table_cell(&table, "%s", figure_time(ns / (uint64_t)row->shown.count).text);
-        table_cell(&table, "%s", name);
+        table_cell(&table, "%s", frames_shorten(&screen->watch->profile.frames, name));
     }
     page_gap(page);
     page_paragraph(page, STYLE_BOLD, "", "GPU activities: %s of the time",
@@ -85,7 +85,7 @@ static void print_memory(const struct page *page, const struct snapshot *screen,
 static void print_head(const struct page *page, const struct snapshot *screen)
 {
     const struct watch *watch = screen->watch;
-    AUTO_FREE char *path = text_fit(watch->path, page->width / 4);
+    AUTO_FREE char *path = command_fit(watch->path, page->width / 3);
     AUTO_FREE char *lost = alloc_printf("; %s events lost", figure_count(watch->lost).text);
     if (watch->is_live)
         page_paragraph(page, STYLE_GOOD, "", "%s: %zu of %zu running after %s%s", path,

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "views/text/sections.h"
 
-#define MOST_LINES 48
+#define LEAST_LINES 6
 #define RUN_HEAD 3
 #define RUN_TAIL 3
 #define MOST_BUSY_IN_RUN 4
@@ -36,17 +36,16 @@ static void add_node(struct pruned_tree *pruned, uint32_t index, const char *lea
         return;
     const struct call_node *node = &pruned->nodes[index];
     uint64_t all = pruned->nodes[0].total;
-    const struct frames *frames = pruned->tree->frames;
-    const struct function *function = frames_function(frames, node->function);
-    const char *outer = frames_function(frames, pruned->nodes[node->parent].function)->module;
+    struct frames *frames = pruned->tree->frames;
+    const char *home = function_home(frames_function(frames, node->function));
+    const char *outer =
+        function_home(frames_function(frames, pruned->nodes[node->parent].function));
     table_cell(pruned->table, "%s", figure_share(node->total, all).text);
     table_cell(pruned->table, "%s",
                node->self >= all / 1000 && node->self ? figure_share(node->self, all).text : "");
-    table_cell(pruned->table, "%s%s%s", lead, function->name,
+    table_cell(pruned->table, "%s%s%s", lead, frames_short_name(frames, node->function),
                node->recursive ? " (recursive)" : "");
-    table_cell(pruned->table, "%s",
-               function->module && function->module != outer ? text_basename(function->module)
-                                                             : "");
+    table_cell(pruned->table, "%s", text_equals(home, outer) ? "" : home);
 }
 
 static void add_omission(struct pruned_tree *pruned, const char *lead, size_t count)
@@ -113,7 +112,7 @@ static void add_branches(struct pruned_tree *pruned, uint32_t parent, const char
     }
 }
 
-void text_call_tree(const struct page *page, const struct call_tree *tree)
+void text_call_tree(const struct page *page, struct profile *profile, size_t most)
 {
     static const unsigned percents[] = {1, 2, 3, 5, 8, 12, 20};
     static const struct column columns[] = {
@@ -122,11 +121,13 @@ void text_call_tree(const struct page *page, const struct call_tree *tree)
         {.heading = "function", .is_text = true},
         {.heading = "enters", .is_text = true, .is_dim = true, .is_optional = true},
     };
+    if (!profile->cpu.samples || most < LEAST_LINES)
+        return;
     struct call_tree folded;
-    call_tree_fold_recursion(tree, &folded);
+    call_tree_fold(&profile->cpu.tree, page->is_brief, &folded);
     struct pruned_tree pruned = {.tree = &folded, .nodes = folded.nodes.items, .lines = SIZE_MAX};
     unsigned percent = 0;
-    for (size_t i = 0; i < COUNT_OF(percents) && pruned.lines > MOST_LINES; i++) {
+    for (size_t i = 0; i < COUNT_OF(percents) && pruned.lines > most; i++) {
         percent = percents[i];
         pruned.least = GREATER(pruned.nodes[0].total / 100 * percent, 1);
         pruned.lines = 0;
@@ -135,9 +136,7 @@ void text_call_tree(const struct page *page, const struct call_tree *tree)
     struct table table = TABLE_OF(columns);
     pruned.table = &table;
     add_branches(&pruned, 0, "", 0);
-    page_gap(page);
-    page_paragraph(page, STYLE_BOLD, "", "Call tree (callers first; branches of %u%% or more)",
-                   percent);
-    table_finish(&table, page);
+    table_show(&table, page, 0, "Call tree (%s; branches of %u%% or more)",
+               page->is_brief ? "your code, and what it calls" : "callers first", percent);
     call_tree_deinit(&folded);
 }
