@@ -9,7 +9,11 @@ from harness import Recording, build_go, share_under, succeed, unwrapped
 
 SCRIPT = """
 run() { name=$1; shift; "$@" >$name.out 2>&1; echo $? >$name.status; }
-record() { name=$1; shift; run $name $launcher stackfall record -o $name.sfall "$@"; }
+record() { name=$1; shift; stalls; run $name $launcher stackfall record -o $name.sfall "$@"; }
+stalls() {
+    read uptime rest </proc/uptime; read cpu ticks </proc/stat
+    echo $name $((${uptime%.*}${uptime#*.} - $(echo $ticks | tr ' ' -))) >>stalls
+}
 each_way() {
     way=$1; shift
     launcher= record $way-perf "$@"
@@ -111,6 +115,14 @@ def recorded(stackfall, guest, name):
     return Recording(stackfall, guest / f"{name}.sfall", None, *options)
 
 
+def stalled_seconds(guest, name):
+    """How long the host kept the guest from running, in this recording and the one before it.
+    That time is on the guest's clock, but has no timer ticks in its /proc/stat."""
+    names, totals = zip(*map(str.split, (guest / "stalls").read_text().splitlines()))
+    at = names.index(name)
+    return (int(totals[at + 1]) - int(totals[at - 1])) / 100
+
+
 @each_way
 def test_the_whole_system_has_whole_stacks(stackfall, guest, way):
     status, output = outcome(guest, f"mixed-{way}")
@@ -119,13 +131,19 @@ def test_the_whole_system_has_whole_stacks(stackfall, guest, way):
     report = recording.json()
     cpu = report["cpu"]
     assert cpu["source"] == SOURCES[way] and report["lost"] == 0
-    assert cpu["complete"] >= 0.99 * cpu["samples"] > 300
+    # The guest's kernel charges a stall to the thread that was running, and then holds that thread
+    # back. So any thread may lose that much of its samples. A quiet host stalls for under 0.3 s.
+    stalled = max(0, stalled_seconds(guest, f"mixed-{way}") - 0.3) / 5
+    assert cpu["complete"] >= 0.99 * cpu["samples"] > 300 * (1 - stalled)
     assert "was recorded for" in recording.text()
     threads = {thread["name"]: thread["seconds"] / cpu["seconds"] for thread in cpu["threads"]}
     for name in ("busybox-static", "gzip", "sorter", "formatter"):
-        assert threads[name] == pytest.approx(0.23, abs=0.1), name
+        assert 0.13 - stalled <= threads.get(name, 0) <= 0.33, name
     assert "sleeper" not in threads and not (guest / "threads.out").read_text()
-    assert share_under(recording.folded(), "sorter", among="compare") == 1
+    stacks = recording.folded()
+    assert share_under(stacks, "sorter", among="compare") == 1
+    assert {stack[0] for stack in stacks if "compare" in stack} == {"running"}
+    assert {"gzip", "busybox-static"} <= {stack[0] for stack in stacks}
 
 
 @pytest.mark.parametrize("way", ["guided", "polling"])
@@ -148,7 +166,7 @@ def test_a_known_split_is_right(stackfall, guest, way):
 @pytest.mark.parametrize("way", ["perf", "guided"])
 def test_kernel_chains_are_named_and_under_their_own_callers(stackfall, guest, way):
     recording = recorded(stackfall, guest, f"calls-{way}")
-    stacks = {s: n for s, n in recording.folded().items() if s[0] != "[truncated]"}
+    stacks = {s: n for s, n in recording.folded("--by", "none").items() if s[0] != "[truncated]"}
     assert share_under(stacks, "read_zero") > 0.05
     assert share_under(stacks, "vfs_read", among="read_zero") > 0.9
     assert share_under(stacks, "reads_zeros", among="read_zero") == 1
