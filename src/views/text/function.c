@@ -38,7 +38,8 @@ static void print_calls(const struct page *page, struct frames *frames,
     for (size_t i = 0; i < LESSER(parts->count, MOST_ROWS); i++) {
         const struct frame *frame = &parts->items[i].frame;
         const char *home = function_home(frames_function(frames, frame->function));
-        AUTO_FREE char *place = frame_location(frame->file, are_callers ? frame->line : 0, home);
+        AUTO_FREE char *place = frame_location(frame_is_users(frame) ? frame->file : NULL,
+                                               are_callers ? frame->line : 0, home);
         add_cost(&table, function, parts->items[i].total);
         table_cell(&table, "%s%s", frames_short_name(frames, frame->function),
                    frame->inlined && !are_callers ? " (inlined)" : "");

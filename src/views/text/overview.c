@@ -117,11 +117,13 @@ static void print_gpu(const struct page *page, struct profile *profile)
     const struct gpu_work *work = gpu_costliest_work(gpu, longest->first);
     AUTO_FREE char *site = site_name(&profile->frames, work->stack,
                                      recording_text(profile->recording, work->api), SITE_LINE);
-    page_paragraph(page, STYLE_PLAIN, "GPU: ", "%s; busy for %s of the %s from %s to its last work",
+    page_paragraph(page, STYLE_PLAIN,
+                   "GPU: ", "%s; busy for %s of the %s from %s to its last %swork",
                    figure_time(gpu->activities.total_ns).text,
                    figure_share(gpu->idle.busy_ns, gpu->idle.span_ns).text,
                    figure_time(gpu->idle.span_ns).text,
-                   gpu->idle.has_loop ? "the start of its loop" : "its first");
+                   gpu->idle.has_loop ? "the start of its loop" : "its first",
+                   gpu->unfinished.launches.count ? "finished " : "");
     page_paragraph(page, STYLE_BOLD, "", "Longest on the GPU: %s, %s%s%s", longest->labels[0],
                    figure_share(longest->sums[0], gpu->activities.total_ns).text,
                    *site ? ", from " : "", site);
