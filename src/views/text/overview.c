@@ -53,13 +53,20 @@ static void print_hottest(const struct page *page, struct profile *profile,
 {
     const struct hot_spots *spots = &profile->hot_spots;
     AUTO_FREE char *text = text_hot_spot(profile, spot);
-    page_paragraph(page, STYLE_BOLD, "Hottest: ", "%s%s", text,
+    uint32_t function = paths_frame(&profile->cpu.tree.paths, spot->path)->function;
+    uint64_t all = cpu_total_ns(&profile->cpu);
+    uint64_t total = 0;
+    VECTOR_EACH(cost, &profile->cpu.tree.functions)
+        total = cost->function == function ? cost->total : total;
+    AUTO_FREE char *whole = alloc_printf(" (%s with its callees)", figure_share(total, all).text);
+    bool tells_whole = !spot->callee && total >= spot->ns + all / 100 * NOTABLE_PERCENT &&
+                       !spots->all.items->is_start_up;
+    page_paragraph(page, STYLE_BOLD, "Hottest: ", "%s%s%s", text, tells_whole ? whole : "",
                    spots->all.items->is_start_up ? ", start-up aside" : "");
     if (!operands && page->is_brief)
         return;
     print_callers(page, profile, spot->path);
-    AUTO_FREE char *name = function_selector(
-        &profile->frames, paths_frame(&profile->cpu.tree.paths, spot->path)->function);
+    AUTO_FREE char *name = function_selector(&profile->frames, function);
     AUTO_FREE char *word = command_quote(name);
     AUTO_FREE char *command = alloc_printf("stackfall report --function %s", word);
     if (operands)
@@ -94,7 +101,8 @@ static void print_start_up(const struct page *page, struct profile *profile)
     AUTO_FREE char *loop =
         alloc_printf("%s until the GPU's loop began; `--from %.3f` leaves it out.%s",
                      figure_time(spots->steady_ns).text,
-                     (double)(spots->steady_ns / NS_PER_MS) / 1000, spots->import_ns ? " " : "");
+                     (double)(spots->steady_ns - spots->steady_ns % NS_PER_MS) / NS_PER_SECOND,
+                     spots->import_ns ? " " : "");
     AUTO_FREE char *imports =
         alloc_printf("%smports took %s, %s of CPU time.", spots->steady_ns ? "I" : "i",
                      figure_time(spots->import_ns).text,
@@ -146,9 +154,9 @@ static void print_cpu(const struct page *page, const struct profile *profile)
 {
     const struct cpu_profile *cpu = &profile->cpu;
     uint64_t all = cpu_total_ns(cpu);
-    AUTO_FREE char *system =
-        alloc_printf(", %s%s of it in the kernel", cpu_unsampled_ns(cpu) ? "at least " : "",
-                     figure_share(cpu->system_ns, all).text);
+    AUTO_FREE char *system = alloc_printf(
+        ", %s%s of it in the %skernel", cpu_unsampled_ns(cpu) ? "at least " : "",
+        figure_share(cpu->system_ns, all).text, profile->gpu.activities.rows.count ? "Linux " : "");
     page_paragraph(
         page, mostly_waited(profile) ? STYLE_WARNING : STYLE_PLAIN, "CPU: ", "%s%s%s",
         figure_time(all).text, cpu->system_ns > all / 100 * NOTABLE_SYSTEM_PERCENT ? system : "",
