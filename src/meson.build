@@ -252,7 +252,8 @@ fast_sources = unwinders[cpu]
 if cpu == 'mips'
   small_agent = {'override_options': ['optimization=s', 'b_sanitize=none']}
   no_tables = {'c_args': preloaded['c_args'] + ['-fno-asynchronous-unwind-tables']}
-  lto = cc.get_supported_link_arguments('-flto=1', '-flto-partition=one')
+  lto = cc.get_supported_link_arguments('-flto=1', '-flto-partition=one',
+                                        '-fno-move-loop-invariants')
   fast_sources = mips_walk_sources
   agent_sources += mips_rare_sources
 endif

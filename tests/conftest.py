@@ -157,7 +157,7 @@ def samples(stackfall, pipeline, build, scratch):
         commands = {
             "cpu": [build("endings.c"), "segfault"],
             "hot_lines": [build("hot_lines.c")],
-            "titles": [build("titles.c")],
+            "titles": ["sh", "-c", f"{build('titles.c')}; {build('deep.c')} 1 0.1; true"],
             "opencl": ["--heap=sample", pipeline, 0.2, 3],
             "heap": ["--heap", build("annotated.c", f"-I{ROOT / 'include'}")],
         }

@@ -23,7 +23,7 @@ def test_stacks_start_with_their_program_process_or_thread(samples):
     programs = by_root(recording.folded("--by", "program"))
     for program in report["programs"][:2]:
         assert programs[program["program"]] == pytest.approx(999 * program["cpu_seconds"], rel=0.05)
-    names = {f"{p['program']} (pid {p['pid']})" for p in report["processes"]}
+    names = {f"{p['title'] or p['program']} (pid {p['pid']})" for p in report["processes"]}
     assert 3 <= len(by_root(recording.folded("--by", "process")).keys() & names)
     names = {f"{t['name']} (thread {t['thread']})" for t in report["cpu"]["threads"]}
     assert by_root(recording.folded("--by", "thread")).keys() >= names

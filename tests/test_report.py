@@ -144,17 +144,12 @@ def test_programs_have_totals_and_processes_their_titles(samples):
     recording = samples("titles")
     report, text = recording.json(), recording.text("--all")
     worker = "shop: worker token=***"
-    assert [process["title"] for process in report["processes"]] == [
-        None,
-        worker,
-        worker,
-        "janitor",
-    ]
-    assert [(p["program"], p["processes"]) for p in report["programs"][:2]] == [
-        (worker, 2),
-        ("janitor", 1),
-    ]
-    assert f"Busiest program: {worker}" in head(recording.text()) and "hunter2" not in text
+    titles = [process["title"] for process in report["processes"] if process["program"] == "titles"]
+    assert titles == [None, worker, worker, "janitor"]
+    assert [p["program"] for p in report["programs"][:2]] == ["titles", "deep"]
+    assert re.search(r"Busiest program: titles, .* in [34] processes", head(recording.text()))
+    assert {row[-1] for row in table(text, "Processes")[:3]} == {worker, "janitor"}
+    assert "hunter2" not in text
     for title in ("Programs", "Processes"):
         for row in table(text, title)[:2]:
             seconds = float(row[1].removesuffix(" ms")) / 1000
@@ -173,3 +168,27 @@ def test_a_suggested_command_is_quoted_and_keeps_the_filters(stackfall, hot):
     text = succeed([stackfall.command, "report", "--from", "0.01", "it's $here.sfall"]).stdout
     words = shlex.split(text.splitlines()[-1].removeprefix("Every section: "))
     assert words == ["stackfall", "report", "--all", "--from", "0.01", "it's $here.sfall"]
+
+
+def test_a_kernel_is_taken_before_its_host_function(samples):
+    text = samples("work_busy").text("--function", "wait_for")
+    assert "GPU time:" in text and "CPU time:" not in text
+    assert "CPU time:" in samples("work_busy").text("--function", "wait_for@work")
+
+
+def test_namesakes_in_one_file_are_told_apart_by_a_line(stackfall):
+    Path("twins.py").write_text(
+        "first = lambda: sum(range(9000000))\n"
+        "second = lambda: sum(range(3000000))\n"
+        "first(), second()\n"
+    )
+    recording = stackfall.record("/usr/bin/python3", "twins.py")
+    assert "also matches '<lambda>@twins.py:2'" in recording.text("--function", "<lambda>")
+    rows = table(recording.text("--function", "<lambda>@twins.py:2"), "Source")
+    assert ["second" in row[-1] for row in rows if "%" in row[0]] == [True]
+
+
+def test_a_long_command_keeps_its_files_before_its_options(stackfall, build):
+    options = [f"-DOPTION_NUMBER_{i}" for i in range(9)]
+    text = stackfall.record("true", *options, "/a/long/directory/main.c").text()
+    assert text.startswith("true main.c ... (pid")

@@ -8,7 +8,7 @@ import { subjectOf } from "./subjects.js";
 
 /** Browsers limit how often a page may change its address. */
 const REST_MS = 120;
-const FROM_ADDRESS = "address";
+export const FROM_ADDRESS = "address";
 
 /**
  * How one key is written. `read` returns undefined for a value that does not fit this page.

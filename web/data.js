@@ -8,8 +8,8 @@
  *   with a path, the row "#N" is that path's Nth frame from the leaf
  * @typedef {Paragraph | TextTable} Block
  * @typedef {{path: number, depth?: number}} Site  the depth of the user's own frame, from the root
- * @typedef {Site & {cost: string, gravity: string, title: string, weight: number, start?: number,
- *   end?: number, image?: number, blocks: Block[]}} Finding
+ * @typedef {Site & {cost: string, gravity: string, title: string, weight: number, start: number,
+ *   end: number, image?: number, blocks: Block[]}} Finding
  * @typedef {{name: string, whole?: string, module: string, language: string, changes?: number[]}} Func
  *   in a comparison, for each weight: 1 if worse, -1 if better, 0 if within the noise
  * @typedef {{path: string, newer?: boolean, cut?: boolean, lines?: Record<number, string>}} SourceFile

@@ -1,5 +1,5 @@
 /* The flame graph, with its root at the top. */
-import { labelOf, processByImage, profile } from "./data.js";
+import { CPU, labelOf, processByImage, profile } from "./data.js";
 import { bar, button, element, menu, section, swatch } from "./dom.js";
 import { amount, count, moment, share } from "./figures.js";
 import {
@@ -69,7 +69,7 @@ function scopeText() {
   const isEstimate = parts.length && profile.weights[state.weight].thinned;
   if (!parts.length || profile.scope !== "the whole run")
     parts.push(`${parts.length ? "of " : ""}${profile.scope}`);
-  return `${isEstimate ? "about " : ""}${amount(state.weight, currentTree().total)} in ${parts.join(", ")}`;
+  return `${isEstimate ? "about " : ""}${amount(state.weight, currentTree().total)}${process && state.weight === CPU ? " sampled" : ""} in ${parts.join(", ")}`;
 }
 
 class Flame {

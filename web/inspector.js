@@ -147,8 +147,10 @@ export function addInspector() {
     const pressed = panel.querySelector("[aria-pressed=true]");
     (pressed ?? panel).focus();
   };
+  find("main").addEventListener("focusin", () => (origin = document.activeElement));
   const close = () => {
-    if (panel.contains(document.activeElement) && origin instanceof HTMLElement) origin.focus();
+    if (panel.contains(document.activeElement) && origin instanceof HTMLElement)
+      origin.focus({ preventScroll: true });
     change({ selection: "" });
   };
   watch([...FILTERS, "selection", "frame", "dark"], () => {
@@ -168,7 +170,6 @@ export function addInspector() {
       panel.contains(document.activeElement)
     )
       return;
-    origin = document.activeElement;
     focusStack();
   });
 }

@@ -1,5 +1,5 @@
 /* Puts the page together. */
-import { addressOf, followAddress } from "./address.js";
+import { FROM_ADDRESS, addressOf, followAddress } from "./address.js";
 import { profile } from "./data.js";
 import { element, find } from "./dom.js";
 import { addFlameGraph } from "./flame.js";
@@ -46,7 +46,7 @@ function addMenu() {
     point();
     find("nav").append(link);
   }
-  watch(["tab"], scrollToTab);
+  watch(["tab"], (gesture) => gesture === FROM_ADDRESS && scrollToTab());
 }
 
 addTheme();

@@ -25,14 +25,14 @@ export function widened({ start, end }) {
 /** The stack's own events; or if it has none of this weight, its calls.
  * @param {import("./data.js").Finding} finding */
 function spanOf({ path, weight, start, end }) {
-  if (end) return { start: start ?? 0, end };
+  if (end) return { start, end };
   if (!path) return null;
   const isUnder = pathsUnder(path);
   const length = Number(profile.weights[weight].isTime);
   return (
     spanAround(
       marksOf(weight)
-        .filter((mark) => isUnder[mark.path])
+        .filter((mark) => isUnder[mark.path] && mark.start >= start)
         .map((mark) => ({ start: mark.start, end: mark.start + length * mark.weight })),
     ) ?? spanAround(profile.tracks.flatMap(slicesOf).filter((slice) => slice.path === path))
   );

@@ -47,7 +47,12 @@ export function makeSpanFields() {
       const isEmpty = texts.every((text) => !text.trim());
       complain(isEmpty ? "" : complaintAbout(texts, [start, end]));
       isTyping = true;
-      if (!complaint.textContent) change({ span: isEmpty ? null : { start, end } });
+      if (!complaint.textContent)
+        change({
+          span: isEmpty
+            ? null
+            : { start: Math.max(start, profile.start), end: Math.min(end, profile.end) },
+        });
       isTyping = false;
     });
   const refill = () => {

@@ -28,7 +28,7 @@ export const defaults = {
   selection: "",
   /** The depth of the frame whose source the panel shows, once the reader has picked one. */
   frame: 0,
-  /** The ID of the section that the reader went to. */
+  /** The ID of the section that the reader went to, or last used. */
   tab: "",
 };
 
@@ -57,7 +57,10 @@ export function change(changes, gesture = "") {
   Object.assign(state, "selection" in changes ? { frame: 0 } : {}, changes);
   /** @param {Key} key */
   const differs = (key) => JSON.stringify(before[key]) !== JSON.stringify(state[key]);
-  for (const { react } of watchers.filter(({ keys }) => keys.some(differs))) react(gesture);
+  const section = document.activeElement?.closest("section");
+  const keys = /** @type {Key[]} */ (Object.keys(defaults));
+  if (section && !("tab" in changes) && keys.some(differs)) state.tab = section.id;
+  for (const { react } of watchers.filter((watcher) => watcher.keys.some(differs))) react(gesture);
 }
 
 /** Whether the process filter lets an image through. @param {number} image */

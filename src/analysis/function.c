@@ -11,8 +11,9 @@ enum match {
 };
 
 struct candidate {
-    uint32_t function;
+    struct frame frame; /* any of its frames */
     enum match match;
+    bool is_at_place;      /* it is where the name says, or the name does not say */
     enum metric_id metric; /* the first that it has a share of */
     uint64_t weight;
 };
@@ -32,55 +33,83 @@ static bool ends_in(const char *name, const char *wanted)
     return false;
 }
 
-static enum match match_name(const char *whole, const char *brief, const char *wanted)
+static enum match match(struct frames *frames, uint32_t function, const char *wanted)
 {
+    const char *brief = frames_short_name(frames, function);
+    const char *whole = frames_function(frames, function)->name;
     return text_equals(whole, wanted) || text_equals(brief, wanted) ? MATCH_WHOLE
            : ends_in(brief, wanted) || ends_in(whole, wanted)       ? MATCH_END
            : strcasestr(brief, wanted)                              ? MATCH_PART
                                                                     : MATCH_NONE;
 }
 
-static enum match match(struct frames *frames, uint32_t id, const char *wanted)
+/* A name to look for, split at its "@". */
+struct query {
+    char *name;
+    const char *place; /* or NULL */
+};
+
+static bool is_at(const struct frames *frames, const struct frame *frame, const char *place)
 {
-    const char *brief = frames_short_name(frames, id);
-    const struct function *function = frames_function(frames, id);
-    const char *at = strrchr(wanted, '@');
-    if (!at || at == wanted || !text_equals(at + 1, function_home(function)))
-        return match_name(function->name, brief, wanted);
-    AUTO_FREE char *name = alloc_printf("%.*s", (int)(at - wanted), wanted);
-    return match_name(function->name, brief, name);
+    if (!place || text_equals(place, function_home(frames_function(frames, frame->function))))
+        return true;
+    AUTO_FREE char *line = frame_location(frame->file, frame->line, NULL);
+    return text_equals(place, line);
 }
 
-DEFINE_ORDER(compare_candidates, struct candidate, DOWN(match) ?: UP(metric) ?: DOWN(weight) ?: UP(function))
-
-/* Returns the best match, or 0. */
-static uint32_t choose(struct weighed *weighed, const char *wanted, number_list *others)
+static int standing(const struct candidate *candidate)
 {
-    VECTOR(struct candidate) found = {0};
+    return candidate->frame.language == LANGUAGE_GPU ? 2 : frame_is_users(&candidate->frame);
+}
+
+DEFINE_ORDER(compare_candidates, struct candidate, DOWN(match) ?: COMPARE(standing(b), standing(a)) ?: UP(metric) ?: DOWN(weight) ?: UP(frame.function))
+
+typedef VECTOR(struct candidate) candidate_list;
+
+static void find_candidates(struct weighed *weighed, struct query query, candidate_list *found)
+{
     struct map index = {0};
     const struct paths *paths = &weighed->paths;
     METRICS_EACH(metric) {
         const load_list *loads = &weighed->loads[metric];
         AUTO_FREE uint64_t *totals = alloc_zeroed(loads->count + 1, sizeof *totals);
         for (uint32_t path = (uint32_t)loads->count; path-- > 1;) {
-            uint32_t function = paths_frame(paths, path)->function;
+            const struct frame *frame = paths_frame(paths, path);
             totals[path] += loads->items[path].weight;
             totals[paths->all.items[path].callers] += totals[path];
             if (!totals[path])
                 continue;
             struct candidate *candidate = VECTOR_ENTRY(
-                &found, &index, function, 0,
-                (struct candidate){function, match(paths->names, function, wanted), metric});
+                found, &index, frame->function, 0,
+                (struct candidate){*frame, match(paths->names, frame->function, query.name),
+                                   .metric = metric});
             candidate->weight += candidate->metric == metric ? totals[path] : 0;
+            candidate->is_at_place |= candidate->match && is_at(paths->names, frame, query.place);
         }
     }
-    VECTOR_SORT(&found, compare_candidates);
-    uint32_t best = found.count && found.items->match > MATCH_PART ? found.items->function : 0;
-    VECTOR_EACH(candidate, &found)
-        if (candidate->function != best && candidate->match > (best ? MATCH_PART : MATCH_NONE))
-            *VECTOR_ADD(others) = candidate->function;
-    VECTOR_FREE(&found);
     map_deinit(&index);
+    VECTOR_KEEP(candidate, found, candidate->match);
+    VECTOR_EACH(candidate, found)
+        candidate->match = candidate->is_at_place ? candidate->match : MATCH_PART;
+    VECTOR_SORT(found, compare_candidates);
+}
+
+/* Returns the best match, or 0. */
+static uint32_t choose(struct weighed *weighed, const char *wanted, frame_list *others)
+{
+    AUTO_FREE char *name = alloc_printf("%s", wanted);
+    char *at = strrchr(name, '@');
+    at = at && at > name && !text_equals(at, "@plt") ? at : NULL;
+    if (at)
+        *at = '\0';
+    candidate_list found = {0};
+    find_candidates(weighed, (struct query){name, at ? at + 1 : NULL}, &found);
+    uint32_t best =
+        found.count && found.items->match > MATCH_PART ? found.items->frame.function : 0;
+    VECTOR_EACH(candidate, &found)
+        if (!best || (candidate->frame.function != best && candidate->match > MATCH_PART))
+            *VECTOR_ADD(others) = candidate->frame;
+    VECTOR_FREE(&found);
     return best;
 }
 
@@ -186,7 +215,7 @@ static void function_profile_deinit(struct function_profile *result)
 }
 
 void function_profiles_make(struct profile *profile, const char *name, function_profiles *list,
-                            number_list *others)
+                            frame_list *others)
 {
     struct weighed weighed = {0};
     paths_init(&weighed.paths, &profile->frames);
@@ -214,14 +243,23 @@ void function_profiles_deinit(function_profiles *list)
     VECTOR_FREE(list);
 }
 
-char *function_selector(struct frames *frames, uint32_t function)
+char *function_selector(struct frames *frames, const struct frame *frame)
 {
-    const char *brief = frames_short_name(frames, function);
-    const struct function *own = frames_function(frames, function);
+    const char *brief = frames_short_name(frames, frame->function);
+    const struct function *own = frames_function(frames, frame->function);
     const char *name = text_ends_with(brief, "...") ? own->name : brief;
-    for (uint32_t other = 1; other < frames->functions.count; other++)
-        if (frames_function(frames, other)->name == own->name && *function_home(own) &&
-            !text_equals(function_home(frames_function(frames, other)), function_home(own)))
-            return alloc_printf("%s@%s", name, function_home(own));
-    return alloc_printf("%s", name);
+    const char *home = function_home(own);
+    bool has_namesake = false;
+    bool has_twin = false;
+    for (uint32_t id = 1; id < frames->functions.count; id++) {
+        const struct function *other = frames_function(frames, id);
+        bool is_namesake = id != frame->function &&
+                           (other->name == own->name || (other->language == LANGUAGE_GPU &&
+                                                         frames_short_name(frames, id) == brief));
+        has_namesake |= is_namesake;
+        has_twin |= is_namesake && text_equals(function_home(other), home);
+    }
+    AUTO_FREE char *place =
+        frame_location(has_twin && frame->line ? frame->file : NULL, frame->line, home);
+    return has_namesake && *place ? alloc_printf("%s@%s", name, place) : alloc_printf("%s", name);
 }

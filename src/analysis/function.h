@@ -35,12 +35,13 @@ struct function_profile {
 typedef VECTOR(struct function_profile) function_profiles;
 
 /* Fills the empty list with an entry for each metric that the function has a share of. `name` is a
- * whole name, a short one, or the end of either. If several functions match, the heaviest is taken,
- * and the others go into `others`. If none does, `others` gets those that contain `name`. */
+ * whole name, a short one, or the end of either. If several functions match, a kernel is taken
+ * before the user's function, that before a library's, and else the heaviest; and the others go
+ * into `others`. If none does, `others` gets those that contain `name`. */
 void function_profiles_make(struct profile *profile, const char *name, function_profiles *list,
-                            number_list *others);
+                            frame_list *others);
 void function_profiles_deinit(function_profiles *list);
 
-/* The caller frees the result: a name for function_profiles_make() that picks this function even
- * where another has the same name, as in "forward@model.py". */
-char *function_selector(struct frames *frames, uint32_t function);
+/* The caller frees the result: a name for function_profiles_make() that picks the frame's function
+ * even where others have its name, as in "forward@model.py" or "<lambda>@model.py:12". */
+char *function_selector(struct frames *frames, const struct frame *frame);

@@ -5,6 +5,8 @@
 #include "model/foreign_numbers.h"
 #include "model/signal_names.h"
 
+#include <limits.h>
+
 #define LONGEST_HANDLER_NS (5 * NS_PER_SECOND)
 
 void processes_init(struct processes *processes, struct recording *recording)
@@ -78,11 +80,14 @@ static char *join_command(const struct recording *recording, uint32_t string)
 static void read_names(const struct recording *recording, struct process *process)
 {
     const char *path = recording_text(recording, process->image->command);
-    const char *file = strstr(path, ": ") || *path == '[' ? path : text_basename(path);
+    const char *colon = strstr(path, ": ");
+    AUTO_FREE char *file = alloc_printf("%.*s", colon ? (int)(colon - path) : INT_MAX, path);
     AUTO_FREE char *padded = alloc_printf("%s", recording_text(recording, process->image->title));
     const char *title = text_trim(padded);
     process->title = *title ? alloc_printf("%s", title) : NULL;
-    process->program = alloc_printf("%s", *title ? title : *file ? file : "[unknown]");
+    process->program = alloc_printf("%s", !*file         ? "[unknown]"
+                                          : *file == '[' ? file
+                                                         : text_basename(file));
 }
 
 static void read_header(struct processes *processes, struct process *process)

@@ -20,7 +20,7 @@ struct process {
     bool launched; /* it is, or became, the program that the launcher started */
     char *command;
     char *title;   /* the one that it set for itself, or NULL */
-    char *program; /* its title, or else the name of its file */
+    char *program; /* the name of its file */
 
     enum journal_ending ending; /* ENDING_UNKNOWN while live, or after an unseen SIGKILL */
     int ending_value;

@@ -29,10 +29,11 @@ char *roots_name(const struct profile *profile, enum root_kind kind, uint32_t im
     if (kind == ROOT_THREAD && named->id)
         return alloc_printf("%s (thread %u)", recording_text(profile->recording, named->name),
                             named->id);
+    const char *name = process->title ? process->title : process->program;
     if (ranks_include(&profile->ranks, process->image))
-        return alloc_printf("%s (rank %u, pid %u)", process->program, process->image->header.rank,
+        return alloc_printf("%s (rank %u, pid %u)", name, process->image->header.rank,
                             process->image->header.pid);
-    return alloc_printf("%s (pid %u)", process->program, process->image->header.pid);
+    return alloc_printf("%s (pid %u)", name, process->image->header.pid);
 }
 
 static uint32_t copy_under(struct weighing *weighing, uint32_t root, uint32_t path)

@@ -77,8 +77,8 @@ bool text_starts_word(const char *at)
     unsigned char here = (unsigned char)*at;
     if (before >= 0x80 || here >= 0x80)
         return false;
-    return !isalnum(here) || (isupper(here) && isalpha(before) &&
-                              (islower(before) || islower((unsigned char)at[1])));
+    return !isalnum(here) ||
+           (isupper(here) && isalpha(before) && (islower(before) || islower((unsigned char)at[1])));
 }
 
 char *text_fit(const char *text, size_t width)

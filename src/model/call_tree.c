@@ -154,7 +154,8 @@ void call_tree_fold(const struct call_tree *tree, bool own_code, struct call_tre
             is_hidden || recursive ? parent : child_of(folded, parent, node->function);
         mergers[i] = (struct merger){merged, is_users ? merged : above.last_users};
         folded->nodes.items[merged].recursive |= recursive;
-        folded->nodes.items[merged].self += node->self;
+        *(is_hidden ? &folded->nodes.items[merged].total : &folded->nodes.items[merged].self) +=
+            node->self;
     }
     total_and_link(folded);
 }

@@ -71,12 +71,15 @@ static const struct row {
 
     {OWNER_LIBRARY_SOURCE, SOURCE_PATH,
      "/usr/include/* /usr/lib/gcc/* */include/c++/* /usr/local/cuda* */targets/*/include/* "
-     "*-packages/* /rustc/* /usr/src/rustc-* */.cargo/registry/* /usr/lib/go* /usr/share/go* "
+     "*-packages/* /rustc/* /rust/deps/* /usr/src/rustc-* */.cargo/registry/* /usr/lib/go* "
+     "/usr/share/go* "
      "/usr/local/go/* */pkg/mod/*",
      NATIVE_CODE},
     {OWNER_LIBRARY_SOURCE, FUNCTION, "runtime.*", IN(GO)},
     {OWNER_LIBRARY_SOURCE, FUNCTION, "<core::* <std::*", IN(RUST)},
-    {OWNER_INSTALLED, SOURCE_PATH, "*/torchinductor_*/*", IN(PYTHON)},
+    /* Code that torch.compile writes, and the scripts that start installed packages. */
+    {OWNER_INSTALLED, SOURCE_PATH, "*/torchinductor_*/* /usr/bin/* *venv/bin/* */envs/*/bin/*",
+     IN(PYTHON)},
     {OWNER_BACKWARD_PASS, FUNCTION, "torch::autograd::Engine::*", IN(CPP)},
 
     {OWNER_TEST_FRAMEWORK, FUNCTION,

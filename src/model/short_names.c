@@ -58,7 +58,8 @@ static void put(struct spelling *spelling, struct excerpt excerpt)
 {
     size_t at = spelling->text.count;
     VECTOR_EXTEND(&spelling->text, at + excerpt_size(excerpt));
-    memcpy(spelling->text.items + at, excerpt.start, excerpt_size(excerpt));
+    if (excerpt.start)
+        memcpy(spelling->text.items + at, excerpt.start, excerpt_size(excerpt));
 }
 
 static bool is_among(struct excerpt word, const char *list)

@@ -2,7 +2,8 @@
  *
  * A name loses its return type, parameters and namespaces. It keeps its class, and of its template
  * arguments the one that says what it does: "vectorized_elementwise_kernel<add>". Names that would
- * then be alike get back just what tells them apart. What is still too long loses its last words. */
+ * then be alike get back just what tells them apart. What is still too long loses its last words.
+ */
 #pragma once
 
 #include "model/owners.h"

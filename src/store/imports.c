@@ -54,8 +54,8 @@ static char *module_name(const char *file)
 uint32_t imports_add_stack(struct recording *recording, uint32_t callers, uint32_t place)
 {
     struct place frame = recording->places.items[place];
-    bool follows_importlib =
-        text_equals(recording_text(recording, recording_leaf(recording, callers)->name), NAME_IMPORT);
+    bool follows_importlib = text_equals(
+        recording_text(recording, recording_leaf(recording, callers)->name), NAME_IMPORT);
     const char *file = place_text(recording, &frame, PLACE_FILE);
     if (is_importlib(recording, &frame)) {
         if (follows_importlib)

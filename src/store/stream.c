@@ -1,5 +1,6 @@
 #include "store/stream.h"
 
+#include "base/text.h"
 #include "store/secrets.h"
 
 #define BIT(field) (1U << (field))
@@ -132,13 +133,23 @@ static uint32_t without_secrets(struct recording *recording, uint32_t command)
     return string_pool_add_bytes(&recording->strings, masked, size);
 }
 
+/* The agent cuts a long name at a byte, which may be within a character. */
+static uint32_t in_whole_characters(struct recording *recording, uint32_t name)
+{
+    const char *start = recording_text(recording, name);
+    const char *end = start;
+    for (const char *at = start; *at;)
+        end = text_next(&at) == TEXT_INVALID ? end : at;
+    return string_pool_add_bytes(&recording->strings, start, (size_t)(end - start));
+}
+
 static void define_thread(struct stream *stream, const uint64_t *fields)
 {
     struct recording *recording = stream->recording;
     stream->thread = recording_add_thread(recording, owner_of(stream), (uint32_t)fields[THREAD_ID]);
     struct recorded_thread *thread = &recording->threads.items[stream->thread];
     uint32_t name = (uint32_t)fields[THREAD_NAME];
-    uint32_t given = (uint32_t)fields[THREAD_GIVEN_NAME];
+    uint32_t given = in_whole_characters(recording, (uint32_t)fields[THREAD_GIVEN_NAME]);
     thread->system_name = name;
     if (!thread->is_labelled && (given || !thread->has_given_name))
         thread->name = given ? given : name;

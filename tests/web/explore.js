@@ -138,6 +138,9 @@ const scenarios = {
     await has(page, "#inspector .here", "the frequent call");
     await chooseRow(page, "functions", "wipe");
     await has(page, "#inspector .here", "the library call");
+    await page.reload();
+    await has(page, "#inspector .here", "the library call");
+    assert.ok((await page.locator("#functions").boundingBox()).y < page.viewportSize().height / 2);
     await page.locator("#flame canvas").click({ position: { x: 5, y: 5 } });
     assert.ok(await page.locator("#inspector").isHidden());
   },
@@ -190,7 +193,7 @@ const scenarios = {
 
   async processes(page) {
     const name = `janitor (pid ${facts.pid})`;
-    assert.deepEqual((await column(page, "programs-table", 2)).slice(0, 2), ["2", "1"]);
+    assert.deepEqual((await column(page, "programs-table", 3)).slice(0, 2), ["titles", "deep"]);
     const height = async () => (await page.locator("#timeline canvas").boundingBox()).height;
     const all = await height();
     await chooseRow(page, "processes-table", name);
@@ -198,16 +201,16 @@ const scenarios = {
     assert.ok(Math.abs(parseFloat(await text(page, "#scope")) - 200) < 30);
     await drawn(page);
     assert.ok((await height()) < all);
-    await page.locator("#process").selectOption({ label: "Every shop: worker token=***" });
-    assert.ok(Math.abs(parseFloat(await text(page, "#scope")) - 400) < 60);
+    await page.locator("#process").selectOption({ label: "Every titles" });
+    assert.ok(Math.abs(parseFloat(await text(page, "#scope")) - 600) < 90);
     await page.locator("#process").selectOption("");
     await page.locator("#roots").selectOption("program");
     await page.locator("#flame canvas").press("ArrowDown");
-    await has(page, "#flame-status", "shop: worker");
+    await has(page, "#flame-status", "titles");
     await page.keyboard.press("ArrowRight");
     await page.keyboard.press("Enter");
     await page.reload();
-    await has(page, "#flame-status", "Zoomed to janitor");
+    await has(page, "#flame-status", "Zoomed to deep");
   },
 
   async part(page) {
@@ -221,6 +224,7 @@ const scenarios = {
       await has(page, "#span-complaint", complaint);
     }
     await type(page, "#from", "200 ms");
+    await type(page, "#to", "500");
     await has(page, "#scope", "0.200 s to 0.300 s");
     await type(page, "#to", "0,15");
     await has(page, "#span-complaint", "must end after");

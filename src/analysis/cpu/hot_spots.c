@@ -114,7 +114,10 @@ static void add_time(struct search *search, uint32_t path, uint64_t ns, bool is_
     uint32_t end = custody.owner   ? custody.owner
                    : custody.named ? custody.named
                                    : or_library(paths, path);
-    uint32_t called = custody.owner && custody.has_left ? or_library(paths, custody.callee) : 0;
+    uint32_t below = custody.owner ? (custody.has_left ? custody.callee : 0)
+                     : custody.named && custody.named != path ? path
+                                                              : 0;
+    uint32_t called = or_library(paths, below);
     uint32_t callee = paths_frame(paths, called)->function;
     uint32_t line = paths->all.items[end].frame;
     struct hot_spot *spot =

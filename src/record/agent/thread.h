@@ -74,7 +74,7 @@ struct agent_thread {
     uint64_t stack_pointers[JOURNAL_MAX_DEPTH + 1]; /* only if there is an interpreter */
     struct interpreted_frame interpreted[JOURNAL_MAX_DEPTH];
     char given_name[THREAD_GIVEN_NAME_SIZE]; /* see THREAD_GIVEN_NAME */
-    char text[THREAD_TEXT_SIZE]; /* scratch space for building a name */
+    char text[THREAD_TEXT_SIZE];             /* scratch space for building a name */
     struct definitions definitions;
 };
 
@@ -145,7 +145,8 @@ static inline void thread_leave_quickly(struct agent_thread *thread)
     thread->busy = false;
 }
 
-/* Between enter and leave: records the thread's names and the process's title, if they have changed. */
+/* Between enter and leave: records the thread's names and the process's title, if they have
+ * changed. */
 void thread_update_name(struct agent_thread *thread);
 
 /* The agent's own stack for this thread, of THREAD_STACK_SIZE bytes. */

@@ -99,7 +99,7 @@ const void *python_attribute(const struct python_layout *layout, const void *obj
     const uintptr_t *words = object;
     const uintptr_t *class = python_word(object, OBJECT_CLASS);
     bool is_managed = layout->values && class[CLASS_FLAGS] & HAS_MANAGED_DICTIONARY;
-    if (!is_managed && (intptr_t)class[CLASS_DICTIONARY_OFFSET] <= 0)
+    if (!is_managed && (intptr_t) class[CLASS_DICTIONARY_OFFSET] <= 0)
         return NULL;
     uintptr_t slot = is_managed ? words[OBJECT_DICTIONARY]
                                 : PYTHON_MEMBER(uintptr_t, object, class[CLASS_DICTIONARY_OFFSET]);

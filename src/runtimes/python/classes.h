@@ -1,4 +1,5 @@
-/* Reads the attributes of classes and their instances without the GIL. For use within memory_try(). */
+/* Reads the attributes of classes and their instances without the GIL. For use within memory_try().
+ */
 #pragma once
 
 #include "runtimes/python/code.h"

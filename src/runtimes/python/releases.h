@@ -149,8 +149,9 @@ struct code_3_14 {
     AT(type, code), AT(type, previous), AT(type, instruction), AT(type, locals), \
         .size = sizeof(struct type)
 #define CODE(type) AT(type, first_line), AT(type, file), AT(type, name), AT(type, lines)
-#define CODE_WITH_INSTRUCTIONS(type) \
-    CODE(type), AT(type, qualified_name), AT(type, first_traceable), .size = offsetof(struct type, instructions)
+#define CODE_WITH_INSTRUCTIONS(type)                                 \
+    CODE(type), AT(type, qualified_name), AT(type, first_traceable), \
+        .size = offsetof(struct type, instructions)
 
 static const struct python_layout python_layouts[] = {
     {

@@ -46,7 +46,8 @@ static void write_table(void *context, const struct table *table)
     json_end_object(json);
 }
 
-/* What a finding's "Show" goes to. Without a span, the page takes that of the path's events. */
+/* What a finding's "Show" goes to. Without `end_ns`, the page takes the span of the path's
+ * events from `start_ns` on. */
 struct target {
     enum metric_id metric;
     uint32_t path;
@@ -71,10 +72,8 @@ static void begin_finding(struct html *html, const char *cost, const char *gravi
         html_write_site(html, target->path, target->stack, target->api);
     else
         html_write_path(html, "path", target->path);
-    if (target->end_ns) {
-        json_integer(json, "start", target->start_ns);
-        json_integer(json, "end", target->end_ns);
-    }
+    json_integer(json, "start", target->start_ns);
+    json_integer(json, "end", target->end_ns);
     if (target->process)
         json_integer(json, "image",
                      (uint64_t)(target->process - html->profile->processes.all.items));
@@ -106,11 +105,13 @@ static struct target target_of(struct html *html, const struct ranked_finding *f
     if (finding->kind != RANKED_GPU || finding->gpu->kind == FINDING_THRASHING)
         return target;
     const struct finding *gpu = finding->gpu;
-    target.metric = gpu->next_stack || gpu->kind == FINDING_FAILED_CALL ? METRIC_CPU : METRIC_GPU;
+    target.metric = gpu->kind == FINDING_HOST_WORK || gpu->kind == FINDING_FAILED_CALL ? METRIC_CPU
+                                                                                       : METRIC_GPU;
     if (gpu->kind == FINDING_HOST_WORK) {
-        /* Without samples of the host's work, the span must reach into the delayed launch. */
         target.start_ns = gpu->longest_end_ns - gpu->longest_ns;
-        target.end_ns = gpu->longest_end_ns + (gpu->next_stack ? 0 : gpu->busy_ns / gpu->count);
+        target.end_ns = gpu->longest_end_ns;
+    } else if (gpu->kind == FINDING_LAUNCH_BOUND) {
+        target.start_ns = html->profile->gpu.idle.steady_ns;
     }
     return target;
 }

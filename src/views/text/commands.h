@@ -3,8 +3,8 @@
 
 #include <stddef.h>
 
-/* A recorded command in at most `width` columns. Its paths lose their directories first, and then
- * its last words go. */
+/* A recorded command in at most `width` columns. Its paths lose their directories first. Then
+ * its options go, which the commands of a build have in common, and then its last words. */
 char *command_fit(const char *command, size_t width);
 
 /* One word for a POSIX shell, in quotes if it needs them. */

@@ -70,7 +70,7 @@ static char *next_command(struct profile *profile, const struct ranked_finding *
     struct frame site = site_frame(&profile->frames, finding->stack, finding->api);
     if (finding->gpu->kind == FINDING_THRASHING || !frame_is_users(&site))
         return alloc_printf("stackfall export --format html -o stackfall.html");
-    AUTO_FREE char *name = function_selector(&profile->frames, site.function);
+    AUTO_FREE char *name = function_selector(&profile->frames, &site);
     AUTO_FREE char *word = command_quote(name);
     return alloc_printf("stackfall report --function %s", word);
 }

@@ -180,12 +180,12 @@ static void print_metric(const struct page *page, struct profile *profile,
 }
 
 /* The caller frees the result. */
-static char *list_others(struct frames *frames, const number_list *others)
+static char *list_others(struct frames *frames, const frame_list *others)
 {
     struct text_stream stream;
     FILE *out = text_stream_open(&stream);
     for (size_t i = 0; i < LESSER(others->count, MOST_OTHERS); i++) {
-        AUTO_FREE char *name = function_selector(frames, others->items[i]);
+        AUTO_FREE char *name = function_selector(frames, &others->items[i]);
         AUTO_FREE char *word = command_quote(name);
         fprintf(out, "%s%s", i ? ", " : "", word);
     }
@@ -199,7 +199,7 @@ bool view_function(struct profile *profile, FILE *out, const char *name, const c
 {
     struct page page = page_for(out);
     function_profiles found = {0};
-    number_list others = {0};
+    frame_list others = {0};
     function_profiles_make(profile, name, &found, &others);
     AUTO_FREE char *alike = list_others(&profile->frames, &others);
     VECTOR_FREE(&others);

@@ -5,6 +5,7 @@
 
 #define NOTABLE_SYSTEM_PERCENT 2
 #define NOTABLE_PERCENT 10
+#define NOTABLE_NAMELESS_PERCENT 25
 #define MOST_CALLERS 3
 #define LEAST_WAITING_NS (100 * NS_PER_MS)
 
@@ -66,7 +67,8 @@ static void print_hottest(const struct page *page, struct profile *profile,
     if (!operands && page->is_brief)
         return;
     print_callers(page, profile, spot->path);
-    AUTO_FREE char *name = function_selector(&profile->frames, function);
+    AUTO_FREE char *name =
+        function_selector(&profile->frames, paths_frame(&profile->cpu.tree.paths, spot->path));
     AUTO_FREE char *word = command_quote(name);
     AUTO_FREE char *command = alloc_printf("stackfall report --function %s", word);
     if (operands)
@@ -165,7 +167,7 @@ static void print_cpu(const struct page *page, const struct profile *profile)
             : "");
     const struct program *busiest = profile->programs.items;
     if (profile->programs.count > 1 && busiest[1].cpu_ns >= all / 100 * LEAST_BRIEF_PERCENT) {
-        bool is_one = busiest->processes == 1 && !busiest->first->title;
+        bool is_one = busiest->processes == 1;
         AUTO_FREE char *name =
             command_fit(is_one ? busiest->first->command : busiest->name, SHORT_NAME_WIDTH);
         AUTO_FREE char *who =
@@ -185,7 +187,8 @@ static void print_nameless(const struct page *page, const struct profile *profil
     const struct paths *paths = &profile->cpu.tree.paths;
     const char *name =
         first->path ? paths_function(paths, paths_frame(paths, first->path))->name : "";
-    if (*name == '[' && !first->is_start_up && (!hottest || first->ns > 2 * hottest->ns))
+    if (*name == '[' && !first->is_start_up &&
+        first->ns >= cpu_total_ns(&profile->cpu) / 100 * NOTABLE_NAMELESS_PERCENT)
         page_paragraph(page, STYLE_WARNING, "", "%s of CPU time is in %s%s",
                        figure_share(first->ns, cpu_total_ns(&profile->cpu)).text, name,
                        hottest ? ". Of the rest:" : ".");

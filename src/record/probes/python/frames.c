@@ -220,8 +220,9 @@ place_of(struct reader *reader, struct code_entry *table, const struct python_la
                     entry->summary == python_code_summary(layout, (const void *)code);
     if (UNLIKELY(!is_known) && is_doubtful && !probe(reader, (const void *)code, layout->code.size))
         return NULL;
-    return LIKELY(is_known) || learn_place(reader, entry, (const void *)code, position, frame) ? entry
-                                                                                        : NULL;
+    return LIKELY(is_known) || learn_place(reader, entry, (const void *)code, position, frame)
+               ? entry
+               : NULL;
 }
 
 static inline __attribute__((always_inline)) const void *

@@ -26,10 +26,9 @@ static void read_class(void *context)
 {
     const struct query *query = context;
     const void *code = code_in(query);
-    const char *class =
-        PYTHON_MEMBER(int, code, PYTHON_OLD_ARGUMENT_COUNT)
-            ? python_class_with_method(query->layout, first_local(query), code)
-            : NULL;
+    const char *class = PYTHON_MEMBER(int, code, PYTHON_OLD_ARGUMENT_COUNT)
+                            ? python_class_with_method(query->layout, first_local(query), code)
+                            : NULL;
     if (!class)
         return;
     builder_add_char(query->text, '\0');
