@@ -198,14 +198,16 @@ static void put_arguments(struct spelling *spelling, struct excerpt arguments, s
     put(spelling, excerpt_of(shown ? ">" : ""));
 }
 
-/* Rust names a trait's method "<Type as Trait>::method". Only the type is kept. */
+/* Rust names a trait's method "<Type as Trait>::method", and another "<impl Type>::method". Only
+ * the type is kept. */
 static void put_part_name(struct spelling *spelling, const struct name_part *part)
 {
     struct excerpt name = part->name;
     if (excerpt_starts_with(name, "<") && !is_lambda(part) && name.end[-1] == '>' &&
         excerpt_size(name) > 2) {
+        name.start += excerpt_starts_with(name, "<impl ") ? strlen("<impl ") : 1;
         const char *as = memmem(name.start, excerpt_size(name), " as ", strlen(" as "));
-        put_type(spelling, (struct excerpt){name.start + 1, as ? as : name.end - 1}, 0);
+        put_type(spelling, (struct excerpt){name.start, as ? as : name.end - 1}, 0);
     } else if (excerpt_starts_with(name, "{lambda") || excerpt_starts_with(name, "<lambda(")) {
         const char *number = memrchr(name.start, '#', excerpt_size(name));
         put(spelling, excerpt_of("lambda"));

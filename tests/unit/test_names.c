@@ -73,6 +73,7 @@ TEST(other_languages_lose_their_packages)
           {"github.com/acme/shop/cart.(*Cart).Add", "cart.(*Cart).Add", LANGUAGE_GO},
           {"<alloc::vec::Vec<T> as core::ops::drop::Drop>::drop", "Vec::drop", LANGUAGE_RUST},
           {"core::str::<impl str>::parse", "str::parse", LANGUAGE_RUST},
+          {"alloc::slice::<impl [T]>::sort", "[T]::sort", LANGUAGE_RUST},
           {"app::largest::<u32>", "largest", LANGUAGE_RUST},
           {"app::parse::{{closure}}", "parse::{{closure}}", LANGUAGE_RUST},
           {"import torch.nn", "import torch.nn", LANGUAGE_PYTHON},

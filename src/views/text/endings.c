@@ -8,6 +8,7 @@
 #include <signal.h>
 
 #define MOST_CRASHES 3
+#define MOST_COMMAND_WIDTH 60
 
 static const char *known_name(const struct process *process, int number)
 {
@@ -51,7 +52,8 @@ char *text_process(const struct profile *profile, uint32_t image)
 static void print_headline(const struct page *page, const struct profile *profile,
                            const struct process *process)
 {
-    AUTO_FREE char *command = command_fit(process->command, page->width * 2 / 5);
+    AUTO_FREE char *command =
+        command_fit(process->command, LESSER(page->width * 2 / 5, MOST_COMMAND_WIDTH));
     AUTO_FREE char *rank = alloc_printf("rank %u, ", process->image->header.rank);
     AUTO_FREE char *who = alloc_printf("%s (%spid %u)", command,
                                        ranks_include(&profile->ranks, process->image) ? rank : "",

@@ -30,10 +30,15 @@ static void print_callers(const struct page *page, struct profile *profile, uint
     static const char lead[] = "  Called from ";
     const struct paths *paths = &profile->cpu.tree.paths;
     AUTO_FREE char *chain = NULL;
-    uint32_t last = paths_frame(paths, path)->function;
+    const struct frame *spot = paths_frame(paths, path);
+    uint32_t last = spot->function;
     for (size_t count = 0; count < MOST_CALLERS && (path = paths->all.items[path].callers);) {
         const struct frame *frame = paths_frame(paths, path);
-        if (!frame_is_users(frame) || frame->function == last ||
+        /* The `main` that the Rust compiler writes has no line, in a program that has lines. */
+        bool is_generated =
+            spot->line && !frame->line &&
+            paths_function(paths, frame)->module == paths_function(paths, spot)->module;
+        if (!frame_is_users(frame) || frame->function == last || is_generated ||
             !function_has_name(paths_function(paths, frame)))
             continue;
         AUTO_FREE char *place = site_describe(&profile->frames, frame, SITE_WITH_FUNCTION);
