@@ -208,9 +208,11 @@ def test_ptrace_weighs_bursts_and_threads_by_their_cpu_time(stackfall, start, bu
         tasks = [Path(f"/proc/{target.pid}/task").glob("*/schedstat") for target in targets]
         return [sum(int(t.read_text().split()[0]) for t in some) / 1e9 for some in tasks]
 
-    before = clocks()
+    before, began = clocks(), time.monotonic()
     recording = stackfall.attach(*[t.pid for t in targets], options=["--sampler=ptrace", "-d2"])
-    used = [after - start for start, after in zip(before, clocks())]
+    # The targets also work while the command starts and seals.
+    recorded = 2 / (time.monotonic() - began)
+    used = [(after - start) * recorded for start, after in zip(before, clocks())]
     assert recording.seconds_under("bursts") == pytest.approx(used[0], rel=0.3)
     both = recording.seconds_under("sorter") + recording.seconds_under("formatter")
     assert both == pytest.approx(used[1], rel=0.2)

@@ -2,6 +2,7 @@
 are never made again: a new version of the format gets a directory of its own."""
 
 import json
+from collections import Counter
 
 import pytest
 from harness import ROOT, Recording
@@ -29,12 +30,31 @@ def facts(recording):
     if ".sealed" in recording.path.name:
         found["bytes"] = pick(filter(None, [report["heap"]]), "bytes peak_bytes")
         found["functions"] = pick(report["cpu"]["functions"], "function file self_seconds")
-        found["sites"] = sorted({row["site"]["function"] for row in leaks["leaks"] if row["site"]})
+        found["sites"] = {frame["function"] for row in leaks["leaks"] for frame in row["stack"]}
     return found
+
+
+def with_imports_as_one(functions):
+    """Release 0.1.0 showed importlib's frames and `<module>` where today's shows `import name`.
+    A function without time of its own has no file, so importlib's cannot be told among those."""
+    if not any("importlib" in (file or "") or name == "[import]" for name, file, _ in functions):
+        return functions
+    own = Counter()
+    for name, file, seconds in functions:
+        is_import = name in ("[import]", "<module>") or name.startswith("import ")
+        is_import = is_import or (file or "").startswith("<frozen importlib")
+        own["[import]" if is_import else (name, file)] += round(seconds * 1e9)
+    return +own
 
 
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_released_recording_opens_whole(stackfall, sanitized, path):
-    assert facts(Recording(stackfall, path)) == json.loads(path.with_suffix(".json").read_text())
+    found = facts(Recording(stackfall, path))
+    first = json.loads(path.with_suffix(".json").read_text())
+    # A site was the allocator's caller. Now it is the user's line, further out in the same stack.
+    assert set(first.pop("sites", [])) <= found.pop("sites", set())
+    for side in (found, first):
+        side["functions"] = with_imports_as_one(side.get("functions", []))
+    assert found == first
     for form in ("html", "chrome"):
         assert sanitized("export", "--format", form, "-o", form, path).returncode == 0

@@ -31,15 +31,16 @@ static void show(struct profile *profile, FILE *out, uint32_t choice)
 {
     static exporter *const exports[] = {export_folded, export_pprof,  export_chrome,
                                         export_html,   export_sqlite, export_speedscope,
-                                        export_nvvp,   export_junit};
+                                        export_nvvp,   export_junit,  export_svg};
     struct error error;
     uint32_t view = choice % (COUNT_OF(exports) + 4);
     choice /= COUNT_OF(exports) + 4;
     if (view < COUNT_OF(exports)) {
-        exports[view](&(struct export_request){profile, choice % METRICS, .without_sources = true},
+        exports[view](&(struct export_request){profile, choice % METRICS, .without_sources = true,
+                                               .roots = choice / METRICS % ROOT_KINDS},
                       out, &error);
     } else if (view == COUNT_OF(exports)) {
-        view_text(profile, out, false);
+        view_text(profile, out, &(struct report_style){"r.sfall", .has_all = choice % 2});
         view_leaks_text(profile, out);
     } else if (view == COUNT_OF(exports) + 1) {
         view_json(profile, out);

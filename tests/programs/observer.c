@@ -139,9 +139,13 @@ static void exec_blocked_by_system_call(void)
 static void own_profiler(void)
 {
     signal(SIGPROF, count_signal);
+    /* The timer follows this clock, which counts whole ticks, and may miss some on a busy CPU. */
+    const clockid_t ticks_of_process = -8;
+    double began = seconds_by(ticks_of_process);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
     busy();
-    printf("%d\n", received[SIGPROF] >= 10 && received[SIGPROF] <= 17);
+    int due = (int)((seconds_by(ticks_of_process) - began) / 0.01);
+    printf("%d\n", due > 0 && received[SIGPROF] >= due * 2 / 3 && received[SIGPROF] <= due + 2);
 }
 
 static void sleeps(void)

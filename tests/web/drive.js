@@ -132,9 +132,14 @@ const scenarios = {
   async names(page) {
     const seen = [];
     await page.getByText("The text report").click();
-    for (const row of await page.locator("tbody tr:nth-child(-n + 8)").all()) {
-      await row.dispatchEvent("click");
-      seen.push(await page.locator("#inspector").textContent());
+    // A click on a process would filter the others out.
+    for (const section of await page.locator("main section:not(#processes)").all()) {
+      // A click changes the tables of callers and callees, so the rows are counted anew.
+      const rows = section.locator("tbody tr:nth-child(-n + 8)");
+      for (let at = 0; at < (await rows.count()); at++) {
+        await rows.nth(at).dispatchEvent("click");
+        seen.push(await page.locator("#inspector").textContent());
+      }
     }
     await page.locator("#timeline canvas").focus();
     for (let row = 0; row < 8; row++) {
