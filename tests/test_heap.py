@@ -122,8 +122,9 @@ def test_totals_agree_with_valgrind(stackfall):
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
 def test_samples_estimate_each_large_site(stackfall, build, allocator):
+    """The smallest site compared gets about 4,600 samples, so 10% is seven standard errors."""
     recording = stackfall.record(
-        *[build("heap_model.c"), 5, 1500000, 2],
+        *[build("heap_model.c"), 5, 6000000, 2],
         options=["--heap=sample"],
         env={"LD_PRELOAD": ALLOCATORS[allocator]},
     )
