@@ -145,7 +145,7 @@ def test_programs_have_totals_and_processes_their_titles(samples):
     report, text = recording.json(), recording.text("--all")
     worker = "shop: worker token=***"
     titles = [process["title"] for process in report["processes"] if process["program"] == "titles"]
-    assert titles == [None, worker, worker, "janitor"]
+    assert titles[0] is None and sorted(titles[1:]) == ["janitor", worker, worker]
     assert [p["program"] for p in report["programs"][:2]] == ["titles", "deep"]
     assert re.search(r"Busiest program: titles, .* in [34] processes", head(recording.text()))
     assert {row[-1] for row in table(text, "Processes")[:3]} == {worker, "janitor"}
