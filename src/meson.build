@@ -46,7 +46,8 @@ recorder_sources = attach_sources + files(
 
 store_sources = recorder_base_sources + files(
   'base/kept_files.c', 'base/temporary.c', 'base/text_file.c', 'base/text_stream.c',
-  'journal/reader.c', 'store/imports.c', 'store/nodes.c', 'store/place_symbols.c', 'store/recording.c',
+  'journal/reader.c', 'store/imports.c', 'store/nodes.c', 'store/place_symbols.c',
+  'store/pytorch.c', 'store/recording.c',
   'store/replay.c', 'store/seal.c', 'store/sealed_file.c', 'store/secret_names.c',
   'store/secret_options.c', 'store/secrets.c', 'store/stream.c', 'store/tables.c',
   'symbols/debug_info.c', 'symbols/debuginfod.c', 'symbols/demangle.c', 'symbols/elf_file.c',
@@ -56,19 +57,21 @@ store_sources = recorder_base_sources + files(
 model_sources = files(
   'model/api_errors.c', 'model/call_tree.c', 'model/event.c', 'model/foreign_numbers.c',
   'model/frames.c', 'model/metrics.c', 'model/name_parts.c', 'model/short_names.c',
-  'model/owners.c', 'model/paths.c', 'model/resources.c',
+  'model/owners.c', 'model/paths.c', 'model/pytorch.c', 'model/resources.c',
   'model/signal_names.c', 'model/site_frames.c', 'model/sites.c')
 analysis_sources = files(
   'analysis/costs.c', 'analysis/cpu/cpu.c', 'analysis/cpu/hot_spots.c', 'analysis/function.c',
   'analysis/programs.c', 'analysis/ranking.c', 'analysis/roots.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
   'analysis/gpu/events.c', 'analysis/gpu/findings.c', 'analysis/gpu/gpu.c', 'analysis/gpu/idle.c',
   'analysis/gpu/launches.c', 'analysis/gpu/paging.c', 'analysis/gpu/ranges.c',
-  'analysis/gpu/unfinished.c', 'analysis/gpu/waits.c', 'analysis/jobs/ranks.c',
+  'analysis/gpu/collectives.c', 'analysis/gpu/operators.c', 'analysis/gpu/steps.c',
+  'analysis/cpu/compiling.c', 'analysis/gpu/unfinished.c', 'analysis/gpu/waits.c', 'analysis/jobs/ranks.c',
   'analysis/memory/blocks.c', 'analysis/memory/growth.c', 'analysis/memory/heap.c',
   'analysis/memory/heap_callers.c', 'analysis/memory/holdings.c', 'analysis/memory/leaks.c',
   'analysis/memory/leaks_coverage.c', 'analysis/memory/leaks_culprit.c',
   'analysis/memory/leaks_suppress.c', 'analysis/memory/ledger.c', 'analysis/memory/ledger_blocks.c',
   'analysis/memory/ledger_leaks.c', 'analysis/memory/ledger_pools.c',
+  'analysis/memory/ledger_tensors.c',
   'analysis/memory/ledger_shortages.c', 'analysis/memory/suppressions.c', 'analysis/memory/tests.c',
   'analysis/memory/verdicts.c', 'analysis/notes/notes.c', 'analysis/notes/recorded.c',
   'analysis/processes.c', 'analysis/profile.c', 'analysis/snapshot.c', 'analysis/timeline.c',
@@ -85,7 +88,8 @@ view_sources = files(
   'views/text/overview.c', 'views/text/processes.c', 'views/text/rows.c',
   'views/text/endings.c', 'views/text/findings.c', 'views/text/gpu.c', 'views/text/heap.c',
   'views/text/leaks.c', 'views/text/memory.c', 'views/text/ranks.c', 'views/text/report.c',
-  'views/text/stack.c', 'views/text/top.c', 'views/text/tree.c', 'views/text/unfinished.c',
+  'views/text/stack.c', 'views/text/tensors.c', 'views/text/training.c',
+  'views/text/top.c', 'views/text/tree.c', 'views/text/unfinished.c',
   'views/tracks.c')
 nvprof_sources = files(
   'nvprof/cells.c', 'nvprof/demangle.c', 'nvprof/nvprof.c', 'nvprof/nvvp_export.c',
@@ -128,7 +132,8 @@ agent_sources = account_sources + files(
   'record/probes/python/pytest_outcome.c', 'record/probes/python/python.c',
   'record/probes/python/unittest.c', 'record/probes/ranges/ranges.c')
 if cpu != 'mips'
-  agent_sources += files('record/probes/cuda/watch.c')
+  agent_sources += files('record/probes/cuda/watch.c', 'record/probes/pytorch/pytorch.c')
+  hook_sources += files('record/probes/pytorch/autograd.c', 'record/probes/pytorch/tensors.c')
 endif
 
 heap_sources = files(
@@ -242,15 +247,17 @@ preloaded = {
   'include_directories': [sources_root, public_headers],
 }
 installed = {'install': true, 'install_dir': library_directory}
-# A MIPS board has little flash, and a sample's time goes into the walk. The rest is built small.
-# Stackfall needs no unwind tables there, so only the hooks have them. Link-time optimisation
+# A board has little flash, and a sample's time goes into the walk. The rest is built small.
+# Stackfall needs no unwind tables on MIPS, so only the hooks have them. Link-time optimisation
 # leaves out the hooks too, whose tail calls it might undo.
 small_agent = {}
 no_tables = {}
 lto = []
 fast_sources = unwinders[cpu]
-if cpu == 'mips'
+if cpu == 'mips' or get_option('record_only')
   small_agent = {'override_options': ['optimization=s', 'b_sanitize=none']}
+endif
+if cpu == 'mips'
   no_tables = {'c_args': preloaded['c_args'] + ['-fno-asynchronous-unwind-tables']}
   lto = cc.get_supported_link_arguments('-flto=1', '-flto-partition=one',
                                         '-fno-move-loop-invariants')

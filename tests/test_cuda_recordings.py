@@ -42,8 +42,15 @@ def test_a_period_has_the_work_that_was_launched_in_it(stackfall):
 
 def test_the_reference_has_every_key(stackfall):
     reference = (ROOT / "docs" / "reference.md").read_text()
-    for mode in ("shapes", "thrash", "illegal", "hang"):
-        text = stackfall.open(FIXTURES / f"work_{mode}.sfall").read("report", "--json")
+    for mode in (
+        "work_shapes",
+        "work_thrash",
+        "work_illegal",
+        "work_hang",
+        "stalled",
+        "collectives",
+    ):
+        text = stackfall.open(FIXTURES / f"{mode}.sfall").read("report", "--json")
         assert {
             key for key in re.findall(r'"(\w+)": ', text) if f"`{key}`" not in reference
         } == set()
@@ -52,4 +59,28 @@ def test_the_reference_has_every_key(stackfall):
 def test_pytorchs_gpu_time_runs_from_the_scripts_lines_to_kernels(stackfall):
     recording = stackfall.open(FIXTURES / "layers.sfall")
     pytorch_checks.check_flame_graph(recording)
-    pytorch_checks.check_pool(recording)
+    pytorch_checks.check_large_tensor(recording)
+
+
+def test_kept_graphs_are_blamed_after_an_error_and_after_a_kill(stackfall):
+    """The figures are what the program printed."""
+    failed = stackfall.open(FIXTURES / "kept_graph_raised.sfall")
+    pytorch_checks.check_out_of_memory(failed, 693215232, 727711744, 31)
+    killed = stackfall.open(FIXTURES / "kept_graph_12.sfall")
+    pytorch_checks.check_killed(killed, 290552320, 325058560, 12)
+
+
+def test_the_item_that_stalls_each_step_is_found(stackfall):
+    pytorch_checks.check_stalled(stackfall.open(FIXTURES / "stalled.sfall"))
+
+
+def test_the_rank_that_comes_late_to_collectives_is_named(stackfall):
+    pytorch_checks.check_collectives(stackfall.open(FIXTURES / "collectives.sfall"))
+
+
+def test_a_pool_whose_tensors_were_not_recorded_gets_no_verdict(stackfall):
+    recording = stackfall.open(FIXTURES / "training.sfall")
+    assert "PyTorch's pool" in recording.leaks()["gap"]
+    assert stackfall("leaks", "--fail", recording.path).returncode == 2
+    text = recording.read("leaks")
+    assert "No leaks" not in text and "does no harm" not in text

@@ -313,3 +313,10 @@ def test_a_damaged_or_stopped_recording_gives_no_clean_verdict(stackfall, build)
     result = stackfall("leaks", "--fail", recording.path)
     assert result.returncode == 2 and "damaged" in result.stderr
     assert "Events are missing" in recording.read("export", "--format", "junit")
+
+
+def test_recurring_stacks_are_told_apart_above_a_realigned_frame(stackfall, build):
+    recording = stackfall.record(build("realigned.c"), options=["--heap"])
+    stacks = recording.folded("--weight", "alloc")
+    found = {stack[-3:]: size for stack, size in stacks.items() if "allocate" in stack}
+    assert found == {("main", "often", "allocate"): 20000, ("main", "seldom", "allocate"): 10000}

@@ -48,7 +48,8 @@ def test_a_training_run_reads_plainly(samples):
     recording = samples("training")
     text = recording.text()
     assert "Launch-bound" in head(text) and "torch.compile" in head(text)
-    assert "pool" not in text and "at::native" not in recording.text("--all").split("Made once")[0]
+    assert "for a pool" not in text and text.count("pool") == 1
+    assert "at::native" not in recording.text("--all").split("Made once")[0]
     names = [row[-2] for row in table(recording.text("--all"), "GPU activities") if len(row) > 2]
     assert "vectorized_elementwise_kernel<add>" in names and len(set(names)) == len(names)
     whole = [row["name"] for row in recording.json()["gpu"]["activities"]]
@@ -68,7 +69,7 @@ def test_kernels_that_would_look_the_same_are_merged(samples):
 def test_imports_are_start_up_and_no_finding(samples):
     recording = samples("layers")
     text = recording.text()
-    assert re.search(r"Start-up: 12\.\d s .*\(layers.py:8\).* in import torch._dynamo", head(text))
+    assert re.search(r"Start-up: 10\.\d s .*\(layers.py:8\).* in import torch._dynamo", head(text))
     assert "importlib" not in recording.text("--all")
     gpu = recording.json()["gpu"]
     assert gpu["findings"][0]["kind"] == "launch-bound"
@@ -133,7 +134,7 @@ def test_moved_source_is_found_where_the_user_says(stackfall, build):
 
 def test_a_function_is_found_by_its_short_name_in_every_metric(stackfall, samples):
     text = samples("layers").text("--function", "step@layers.py")
-    assert "CPU time:" in text and "GPU time:" in text and "layers.py:13" in text
+    assert "CPU time:" in text and "GPU time:" in text and "layers.py:20" in text
     assert "also matches" in samples("layers").text("--function", "step")
     assert "Callers" in samples("training").text("--function", "vectorized_elementwise_kernel<add>")
     result = stackfall("report", "--function", "elementwise", samples("training").path)

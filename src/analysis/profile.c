@@ -33,6 +33,7 @@ static void observe(void *context, const struct event *event)
         ledger_observe(&profile->ledger, event, selected);
     if (event->kind == EVENT_SAMPLE && selected) {
         cpu_observe_sample(&profile->cpu, &profile->processes, event);
+        compiling_observe_sample(&profile->compiling, profile->recording, event);
         ranks_observe_sample(&profile->ranks, event);
     }
 }
@@ -174,6 +175,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     hot_spots_find(&profile->hot_spots, &profile->cpu,
                    filter_splits_processes(filter) ? 0 : profile->gpu.idle.steady_ns,
                    profile_end_ns(profile));
+    compiling_finish(&profile->compiling);
     programs_sum(&profile->processes, &profile->programs);
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
     ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
@@ -193,6 +195,7 @@ void profile_deinit(struct profile *profile)
     heap_deinit(&profile->heap);
     ledger_deinit(&profile->ledger);
     gpu_deinit(&profile->gpu);
+    compiling_deinit(&profile->compiling);
     hot_spots_deinit(&profile->hot_spots);
     VECTOR_FREE(&profile->programs);
     cpu_deinit(&profile->cpu);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/costs.h"
+#include "analysis/cpu/compiling.h"
 #include "analysis/cpu/hot_spots.h"
 #include "analysis/gpu/gpu.h"
 #include "analysis/jobs/ranks.h"
@@ -21,6 +22,7 @@ struct profile {
     program_list programs;
     struct cpu_profile cpu;
     struct hot_spots hot_spots;
+    struct compiling compiling;
     struct gpu_profile gpu;
     struct ledger ledger;
     struct heap_profile heap;

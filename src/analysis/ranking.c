@@ -34,6 +34,7 @@ static void merge(struct maker *maker, struct ranked_finding finding, uint64_t d
     struct ranked_finding *sum = &maker->list->items[number - 1];
     sum->cost += finding.cost;
     sum->count += finding.count;
+    sum->step_bytes += finding.step_bytes;
     sum->image = sum->image == finding.image ? sum->image : SEVERAL_IMAGES;
 }
 
@@ -43,12 +44,14 @@ static void add_leaks(struct maker *maker)
     const struct verdicts *verdicts = &maker->profile->ledger.verdicts;
     for (size_t i = 0; i < LESSER(verdicts->leaks.count, MOST_OF_A_KIND); i++) {
         const struct leak *leak = &verdicts->leaks.items[i];
-        if (leak->severity == SEVERITY_NOTE || leak->is_pooled)
+        if (leak->severity == SEVERITY_NOTE || leak->is_pooled ||
+            (resources[leak->resource].has_tensors && leak->made_once))
             continue;
         merge(maker,
               (struct ranked_finding){leak->severity == SEVERITY_LEAK ? RANKED_LEAK : RANKED_HELD,
                                       leak->held.bytes + leak->kept_bytes, leak->held.count,
-                                      leak->held.stack, .image = leak->image, .leak = leak},
+                                      leak->held.stack, .image = leak->image,
+                                      .step_bytes = leak->held.step_bytes, .leak = leak},
               (uint64_t)leak->held.kind << 32 | leak->blamed);
     }
 }
@@ -87,7 +90,8 @@ static bool is_told_already(const struct profile *profile, const struct finding 
     VECTOR_EACH(fault, &profile->gpu.unfinished.faults)
         is_told |= fault->stack == finding->stack;
     VECTOR_EACH(shortage, &profile->ledger.verdicts.shortages)
-        is_told |= text_equals(recording_text(profile->recording, shortage->call), finding->api);
+        is_told |= text_equals(recording_text(profile->recording, shortage->call), finding->api) ||
+                   (shortage->resource == GPU_TENSORS && text_equals(finding->api, "cudaMalloc"));
     return finding->kind == FINDING_FAILED_CALL && is_told;
 }
 
@@ -99,6 +103,12 @@ static void add_times(struct maker *maker)
             add(maker, (struct ranked_finding){RANKED_GPU, finding->cost_ns, finding->count,
                                                finding->stack, finding->api, SEVERAL_IMAGES,
                                                .gpu = finding});
+    VECTOR_EACH(site, &profile->compiling.sites)
+        if (site->is_dynamo && site->again)
+            merge(maker,
+                  (struct ranked_finding){RANKED_RECOMPILING, site->again_ns, site->again,
+                                          site->stack, .image = SEVERAL_IMAGES},
+                  0);
     const struct spread *spreads[] = {&profile->ranks.work, &profile->ranks.gpu};
     for (size_t i = 0; profile->ranks.all.count > 1 && i < COUNT_OF(spreads); i++)
         if (spread_is_notable(spreads[i]))

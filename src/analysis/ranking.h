@@ -3,12 +3,13 @@
 
 #include "analysis/profile.h"
 
-/* In the order of the list, except that the two kinds that cost time are mixed. */
+/* In the order of the list, except that the three kinds that cost time are mixed. */
 enum ranked_kind {
     RANKED_MISUSE,
     RANKED_LEAK,
     RANKED_GPU,
     RANKED_IMBALANCE,
+    RANKED_RECOMPILING,
     RANKED_HELD, /* held when the program died, which need not be a leak */
     RANKED_GROWTH,
     RANKED_RESET,
@@ -24,6 +25,7 @@ struct ranked_finding {
     uint32_t image; /* SEVERAL_IMAGES, if merged from several */
     bool is_minor;  /* tiny beside another of its kind, or inside a library that the user did not
                        call */
+    uint64_t step_bytes; /* as in struct share */
     size_t order;
     union {
         const struct misuse *misuse;
@@ -42,5 +44,5 @@ void ranking_make(struct profile *profile, ranking *list);
 
 static inline bool ranked_costs_time(const struct ranked_finding *finding)
 {
-    return finding->kind == RANKED_GPU || finding->kind == RANKED_IMBALANCE;
+    return finding->kind >= RANKED_GPU && finding->kind <= RANKED_RECOMPILING;
 }

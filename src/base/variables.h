@@ -10,6 +10,8 @@
 #define VARIABLE_CUDA_FROM_START "STACKFALL_CUDA_FROM_START" /* 0: wait for cudaProfilerStart */
 #define VARIABLE_CUDA_CONCURRENT "STACKFALL_CUDA_CONCURRENT" /* 0: one kernel at a time */
 #define VARIABLE_CUDA_TIMEOUT "STACKFALL_CUDA_TIMEOUT"  /* seconds until the program is ended */
+#define VARIABLE_CUDA_API "STACKFALL_CUDA_API"          /* all: count queries too */
+#define VARIABLE_PYTORCH "STACKFALL_PYTORCH"            /* 0 is off */
 #define VARIABLE_OPENCL "STACKFALL_OPENCL"              /* 0 is off */
 #define VARIABLE_GPU_LIMIT "STACKFALL_GPU_MEMORY_LIMIT" /* bytes */
 #define VARIABLE_JAVA "STACKFALL_JAVA"                  /* 0 is off */

@@ -232,6 +232,7 @@ static int profile_program(struct session *session, const struct operands *progr
         .keeps_notes_for_later = true,
         .lets_go_of_pipes = !session->settings->log,
     };
+    launch.cuda.counts_queries = true;
     session->outcome = launch_program(&launch);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -33,6 +33,7 @@ static const char *set_job(void *settings, const char *value)
 
 static const char *set_rate(void *settings, const char *value)
 {
+    ((struct record_settings *)settings)->launch.is_hz_default = false;
     return parse_integer(value, 1, MAX_HZ, &((struct record_settings *)settings)->launch.hz)
                ? NULL
                : "a whole number from 1 to " TEXT_OF(MAX_HZ);
@@ -64,6 +65,12 @@ static const char *set_no_cuda(void *settings, const char *value)
     (void)value;
     ((struct record_settings *)settings)->launch.cuda.off = true;
     return NULL;
+}
+
+static const char *set_cuda_api(void *settings, const char *value)
+{
+    ((struct record_settings *)settings)->launch.cuda.counts_queries = true;
+    return strcmp(value, "all") == 0 ? NULL : "'all'";
 }
 
 static const char *set_no_opencl(void *settings, const char *value)
@@ -109,6 +116,8 @@ static const struct option_spec options[] = {
     {0, "heap", "[=sample]",
      "follow every block of malloc and new; or a sample by bytes, which costs far less", set_heap},
     {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
+    {0, "cuda-api", "all", "also count queries such as cudaGetDevice, which costs more",
+     set_cuda_api},
     {0, "no-opencl", NULL, "leave OpenCL alone", set_no_opencl},
     {0, "gpu-memory-limit", "SIZE",
      "make each OpenCL device run out of memory at this size, such as 256M", set_gpu_limit},
@@ -181,7 +190,8 @@ static int record(const struct command *command, struct record_settings *setting
 static int run(const struct command *command, char **arguments)
 {
     struct record_settings settings = {
-        .launch = {.side = SAMPLE_AS_FITS, .hz = DEFAULT_HZ, .opencl = true}};
+        .launch = {
+            .side = SAMPLE_AS_FITS, .hz = DEFAULT_HZ, .is_hz_default = true, .opencl = true}};
     struct operands program;
     int status;
     if (options_parse(command, arguments, &settings, &program, &status)) {

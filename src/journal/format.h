@@ -236,6 +236,9 @@ enum frame_kind {
     FRAME_KERNEL,    /* for this and the next two, the module is a string: see docs/format.md */
     FRAME_JAVA,
     FRAME_PYTHON,
+    /* Its callers are part of a backward pass, and work for an operator that ran earlier. The
+     * address is the node of that operator's stack, and the module is the node's stream. */
+    FRAME_FORWARD,
 };
 
 /* Whether the frame carries its own name and line, in place of a module and an address. */
@@ -379,6 +382,7 @@ enum note_code {
     NOTE_CUDA_STEPPED_ASIDE = 27, /* value: 1 if from the start; text: who got CUPTI */
     NOTE_CUDA_BACKLOG = 28, /* tracing paused: CUPTI withholds over `value` bytes of records */
     NOTE_OTHER_LOAD = 29,   /* launcher; value: the percentage of its CPUs that other work took */
+    NOTE_PYTORCH_UNKNOWN = 30, /* this PyTorch's backward pass cannot be tied to its forward pass */
 };
 
 enum span_domain {
@@ -404,6 +408,8 @@ enum span_end_field {
     SPAN_END_FLAGS,
     SPAN_END_QUEUE,   /* 1 + the queue that the span launched to or waited for, if known */
     SPAN_END_CONTEXT, /* 1 + the context that it waited for */
+    SPAN_END_BYTES,   /* of a range that is a call of NCCL: the size of its message */
+    SPAN_END_GROUP,   /* and its communicator's ID, which is the same on every rank */
     SPAN_END_FIELDS,
 };
 
@@ -569,10 +575,14 @@ enum resource_field {
     RESOURCE_CALL,   /* string: the function, for a stale use and a shortage */
     RESOURCE_LIMIT,  /* the emulated memory limit, if that caused the shortage */
     RESOURCE_WEIGHT, /* of a sampled block: the bytes that it stands for */
-    RESOURCE_FIELDS,
+    /* Acquire of a tensor, its shortage: the bytes that the pool has reserved on the device. */
+    RESOURCE_RESERVED = RESOURCE_PARENT,
+    RESOURCE_FIELDS = RESOURCE_WEIGHT + 1,
 };
 
 #define KIND_HEAP "heap"
+/* A tensor's handle is its address plus 1, which tells it from the block that it lies in. */
+#define KIND_TENSOR "tensor"
 
 /* RECORD_TEST_END sets only the first two, and TEST_SKIPPED. */
 enum test_field {

@@ -85,9 +85,11 @@ static enum event_kind decode_by_domain(const struct raw_event *raw, struct even
     bool begins = raw->kind == RECORD_SPAN_BEGIN || raw->kind == RECORD_MARK;
     if (fields[SPAN_DOMAIN] != DOMAIN_RANGE || (!begins && raw->kind != RECORD_SPAN_END))
         return EVENT_UNKNOWN;
-    event->range = begins ? (struct range_event){ID(SPAN_NAME), ID(SPAN_DETAIL), ID(SPAN_STACK),
-                                                 fields[SPAN_ID]}
-                          : (struct range_event){.id = fields[SPAN_END_ID]};
+    event->range =
+        begins
+            ? (struct range_event){ID(SPAN_NAME), ID(SPAN_DETAIL), ID(SPAN_STACK), fields[SPAN_ID]}
+            : (struct range_event){
+                  .id = fields[SPAN_END_ID], fields[SPAN_END_BYTES], fields[SPAN_END_GROUP]};
     return raw->kind == RECORD_MARK ? EVENT_MARK : begins ? EVENT_RANGE_BEGIN : EVENT_RANGE_END;
 }
 
@@ -106,6 +108,7 @@ static void decode_resource(const struct raw_event *raw, struct resource_event *
     resource->call = ID(RESOURCE_CALL);
     resource->device = ID(RESOURCE_DEVICE);
     resource->parent = fields[RESOURCE_PARENT];
+    resource->reserved = fields[RESOURCE_RESERVED];
     resource->limit = fields[RESOURCE_LIMIT];
     resource->variant = fields[RESOURCE_VARIANT];
     resource->acquired_at = fields[RESOURCE_ACQUIRED_AT];

@@ -20,7 +20,7 @@ enum event_kind {
     EVENT_ALIAS,       /* alias */
     EVENT_ACTIVITY,    /* activity */
     EVENT_RANGE_BEGIN, /* range */
-    EVENT_RANGE_END,   /* range: only its ID */
+    EVENT_RANGE_END,   /* range: without its name, domain and stack */
     EVENT_MARK,        /* range */
     EVENT_PAGING,      /* paging */
     EVENT_DEVICE,      /* device */
@@ -152,6 +152,8 @@ struct range_event {
     uint32_t domain; /* string: the NVTX domain */
     uint32_t stack;
     uint64_t id;
+    uint64_t bytes; /* at its end: see SPAN_END_BYTES and SPAN_END_GROUP */
+    uint64_t group;
 };
 
 /* A migration, fault or other driver event for unified memory. See enum paging_field. */
@@ -195,6 +197,7 @@ struct resource_event {
     uint32_t call; /* string */
     uint32_t device;
     uint64_t parent;
+    uint64_t reserved; /* of a tensor or its shortage, which have no parent */
     uint64_t limit;
     uint64_t variant;     /* acquire, redefine; for CUDA memory and a reset, the context */
     uint64_t acquired_at; /* stale use */

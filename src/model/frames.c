@@ -3,6 +3,7 @@
 #include "model/frames.h"
 
 #include "base/text.h"
+#include "store/pytorch.h"
 #include "symbols/demangle.h"
 
 #include <ctype.h>
@@ -14,7 +15,9 @@
 
 static uint32_t add_demangled(struct recording *recording, uint32_t symbol, bool with_parameters)
 {
-    AUTO_FREE char *name = demangle(recording_text(recording, symbol), with_parameters);
+    const char *text = recording_text(recording, symbol);
+    AUTO_FREE char *name =
+        pytorch_is_operator(text) ? pytorch_operator_name(text) : demangle(text, with_parameters);
     return string_pool_add(&recording->strings, name);
 }
 
@@ -107,9 +110,10 @@ static const char *mark_for(const struct place *where)
 {
     if (where->kind == FRAME_TRUNCATED)
         return where->address == TRUNCATION_UNSAMPLED ? NAME_UNSAMPLED : NAME_TRUNCATED;
-    return where->kind == FRAME_SIGNAL   ? "[signal]"
-           : where->kind == FRAME_KERNEL ? NAME_KERNEL
-                                         : "[unknown]";
+    return where->kind == FRAME_SIGNAL    ? "[signal]"
+           : where->kind == FRAME_KERNEL  ? NAME_KERNEL
+           : where->kind == FRAME_FORWARD ? NAME_BACKWARD
+                                          : "[unknown]";
 }
 
 const char *language_name(enum language language)

@@ -6,6 +6,7 @@
 #define NAME_TRUNCATED "[truncated]"
 #define NAME_UNSAMPLED "[unsampled]"
 #define NAME_KERNEL "[kernel]"
+#define NAME_BACKWARD "[backward]"
 #define NAME_STACKFALL "[stackfall]"
 
 struct function {

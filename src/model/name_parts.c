@@ -1,5 +1,8 @@
 #include "model/name_parts.h"
 
+#include "base/text.h"
+#include "store/pytorch.h"
+
 #include <ctype.h>
 
 #define ANONYMOUS "(anonymous namespace)"
@@ -142,6 +145,12 @@ static void split_path(struct name_parts *parts, struct excerpt rest)
     add_part(parts, (struct name_part){{start, rest.end}});
 }
 
+/* PyTorch's users know an operator by its whole name. */
+static bool is_operator(struct excerpt name)
+{
+    return text_starts_with(name.start, OPERATOR_PREFIX);
+}
+
 void name_parts_split(struct name_parts *parts, struct excerpt name, enum language language)
 {
     parts->count = 0;
@@ -149,7 +158,7 @@ void name_parts_split(struct name_parts *parts, struct excerpt name, enum langua
     if (language == LANGUAGE_JAVA || language == LANGUAGE_GO) {
         split_path(parts, name);
     } else if (language == LANGUAGE_PYTHON || language == LANGUAGE_MARK || is_at(name, "[") ||
-               !split_scopes(parts, name)) {
+               is_operator(name) || !split_scopes(parts, name)) {
         parts->count = 0;
         add_part(parts, (struct name_part){name});
     }

@@ -7,6 +7,7 @@
 
 #define IS_KNOWN (1U << 31)
 #define HASH_DIGITS 8
+#define TEN_LETTERS "??????????"
 #define IN(language) (1U << LANGUAGE_##language)
 #define NATIVE_CODE (IN(PYTHON) - 1)
 #define PYTHON_LIBRARIES "*/site-packages/* */dist-packages/* */lib/python3* */lib64/python3*"
@@ -73,13 +74,19 @@ static const struct row {
      "/usr/include/* /usr/lib/gcc/* */include/c++/* /usr/local/cuda* */targets/*/include/* "
      "*-packages/* /rustc/* /rust/deps/* /usr/src/rustc-* */.cargo/registry/* /usr/lib/go* "
      "/usr/share/go* "
-     "/usr/local/go/* */pkg/mod/*",
+     "/usr/local/go/* */pkg/mod/* */include/ATen/* */include/c10/* */include/torch/*",
      NATIVE_CODE},
     {OWNER_LIBRARY_SOURCE, FUNCTION, "runtime.*", IN(GO)},
     {OWNER_LIBRARY_SOURCE, FUNCTION, "<core::* <std::*", IN(RUST)},
-    /* Code that torch.compile writes, and the scripts that start installed packages. */
-    {OWNER_INSTALLED, SOURCE_PATH, "*/torchinductor_*/* /usr/bin/* *venv/bin/* */envs/*/bin/*",
+    {OWNER_INSTALLED, LIBRARY, "libc10 libc10_* libtorch libtorch_*"},
+    /* Wherever the cache of torch.compile is, its files are named by a hash of 52 letters. */
+    {OWNER_INSTALLED | OWNER_COMPILED, SOURCE_PATH,
+     "*/torchinductor_*/* */c" TEN_LETTERS TEN_LETTERS TEN_LETTERS TEN_LETTERS TEN_LETTERS "?.py",
      IN(PYTHON)},
+    /* The scripts that start installed packages. */
+    {OWNER_INSTALLED, SOURCE_PATH, "/usr/bin/* *venv/bin/* */envs/*/bin/*", IN(PYTHON)},
+    {OWNER_WRAPPER, FUNCTION, "_wrapped_call_impl _call_impl", IN(PYTHON)},
+    {OWNER_WRAPPER, FUNCTION, "torch::autograd::THPVariable_*", IN(CPP)},
     {OWNER_BACKWARD_PASS, FUNCTION, "torch::autograd::Engine::*", IN(CPP)},
 
     {OWNER_TEST_FRAMEWORK, FUNCTION,
@@ -97,7 +104,7 @@ static const struct row {
 
     {OWNER_COMMUNICATION, LIBRARY,
      "libmpi libmpi_* libmpich* libopen-pal libnccl libgloo libgloo_*"},
-    {OWNER_POOL, LIBRARY, "libc10_cuda libtorch_cuda", .pool = "PyTorch"},
+    {OWNER_POOL, LIBRARY, "libc10_cuda libtorch_cuda", .pool = POOL_OF_PYTORCH},
     {OWNER_POOL, MODULE_PATH_NAME, "*/cupy/cuda/memory.*", .pool = "CuPy"},
     {OWNER_POOL, LIBRARY, "libtensorflow_framework", .pool = "TensorFlow"},
     {OWNER_POOL, LIBRARY, "xla_cuda_plugin", .pool = "JAX"},
@@ -156,6 +163,14 @@ unsigned owners_of_module(const struct recording *recording, struct recorded_mod
 unsigned owners_of_leaf(const struct recording *recording, uint32_t stack)
 {
     return owners_of_module(recording, recording_leaf_module(recording, stack));
+}
+
+unsigned owners_in_stack(const struct recording *recording, uint32_t stack)
+{
+    unsigned owners = 0;
+    for (; stack; stack = recording->stacks.items[stack].callers)
+        owners |= owners_of_leaf(recording, stack);
+    return owners;
 }
 
 /* Python puts the name of code that has no file in angle brackets. Some of that the user typed. */

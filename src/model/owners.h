@@ -42,6 +42,8 @@ enum owner {
     OWNER_LIBRARY_SOURCE = 1 << 19, /* a library's source that is compiled into the program */
     OWNER_GENERATED = 1 << 20,      /* Python code that has no file, as from exec() */
     OWNER_BACKWARD_PASS = 1 << 21,  /* the engine that runs PyTorch's backward pass */
+    OWNER_COMPILED = 1 << 22,       /* Python code that torch.compile wrote */
+    OWNER_WRAPPER = 1 << 23,        /* it stands before a module or an operator, which says more */
 
     OWNER_C_RUNTIMES = OWNER_LOADER | OWNER_C_LIBRARY | OWNER_CPP_LIBRARY,
     OWNER_SCAFFOLDING = OWNER_TEST_FRAMEWORK | OWNER_START_UP,
@@ -49,10 +51,14 @@ enum owner {
 
 /* The owners of the module at the leaf of a stack. */
 unsigned owners_of_leaf(const struct recording *recording, uint32_t stack);
+unsigned owners_in_stack(const struct recording *recording,
+                         uint32_t stack); /* of all its modules */
 unsigned owners_of_module(const struct recording *recording, struct recorded_module *module);
 
 /* The owners implied by a function's name and source file (may be NULL), on top of its module's. */
 unsigned owners_of_function(enum language language, const char *name, const char *file);
+
+#define POOL_OF_PYTORCH "PyTorch"
 
 /* The library whose caching allocator is in the stack, such as "PyTorch"; or NULL. */
 const char *owners_pool_in(const struct recording *recording, uint32_t stack);

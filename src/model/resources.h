@@ -6,23 +6,26 @@
 #include <stddef.h>
 
 enum resource {
-    ON_GPU, /* a GPU runtime's memory and objects */
+    ON_GPU,      /* a GPU runtime's memory and objects */
+    GPU_TENSORS, /* which lie in the blocks that PyTorch's pool has ON_GPU */
+    CPU_TENSORS,
     ON_HEAP,
     RESOURCES
 };
 
 struct resource_rules {
-    const char *key;   /* in JSON and SQL */
-    const char *title; /* of its curve in a timeline */
-    const char *noun;  /* within a sentence */
+    const char *key;          /* in JSON and SQL */
+    const char *title;        /* of its curve in a timeline */
+    const char *noun;         /* within a sentence */
+    size_t most_holders;      /* the most holders to list for a peak or a shortage */
+    unsigned least_watched;   /* objects that a stack must hold before its growth is tracked */
+    unsigned notable_percent; /* growth is reported only if it reaches this share of the peak */
+    unsigned object_cost;     /* bytes added to each object's size when leaks are ranked */
     /* Its objects are plain blocks, with an address and a size, and there may be millions. Other
      * objects have reference counts and may keep each other alive. */
     bool has_blocks;
-    unsigned least_watched;   /* objects that a stack must hold before its growth is tracked */
-    unsigned notable_percent; /* growth is reported only if it reaches this share of the peak */
-    size_t most_holders;      /* the most holders to list for a peak or a shortage */
-    unsigned object_cost;     /* bytes added to each object's size when leaks are ranked */
-    bool is_freed_by_exec;    /* programs never free it before an exec, so that is not a leak */
+    bool has_tensors;
+    bool is_freed_by_exec; /* programs never free it before an exec, so that is not a leak */
 };
 
 extern const struct resource_rules resources[RESOURCES];

@@ -15,6 +15,12 @@ struct node {
 /* Numbered from 1. */
 typedef VECTOR(struct node) node_list;
 
+/* All streams of one journal, for a FRAME_FORWARD, which names a node of any of them. */
+struct node_lists {
+    VECTOR(node_list *) all;
+    struct map index; /* by a stream's number: 1 + its place in `all` */
+};
+
 /* Whether to take the interpreter's own C frames out of stacks that have Python frames. Their cost
  * then goes to the line of Python that caused it. */
 enum folding {
@@ -27,5 +33,5 @@ void nodes_add(node_list *nodes, const struct recording *recording, uint32_t par
                uint32_t place);
 
 /* Returns a node's stack ID, or 0 for node 0. `leaf` is a native place to append, or 0. */
-uint32_t nodes_stack(node_list *nodes, struct recording *recording, uint32_t node, uint32_t leaf,
-                     enum folding folding);
+uint32_t nodes_stack(const struct node_lists *lists, node_list *nodes, struct recording *recording,
+                     uint32_t node, uint32_t leaf, enum folding folding);

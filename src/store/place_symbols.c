@@ -80,3 +80,13 @@ const struct symbol *recording_symbols(struct recording *recording, uint32_t pla
     *count = frame->symbol_count;
     return &recording->symbols.items[frame->first_symbol];
 }
+
+const char *recording_leaf_symbol(struct recording *recording, uint32_t stack)
+{
+    size_t count = 0;
+    const struct symbol *symbols =
+        recording_leaf(recording, stack)->module
+            ? recording_symbols(recording, recording->stacks.items[stack].place, &count)
+            : NULL;
+    return count ? recording_text(recording, symbols[count - 1].name) : "";
+}

@@ -71,6 +71,7 @@ struct stack {
     uint8_t truncation;
     bool has_python : 1;
     bool is_importing : 1; /* has a frame of Python's import machinery */
+    bool is_backward : 1;  /* has a FRAME_FORWARD */
 };
 
 struct event;
@@ -122,6 +123,9 @@ size_t recording_find_image(const struct recording *recording, const struct imag
 /* The functions at a native place, innermost first: at least one. They come from a sealed journal
  * or else from the module's files. The pointer lasts until the next call. */
 const struct symbol *recording_symbols(struct recording *recording, uint32_t place, size_t *count);
+
+/* The symbol of the native function that holds the stack's leaf; or "". */
+const char *recording_leaf_symbol(struct recording *recording, uint32_t stack);
 
 /* These return the entry's ID, adding it if new. A place's `owner` is its module or its name. */
 uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint32_t id);

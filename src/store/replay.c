@@ -22,7 +22,7 @@ struct replay {
     struct event_sink *sink;
     struct journal_reader journal;
     VECTOR(struct stream *) streams;
-    struct map stream_index;
+    struct node_lists nodes; /* in the same order */
     stream_heap by_time;
     stream_heap waiting; /* by sequence number */
     uint64_t sequence;   /* of the last ordered event */
@@ -145,12 +145,12 @@ static void open_streams(struct replay *replay)
 {
     struct journal_reader *journal = &replay->journal;
     for (size_t chunk = 0; chunk < journal->chunks.count;) {
-        size_t number =
-            map_intern(&replay->stream_index, journal->chunks.items[chunk].header.stream, 0,
-                       replay->streams.count + 1);
+        size_t number = map_intern(&replay->nodes.index, journal->chunks.items[chunk].header.stream,
+                                   0, replay->streams.count + 1);
         if (number > replay->streams.count) {
             struct stream *fresh = *VECTOR_ADD(&replay->streams) = alloc_zeroed(1, sizeof *fresh);
-            *fresh = (struct stream){replay->recording, replay->image};
+            *fresh = (struct stream){replay->recording, replay->image, &replay->nodes};
+            *VECTOR_ADD(&replay->nodes.all) = &fresh->nodes;
             stream_reader_init(&fresh->reader, journal, chunk);
             fresh->reader.skips_ordered = !replay->sink || replay->recording->skips_ordered;
         }
@@ -232,12 +232,14 @@ void replay_end(struct replay *replay)
         return;
     VECTOR_EACH(stream, &replay->streams) {
         stream_deinit(*stream);
+        VECTOR_FREE(&(*stream)->nodes);
         free(*stream);
     }
     VECTOR_FREE(&replay->streams);
     VECTOR_FREE(&replay->by_time);
     VECTOR_FREE(&replay->waiting);
-    map_deinit(&replay->stream_index);
+    VECTOR_FREE(&replay->nodes.all);
+    map_deinit(&replay->nodes.index);
     free(replay);
 }
 

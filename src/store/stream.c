@@ -81,6 +81,8 @@ static bool define_node(struct stream *stream, uint64_t *fields)
     fields[NODE_PARENT] = stream->nodes.count + 1 - fields[NODE_PARENT];
     if (owners && !translate(owners, BIT(NODE_MODULE), fields))
         return false;
+    if (fields[NODE_KIND] == FRAME_FORWARD)
+        fields[NODE_ADDRESS] = fields[NODE_MODULE] << 32 | (uint32_t)fields[NODE_ADDRESS];
     uint32_t place = recording_add_place(
         stream->recording, (enum frame_kind)LESSER(fields[NODE_KIND], UINT8_MAX),
         owners ? (uint32_t)fields[NODE_MODULE] : 0, fields[NODE_ADDRESS]);
@@ -245,8 +247,8 @@ void stream_finish(const struct pending_stack *pending)
     enum folding folding = !stream->recording->folds_interpreter ? FOLD_NOTHING
                            : pending->is_of_signal               ? FOLD_CALLERS
                                                                  : FOLD_ALL;
-    *pending->stack =
-        nodes_stack(&stream->nodes, stream->recording, *pending->stack, pending->leaf, folding);
+    *pending->stack = nodes_stack(stream->journal_nodes, &stream->nodes, stream->recording,
+                                  *pending->stack, pending->leaf, folding);
 }
 
 void stream_deinit(struct stream *stream)
@@ -254,6 +256,5 @@ void stream_deinit(struct stream *stream)
     stream_reader_deinit(&stream->reader);
     VECTOR_FREE(&stream->strings);
     VECTOR_FREE(&stream->modules);
-    VECTOR_FREE(&stream->nodes);
     VECTOR_FREE(&stream->symbols);
 }

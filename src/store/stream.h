@@ -7,10 +7,11 @@
 
 typedef VECTOR(uint32_t) id_list;
 
-/* To initialise, set the first three members and zero the rest. */
+/* To initialise, set the first four members and zero the rest. */
 struct stream {
     struct recording *recording;
     uint32_t image;
+    const struct node_lists *journal_nodes;
     struct stream_reader reader;
     uint32_t thread;
     bool is_broken;
@@ -21,6 +22,7 @@ struct stream {
     VECTOR(struct symbol) symbols; /* the inline chain of the address being read */
 };
 
+/* Keeps `nodes`, which other streams may still refer to. */
 void stream_deinit(struct stream *stream);
 
 /* Reads up to the next event, and leaves it in `reader.record`. Returns false at the end. */

@@ -74,6 +74,7 @@ uint32_t recording_add_stack(struct recording *recording, uint32_t callers, uint
             (uint8_t)(frame->address - 1 < TRUNCATION_KINDS - 1 ? frame->address
                                                                 : TRUNCATION_BAD_STACK);
     stack.has_python |= frame->kind == FRAME_PYTHON;
+    stack.is_backward |= frame->kind == FRAME_FORWARD;
     stack.is_importing |= imports_own(recording, frame);
     stack.callers = callers;
     stack.place = place;

@@ -2,6 +2,9 @@
 #include "unwind/rule_cache.h"
 #include "unwind/steps.h"
 
+#define DW_OP_DEREF 0x06
+#define DW_OP_BREG0 0x70
+
 /* The parameters of run_cached(). The common cases get inlined copies with these as constants. */
 struct word_form {
     uint64_t size;
@@ -75,6 +78,16 @@ static inline __attribute__((always_inline)) bool run_cached(struct walk *walk,
             if (step.base != FRAME_FROM_FP || fp < sp)
                 break;
             base = fp;
+            if (sizeof(void *) == 8 && !step.cfa_offset) {
+                uint64_t cfa_slot = fp - step.return_offset;
+                if (fp > last_slot || cfa_slot > last_slot)
+                    break;
+                base = load_word(stack.data + cfa_slot, form) - stack.address - word;
+                if (base <= fp || base > last_slot)
+                    break;
+                fp = load_word(stack.data + fp, form) - stack.address;
+                step = (struct quick_step){.cfa_offset = (uint16_t)word};
+            }
         }
         uint64_t return_slot = base + step.return_offset;
         uint64_t cfa = return_slot + step.cfa_offset;
@@ -136,6 +149,27 @@ static bool is_leaf_row(const struct walk *walk, const struct cfi_row *row)
            (uint64_t)row->cfa.offset / arch->word_size <= FRAME_MAX_RETURN_SLOT;
 }
 
+/* Returns the argument of frame_rule_of_realigned() for such a row, or 0. Within its prologue and
+ * epilogue the function has other rules, so only a row at a call is taken. */
+static unsigned realigned_slot(const struct walk *walk, const struct fde *fde,
+                               const struct cfi_row *row)
+{
+    const struct unwind_arch *arch = walk->target->arch;
+    const struct cfi_rule *cfa = &row->cfa;
+    const struct cfi_rule *fp = &row->registers[arch->fp];
+    const uint8_t from_fp = (uint8_t)(DW_OP_BREG0 + arch->fp);
+    if (sizeof(void *) != 8 || walk->interrupted || cfa->kind != CFI_IS_EXPRESSION ||
+        cfa->expression_size != 3 || fp->kind != CFI_AT_EXPRESSION || fp->expression_size != 2 ||
+        !slot_of(&row->registers[fde->return_column], arch->word_size, 1) ||
+        row->registers[arch->sp].kind != CFI_SAME_VALUE)
+        return 0;
+    /* One byte of SLEB128 has the numbers from -64 to -1 as 0x40 to 0x7f. */
+    unsigned below = 0x80U - cfa->expression[1];
+    bool matches = cfa->expression[0] == from_fp && cfa->expression[2] == DW_OP_DEREF &&
+                   fp->expression[0] == from_fp && fp->expression[1] == 0;
+    return matches && below <= 64 && below % arch->word_size == 0 ? below / arch->word_size : 0;
+}
+
 void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *row)
 {
     const struct unwind_arch *arch = walk->target->arch;
@@ -145,6 +179,9 @@ void cache_row(struct walk *walk, const struct fde *fde, const struct cfi_row *r
         return;
     if (fde->return_column == arch->link && is_leaf_row(walk, row))
         cache_rule(walk, frame_address(walk), frame_rule_of_leaf((unsigned)(cfa->offset / word)));
+    unsigned realigned = realigned_slot(walk, fde, row);
+    if (realigned)
+        cache_rule(walk, frame_address(walk), frame_rule_of_realigned(realigned));
     unsigned cfa_above = slot_of(&row->registers[fde->return_column], word, FRAME_MAX_CFA_ABOVE);
     uint64_t return_slot = (uint64_t)(cfa->offset / word - cfa_above);
     unsigned fp_slot = slot_of(&row->registers[arch->fp], word, FRAME_MAX_FP_SLOT);

@@ -37,6 +37,14 @@ static inline bool frame_rule_is_leaf(struct frame_rule rule)
     return rule.base == FRAME_UNCACHED && rule.cfa_above;
 }
 
+/* The rule for an x86-64 function that GCC has made realign its stack. Its CFA is stored this many
+ * words below the frame pointer, and the caller's frame pointer where that points. cuBLAS has two
+ * such frames under every launch. No other rule on the frame pointer has a `cfa_above` of 0. */
+static inline struct frame_rule frame_rule_of_realigned(unsigned words_below)
+{
+    return (struct frame_rule){.base = FRAME_FROM_FP, .return_slot = words_below};
+}
+
 #define FRAME_MAX_CFA_ABOVE 63
 #define FRAME_MAX_FP_SLOT 255
 #define FRAME_MAX_RETURN_SLOT 65535

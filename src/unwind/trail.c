@@ -12,7 +12,8 @@ static bool add_word(struct unwind_trail *trail, const struct unwind_view *stack
         address - stack->address > stack->size - WORD)
         return false;
     *value = *(const uintptr_t *)address;
-    trail->words[trail->count++] = (struct trail_word){(const uintptr_t *)address, *value};
+    trail->words[trail->count++] =
+        (struct trail_word){(uint32_t)(address - stack->address), (uint32_t)*value};
     return true;
 }
 
@@ -40,6 +41,15 @@ void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target 
             ((fp_home && !add_word(trail, &target->stack, fp_home, &fp)) || fp < sp))
             return;
         uintptr_t return_slot = (rule.base == FRAME_FROM_FP ? fp : sp) + rule.return_slot * WORD;
+        if (WORD == 8 && rule.base == FRAME_FROM_FP && !rule.cfa_above) {
+            /* See frame_rule_of_realigned(). */
+            uintptr_t cfa;
+            if (!add_word(trail, &target->stack, fp - rule.return_slot * WORD, &cfa) || cfa <= fp)
+                return;
+            return_slot = cfa - WORD;
+            rule.cfa_above = 1;
+            fp_home = fp;
+        }
         if (!add_word(trail, &target->stack, return_slot, &after))
             return;
         after &= ~(uintptr_t)target->signature_bits;

@@ -12,14 +12,22 @@ struct __attribute__((may_alias)) unwind_trail {
     uintptr_t sp; /* 0 if there is no trail */
     uintptr_t fp; /* the initial frame pointer, or 0 if the walk did not use it */
     uint32_t count;
+    /* A loop's trails outgrow the CPU's caches, so they are kept small. The low 32 bits of two
+     * different return addresses are as good as never the same. */
     struct trail_word {
-        const uintptr_t *address;
-        uintptr_t value;
+        uint32_t offset; /* from `sp` */
+        uint32_t value;
     } words[];
 };
 
-/* Leaves no trail unless cached rules lead all the way to the root, within `target->stack`. There
- * must be room for TRAIL_MAX_WORDS. */
+/* What the stack now holds in place of that word. */
+static inline uint32_t unwind_trail_word(const struct unwind_trail *trail, uint32_t index)
+{
+    return (uint32_t) * (const uintptr_t *)(trail->sp + trail->words[index].offset);
+}
+
+/* Leaves no trail unless cached rules lead all the way to the root, within `target->stack`, which
+ * starts at the stack pointer and is under 4 GiB. There must be room for TRAIL_MAX_WORDS. */
 void unwind_trail_record(struct unwind_trail *trail, const struct unwind_target *target,
                          const struct unwind_registers *start);
 
@@ -30,7 +38,7 @@ static inline uint32_t unwind_trail_follow(const struct unwind_trail *trail)
     uint32_t index = 0;
 #pragma GCC unroll 4
     for (; index < trail->count; index++)
-        if (*trail->words[index].address != trail->words[index].value)
+        if (unwind_trail_word(trail, index) != trail->words[index].value)
             break;
     return index;
 }

@@ -34,7 +34,7 @@ def test_vector_add_has_its_tables(stackfall, build, ending, runtime):
         print(recording.result.stderr)
 
     assert recording.result.stdout == "y[0] = 12\n"
-    for expected in ("GPU activities", ADD, "API calls", "cudaMallocManaged", "Unified memory"):
+    for expected in ("GPU activities", " add ", "API calls", "cudaMallocManaged", "Unified memory"):
         assert expected in recording.result.stderr
     activities, api = tables(recording)
     assert (activities[ADD]["calls"], activities[ADD]["timed"]) == (10, 10)
@@ -151,3 +151,11 @@ def test_pytorch_runs_with_its_own_cupti(stackfall):
 
 def test_doctor_finds_the_driver_and_cupti(stackfall):
     assert "ok    CUDA" in succeed([stackfall.command, "doctor"]).stdout
+
+
+def test_queries_are_counted_only_on_request(stackfall, build):
+    program = build(LAUNCHES)
+    usual = tables(stackfall.record(program, "events"))[1]
+    every = tables(stackfall.record(program, "events", options=["--cuda-api", "all"]))[1]
+    assert "cudaFuncGetAttributes" in set(every) - set(usual)
+    assert launch_calls(usual) == launch_calls(every) > 0

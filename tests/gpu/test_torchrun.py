@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytorch_checks
 from harness import execute
 
 SCRIPT = Path(__file__).with_name("distributed.py")
@@ -32,3 +33,10 @@ def test_one_recorder_around_torchrun(stackfall):
     assert [rank["failed"] for rank in job["ranks"]] == [False, False]
     assert "Imbalance: rank 1" in recording.text()
     recording.keep("torchrun")
+
+
+def test_the_rank_that_comes_late_to_collectives_is_named(stackfall):
+    script = SCRIPT.with_name("collectives.py")
+    recording = stackfall.record(*TORCHRUN, script, options=["-F", "19"], timeout=300)
+    recording.keep("collectives")
+    pytorch_checks.check_collectives(recording)

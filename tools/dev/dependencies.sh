@@ -60,6 +60,17 @@ need_pythons() {
     export STACKFALL_FREE_THREADED=$STACKFALL_CACHE/python/3.14t/bin/python3
 }
 
+# An old and a new PyTorch, whose autograd engines differ. Each is VERSION:PYTHON_VERSION.
+need_pytorches() {
+    local release
+    export STACKFALL_PYTORCHES=
+    for release in ${PYTORCH_VERSIONS:-2.4.1:3.11 2.13.0:3.12}; do
+        from_conda "pytorch/${release%:*}" "PyTorch ${release%:*}" \
+            "pytorch=${release%:*}=cpu_generic*" "python=${release#*:}" pytest || return 0
+        STACKFALL_PYTORCHES+=$STACKFALL_CACHE/pytorch/${release%:*}:
+    done
+}
+
 # Debian's own mipsel programs, libraries and kernel. Debian 12 is the last release to have them.
 need_boards() {
     local root=$STACKFALL_CACHE/mipsel-root
@@ -106,6 +117,7 @@ need_test_tools() {
     need_boards
     need_old_glibc
     need_pythons
+    need_pytorches
     need_node_modules
 }
 

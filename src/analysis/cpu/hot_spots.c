@@ -87,7 +87,8 @@ static struct custody descend(const struct paths *paths, struct custody above, u
     uint32_t named = is_named ? path : above.named;
     if (frame_is_users(frame) && (frame->line || !paths_frame(paths, above.owner)->line))
         return (struct custody){path, .named = named};
-    bool replaces = !above.callee || (is_import(paths, path) && !is_import(paths, above.callee));
+    bool replaces = !above.callee || (is_import(paths, path) && !is_import(paths, above.callee)) ||
+                    paths_frame(paths, above.callee)->owners & OWNER_WRAPPER;
     return (struct custody){above.owner, replaces ? path : above.callee, named,
                             above.has_left || !frame->inlined};
 }

@@ -198,12 +198,14 @@ static void add_memory(struct comparison *comparison, enum side side, struct pro
         uint64_t interval = leak->resource == ON_HEAP ? heap->interval : 0;
         comparison->is_uncertain[side] |= leak->severity == SEVERITY_HELD_AT_DEATH;
         if (leak->severity == SEVERITY_LEAK)
-            add_finding(comparison, side, profile,
-                        (struct difference){
-                            leak->resource == ON_HEAP ? MEASURE_HEAP_LEAKS : MEASURE_GPU_LEAKS,
-                            .kind = recording_text(profile->recording, leak->held.kind)},
-                        &leak->held,
-                        sampled(leak->held.bytes + leak->kept_bytes, leak->held.count, interval));
+            add_finding(
+                comparison, side, profile,
+                (struct difference){leak->resource == ON_HEAP || leak->resource == CPU_TENSORS
+                                        ? MEASURE_HEAP_LEAKS
+                                        : MEASURE_GPU_LEAKS,
+                                    .kind = recording_text(profile->recording, leak->held.kind)},
+                &leak->held,
+                sampled(leak->held.bytes + leak->kept_bytes, leak->held.count, interval));
     }
     VECTOR_EACH(misuse, &verdicts->misuse)
         add_finding(comparison, side, profile,
@@ -211,6 +213,9 @@ static void add_memory(struct comparison *comparison, enum side side, struct pro
                     &(struct share){.stack = misuse->stack, .test = misuse->test},
                     (struct quantity){.count = misuse->count});
     VECTOR_EACH(peak, &verdicts->peaks) {
+        /* Tensors lie within the memory of the other two. */
+        if (resources[peak->resource].has_tensors)
+            continue;
         struct quantity *most =
             &comparison->totals[peak->resource == ON_HEAP ? MEASURE_HEAP_PEAK : MEASURE_GPU_PEAK]
                  .sides[side];

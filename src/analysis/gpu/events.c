@@ -1,11 +1,13 @@
 /* A launch is counted when the host makes it, and timed when the device reports it. After a
  * SIGKILL the last ones are known but have no time. */
 #include "analysis/gpu/gpu.h"
+#include "base/text.h"
 #include "journal/cuda_names.h"
 #include "model/api_errors.h"
 
 #define MOST_NESTED_CALLS 16
 #define MOST_HOST_SAMPLES 1024
+#define LEAST_WAIT_NS 50000
 
 /* Returns 1 + the row's index. */
 static uint32_t count_call(struct gpu_table *table, uint64_t symbol, uint32_t stack, uint32_t api)
@@ -99,6 +101,26 @@ static struct open_call start_call(struct gpu_profile *gpu, uint32_t thread_numb
     return call;
 }
 
+/* A copy to or from pageable memory does the waiting, and leaves little for the call after it. */
+static void note_wait(struct gpu_profile *gpu, const struct open_call *call,
+                      const struct event *event)
+{
+    struct gpu_thread *thread = &gpu->threads.items[event->thread];
+    uint64_t own_ns = event->time_ns - call->start_ns;
+    uint64_t ns = own_ns + thread->copy_ns;
+    thread->copy_ns = 0;
+    if (ns < LEAST_WAIT_NS)
+        return;
+    const char *name = recording_text(gpu->recording, call->name);
+    bool copies = strstr(name, "Memcpy");
+    if (copies && strstr(name, "Async"))
+        thread->copy_ns = own_ns;
+    else if ((copies || strstr(name, "Synchronize") || text_equals(name, "clFinish") ||
+              text_equals(name, "clWaitForEvents")) &&
+             ns > gpu->wait.ns)
+        gpu->wait = (struct host_wait){call->stack, call->name, ns};
+}
+
 static void end_span(struct gpu_profile *gpu, const struct open_call *call,
                      const struct event *event)
 {
@@ -116,6 +138,7 @@ static void end_span(struct gpu_profile *gpu, const struct open_call *call,
         launch->returned_ns = event->time_ns;
         launch->queue = launch->queue ? launch->queue : event->call.queue;
     }
+    note_wait(gpu, call, event);
     if (event->call.has_waited)
         gpu_waits_add(&gpu->waits, call->start_ns, event);
     finish_call(gpu, call, event);
@@ -179,7 +202,15 @@ static void observe_launch(struct gpu_profile *gpu, const struct event *event, b
         .time_ns = event->time_ns,
         .resumed_ns = gpu->resumed_ns,
         .host_ns = thread->host_ns,
+        .wait = gpu->wait,
+        .collective = collectives_meet_launch(&gpu->collectives, gpu->recording, event),
     };
+    gpu->wait = (struct host_wait){0};
+    /* PyTorch runs a backward pass on a thread of its own, while the caller waits in its ranges. */
+    if (!gpu->recording->stacks.items[launch.stack].is_backward)
+        gpu->forward_thread = launch.name ? event->thread : gpu->forward_thread;
+    else if (gpu->forward_thread != event->thread)
+        launch.callers_ranges = gpu_ranges_around(&gpu->ranges, gpu->forward_thread);
     if (selected && launch.name)
         launch.work = count_work(gpu, launch.name, launch.stack, launch.api);
     call->launched = true;
@@ -238,6 +269,8 @@ static void count_activity(struct gpu_profile *gpu, const struct gpu_launch *lau
          .bytes = activity->bytes, .activity = activity);
     gpu_devices_count(&gpu->devices, event);
     gpu_ranges_charge(&gpu->ranges, launch->ranges, ns);
+    gpu_ranges_charge(&gpu->ranges, launch->callers_ranges, ns);
+    collectives_charge(&gpu->collectives, launch->collective, ns);
     if (!ns)
         return;
     add_time(&gpu->activities, work->row, ns);
@@ -321,6 +354,12 @@ static void observe_call(struct gpu_profile *gpu, const struct event *event, boo
         *VECTOR_ADD(&thread->calls) = call;
 }
 
+static void observe_range(struct gpu_profile *gpu, const struct event *event, bool selected)
+{
+    gpu_ranges_observe(&gpu->ranges, event, selected);
+    collectives_observe(&gpu->collectives, gpu->recording, event, selected);
+}
+
 void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool selected)
 {
     if (event->kind >= EVENT_CALL_BEGIN && event->kind <= EVENT_CALL)
@@ -332,7 +371,7 @@ void gpu_observe(struct gpu_profile *gpu, const struct event *event, bool select
     else if (event->kind == EVENT_ACTIVITY)
         observe_activity(gpu, event);
     else if (event->kind >= EVENT_RANGE_BEGIN && event->kind <= EVENT_MARK)
-        gpu_ranges_observe(&gpu->ranges, event, selected);
+        observe_range(gpu, event, selected);
     else if (event->kind == EVENT_SAMPLE)
         observe_sample(gpu, event);
     else if (event->kind == EVENT_PAGING && filter_has_unowned(gpu->filter, event->paging.start_ns))
@@ -366,6 +405,9 @@ void gpu_end_image(struct gpu_profile *gpu, uint32_t image)
     }
     gpu->callers.count = 0;
     gpu->resumed_ns = 0;
+    gpu->forward_thread = 0;
+    gpu->wait = (struct host_wait){0};
+    collectives_end_image(&gpu->collectives, &gpu->recording->images.items[image]);
     gpu_unfinished_end_image(&gpu->unfinished, image, &gpu->launches,
                              gpu->unfinished.calls.count > earlier_calls);
     gpu_launches_deinit(&gpu->launches);

@@ -3,11 +3,14 @@
 #include "analysis/gpu/gpu.h"
 #include "base/text.h"
 #include "model/api_errors.h"
+#include "model/pytorch.h"
 
 #define LEAST_COST_NS NS_PER_MS
 #define LEAST_PERCENT 2 /* of the steady state */
 #define LEAST_LAUNCHES 100
 #define LEAST_TRIPS 4
+#define LEAST_STALLS 8
+#define NO_KERNEL_FOR_GPU 209 /* the error, in both the runtime and the driver */
 #define MOST_OF_A_KIND 3
 
 struct search {
@@ -49,6 +52,7 @@ static void add(struct search *search, struct finding finding)
     sum->count += finding.count;
     sum->bytes += finding.bytes;
     sum->busy_ns += finding.busy_ns;
+    sum->waited_ns += finding.waited_ns;
     if (finding.longest_ns > sum->longest_ns) {
         sum->longest_ns = finding.longest_ns;
         sum->longest_end_ns = finding.longest_end_ns;
@@ -142,6 +146,22 @@ static uint32_t own_stack(struct search *search, uint32_t sample, const char *mo
     return sites_stack(search->sites, stack ? stack : stack_within(recording, sample, module));
 }
 
+/* The report tells of compile time by itself, and the usual advice would not fit. */
+static bool waits_for_compiler(struct search *search, const struct finding *finding)
+{
+    const struct recording *recording = search->sites->recording;
+    uint32_t launch = place_of(search, finding->stack, finding->api);
+    uint64_t ns = 0;
+    VECTOR_EACH(work, &search->gpu->idle.host_work) {
+        uint32_t stack = work->stack;
+        while (stack && !pytorch_compiler_at(recording, stack))
+            stack = recording->stacks.items[stack].callers;
+        if (stack && place_of(search, work->launch_stack, finding->api) == launch)
+            ns += work->ns;
+    }
+    return ns > finding->cost_ns / 2;
+}
+
 /* Moves the finding from the launch to the hottest line of the host work before it, unless the host
  * mostly waited and so has too few samples to show where. */
 static void locate_host_work(struct search *search, struct finding *finding)
@@ -169,6 +189,28 @@ static void locate_host_work(struct search *search, struct finding *finding)
     finding->next_api = finding->api;
     finding->stack = hottest;
     finding->api = "";
+}
+
+/* Only the waits that an operator hides, as in .item(). One that the program asks for is no news.
+ */
+static void find_stalls(struct search *search)
+{
+    VECTOR_EACH(stall, &search->gpu->idle.stalls)
+        if (stall->count >= GREATER(LEAST_STALLS, search->gpu->idle.steps.count / 2) &&
+            pytorch_called_operator(search->sites->recording, stall->wait.stack))
+            add(search,
+                (struct finding){FINDING_STALL, stall->idle_ns, stall->count, stall->wait.stack,
+                                 text_of(search, stall->wait.api), .waited_ns = stall->wait.ns});
+}
+
+/* Where the ranks take turns at being last, none is to blame. */
+static void find_late_rank(struct search *search)
+{
+    const struct collectives *collectives = &search->gpu->collectives;
+    const struct late_rank *late = collectives->late.items;
+    if (late && (collectives->late.count == 1 || late->ns >= 2 * late[1].ns))
+        add(search, (struct finding){FINDING_LATE_RANK, late->ns, late->count, late->stack, "",
+                                     .rank = late->rank});
 }
 
 static void find_pageable_copies(struct search *search)
@@ -202,7 +244,11 @@ static void find_failed_calls(struct search *search)
             gpu_unfinished_fault(&search->gpu->unfinished, failure->image);
         bool follows_fault = fault && api_error_is_fault(failure->domain, failure->error) &&
                              failure->stack != fault->stack;
-        if (!text_ends_with(name, "LastError") && !follows_fault)
+        /* NCCL tries each of its kernels, to learn which are built for this GPU. */
+        bool is_trial =
+            failure->error == NO_KERNEL_FOR_GPU &&
+            owners_in_stack(search->sites->recording, failure->stack) & OWNER_COMMUNICATION;
+        if (!text_ends_with(name, "LastError") && !follows_fault && !is_trial)
             add(search, (struct finding){FINDING_FAILED_CALL, failure->total_ns, failure->count,
                                          failure->stack, name, .domain = failure->domain,
                                          .error = failure->error});
@@ -218,12 +264,17 @@ void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struc
     if (!gpu->filter->threads.count) {
         find_gaps(&search, IDLE_HOST_WORK, FINDING_HOST_WORK);
         keep_worst(&search, least_ns, list);
+        VECTOR_KEEP(finding, list, !waits_for_compiler(&search, finding));
         VECTOR_EACH(finding, list)
             locate_host_work(&search, finding);
         find_gaps(&search, IDLE_LAUNCHING, FINDING_LAUNCH_BOUND);
         join_launch_sites(&search);
         keep_worst(&search, least_ns, list);
+        find_stalls(&search);
+        keep_worst(&search, least_ns, list);
     }
+    find_late_rank(&search);
+    keep_worst(&search, least_ns, list);
     find_pageable_copies(&search);
     keep_worst(&search, LEAST_COST_NS, list);
     find_thrashing(&search);

@@ -9,6 +9,8 @@ enum finding_kind {
     FINDING_PAGEABLE_COPY,
     FINDING_THRASHING,
     FINDING_FAILED_CALL,
+    FINDING_STALL,
+    FINDING_LATE_RANK,
 };
 
 struct finding {
@@ -29,6 +31,8 @@ struct finding {
     bool is_of_transfers; /* launch-bound: the launches are copies or fills */
     uint64_t longest_ns;  /* host work: the longest gap, and when it ended */
     uint64_t longest_end_ns;
+    uint64_t waited_ns; /* stall: how long the host waited */
+    uint32_t rank;      /* that came late */
 };
 
 typedef VECTOR(struct finding) finding_list;

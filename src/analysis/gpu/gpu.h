@@ -2,9 +2,11 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "analysis/gpu/collectives.h"
 #include "analysis/gpu/devices.h"
 #include "analysis/gpu/findings.h"
 #include "analysis/gpu/idle.h"
+#include "analysis/gpu/operators.h"
 #include "analysis/gpu/paging.h"
 #include "analysis/gpu/ranges.h"
 #include "analysis/gpu/unfinished.h"
@@ -94,6 +96,7 @@ struct gpu_thread {
     VECTOR(struct open_call)
     calls;                /* the innermost last: a callback can make calls within a call */
     uint64_t returned_ns; /* when its last call returned; 0 if it has made none */
+    uint64_t copy_ns;     /* how long that call took, if it was a copy */
     /* Time and CPU samples outside the API since its last launch. A full list is halved. */
     uint64_t host_ns;
     VECTOR(struct host_work) samples;
@@ -114,13 +117,17 @@ struct gpu_profile {
     VECTOR(struct gpu_thread) threads;
     VECTOR(uint32_t) callers; /* the threads of this image that have made a call */
     uint64_t resumed_ns;      /* when this image last resumed from a pause */
-    uint64_t impossible;      /* activities counted as untimed, since their times cannot be true */
+    uint32_t forward_thread; /* the last of this image to launch a kernel outside a backward pass */
+    struct host_wait wait;   /* the longest since its last launch */
+    uint64_t impossible;     /* activities counted as untimed, since their times cannot be true */
     struct gpu_launches launches;
     struct gpu_waits waits;
     struct gpu_devices devices;
     struct gpu_ranges ranges;
     struct gpu_paging paging;
     struct gpu_idle idle;
+    struct collectives collectives;
+    struct operators operators;
     struct gpu_unfinished unfinished;
     finding_list findings;
 };

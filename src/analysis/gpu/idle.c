@@ -13,17 +13,13 @@ struct busy_time {
     uint64_t ns;
     uint64_t host_ns;
     uint64_t resumed_ns;
+    uint64_t called_ns;
+    uint64_t waited_ns;
+    uint32_t stall; /* of that wait: 1 + its index, or 0 */
     uint32_t stack;
     uint32_t api;
     enum span_domain runtime;
     bool is_kernel;
-};
-
-/* A device's running totals. */
-struct device_clock {
-    uint64_t span_ns;
-    uint64_t busy_ns;
-    uint64_t kernel_ns;
 };
 
 /* One site's launches on one device of one image. */
@@ -34,6 +30,7 @@ struct site_launches {
     uint64_t second_ns;
     uint64_t last_ns;
     struct device_clock at_second;
+    struct laps laps;
     bool follows_pause; /* so it may have launched before, unseen */
 };
 
@@ -41,6 +38,10 @@ struct device_activity {
     VECTOR(struct busy_time) pending;
     uint64_t busy_until_ns;
     struct device_clock clock;
+    /* Without its last wait, the host would have been this far ahead. So this much of the idle time
+     * that follows is the fault of that wait. */
+    uint64_t lost_lead_ns;
+    uint32_t stall;
     VECTOR(struct site_launches) sites;
     struct map site_index;
 };
@@ -50,6 +51,8 @@ void gpu_idle_deinit(struct gpu_idle *idle)
     gpu_idle_end_image(idle);
     VECTOR_FREE(&idle->sites);
     VECTOR_FREE(&idle->host_work);
+    VECTOR_FREE(&idle->stalls);
+    map_deinit(&idle->stall_index);
     map_deinit(&idle->site_index);
     map_deinit(&idle->host_work_index);
 }
@@ -65,10 +68,15 @@ void idle_total_add(struct idle_total *sum, const struct idle_total *part)
     }
 }
 
+static bool follows_host_work(const struct busy_time *next)
+{
+    return next->host_ns >= (next->ns < SHORT_ACTIVITY_NS ? SLOW_LAUNCH_NS : HOST_WORK_NS);
+}
+
 static void blame(struct idle_total by_cause[IDLE_CAUSES], const struct busy_time *next,
                   uint64_t gap_ns)
 {
-    bool worked = next->host_ns >= (next->ns < SHORT_ACTIVITY_NS ? SLOW_LAUNCH_NS : HOST_WORK_NS);
+    bool worked = follows_host_work(next);
     if (!gap_ns || (!worked && (gap_ns > LONGEST_LAUNCH_GAP_NS || gap_ns < next->ns / 2)))
         return;
     uint64_t ns = worked ? LESSER(gap_ns, next->host_ns) : gap_ns;
@@ -85,15 +93,38 @@ static void count_launch(struct device_activity *device, const struct busy_time 
                                .follows_pause = time->resumed_ns});
     blame(launches->count ? launches->site.by_cause : launches->at_first, time, gap_ns);
     launches->last_ns = time->start_ns;
+    laps_add_launch(&launches->laps, &device->clock);
     if (++launches->count == 2) {
         launches->second_ns = time->start_ns - gap_ns;
         launches->at_second = device->clock;
     }
 }
 
+static void explain_gap(struct gpu_idle *idle, struct device_activity *device,
+                        const struct busy_time *next, uint64_t gap_ns)
+{
+    uint64_t *gaps = device->clock.gap_ns;
+    if (next->stall) {
+        device->stall = next->stall;
+        device->lost_lead_ns = next->waited_ns;
+    }
+    if (!next->stack || next->called_ns + gap_ns < next->start_ns) {
+        gaps[GAP_QUEUED] += gap_ns;
+        return;
+    }
+    uint64_t lost_ns = LESSER(gap_ns, device->lost_lead_ns);
+    device->lost_lead_ns -= lost_ns;
+    if (lost_ns)
+        idle->stalls.items[device->stall - 1].idle_ns += lost_ns;
+    gaps[GAP_AFTER_WAIT] += lost_ns;
+    gaps[follows_host_work(next) || gap_ns > LONGEST_LAUNCH_GAP_NS ? GAP_HOST_WORK
+                                                                   : GAP_LAUNCHING] +=
+        gap_ns - lost_ns;
+}
+
 DEFINE_ORDER(compare_starts, struct busy_time, UP(start_ns))
 
-static void judge(struct device_activity *device, size_t count)
+static void judge(struct gpu_idle *idle, struct device_activity *device, size_t count)
 {
     VECTOR_SORT(&device->pending, compare_starts);
     struct busy_time *times = device->pending.items;
@@ -105,6 +136,7 @@ static void judge(struct device_activity *device, size_t count)
         uint64_t gap_ns = time->start_ns - LESSER(before_ns, time->start_ns);
         if (time->stack)
             count_launch(device, time, gap_ns);
+        explain_gap(idle, device, time, gap_ns);
         device->busy_until_ns = GREATER(before_ns, time->start_ns + time->ns);
         device->clock.span_ns += device->busy_until_ns - before_ns;
         device->clock.busy_ns += device->busy_until_ns - before_ns - gap_ns;
@@ -112,6 +144,28 @@ static void judge(struct device_activity *device, size_t count)
     }
     device->pending.count -= count;
     memmove(times, times + count, device->pending.count * sizeof *times);
+}
+
+/* Returns 1 + the stall's index, or 0. */
+static uint32_t count_stall(struct gpu_idle *idle, struct host_wait wait)
+{
+    if (!wait.ns)
+        return 0;
+    struct stall *stall = VECTOR_ENTRY(&idle->stalls, &idle->stall_index, wait.stack, wait.api,
+                                       (struct stall){{wait.stack, wait.api}});
+    stall->wait.ns += wait.ns;
+    stall->count++;
+    return (uint32_t)(stall - idle->stalls.items) + 1;
+}
+
+const struct stall *gpu_idle_usual_stall(const struct gpu_idle *idle)
+{
+    const struct stall *worst = NULL;
+    VECTOR_EACH(stall, &idle->stalls)
+        if (idle->steps.count && stall->count * 2 >= idle->steps.count &&
+            (!worst || stall->wait.ns > worst->wait.ns))
+            worst = stall;
+    return worst;
 }
 
 void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *activity,
@@ -126,13 +180,16 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *a
         .ns = activity->ns,
         .host_ns = launch->host_ns,
         .resumed_ns = launch->resumed_ns,
+        .called_ns = launch->called_ns,
+        .waited_ns = launch->wait.ns,
+        .stall = launch->reported ? 0 : count_stall(idle, launch->wait),
         .stack = launch->reported ? 0 : launch->stack,
         .api = launch->api,
         .runtime = activity->runtime,
         .is_kernel = activity->kind == ACTIVITY_KERNEL,
     };
     if (device->pending.count == WINDOW)
-        judge(device, WINDOW / 2);
+        judge(idle, device, WINDOW / 2);
 }
 
 bool gpu_idle_meet_launch(struct gpu_idle *idle, uint32_t launch_stack)
@@ -177,6 +234,19 @@ static void add_gaps(struct gpu_idle *idle, struct idle_site site,
         idle_total_add(&sum->by_cause[cause], &by_cause[cause]);
 }
 
+static struct steps find_steps(const struct device_activity *device,
+                               const struct site_launches *loop)
+{
+    lap_list sites = {0};
+    VECTOR_EACH(launches, &device->sites)
+        if (loop && launches->count > 1 &&
+            launches->last_ns - launches->second_ns >= (loop->last_ns - loop->second_ns) / 2)
+            *VECTOR_ADD(&sites) = &launches->laps;
+    struct steps steps = steps_find(&sites);
+    VECTOR_FREE(&sites);
+    return steps;
+}
+
 static void conclude(struct gpu_idle *idle, const struct device_activity *device)
 {
     const struct site_launches *loop = find_loop(device);
@@ -185,8 +255,7 @@ static void conclude(struct gpu_idle *idle, const struct device_activity *device
         add_gaps(idle, launches->site, launches->site.by_cause, is_before_loop);
         add_gaps(idle, launches->site, launches->at_first,
                  is_before_loop ||
-                     (loop && launches->count >= LEAST_REPEATS &&
-                      launches->at_first[IDLE_HOST_WORK].longest_end_ns < loop->second_ns));
+                     (loop && launches->at_first[IDLE_HOST_WORK].longest_end_ns < loop->second_ns));
     }
     uint64_t span_ns = device->clock.span_ns - (loop ? loop->at_second.span_ns : 0);
     idle->span_ns += span_ns;
@@ -194,6 +263,7 @@ static void conclude(struct gpu_idle *idle, const struct device_activity *device
     if (span_ns > idle->longest_span_ns) {
         idle->longest_span_ns = span_ns;
         idle->has_loop = loop;
+        idle->steps = find_steps(device, loop);
         idle->steady_ns = loop && !loop->follows_pause ? loop->second_ns : 0;
     }
 }
@@ -201,9 +271,11 @@ static void conclude(struct gpu_idle *idle, const struct device_activity *device
 void gpu_idle_end_image(struct gpu_idle *idle)
 {
     VECTOR_EACH(device, &idle->devices) {
-        judge(device, device->pending.count);
+        judge(idle, device, device->pending.count);
         conclude(idle, device);
         VECTOR_FREE(&device->pending);
+        VECTOR_EACH(launches, &device->sites)
+            VECTOR_FREE(&launches->laps.kept);
         VECTOR_FREE(&device->sites);
         map_deinit(&device->site_index);
     }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/gpu/launches.h"
+#include "analysis/gpu/steps.h"
 
 /* A gap is blamed on host work only if at least this much host time came before the launch. */
 #define HOST_WORK_NS 100000
@@ -39,6 +40,13 @@ struct host_work {
     bool is_first; /* before the first of those launches */
 };
 
+/* The waits for the device at one stack, and the idle time that followed from them. */
+struct stall {
+    struct host_wait wait; /* with the sum of their times */
+    uint64_t count;
+    uint64_t idle_ns;
+};
+
 /* A zeroed one is empty. */
 struct gpu_idle {
     VECTOR(struct idle_site) sites; /* without the gaps of start-up */
@@ -48,6 +56,9 @@ struct gpu_idle {
     uint64_t busy_ns;
     uint64_t steady_ns; /* when the steady state began; 0 if there is none, or it was missed */
     bool has_loop;
+    struct steps steps; /* of the same device as `steady_ns` */
+    VECTOR(struct stall) stalls;
+    struct map stall_index;
     uint64_t longest_span_ns;  /* of any one device; `steady_ns` is that device's */
     struct idle_site start_up; /* the site with the longest wait for the host during start-up */
     struct map site_index;
@@ -65,5 +76,8 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *a
 bool gpu_idle_meet_launch(struct gpu_idle *idle, uint32_t launch_stack);
 void gpu_idle_add_host_work(struct gpu_idle *idle, const struct host_work *work);
 void gpu_idle_end_image(struct gpu_idle *idle);
+
+/* The wait that takes the host longest among those that come with most steps; or NULL. */
+const struct stall *gpu_idle_usual_stall(const struct gpu_idle *idle);
 
 void idle_total_add(struct idle_total *sum, const struct idle_total *part);

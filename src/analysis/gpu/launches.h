@@ -3,6 +3,13 @@
 
 #include "model/event.h"
 
+/* A call in which the host waited for the device. */
+struct host_wait {
+    uint32_t stack;
+    uint32_t api; /* string */
+    uint64_t ns;
+};
+
 struct gpu_launch {
     enum span_domain domain; /* 0: the entry is free */
     bool selected;
@@ -14,15 +21,18 @@ struct gpu_launch {
     uint32_t name;   /* string: its own, or that of its first activity without a time */
     uint32_t thread;
     uint32_t stack;
-    uint32_t api;    /* string */
-    uint32_t ranges; /* see gpu_ranges_around() */
+    uint32_t api;            /* string */
+    uint32_t ranges;         /* see gpu_ranges_around() */
+    uint32_t callers_ranges; /* in a backward pass: those of the thread that started it */
+    uint32_t collective;     /* see collectives_meet_launch() */
     uint64_t correlation;
     uint64_t queue; /* 1 + the CUDA stream, or 0 */
     uint64_t called_ns;
     uint64_t time_ns;
-    uint64_t returned_ns; /* when its call returned; 0 until then */
-    uint64_t resumed_ns;  /* the end of the last pause before it */
-    uint64_t host_ns;     /* time outside the API since the thread's previous launch */
+    uint64_t returned_ns;  /* when its call returned; 0 until then */
+    uint64_t resumed_ns;   /* the end of the last pause before it */
+    uint64_t host_ns;      /* time outside the API since the thread's previous launch */
+    struct host_wait wait; /* the longest since the image's previous launch */
 };
 
 /* A zeroed one is empty. */

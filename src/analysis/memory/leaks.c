@@ -3,6 +3,7 @@
 #include "analysis/profile.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "model/pytorch.h"
 
 /* Programs usually create these once and keep them until exit, which is harmless. */
 static bool is_fixture(const char *kind)
@@ -82,7 +83,7 @@ static bool is_harmless(const struct profile *profile, const struct process *pro
     const struct resource_rules *rules = &resources[leak->resource];
     if (rules->is_freed_by_exec && process->ending == ENDING_EXEC)
         return true;
-    if (rules->has_blocks)
+    if (rules->has_blocks || rules->has_tensors)
         return leak->made_once;
     return leak->is_pooled || (leak->made_once && !leak->kept_bytes &&
                                is_fixture(recording_text(profile->recording, leak->held.kind)));
@@ -91,9 +92,33 @@ static bool is_harmless(const struct profile *profile, const struct process *pro
 /* MPI and NCCL set up buffers for one channel and peer after another, and free them at the end. */
 static bool is_communication(const struct recording *recording, uint32_t stack)
 {
-    while (stack && !(owners_of_leaf(recording, stack) & OWNER_COMMUNICATION))
-        stack = recording->stacks.items[stack].callers;
-    return stack;
+    return owners_in_stack(recording, stack) & OWNER_COMMUNICATION;
+}
+
+/* Whether the memory is that of tensors, which are in the ledger themselves. */
+static bool holds_known_tensors(const struct profile *profile, uint32_t image,
+                                const struct share *share)
+{
+    const struct ledger *ledger = &profile->ledger;
+    if (!ledger->verdicts.tensors || share->kind == ledger->tensor_kind)
+        return false;
+    if (share->kind == ledger->heap_kind)
+        return stack_has_symbol(profile->recording, share->stack, "_ZN3c109alloc_cpuEm");
+    const char *pool = owners_pool_in(profile->recording, share->stack);
+    return pool && text_equals(pool, POOL_OF_PYTORCH) &&
+           verdicts_tensor_pool(&ledger->verdicts, image);
+}
+
+static const char *find_unseen_pool(const struct profile *profile)
+{
+    const struct verdicts *verdicts = &profile->ledger.verdicts;
+    VECTOR_EACH(site, &verdicts->turnover) {
+        const char *pool =
+            site->resource == ON_GPU ? owners_pool_in(profile->recording, site->made.stack) : NULL;
+        if (pool && !holds_known_tensors(profile, site->image, &site->made))
+            return pool;
+    }
+    return NULL;
 }
 
 void leaks_judge(struct profile *profile)
@@ -103,15 +128,20 @@ void leaks_judge(struct profile *profile)
     leaks_suppress(profile);
     VECTOR_EACH(leak, &verdicts->leaks) {
         const struct process *process = &profile->processes.all.items[leak->image];
+        leak->is_covered = holds_known_tensors(profile, leak->image, &leak->held);
         leak->is_pooled =
-            leak->resource == ON_GPU && owners_pool_in(profile->recording, leak->held.stack);
-        leak->severity = !ran_to_its_end(process)              ? SEVERITY_HELD_AT_DEATH
+            leak->is_covered ||
+            (leak->resource == ON_GPU && owners_pool_in(profile->recording, leak->held.stack));
+        leak->severity = leak->is_covered                      ? SEVERITY_NOTE
+                         : !ran_to_its_end(process)            ? SEVERITY_HELD_AT_DEATH
                          : is_harmless(profile, process, leak) ? SEVERITY_NOTE
                                                                : SEVERITY_LEAK;
     }
     VECTOR_SORT(&verdicts->leaks, compare_leaks);
     VECTOR_KEEP(growth, &verdicts->growth,
-                !is_communication(profile->recording, growth->most.stack));
+                !is_communication(profile->recording, growth->most.stack) &&
+                    !holds_known_tensors(profile, growth->image, &growth->most));
+    verdicts->unseen_pool = find_unseen_pool(profile);
     VECTOR_SORT(&verdicts->growth, compare_growth);
     VECTOR_SORT(&verdicts->peaks, compare_peaks);
     sum_by_test(verdicts);

@@ -81,6 +81,9 @@ char *leaks_coverage_gap(const struct profile *profile)
 {
     const char *known = find_gap(profile);
     char *gap = known ? alloc_printf("%s", known) : find_unrecorded(profile);
+    if (!gap && profile->ledger.verdicts.unseen_pool)
+        gap = alloc_printf("what is in %s's pool of GPU memory was not recorded",
+                           profile->ledger.verdicts.unseen_pool);
     if (gap || profile->ledger.verdicts.objects || profile->heap.is_followed)
         return gap;
     return alloc_printf("nothing was checked: the recording has no OpenCL objects or CUDA memory, "

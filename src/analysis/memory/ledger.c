@@ -8,6 +8,7 @@ void ledger_init(struct ledger *ledger, struct recording *recording)
     *ledger = (struct ledger){.recording = recording, .sites.recording = recording};
     tests_init(&ledger->tests, recording);
     ledger->heap_kind = string_pool_add(&recording->strings, KIND_HEAP);
+    ledger->tensor_kind = string_pool_add(&recording->strings, KIND_TENSOR);
 }
 
 static void forget_image(struct ledger *ledger)
@@ -17,6 +18,7 @@ static void forget_image(struct ledger *ledger)
     VECTOR_FREE(&ledger->heap_origins);
     map_deinit(&ledger->origin_index);
     map_deinit(&ledger->device_names);
+    memset(ledger->reserved, 0, sizeof ledger->reserved);
     blocks_deinit(&ledger->blocks);
     VECTOR_FREE(&ledger->moving);
     for (struct pool *pool = ledger->pools; pool < ledger->pools + COUNT_OF(ledger->pools);
@@ -133,7 +135,11 @@ static void acquire(struct ledger *ledger, uint32_t old, const struct event *eve
         object_at(ledger, old)->references = 0;
         destroy_if_unused(ledger, old);
     }
-    uint32_t parent = add_dependent(ledger, event->resource.parent);
+    bool is_tensor = event->resource.kind == ledger->tensor_kind;
+    uint32_t parent = is_tensor ? 0 : add_dependent(ledger, event->resource.parent);
+    if (is_tensor)
+        ledger->reserved[event->resource.device % MOST_DEVICES] = event->resource.reserved;
+    ledger->verdicts.tensors += selected && is_tensor;
     struct gpu_object *object =
         object_at(ledger, holdings_add(&ledger->holdings, event->resource.handle));
     object->bytes = event->resource.bytes;
@@ -213,6 +219,8 @@ static void release(struct ledger *ledger, uint32_t index, const struct event *e
     uint64_t kind = event->resource.kind;
     struct gpu_object *object = index ? object_at(ledger, index) : NULL;
     bool is_checked = event->resource.is_checked;
+    if (object && ledger_is_python_cleaning_up(ledger, object, event))
+        return;
     if (object)
         object->refusable = is_checked && object->references;
     if (!object || (kind && kind != ledger_origin(ledger, object)->kind)) {
@@ -248,7 +256,8 @@ static void reset_context(struct ledger *ledger, const struct event *event)
     struct map index = {0};
     for (uint32_t i = 1; i < ledger->holdings.objects.count; i++) {
         struct gpu_object *object = object_at(ledger, i);
-        if (!object->references || object->detail != event->resource.variant)
+        if (!object->references || object->detail != event->resource.variant ||
+            ledger_origin(ledger, object)->resource != ON_GPU)
             continue;
         struct share share = ledger_share(ledger, object);
         if (ledger_origin(ledger, object)->selected)
@@ -348,6 +357,7 @@ static void conclude_mappings(struct ledger *ledger)
 void ledger_end_image(struct ledger *ledger)
 {
     ledger_conclude_leaks(ledger);
+    ledger_conclude_tensors(ledger);
     ledger_conclude_heap(ledger);
     ledger_conclude_shortages(ledger);
     conclude_mappings(ledger);

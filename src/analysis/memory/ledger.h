@@ -51,7 +51,8 @@ struct ledger {
     struct tests tests;
     struct verdicts verdicts;
     struct map misuse_index;
-    uint32_t heap_kind;              /* string */
+    uint32_t heap_kind; /* string, like the next */
+    uint32_t tensor_kind;
     size_t highest_peaks[RESOURCES]; /* 1 + an index in verdicts.peaks, or 0 */
 
     /* The rest is the state of the image that is being read. */
@@ -64,7 +65,8 @@ struct ledger {
     VECTOR(uint32_t) heap_origins; /* by stack: the origin of its last block, or 0 */
     struct pool pools[RESOURCES];
     struct map device_names;
-    size_t first_shortage; /* index of this image's first entry in verdicts.shortages */
+    uint64_t reserved[MOST_DEVICES]; /* by PyTorch's pool on each device */
+    size_t first_shortage;           /* index of this image's first entry in verdicts.shortages */
     struct blocks blocks;
     uint64_t heap_clock;         /* counts the heap blocks allocated so far */
     VECTOR(struct block) moving; /* by thread: the block of its unfinished realloc */
@@ -100,13 +102,25 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event);
 void ledger_conclude_shortages(struct ledger *ledger);
 void ledger_conclude_leaks(struct ledger *ledger);
 
+/* Whether the event frees a tensor only because Python is shutting down. */
+bool ledger_is_python_cleaning_up(struct ledger *ledger, const struct gpu_object *object,
+                                  const struct event *event);
+
+/* Returns, by origin, the bytes that its tensors of that resource have grown by with each step of
+ * a loop that is still running; or 0. The caller frees the array. */
+uint64_t *ledger_find_growing(struct ledger *ledger, enum resource resource, unsigned least_steps);
+void ledger_conclude_tensors(struct ledger *ledger);
+
 /* `event` must be an acquire, an allocation or a shortage. */
 static inline enum resource ledger_resource_of(const struct ledger *ledger,
                                                const struct event *event)
 {
-    bool is_heaps_shortage =
-        event->kind == EVENT_SHORTAGE && event->resource.kind == ledger->heap_kind;
-    return event->kind == EVENT_ALLOCATE || is_heaps_shortage ? ON_HEAP : ON_GPU;
+    if (event->kind == EVENT_ALLOCATE ||
+        (event->kind == EVENT_SHORTAGE && event->resource.kind == ledger->heap_kind))
+        return ON_HEAP;
+    if (event->resource.kind == ledger->tensor_kind)
+        return event->resource.device ? GPU_TENSORS : CPU_TENSORS;
+    return ON_GPU;
 }
 
 static inline struct origin *ledger_origin(const struct ledger *ledger,

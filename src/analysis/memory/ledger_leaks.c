@@ -216,8 +216,11 @@ static void add_object(struct conclusion *work, struct gpu_object *object)
 {
     struct ledger *ledger = work->ledger;
     struct origin *origin = ledger_origin(ledger, object);
-    VECTOR_EXTEND(&work->distinct, (size_t)origin->site + 1);
-    work->distinct.items[origin->site] += is_first(&work->details, origin->site, object->detail);
+    if (origin->resource == ON_GPU) {
+        VECTOR_EXTEND(&work->distinct, (size_t)origin->site + 1);
+        work->distinct.items[origin->site] +=
+            is_first(&work->details, origin->site, object->detail);
+    }
     if (!origin->selected)
         return;
     if (origin->leak) {
@@ -225,8 +228,10 @@ static void add_object(struct conclusion *work, struct gpu_object *object)
         held->count++;
         held->bytes += object->bytes;
     } else {
-        *VECTOR_ADD(&ledger->verdicts.leaks) = (struct leak){
-            .image = ledger->image, .held = ledger_share(ledger, object), .detail = object->detail};
+        *VECTOR_ADD(&ledger->verdicts.leaks) = (struct leak){.image = ledger->image,
+                                                             .held = ledger_share(ledger, object),
+                                                             .resource = origin->resource,
+                                                             .detail = object->detail};
         origin->leak = (uint32_t)ledger->verdicts.leaks.count;
     }
     struct leak *leak = &ledger->verdicts.leaks.items[origin->leak - 1];
@@ -248,7 +253,8 @@ void ledger_conclude_leaks(struct ledger *ledger)
         if (!origin->leak)
             continue;
         struct leak *leak = &ledger->verdicts.leaks.items[origin->leak - 1];
-        leak->made_once = work.distinct.items[origin->site] <= MOST_MADE_ONCE &&
+        leak->made_once = origin->resource == ON_GPU &&
+                          work.distinct.items[origin->site] <= MOST_MADE_ONCE &&
                           ledger->pools[ON_GPU].growth.sites.items[origin->site].made ==
                               work.distinct.items[origin->site];
         shares_sort(&leak->retains);

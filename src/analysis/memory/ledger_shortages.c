@@ -1,13 +1,17 @@
 /* Records what held the memory when a call failed for lack of it. */
 #include "analysis/memory/ledger.h"
+#include "model/pytorch.h"
 
 /* Per image. Each shortage takes one bit of an object's `shortages`. */
 #define MOST_SHORTAGES 32
+#define LEAST_STEPS 3
 
 /* A buffer occupies a device's memory only after its first use on that device. */
-static bool is_holder(const struct gpu_object *object, const struct shortage *shortage)
+static bool is_holder(const struct ledger *ledger, const struct gpu_object *object,
+                      const struct shortage *shortage)
 {
-    return !resources[shortage->resource].has_blocks && object_is_live(object) && object->bytes &&
+    return object_is_live(object) && object->bytes &&
+           ledger_origin(ledger, object)->resource == shortage->resource &&
            (!shortage->device || object->resident >> shortage->device % MOST_DEVICES & 1);
 }
 
@@ -30,6 +34,16 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         .limit = event->resource.limit,
     };
     bool has_blocks = resources[shortage.resource].has_blocks;
+    if (resources[shortage.resource].has_tensors) {
+        shortage.call =
+            string_pool_add(&ledger->recording->strings, "CUDACachingAllocator::malloc");
+        shortage.reserved_bytes = event->resource.reserved;
+    } else if (ledger->pools[GPU_TENSORS].peak_bytes &&
+               stack_has_symbol(ledger->recording, shortage.stack,
+                                "_ZN3c104cuda20CUDACachingAllocator*")) {
+        /* The pool frees its cache and tries again. If that fails too, it reports a shortage. */
+        return;
+    }
     for (size_t i = ledger->first_shortage; i < verdicts->shortages.count; i++) {
         struct shortage *earlier = &verdicts->shortages.items[i];
         if (earlier->stack == shortage.stack && earlier->test == shortage.test &&
@@ -42,12 +56,19 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         return;
     struct map index = {0};
     VECTOR_EACH(object, &ledger->holdings.objects) {
-        if (!is_holder(object, &shortage))
+        if (!is_holder(ledger, object, &shortage))
             continue;
         struct share share = ledger_share(ledger, object);
         shares_add(&shortage.holders, &index, 0, &share);
         object->shortages |= 1U << (verdicts->shortages.count - ledger->first_shortage);
         shortage.held_bytes += object->bytes;
+    }
+    AUTO_FREE uint64_t *growing = ledger_find_growing(ledger, shortage.resource, LEAST_STEPS);
+    VECTOR_EACH(origin, &ledger->origins) {
+        struct share share = origin_share(origin, 0, 0);
+        share.step_bytes = growing[origin - ledger->origins.items];
+        if (share.step_bytes)
+            shares_add(&shortage.holders, &index, 0, &share);
     }
     VECTOR_EACH(origin, &ledger->origins) {
         if (!has_blocks || origin->resource != shortage.resource || !origin->bytes)
@@ -57,6 +78,7 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         shortage.held_bytes += origin->bytes;
     }
     map_deinit(&index);
+    VECTOR_KEEP(holder, &shortage.holders, holder->count);
     *VECTOR_ADD(&verdicts->shortages) = shortage;
 }
 

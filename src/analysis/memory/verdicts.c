@@ -27,9 +27,18 @@ void verdicts_deinit(struct verdicts *verdicts)
     VECTOR_FREE(&verdicts->misuse);
     VECTOR_FREE(&verdicts->shortages);
     VECTOR_FREE(&verdicts->peaks);
+    VECTOR_FREE(&verdicts->tensor_pools);
     VECTOR_FREE(&verdicts->growth);
     VECTOR_FREE(&verdicts->left_by_tests);
     VECTOR_FREE(&verdicts->suppression_uses);
+}
+
+const struct tensor_pool *verdicts_tensor_pool(const struct verdicts *verdicts, uint32_t image)
+{
+    VECTOR_EACH(pool, &verdicts->tensor_pools)
+        if (pool->image == image)
+            return pool;
+    return NULL;
 }
 
 void shares_add(share_list *list, struct map *index, uint32_t owner, const struct share *share)
@@ -44,6 +53,7 @@ void shares_add(share_list *list, struct map *index, uint32_t owner, const struc
     sum->ambiguous |= share->ambiguous;
     sum->count += share->count;
     sum->bytes += share->bytes;
+    sum->step_bytes += share->step_bytes;
     sum->unreleased_bytes += share->unreleased_bytes;
 }
 

@@ -16,6 +16,7 @@ struct share {
     uint64_t count;
     uint64_t bytes;
     uint64_t unreleased_bytes; /* for a shortage: the part of `bytes` that was never freed */
+    uint64_t step_bytes;       /* for tensors that grew with each step of a loop: by how much */
     bool ambiguous; /* for a retain: one of several candidates, of which only some leaked */
 };
 
@@ -37,6 +38,7 @@ struct leak {
     enum severity severity;
     bool made_once; /* not repeated: all its stack's GPU objects differ, or Python loaded it */
     enum resource resource;
+    bool is_covered;     /* it is pooled, and the tensors in it are judged in its place */
     bool is_pooled;      /* it belongs to a caching allocator, such as PyTorch's */
     uint32_t detail;     /* the first object's `variant`; see struct resource_event */
     share_list retains;  /* retains that no release matches */
@@ -79,9 +81,17 @@ struct shortage {
     uint64_t wanted_bytes;
     uint64_t limit; /* the emulated memory limit, if it caused the failure */
     uint64_t held_bytes;
+    uint64_t reserved_bytes; /* for tensors: all that their pool had, in use or not */
     share_list holders;
     share_list tests; /* the holders, summed by test */
     share_list blame; /* the part never freed, by creating stack and the test to blame */
+};
+
+/* What PyTorch's pools held on all GPUs when an image ended. */
+struct tensor_pool {
+    uint32_t image;
+    uint64_t held_bytes;
+    uint64_t reserved_bytes;
 };
 
 /* The most of one resource that one image held at once. */
@@ -127,12 +137,15 @@ struct verdicts {
     VECTOR(struct misuse) misuse;
     VECTOR(struct shortage) shortages; /* in order of occurrence */
     VECTOR(struct peak) peaks;
+    VECTOR(struct tensor_pool) tensor_pools; /* of the images that had tensors on a GPU */
     VECTOR(struct growth) growth;
     VECTOR(struct reset) resets;
     turnover_list turnover;
     bool merges_images;
     struct map merged_turnover;
-    uint64_t objects;            /* how many selected GPU objects were tracked */
+    uint64_t objects;            /* how many selected GPU objects and tensors were tracked */
+    uint64_t tensors;            /* how many of those are tensors */
+    const char *unseen_pool;     /* the library whose pool has contents that were not recorded */
     struct share runtime_blocks; /* unfreed blocks that the C and C++ runtimes own */
     /* From leaks_judge(). */
     share_list left_by_tests;
@@ -144,6 +157,10 @@ struct verdicts {
 };
 
 void verdicts_deinit(struct verdicts *verdicts);
+
+/* Returns NULL unless the image's tensors on the GPU were recorded. */
+const struct tensor_pool *verdicts_tensor_pool(const struct verdicts *verdicts, uint32_t image);
+
 void leak_deinit(struct leak *leak);
 
 /* Adds `share` to the list's entry with the same kind, stack and test, or appends it. Several lists

@@ -44,6 +44,7 @@ enum note_trait {
     X(NO_JAVA, "no-java", FOR_LEAKS)                                                  \
     X(NO_LINES, "no-lines", FOR_LEAKS)                                                \
     X(NO_PYTHON, "no-python", FOR_LEAKS)                                              \
+    X(NO_BACKWARD, "no-backward", 0)                                                  \
     X(NO_HEAP, "no-heap", IS_URGENT | FOR_LEAKS)                                      \
     X(POOL, "pool", FOR_LEAKS | IS_DETAIL)                                            \
     X(PYTHON_POOL, "python-pool", FOR_LEAKS)                                          \

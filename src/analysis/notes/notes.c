@@ -291,18 +291,13 @@ static void explain_opencl(struct notes *notes, const struct profile *profile)
 
 static void explain_memory(struct notes *notes, const struct profile *profile)
 {
-    const char *pool = NULL;
-    VECTOR_EACH(site, &profile->ledger.verdicts.turnover)
-        if (site->resource == ON_GPU && !pool)
-            pool = owners_pool_in(profile->recording, site->made.stack);
+    const char *pool = profile->ledger.verdicts.unseen_pool;
     if (pool)
-        notes_add(
-            notes, ABOUT_POOL,
-            "%s keeps GPU memory in a pool. The bytes shown are the pool's growth, at the lines "
-            "that made it grow; they are not the sizes of the tensors or arrays in it.%s",
-            pool,
-            strcmp(pool, "PyTorch") == 0 ? " PYTORCH_NO_CUDA_MEMORY_CACHING=1 shows each tensor."
-                                         : "");
+        notes_add(notes, ABOUT_POOL,
+                  "%s keeps GPU memory in a pool, whose contents were not recorded. The bytes "
+                  "shown are the pool's growth, at the lines "
+                  "that made it grow; they are not the sizes of the tensors or arrays in it.",
+                  pool);
     if (profile->heap.interval)
         notes_add(notes, ABOUT_ESTIMATE,
                   "The heap's figures are estimates, from one sample in each %" PRIu64

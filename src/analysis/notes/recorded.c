@@ -143,6 +143,12 @@ static void explain_note(struct notes *notes, const struct profile *profile,
     case NOTE_JAVA_UNAVAILABLE:
         notes_add(notes, ABOUT_NO_JAVA, "Java frames or the names of tests are missing: %s", text);
         break;
+    case NOTE_PYTORCH_UNKNOWN:
+        notes_add(
+            notes, ABOUT_NO_BACKWARD,
+            "The backward pass is not charged to the lines of the forward pass: Stackfall does "
+            "not know the autograd engine of this release of PyTorch.");
+        break;
     case NOTE_PYTHON_UNAVAILABLE:
         notes_add(
             notes, ABOUT_NO_PYTHON,

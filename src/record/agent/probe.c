@@ -64,6 +64,14 @@ static void look_around(void)
         AGENT_NOTIFY_PROBES(look_around);
 }
 
+static void spare_thread(void)
+{
+    if (threads_begin_work()) {
+        AGENT_NOTIFY_PROBES(spare_thread);
+        threads_end_work();
+    }
+}
+
 EXPORTED const struct agent_api stackfall_agent_v1 = {
     .size = sizeof(struct agent_api),
     .add_probe = agent_add_probe,
@@ -84,4 +92,5 @@ EXPORTED const struct agent_api stackfall_agent_v1 = {
     .recurring_stack = stack_define_recurring,
     .new_range = order_new_range,
     .has_rival = &agent.has_rival,
+    .spare_thread = SERVES_TRAINING ? spare_thread : NULL,
 };

@@ -8,6 +8,10 @@
 
 #define AGENT_API_SYMBOL "stackfall_agent_v1"
 
+/* CUDA and PyTorch run only on 64-bit machines. The agents of smaller boards, which have little
+ * room, leave out the code that serves them. */
+#define SERVES_TRAINING (sizeof(void *) == 8)
+
 /* Any of these may be NULL. */
 struct agent_probe {
     /* Called on the thread that begins or ends, and around an exec. Must be signal-safe. */
@@ -26,6 +30,8 @@ struct agent_probe {
     /* Another profiler in the process is about to use an interface that allows only one client,
      * such as CUPTI. */
     void (*make_way)(void);
+    /* Called by `spare_thread` of struct agent_api. */
+    void (*spare_thread)(void);
 };
 
 /* A frame that carries its own name, as a Java method does. It must never change or be freed. */
@@ -107,4 +113,7 @@ struct agent_api {
     uint64_t (*new_range)(void);
     /* Whether `make_way` has been triggered, even if that was before this probe was added. */
     const bool *has_rival;
+    /* The calling thread feeds a GPU, which stands idle whenever the thread is interrupted. Unless
+     * the user has chosen a rate, it is sampled only at the kernel's tick from now on. */
+    void (*spare_thread)(void);
 };

@@ -35,6 +35,30 @@ void *runtimes_load_probe(const char *library, const char *symbol, const char **
     return found;
 }
 
+/* The handle is kept, so that the function is never unloaded. */
+static void *find_in(const char *library, const char *name, const void *hook)
+{
+    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    void *found = handle ? libc.dlsym(handle, name) : NULL;
+    return found == hook ? NULL : found;
+}
+
+void *runtimes_find_original(const char *name, const void *hook, const void *return_address,
+                             const char *const *usual)
+{
+    int saved_errno = errno;
+    libc_resolve();
+    Dl_info caller;
+    void *found = libc.dlsym(RTLD_NEXT, name);
+    if (!found && dladdr(return_address, &caller))
+        found = find_in(caller.dli_fname, name, hook);
+    for (; !found && *usual; usual++)
+        found = find_in(*usual, name, hook);
+    dlerror();
+    errno = saved_errno;
+    return found;
+}
+
 #ifdef __GLIBC__
 static __attribute__((noinline)) void *watch(void *library, const char *name, const void *caller)
 {

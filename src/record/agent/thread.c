@@ -80,6 +80,8 @@ static void renew(struct agent_thread *thread)
     journal_writer_init(&thread->writer, &agent.journal);
     thread->announced = thread->is_stale = false;
     thread->deferred_cpu_ns = 0;
+    if (SERVES_TRAINING)
+        thread->forward = 0;
 
     definitions_release(&thread->definitions);
     char *start = (char *)&thread->definitions;
@@ -99,6 +101,8 @@ void thread_release(struct agent_thread *thread)
     thread->announced = false;
     thread->stack = (struct stack_extent){0};
     thread->ranges.depth = 0;
+    if (SERVES_TRAINING)
+        thread->forward = 0;
     thread->given_name[0] = '\0';
     free_slot(thread->slot);
 }

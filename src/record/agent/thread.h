@@ -49,6 +49,7 @@ struct agent_thread {
     uint32_t deferred_cpu_ns; /* the weight of samples that arrived while `busy` */
     uint64_t names_hash;      /* of the names in that record */
     struct stack_extent stack;
+    uint64_t forward; /* in a backward pass, as for definitions_forward(); else 0 */
     /* Passed from the creating thread to the new one. */
     void *routine;
     void *argument;

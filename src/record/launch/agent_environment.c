@@ -67,6 +67,8 @@ static void direct_cuda(const struct cuda_choices *cuda)
     AUTO_FREE char *probe = installation_library(CUDA_PROBE_LIBRARY, &unused);
     AUTO_FREE char *timeout = alloc_printf("%" PRIu64, cuda->timeout_seconds);
     set(VARIABLE_CUDA, cuda->off ? "0" : "1");
+    if (cuda->counts_queries)
+        set(VARIABLE_CUDA_API, "all");
     if (cuda->without_paging)
         set(VARIABLE_CUDA_UNIFIED, "0");
     if (cuda->starts_paused)
@@ -117,7 +119,7 @@ void agent_environment_direct(const struct launch *launch, uint64_t agent_hz, co
     AUTO_FREE char *hz = alloc_printf("%" PRIu64, agent_hz);
     set(VARIABLE_OUTPUT, recording);
     set(VARIABLE_LAUNCHER, launcher_journal);
-    set(VARIABLE_HZ, hz);
+    set(VARIABLE_HZ, agent_hz && launch->is_hz_default ? "" : hz);
     set(VARIABLE_HEAP, launch->heap == HEAP_SAMPLED ? "sample" : launch->heap ? "1" : "0");
     direct_cuda(&launch->cuda);
     direct_opencl(launch);

@@ -7,9 +7,10 @@
 #include <limits.h>
 #include <stdint.h>
 
-/* A zeroed one records everything. */
+/* A zeroed one has the defaults. */
 struct cuda_choices {
     bool off;
+    bool counts_queries; /* such as cudaGetDevice */
     bool without_paging;
     bool starts_paused;
     bool serial; /* one kernel at a time */
@@ -35,7 +36,8 @@ struct launch {
     const char *output;
     enum existing_recording existing;
     struct job job;
-    uint64_t hz; /* 0: no CPU sampling */
+    uint64_t hz;        /* 0: no CPU sampling */
+    bool is_hz_default; /* so the agent may sample a thread that feeds a GPU less often */
     uint64_t duration_ns;
     uint64_t max_bytes;
     struct cuda_choices cuda;

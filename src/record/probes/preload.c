@@ -10,6 +10,7 @@
 #include "record/probes/opencl/watch.h"
 #include "record/probes/python/pytest.h"
 #include "record/probes/python/python.h"
+#include "record/probes/pytorch/pytorch.h"
 
 #include <stdlib.h>
 
@@ -26,6 +27,7 @@ static const struct builtin_probe probes[] = {
     {.start = sampler_start},
 #ifndef __mips__
     {.before_main = cuda_watch_offer, .watch_lookup = cuda_watch_lookup},
+    {.start = pytorch_start},
 #endif
     {opencl_watch_start, opencl_watch_offer, .watch_lookup = opencl_watch_lookup},
     {java_watch_start, .watch_lookup = java_watch_lookup},

@@ -102,11 +102,15 @@ static struct target target_of(struct html *html, const struct ranked_finding *f
             paths_of_site(&html->paths, finding->stack,
                           string_pool_add(&html->profile->recording->strings, finding->api));
     }
+    if (finding->kind == RANKED_RECOMPILING)
+        target.metric = METRIC_CPU;
     if (finding->kind != RANKED_GPU || finding->gpu->kind == FINDING_THRASHING)
         return target;
     const struct finding *gpu = finding->gpu;
-    target.metric = gpu->kind == FINDING_HOST_WORK || gpu->kind == FINDING_FAILED_CALL ? METRIC_CPU
-                                                                                       : METRIC_GPU;
+    target.metric = gpu->kind == FINDING_HOST_WORK || gpu->kind == FINDING_FAILED_CALL ||
+                            gpu->kind == FINDING_STALL
+                        ? METRIC_CPU
+                        : METRIC_GPU;
     if (gpu->kind == FINDING_HOST_WORK) {
         target.start_ns = gpu->longest_end_ns - gpu->longest_ns;
         target.end_ns = gpu->longest_end_ns;

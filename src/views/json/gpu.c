@@ -1,4 +1,5 @@
 #include "model/api_errors.h"
+#include "model/pytorch.h"
 #include "symbols/demangle.h"
 #include "views/json/parts.h"
 #include "views/text/sections.h"
@@ -135,7 +136,8 @@ static void write_finding(struct json *json, struct profile *profile, const stru
     static const char *const kinds[] = {
         [FINDING_HOST_WORK] = "gpu-idle",          [FINDING_LAUNCH_BOUND] = "launch-bound",
         [FINDING_PAGEABLE_COPY] = "pageable-copy", [FINDING_THRASHING] = "thrashing",
-        [FINDING_FAILED_CALL] = "failed-call",
+        [FINDING_FAILED_CALL] = "failed-call",     [FINDING_STALL] = "stall",
+        [FINDING_LATE_RANK] = "late-rank",
     };
     AUTO_FREE char *text = text_gpu_finding(profile, finding);
     json_string(json, "kind", kinds[finding->kind]);
@@ -182,6 +184,84 @@ static void write_open_call(struct json *json, struct profile *profile,
     write_stack(json, profile, call->stack, recording_text(profile->recording, call->name));
 }
 
+static void write_operator(struct json *json, struct profile *profile,
+                           const struct operator_row *row)
+{
+    json_string(json, "name", row->name);
+    json_integer(json, "calls", row->calls);
+    json_seconds(json, "seconds", row->total_ns);
+    json_seconds(json, "backward_seconds", row->backward_ns);
+    write_stack(json, profile, row->stack, recording_text(profile->recording, row->api));
+}
+
+static void write_module(struct json *json, struct profile *profile, const struct operator_row *row)
+{
+    json_seconds(json, "self_seconds", row->self_ns);
+    write_operator(json, profile, row);
+}
+
+static void write_collective(struct json *json, struct profile *profile,
+                             const struct collective_row *row)
+{
+    json_text(json, profile, "name", row->name);
+    json_integer(json, "calls", row->calls);
+    json_integer(json, "bytes", row->bytes);
+    json_seconds(json, "seconds", row->gpu_ns);
+    write_stack(json, profile, row->stack, "");
+}
+
+static void write_late_rank(struct json *json, struct profile *profile,
+                            const struct late_rank *late)
+{
+    json_integer(json, "rank", late->rank);
+    json_integer(json, "count", late->count);
+    json_seconds(json, "seconds", late->ns);
+    write_stack(json, profile, late->stack, "");
+}
+
+static void write_stall(struct json *json, struct profile *profile, const struct stall *stall)
+{
+    json_text(json, profile, "call", stall->wait.api);
+    json_text(json, profile, "operator",
+              pytorch_called_operator(profile->recording, stall->wait.stack));
+    json_integer(json, "count", stall->count);
+    json_seconds(json, "seconds", stall->wait.ns);
+    json_seconds(json, "idle_seconds", stall->idle_ns);
+    write_stack(json, profile, stall->wait.stack,
+                recording_text(profile->recording, stall->wait.api));
+}
+
+static void write_compilation(struct json *json, struct profile *profile,
+                              const struct compiling_site *site)
+{
+    json_integer(json, "count", site->count);
+    json_integer(json, "recompilations", site->is_dynamo ? site->again : 0);
+    json_seconds(json, "seconds", site->ns);
+    write_stack(json, profile, site->stack, "");
+}
+
+static void write_steps(struct json *json, const struct steps *steps)
+{
+    static const char *const keys[STEP_GAPS] = {[GAP_AFTER_WAIT] = "after_wait",
+                                                [GAP_HOST_WORK] = "host_work",
+                                                [GAP_LAUNCHING] = "launching",
+                                                [GAP_QUEUED] = "queued"};
+    if (!steps->count) {
+        json_null(json, "steps");
+        return;
+    }
+    json_begin_object(json, "steps");
+    json_integer(json, "count", steps->count);
+    json_integer(json, "warm_up", steps->warm_up);
+    json_seconds(json, "seconds", steps->typical.span_ns);
+    json_seconds(json, "busy_seconds", steps->typical.busy_ns);
+    json_begin_row(json, "idle_seconds");
+    for (size_t gap = 0; gap < STEP_GAPS; gap++)
+        json_seconds(json, keys[gap], steps->typical.gap_ns[gap]);
+    json_end_object(json);
+    json_end_object(json);
+}
+
 void json_gpu(struct json *json, struct profile *profile)
 {
     const struct gpu_profile *gpu = &profile->gpu;
@@ -190,6 +270,13 @@ void json_gpu(struct json *json, struct profile *profile)
     JSON_OBJECTS(json, "activities", &gpu->activities.rows, write_activity, json, profile);
     JSON_OBJECTS(json, "api", &gpu->api.rows, write_api, json, profile);
     JSON_OBJECTS(json, "launches", &gpu->work, write_work, json, profile);
+    write_steps(json, &gpu->idle.steps);
+    JSON_OBJECTS(json, "stalls", &gpu->idle.stalls, write_stall, json, profile);
+    JSON_OBJECTS(json, "operators", &gpu->operators.all, write_operator, json, profile);
+    JSON_OBJECTS(json, "modules", &gpu->operators.modules, write_module, json, profile);
+    JSON_OBJECTS(json, "compilations", &profile->compiling.sites, write_compilation, json, profile);
+    JSON_OBJECTS(json, "collectives", &gpu->collectives.rows, write_collective, json, profile);
+    JSON_OBJECTS(json, "late_ranks", &gpu->collectives.late, write_late_rank, json, profile);
     JSON_OBJECTS(json, "devices", &gpu->devices.all, write_device, json, profile);
     JSON_OBJECTS(json, "streams", &gpu->devices.streams, write_stream, json, profile);
     JSON_OBJECTS(json, "ranges", &gpu->ranges.rows, write_range, json, profile);

@@ -1,5 +1,6 @@
 /* `stackfall leaks --json`. docs/reference.md lists the keys. */
 #include "model/api_errors.h"
+#include "model/pytorch.h"
 #include "views/json/parts.h"
 #include "views/views.h"
 
@@ -62,6 +63,11 @@ static void write_share(const struct writer *out, const struct share *share, uns
         json_integer(out->json, "never_freed_bytes", share->unreleased_bytes);
     if (parts & WITH_AMBIGUITY)
         json_boolean(out->json, "ambiguous", share->ambiguous);
+    if (parts & WITH_KIND && share->kind == out->profile->ledger.tensor_kind) {
+        json_text(out->json, out->profile, "operator",
+                  pytorch_called_operator(out->profile->recording, share->stack));
+        json_integer(out->json, "bytes_per_step", share->step_bytes);
+    }
     write_test(out, share->test);
     if (parts & WITH_SITE)
         write_site(out, share->stack, "");
@@ -131,6 +137,8 @@ static void write_shortage(const struct writer *out, const struct shortage *shor
     json_text(out->json, out->profile, "device", shortage->device_name);
     json_integer_or_null(out->json, "wanted_bytes", shortage->wanted_bytes, shortage->wanted_bytes);
     json_integer(out->json, "held_bytes", shortage->held_bytes);
+    json_integer_or_null(out->json, "reserved_bytes", shortage->reserved_bytes,
+                         shortage->reserved_bytes);
     json_integer_or_null(out->json, "limit", shortage->limit, shortage->limit);
     json_text(out->json, out->profile, "culprit",
               culprit->name ? culprit->name : culprit->class_name);
@@ -147,6 +155,13 @@ static void write_peak(const struct writer *out, const struct peak *peak)
     json_integer(out->json, "bytes", peak->bytes);
     json_seconds(out->json, "time", peak->time_ns);
     write_holders(out, peak->holders, peak->resource, WITH_OBJECTS);
+}
+
+static void write_tensor_pool(const struct writer *out, const struct tensor_pool *pool)
+{
+    json_pid(out->json, out->profile, pool->image);
+    json_integer(out->json, "held_bytes", pool->held_bytes);
+    json_integer(out->json, "reserved_bytes", pool->reserved_bytes);
 }
 
 static void write_growth(const struct writer *out, const struct growth *growth)
@@ -229,6 +244,7 @@ void view_leaks_json(struct profile *profile, FILE *out)
     write_shares(&writer, "tests", &verdicts->left_by_tests, WITH_BYTES);
     WRITE_ALL(&writer, "allocation_failures", &verdicts->shortages, write_shortage);
     WRITE_ALL(&writer, "peaks", &verdicts->peaks, write_peak);
+    WRITE_ALL(&writer, "tensor_pools", &verdicts->tensor_pools, write_tensor_pool);
     WRITE_ALL(&writer, "resets", &verdicts->resets, write_reset);
     WRITE_ALL(&writer, "growth", &verdicts->growth, write_growth);
     WRITE_ALL(&writer, "failed_calls", &profile->gpu.failures, write_failure);

@@ -3,7 +3,6 @@
 #include "views/text/sections.h"
 
 #define LEAST_PER_MILLE 5
-#define NOTABLE_SYSTEM_PERCENT 2
 #define NOTABLE_LIBRARY_PERCENT 10
 
 enum {
@@ -104,7 +103,7 @@ void text_hot_functions(const struct page *page, struct profile *profile, size_t
     };
     const struct cpu_profile *cpu = &profile->cpu;
     uint64_t all = cpu_total_ns(cpu);
-    bool tells_system = cpu->system_ns > all / 100 * NOTABLE_SYSTEM_PERCENT;
+    bool tells_system = text_tells_system_time(cpu);
     struct rows rows = {0};
     for (size_t i = 0; cpu->samples && i < cpu->tree.with_own_cost; i++)
         add_function(&rows, profile, &cpu->tree.functions.items[i]);

@@ -27,10 +27,13 @@ static char *describe_leak(struct profile *profile, const struct ranked_finding 
         leak->retains.count
             ? site_name(&profile->frames, leak->retains.items->stack, "", SITE_WITH_FUNCTION)
             : NULL;
-    return alloc_printf("%s: %s%s, made at %s.%s%s%s",
+    AUTO_FREE char *growth =
+        alloc_printf(" They grew by %s with each step.", figure_bytes(finding->step_bytes).text);
+    return alloc_printf("%s: %s%s, made at %s.%s%s%s%s",
                         finding->kind == RANKED_LEAK ? "Leak"
                                                      : text_word_for_held(profile, leak->image),
-                        amount, where, site, retain ? " The retain at " : "", retain ? retain : "",
+                        amount, where, site, finding->step_bytes ? growth : "",
+                        retain ? " The retain at " : "", retain ? retain : "",
                         !retain                          ? ""
                         : leak->retains.items->ambiguous ? " may have no release."
                                                          : " has no release.");
@@ -45,6 +48,11 @@ char *text_ranked_finding(struct profile *profile, const struct ranked_finding *
     AUTO_FREE char *site = site_name(&profile->frames, finding->stack, "", SITE_WITH_BOTH);
     if (finding->kind == RANKED_LEAK || finding->kind == RANKED_HELD)
         return describe_leak(profile, finding, site);
+    if (finding->kind == RANKED_RECOMPILING)
+        return alloc_printf("torch.compile made %s %s for the call at %s. "
+                            "TORCH_LOGS=recompiles says why. If shapes vary, try dynamic=True.",
+                            figure_count(finding->count).text,
+                            finding->count == 1 ? "recompilation" : "recompilations", site);
     if (finding->kind == RANKED_MISUSE) {
         AUTO_FREE char *title = text_misuse_title(profile, finding->misuse);
         return alloc_printf("%s, at %s.", title, site);
@@ -65,6 +73,10 @@ static char *next_command(struct profile *profile, const struct ranked_finding *
 {
     if (finding->kind == RANKED_IMBALANCE)
         return alloc_printf("stackfall report --rank %u", finding->spread->rank);
+    if (finding->kind == RANKED_GPU && finding->gpu->kind == FINDING_LATE_RANK)
+        return alloc_printf("stackfall report --rank %u", finding->gpu->rank);
+    if (finding->kind == RANKED_RECOMPILING)
+        return alloc_printf("stackfall report --all");
     if (finding->kind != RANKED_GPU || finding->gpu->kind == FINDING_FAILED_CALL)
         return alloc_printf("stackfall leaks");
     struct frame site = site_frame(&profile->frames, finding->stack, finding->api);

@@ -2,6 +2,7 @@
  */
 #include "base/text.h"
 #include "model/api_errors.h"
+#include "model/pytorch.h"
 #include "views/text/sections.h"
 
 static char *known_site(struct profile *profile, uint32_t stack, const char *api,
@@ -22,7 +23,7 @@ static struct figure times(uint64_t count)
 static bool is_pytorch(const struct profile *profile, const struct finding *finding)
 {
     const char *pool = owners_pool_in(profile->recording, finding->stack);
-    return pool && text_equals(pool, "PyTorch");
+    return pool && text_equals(pool, POOL_OF_PYTORCH);
 }
 
 static char *describe_host_work(struct profile *profile, const struct finding *finding,
@@ -81,6 +82,22 @@ char *text_gpu_finding(struct profile *profile, const struct finding *finding)
         return describe_host_work(profile, finding, site);
     case FINDING_LAUNCH_BOUND:
         return describe_launching(profile, finding, site);
+    case FINDING_STALL:
+        return alloc_printf(
+            "%s in %s made the host wait for the GPU %s, for %s each. The GPU then stood idle "
+            "until "
+            "the host had caught up. Keep the value on the GPU and fetch it less often, or copy "
+            "pinned memory with non_blocking=True.",
+            recording_text(profile->recording,
+                           pytorch_called_operator(profile->recording, finding->stack)),
+            site, times(finding->count).text,
+            figure_time(finding->waited_ns / finding->count).text);
+    case FINDING_LATE_RANK:
+        return alloc_printf(
+            "The other ranks wait for rank %u: it came last to %s of %s collectives, "
+            "most of all in %s.",
+            finding->rank, figure_count(finding->count).text,
+            figure_count(profile->gpu.collectives.matched).text, site);
     case FINDING_PAGEABLE_COPY:
         return alloc_printf(
             "%s went to or from pageable memory in %s large %s in %s, at %s/s. Pinned memory, from "

@@ -39,7 +39,8 @@ char *text_whereabouts(const struct profile *profile, uint32_t image, uint32_t t
 char *text_amount(const struct profile *profile, const struct share *share)
 {
     const char *blocks = share->count == 1 ? "heap block" : "heap blocks";
-    const char *kind = share->kind == profile->ledger.heap_kind ? blocks
+    const char *kind = share->kind == profile->ledger.heap_kind                          ? blocks
+                       : share->kind == profile->ledger.tensor_kind && share->count != 1 ? "tensors"
                        : share->kind       ? recording_text(profile->recording, share->kind)
                        : share->count == 1 ? "object"
                                            : "objects";
@@ -95,6 +96,10 @@ void text_leak(const struct page *page, struct profile *profile, const struct le
     text_stack_from_site(page, profile, leak->held.stack);
     if (leak->resource == ON_HEAP)
         text_heap_caller(page, profile, leak->held.stack);
+    if (leak->held.step_bytes)
+        page_paragraph(page, STYLE_PLAIN, "  ",
+                       "They grew by %s with each step. " KEPT_GRAPH_ADVICE,
+                       figure_bytes(leak->held.step_bytes).text);
     print_retains(page, profile, leak);
     for (size_t i = 0; i < LESSER(leak->kept.count, MOST_DETAILS); i++) {
         AUTO_FREE char *kept = text_amount(profile, &leak->kept.items[i]);
@@ -141,23 +146,31 @@ void text_misuse(const struct page *page, struct profile *profile, const struct 
 /* Returns a string that the caller frees, or NULL if nothing has that severity. */
 static char *describe_total(const struct profile *profile, enum severity severity)
 {
-    struct share objects = leaks_total(&profile->ledger.verdicts, severity, ON_GPU);
-    struct share blocks = leaks_total(&profile->ledger.verdicts, severity, ON_HEAP);
-    AUTO_FREE char *on_gpu = text_amount(profile, &objects);
-    AUTO_FREE char *in_blocks = text_amount(profile, &blocks);
-    if (!objects.count && !blocks.count)
-        return NULL;
-    return alloc_printf(
-        "%s%s%s%s", objects.count ? on_gpu : "", objects.count && blocks.count ? "; and " : "",
-        blocks.count && profile->heap.interval ? "about " : "", blocks.count ? in_blocks : "");
+    char *text = NULL;
+    RESOURCES_EACH(resource) {
+        struct share total = leaks_total(&profile->ledger.verdicts, severity, resource);
+        if (!total.count)
+            continue;
+        AUTO_FREE char *amount = text_amount(profile, &total);
+        AUTO_FREE char *before = text;
+        text = alloc_printf("%s%s%s%s", before ? before : "", before ? "; and " : "",
+                            resource == ON_HEAP && profile->heap.interval ? "about " : "", amount);
+    }
+    return text;
 }
 
 static void print_all_clear(const struct page *page, const struct profile *profile)
 {
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     const struct heap_profile *heap = &profile->heap;
-    AUTO_FREE char *objects = alloc_printf("%s GPU %s", figure_count(verdicts->objects).text,
-                                           verdicts->objects == 1 ? "object" : "objects");
+    uint64_t others = verdicts->objects - verdicts->tensors;
+    AUTO_FREE char *tensors = text_amount(
+        profile, &(struct share){profile->ledger.tensor_kind, .count = verdicts->tensors});
+    AUTO_FREE char *on_gpu =
+        alloc_printf("%s GPU %s", figure_count(others).text, others == 1 ? "object" : "objects");
+    AUTO_FREE char *objects =
+        alloc_printf("%s%s%s", verdicts->tensors ? tensors : "",
+                     verdicts->tensors && others ? " and " : "", others ? on_gpu : "");
     AUTO_FREE char *blocks =
         heap->interval ? alloc_printf("the heap's samples")
                        : alloc_printf("%s heap %s", figure_count(heap->total.made.count).text,
@@ -242,13 +255,14 @@ static void print_notes(const struct page *page, struct profile *profile, size_t
     if (!count)
         return;
     page_gap(page);
-    page_paragraph(page, STYLE_DIM, "",
-                   "Made once or cached, and held to the end, which does no harm:");
+    page_paragraph(page, STYLE_DIM, "", "Made once or cached, and held to the end%s:",
+                   verdicts->unseen_pool ? "" : ", which does no harm");
     struct rows rows = {0};
     for (size_t i = first; i < verdicts->leaks.count; i++) {
         const struct leak *note = &verdicts->leaks.items[i];
-        AUTO_FREE char *site =
-            site_name(&profile->frames, note->held.stack, "", SITE_WITH_FUNCTION);
+        AUTO_FREE char *site = note->is_covered ? alloc_printf(POOL_OF_PYTORCH)
+                                                : site_name(&profile->frames, note->held.stack, "",
+                                                            SITE_WITH_FUNCTION);
         struct row *row =
             ROWS_AT(&rows, note, site, recording_text(profile->recording, note->held.kind));
         row->sums[0] += note->held.bytes;

@@ -1,6 +1,7 @@
 /* What held the memory when an allocation failed, and at the peak. Also device resets, growth and
  * failed calls. */
 #include "model/api_errors.h"
+#include "model/pytorch.h"
 #include "views/text/sections.h"
 
 #define BRIEF_ROWS 3
@@ -10,18 +11,21 @@
 enum {
     HELD,
     UNRELEASED,
-    OBJECTS
+    OBJECTS,
+    STEP,
 };
 
 /* A holder has a stack, a test or both. */
-static void print_holders(const struct page *page, struct profile *profile,
-                          const share_list *holders, bool at_shortage, size_t most)
+void text_holders(const struct page *page, struct profile *profile, const share_list *holders,
+                  bool at_shortage, size_t most)
 {
     static const struct column columns[] = {
         {.heading = "held"},
         {.heading = "never freed"},
+        {.heading = "each step"},
         {.heading = "objects", .is_optional = true},
         {.heading = "made at", .is_text = true},
+        {.heading = "operator", .is_text = true},
         {.heading = "test", .is_text = true},
     };
     struct table table = TABLE_OF(columns);
@@ -30,7 +34,12 @@ static void print_holders(const struct page *page, struct profile *profile,
     VECTOR_EACH(holder, holders) {
         AUTO_FREE char *site = site_name(&profile->frames, holder->stack, "", SITE_WITH_CALLER);
         AUTO_FREE char *test = text_short_test(profile, holder->test);
-        struct row *row = ROWS_AT(&rows, holder, site, has_tests && !*test ? "(none)" : test);
+        uint32_t name = holder->kind == profile->ledger.tensor_kind
+                            ? pytorch_called_operator(profile->recording, holder->stack)
+                            : 0;
+        struct row *row = ROWS_AT(&rows, holder, site, recording_text(profile->recording, name),
+                                  has_tests && !*test ? "(none)" : test);
+        row->sums[STEP] += holder->step_bytes;
         row->sums[HELD] += holder->bytes;
         row->sums[UNRELEASED] += holder->unreleased_bytes;
         row->sums[OBJECTS] += holder->count;
@@ -42,9 +51,12 @@ static void print_holders(const struct page *page, struct profile *profile,
                    !at_shortage            ? ""
                    : row->sums[UNRELEASED] ? figure_bytes(row->sums[UNRELEASED]).text
                                            : "-");
+        table_cell(&table, "%s%s", row->sums[STEP] ? "+" : "",
+                   row->sums[STEP] ? figure_bytes(row->sums[STEP]).text : "");
         table_cell(&table, "%s", figure_count(row->sums[OBJECTS]).text);
         table_cell(&table, "%s", row->labels[0]);
         table_cell(&table, "%s", row->labels[1]);
+        table_cell(&table, "%s", row->labels[2]);
     }
     table_finish(&table, page);
     page_remainder(page, rows.all.count, most, "`stackfall leaks --json`");
@@ -57,6 +69,9 @@ static char *describe_shortage(const struct profile *profile, const struct short
     AUTO_FREE char *error = api_shortage_name(shortage->error);
     AUTO_FREE char *where = text_whereabouts(profile, shortage->image, shortage->test);
     AUTO_FREE char *times = alloc_printf(", %s times", figure_count(shortage->count).text);
+    if (shortage->resource == GPU_TENSORS)
+        return alloc_printf("PyTorch ran out of GPU memory%s%s", shortage->count > 1 ? times : "",
+                            where);
     return alloc_printf("%s returned %s%s%s", recording_text(profile->recording, shortage->call),
                         shortage->error ? error : "NULL", shortage->count > 1 ? times : "", where);
 }
@@ -76,8 +91,10 @@ char *text_shortage_title(struct profile *profile, const struct shortage *shorta
 {
     AUTO_FREE char *what = describe_shortage(profile, shortage);
     struct suspect culprit = leaks_culprit(profile, shortage);
+    AUTO_FREE char *growth = text_growing_line(profile, &shortage->holders);
     if (!culprit.test)
-        return alloc_printf("Allocation failure: %s.", what);
+        return alloc_printf("Allocation failure: %s.%s%s", what, growth ? " " : "",
+                            growth ? growth : "");
     AUTO_FREE char *blame = describe_culprit(profile, culprit);
     return alloc_printf("Allocation failure: %s. %s.", what, blame);
 }
@@ -105,17 +122,27 @@ static void print_shortage(const struct page *page, struct profile *profile,
     page_gap(page);
     page_paragraph(page, STYLE_BAD, "", "Allocation failure: %s", what);
     text_stack_from_site(page, profile, shortage->stack);
-    page_paragraph(page, STYLE_PLAIN, "", "%sThis process held %s%s%s%s.",
-                   shortage->wanted_bytes ? wanted : "", figure_bytes(shortage->held_bytes).text,
-                   shortage->limit ? limit : "", shortage->device_name ? " on " : "",
-                   recording_text(profile->recording, shortage->device_name));
+    uint64_t unused =
+        shortage->reserved_bytes - LESSER(shortage->held_bytes, shortage->reserved_bytes);
+    AUTO_FREE char *pieces =
+        alloc_printf(" Another %s was cached, but fragmented: no piece of it was large enough.",
+                     figure_bytes(unused).text);
+    page_paragraph(page, STYLE_PLAIN, "", "%s%s held %s%s%s%s.%s",
+                   shortage->wanted_bytes ? wanted : "",
+                   shortage->resource == GPU_TENSORS ? "Its tensors" : "This process",
+                   figure_bytes(shortage->held_bytes).text, shortage->limit ? limit : "",
+                   shortage->device_name ? " on " : "",
+                   recording_text(profile->recording, shortage->device_name), unused ? pieces : "");
+    text_growing_tensors(page, profile, &shortage->holders);
     print_culprit(page, profile, shortage);
     if (!page->is_brief && shortage->tests.count > 1 &&
         shortage->tests.count < shortage->holders.count) {
-        print_holders(page, profile, &shortage->tests, true, FEW_ROWS);
+        text_holders(page, profile, &shortage->tests, true, FEW_ROWS);
         page_gap(page);
     }
-    print_holders(page, profile, &shortage->holders, true, page->is_brief ? BRIEF_ROWS : MANY_ROWS);
+    text_holders(page, profile, &shortage->holders,
+                 shortage->resource != GPU_TENSORS || shortage->test,
+                 page->is_brief ? BRIEF_ROWS : MANY_ROWS);
 }
 
 /* Only a process's first allocation failure is shown in full: later ones mostly follow from it. */
@@ -164,7 +191,7 @@ static void print_resets(const struct page *page, struct profile *profile, size_
         page_gap(page);
         page_paragraph(page, STYLE_WARNING, "",
                        "Never freed, but cleaned up by the reset in %s%s:", site, where);
-        print_holders(page, profile, &reset->freed, false, most);
+        text_holders(page, profile, &reset->freed, false, most);
     }
 }
 
@@ -203,18 +230,28 @@ char *text_peak(const struct profile *profile, const struct peak *peak)
                         figure_bytes(peak->bytes).text, where, figure_time(peak->time_ns).text);
 }
 
-/* Prints only the highest of the processes' GPU peaks. */
-void text_gpu_peak(const struct page *page, struct profile *profile, size_t most)
+/* Prints only the highest of the processes' peaks. */
+static bool print_peak(const struct page *page, struct profile *profile, enum resource resource,
+                       size_t most)
 {
     VECTOR_EACH(peak, &profile->ledger.verdicts.peaks) {
-        if (peak->resource != ON_GPU)
+        if (peak->resource != resource)
             continue;
         AUTO_FREE char *title = text_peak(profile, peak);
         page_gap(page);
         page_paragraph(page, STYLE_BOLD, "", "%s", title);
-        print_holders(page, profile, &peak->holders, false, most);
-        return;
+        text_holders(page, profile, &peak->holders, false, most);
+        return true;
     }
+    return false;
+}
+
+/* The lines that made a pool grow say little, where its tensors are known. */
+void text_gpu_peak(const struct page *page, struct profile *profile, size_t most)
+{
+    if (!print_peak(page, profile, GPU_TENSORS, most) || profile->ledger.verdicts.unseen_pool)
+        print_peak(page, profile, ON_GPU, most);
+    print_peak(page, profile, CPU_TENSORS, most);
 }
 
 void text_growth_and_resets(const struct page *page, struct profile *profile, size_t most)

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "views/text/sections.h"
 
-#define NOTABLE_SYSTEM_PERCENT 2
 #define NOTABLE_PERCENT 10
 #define NOTABLE_NAMELESS_PERCENT 25
 #define MOST_CALLERS 3
@@ -164,10 +163,11 @@ static void print_cpu(const struct page *page, const struct profile *profile)
     AUTO_FREE char *system = alloc_printf(
         ", %s%s of it in the %skernel", cpu_unsampled_ns(cpu) ? "at least " : "",
         figure_share(cpu->system_ns, all).text, profile->gpu.activities.rows.count ? "Linux " : "");
+    bool has_waited = mostly_waited(profile);
     page_paragraph(
-        page, mostly_waited(profile) ? STYLE_WARNING : STYLE_PLAIN, "CPU: ", "%s%s%s",
-        figure_time(all).text, cpu->system_ns > all / 100 * NOTABLE_SYSTEM_PERCENT ? system : "",
-        mostly_waited(profile)
+        page, has_waited ? STYLE_WARNING : STYLE_PLAIN, "CPU: ", "%s%s%s", figure_time(all).text,
+        text_tells_system_time(cpu) ? system : "",
+        has_waited
             ? ". Most of the run was waiting, for an event or a free CPU, which is not sampled."
             : "");
     const struct program *busiest = profile->programs.items;
@@ -176,9 +176,8 @@ static void print_cpu(const struct page *page, const struct profile *profile)
         AUTO_FREE char *name =
             command_fit(is_one ? busiest->first->command : busiest->name, SHORT_NAME_WIDTH);
         AUTO_FREE char *who =
-            busiest->processes == 1
-                ? alloc_printf("process %u", busiest->first->image->header.pid)
-                : alloc_printf("%s processes", figure_count(busiest->processes).text);
+            is_one ? alloc_printf("process %u", busiest->first->image->header.pid)
+                   : alloc_printf("%s processes", figure_count(busiest->processes).text);
         page_paragraph(page, STYLE_BOLD, "", "Busiest program: %s, %s of CPU time, in %s", name,
                        figure_share(busiest->cpu_ns, all).text, who);
     }
@@ -216,7 +215,9 @@ void text_overview(const struct page *page, struct profile *profile, const char 
     }
     if (start_up_leads)
         print_start_up(page, profile);
+    text_compiling(page, profile);
     print_gpu(page, profile);
+    text_steps(page, profile);
     if (!profile->cpu.samples)
         return;
     print_cpu(page, profile);

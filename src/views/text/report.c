@@ -22,6 +22,10 @@ static const struct section {
     {text_ranks, 16, 8, 1},
     {text_uneven_functions, 5, 3, 2},
     {text_programs, 20, 6, 2},
+    {text_collectives, 20, 4, 2},
+    {text_operators, 30, 6, 2},
+    {text_modules, 30, 6, 3},
+    {text_compilations, 10},
     {text_gpu_activities, 30, 8, 2},
     {text_gpu_lines, 20},
     {text_kernel_shapes, 10},
@@ -74,6 +78,7 @@ static void print_head(const struct page *page, struct profile *profile,
     text_endings(page, profile);
     text_gpu_unfinished(page, profile);
     text_shortages(page, profile);
+    text_tensors_at_death(page, profile);
     if (has_memory(profile) || profile->cpu.samples || profile->gpu.activities.total_ns)
         page_gap(page);
     bool has_faults = leaks_failing(&profile->ledger.verdicts);
@@ -198,6 +203,7 @@ void view_leaks_text(struct profile *profile, FILE *out)
     text_endings(&page, profile);
     print_notes(&page, profile, FOR_LEAKS, 0, SIZE_MAX);
     text_shortages(&page, profile);
+    text_tensors_at_death(&page, profile);
     page_gap(&page);
     text_leaks_headline(&page, profile);
     text_heap_summary(&page, profile);

@@ -9,6 +9,10 @@
 
 /* On a brief page, a table leaves out the rows below this share. */
 #define LEAST_BRIEF_PERCENT 1
+#define NOTABLE_SYSTEM_PERCENT 2
+
+#define KEPT_GRAPH_ADVICE \
+    "A result that is kept also keeps its whole graph: keep its .detach() or .item() instead."
 
 void text_report(const struct page *page, struct profile *profile,
                  const struct report_style *style);
@@ -22,6 +26,8 @@ void text_gpu_unfinished(const struct page *page, struct profile *profile);
 
 /* Where the time went, in a few lines. With `operands`, it also suggests a command. */
 void text_overview(const struct page *page, struct profile *profile, const char *operands);
+void text_steps(const struct page *page, struct profile *profile);
+void text_compiling(const struct page *page, struct profile *profile);
 void text_sampling(const struct page *page, const struct profile *profile);
 
 /* `operands` is as in struct report_style. */
@@ -33,6 +39,7 @@ typedef void text_table(const struct page *page, struct profile *profile, size_t
 text_table text_ranks, text_uneven_functions;
 text_table text_gpu_activities, text_gpu_lines, text_api_calls;
 text_table text_kernel_shapes, text_streams, text_paging, text_ranges;
+text_table text_operators, text_modules, text_compilations, text_collectives;
 text_table text_programs, text_processes, text_threads;
 text_table text_hot_spots, text_hot_functions, text_other_metrics, text_call_tree;
 text_table text_leaking_tests, text_gpu_peak;
@@ -49,6 +56,13 @@ void text_failed_calls(const struct page *page, struct profile *profile, size_t 
 
 void text_leaks_headline(const struct page *page, const struct profile *profile);
 void text_shortages(const struct page *page, struct profile *profile);
+void text_tensors_at_death(const struct page *page, struct profile *profile);
+void text_holders(const struct page *page, struct profile *profile, const share_list *holders,
+                  bool at_shortage, size_t most);
+
+/* Prints text_growing_line(), if there is one. */
+void text_growing_tensors(const struct page *page, struct profile *profile,
+                          const share_list *holders);
 void text_heap_summary(const struct page *page, struct profile *profile);
 
 /* Prints the function that called the allocator, unless that is the site already shown. */
@@ -71,6 +85,9 @@ void text_stack_from_site(const struct page *page, struct profile *profile, uint
 char *text_ranked_finding(struct profile *profile, const struct ranked_finding *finding);
 char *text_gpu_finding(struct profile *profile, const struct finding *finding);
 char *text_imbalance(const struct profile *profile, const struct spread *spread);
+
+/* Names the line whose tensors grew the most with each step. Returns NULL if none did. */
+char *text_growing_line(struct profile *profile, const share_list *holders);
 
 /* The failed call, and the test that is most to blame. */
 char *text_shortage_title(struct profile *profile, const struct shortage *shortage);
@@ -123,6 +140,11 @@ struct figure text_finding_cost(const struct ranked_finding *finding);
 static inline struct figure text_cost(enum metric_id metric, uint64_t weight)
 {
     return metric_is_time(metric) ? figure_time(weight) : figure_bytes(weight);
+}
+
+static inline bool text_tells_system_time(const struct cpu_profile *cpu)
+{
+    return cpu->system_ns > cpu_total_ns(cpu) / 100 * NOTABLE_SYSTEM_PERCENT;
 }
 
 /* Whether a row is too small for the page. */

@@ -15,6 +15,9 @@
 #define PYTHON_FRAME_BITS (NAMED_FRAME_BIT | NAMED_FRAME_BIT >> 1)
 #define LINE_BITS 28
 
+/* Above any address, so no frame_of() has both bits. */
+#define FORWARD_FRAME_BITS (NAMED_FRAME_BIT | NAMED_FRAME_BIT >> 2)
+
 #define SET_BYTES (NODE_WAYS * sizeof(struct node_entry))
 #define MOST_MAPPED_SETS ((sizeof(void *) > 4 ? 32U << 20 : 4U << 20) / SET_BYTES)
 #define HURRIED_NS_PER_NODE 25000
@@ -86,6 +89,11 @@ static uint32_t define_node(struct definitions *known, struct journal_writer *wr
         kind = FRAME_PYTHON;
         address = frame % (1U << LINE_BITS);
         owner = (uint32_t)(frame >> LINE_BITS);
+    } else if (SERVES_TRAINING && frame_is_tagged(frame) &&
+               (frame & FORWARD_FRAME_BITS) == FORWARD_FRAME_BITS) {
+        kind = FRAME_FORWARD;
+        address = (uint32_t)frame;
+        owner = (uint32_t)((frame - FORWARD_FRAME_BITS) >> 32);
     } else if (frame_is_tagged(frame)) {
         const struct named_frame *named = (const void *)(uintptr_t)(frame - NAMED_FRAME_BIT);
         kind = named->kind;
@@ -124,6 +132,8 @@ static void unmap_sets(void *sets, size_t count)
 
 void definitions_release(struct definitions *known)
 {
+    if (SERVES_TRAINING)
+        known_stacks_release(&known->stacks);
     if (known->more_nodes)
         unmap_sets(known->more_nodes, set_count(known));
 }
@@ -190,6 +200,12 @@ static uint32_t intern(struct definitions *known, struct journal_writer *writer,
     if (known->defined_since_doubling > set_count(known) * (known->more_nodes ? 1 : 2))
         double_cache(known);
     return moving.node;
+}
+
+uint32_t definitions_forward(struct definitions *known, struct journal_writer *writer,
+                             uint32_t callers, uint64_t forward)
+{
+    return intern(known, writer, callers, FORWARD_FRAME_BITS | forward);
 }
 
 static size_t shared_levels(const struct definitions *known, const uint64_t *frames, size_t depth)

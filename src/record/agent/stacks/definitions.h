@@ -56,7 +56,7 @@ struct definitions {
     _Alignas(64) struct node_entry own_nodes[OWN_NODE_SETS][NODE_WAYS];
 };
 
-/* Unmaps the extra node cache. The struct must be zeroed before any further use. */
+/* Unmaps the extra caches. The struct must be zeroed before any further use. */
 void definitions_release(struct definitions *known);
 
 /* Whether a frame is from frame_of() or definitions_python_frame(). */
@@ -71,6 +71,11 @@ uint32_t definitions_string(struct definitions *known, struct journal_writer *wr
 /* Returns a frame that is valid only in this stream. `text` is as in struct named_frame. */
 uint64_t definitions_python_frame(struct definitions *known, struct journal_writer *writer,
                                   const char *text, size_t size, uint32_t line);
+
+/* Returns a FRAME_FORWARD below `callers`. `forward` has a stream in its high half, and a node of
+ * that stream in its low half. */
+uint32_t definitions_forward(struct definitions *known, struct journal_writer *writer,
+                             uint32_t callers, uint64_t forward);
 
 /* Returns the number of the module that holds `*address`, and makes the address relative to it. */
 uint32_t definitions_place(struct definitions *known, struct journal_writer *writer,

@@ -2,16 +2,23 @@
  * without a walk. A zeroed table is empty. Signal-safe.
  *
  * Many stacks share a leaf and a stack pointer. When a trail does not match, the first word that
- * differs is hashed into the key of the next stack to try, as in a trie. */
+ * differs is hashed into the key of the next stack to try, as in a trie.
+ *
+ * A training loop meets hundreds of deep stacks in the same order each time, and between two of
+ * them the program pushes this table out of the CPU's caches. So each stack remembers its
+ * successor, which is fetched ahead of time and tried first. */
 #pragma once
 
 #include "base/hash.h"
+#include "record/agent/probe.h"
 #include "unwind/trail.h"
 
 #define KNOWN_SLOTS 4096
-#define KNOWN_WORDS (64 * 1024)
-#define KNOWN_CANDIDATES 1024
-#define KNOWN_JOINS 2048
+#define KNOWN_CELLS (64 * 1024UL)
+#define KNOWN_OWN_BYTES (448 * 1024UL)
+#define KNOWN_CANDIDATE_BITS 32768
+#define KNOWN_JOINS 4096
+#define KNOWN_JOIN_WAYS 4
 #define KNOWN_MOST_HOPS 8
 
 struct __attribute__((may_alias)) known_stack {
@@ -20,22 +27,41 @@ struct __attribute__((may_alias)) known_stack {
     uint32_t serial; /* unique to this stack */
 };
 
+/* A whole stack: a native one, with the interpreted frames that it runs, if any. */
+struct known_join {
+    uint32_t check; /* the high half of a hash of all frames, whose low half chooses the set */
+    uint32_t node;
+    uint16_t confirmations;
+    uint16_t stack;      /* the native one's index in the cells */
+    uint16_t next;       /* the index of the join that last followed this one */
+    uint16_t next_stack; /* and a copy of its `stack`, which saves a load from far away */
+};
+
+struct known_cell {
+    uintptr_t words[SERVES_TRAINING ? 4 : 2];
+};
+
 struct known_stacks {
     uint32_t generation; /* modules_generation; trails depend on it and on `stack_top` */
     uintptr_t stack_top;
+    struct known_cell *more_cells; /* KNOWN_CELLS, once a loop has outgrown `own_cells` */
     uint32_t serials;
     uint32_t used;
-    uint16_t slots[KNOWN_SLOTS];           /* a stack's index in `words`, or 0 */
-    uint32_t candidates[KNOWN_CANDIDATES]; /* nodes that have been seen once */
-    /* For stacks with interpreted frames: maps a hash of all frames to the whole stack's node. */
-    struct known_join {
-        uint64_t hash;
-        uint32_t node;
-        uint32_t confirmations;
-    } joins[KNOWN_JOINS];
+    uint32_t last_join;
+    uint32_t join_misses;
+    uint32_t candidate_count;
+    uint16_t slots[KNOWN_SLOTS];                    /* a stack's index in the cells, or 0 */
+    uint32_t candidates[KNOWN_CANDIDATE_BITS / 32]; /* a bit for each node that was seen once */
+    _Alignas(64) struct known_join joins[KNOWN_JOINS];
     /* Holds each stack, followed by its trail. When it is full, the whole cache is cleared. */
-    uint64_t words[KNOWN_WORDS];
+    struct known_cell own_cells[KNOWN_OWN_BYTES / sizeof(struct known_cell)];
 };
+
+static inline struct known_cell *known_cells(const struct known_stacks *known)
+{
+    return SERVES_TRAINING && known->more_cells ? known->more_cells
+                                                : (struct known_cell *)known->own_cells;
+}
 
 struct stack_search {
     uintptr_t pc;
@@ -44,12 +70,12 @@ struct stack_search {
     uint32_t key; /* after a miss: the key to add the stack under, or 0 if it cannot be added */
 };
 
-#define KNOWN_HEADER_WORDS 2
-_Static_assert(sizeof(struct known_stack) <= KNOWN_HEADER_WORDS * sizeof(uint64_t), "its size");
+#define KNOWN_HEADER_CELLS \
+    ((sizeof(struct known_stack) + sizeof(struct known_cell) - 1) / sizeof(struct known_cell))
 
 static inline struct unwind_trail *known_stack_trail(const struct known_stack *stack)
 {
-    return (struct unwind_trail *)((uint64_t *)stack + KNOWN_HEADER_WORDS);
+    return (struct unwind_trail *)((struct known_cell *)stack + KNOWN_HEADER_CELLS);
 }
 
 /* A key has two slots, side by side. */
@@ -58,7 +84,7 @@ static inline const struct known_stack *known_stacks_at(const struct known_stack
 {
     for (uint32_t way = 0; way < 2; way++) {
         const struct known_stack *stack =
-            (const void *)&known->words[known->slots[(key >> 1 ^ way) % KNOWN_SLOTS]];
+            (const void *)&known_cells(known)[known->slots[(key >> 1 ^ way) % KNOWN_SLOTS]];
         if (stack->key == key)
             return stack;
     }
@@ -82,14 +108,38 @@ known_stacks_find(const struct known_stacks *known, struct stack_search *search,
             uint32_t index = unwind_trail_follow(trail);
             if (index == trail->count)
                 return stack;
-            difference = *trail->words[index].address + index;
+            difference = unwind_trail_word(trail, index) + index;
         }
         key = (uint32_t)hash_pair(difference, key) | 1;
     }
     return NULL;
 }
 
+/* Returns the successor of the last stack, if its native part is the calling thread's; or NULL. */
+static inline const struct known_stack *known_stacks_predict(const struct known_stacks *known,
+                                                             const struct stack_search *search)
+{
+    uint16_t cell = known->joins[known->last_join].next_stack;
+    const struct known_stack *stack = (const void *)&known_cells(known)[cell];
+    const struct unwind_trail *trail = known_stack_trail(stack);
+    return cell && trail->sp == search->sp && trail->pc == search->pc &&
+                   (!trail->fp || trail->fp == search->fp) &&
+                   unwind_trail_follow(trail) == trail->count
+               ? stack
+               : NULL;
+}
+
+/* Returns the entry for that hash. If it had to be made, its node is 0. */
+struct known_join *known_stacks_join(struct known_stacks *known, const struct known_stack *stack,
+                                     uint64_t hash);
+
+/* Makes `join` the successor of the last stack, and starts to fetch its own successor. */
+void known_stacks_advance(struct known_stacks *known, const struct known_join *join);
+
 void known_stacks_clear(struct known_stacks *known);
+
+/* Unmaps `more_cells`. The table must be zeroed before any further use. */
+void known_stacks_release(struct known_stacks *known);
 
 /* Adds a stack the second time that it is offered, since a trail costs as much as a walk. `target`
  * is for unwind_trail_record(). */

@@ -66,6 +66,13 @@ static uint32_t define(struct agent_thread *thread, const struct unwind_register
                              truncation);
 }
 
+static inline uint32_t add_forward(struct agent_thread *thread, uint32_t node)
+{
+    return SERVES_TRAINING && UNLIKELY(thread->forward) && node
+               ? definitions_forward(&thread->definitions, &thread->writer, node, thread->forward)
+               : node;
+}
+
 uint32_t stack_define(struct agent_thread *thread, const void *context)
 {
     struct unwind_registers registers;
@@ -147,7 +154,7 @@ uint32_t stack_define_joined(struct agent_thread *thread)
 {
     struct unwind_registers registers;
     arch_capture_registers(&registers);
-    return define_joined(thread, &registers);
+    return add_forward(thread, define_joined(thread, &registers));
 }
 
 typedef uint32_t stack_definer(struct agent_thread *thread,
@@ -171,26 +178,26 @@ static __attribute__((noinline)) uint32_t define_unknown(struct agent_thread *th
 }
 
 /* The same native stack may be running different interpreted frames, so those are hashed too. */
-static uint32_t define_interpreted(struct agent_thread *thread,
-                                   const struct unwind_registers *registers,
-                                   const struct known_stack *stack, stack_definer *definer)
+static struct known_join *define_join(struct agent_thread *thread,
+                                      const struct unwind_registers *registers,
+                                      const struct known_stack *stack, stack_definer *definer)
 {
-    uint64_t hash = stack->serial;
+    uint64_t hash = hash_pair(stack->serial, 0);
     const struct interpreter *interpreter;
-    for (size_t i = 0; (interpreter = providers_next_interpreter(&i));)
+    for (size_t i = 0; !stack->node && (interpreter = providers_next_interpreter(&i));)
         hash = hash_pair(interpreter->summarise(thread), hash);
-    struct known_join *join = &thread->definitions.stacks.joins[hash % KNOWN_JOINS];
-    if (UNLIKELY(join->hash != hash || join->confirmations < INTERPRETER_CONFIRMATIONS)) {
-        uint32_t node = definer(thread, registers);
-        bool is_same = node && join->hash == hash && join->node == node;
-        *join = (struct known_join){hash, node, is_same ? join->confirmations + 1 : 0};
+    struct known_join *join = known_stacks_join(&thread->definitions.stacks, stack, hash);
+    if (UNLIKELY(join->confirmations < INTERPRETER_CONFIRMATIONS)) {
+        uint32_t node = stack->node ? stack->node : definer(thread, registers);
+        join->confirmations = node && join->node == node ? (uint16_t)(join->confirmations + 1) : 0;
+        join->node = node;
     }
-    return join->node;
+    return join;
 }
 
 static inline __attribute__((always_inline)) uint32_t
 define_recurring(struct agent_thread *thread, const struct unwind_registers *registers,
-                 uintptr_t hint, stack_definer *definer)
+                 uintptr_t hint, stack_definer *definer, bool predicts)
 {
     struct known_stacks *known = &thread->definitions.stacks;
     uint32_t generation = __atomic_load_n(&modules_generation, __ATOMIC_ACQUIRE);
@@ -202,23 +209,31 @@ define_recurring(struct agent_thread *thread, const struct unwind_registers *reg
     struct stack_search search = {(uintptr_t)registers->pc,
                                   (uintptr_t)registers->values[ARCH_UNWINDER.sp],
                                   (uintptr_t)registers->values[ARCH_UNWINDER.fp]};
-    const struct known_stack *stack = known_stacks_find(known, &search, hint);
+    const struct known_stack *stack = predicts ? known_stacks_predict(known, &search) : NULL;
+    stack = stack ? stack : known_stacks_find(known, &search, hint);
     if (UNLIKELY(!stack))
         return define_unknown(thread, registers, search.key, definer);
-    return stack->node ? stack->node : define_interpreted(thread, registers, stack, definer);
+    if (stack->node && !predicts)
+        return stack->node;
+    const struct known_join *join = define_join(thread, registers, stack, definer);
+    if (predicts)
+        known_stacks_advance(known, join);
+    return join->node;
 }
 
 uint32_t stack_define_recurring(struct agent_thread *thread)
 {
     struct unwind_registers registers;
     arch_capture_registers(&registers);
-    return define_recurring(thread, &registers, 0, define_joined);
+    return add_forward(thread,
+                       define_recurring(thread, &registers, 0, define_joined, SERVES_TRAINING));
 }
 
 uint32_t stack_define_from(struct agent_thread *thread, const struct unwind_registers *registers,
                            const void *caller)
 {
-    return define_recurring(thread, registers, (uintptr_t)caller, define_with_room);
+    return add_forward(
+        thread, define_recurring(thread, registers, (uintptr_t)caller, define_with_room, false));
 }
 
 static void record_sample(struct agent_thread *thread, const struct unwind_registers *registers,
@@ -231,6 +246,7 @@ static void record_sample(struct agent_thread *thread, const struct unwind_regis
                                   .flags = flags | (has_leaf ? 0 : SAMPLE_WITHOUT_LEAF)};
     stack.callers = definitions_stack(&thread->definitions, &thread->writer,
                                       thread->frames + has_leaf, depth - has_leaf, truncation);
+    stack.callers = add_forward(thread, stack.callers);
     stack.leaf_module =
         definitions_place(&thread->definitions, &thread->writer, &stack.leaf_address);
     thread->last_sample = thread->writer.definition_lost ? (struct sampled_stack){0} : stack;

@@ -40,6 +40,7 @@
 static struct {
     uint64_t tick_ns;
     bool perf_forbidden;
+    bool has_chosen_rate;
     bool counts_user_time_only;
     uint32_t noted; /* a bit for each note_code already written to this journal */
 } sampler;
@@ -166,6 +167,16 @@ static void give_up_perf_clock(void)
     close_perf_clock(thread_current);
     self.perf_refused = true;
     note_once(NOTE_PERF_REFUSED, 0, "the user's queue of pending signals (ulimit -i) was full");
+}
+
+/* The timer's samples come with an interrupt that the kernel takes anyway. */
+static void spare_thread(void)
+{
+    if (sampler.has_chosen_rate || !thread_current || !agent_owns_process())
+        return;
+    self.perf_refused = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    close_perf_clock(thread_current);
 }
 
 static void start_thread(void)
@@ -396,6 +407,7 @@ void sampler_start(char **environment)
         .forked = forget_parent,
         .withdraw = stop_all_threads,
         .queue_full = give_up_perf_clock,
+        .spare_thread = SERVES_TRAINING ? spare_thread : NULL,
     };
     if (!agent.period_ns)
         return;
@@ -404,6 +416,8 @@ void sampler_start(char **environment)
     sampler.tick_ns = kernel_time_ns(tick) >= NS_PER_MS / 2 ? kernel_time_ns(tick) : USUAL_TICK_NS;
     sampler.counts_user_time_only = !timers_wait_for_end_of_call();
     const char *perf = environment_get(environment, VARIABLE_PERF);
+    const char *rate = SERVES_TRAINING ? environment_get(environment, VARIABLE_HZ) : NULL;
+    sampler.has_chosen_rate = rate && *rate;
     sampler.perf_forbidden = perf && *perf == '0';
     agent.perf_is_safe = perf && *perf == '1' && is_under_seccomp();
     if (private_signal_start(on_signal))

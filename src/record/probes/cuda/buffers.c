@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define BUFFER_SIZE (256 * 1024UL)
-#define MOST_SPARES 8
+#define MOST_SPARES 32
 #define STUCK_NS 500000000
 #define ATTRIBUTE_ZEROED_BUFFERS ((CUpti_ActivityAttribute)5)
 

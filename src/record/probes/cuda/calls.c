@@ -1,16 +1,19 @@
 /* Only a thread's outermost call is journalled, so a runtime call and the driver calls beneath it
  * count once, and libraries that use the driver directly are still seen. */
 #include "base/macros.h"
+#include "base/variables.h"
 #include "record/probes/cuda/cuda.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define MOST_FUNCTIONS 2048
+#define MANY_LAUNCHES 1024
 
 enum role {
     ROLE_UNKNOWN,
     ROLE_PLAIN,
-    ROLE_QUERY,    /* returns at once; frameworks make twenty of these for each launch */
+    ROLE_QUERY,    /* returns at once, and is recorded only on request */
     ROLE_KERNEL,   /* launches a kernel */
     ROLE_TRANSFER, /* like ROLE_GRAPH, its work gets a name only after it has run */
     ROLE_GRAPH,
@@ -40,14 +43,23 @@ static enum role role_by_name(const char *function)
         const char *part;
         enum role role;
     } rules[] = {
-        {"HostFunc", ROLE_PLAIN},       {"Node", ROLE_PLAIN},
-        {"GraphLaunch", ROLE_GRAPH},    {"cudaLaunch", ROLE_KERNEL},
-        {"cuLaunch", ROLE_KERNEL},      {"Memcpy", ROLE_TRANSFER},
-        {"Memset", ROLE_TRANSFER},      {"ProfilerStop", ROLE_PAUSE},
-        {"ProfilerStart", ROLE_RESUME}, {"cudaDeviceReset", ROLE_RESET},
-        {"cudaGetDevice", ROLE_QUERY},  {"CtxGet", ROLE_QUERY},
-        {"LastError", ROLE_QUERY},      {"IsCapturing", ROLE_QUERY},
-        {"GetCaptureInfo", ROLE_QUERY}, {"DeviceGetAttribute", ROLE_QUERY},
+        {"HostFunc", ROLE_PLAIN},        {"Node", ROLE_PLAIN},
+        {"GraphLaunch", ROLE_GRAPH},     {"cudaLaunch", ROLE_KERNEL},
+        {"cuLaunch", ROLE_KERNEL},       {"Memcpy", ROLE_TRANSFER},
+        {"Memset", ROLE_TRANSFER},       {"ProfilerStop", ROLE_PAUSE},
+        {"ProfilerStart", ROLE_RESUME},  {"cudaDeviceReset", ROLE_RESET},
+        {"Properties", ROLE_PLAIN},      {"MemPool", ROLE_PLAIN},
+        {"cudaGetDevice", ROLE_QUERY},   {"CtxGet", ROLE_QUERY},
+        {"LastError", ROLE_QUERY},       {"IsCapturing", ROLE_QUERY},
+        {"GetCaptureInfo", ROLE_QUERY},  {"GetAttribute", ROLE_QUERY},
+        {"Occupancy", ROLE_QUERY},       {"StreamGet", ROLE_QUERY},
+        {"CtxSetCurrent", ROLE_QUERY},   {"CtxPushCurrent", ROLE_QUERY},
+        {"CtxPopCurrent", ROLE_QUERY},   {"StreamCaptureMode", ROLE_QUERY},
+        {"GetProcAddress", ROLE_QUERY},  {"GetDriverEntryPoint", ROLE_QUERY},
+        {"TensorMapEncode", ROLE_QUERY}, {"GetError", ROLE_QUERY},
+        {"GetName", ROLE_QUERY},         {"CallConfiguration", ROLE_QUERY},
+        {"GetVersion", ROLE_QUERY},      {"KernelGet", ROLE_QUERY},
+        {"GetFuncBySymbol", ROLE_QUERY}, {"cuDeviceGet", ROLE_QUERY},
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (strstr(function, rules[i].part))
@@ -99,7 +111,7 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
         cupti.ActivityFlushAll(0);
     if (role == ROLE_PAUSE)
         tracing_set_paused(true);
-    tracing_resume_after_backlog();
+    tracing_follow_backlog();
     struct agent_thread *thread = tracing_is_paused() ? NULL : agent->enter();
     *current = (struct current_call){1, call->functionName, role, .recorded = thread,
                                      .correlation = call->correlationId};
@@ -120,6 +132,9 @@ static void begin_call(struct current_call *current, enum role role, const CUpti
         agent->event(thread, RECORD_LAUNCH, now, launch, LAUNCH_FIELDS);
     }
     agent->leave(thread);
+    static __thread unsigned launch_count;
+    if (launches(role) && ++launch_count % MANY_LAUNCHES == 0)
+        agent->spare_thread();
 }
 
 /* Some CUPTI releases give a nested driver call its own correlation ID, and tag the activity with
@@ -256,6 +271,17 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
     }
 }
 
+/* Frameworks make twenty queries for each launch, and CUPTI takes longer to report one than it
+ * takes to run. */
+static void drop_queries(CUpti_CallbackDomain domain)
+{
+    const char *name;
+    for (uint32_t id = 1; cupti.GetCallbackName && id < MOST_FUNCTIONS; id++)
+        if (cupti.GetCallbackName(domain, id, &name) == CUPTI_SUCCESS &&
+            role_by_name(name) == ROLE_QUERY)
+            cupti.EnableCallback(0, subscriber, domain, id);
+}
+
 CUptiResult calls_start(void)
 {
     static const CUpti_CallbackId resources[] = {
@@ -273,6 +299,11 @@ CUptiResult calls_start(void)
     if (result != CUPTI_SUCCESS) {
         calls_stop();
         return result;
+    }
+    const char *wanted = getenv(VARIABLE_CUDA_API);
+    if (!wanted || strcmp(wanted, "all") != 0) {
+        drop_queries(CUPTI_CB_DOMAIN_RUNTIME_API);
+        drop_queries(CUPTI_CB_DOMAIN_DRIVER_API);
     }
 #if CUDA_VERSION >= 12030
     /* The runtime calls cuKernelGetName before each launch, but only when it is being profiled. */

@@ -65,8 +65,10 @@ bool tracing_was_paused(uint64_t time_ns);
  * memory, and a forced flush frees only some. So tracing pauses while that backlog is large. */
 void tracing_note_backlog(size_t bytes);
 
-/* Call this on one of the program's threads: if any other re-enables tracing, no records arrive. */
-void tracing_resume_after_backlog(void);
+/* Pauses or resumes for the backlog. Call it on the launching thread, between its launches: if
+ * tracing is turned off in the middle of a launch, CUPTI returns none of that thread's later
+ * records. */
+void tracing_follow_backlog(void);
 
 void activities_set_clock(void);
 void activities_restore_clock(void);

@@ -14,7 +14,7 @@
     X(ActivityFlushAll) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords)
 /* These may be NULL. */
 #define CUPTI_OPTIONAL(X)                                                            \
-    X(GetDeviceId) X(GetContextId) X(GetStreamIdEx)                                  \
+    X(GetDeviceId) X(GetContextId) X(GetStreamIdEx) X(GetCallbackName)               \
     X(ActivityConfigureUnifiedMemoryCounter)
 /* clang-format on */
 

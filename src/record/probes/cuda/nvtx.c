@@ -59,6 +59,7 @@ static __thread struct {
     struct {
         const char *domain;
         uint64_t id; /* 0 if it began during a pause */
+        struct nvtx_traffic traffic;
     } open[MOST_NESTED];
 } nesting;
 
@@ -101,12 +102,15 @@ uint64_t nvtx_start(const char *domain, const char *name)
     return id;
 }
 
-static void end(uint64_t id)
+static void end(uint64_t id, struct nvtx_traffic traffic)
 {
     struct agent_thread *thread = id ? agent->enter() : NULL;
     if (!thread)
         return;
-    uint64_t fields[SPAN_END_FIELDS] = {[SPAN_END_DOMAIN] = DOMAIN_RANGE, [SPAN_END_ID] = id};
+    uint64_t fields[SPAN_END_FIELDS] = {[SPAN_END_DOMAIN] = DOMAIN_RANGE,
+                                        [SPAN_END_ID] = id,
+                                        [SPAN_END_BYTES] = traffic.bytes,
+                                        [SPAN_END_GROUP] = traffic.group};
     agent->event(thread, RECORD_SPAN_END, agent->now(), fields, SPAN_END_FIELDS);
     agent->leave(thread);
 }
@@ -114,7 +118,7 @@ static void end(uint64_t id)
 void nvtx_end(const char *domain, uint64_t id)
 {
     (void)domain;
-    end(id);
+    end(id, (struct nvtx_traffic){0});
 }
 
 /* Returns the nesting depth, which NVTX counts separately for each domain. */
@@ -140,18 +144,32 @@ int nvtx_push(const char *domain, const char *name)
         nesting.forgotten++;
     }
     nesting.open[nesting.depth].domain = domain;
+    nesting.open[nesting.depth].traffic = (struct nvtx_traffic){0};
     nesting.open[nesting.depth++].id = nvtx_start(domain, name);
     return level;
 }
 
-int nvtx_pop(const char *domain)
+/* Returns 1 + its index, or 0. */
+static unsigned innermost_in(const char *domain)
 {
     unsigned at = nesting.depth;
     while (at && nesting.open[at - 1].domain != domain)
         at--;
+    return at;
+}
+
+struct nvtx_traffic *nvtx_open_traffic(const char *domain)
+{
+    unsigned at = innermost_in(domain);
+    return at ? &nesting.open[at - 1].traffic : NULL;
+}
+
+int nvtx_pop(const char *domain)
+{
+    unsigned at = innermost_in(domain);
     if (!at)
         return nesting.forgotten ? (int)(--nesting.forgotten & INT_MAX) : -1;
-    end(nesting.open[at - 1].id);
+    end(nesting.open[at - 1].id, nesting.open[at - 1].traffic);
     remove_open(at - 1);
     return level_in(domain);
 }
@@ -198,6 +216,14 @@ static const char *message_of(const char *domain, const struct attributes *event
 FORMS(int, mark)
 FORMS(uint64_t, start)
 FORMS(int, push)
+
+static int push_with_traffic(const char *domain, const struct attributes *event)
+{
+    int level = push_in(domain, event);
+    if (event && event->size >= sizeof *event && event->payload_type == PAYLOAD_EXTENDED)
+        nvtx_payload_read_traffic(domain, event->payloads, event->payload_count);
+    return level;
+}
 
 /* Returns the same handle for the same name. */
 static const char *create_domain(const char *name)
@@ -282,19 +308,18 @@ WIDE(name_stream, CUstream)
     }
 #define WITH_WIDE(module, slot, function) \
     SLOT(module, slot, function), SLOT(module, (slot) + 1, function##_wide)
-#define IN_ALL_FORMS(slot, action, domain_slot)                                              \
+#define IN_ALL_FORMS(slot, action, domain_slot, in_domain)                                   \
     SLOT(MODULE_CORE, slot, action##_event), SLOT(MODULE_CORE, (slot) + 1, action##_narrow), \
-        SLOT(MODULE_CORE, (slot) + 2, action##_wide),                                        \
-        SLOT(MODULE_DOMAINS, domain_slot, action##_in)
+        SLOT(MODULE_CORE, (slot) + 2, action##_wide), SLOT(MODULE_DOMAINS, domain_slot, in_domain)
 
 static const struct {
     enum module module;
     unsigned slot;
     any_function function;
 } functions[] = {
-    IN_ALL_FORMS(1, mark, 1),
-    IN_ALL_FORMS(4, start, 2),
-    IN_ALL_FORMS(8, push, 4),
+    IN_ALL_FORMS(1, mark, 1, mark_in),
+    IN_ALL_FORMS(4, start, 2, start_in),
+    IN_ALL_FORMS(8, push, 4, push_with_traffic),
     SLOT(MODULE_CORE, 7, end),
     SLOT(MODULE_CORE, 11, pop),
     WITH_WIDE(MODULE_CORE, 14, name_thread),

@@ -1,5 +1,6 @@
 /* NVTX's payload extension. Its ranges carry a structure in place of a name, and a schema says
- * which member is the message. The other members are not recorded. */
+ * which member is the message. Of the other members, only NCCL's size and communicator are
+ * recorded. */
 #include "base/builder.h"
 #include "base/macros.h"
 #include "record/probes/cuda/cuda.h"
@@ -84,7 +85,10 @@ struct schema {
     struct schema *next;
     const char *domain;
     uint64_t id;
-    struct entry message; /* the member with the message; its type is 0 if none was found */
+    /* The members of interest. The type of one that was not found is 0. */
+    struct entry message;
+    struct entry bytes;
+    struct entry group;
     char name[];
 };
 
@@ -124,7 +128,19 @@ static uint64_t size_of(const struct entry *entry)
     return array <= ENTRY_FIXED_ARRAY ? shape_of(entry).size * entry->length : 0;
 }
 
-static struct entry find_message(const struct schema_request *request)
+static void consider_member(struct schema *schema, const struct entry *entry)
+{
+    const char *name = entry->texts[0];
+    bool is_word = name && !holds_address(entry) && size_of(entry) == sizeof(uint64_t);
+    if ((entry->flags & ENTRY_MEANING) == ENTRY_MESSAGE && !schema->message.type)
+        schema->message = *entry;
+    else if (is_word && strcmp(name, "Message size [bytes]") == 0)
+        schema->bytes = *entry;
+    else if (is_word && strcmp(name, "NCCL communicator ID") == 0)
+        schema->group = *entry;
+}
+
+static void find_members(struct schema *schema, const struct schema_request *request)
 {
     size_t count = request->members & HAS_COUNT && request->count ? request->count : SIZE_MAX;
     size_t packing = request->members & HAS_PACKING && request->packing ? request->packing : 16;
@@ -137,12 +153,11 @@ static struct entry find_message(const struct schema_request *request)
         is_placed |= entry.offset != 0;
         if (!entry.offset)
             entry.offset = (end + alignment - 1) / alignment * alignment;
-        if ((entry.flags & ENTRY_MEANING) == ENTRY_MESSAGE && is_placed)
-            return entry;
+        if (is_placed)
+            consider_member(schema, &entry);
         end = entry.offset + size_of(&entry);
         is_placed &= end > entry.offset;
     }
-    return (struct entry){0};
 }
 
 static uint64_t register_schema(const char *domain, const struct schema_request *request)
@@ -151,14 +166,14 @@ static uint64_t register_schema(const char *domain, const struct schema_request 
     if (!request)
         return 0;
     const char *name = request->members & HAS_NAME && request->name ? request->name : "";
-    struct schema *schema = malloc(sizeof *schema + strlen(name) + 1);
+    struct schema *schema = calloc(1, sizeof *schema + strlen(name) + 1);
     if (!schema)
         return 0;
     schema->domain = domain;
     schema->id = request->members & HAS_ID && request->id
                      ? request->id
                      : __atomic_fetch_add(&next_id, 1, __ATOMIC_RELAXED);
-    schema->message = find_message(request);
+    find_members(schema, request);
     memcpy(schema->name, name, strlen(name) + 1);
     schema->next = __atomic_load_n(&schemas, __ATOMIC_RELAXED);
     while (!__atomic_compare_exchange_n(&schemas, &schema->next, schema, true, __ATOMIC_RELEASE,
@@ -234,6 +249,25 @@ const char *nvtx_payload_message(const char *domain, const struct nvtx_payload *
     return name;
 }
 
+static void read_word(const struct entry *entry, const struct nvtx_payload *payload, uint64_t *word)
+{
+    if (entry->type && payload->bytes && entry->offset + sizeof *word <= payload->size)
+        memcpy(word, payload->bytes + entry->offset, sizeof *word);
+}
+
+void nvtx_payload_read_traffic(const char *domain, const struct nvtx_payload *payloads,
+                               size_t count)
+{
+    struct nvtx_traffic *traffic = nvtx_open_traffic(domain);
+    for (size_t i = 0; traffic && payloads && i < count; i++) {
+        const struct schema *schema = find_schema(domain, payloads[i].schema);
+        if (!schema)
+            continue;
+        read_word(&schema->bytes, &payloads[i], &traffic->bytes);
+        read_word(&schema->group, &payloads[i], &traffic->group);
+    }
+}
+
 #define WITH_PAYLOAD(type, action)                                                            \
     static type action(const char *domain, const struct nvtx_payload *payloads, size_t count) \
     {                                                                                         \
@@ -247,7 +281,7 @@ WITH_PAYLOAD(uint64_t, start)
 
 static int pop(const char *domain, const struct nvtx_payload *payloads, size_t count)
 {
-    (void)payloads, (void)count;
+    nvtx_payload_read_traffic(domain, payloads, count);
     return nvtx_pop(domain);
 }
 

@@ -14,7 +14,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool paused; /* for either of the next two reasons */
 static bool is_paused_by_program;
 static bool is_backlogged;
-static bool has_backlog_ended;
+static bool has_large_backlog;
 static CUpti_ActivityKind kernel_kind;
 
 /* The times at which `paused` changed. Paging events arrive late, and cannot be re-enabled once
@@ -55,7 +55,7 @@ CUptiResult tracing_start(void)
 /* Leaves CUPTI as the next profiler expects to find it. */
 void tracing_stop(void)
 {
-    /* Stop the flusher first, since it also switches tracing. If it hangs, leave CUPTI alone. */
+    /* If the flusher hangs, leave CUPTI alone. */
     if (!flusher_stop())
         return;
     switch_activities(cupti.ActivityDisable);
@@ -97,7 +97,7 @@ static bool set_reason(bool *reason, bool holds)
 {
     pthread_mutex_lock(&lock);
     bool reason_changed = *reason != holds;
-    *reason = holds;
+    __atomic_store_n(reason, holds, __ATOMIC_RELAXED);
     bool wanted = is_paused_by_program || is_backlogged;
     bool changes = paused != wanted;
     if (changes)
@@ -117,15 +117,16 @@ void tracing_set_paused(bool wanted)
 
 void tracing_note_backlog(size_t bytes)
 {
-    __atomic_store_n(&has_backlog_ended, bytes < MOST_BACKLOG / 2, __ATOMIC_RELAXED);
-    if (bytes > MOST_BACKLOG && set_reason(&is_backlogged, true))
-        agent->tell(NOTE_CUDA_BACKLOG, MOST_BACKLOG, NULL);
+    if (bytes > MOST_BACKLOG || bytes < MOST_BACKLOG / 2)
+        __atomic_store_n(&has_large_backlog, bytes > MOST_BACKLOG, __ATOMIC_RELAXED);
 }
 
-void tracing_resume_after_backlog(void)
+void tracing_follow_backlog(void)
 {
-    if (tracing_is_paused() && __atomic_load_n(&has_backlog_ended, __ATOMIC_RELAXED))
-        set_reason(&is_backlogged, false);
+    bool is_large = __atomic_load_n(&has_large_backlog, __ATOMIC_RELAXED);
+    if (is_large != __atomic_load_n(&is_backlogged, __ATOMIC_RELAXED) &&
+        set_reason(&is_backlogged, is_large) && is_large)
+        agent->tell(NOTE_CUDA_BACKLOG, MOST_BACKLOG, NULL);
 }
 
 bool tracing_is_paused(void)

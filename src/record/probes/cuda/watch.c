@@ -8,6 +8,7 @@
 #include "record/agent/agent.h"
 #include "record/agent/environment.h"
 #include "record/agent/libc.h"
+#include "record/agent/runtimes.h"
 #include "record/agent/stacks/modules.h"
 
 #define NOT_INITIALIZED 15
@@ -39,26 +40,6 @@ static const struct {
 
 static cupti_function *originals[CALL_COUNT];
 
-static cupti_function *find_in(const char *library, size_t call)
-{
-    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    cupti_function *found = handle ? libc.dlsym(handle, calls[call].name) : NULL;
-    return found == calls[call].hook ? NULL : found;
-}
-
-/* RTLD_NEXT misses CUPTI if the caller was loaded with RTLD_LOCAL, so try its dependencies too. */
-static cupti_function *find_original(size_t call, const struct module *caller)
-{
-    static const char *const usual[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
-    cupti_function *found = libc.dlsym(RTLD_NEXT, calls[call].name);
-    if (!found && caller)
-        found = find_in(caller->path, call);
-    for (size_t i = 0; !found && i < COUNT_OF(usual); i++)
-        found = find_in(usual[i], call);
-    dlerror();
-    return found;
-}
-
 static bool is_rival(const struct module *caller)
 {
     return !caller ||
@@ -67,10 +48,12 @@ static bool is_rival(const struct module *caller)
 
 static cupti_function *before_call(size_t call, const void *return_address)
 {
-    libc_resolve();
+    static const char *const usual[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so", NULL};
     const struct module *caller = agent.started ? modules_locate((uintptr_t)return_address) : NULL;
     cupti_function *original = __atomic_load_n(&originals[call], __ATOMIC_RELAXED);
-    original = original ? original : find_original(call, caller);
+    if (!original)
+        original =
+            runtimes_find_original(calls[call].name, calls[call].hook, return_address, usual);
     if (original && agent.started && is_rival(caller)) {
         __atomic_store_n(&agent.has_rival, true, __ATOMIC_SEQ_CST);
         AGENT_NOTIFY_PROBES(make_way);

@@ -125,11 +125,10 @@ static cl_ulong stamp(const struct lane *lane, cl_event event, cl_profiling_info
 }
 
 /* Converts device time to host time by equating the QUEUED timestamp with the enqueue call. */
-static void record(const struct lane *lane, const struct pending *pending)
+static void record(const struct lane *lane, const struct pending *pending, cl_ulong end)
 {
     cl_ulong queued = stamp(lane, pending->event, CL_PROFILING_COMMAND_QUEUED);
     cl_ulong start = stamp(lane, pending->event, CL_PROFILING_COMMAND_START);
-    cl_ulong end = stamp(lane, pending->event, CL_PROFILING_COMMAND_END);
     uint64_t start_ns = pending->enqueued_ns + (queued && start > queued ? start - queued : 0);
     uint64_t now = agent->now();
     uint64_t fields[ACTIVITY_FIELDS] = {
@@ -154,12 +153,16 @@ static bool finish(const struct lane *lane, struct pending *pending, enum collec
 {
     const cl_icd_dispatch *next = &lane->route->next;
     cl_event event = pending->event;
-    cl_int state = CL_INVALID_EVENT;
     if (!event || event == call_thread.callback_event)
         return !event;
-    next->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
+    /* Only a complete command has an end, which saves asking the driver for most commands' state.
+     */
+    cl_ulong end = stamp(lane, event, CL_PROFILING_COMMAND_END);
+    cl_int state = end ? CL_COMPLETE : CL_INVALID_EVENT;
+    if (!end)
+        next->clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state, NULL);
     if (state == CL_COMPLETE && pending->correlation) {
-        record(lane, pending);
+        record(lane, pending, end ? end : stamp(lane, event, CL_PROFILING_COMMAND_END));
         pending->correlation = 0;
     }
     if (mode == COLLECT_AT_EXIT || (state > CL_COMPLETE && mode != COLLECT_ALL))

@@ -177,7 +177,11 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
     }
     struct builder text = builder_over(thread->text, sizeof thread->text);
     python_code_describe(layout, code, &text);
-    if (text_ends_with(text.text + strlen(text.text) + 1, "/unittest/loader.py"))
+    /* unittest is loading or running tests, and not merely being imported. */
+    bool loads = text_starts_with(text.text, "load");
+    if ((loads || text_equals(text.text, "run")) &&
+        text_ends_with(text.text + strlen(text.text) + 1,
+                       loads ? "/unittest/loader.py" : "/unittest/suite.py"))
         test_polling_is_promising = true;
     uint32_t line = python_code_line(layout, code, offset);
     struct code_entry fresh = {
