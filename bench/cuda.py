@@ -1,5 +1,6 @@
 """What recording adds to CUDA work, beside its peers. Needs a GPU, the toolkit and PyTorch."""
 
+import functools
 import glob
 import json
 import os
@@ -11,12 +12,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import Iterator, Optional, TextIO
 
 from rows import Row
 
 SOURCE = Path(__file__).resolve().with_name("cuda_launches.cu")
 PROGRAM = "./cuda_launches"
+FLOOR = ["env", "CUDA_INJECTION64_PATH=./cuda_floor.so"]
 TRAINING = [sys.executable, str(SOURCE.with_name("training_steps.py"))]
 ROUNDS = 100
 LAUNCHES = 5_000
@@ -35,9 +37,17 @@ class Launcher:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self.requests = open(pipes[0], "w")
-        self.answers = open(pipes[1])
+        self.pipes = pipes
         self.megabytes = 0.0
+
+    # Opening a pipe waits for the workload, so it is put off until all have been started.
+    @functools.cached_property
+    def requests(self) -> TextIO:
+        return open(self.pipes[0], "w")
+
+    @functools.cached_property
+    def answers(self) -> TextIO:
+        return open(self.pipes[1])
 
     def launch(self, count: int) -> float:
         print(count, file=self.requests, flush=True)
@@ -96,6 +106,7 @@ def compare(
 ) -> Iterator[Row]:
     yield Row(f"{title}, bare", added["bare"], "us")
     yield Row("  `stackfall record` adds", added["ours"], "us")
+    yield Row("  the floor adds", added["floor"], "us")
     for peer, most in targets.items():
         ratios = [ours / statistics.median(added[peer]) for ours in added["ours"]]
         yield Row(f"  {peer} adds", added[peer], "us")
@@ -107,6 +118,7 @@ def launch_cost(stackfall: str) -> Iterator[Row]:
     commands: dict[str, list[str]] = {
         "bare": [],
         "ours": [stackfall, "record", "-o", "cost.sfall"],
+        "floor": FLOOR,
         "nsys": [*nsys, "-o", "plain"],
         "nsys with stacks": [*nsys, "--cudabacktrace=kernel:0", "-o", "stacks"],
         "compute-sanitizer": ["compute-sanitizer", "--leak-check", "full"],
@@ -115,20 +127,64 @@ def launch_cost(stackfall: str) -> Iterator[Row]:
     added = take_turns(running, ROUNDS, LAUNCHES)
     if read_back(stackfall, "cost.sfall", (ROUNDS + 1) * LAUNCHES)[0]:
         sys.exit("some launches lack their time or their stack")
-    targets = {"nsys": 1.25, "nsys with stacks": 0.5, "compute-sanitizer": None}
+    targets = {"nsys": 1.1, "nsys with stacks": 0.5, "compute-sanitizer": None}
     yield from compare("a launch", added, targets)
 
 
-def training_cost(stackfall: str) -> Iterator[Row]:
+def graph_cost(stackfall: str) -> Iterator[Row]:
     commands: dict[str, list[str]] = {
         "bare": [],
-        "ours": [stackfall, "record", "-o", "training.sfall"],
-        "torch.profiler": ["env", "PROFILE=kernels"],
-        "torch.profiler with stacks": ["env", "PROFILE=stacks"],
+        "ours": [stackfall, "record", "-o", "graph.sfall"],
+        "floor": FLOOR,
+        "nsys": [find_nsys(), "profile", "-t", "cuda", "--cuda-graph-trace=node", "-o", "graph"],
     }
-    running = {name: Launcher(f"{name}.py", *words, *TRAINING) for name, words in commands.items()}
-    added = take_turns(running, 30, 20)
-    yield from compare("a training step", added, {name: None for name in list(commands)[2:]})
+    running = {
+        name: Launcher(f"{name}.graph", "env", "GRAPH=1", *command, PROGRAM)
+        for name, command in commands.items()
+    }
+    yield from compare("a graph of 1,000 kernels", take_turns(running, 30, 10), {"nsys": None})
+
+
+def opencl_cost(stackfall: str) -> Iterator[Row]:
+    commands: dict[str, list[str]] = {
+        "bare": [],
+        "ours": [stackfall, "record", "-o", "opencl.sfall"],
+        "floor": ["env", "PROFILE=1"],
+    }
+    running = {
+        name: Launcher(f"{name}.opencl", *command, "./opencl_launches")
+        for name, command in commands.items()
+    }
+    yield from compare("an OpenCL launch", take_turns(running, 30, LAUNCHES), {})
+
+
+def training_cost(stackfall: str, model: str, title: str, steps: int) -> Iterator[Row]:
+    commands: dict[str, list[str]] = {
+        "bare": [],
+        "ours": [stackfall, "record", "-o", f"{model}.sfall"],
+        "floor": FLOOR,
+        "nsys": [find_nsys(), "profile", "-t", "cuda", "-o", model],
+        "torch.profiler": ["env", "PROFILE=kernels"],
+    }
+    running = {
+        name: Launcher(f"{name}.{model}", *words, *TRAINING, model)
+        for name, words in commands.items()
+    }
+    added = take_turns(running, 30, steps)
+    yield from compare(title, added, {"nsys": 0.75, "torch.profiler": 0.75})
+
+
+def build_programs() -> None:
+    subprocess.run(["nvcc", "-O2", "-g", SOURCE, "-o", PROGRAM], check=True)
+    toolkit = Path(shutil.which("nvcc") or "").resolve().parent.parent
+    flags = []
+    for root in (toolkit, toolkit / "extras" / "CUPTI"):
+        flags += [f"-I{root}/include", f"-L{root}/lib64", f"-Wl,-rpath,{root}/lib64"]
+    opencl = ["gcc", "-O2", str(SOURCE.with_name("opencl_launches.c")), *flags, "-lOpenCL"]
+    subprocess.run([*opencl, "-o", "opencl_launches"], check=True)
+    floor = SOURCE.with_name("cuda_floor.c")
+    command = ["gcc", "-O2", "-shared", "-fPIC", str(floor), *flags, "-lcupti"]
+    subprocess.run([*command, "-o", "cuda_floor.so"], check=True)
 
 
 def ten_million(stackfall: str) -> Iterator[Row]:
@@ -154,7 +210,10 @@ def measure(stackfall: str) -> Iterator[Row]:
     if not has_gpu():
         print("No NVIDIA GPU was found, so CUDA was not measured.")
         return
-    subprocess.run(["nvcc", "-O2", "-g", SOURCE, "-o", "cuda_launches"], check=True)
+    build_programs()
     yield from launch_cost(stackfall)
-    yield from training_cost(stackfall)
+    yield from graph_cost(stackfall)
+    yield from training_cost(stackfall, "small", "a step of the small transformer", 20)
+    yield from training_cost(stackfall, "gpt2", "a step of GPT-2", 4)
+    yield from opencl_cost(stackfall)
     yield from ten_million(stackfall)

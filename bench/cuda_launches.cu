@@ -1,6 +1,8 @@
 // cuda_launches REQUESTS ANSWERS: for each count that it reads, launches that many empty kernels
 // from 12 calls deep, and answers with the microseconds for each and its peak resident kilobytes.
+// With GRAPH=1 it replays a graph of 1,000 such kernels that many times.
 #include <chrono>
+#include <cstdlib>
 #include <fstream>
 #include <string>
 
@@ -15,6 +17,20 @@ static __attribute__((noinline)) void launch(int depth)
     else
         nothing<<<1, 1>>>();
     asm volatile("");
+}
+
+static cudaGraphExec_t make_graph()
+{
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamCreate(&stream);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+    for (int i = 0; i < 1000; i++)
+        nothing<<<1, 1, 0, stream>>>();
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiateWithFlags(&executable, graph, 0);
+    return executable;
 }
 
 static std::string peak_kilobytes()
@@ -33,10 +49,11 @@ int main(int argc, char **argv)
         return 2;
     std::ifstream requests(argv[1]);
     std::ofstream answers(argv[2]);
+    cudaGraphExec_t graph = getenv("GRAPH") ? make_graph() : nullptr;
     for (long count; requests >> count;) {
         auto start = std::chrono::steady_clock::now();
         for (long i = 0; i < count; i++)
-            launch(12);
+            graph ? (void)cudaGraphLaunch(graph, 0) : launch(12);
         if (cudaDeviceSynchronize() != cudaSuccess)
             return 1;
         std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;

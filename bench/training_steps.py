@@ -1,35 +1,50 @@
-"""training_steps.py REQUESTS ANSWERS: as cuda_launches, for the steps of a small transformer.
-PROFILE=kernels or PROFILE=stacks puts them under torch.profiler, whose later work is not timed."""
+"""training_steps.py small|gpt2 REQUESTS ANSWERS: as cuda_launches, for the steps of a model.
+PROFILE=kernels puts them under torch.profiler, whose later work is not timed."""
 
 import contextlib
 import os
 import sys
 import time
-from typing import Any
+from typing import Any, Callable
 
 import torch  # type: ignore
 
-layer = torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
-model = torch.nn.TransformerEncoder(layer, 2).cuda()
-optimiser = torch.optim.Adam(model.parameters())
-batch = torch.randn(8, 32, 128, device="cuda")
+
+def small() -> tuple[Any, Callable[[], Any]]:
+    layer = torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 2).cuda()
+    batch = torch.randn(8, 32, 128, device="cuda")
+    return torch.optim.Adam(model.parameters()), lambda: model(batch).square().mean()
+
+
+def gpt2() -> tuple[Any, Callable[[], Any]]:
+    from transformers import GPT2Config, GPT2LMHeadModel  # type: ignore
+
+    with torch.device("cuda"):
+        model = GPT2LMHeadModel(GPT2Config())
+        tokens = torch.randint(50_000, (8, 512))
+
+    def loss() -> Any:
+        with torch.autocast("cuda", torch.bfloat16):
+            return model(tokens, labels=tokens).loss
+
+    return torch.optim.AdamW(model.parameters()), loss
 
 
 def profiler() -> Any:
     if os.environ.get("PROFILE") == "kernels":
         return torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
-    if os.environ.get("PROFILE") == "stacks":
-        return torch.profiler.profile(with_stack=True)
     return contextlib.nullcontext()
 
 
-with open(sys.argv[1]) as requests, open(sys.argv[2], "w") as answers:
+optimiser, forward = {"small": small, "gpt2": gpt2}[sys.argv[1]]()
+with open(sys.argv[2]) as requests, open(sys.argv[3], "w") as answers:
     for steps in map(int, requests):
         with profiler():
             start = time.perf_counter()
             for _ in range(steps):
                 optimiser.zero_grad()
-                model(batch).square().mean().backward()
+                forward().backward()
                 optimiser.step()
             torch.cuda.synchronize()
             seconds = time.perf_counter() - start
