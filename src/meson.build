@@ -71,7 +71,7 @@ analysis_sources = files(
   'analysis/memory/leaks_coverage.c', 'analysis/memory/leaks_culprit.c',
   'analysis/memory/leaks_suppress.c', 'analysis/memory/ledger.c', 'analysis/memory/ledger_blocks.c',
   'analysis/memory/ledger_leaks.c', 'analysis/memory/ledger_pools.c',
-  'analysis/memory/ledger_tensors.c',
+  'analysis/memory/ledger_tensors.c', 'analysis/memory/tensor_steps.c',
   'analysis/memory/ledger_shortages.c', 'analysis/memory/suppressions.c', 'analysis/memory/tests.c',
   'analysis/memory/verdicts.c', 'analysis/notes/notes.c', 'analysis/notes/recorded.c',
   'analysis/processes.c', 'analysis/profile.c', 'analysis/snapshot.c', 'analysis/timeline.c',

@@ -91,6 +91,20 @@ def test_a_killed_loop_is_blamed_for_the_graphs_that_it_kept(stackfall, python):
     pytorch_checks.check_kept_graph(recording, tensors, 5)
 
 
+@pytest.mark.parametrize("ending, status", [("exit", 0), ("killed", 128 + signal.SIGKILL)])
+def test_layers_and_parameters_are_not_taken_for_steps(stackfall, python, ending, status):
+    """Each step keeps the inputs of eleven layers, of 256 x 256 floats each."""
+    script = "torch_habits.py"
+    recording = stackfall.record(python, PROGRAMS / script, ending, options=TENSORS, status=status)
+    growth = {}
+    for leak in recording.leaks()["leaks"]:
+        if leak.get("bytes_per_step", 0) > 1000:
+            line = pytorch_checks.own_line({"stack": leak["stack"][::-1]}, script)
+            growth[line] = growth.get(line, 0) + leak["bytes_per_step"]
+    markers = ("other work follows", "until each epoch ends")
+    assert growth == {line_of(script, marker): 11 * 256 * 256 * 4 for marker in markers}
+
+
 def test_the_test_that_keeps_a_tensor_fails_the_gate(stackfall, python):
     suite = [python, "-m", "pytest", "-p", "no:cacheprovider", PROGRAMS / "torch_suite.py"]
     recording = stackfall.record(*suite, options=TENSORS, env={"PYTHONDONTWRITEBYTECODE": "1"})

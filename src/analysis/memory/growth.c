@@ -57,20 +57,6 @@ static bool grew_steadily(const struct site_history *history, uint64_t all_work)
     return true;
 }
 
-bool growth_goes_on(const struct growth_watch *watch, uint32_t site)
-{
-    const struct site_history *history = &watch->sites.items[site];
-    if (history->made < 3 || history->held.count * 2 <= history->most.count)
-        return false;
-    size_t last = (history->made - 1) >> history->shift;
-    for (size_t i = 1; i <= last; i++)
-        if (history->floors[i] < history->floors[i - 1])
-            return false;
-    return history->floors[0] < history->floors[last / 2] &&
-           history->floors[last / 2] < history->floors[last] &&
-           watch->work - history->last_work <= (history->last_work - history->first_work) / 2 + 1;
-}
-
 void growth_conclude(const struct growth_watch *watch, uint32_t image, uint64_t least_bytes,
                      struct verdicts *verdicts)
 {

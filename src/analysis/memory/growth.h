@@ -33,9 +33,6 @@ uint32_t growth_site(struct growth_watch *watch, uint32_t kind, uint32_t stack);
 void growth_acquire(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes);
 void growth_release(struct growth_watch *watch, uint32_t site, uint64_t count, uint64_t bytes);
 
-/* Whether the site has held ever more, and is still at it. */
-bool growth_goes_on(const struct growth_watch *watch, uint32_t site);
-
 /* Adds the sites that grew steadily to the verdicts, if they ever held `least_bytes`. */
 void growth_conclude(const struct growth_watch *watch, uint32_t image, uint64_t least_bytes,
                      struct verdicts *verdicts);

@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "model/pytorch.h"
 
+#define MOST_HEADER_BYTES (1U << 20)
+
 /* Programs usually create these once and keep them until exit, which is harmless. */
 static bool is_fixture(const char *kind)
 {
@@ -95,6 +97,16 @@ static bool is_communication(const struct recording *recording, uint32_t stack)
     return owners_in_stack(recording, stack) & OWNER_COMMUNICATION;
 }
 
+/* Beside a tensor's data, PyTorch keeps a few small blocks that describe it. */
+static bool is_of_cpu_tensors(struct recording *recording, const struct share *blocks)
+{
+    static const char *const libraries[] = {"libc10", "libtorch", NULL};
+    const char *owner = heap_owner_of(recording, blocks->stack);
+    return owner && text_starts_with_any(text_basename(owner), libraries) &&
+           (blocks->bytes < MOST_HEADER_BYTES ||
+            stack_has_symbol(recording, blocks->stack, "_ZN3c109alloc_cpuEm"));
+}
+
 /* Whether the memory is that of tensors, which are in the ledger themselves. */
 static bool holds_known_tensors(const struct profile *profile, uint32_t image,
                                 const struct share *share)
@@ -103,7 +115,7 @@ static bool holds_known_tensors(const struct profile *profile, uint32_t image,
     if (!ledger->verdicts.tensors || share->kind == ledger->tensor_kind)
         return false;
     if (share->kind == ledger->heap_kind)
-        return stack_has_symbol(profile->recording, share->stack, "_ZN3c109alloc_cpuEm");
+        return is_of_cpu_tensors(profile->recording, share);
     const char *pool = owners_pool_in(profile->recording, share->stack);
     return pool && text_equals(pool, POOL_OF_PYTORCH) &&
            verdicts_tensor_pool(&ledger->verdicts, image);

@@ -24,6 +24,7 @@ static void forget_image(struct ledger *ledger)
     for (struct pool *pool = ledger->pools; pool < ledger->pools + COUNT_OF(ledger->pools);
          pool++) {
         growth_deinit(&pool->growth);
+        tensor_steps_deinit(&pool->steps);
         *pool = (struct pool){0};
     }
     tests_end_image(&ledger->tests);

@@ -6,6 +6,7 @@
 #include "analysis/memory/growth.h"
 #include "analysis/memory/heap_callers.h"
 #include "analysis/memory/holdings.h"
+#include "analysis/memory/tensor_steps.h"
 #include "analysis/memory/tests.h"
 #include "model/sites.h"
 
@@ -38,6 +39,7 @@ struct origin {
 /* The usage of one resource: the host's heap, or the memory of all GPUs together. */
 struct pool {
     struct growth_watch growth;
+    struct tensor_steps steps;
     uint64_t bytes;
     uint64_t peak_bytes;
     uint64_t peak_ns;
@@ -106,9 +108,9 @@ void ledger_conclude_leaks(struct ledger *ledger);
 bool ledger_is_python_cleaning_up(struct ledger *ledger, const struct gpu_object *object,
                                   const struct event *event);
 
-/* Returns, by origin, the bytes that its tensors of that resource have grown by with each step of
- * a loop that is still running; or 0. The caller frees the array. */
-uint64_t *ledger_find_growing(struct ledger *ledger, enum resource resource, unsigned least_steps);
+/* The bytes that an origin's tensors have grown by with each step; or 0. See tensor_steps.h. */
+uint64_t ledger_step_bytes(const struct ledger *ledger, const struct origin *origin,
+                           bool was_cut_short);
 void ledger_conclude_tensors(struct ledger *ledger);
 
 /* `event` must be an acquire, an allocation or a shortage. */

@@ -75,6 +75,9 @@ void ledger_count_in(struct ledger *ledger, uint32_t index, uint64_t count, uint
 {
     struct origin *origin = change_origin(ledger, index);
     struct pool *pool = pool_of(ledger, origin);
+    if (resources[origin->resource].has_tensors)
+        tensor_steps_observe(&pool->steps, ledger->recording, &pool->growth, origin->site,
+                             ledger->thread);
     origin->count += count;
     origin->bytes += bytes;
     watch_growth(pool, origin, count, bytes);

@@ -4,7 +4,6 @@
 
 /* Per image. Each shortage takes one bit of an object's `shortages`. */
 #define MOST_SHORTAGES 32
-#define LEAST_STEPS 3
 
 /* A buffer occupies a device's memory only after its first use on that device. */
 static bool is_holder(const struct ledger *ledger, const struct gpu_object *object,
@@ -63,10 +62,10 @@ void ledger_record_shortage(struct ledger *ledger, const struct event *event)
         object->shortages |= 1U << (verdicts->shortages.count - ledger->first_shortage);
         shortage.held_bytes += object->bytes;
     }
-    AUTO_FREE uint64_t *growing = ledger_find_growing(ledger, shortage.resource, LEAST_STEPS);
     VECTOR_EACH(origin, &ledger->origins) {
         struct share share = origin_share(origin, 0, 0);
-        share.step_bytes = growing[origin - ledger->origins.items];
+        share.step_bytes =
+            origin->resource == shortage.resource ? ledger_step_bytes(ledger, origin, true) : 0;
         if (share.step_bytes)
             shares_add(&shortage.holders, &index, 0, &share);
     }

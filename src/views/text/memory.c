@@ -124,9 +124,10 @@ static void print_shortage(const struct page *page, struct profile *profile,
     text_stack_from_site(page, profile, shortage->stack);
     uint64_t unused =
         shortage->reserved_bytes - LESSER(shortage->held_bytes, shortage->reserved_bytes);
-    AUTO_FREE char *pieces =
-        alloc_printf(" Another %s was cached, but fragmented: no piece of it was large enough.",
-                     figure_bytes(unused).text);
+    AUTO_FREE char *pieces = alloc_printf(" Another %s was cached%s.", figure_bytes(unused).text,
+                                          unused >= shortage->wanted_bytes
+                                              ? ", but fragmented: no piece of it was large enough"
+                                              : "");
     page_paragraph(page, STYLE_PLAIN, "", "%s%s held %s%s%s%s.%s",
                    shortage->wanted_bytes ? wanted : "",
                    shortage->resource == GPU_TENSORS ? "Its tensors" : "This process",
