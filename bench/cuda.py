@@ -211,9 +211,9 @@ def measure(stackfall: str) -> Iterator[Row]:
         print("No NVIDIA GPU was found, so CUDA was not measured.")
         return
     build_programs()
-    yield from launch_cost(stackfall)
-    yield from graph_cost(stackfall)
     yield from training_cost(stackfall, "small", "a step of the small transformer", 20)
     yield from training_cost(stackfall, "gpt2", "a step of GPT-2", 4)
+    yield from launch_cost(stackfall)
+    yield from graph_cost(stackfall)
     yield from opencl_cost(stackfall)
     yield from ten_million(stackfall)

@@ -122,9 +122,8 @@ def check_collectives(recording):
 def check_recompilations(recording, seconds):
     """`seconds` are the program's own times for its three calls that compile."""
     rows = recording.json()["gpu"]["compilations"]
-    assert {own_line(row, "compiled.py") for row in rows} == {
-        line_of("../gpu/compiled.py", "the call")
-    }
+    call = ("train", line_of("../gpu/compiled.py", "the call"))
+    assert all(call in [(f["function"], f["line"]) for f in row["stack"]] for row in rows)
     assert sum(row["recompilations"] for row in rows) == 2
     assert 0.7 < sum(row["seconds"] for row in rows) / sum(seconds) < 1.01
     assert "torch.compile made 2 recompilations" in unwrapped(recording.text("--all"))

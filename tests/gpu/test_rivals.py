@@ -1,5 +1,6 @@
 """The program's own tools win over Stackfall's use of CUPTI."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -62,4 +63,9 @@ def test_records_do_not_pile_up_behind_an_endless_kernel(stackfall, rival):
 def test_a_deep_queue_that_moves_is_traced_whole(stackfall, rival):
     recording = stackfall.record(rival, "graphs")
     (row,) = recording.json()["gpu"]["activities"]
-    assert row["timed"] == 1_000_000 and "backlog" not in recording.notes()
+    notes = recording.notes()
+    print(row["timed"], notes)
+    # CUPTI 13.0 gives about one in ten million of these kernels a time that cannot be true.
+    impossible = int(re.search(r"\d+", notes.get("impossible-time", "0"))[0])
+    assert row["calls"] == row["timed"] + impossible == 1_000_000 and impossible <= 2
+    assert "backlog" not in notes

@@ -92,12 +92,13 @@ static size_t pick(const struct page *page, const ranking *findings,
                    const struct ranked_finding *picked[MOST_AT_LENGTH])
 {
     size_t count = 0;
-    size_t of_kind[2] = {0};
+    size_t of_kind[3] = {0}; /* of memory, of the GPU's time, and of other time */
     VECTOR_EACH(finding, findings) {
         if (count == (page->is_brief ? MOST_BRIEF : MOST_AT_LENGTH) ||
             (page->is_brief && finding->is_minor))
             break;
-        if (!page->is_brief || of_kind[ranked_costs_time(finding)]++ < MOST_BRIEF_OF_A_KIND)
+        size_t kind = !ranked_costs_time(finding) ? 0 : finding->kind == RANKED_GPU ? 1 : 2;
+        if (!page->is_brief || of_kind[kind]++ < MOST_BRIEF_OF_A_KIND)
             picked[count++] = finding;
     }
     return count;
