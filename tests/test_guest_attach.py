@@ -132,13 +132,14 @@ def test_the_whole_system_has_whole_stacks(stackfall, guest, way):
     cpu = report["cpu"]
     assert cpu["source"] == SOURCES[way] and report["lost"] == 0
     # The guest's kernel charges a stall to the thread that was running, and then holds that thread
-    # back. So any thread may lose that much of its samples. A quiet host stalls for under 0.3 s.
+    # back. So any thread may lose that much of its samples, and the other three share what it lost.
+    # A quiet host stalls for under 0.3 s.
     stalled = max(0, stalled_seconds(guest, f"mixed-{way}") - 0.3) / 5
     assert cpu["complete"] >= 0.99 * cpu["samples"] > 300 * (1 - stalled)
     assert "was recorded for" in recording.text()
     threads = {thread["name"]: thread["seconds"] / cpu["seconds"] for thread in cpu["threads"]}
     for name in ("busybox-static", "gzip", "sorter", "formatter"):
-        assert 0.13 - stalled <= threads.get(name, 0) <= 0.33, name
+        assert 0.13 - stalled <= threads.get(name, 0) <= 0.33 + stalled / 3, name
     assert "sleeper" not in threads and not (guest / "threads.out").read_text()
     stacks = recording.folded()
     assert share_under(stacks, "sorter", among="compare") == 1
