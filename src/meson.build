@@ -64,7 +64,7 @@ analysis_sources = files(
   'analysis/programs.c', 'analysis/ranking.c', 'analysis/roots.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
   'analysis/gpu/events.c', 'analysis/gpu/findings.c', 'analysis/gpu/gpu.c', 'analysis/gpu/idle.c',
   'analysis/gpu/launches.c', 'analysis/gpu/paging.c', 'analysis/gpu/ranges.c',
-  'analysis/gpu/collectives.c', 'analysis/gpu/operators.c', 'analysis/gpu/steps.c',
+  'analysis/gpu/collectives.c', 'analysis/operators.c', 'analysis/gpu/steps.c',
   'analysis/cpu/compiling.c', 'analysis/gpu/unfinished.c', 'analysis/gpu/waits.c', 'analysis/jobs/ranks.c',
   'analysis/memory/blocks.c', 'analysis/memory/growth.c', 'analysis/memory/heap.c',
   'analysis/memory/heap_callers.c', 'analysis/memory/holdings.c', 'analysis/memory/leaks.c',

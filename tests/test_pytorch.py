@@ -65,6 +65,18 @@ def test_the_backward_pass_is_charged_to_the_forward_lines(lines, weight):
             assert frame("forward", marker) in stack and stack[0] == "_start"
 
 
+def test_cpu_time_is_summed_by_operator_and_by_module(lines):
+    cpu = lines.json()["cpu"]
+    operators = {row["name"]: row for row in cpu["operators"]}
+    modules = {row["name"]: row for row in cpu["modules"]}
+    # The forward operator keeps only autograd's own work, outside the operators that it calls.
+    assert operators["aten::addmm"]["backward_seconds"] < operators["aten::addmm"]["seconds"]
+    assert operators["aten::mm"]["seconds"] == operators["aten::mm"]["backward_seconds"] > 0
+    assert set(modules) == {"Linear", "Conv2d"}
+    assert modules["Linear"]["backward_seconds"] >= operators["aten::mm"]["seconds"]
+    assert "CPU time by operator" in lines.text("--all")
+
+
 def test_a_custom_functions_backward_is_charged_to_its_apply(lines):
     inner = frame("Double.backward", "the custom backward")
     found = [stack for stack in lines.folded("--weight", "alloc", "--lines") if inner in stack]
@@ -78,7 +90,7 @@ def test_tensors_have_their_sizes_and_a_model_is_no_leak(lines):
         for stack, size in lines.folded("--weight", "alloc", "--lines").items()
         if product in stack and stack[-1] == "[tensor]" and "[backward]" not in stack
     )
-    assert made == 152 * 128 * 256 * 4
+    assert made == 153 * 128 * 256 * 4
     tensors = [leak for leak in lines.leaks()["leaks"] if leak["kind"] == "tensor"]
     assert 256 * 256 * 4 in [leak["bytes"] for leak in tensors]
     assert {leak["severity"] for leak in tensors} == {"note"}

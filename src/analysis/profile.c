@@ -144,6 +144,23 @@ static void read_headers(struct profile *profile)
     }
 }
 
+static void sum_operators(struct profile *profile)
+{
+    if (!operators_are_possible(profile->recording))
+        return;
+    for (uint32_t stack = 1; stack < profile->cpu.stacks.count; stack++) {
+        const struct stack_time *time = &profile->cpu.stacks.items[stack];
+        if (time->all_ns)
+            operators_add(&profile->cpu_operators, &profile->frames,
+                          (struct operator_work){stack, 0, time->samples, time->all_ns});
+    }
+    VECTOR_EACH(work, &profile->gpu.work)
+        operators_add(&profile->gpu_operators, &profile->frames,
+                      (struct operator_work){work->stack, work->api, work->calls, work->total_ns});
+    operators_finish(&profile->cpu_operators);
+    operators_finish(&profile->gpu_operators);
+}
+
 bool profile_build(struct profile *profile, struct recording *recording,
                    const struct filter *filter, struct error *error)
 {
@@ -178,6 +195,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     compiling_finish(&profile->compiling);
     programs_sum(&profile->processes, &profile->programs);
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
+    sum_operators(profile);
     ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
     leaks_judge(profile);
     heap_finish(&profile->heap, profile);
@@ -195,6 +213,8 @@ void profile_deinit(struct profile *profile)
     heap_deinit(&profile->heap);
     ledger_deinit(&profile->ledger);
     gpu_deinit(&profile->gpu);
+    operators_deinit(&profile->cpu_operators);
+    operators_deinit(&profile->gpu_operators);
     compiling_deinit(&profile->compiling);
     hot_spots_deinit(&profile->hot_spots);
     VECTOR_FREE(&profile->programs);

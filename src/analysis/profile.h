@@ -10,6 +10,7 @@
 #include "analysis/memory/leaks.h"
 #include "analysis/memory/ledger.h"
 #include "analysis/notes/notes.h"
+#include "analysis/operators.h"
 #include "analysis/programs.h"
 
 struct profile {
@@ -24,6 +25,8 @@ struct profile {
     struct hot_spots hot_spots;
     struct compiling compiling;
     struct gpu_profile gpu;
+    struct operators cpu_operators;
+    struct operators gpu_operators;
     struct ledger ledger;
     struct heap_profile heap;
     struct ranks ranks;

@@ -1,5 +1,5 @@
 """Two forward lines, whose backward passes differ in cost, and a custom function. It prints its
-results, and the operators that torch.profiler sees in one step."""
+results, and the operators that torch.profiler sees."""
 
 import os
 import threading
@@ -45,5 +45,9 @@ if not os.fork():
 os.wait()
 print(first.weight.grad.sum().item())
 with torch.profiler.profile() as profiler:
+    forward().backward()
+    # A first step runs other operators, since it has no gradients to add to.
+    first.zero_grad()
+    second.zero_grad()
     forward().backward()
 print(*sorted({event.name for event in profiler.events() if event.name.startswith("aten::")}))

@@ -33,7 +33,6 @@ void gpu_deinit(struct gpu_profile *gpu)
     gpu_paging_deinit(&gpu->paging);
     gpu_idle_deinit(&gpu->idle);
     collectives_deinit(&gpu->collectives);
-    operators_deinit(&gpu->operators);
     gpu_unfinished_deinit(&gpu->unfinished);
 }
 
@@ -104,7 +103,6 @@ void gpu_finish(struct gpu_profile *gpu, struct sites *sites, struct frames *fra
     gpu_ranges_finish(&gpu->ranges);
     gpu_paging_finish(&gpu->paging, sites);
     collectives_finish(&gpu->collectives);
-    operators_sum(&gpu->operators, gpu, frames);
     gpu_find_problems(gpu, sites, frames, &gpu->findings);
 }
 

@@ -6,7 +6,6 @@
 #include "analysis/gpu/devices.h"
 #include "analysis/gpu/findings.h"
 #include "analysis/gpu/idle.h"
-#include "analysis/gpu/operators.h"
 #include "analysis/gpu/paging.h"
 #include "analysis/gpu/ranges.h"
 #include "analysis/gpu/unfinished.h"
@@ -127,7 +126,6 @@ struct gpu_profile {
     struct gpu_paging paging;
     struct gpu_idle idle;
     struct collectives collectives;
-    struct operators operators;
     struct gpu_unfinished unfinished;
     finding_list findings;
 };

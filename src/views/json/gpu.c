@@ -184,22 +184,6 @@ static void write_open_call(struct json *json, struct profile *profile,
     write_stack(json, profile, call->stack, recording_text(profile->recording, call->name));
 }
 
-static void write_operator(struct json *json, struct profile *profile,
-                           const struct operator_row *row)
-{
-    json_string(json, "name", row->name);
-    json_integer(json, "calls", row->calls);
-    json_seconds(json, "seconds", row->total_ns);
-    json_seconds(json, "backward_seconds", row->backward_ns);
-    write_stack(json, profile, row->stack, recording_text(profile->recording, row->api));
-}
-
-static void write_module(struct json *json, struct profile *profile, const struct operator_row *row)
-{
-    json_seconds(json, "self_seconds", row->self_ns);
-    write_operator(json, profile, row);
-}
-
 static void write_collective(struct json *json, struct profile *profile,
                              const struct collective_row *row)
 {
@@ -272,8 +256,7 @@ void json_gpu(struct json *json, struct profile *profile)
     JSON_OBJECTS(json, "launches", &gpu->work, write_work, json, profile);
     write_steps(json, &gpu->idle.steps);
     JSON_OBJECTS(json, "stalls", &gpu->idle.stalls, write_stall, json, profile);
-    JSON_OBJECTS(json, "operators", &gpu->operators.all, write_operator, json, profile);
-    JSON_OBJECTS(json, "modules", &gpu->operators.modules, write_module, json, profile);
+    json_operators(json, profile, &profile->gpu_operators);
     JSON_OBJECTS(json, "compilations", &profile->compiling.sites, write_compilation, json, profile);
     JSON_OBJECTS(json, "collectives", &gpu->collectives.rows, write_collective, json, profile);
     JSON_OBJECTS(json, "late_ranks", &gpu->collectives.late, write_late_rank, json, profile);

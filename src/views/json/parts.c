@@ -84,3 +84,28 @@ bool json_begin_heap(struct json *json, const struct profile *profile)
     json_integer(json, "runtime_bytes", runtime->bytes);
     return true;
 }
+
+static void write_operator(struct json *json, struct profile *profile,
+                           const struct operator_row *row)
+{
+    frame_list list = {0};
+    site_frames(&profile->frames, row->longest.stack,
+                recording_text(profile->recording, row->longest.api), &list);
+    json_string(json, "name", row->name);
+    json_integer(json, "count", row->count);
+    json_seconds(json, "seconds", row->total_ns);
+    json_seconds(json, "backward_seconds", row->backward_ns);
+    json_stack(json, "stack", &profile->frames, &list);
+}
+
+static void write_module(struct json *json, struct profile *profile, const struct operator_row *row)
+{
+    json_seconds(json, "self_seconds", row->self_ns);
+    write_operator(json, profile, row);
+}
+
+void json_operators(struct json *json, struct profile *profile, const struct operators *operators)
+{
+    JSON_OBJECTS(json, "operators", &operators->all, write_operator, json, profile);
+    JSON_OBJECTS(json, "modules", &operators->modules, write_module, json, profile);
+}

@@ -85,7 +85,7 @@ static void write_threads(struct json *json, const struct profile *profile)
     json_end_array(json);
 }
 
-static void write_cpu(struct json *json, const struct profile *profile)
+static void write_cpu(struct json *json, struct profile *profile)
 {
     static const char *const reasons[TRUNCATION_KINDS] = {
         [TRUNCATION_DEPTH] = "too_deep",
@@ -105,6 +105,7 @@ static void write_cpu(struct json *json, const struct profile *profile)
     json_seconds(json, "seconds", cpu_total_ns(cpu));
     json_seconds(json, "system_seconds", cpu->system_ns);
     json_seconds(json, "unsampled_seconds", cpu_unsampled_ns(cpu));
+    json_operators(json, profile, &profile->cpu_operators);
     json_string(json, "source", cpu_source(cpu));
     json_integer_or_null(json, "hz", cpu->samples,
                          (uint64_t)LESSER(cpu_rate(cpu) + 0.5, UINT32_MAX));

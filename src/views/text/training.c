@@ -101,8 +101,9 @@ void text_compilations(const struct page *page, struct profile *profile, size_t 
     rows_deinit(&rows);
 }
 
-static void print_operators(const struct page *page, struct profile *profile,
-                            const operator_list *list, size_t most, const char *title)
+/* The CPU's time is shown only for a program that ran no operator on a GPU. */
+static void print_operators(const struct page *page, struct profile *profile, bool by_module,
+                            size_t most)
 {
     static const struct column columns[] = {
         {.heading = "share"},
@@ -113,34 +114,39 @@ static void print_operators(const struct page *page, struct profile *profile,
         {.heading = "name", .is_text = true},
         {.heading = "most from", .is_text = true, .is_dim = true},
     };
-    uint64_t all_ns = profile->gpu.activities.total_ns;
+    bool on_gpu = profile->gpu_operators.all.count;
+    const struct operators *operators = on_gpu ? &profile->gpu_operators : &profile->cpu_operators;
+    const operator_list *list = by_module ? &operators->modules : &operators->all;
+    uint64_t all_ns = on_gpu ? profile->gpu.activities.total_ns : cpu_total_ns(&profile->cpu);
     struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < LESSER(list->count, most); i++) {
         const struct operator_row *row = &list->items[i];
         if (text_is_tiny(page, row->total_ns, all_ns))
             break;
-        AUTO_FREE char *site = site_name(&profile->frames, row->stack,
-                                         recording_text(profile->recording, row->api), SITE_LINE);
+        AUTO_FREE char *site =
+            site_name(&profile->frames, row->longest.stack,
+                      recording_text(profile->recording, row->longest.api), SITE_LINE);
         table_cell(&table, "%s", figure_share(row->total_ns, all_ns).text);
         table_cell(&table, "%s", figure_time(row->total_ns).text);
         table_cell(&table, "%s", row->backward_ns ? figure_time(row->backward_ns).text : "");
         table_cell(&table, "%s", row->self_ns ? figure_time(row->self_ns).text : "");
-        table_cell(&table, "%s", figure_count(row->calls).text);
+        table_cell(&table, "%s", on_gpu ? figure_count(row->count).text : "");
         table_cell(&table, "%s", row->name);
         table_cell(&table, "%s", site);
     }
-    table_show(&table, page, list->count, "%s", title);
+    table_show(&table, page, list->count, "%s time by %s%s", on_gpu ? "GPU" : "CPU",
+               by_module ? "nn.Module, with the modules within it" : "operator",
+               on_gpu || by_module ? "" : ", on the calling thread");
 }
 
 void text_operators(const struct page *page, struct profile *profile, size_t most)
 {
-    print_operators(page, profile, &profile->gpu.operators.all, most, "GPU time by operator");
+    print_operators(page, profile, false, most);
 }
 
 void text_modules(const struct page *page, struct profile *profile, size_t most)
 {
-    print_operators(page, profile, &profile->gpu.operators.modules, most,
-                    "GPU time by nn.Module, with the modules within it");
+    print_operators(page, profile, true, most);
 }
 
 void text_collectives(const struct page *page, struct profile *profile, size_t most)
