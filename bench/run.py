@@ -19,6 +19,7 @@ import python_frames
 import sampling
 import scale
 import starting
+import waiting
 from rows import Row, timed_megabytes
 from sampling import PASSES, SQL_PASS, sqlite
 from tree import AGENT, BUILD, STACKFALL
@@ -97,6 +98,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "samplers": sampling.beside_samplers,
     "minute": sampling.a_minute,
     "start": starting.measure,
+    "waiting": waiting.measure,
     "diff": diff.measure,
     "attach": lambda: attach.measure(STACKFALL, SQL_PASS),
     "mips-attach": lambda: attach.in_guest(STACKFALL),

@@ -28,7 +28,10 @@ recorder_base_sources = files(
   'base/text.c', 'journal/front.c', 'store/directory.c', 'store/job.c', 'unwind/fde_index.c',
   'views/terminal/figures.c', 'views/terminal/page.c', 'views/terminal/table.c')
 encoder_sources = files('record/encoder.c')
-attach_sources = encoder_sources + files(
+runtime_sources = files(
+  'runtimes/interleave.c', 'runtimes/python/build.c', 'runtimes/python/classes.c',
+  'runtimes/python/code.c')
+attach_sources = encoder_sources + runtime_sources + files(
   'record/attach/arch/' + cpu + '.c', 'record/attach/attach.c', 'record/attach/binaries.c',
   'record/attach/cpu_accounting.c', 'record/attach/perf_sampler.c', 'record/attach/elf_image.c',
   'record/attach/guided_sampler.c', 'record/attach/kernel_names.c', 'record/attach/loop.c',
@@ -36,8 +39,14 @@ attach_sources = encoder_sources + files(
   'record/attach/proc.c', 'record/attach/ptrace_samples.c', 'record/attach/refusals.c',
   'record/attach/samples.c', 'record/attach/space.c', 'record/attach/stops.c',
   'record/attach/targets.c', 'record/attach/system_calls.c', 'record/attach/walker.c',
-  'record/attach/remainders.c', 'record/attach/transfers.c')
-recorder_sources = attach_sources + files(
+  'record/attach/remainders.c', 'record/attach/transfers.c', 'record/attach/lost_registers.c',
+  'record/attach/python_frames.c', 'record/attach/python_process.c',
+  'record/attach/remote_memory.c', 'record/attach/stack_writer.c')
+wait_sources = files(
+  'record/wait/blocked_call.c', 'record/wait/descriptors.c', 'record/wait/family.c',
+  'record/wait/futexes.c', 'record/wait/observer.c', 'record/wait/sockets.c',
+  'record/wait/states.c', 'record/wait/threads.c', 'record/wait/throttling.c')
+recorder_sources = attach_sources + wait_sources + files(
   'record/launch/agent_environment.c', 'record/launch/child.c', 'record/launch/installation.c',
   'record/launch/launch.c', 'record/launch/program.c', 'record/launch/program_file.c',
   'record/launch/witness.c', 'record/launch/handover.c', 'record/launch/load.c',
@@ -58,7 +67,7 @@ model_sources = files(
   'model/api_errors.c', 'model/call_tree.c', 'model/event.c', 'model/foreign_numbers.c',
   'model/frames.c', 'model/metrics.c', 'model/name_parts.c', 'model/short_names.c',
   'model/owners.c', 'model/paths.c', 'model/pytorch.c', 'model/resources.c',
-  'model/signal_names.c', 'model/site_frames.c', 'model/sites.c')
+  'model/signal_names.c', 'model/site_frames.c', 'model/sites.c', 'model/wait_kinds.c')
 analysis_sources = files(
   'analysis/costs.c', 'analysis/cpu/cpu.c', 'analysis/cpu/hot_spots.c', 'analysis/function.c',
   'analysis/programs.c', 'analysis/ranking.c', 'analysis/roots.c', 'analysis/diff/comparison.c', 'analysis/gpu/devices.c',
@@ -75,7 +84,8 @@ analysis_sources = files(
   'analysis/memory/ledger_shortages.c', 'analysis/memory/suppressions.c', 'analysis/memory/tests.c',
   'analysis/memory/verdicts.c', 'analysis/notes/notes.c', 'analysis/notes/recorded.c',
   'analysis/processes.c', 'analysis/profile.c', 'analysis/snapshot.c', 'analysis/timeline.c',
-  'analysis/watch.c')
+  'analysis/wait/hangs.c', 'analysis/wait/log.c', 'analysis/wait/path.c',
+  'analysis/wait/successor.c', 'analysis/wait/waits.c', 'analysis/watch.c')
 view_sources = files(
   'views/diff.c', 'views/export/chrome.c', 'views/export/database.c', 'views/export/folded.c',
   'views/export/svg.c', 'views/export/xml.c', 'views/html/baseline.c', 'views/html/processes.c',
@@ -90,6 +100,7 @@ view_sources = files(
   'views/text/leaks.c', 'views/text/memory.c', 'views/text/ranks.c', 'views/text/report.c',
   'views/text/stack.c', 'views/text/tensors.c', 'views/text/training.c',
   'views/text/top.c', 'views/text/tree.c', 'views/text/unfinished.c',
+  'views/json/waits.c', 'views/text/hangs.c', 'views/text/wait_words.c', 'views/text/waits.c',
   'views/tracks.c')
 nvprof_sources = files(
   'nvprof/cells.c', 'nvprof/demangle.c', 'nvprof/nvprof.c', 'nvprof/nvvp_export.c',
@@ -101,7 +112,7 @@ cli_sources = recorder_sources + files(
   'record/attach/rescue.c', 'record/launch/cuda_preflight.c', 'cli/completion.c', 'cli/diff.c',
   'cli/doctor.c', 'cli/doctor_workloads.c', 'cli/edition_full.c', 'cli/export.c', 'cli/leaks.c',
   'cli/nvprof.c', 'cli/nvprof_options.c', 'cli/output.c', 'cli/reading.c', 'cli/report.c',
-  'cli/seal.c', 'cli/sealing.c', 'cli/terminal.c', 'cli/top.c')
+  'cli/seal.c', 'cli/sealing.c', 'cli/stacks.c', 'cli/terminal.c', 'cli/top.c')
 
 account_sources = files('record/probes/cpu/account.c')
 # The program's own code runs below these, so its exceptions and cancellations pass through them.
@@ -111,7 +122,7 @@ hook_sources = files(
   'record/agent/signals/private_signal.c', 'record/agent/runtimes.c',
   'record/agent/signals/signal_stack.c', 'record/agent/hooks/system_call.c',
   'record/agent/hooks/thread.c', 'record/agent/hooks/timer.c', 'record/agent/hooks/wait_mask.c')
-agent_sources = account_sources + files(
+agent_sources = account_sources + runtime_sources + files(
   'record/agent/arch/' + cpu + '.c', 'record/agent/agent.c', 'record/agent/bytes.c',
   'record/agent/signals/crash.c', 'record/agent/stacks/definitions.c', 'record/agent/descriptors.c',
   'record/agent/environment.c', 'record/agent/hooks/exec.c', 'record/agent/stacks/interpreter.c',
@@ -126,8 +137,7 @@ agent_sources = account_sources + files(
   'record/probes/cpu/sampler.c', 'record/probes/cpp_tests/catch2.c',
   'record/probes/cpp_tests/cpp_string.c', 'record/probes/cpp_tests/gtest.c',
   'record/probes/cpp_tests/program_symbols.c', 'record/probes/java/watch.c',
-  'record/probes/heap/recorder.c', 'record/probes/opencl/watch.c', 'runtimes/python/classes.c',
-  'runtimes/python/code.c', 'record/probes/python/frames.c', 'record/probes/python/names.c',
+  'record/probes/heap/recorder.c', 'record/probes/opencl/watch.c', 'record/probes/python/frames.c', 'record/probes/python/names.c',
   'record/probes/python/pytest.c',
   'record/probes/python/pytest_outcome.c', 'record/probes/python/python.c',
   'record/probes/python/unittest.c', 'record/probes/ranges/ranges.c')
@@ -240,7 +250,7 @@ preloaded = {
   'gnu_symbol_visibility': 'hidden',
   'override_options': ['optimization=2', 'b_sanitize=none'],
   'c_args': ['-ftls-model=initial-exec', '-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables',
-             '-U_TIME_BITS', '-Wno-deprecated-declarations'] +
+             '-U_TIME_BITS', '-Wno-deprecated-declarations', '-DRUNTIME_IS_LOCAL'] +
             (cpu == 'mips' ? ['-mno-mips16', '-mno-micromips', '-ffunction-sections',
                               '-fdata-sections'] : []) +
             cc.get_supported_arguments('-fno-tree-loop-distribute-patterns'),

@@ -123,9 +123,9 @@ def test_a_shortfall_is_told_once(stackfall):
     assert "was killed" in note and "leaks that are not counted" in note
 
 
-def test_the_headline_tells_of_time_spent_waiting(stackfall):
+def test_the_headline_tells_of_waiting_that_was_not_recorded(stackfall):
     for name, seconds in (("old", 0.05), ("new", 0.8)):
-        stackfall("record", "-o", name, "sleep", seconds)
+        stackfall("record", "--no-wait", "-o", name, "sleep", seconds)
     result = stackfall("diff", "--fail-over", 5, "old", "new")
     assert result.returncode == 0 and result.stdout.startswith("The new run is slower by the wall")
     assert re.search("slower +Wall time", result.stdout)

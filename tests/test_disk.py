@@ -25,7 +25,7 @@ def on_small_disk(script, stackfall, program, size="64k"):
 def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
     script = """head -c 56k /dev/zero > small/filler
         program="$1 1 0.2; $1 1 0.2; echo finished; exit 5"
-        "$0" run --max-size 1G -F 5000 -o small/r.sfall sh -c "$program"
+        "$0" run --no-wait --max-size 1G -F 5000 -o small/r.sfall sh -c "$program"
         echo $?; cp -r small/r.sfall ."""
     result = on_small_disk(script, stackfall, build("deep.c"))
     assert result.stdout == "finished\n5\n"

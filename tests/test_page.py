@@ -82,6 +82,8 @@ def test_its_totals_are_the_reports(samples):
         round(1e9 * gpu),
         report["heap"]["bytes"] + (7 << 20),
         leaked,
+        round(1e9 * report["wait"]["seconds"]),
+        round(1e9 * (report["wait"]["seconds"] + report["cpu"]["seconds"])),
     ]
     assert [sum(weight["loads"][1::2]) for weight in data["weights"]] == expected
     assert [sum(weight["marks"][1::4]) for weight in data["weights"][1:]] == expected[1:]

@@ -159,8 +159,9 @@ def test_programs_have_totals_and_processes_their_titles(samples):
             )
 
 
-def test_a_run_that_waited_says_so(stackfall, build):
-    text = stackfall.record("sh", "-c", f"{build('deep.c')} 1 0.1; sleep 0.6").text()
+def test_a_run_whose_waits_were_not_recorded_says_that_it_waited(stackfall, build):
+    script = f"{build('deep.c')} 1 0.1; sleep 0.6"
+    text = stackfall.record("sh", "-c", script, options=["--no-wait"]).text()
     assert "Most of the run was waiting" in head(text)
 
 

@@ -27,10 +27,11 @@ MAY_USE: dict[str, set[str]] = {
     "record": FORMAT,
     "record/bare": {"base"},
     "record/uclibc": set(),
-    "record/agent": {"record", *FORMAT},
+    "record/agent": {"record", "runtimes", *FORMAT},
     "record/probes": {"record/agent", "record", "runtimes", *FORMAT},
-    "record/attach": {"record", *FORMAT},
-    "record/launch": {"record/attach", *STORE},
+    "record/attach": {"record", "runtimes", *FORMAT},
+    "record/wait": {"record/attach", "record", *FORMAT},
+    "record/launch": {"record/wait", "record/attach", *STORE},
     "cli": {"record/launch", "record/attach", "nvprof", "views", *ANALYSIS},
 }
 

@@ -53,6 +53,7 @@
  * @property {string} scope  what the export's filters kept
  * @property {string} roots  what stacks start with at first: none, program, process or thread
  * @property {boolean} hasSources
+ * @property {number} firstWeight  the first one from here on that has loads is shown at first
  * @property {boolean} compares
  * @property {number} start
  * @property {number} end

@@ -20,8 +20,9 @@ const LANE = 18;
 const LEAST_STUCK_WIDTH = 5;
 const MOST_LANES = 8;
 const JAVA_PACKAGE = /^([a-z_]\w*\.)+(?=[A-Z])/;
+const WAIT_OBJECT = /^(\[wait:\w+\]).*/s;
 const ORDER = ["", "tests", "memory", "caller", "GPU", "paging", "thread"];
-const WITHIN_THREAD = ["CPU", "ranges", "API"];
+const WITHIN_THREAD = ["CPU", "waits", "ready", "ranges", "API"];
 
 /** A process's heading, and the base of the other rows. */
 export class Row {
@@ -103,7 +104,7 @@ class SliceRow extends Row {
       labelledBox(
         context,
         box,
-        slice.flaw === 1 ? theme.bad : isStuck ? colourOfChange(1) : colourOfName(slice.name),
+        slice.flaw === 1 ? theme.bad : isStuck ? colourOfChange(1) : colourOfName(slice.name.replace(WAIT_OBJECT, "$1")),
         (isStuck ? "unfinished: " : "") +
           (this.kind === "tests" ? slice.name.replace(JAVA_PACKAGE, "") : slice.name) +
           (slice.count > 1 ? ` +${slice.count - 1}` : ""),
@@ -235,9 +236,12 @@ class LevelRow extends Row {
   }
 }
 
+/** @param {Row} row */
+const hasWork = ({ kind, slices }) => slices.length > 0 && kind !== "waits" && kind !== "ready";
+
 /** Threads that call a GPU or have ranges come next to the GPU. @param {Row[]} rows of one process */
 function sorted(rows) {
-  const callers = new Set(rows.filter(({ slices }) => slices.length).map(({ thread }) => thread));
+  const callers = new Set(rows.filter(hasWork).map(({ thread }) => thread));
   /** @param {Row} row */
   const group = ({ kind, thread }) =>
     ORDER.indexOf(!WITHIN_THREAD.includes(kind) ? kind : callers.has(thread) ? "caller" : "thread");
@@ -279,7 +283,7 @@ export function makeRows() {
   const place = (rows) =>
     Number(
       /^rank (\d+)/.exec(rows[0].title)?.[1] ??
-        (rows.some(({ slices }) => slices.length) ? 1e9 : 2e9),
+        (rows.some(hasWork) ? 1e9 : 2e9),
     );
   return [...processes.values()]
     .sort((a, b) => place(a) - place(b))

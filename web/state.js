@@ -8,7 +8,7 @@ export const PROGRAM_PREFIX = "program:";
 export const defaults = {
   weight: Math.max(
     0,
-    profile.weights.findIndex((weight) => weight.loads.length),
+    profile.weights.findIndex((weight, at) => at >= profile.firstWeight && weight.loads.length),
   ),
   /** In a comparison, the flame graph has the old run's widths. */
   old: false,

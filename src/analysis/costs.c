@@ -63,7 +63,9 @@ void costs_weigh(const struct profile *profile, enum metric_id metric, struct pa
     const struct verdicts *verdicts = &profile->ledger.verdicts;
     VECTOR_EACH(cost, &profile->costs[metric].all)
         loads_add(loads, paths_of_event(paths, &cost->first), cost->load);
-    if (metric == METRIC_CPU)
+    if (metric == METRIC_WAIT || metric == METRIC_WALL)
+        waits_weigh(&profile->waits, paths, loads);
+    if (metric == METRIC_CPU || (metric == METRIC_WALL && profile->waits.is_recorded))
         weigh_cpu(&profile->cpu, paths, loads);
     if (metric == METRIC_GPU)
         VECTOR_EACH(work, &profile->gpu.work)
@@ -82,6 +84,8 @@ void costs_weigh(const struct profile *profile, enum metric_id metric, struct pa
 
 bool costs_are_recorded(const struct profile *profile, enum metric_id metric)
 {
+    if (metrics[metric].kinds & TRACE_BIT(WAIT))
+        return profile->waits.is_recorded;
     if (metric_is_sampled(metric))
         return profile->cpu.period_ns;
     if (!metrics[metric].has_analysis)

@@ -220,7 +220,8 @@ void function_profiles_make(struct profile *profile, const char *name, function_
     struct weighed weighed = {0};
     paths_init(&weighed.paths, &profile->frames);
     METRICS_EACH(metric)
-        costs_weigh(profile, metric, &weighed.paths, &weighed.loads[metric]);
+        if (!metrics[metric].is_sum)
+            costs_weigh(profile, metric, &weighed.paths, &weighed.loads[metric]);
     uint32_t function = choose(&weighed, name, others);
     METRICS_EACH(metric) {
         struct function_profile result = {metric, function};

@@ -22,6 +22,9 @@ static void observe(void *context, const struct event *event)
             ledger_observe(&profile->ledger, event, profile_selects(profile, event));
         return;
     }
+    waits_observe(&profile->waits, event);
+    if (event->kind == EVENT_STATE)
+        return;
     processes_observe(&profile->processes, event);
     if (event->kind == EVENT_NOTE && (process->selected || image_is_launcher(process->image)))
         notes_observe(&profile->notes, event);
@@ -59,6 +62,11 @@ uint64_t profile_end_ns(const struct profile *profile)
     VECTOR_EACH(process, &profile->processes.all)
         end_ns = GREATER(end_ns, process->selected ? process->end_ns : 0);
     return end_ns;
+}
+
+uint64_t profile_period_ns(const struct profile *profile)
+{
+    return profile->cpu.period_ns ? profile->cpu.period_ns : NS_PER_MS;
 }
 
 static bool select_processes(struct profile *profile, struct error *error)
@@ -111,14 +119,27 @@ const char *profile_match_threads(struct profile *profile)
     return missing;
 }
 
+static void observe_states(void *log, const struct event *event)
+{
+    wait_log_observe(log, event);
+}
+
 /* A thread may get its name late, so the names take a pass of their own. */
 static bool select_threads(struct profile *profile, struct error *error)
 {
     struct recording *recording = profile->recording;
-    for (size_t i = 0; profile->filter->threads.count && i < recording->images.count; i++)
-        if ((profile->processes.all.items[i].selected || recording->images.items[i].host) &&
-            !events_replay(recording, i, NULL, NULL, error))
+    for (size_t i = 0; profile->filter->threads.count && i < recording->images.count; i++) {
+        const struct image *image = &recording->images.items[i];
+        struct wait_log log = {recording};
+        bool is_readable = true;
+        if (profile->processes.all.items[i].selected || image->host || image_is_launcher(image))
+            is_readable = events_replay(
+                recording, i, image_is_launcher(image) ? observe_states : NULL, &log, error);
+        wait_log_catch_up(&log);
+        wait_log_deinit(&log);
+        if (!is_readable)
             return false;
+    }
     const char *missing = profile_match_threads(profile);
     if (!missing)
         return true;
@@ -144,6 +165,17 @@ static void read_headers(struct profile *profile)
     }
 }
 
+/* A process that waits writes nothing, but was there for as long as its threads were seen. */
+static void extend_to_last_look(struct profile *profile)
+{
+    VECTOR_EACH(life, &profile->waits.log.lives) {
+        struct process *process =
+            &profile->processes.all.items[profile->recording->threads.items[life->thread].image];
+        if (life->thread && !life->has_ended && process->image->header.ending == ENDING_UNKNOWN)
+            process->end_ns = GREATER(process->end_ns, life->end_ns);
+    }
+}
+
 static void sum_operators(struct profile *profile)
 {
     if (!operators_are_possible(profile->recording))
@@ -164,8 +196,10 @@ static void sum_operators(struct profile *profile)
 bool profile_build(struct profile *profile, struct recording *recording,
                    const struct filter *filter, struct error *error)
 {
-    *profile =
-        (struct profile){.recording = recording, .filter = filter, .gpu = {filter, recording}};
+    *profile = (struct profile){.recording = recording,
+                                .filter = filter,
+                                .gpu = {filter, recording},
+                                .waits.log = {recording}};
     recording->skips_ordered = filter->without_ledger;
     recording->folds_interpreter = !filter->keeps_interpreter;
     processes_init(&profile->processes, recording);
@@ -183,6 +217,8 @@ bool profile_build(struct profile *profile, struct recording *recording,
     }
 
     read_headers(profile);
+    wait_log_catch_up(&profile->waits.log);
+    extend_to_last_look(profile);
     processes_finish(&profile->processes);
     frames_init(&profile->frames, recording);
     profile->frames.names_lines = filter->names_lines;
@@ -197,6 +233,7 @@ bool profile_build(struct profile *profile, struct recording *recording,
     gpu_finish(&profile->gpu, &profile->ledger.sites, &profile->frames);
     sum_operators(profile);
     ranks_finish(&profile->ranks, &profile->processes, &profile->frames);
+    waits_finish(profile);
     leaks_judge(profile);
     heap_finish(&profile->heap, profile);
     notes_finish(&profile->notes, profile);
@@ -209,6 +246,7 @@ void profile_deinit(struct profile *profile)
     METRICS_EACH(metric)
         costs_deinit(&profile->costs[metric]);
     notes_deinit(&profile->notes);
+    waits_deinit(&profile->waits);
     ranks_deinit(&profile->ranks);
     heap_deinit(&profile->heap);
     ledger_deinit(&profile->ledger);

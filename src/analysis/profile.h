@@ -12,6 +12,7 @@
 #include "analysis/notes/notes.h"
 #include "analysis/operators.h"
 #include "analysis/programs.h"
+#include "analysis/wait/waits.h"
 
 struct profile {
     struct recording *recording;
@@ -30,6 +31,7 @@ struct profile {
     struct ledger ledger;
     struct heap_profile heap;
     struct ranks ranks;
+    struct waits waits;
     struct costs costs[METRICS];
     struct notes notes;
     VECTOR(bool) wanted_threads; /* by thread, if the filter names any */
@@ -43,6 +45,9 @@ void profile_deinit(struct profile *profile);
 
 /* When the last selected process ended. */
 uint64_t profile_end_ns(const struct profile *profile);
+
+/* What one count stands for, in a sampled metric. */
+uint64_t profile_period_ns(const struct profile *profile);
 
 /* Whether the event's thread and time are within the filter. */
 bool profile_selects(const struct profile *profile, const struct event *event);

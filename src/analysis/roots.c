@@ -10,7 +10,7 @@ struct weighing {
     load_list *loads;
     struct map roots;         /* by image and thread */
     struct map copies;        /* by root and path */
-    VECTOR(uint64_t) weights; /* by image */
+    VECTOR(uint64_t) weights; /* of the samples, by image */
 };
 
 const char *root_kind_name(enum root_kind kind)
@@ -57,7 +57,6 @@ static void add(struct weighing *weighing, uint32_t image, uint32_t thread, uint
             map_intern(&weighing->roots, image, thread, paths_add_mark(weighing->paths, 0, name));
     }
     loads_add(weighing->loads, copy_under(weighing, root, path), load);
-    weighing->weights.items[image] += load.weight;
 }
 
 static void observe(void *context, const struct trace_event *event)
@@ -68,6 +67,7 @@ static void observe(void *context, const struct trace_event *event)
         return;
     add(weighing, event->image, event->thread, paths_of_event(weighing->paths, event),
         (struct load){weight, GREATER(event->count, 1)});
+    weighing->weights.items[event->image] += event->kind == TRACE_SAMPLE ? weight : 0;
 }
 
 /* The time of processes that were never seen belongs to none, so it gets no root. */
@@ -99,7 +99,7 @@ static void add_leaks(struct weighing *weighing)
 bool roots_weigh(struct profile *profile, enum metric_id metric, enum root_kind kind,
                  struct paths *paths, load_list *loads, struct error *error)
 {
-    if (kind == ROOT_NONE) {
+    if (kind == ROOT_NONE || (metrics[metric].is_sum && !costs_are_recorded(profile, metric))) {
         costs_weigh(profile, metric, paths, loads);
         return true;
     }
@@ -111,7 +111,7 @@ bool roots_weigh(struct profile *profile, enum metric_id metric, enum root_kind 
     else
         readable = timeline_replay(&(struct timeline){profile, metrics[metric].kinds}, observe,
                                    &weighing, error);
-    if (metric == METRIC_CPU)
+    if (metric == METRIC_CPU || metric == METRIC_WALL)
         add_unsampled(&weighing);
     map_deinit(&weighing.roots);
     map_deinit(&weighing.copies);

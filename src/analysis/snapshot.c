@@ -5,7 +5,7 @@ static struct amount amount_shown(const struct snapshot *snapshot, const struct 
     return snapshot->shows_all ? tally->all : watch_recent(snapshot->watch, tally);
 }
 
-DEFINE_ORDER(compare_rows, struct snapshot_row, DOWN(shown.weight) ?: DOWN(all.weight) ?: DOWN(shown.count))
+DEFINE_ORDER(compare_rows, struct snapshot_row, UP(is_idle) ?: DOWN(shown.weight) ?: DOWN(all.weight) ?: DOWN(shown.count))
 
 static void sum_functions(struct snapshot *snapshot, enum metric_id metric)
 {
@@ -30,6 +30,30 @@ static void sum_kernels(struct snapshot *snapshot)
             *VECTOR_ADD(&snapshot->kernels) = (struct snapshot_row){tally->name, .shown = amount};
     }
     VECTOR_SORT(&snapshot->kernels, compare_rows);
+}
+
+static void sum_waits(struct snapshot *snapshot)
+{
+    struct frames *frames = &snapshot->watch->profile.frames;
+    struct string_pool *strings = &frames->recording->strings;
+    struct map index = {0};
+    VECTOR_EACH(tally, &snapshot->watch->waits.all) {
+        struct amount amount = amount_shown(snapshot, tally);
+        if (amount.weight <= 0)
+            continue;
+        AUTO_FREE char *site = site_name(frames, tally->stack, "", SITE_WITH_FUNCTION);
+        struct snapshot_row key = {string_pool_add(strings, site),
+                                   string_pool_add(strings, wait_kinds[tally->name].name),
+                                   !tally->api};
+        amount_add(&VECTOR_ENTRY(&snapshot->waits, &index, key.name,
+                                 (uint64_t)key.kind << 1 | key.is_idle, key)
+                        ->shown,
+                   amount);
+        snapshot->waited_ns += (uint64_t)amount.weight;
+    }
+    map_deinit(&index);
+    VECTOR_KEEP(row, &snapshot->waits, (uint64_t)row->shown.weight >= snapshot->span_ns / 100);
+    VECTOR_SORT(&snapshot->waits, compare_rows);
 }
 
 static void sum_memory(struct snapshot *snapshot)
@@ -61,6 +85,7 @@ void snapshot_take(struct snapshot *snapshot, struct watch *watch, bool shows_al
     METRICS_EACH(metric)
         if (watch_has_functions(metric))
             sum_functions(snapshot, metric);
+    sum_waits(snapshot);
     sum_kernels(snapshot);
     sum_memory(snapshot);
 }
@@ -69,6 +94,7 @@ void snapshot_deinit(struct snapshot *snapshot)
 {
     METRICS_EACH(metric)
         call_tree_deinit(&snapshot->trees[metric]);
+    VECTOR_FREE(&snapshot->waits);
     VECTOR_FREE(&snapshot->kernels);
     VECTOR_FREE(&snapshot->sites);
 }

@@ -7,7 +7,7 @@
 /* The kinds that have a duration on a thread or a device, and marks. */
 #define SLICE_TRACE_BITS                                                                \
     (TRACE_BIT(CALL) | TRACE_BIT(OPEN_CALL) | TRACE_BIT(ACTIVITY) | TRACE_BIT(PAGING) | \
-     TRACE_BIT(MARK) | TRACE_BIT(RANGE) | TRACE_BIT(TEST))
+     TRACE_BIT(MARK) | TRACE_BIT(RANGE) | TRACE_BIT(TEST) | TRACE_BIT(WAIT))
 
 struct timeline {
     struct profile *profile;
@@ -26,7 +26,8 @@ void timeline_list_processes(const struct profile *profile, pid_list *pids);
 /* A `level_step_ns` that cuts the run into `steps` steps; or 0 if there are few changes anyway. */
 uint64_t timeline_level_step(const struct profile *profile, size_t steps);
 
-/* Visits the images in turn, and the trace events of each roughly in order of their end times. */
+/* Visits the images in turn, and the trace events of each roughly in order of their end times.
+ * The waits of all images come last. */
 bool timeline_replay(const struct timeline *timeline, trace_visitor *visit, void *context,
                      struct error *error);
 

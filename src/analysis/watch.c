@@ -6,7 +6,7 @@
 void watch_init(struct watch *watch, const char *path, struct recording *recording,
                 const struct filter *filter)
 {
-    *watch = (struct watch){path, {recording, filter}};
+    *watch = (struct watch){path, {recording, filter}, .log = {recording}};
     watch->timeline =
         (struct timeline){&watch->profile, TRACE_BIT(RELEASE), .level_step_ns = WATCH_WINDOW_NS};
     METRICS_EACH(metric)
@@ -36,6 +36,8 @@ void watch_deinit(struct watch *watch)
     VECTOR_FREE(&watch->followers);
     METRICS_EACH(metric)
         tallies_deinit(&watch->by_metric[metric]);
+    wait_log_deinit(&watch->log);
+    tallies_deinit(&watch->waits);
     tallies_deinit(&watch->kernels);
     tallies_deinit(&watch->memory);
     frames_deinit(&watch->profile.frames);
@@ -107,6 +109,49 @@ static void observe(void *context, const struct event *event)
         profile_match_threads(profile);
     watch->last_ns = GREATER(watch->last_ns, event->time_ns);
     timeline_observe(watch->walk, event);
+    if (event->kind == EVENT_SAMPLE)
+        wait_log_observe(&watch->log, event);
+}
+
+static void observe_launcher(void *log, const struct event *event)
+{
+    wait_log_observe(log, event);
+}
+
+/* Idle pool threads wait the longest, so the others are told apart. */
+static void tally_span(struct watch *watch, const struct life *life, const struct wait_span *span)
+{
+    const struct filter *filter = watch->profile.filter;
+    bool is_of_interest =
+        !span->is_idle &&
+        (life->tid == life->pid || (span->kind != WAIT_CONDITION && span->kind != WAIT_OTHER));
+    struct tally *tally = tally_of(
+        &watch->waits, (struct tally){TRACE_WAIT, span->stack, span->kind, is_of_interest});
+    uint64_t end_ns = filter->to_ns ? LESSER(span->end_ns, filter->to_ns) : span->end_ns;
+    for (uint64_t start_ns = GREATER(span->start_ns, filter->from_ns), next_ns; start_ns < end_ns;
+         start_ns = next_ns) {
+        uint64_t recent_ns = end_ns - LESSER(end_ns, 2 * WATCH_WINDOW_NS);
+        next_ns =
+            LESSER(GREATER((start_ns / WATCH_SLOT_NS + 1) * WATCH_SLOT_NS, recent_ns), end_ns);
+        add(tally, start_ns, span_time_within(span, start_ns, next_ns), 1);
+    }
+}
+
+/* Empties the log, so that it does not grow. */
+static void tally_waits(struct watch *watch)
+{
+    wait_log_catch_up(&watch->log);
+    profile_match_threads(&watch->profile);
+    VECTOR_EACH(life, &watch->log.lives) {
+        span_list *lists[] = {&life->blocked, &life->ready};
+        bool is_own = waits_is_stackfalls(&watch->profile, life);
+        for (size_t i = 0; i < COUNT_OF(lists); i++) {
+            VECTOR_EACH(span, lists[i])
+                if (!is_own && waits_select(&watch->profile, span->thread))
+                    tally_span(watch, life, span);
+            VECTOR_FREE(lists[i]);
+        }
+    }
 }
 
 static void count_processes(struct watch *watch)
@@ -123,7 +168,7 @@ static void count_processes(struct watch *watch)
     }
 }
 
-/* Reads an image's new events. Unselected ones, such as a launcher, only refresh their header. */
+/* Reads an image's new events. Unselected ones only refresh their header. */
 static bool follow(struct watch *watch, size_t number, struct error *error)
 {
     struct recording *recording = watch->profile.recording;
@@ -134,7 +179,12 @@ static bool follow(struct watch *watch, size_t number, struct error *error)
     if (selected && !follower->walk)
         follower->walk = timeline_begin(&watch->timeline, on_trace_event, watch);
     watch->walk = follower->walk;
-    if (!events_step(&follower->replay, recording, number, selected ? observe : NULL, watch, error))
+    bool has_states = image_is_launcher(image);
+    if (!events_step(&follower->replay, recording, number,
+                     selected     ? observe
+                     : has_states ? observe_launcher
+                                  : NULL,
+                     has_states ? (void *)&watch->log : watch, error))
         return false;
     if (image->live)
         return true;
@@ -158,6 +208,7 @@ bool watch_update(struct watch *watch, struct error *error)
         if (!watch->followers.items[i].is_done && !follow(watch, i, error))
             return false;
     count_processes(watch);
+    tally_waits(watch);
     frames_update(&watch->profile.frames);
     uint64_t elapsed_ns = wall_ns - LESSER(recording_start_wall_ns(recording), wall_ns);
     watch->now_ns = GREATER(watch->last_ns, watch->is_live ? elapsed_ns : 0);

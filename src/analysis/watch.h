@@ -47,6 +47,8 @@ struct watch {
     VECTOR(struct follower) followers; /* by image */
     struct timeline_walk *walk;        /* of the image that is being read */
     struct tallies by_metric[METRICS];
+    struct wait_log log;
+    struct tallies waits;   /* by stack, kind as `name`, and as `api` whether it is of interest */
     struct tallies kernels; /* by name */
     struct tallies memory;  /* what is held, by stack and kind */
     uint64_t now_ns;        /* since the recording's start; after its end, the last event's time */
@@ -69,7 +71,7 @@ bool watch_update(struct watch *watch, struct error *error);
 struct amount watch_recent(const struct watch *watch, const struct tally *tally);
 uint64_t watch_window_ns(const struct watch *watch);
 
-/* Whether the metric is tallied in `by_metric`. The others use `kernels` and `memory`. */
+/* Whether the metric is tallied in `by_metric`. The others use `waits`, `kernels` and `memory`. */
 static inline bool watch_has_functions(enum metric_id metric)
 {
     return metric == METRIC_CPU || !metrics[metric].has_analysis;

@@ -34,5 +34,8 @@
 #define HEAP_PROBE_LIBRARY "libstackfall-heap.so"
 #define JAVA_PROBE_LIBRARY "libstackfall-java.so"
 
+/* Whether a variable that is on by default is on, given its value or NULL. */
+#define VARIABLE_ALLOWS(value) (!(value) || *(value) != '0')
+
 /* GCC's AddressSanitizer otherwise refuses to start behind any preloaded library. */
 #define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"

@@ -35,6 +35,9 @@
         (vector)->count = vector_kept;                    \
     } while (0)
 
+/* Keeps the first item and every second one after it. */
+#define VECTOR_HALVE(vector) VECTOR_KEEP(item, vector, (item - (vector)->items) % 2 == 0)
+
 /* Yields the address of the item that `index`, a struct map, has for the key (a, b). A new key's
  * item is appended, with the last argument as its value. */
 #define VECTOR_ENTRY(vector, index, a, b, ...)                               \

@@ -8,6 +8,7 @@ extern const struct command command_report;
 extern const struct command command_leaks;
 extern const struct command command_export;
 extern const struct command command_top;
+extern const struct command command_stacks;
 extern const struct command command_diff;
 extern const struct command command_seal;
 extern const struct command command_doctor;

@@ -107,8 +107,9 @@ static int run(const struct command *command, char **arguments)
 static const struct option_spec options[] = {
     OPTION_JSON,
     {0, "fail-over", "PERCENT",
-     "exit with 1 if CPU time, GPU time or leaks grew beyond the noise, and by more than this "
-     "much of their old total",
+     "exit with 1 if CPU time, GPU time, waiting or leaks grew beyond the noise, and by more than "
+     "this "
+     "much of their old total; for waiting, of the old wall time",
      set_fail_over},
     {0, "html", "FILE", "also write a web page, with a flame graph of what changed", set_html},
     {0, "source", "DIR",

@@ -27,7 +27,7 @@ const char edition_record_description[] =
 
 bool edition_run_unlisted(char **arguments, int *status)
 {
-    static const char *const elsewhere[] = {"report", "leaks", "export", "top",
+    static const char *const elsewhere[] = {"report", "leaks", "export", "top",   "stacks",
                                             "diff",   "seal",  "doctor", "nvprof"};
     for (size_t i = 0; i < COUNT_OF(elsewhere); i++) {
         if (text_equals(arguments[0], elsewhere[i])) {

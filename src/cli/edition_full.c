@@ -12,9 +12,9 @@
 #include "views/views.h"
 
 const struct command *const edition_commands[] = {
-    &command_run, &command_record, &command_report, &command_leaks,  &command_export,
-    &command_top, &command_diff,   &command_seal,   &command_doctor, &command_nvprof,
-    NULL,
+    &command_run,    &command_record, &command_report, &command_leaks,
+    &command_export, &command_top,    &command_stacks, &command_diff,
+    &command_seal,   &command_doctor, &command_nvprof, NULL,
 };
 
 const char edition_introduction[] =

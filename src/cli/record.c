@@ -60,6 +60,13 @@ static const char *set_heap(void *settings, const char *value)
     return !value || strcmp(value, "sample") == 0 ? NULL : "'sample', or no value";
 }
 
+static const char *set_no_wait(void *settings, const char *value)
+{
+    (void)value;
+    ((struct record_settings *)settings)->launch.records_waits = false;
+    return NULL;
+}
+
 static const char *set_no_cuda(void *settings, const char *value)
 {
     (void)value;
@@ -115,6 +122,7 @@ static const struct option_spec options[] = {
      "stop at this size, such as 256M, and not at a quarter of the free space", set_max_size},
     {0, "heap", "[=sample]",
      "follow every block of malloc and new; or a sample by bytes, which costs far less", set_heap},
+    {0, "no-wait", NULL, "do not record what threads wait for", set_no_wait},
     {0, "no-cuda", NULL, "leave CUDA alone, and CUPTI free for another tool", set_no_cuda},
     {0, "cuda-api", "all", "also count queries such as cudaGetDevice, which costs more",
      set_cuda_api},
@@ -189,9 +197,11 @@ static int record(const struct command *command, struct record_settings *setting
 
 static int run(const struct command *command, char **arguments)
 {
-    struct record_settings settings = {
-        .launch = {
-            .side = SAMPLE_AS_FITS, .hz = DEFAULT_HZ, .is_hz_default = true, .opencl = true}};
+    struct record_settings settings = {.launch = {.side = SAMPLE_AS_FITS,
+                                                  .hz = DEFAULT_HZ,
+                                                  .is_hz_default = true,
+                                                  .opencl = true,
+                                                  .records_waits = true}};
     struct operands program;
     int status;
     if (options_parse(command, arguments, &settings, &program, &status)) {

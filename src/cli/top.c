@@ -91,13 +91,13 @@ static bool interact(struct watch *watch, struct top_settings *settings, struct 
     return readable;
 }
 
-static bool has_journals(const char *path)
+static size_t count_journals(const char *path)
 {
     path_list journals = {0};
     struct error unused;
-    bool has_any = directory_list(path, &journals, &unused) && journals.count;
+    size_t count = directory_list(path, &journals, &unused) ? journals.count : 0;
     path_list_deinit(&journals);
-    return has_any;
+    return count;
 }
 
 /* The recorder may have only just started, so wait briefly for a journal. The recorder's own comes
@@ -106,9 +106,9 @@ static void await_journals(const char *path)
 {
     const struct timespec pause = {.tv_nsec = TRY_NS};
     int tries = 0;
-    for (; tries < MOST_TRIES && !has_journals(path); tries++)
+    for (; tries < MOST_TRIES && !count_journals(path); tries++)
         nanosleep(&pause, NULL);
-    if (tries > 0 && tries < MOST_TRIES)
+    if (count_journals(path) == 1)
         nanosleep(&pause, NULL);
 }
 

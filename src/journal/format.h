@@ -36,6 +36,7 @@ enum journal_flag {
     JOURNAL_DISK_BUDGET = 1 << 8,  /* max_bytes comes from the free space, not from the user */
     JOURNAL_FINISHED = 1 << 9, /* launcher: its command has ended, and no more programs may join */
     JOURNAL_LOST_CHILD = 1 << 10, /* the image started a program that cannot be recorded */
+    JOURNAL_HAS_STATES = 1 << 11, /* launcher: it has threads' states, which hold up to end_ns */
 };
 
 /* Who wrote the journal's samples. */
@@ -161,6 +162,7 @@ enum record_kind {
     RECORD_EXEC = 19,
     RECORD_CHILD = 20,
     RECORD_NOTE = 21,
+    RECORD_STATE = 22,
     RECORD_SPAN_BEGIN = 32,
     RECORD_SPAN_END = 33,
     RECORD_LAUNCH = 34,
@@ -383,6 +385,55 @@ enum note_code {
     NOTE_CUDA_BACKLOG = 28, /* tracing paused: CUPTI withholds over `value` bytes of records */
     NOTE_OTHER_LOAD = 29,   /* launcher; value: the percentage of its CPUs that other work took */
     NOTE_PYTORCH_UNKNOWN = 30, /* this PyTorch's backward pass cannot be tied to its forward pass */
+    NOTE_INTERRUPTED = 31,     /* launcher; value: a signal that asked the program to end */
+    NOTE_WAITS_UNREAD = 32,    /* launcher; text: why waits have no stacks, or are missing */
+};
+
+/* In a launcher's journal: a thread of any of its processes has entered a state, which lasts until
+ * the thread's next. WAIT_CPU is the exception: it tells of time that has passed, within the
+ * others. */
+enum state_field {
+    STATE_THREAD,
+    STATE_PROCESS, /* zigzag: the thread's ID less this */
+    STATE_AGE,     /* the record's time less the state's start */
+    STATE_KIND,
+    /* Nanoseconds that the thread was blocked in the state before, in which it may have woken and
+     * blocked again. For WAIT_CPU, its own. */
+    STATE_WAITED,
+    STATE_FLAGS,
+    STATE_NAME,   /* string: the thread's; 0 if unchanged */
+    STATE_STACK,  /* node; 0 if unknown */
+    STATE_OBJECT, /* string: what it waits on */
+    STATE_HOLDER, /* the thread that has the lock, or that is being joined */
+    STATE_PEERS,  /* string: the IDs of the processes that can end the wait, with spaces between */
+    STATE_FIELDS,
+};
+
+enum state_kind {
+    STATE_RUNNING,
+    STATE_ENDED,
+    STATE_UNWATCHED, /* the recording ended first */
+    WAIT_LOCK,
+    WAIT_CONDITION,
+    WAIT_GIL,
+    WAIT_SLEEP,
+    WAIT_DISK,
+    WAIT_NETWORK,
+    WAIT_PIPE,
+    WAIT_CHILD,
+    WAIT_GPU,
+    WAIT_CPU, /* ready to run */
+    WAIT_OTHER,
+    STATE_KINDS,
+};
+
+#define WAIT_FOR_PAGE "a page fault" /* a STATE_OBJECT */
+
+enum state_flag {
+    STATE_HAS_WOKEN = 1 << 0,     /* during the state before */
+    STATE_NAME_IS_GIVEN = 1 << 1, /* by a runtime such as Python */
+    STATE_IS_IDLE = 1 << 2,       /* it waits for a client to connect, or for a user */
+    STATE_IS_OLDER = 1 << 3,      /* than the recording */
 };
 
 enum span_domain {

@@ -167,6 +167,20 @@ static enum event_kind decode(const struct raw_event *raw, struct event *event)
     case RECORD_NOTE:
         event->note = (struct note_event){ID(NOTE_CODE), ID(NOTE_TEXT), fields[NOTE_VALUE]};
         return EVENT_NOTE;
+    case RECORD_STATE:
+        event->state = (struct state_event){
+            (enum state_kind)(fields[STATE_KIND] < STATE_KINDS ? fields[STATE_KIND] : WAIT_OTHER),
+            ID(STATE_FLAGS),
+            ID(STATE_THREAD) - (uint32_t)zigzag_decode(fields[STATE_PROCESS]),
+            ID(STATE_THREAD),
+            ID(STATE_NAME),
+            ID(STATE_STACK),
+            ID(STATE_OBJECT),
+            ID(STATE_HOLDER),
+            ID(STATE_PEERS),
+            raw->time_ns - LESSER(fields[STATE_AGE], raw->time_ns),
+            fields[STATE_WAITED]};
+        return EVENT_STATE;
     case RECORD_PAGING:
         event->paging = (struct paging_event){
             fields[PAGING_KIND],     (uint64_t)GREATER(start_of(raw, PAGING_AGE), 0),
@@ -196,6 +210,8 @@ static uint32_t *stack_in(struct event *event)
         return &event->sample.stack;
     case EVENT_SIGNAL:
         return &event->signal.stack;
+    case EVENT_STATE:
+        return &event->state.stack;
     case EVENT_EXIT:
         return &event->exit_stack;
     case EVENT_CALL_BEGIN ... EVENT_CALL:

@@ -13,6 +13,7 @@ enum event_kind {
     EVENT_EXEC,        /* exec_path */
     EVENT_CHILD,       /* child */
     EVENT_NOTE,        /* note */
+    EVENT_STATE,       /* state: its `image` is a launcher, and it has no `thread` */
     EVENT_CALL_BEGIN,  /* call */
     EVENT_CALL_END,    /* call: ends the thread's innermost open call */
     EVENT_CALL,        /* call: begin and end in one event, written on return */
@@ -77,6 +78,21 @@ struct note_event {
     enum note_code code;
     uint32_t text;
     uint64_t value;
+};
+
+/* See enum state_field. */
+struct state_event {
+    enum state_kind kind;
+    uint32_t flags; /* enum state_flag */
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t name;
+    uint32_t stack;
+    uint32_t object;
+    uint32_t holder;
+    uint32_t peers;
+    uint64_t start_ns;
+    uint64_t waited_ns;
 };
 
 /* A call of a GPU's API. */
@@ -230,6 +246,7 @@ struct event {
         uint32_t exec_path;
         struct child_event child;
         struct note_event note;
+        struct state_event state;
         struct call_event call;
         struct launch_event launch;
         struct alias_event alias;

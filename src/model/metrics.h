@@ -22,6 +22,7 @@ struct metric {
     /* A dedicated analysis sums it, and has its own tables. Other metrics are summed from their
      * trace events by analysis/costs.c, and get a table of functions. */
     bool has_analysis;
+    bool is_sum; /* of other metrics, so views that show them all leave it out */
 };
 
 /* X(ID, name, its words in --help, the other members of struct metric) */
@@ -37,7 +38,13 @@ struct metric {
       "no allocations; record with --heap", .has_analysis = true)                                  \
     X(LEAKED, "leak", "bytes never freed", IN_BYTES, TRACE_BIT(UNFREED), NULL,                     \
       "Leaked", "Leaked", "unfreed blocks", {"inuse_objects", "inuse_space"},                      \
-      "no allocations; record with --heap", .has_analysis = true)
+      "no allocations; record with --heap", .has_analysis = true)                                  \
+    X(WAIT, "wait", "time blocked or ready to run, over all threads", IN_NANOSECONDS,              \
+      TRACE_BIT(WAIT), NULL, "Waiting", "Waiting", "waits", {"waits", "wait"},                     \
+      "no waiting; -a and --no-wait leave it out", .has_analysis = true)                           \
+    X(WALL, "wall", "cpu and wait together", IN_NANOSECONDS, TRACE_BIT(SAMPLE) | TRACE_BIT(WAIT),  \
+      NULL, "Wall time", "Wall", "samples and waits", {"samples", "wall"},                         \
+      "no waiting; -a and --no-wait leave it out", .has_analysis = true, .is_sum = true)
 /* clang-format on */
 
 enum metric_id {
@@ -57,7 +64,7 @@ static inline bool metric_is_time(enum metric_id id)
 
 static inline bool metric_is_sampled(enum metric_id id)
 {
-    return metrics[id].kinds & TRACE_BIT(SAMPLE);
+    return metrics[id].kinds & (TRACE_BIT(SAMPLE) | TRACE_BIT(WAIT));
 }
 
 static inline bool metric_takes(enum metric_id id, const struct trace_event *event)

@@ -104,6 +104,8 @@ static const struct row {
 
     {OWNER_COMMUNICATION, LIBRARY,
      "libmpi libmpi_* libmpich* libopen-pal libnccl libgloo libgloo_*"},
+    {OWNER_COMMUNICATION, SOURCE_PATH, "*/torch/distributed/distributed_c10d.py", IN(PYTHON)},
+    {OWNER_COMMUNICATION, FUNCTION, "c10d::*", IN(CPP)},
     {OWNER_POOL, LIBRARY, "libc10_cuda libtorch_cuda", .pool = POOL_OF_PYTORCH},
     {OWNER_POOL, MODULE_PATH_NAME, "*/cupy/cuda/memory.*", .pool = "CuPy"},
     {OWNER_POOL, LIBRARY, "libtensorflow_framework", .pool = "TensorFlow"},
@@ -125,9 +127,9 @@ static char *library_name(const char *path)
     return name;
 }
 
-static bool matches(const struct row *row, const char *text)
+bool patterns_match(const char *patterns, const char *text)
 {
-    for (const char *at = row->patterns; *at; at += strspn(at, " ")) {
+    for (const char *at = patterns; *at; at += strspn(at, " ")) {
         char pattern[64] = "";
         size_t size = strcspn(at, " ");
         /* Fast path: nearly all texts already differ before the pattern's first wildcard. */
@@ -143,9 +145,9 @@ static bool matches_module(const struct row *row, const char *path)
 {
     AUTO_FREE char *library = row->field == LIBRARY ? library_name(path) : NULL;
     return row->field <= MODULE_PATH_NAME &&
-           matches(row, library                     ? library
-                        : row->field == MODULE_FILE ? text_basename(path)
-                                                    : path);
+           patterns_match(row->patterns, library                     ? library
+                                         : row->field == MODULE_FILE ? text_basename(path)
+                                                                     : path);
 }
 
 unsigned owners_of_module(const struct recording *recording, struct recorded_module *module)
@@ -187,7 +189,7 @@ unsigned owners_of_function(enum language language, const char *name, const char
         language == LANGUAGE_PYTHON && is_generated(file) ? OWNER_INSTALLED | OWNER_GENERATED : 0;
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
         const char *text = row->field == FUNCTION ? name : file;
-        if (row->languages >> language & 1 && text && matches(row, text))
+        if (row->languages >> language & 1 && text && patterns_match(row->patterns, text))
             owners |= row->owners;
     }
     return owners;

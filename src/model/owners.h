@@ -58,6 +58,9 @@ unsigned owners_of_module(const struct recording *recording, struct recorded_mod
 /* The owners implied by a function's name and source file (may be NULL), on top of its module's. */
 unsigned owners_of_function(enum language language, const char *name, const char *file);
 
+/* `patterns` are globs of under 64 bytes, separated by spaces. One must match the whole text. */
+bool patterns_match(const char *patterns, const char *text);
+
 #define POOL_OF_PYTORCH "PyTorch"
 
 /* The library whose caching allocator is in the stack, such as "PyTorch"; or NULL. */

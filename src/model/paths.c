@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/sites.h"
+#include "model/wait_kinds.h"
 
 void paths_init(struct paths *paths, struct frames *names)
 {
@@ -106,6 +107,11 @@ uint32_t paths_of_sample(struct paths *paths, uint32_t stack)
                : path;
 }
 
+uint32_t paths_of_wait(struct paths *paths, uint32_t stack, enum state_kind kind)
+{
+    return paths_add_mark(paths, stack ? paths_of_sample(paths, stack) : 0, wait_kinds[kind].mark);
+}
+
 /* A site's path is its stack's path without the frames inside the API. */
 uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api)
 {
@@ -149,6 +155,8 @@ uint32_t paths_of_event(struct paths *paths, const struct trace_event *event)
 {
     if (event->kind == TRACE_SAMPLE)
         return paths_of_sample(paths, event->stack);
+    if (event->kind == TRACE_WAIT)
+        return paths_of_wait(paths, event->stack, event->wait_kind);
     if (event->kind == TRACE_ACTIVITY)
         return paths_of_activity(paths, event->stack, event->api, event->name);
     if (event->kind >= TRACE_ACQUIRE && event->kind <= TRACE_UNFREED)

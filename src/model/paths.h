@@ -35,6 +35,7 @@ uint32_t paths_add_name(struct paths *paths, uint32_t callers, const char *name,
 uint32_t paths_add_frame(struct paths *paths, uint32_t callers, const struct frame *frame);
 uint32_t paths_of_stack(struct paths *paths, uint32_t stack); /* as frames_of_stack() has it */
 uint32_t paths_of_sample(struct paths *paths, uint32_t stack);
+uint32_t paths_of_wait(struct paths *paths, uint32_t stack, enum state_kind kind);
 uint32_t paths_of_site(struct paths *paths, uint32_t stack, uint32_t api); /* to api's caller */
 uint32_t paths_of_activity(struct paths *paths, uint32_t stack, uint32_t api, uint32_t name);
 /* The path of a GPU object ends in its kind, as in "[cl_mem]". */

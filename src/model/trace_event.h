@@ -16,6 +16,7 @@ enum trace_kind {
     TRACE_RANGE,     /* a whole range, from start to end */
     TRACE_TEST,
     TRACE_SAMPLE, /* `ns` is the CPU time that it covers, which ends at `start_ns` */
+    TRACE_WAIT,   /* `ns` is the time waited, from `start_ns` on; `name` is what for */
     TRACE_ACQUIRE,
     TRACE_RELEASE,
     TRACE_UNFREED, /* still held at its image's end; `start_ns` is when it was created */
@@ -43,13 +44,20 @@ struct trace_event {
     uint64_t launch_ns; /* when an activity's call began */
     uint64_t count;
     uint64_t bytes;
-    union { /* the recorded event, for the kind of the same name */
+    enum state_kind wait_kind; /* this and the next are for a wait */
+    uint64_t end_ns;           /* the thread may have woken in between */
+    union {                    /* the recorded event, for the kind of the same name */
         const struct sample_event *sample;
         const struct activity_event *activity;
         const struct paging_event *paging;
         const struct label_event *label;
     };
 };
+
+static inline uint64_t trace_event_length(const struct trace_event *event)
+{
+    return event->kind == TRACE_WAIT ? event->end_ns - event->start_ns : event->ns;
+}
 
 typedef void trace_visitor(void *context, const struct trace_event *event);
 

@@ -82,14 +82,20 @@ static size_t find_host(const struct recording *recording, const struct image *g
     return host;
 }
 
+static void index_image(struct recording *recording, size_t index)
+{
+    struct image *image = &recording->images.items[index];
+    if (image_is_launcher(image) || is_beside_agent(image))
+        return;
+    image->same_pid = map_remove(&recording->image_index, pid_space(image), image->header.pid);
+    map_intern(&recording->image_index, pid_space(image), image->header.pid, index + 1);
+}
+
 static void link_images(struct recording *recording)
 {
     for (size_t i = 0; i < recording->images.count; i++) {
         struct image *image = &recording->images.items[i];
-        if (image_is_launcher(image) || is_beside_agent(image))
-            continue;
-        image->same_pid = map_remove(&recording->image_index, pid_space(image), image->header.pid);
-        map_intern(&recording->image_index, pid_space(image), image->header.pid, i + 1);
+        index_image(recording, i);
         if (image->same_pid && is_exec_of(image, &recording->images.items[image->same_pid - 1]))
             image->previous = image->same_pid;
     }
@@ -194,6 +200,7 @@ void recording_add_new_images(struct recording *recording, const char *path)
         struct image *image = &recording->images.items[i];
         image->origin_ns = recording_start_wall_ns(recording) -
                            (image->header.start_wall_ns - image->header.start_ns);
+        index_image(recording, i);
     }
     path_list_deinit(&journals);
     string_pool_deinit(&known);

@@ -41,8 +41,9 @@ struct recorded_module {
     uint64_t file_time;
     uint32_t code_hash;
     uint32_t machine;
-    bool is_doubtful; /* memory ran short while symbolizing, so its names are not sealed */
-    uint32_t owners;  /* a cache for model/owners.c */
+    bool is_from_launcher; /* no image has defined it yet */
+    bool is_doubtful;      /* memory ran short while symbolizing, so its names are not sealed */
+    uint32_t owners;       /* a cache for model/owners.c */
     bool searched;
     enum module_status status; /* valid once `searched` is set */
     bool lacks_names;          /* its file was needed for a name, but not found */
@@ -112,8 +113,8 @@ bool recording_open(struct recording *recording, const char *path, const char *l
 void recording_prepare(struct recording *recording);
 void recording_close(struct recording *recording);
 
-/* Appends the journals that have appeared since the recording was opened, without linking them to
- * other images. Invalidates pointers to images. */
+/* Appends the journals that have appeared since the recording was opened, without linking them
+ * across an exec. Invalidates pointers to images. */
 void recording_add_new_images(struct recording *recording, const char *path);
 
 /* 1 + the index of the last image with `pid` in `neighbour`'s host and PID namespace; or 0. */

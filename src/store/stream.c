@@ -27,6 +27,8 @@ static const struct references {
     [RECORD_EXEC] = {true, .strings = BIT(EXEC_PATH)},
     [RECORD_CHILD] = {true, .strings = BIT(CHILD_PROGRAM)},
     [RECORD_NOTE] = {true, .strings = BIT(NOTE_TEXT)},
+    [RECORD_STATE] = {true, .strings = BIT(STATE_NAME) | BIT(STATE_OBJECT) | BIT(STATE_PEERS),
+                      .nodes = BIT(STATE_STACK)},
     [RECORD_SPAN_BEGIN] = {true, .strings = BIT(SPAN_NAME) | BIT(SPAN_DETAIL),
                            .nodes = BIT(SPAN_STACK)},
     [RECORD_MARK] = {true, .strings = BIT(SPAN_NAME) | BIT(SPAN_DETAIL), .nodes = BIT(SPAN_STACK)},
@@ -102,6 +104,7 @@ static void define_module(struct stream *stream, const uint64_t *fields)
         .file_time = fields[MODULE_FILE_TIME],
         .code_hash = (uint32_t)fields[MODULE_CODE_HASH],
         .machine = image_of(stream)->header.machine,
+        .is_from_launcher = image_is_launcher(image_of(stream)),
     };
     *VECTOR_ADD(&stream->modules) = recording_add_module(stream->recording, &module);
 }

@@ -11,15 +11,29 @@ uint32_t recording_add_thread(struct recording *recording, uint32_t image, uint3
     return thread;
 }
 
+/* A launcher knows a file by its resolved path, and an agent by the loader's. So a launcher's
+ * module is the first that has its build ID, and goes by that one's path. */
 uint32_t recording_add_module(struct recording *recording, const struct recorded_module *module)
 {
-    uint64_t path = module->build_id && recording->has_two_views ? 0 : module->path;
+    struct map *index = &recording->module_index;
+    uint64_t file = hash_pair(hash_pair(module->file_size, module->code_hash), module->file_time);
+    bool ignores_path = module->build_id && (recording->has_two_views || module->is_from_launcher);
+    uint32_t namesake = module->build_id ? map_get(index, module->build_id, file) : 0;
+    bool takes_over = namesake && recording->modules.items[namesake].is_from_launcher &&
+                      !module->is_from_launcher;
     uint32_t id =
-        map_intern(&recording->module_index, path << 32 | module->build_id,
-                   hash_pair(hash_pair(module->file_size, module->code_hash), module->file_time),
-                   recording->modules.count);
+        map_intern(index, (ignores_path ? 0 : (uint64_t)module->path << 32) | module->build_id,
+                   file, takes_over ? namesake : recording->modules.count);
     if (id == recording->modules.count)
         *VECTOR_ADD(&recording->modules) = *module;
+    if (module->build_id)
+        map_intern(index, module->build_id, file, id);
+    if (takes_over) {
+        struct recorded_module *known = &recording->modules.items[namesake];
+        known->path = module->path;
+        known->is_from_launcher = false;
+        known->owners = 0;
+    }
     recording->modules.items[id].flags |= module->flags;
     if (module->content)
         recording->modules.items[id].content = module->content;

@@ -180,7 +180,9 @@ static void print_headline(const struct page *page, const struct comparison *com
     else if (comparison->totals[MEASURE_WALL].change == CHANGE_WORSE)
         page_paragraph(page, STYLE_BAD, "",
                        "The new run is slower by the wall clock, though it used no more CPU or GPU "
-                       "time: it waited longer, or the machine was busier.");
+                       "time: %sthe machine was busier.",
+                       comparison_has(comparison, MEASURE_WAIT) ? "most likely "
+                                                                : "it waited longer, or ");
     else if (uses_more)
         page_paragraph(page, STYLE_WARNING, "",
                        "The new run uses more memory, though nothing got slower or leaks more.");

@@ -68,6 +68,9 @@ uint32_t tracks_place(struct tracks *tracks, const struct trace_event *event)
     case TRACE_OPEN_CALL:
         track.kind = TRACK_CALLS;
         break;
+    case TRACE_WAIT:
+        track.kind = event->wait_kind == WAIT_CPU ? TRACK_READY : TRACK_WAITS;
+        break;
     default:
         track.kind = TRACK_SAMPLES;
     }
@@ -88,6 +91,12 @@ uint32_t tracks_name(struct tracks *tracks, const struct trace_event *event)
     struct recording *recording = tracks->profile->recording;
     if (event->kind == TRACE_PAGING)
         return string_pool_add(&recording->strings, paging[event->paging->kind]);
+    if (event->kind == TRACE_WAIT) {
+        AUTO_FREE char *name =
+            alloc_printf("%s%s%s", wait_kinds[event->wait_kind].mark, event->name ? " " : "",
+                         recording_text(recording, event->name));
+        return string_pool_add(&recording->strings, name);
+    }
     if (event->kind != TRACE_ACTIVITY)
         return event->name;
     uint32_t known = map_get(&tracks->gpu_names, event->name, 0);
@@ -150,7 +159,8 @@ char *track_process_title(const struct profile *profile, uint32_t image)
 
 const char *track_kind_name(enum track_kind kind)
 {
-    static const char *const names[] = {"tests", "CPU", "ranges", "API", "GPU", "paging", "GPU"};
+    static const char *const names[] = {"tests", "CPU", "waits",  "ready", "ranges",
+                                        "API",   "GPU", "paging", "GPU"};
     return names[kind];
 }
 

@@ -7,6 +7,8 @@
 enum track_kind {
     TRACK_TESTS,
     TRACK_SAMPLES,
+    TRACK_WAITS,
+    TRACK_READY,
     TRACK_RANGES,
     TRACK_CALLS,
     TRACK_QUEUE,

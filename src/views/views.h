@@ -20,6 +20,9 @@ void view_json(struct profile *profile, FILE *out);
 bool view_function(struct profile *profile, FILE *out, const char *name, const char *sources,
                    struct error *error);
 
+void view_stacks_text(struct profile *profile, FILE *out);
+void view_stacks_json(struct profile *profile, FILE *out);
+
 void view_leaks_text(struct profile *profile, FILE *out);
 void view_leaks_json(struct profile *profile, FILE *out);
 

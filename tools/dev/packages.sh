@@ -15,7 +15,7 @@ TEST_PACKAGES=("${BENCH_PACKAGES[@]}" "${MAVEN_PACKAGES[@]}" python3-pytest
     ant ant-optional junit testng gradle catch2
     clinfo clpeak python3-pyopencl golang-go python3-dev valgrind libjemalloc2 libtcmalloc-minimal4
     chromium firefox-esr openmpi-bin libopenmpi-dev protobuf-compiler golang-github-google-pprof-dev
-    python3-junitparser python3-pyte zsh bash-completion dpkg-dev strace git make
+    python3-junitparser python3-pyte zsh bash-completion dpkg-dev strace git make postgresql
     "lib$(readlink /usr/bin/python3 || echo python3.11)-testsuite")
 BOARD_PACKAGES=(meson ninja-build)
 declare -A TRIPLETS=([mips]=mips-linux-gnu [mipsel]=mipsel-linux-gnu

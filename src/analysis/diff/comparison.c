@@ -4,6 +4,7 @@
 #include "analysis/diff/comparison.h"
 
 #include "analysis/timeline.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -18,12 +19,17 @@
 /* Noise in wall time from start-up, caches and other work: a fraction plus a constant. */
 #define WALL_DRIFT 0.025
 #define WALL_JITTER_NS 5e6
+/* Noise in a wait: from when the looks came, and for all but a sleep from what is waited for. */
+#define WAIT_SAMPLE_NS NS_PER_MS
+#define WAIT_JITTER_NS 3e6
+#define WAIT_DRIFT 0.1
 
 struct measure_traits measure_traits(enum measure measure)
 {
     static const struct measure_traits traits[MEASURE_OF_METRIC] = {
         [MEASURE_CPU] = {"cpu", "CPU time", "Functions, by their own time", true, true},
         [MEASURE_GPU] = {"gpu", "GPU time", "GPU activities", true, true, true},
+        [MEASURE_WAIT] = {"wait", "Waiting", "Waits that held the run up", true, true},
         [MEASURE_GPU_LEAKS] = {"gpu_leaks", "GPU leaks", "GPU leaks", false, true, true},
         [MEASURE_HEAP_LEAKS] = {"heap_leaks", "Heap leaks", "Heap leaks", false, true, true},
         [MEASURE_MISUSE] = {"misuse", "Misuse", "Misuse", false, true, true},
@@ -113,6 +119,8 @@ static void add_run_noise(struct comparison *comparison, enum side side, struct 
     struct quantity *time = &item->sides[side];
     if (item->name && strcmp(item->name, NAME_UNSAMPLED) == 0)
         time->variance += pow((double)time->value, 2);
+    if (item->measure == MEASURE_WAIT)
+        time->variance += pow(WAIT_JITTER_NS, 2);
     if (item->measure == MEASURE_CPU)
         time->variance +=
             pow(LOAD_DRIFT * comparison->other_load[side] / 100 * (double)time->value, 2);
@@ -172,6 +180,28 @@ static void add_times(struct comparison *comparison, enum side side, const struc
     uint64_t wall_ns = profile_end_ns(profile);
     comparison->totals[MEASURE_WALL].sides[side] = (struct quantity){
         wall_ns, .variance = pow(WALL_DRIFT * (double)wall_ns + WALL_JITTER_NS, 2)};
+}
+
+/* Waiting for a CPU or a page depends on what else the machine does, and not on the program. */
+static void add_waits(struct comparison *comparison, enum side side, struct profile *profile)
+{
+    comparison->has[MEASURE_WAIT][side] = profile->waits.is_recorded;
+    VECTOR_EACH(cause, &profile->waits.path.causes) {
+        const struct wait_link *wait = &cause->wait;
+        if (cause->is_for_work || wait->kind == WAIT_CPU ||
+            (wait->kind == WAIT_GPU && profile->gpu.activities.total_ns) ||
+            text_equals(recording_text(profile->recording, wait->object), WAIT_FOR_PAGE))
+            continue;
+        uint32_t function = site_frame(&profile->frames, wait->stack, "").function;
+        struct quantity time = sampled(cause->ns, 0, WAIT_SAMPLE_NS);
+        time.variance += wait->kind == WAIT_SLEEP ? 0 : pow(WAIT_DRIFT * (double)cause->ns, 2);
+        add_item(comparison, side,
+                 (struct difference){
+                     MEASURE_WAIT,
+                     function ? meet_function(comparison, &profile->frames, function) : "[unknown]",
+                     wait_kinds[wait->kind].name},
+                 time);
+    }
 }
 
 /* Lines move between builds, so a site is identified by its function. */
@@ -260,9 +290,11 @@ void comparison_add(struct comparison *comparison, enum side side, struct profil
     comparison->shortfall[side] = find_shortfall(profile);
     comparison->other_load[side] = other_load(profile);
     add_times(comparison, side, profile);
+    add_waits(comparison, side, profile);
     VECTOR_EACH(item, &comparison->items)
         add_run_noise(comparison, side, item);
     add_run_noise(comparison, side, &comparison->totals[MEASURE_CPU]);
+    add_run_noise(comparison, side, &comparison->totals[MEASURE_WAIT]);
     add_memory(comparison, side, profile);
 }
 
@@ -276,7 +308,10 @@ static void judge(struct comparison *comparison, struct difference *item, size_t
                   double most_percent)
 {
     const struct quantity *sides = item->sides;
-    const struct quantity *whole = &comparison->totals[item->measure].sides[SIDE_OLD];
+    /* A run may have had no waits at all, so they are held against its wall time. */
+    const struct difference *total =
+        &comparison->totals[item->measure == MEASURE_WAIT ? MEASURE_WALL : item->measure];
+    const struct quantity *whole = &total->sides[SIDE_OLD];
     double noise =
         sqrt(2 * log((double)item_count / FALSE_ALARMS) * (sides[0].variance + sides[1].variance));
     double more = increase(item);
@@ -292,7 +327,7 @@ static void judge(struct comparison *comparison, struct difference *item, size_t
                   change * 100 > most_percent * (double)(by_value ? whole->value : whole->count);
     /* The total must grow too: time that only moved, as to a renamed function, does not fail. */
     if (measure_traits(item->measure).is_time)
-        item->fails &= increase(&comparison->totals[item->measure]) * 100 >
+        item->fails &= LESSER(increase(total), increase(&comparison->totals[item->measure])) * 100 >
                        most_percent * (double)whole->value;
     comparison->fails |= item->fails;
 }
@@ -322,9 +357,10 @@ void comparison_finish(struct comparison *comparison, double most_percent)
 enum change comparison_change(const struct comparison *comparison, enum metric_id metric,
                               const char *name)
 {
-    enum measure measure = metric == METRIC_CPU   ? MEASURE_CPU
-                           : metric == METRIC_GPU ? MEASURE_GPU
-                                                  : MEASURE_OF_METRIC + metric;
+    enum measure measure = metric == METRIC_CPU    ? MEASURE_CPU
+                           : metric == METRIC_GPU  ? MEASURE_GPU
+                           : metric == METRIC_WAIT ? MEASURE_WAIT
+                                                   : MEASURE_OF_METRIC + metric;
     VECTOR_EACH(item, &comparison->changes)
         if ((*item)->measure == measure && strcmp((*item)->name, name) == 0)
             return (*item)->change;

@@ -11,6 +11,7 @@ enum side {
 enum measure {
     MEASURE_CPU,       /* by function: self time */
     MEASURE_GPU,       /* by activity */
+    MEASURE_WAIT,      /* by kind and function, along the main thread's path */
     MEASURE_GPU_LEAKS, /* by kind, function of the site, and test; like the next */
     MEASURE_HEAP_LEAKS,
     MEASURE_MISUSE, /* by kind, function and test */

@@ -8,6 +8,7 @@ struct collective_call {
     bool selected;
     bool needs_all_ranks;
     uint64_t range;
+    uint64_t time_ns;
     uint64_t group;
     uint64_t bytes;
     uint64_t gpu_ns;
@@ -29,6 +30,8 @@ void collectives_deinit(struct collectives *collectives)
     VECTOR_FREE(&collectives->meetings);
     VECTOR_FREE(&collectives->calls);
     VECTOR_FREE(&collectives->last_calls);
+    VECTOR_FREE(&collectives->progress);
+    map_deinit(&collectives->progress_index);
     map_deinit(&collectives->row_index);
     map_deinit(&collectives->meeting_index);
 }
@@ -58,8 +61,9 @@ void collectives_observe(struct collectives *collectives, const struct recording
     bool needs_all_ranks = text_starts_with_any(name, of_all);
     if (!needs_all_ranks && !text_starts_with_any(name, of_some))
         return;
-    *VECTOR_ADD(&collectives->calls) = (struct collective_call){
-        event->range.name, event->range.stack, selected, needs_all_ranks, event->range.id};
+    *VECTOR_ADD(&collectives->calls) =
+        (struct collective_call){event->range.name, event->range.stack, selected,
+                                 needs_all_ranks,   event->range.id,    event->time_ns};
     VECTOR_EXTEND(&collectives->last_calls, (size_t)event->thread + 1);
     collectives->last_calls.items[event->thread] = (uint32_t)collectives->calls.count;
 }
@@ -98,6 +102,10 @@ void collectives_end_image(struct collectives *collectives, const struct image *
     VECTOR_EACH(call, &collectives->calls) {
         uint64_t number = counts[map_intern(&groups, call->group, 0, groups.count + 1)] +=
             call->needs_all_ranks;
+        if (call->needs_all_ranks && image->header.ranks)
+            *VECTOR_ENTRY(&collectives->progress, &collectives->progress_index, call->group,
+                          image->header.rank, (struct rank_progress){0}) = (struct rank_progress){
+                image->header.rank, call->stack, call->group, number, call->time_ns};
         if (!call->selected)
             continue;
         struct collective_row *row =

@@ -24,11 +24,22 @@ struct late_rank {
     uint64_t ns;         /* that each of the other ranks waited, on average */
 };
 
+/* How far one rank has come in one communicator. */
+struct rank_progress {
+    uint32_t rank;
+    uint32_t stack; /* of its last collective, like `last_ns` */
+    uint64_t group;
+    uint64_t count;
+    uint64_t last_ns;
+};
+
 /* A zeroed one is empty. */
 struct collectives {
     VECTOR(struct collective_row) rows; /* after collectives_finish(): the longest first */
     VECTOR(struct late_rank) late;      /* likewise */
     uint64_t matched;                   /* collectives that were timed on several ranks */
+    VECTOR(struct rank_progress) progress;
+    struct map progress_index;
     struct map row_index;
     VECTOR(struct meeting) meetings;
     struct map meeting_index;

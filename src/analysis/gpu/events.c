@@ -156,9 +156,7 @@ static void observe_sample(struct gpu_profile *gpu, const struct event *event)
     if (thread->samples.count < MOST_HOST_SAMPLES)
         return;
     thread->thinnings++;
-    thread->samples.count /= 2;
-    for (size_t i = 0; i < thread->samples.count; i++)
-        thread->samples.items[i] = thread->samples.items[2 * i];
+    VECTOR_HALVE(&thread->samples);
 }
 
 static void end_host_work(struct gpu_profile *gpu, struct gpu_thread *thread, uint32_t launch_stack)

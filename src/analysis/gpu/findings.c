@@ -41,8 +41,9 @@ static uint32_t place_of(struct search *search, uint32_t stack, const char *api)
 /* Merges the findings that have the same error and place. The stack is that of the first. */
 static void add(struct search *search, struct finding finding)
 {
-    uint32_t number = map_intern(&search->index, place_of(search, finding.stack, finding.api),
-                                 (uint32_t)finding.error, search->found.count + 1);
+    finding.place = place_of(search, finding.stack, finding.api);
+    uint32_t number =
+        map_intern(&search->index, finding.place, (uint32_t)finding.error, search->found.count + 1);
     if (number > search->found.count) {
         *VECTOR_ADD(&search->found) = finding;
         return;
@@ -255,7 +256,7 @@ static void find_failed_calls(struct search *search)
     }
 }
 
-void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struct frames *frames,
+void gpu_find_problems(struct gpu_profile *gpu, struct sites *sites, struct frames *frames,
                        finding_list *list)
 {
     struct search search = {gpu, sites, frames};
@@ -265,6 +266,9 @@ void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struc
         find_gaps(&search, IDLE_HOST_WORK, FINDING_HOST_WORK);
         keep_worst(&search, least_ns, list);
         VECTOR_KEEP(finding, list, !waits_for_compiler(&search, finding));
+        VECTOR_EACH(gap, &gpu->idle.host_gaps)
+            gap->place =
+                list->count ? place_of(&search, gap->stack, text_of(&search, gap->api)) : 0;
         VECTOR_EACH(finding, list)
             locate_host_work(&search, finding);
         find_gaps(&search, IDLE_LAUNCHING, FINDING_LAUNCH_BOUND);

@@ -33,12 +33,13 @@ struct finding {
     uint64_t longest_end_ns;
     uint64_t waited_ns; /* stall: how long the host waited */
     uint32_t rank;      /* that came late */
+    uint32_t place;     /* the same for all the stacks that it has merged */
 };
 
 typedef VECTOR(struct finding) finding_list;
 
 struct gpu_profile;
 
-/* Fills the empty `list` with the findings, the most costly first. */
-void gpu_find_problems(const struct gpu_profile *gpu, struct sites *sites, struct frames *frames,
+/* Fills the empty `list` with the findings, the most costly first. Sets each host gap's `place`. */
+void gpu_find_problems(struct gpu_profile *gpu, struct sites *sites, struct frames *frames,
                        finding_list *list);

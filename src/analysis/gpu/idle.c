@@ -7,6 +7,7 @@
 #define SLOW_LAUNCH_NS 500000 /* an interpreter can take this long for each launch */
 #define LONGEST_LAUNCH_GAP_NS 600000
 #define LEAST_REPEATS 8
+#define MOST_HOST_GAPS 8192
 
 struct busy_time {
     uint64_t start_ns;
@@ -16,6 +17,7 @@ struct busy_time {
     uint64_t called_ns;
     uint64_t waited_ns;
     uint32_t stall; /* of that wait: 1 + its index, or 0 */
+    uint32_t thread;
     uint32_t stack;
     uint32_t api;
     enum span_domain runtime;
@@ -51,6 +53,7 @@ void gpu_idle_deinit(struct gpu_idle *idle)
     gpu_idle_end_image(idle);
     VECTOR_FREE(&idle->sites);
     VECTOR_FREE(&idle->host_work);
+    VECTOR_FREE(&idle->host_gaps);
     VECTOR_FREE(&idle->stalls);
     map_deinit(&idle->stall_index);
     map_deinit(&idle->site_index);
@@ -100,6 +103,33 @@ static void count_launch(struct device_activity *device, const struct busy_time 
     }
 }
 
+/* A gap below the quantum is kept in proportion to its length, and then stands for a quantum. */
+static bool survives(struct gpu_idle *idle, struct host_gap *gap)
+{
+    double ns = (double)(gap->end_ns - gap->start_ns) * gap->times;
+    if (ns >= (double)idle->gap_quantum_ns)
+        return true;
+    idle->gap_credit_ns += (uint64_t)ns;
+    if (idle->gap_credit_ns < idle->gap_quantum_ns)
+        return false;
+    idle->gap_credit_ns -= idle->gap_quantum_ns;
+    gap->times *= (double)idle->gap_quantum_ns / ns;
+    return true;
+}
+
+static void keep_gap(struct gpu_idle *idle, const struct busy_time *next, uint64_t gap_ns)
+{
+    uint64_t ns = LESSER(gap_ns, next->host_ns);
+    struct host_gap gap = {next->start_ns - ns, next->start_ns, next->thread,
+                           next->stack,         next->api,      .times = 1};
+    if (ns && follows_host_work(next) && survives(idle, &gap))
+        *VECTOR_ADD(&idle->host_gaps) = gap;
+    if (idle->host_gaps.count < MOST_HOST_GAPS || idle->gap_quantum_ns > UINT64_MAX / 4)
+        return;
+    idle->gap_quantum_ns = 2 * GREATER(idle->gap_quantum_ns, HOST_WORK_NS);
+    VECTOR_KEEP(kept, &idle->host_gaps, survives(idle, kept));
+}
+
 static void explain_gap(struct gpu_idle *idle, struct device_activity *device,
                         const struct busy_time *next, uint64_t gap_ns)
 {
@@ -134,8 +164,10 @@ static void judge(struct gpu_idle *idle, struct device_activity *device, size_t 
                                  ? device->busy_until_ns
                                  : GREATER(time->start_ns, device->busy_until_ns);
         uint64_t gap_ns = time->start_ns - LESSER(before_ns, time->start_ns);
-        if (time->stack)
+        if (time->stack) {
             count_launch(device, time, gap_ns);
+            keep_gap(idle, time, gap_ns);
+        }
         explain_gap(idle, device, time, gap_ns);
         device->busy_until_ns = GREATER(before_ns, time->start_ns + time->ns);
         device->clock.span_ns += device->busy_until_ns - before_ns;
@@ -183,6 +215,7 @@ void gpu_idle_add_activity(struct gpu_idle *idle, const struct activity_event *a
         .called_ns = launch->called_ns,
         .waited_ns = launch->wait.ns,
         .stall = launch->reported ? 0 : count_stall(idle, launch->wait),
+        .thread = launch->thread,
         .stack = launch->reported ? 0 : launch->stack,
         .api = launch->api,
         .runtime = activity->runtime,

@@ -40,6 +40,17 @@ struct host_work {
     bool is_first; /* before the first of those launches */
 };
 
+/* A time in which the device stood idle, before a launch by `thread`. */
+struct host_gap {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint32_t thread;
+    uint32_t stack; /* of that launch, like `api` */
+    uint32_t api;
+    uint32_t place; /* as in struct finding */
+    double times;   /* how many gaps it stands for */
+};
+
 /* The waits for the device at one stack, and the idle time that followed from them. */
 struct stall {
     struct host_wait wait; /* with the sum of their times */
@@ -51,6 +62,9 @@ struct stall {
 struct gpu_idle {
     VECTOR(struct idle_site) sites; /* without the gaps of start-up */
     VECTOR(struct host_work) host_work;
+    VECTOR(struct host_gap) host_gaps; /* the short ones are thinned out */
+    uint64_t gap_quantum_ns;
+    uint64_t gap_credit_ns;
     /* Both are summed over devices, from the steady state's start or else the first activity. */
     uint64_t span_ns;
     uint64_t busy_ns;

@@ -30,9 +30,7 @@ void laps_add_launch(struct laps *laps, const struct device_clock *now)
     if (laps->kept.count < MOST_LAPS)
         return;
     laps->thinnings++;
-    laps->kept.count /= 2;
-    for (size_t i = 0; i < laps->kept.count; i++)
-        laps->kept.items[i] = laps->kept.items[2 * i];
+    VECTOR_HALVE(&laps->kept);
 }
 
 DEFINE_ORDER(compare_laps, struct device_clock, UP(span_ns))

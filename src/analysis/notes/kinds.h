@@ -7,6 +7,7 @@ enum note_trait {
     IS_URGENT = 4,         /* printed after recording, even without a report */
     IS_TOLD_AT_LAUNCH = 8, /* the launcher has already printed it */
     IS_DETAIL = 16,        /* it explains a table that the one-screen report does not have */
+    FOR_STACKS = 32,       /* `stackfall stacks` shows it */
 };
 
 #define NOTE_SUBJECTS(X)                                                              \
@@ -16,8 +17,8 @@ enum note_trait {
     X(STOPPED, "stopped", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
     X(SANDBOX, "sandbox", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
     X(LIVE, "live", FOR_LEAKS | FOR_CUDA)                                             \
-    X(CHANGED_FILE, "changed-file", IS_URGENT | FOR_LEAKS)                            \
-    X(MISSING_FILE, "missing-file", IS_URGENT | FOR_LEAKS)                            \
+    X(CHANGED_FILE, "changed-file", IS_URGENT | FOR_LEAKS | FOR_STACKS)               \
+    X(MISSING_FILE, "missing-file", IS_URGENT | FOR_LEAKS | FOR_STACKS)               \
     X(MISPLACED_OPTION, "misplaced-option", IS_TOLD_AT_LAUNCH | FOR_LEAKS | FOR_CUDA) \
     X(NOT_LOADABLE, "not-loadable", IS_TOLD_AT_LAUNCH | FOR_LEAKS | FOR_CUDA)         \
     X(UNRECORDED, "unrecorded", FOR_LEAKS | FOR_CUDA)                                 \
@@ -30,6 +31,7 @@ enum note_trait {
     X(NO_TIMER, "no-timer", IS_URGENT)                                                \
     X(TRUNCATED, "truncated", 0)                                                      \
     X(UNSAMPLED, "unsampled", 0)                                                      \
+    X(NO_WAITS, "no-waits", FOR_STACKS)                                               \
     X(NO_CUDA, "no-cuda", IS_URGENT | FOR_LEAKS | FOR_CUDA)                           \
     X(OTHER_PROFILER, "other-profiler", IS_URGENT | FOR_LEAKS | FOR_CUDA)             \
     X(UNREPORTED, "unreported", IS_URGENT | FOR_CUDA)                                 \
@@ -43,7 +45,7 @@ enum note_trait {
     X(OPENCL_UNSEEN, "opencl-unseen", FOR_LEAKS)                                      \
     X(NO_JAVA, "no-java", FOR_LEAKS)                                                  \
     X(NO_LINES, "no-lines", FOR_LEAKS)                                                \
-    X(NO_PYTHON, "no-python", FOR_LEAKS)                                              \
+    X(NO_PYTHON, "no-python", FOR_LEAKS | FOR_STACKS)                                 \
     X(NO_BACKWARD, "no-backward", 0)                                                  \
     X(NO_HEAP, "no-heap", IS_URGENT | FOR_LEAKS)                                      \
     X(POOL, "pool", FOR_LEAKS | IS_DETAIL)                                            \

@@ -208,12 +208,15 @@ static void explain_cpu(struct notes *notes, const struct profile *profile)
     } else if (!cpu->samples && filter_splits_processes(profile->filter)) {
         notes_add(notes, ABOUT_EMPTY,
                   "No CPU sample passes the filters. Widen --from, --to or --thread.");
+    } else if (!cpu->samples && waits_dominate(profile)) {
+        return;
     } else if (!cpu->samples && !profile->lost &&
                unsampled_ns < NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns) {
         notes_add(
             notes, ABOUT_EMPTY,
             "There are no CPU samples: a thread is first sampled after a sampling period, or a few "
-            "milliseconds, of CPU time, and waiting is not sampled. %s.",
+            "milliseconds, of CPU time%s. %s.",
+            profile->waits.is_recorded ? "" : ", and waiting was not recorded",
             profile->processes.attachment ? "Record while there is work to do"
                                           : "Give the program more work");
     } else if (unsampled_ns > NOTABLE_UNSAMPLED_NS + 2 * cpu->period_ns && !profile->lost &&

@@ -156,6 +156,13 @@ static void explain_note(struct notes *notes, const struct profile *profile,
             "of CPython 3.9 to 3.14.",
             text);
         break;
+    case NOTE_WAITS_UNREAD:
+        notes_add(
+            notes, ABOUT_NO_WAITS,
+            "Some waits have no stack or kind: %s. That needs the right to trace the process, "
+            "which a container may have to be given with CAP_SYS_PTRACE.",
+            text);
+        break;
     case NOTE_PYTHON_POOL:
         if (profile->heap.is_followed)
             notes_add(

@@ -73,7 +73,7 @@ void environment_set(char *assignment, char *const *initial)
 bool environment_allows(char *const *environment, const char *name)
 {
     const char *value = environment_get(environment, name);
-    return !value || *value != '0';
+    return VARIABLE_ALLOWS(value);
 }
 
 /* If another tool has set the variable, its value is kept. */

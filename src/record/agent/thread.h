@@ -4,6 +4,7 @@
 
 #include "record/agent/agent.h"
 #include "record/agent/stacks/definitions.h"
+#include "runtimes/interleave.h"
 
 #define THREAD_NAME_SIZE 16
 #define THREAD_GIVEN_NAME_SIZE 64
@@ -18,12 +19,6 @@ struct stack_extent {
     uintptr_t readable;
     uintptr_t top;
     bool holds_others; /* another stack, such as a coroutine's, lies within this one */
-};
-
-struct interpreted_frame {
-    uint64_t frame;
-    /* On the outermost frame that a native frame runs: a stack address in that native frame. */
-    uintptr_t anchor;
 };
 
 /* The ranges that the program has opened through stackfall.h. */

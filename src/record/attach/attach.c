@@ -10,7 +10,8 @@ static void publish(struct attachment *attachment, const char *text)
 {
     if (attachment->options.scope == ATTACH_HANDED_OVER)
         return;
-    message("%s", text);
+    if (!attachment->options.is_quiet)
+        message("%s", text);
     journal_note(attachment->launcher_writer, NOTE_SAMPLER, 0, text);
 }
 
@@ -134,9 +135,7 @@ struct attachment *attach_open(const struct attach_options *options, struct erro
     attachment->named_count = options->pids.count;
     attachment->is_root = !geteuid();
     proc_list_cpus(&attachment->cpus);
-    attachment->walker = sys_map_private(sizeof *attachment->walker);
-    if (!attachment->walker)
-        alloc_fail();
+    attachment->walker = walker_create();
     int niceness = proc_set_niceness(PROC_LEAST_NICE);
     bool chosen = choose(attachment, error);
     proc_set_niceness(niceness);
@@ -197,12 +196,10 @@ void attach_close(struct attachment *attachment, struct attach_summary *summary)
     VECTOR_FREE(&attachment->options.pids);
     VECTOR_FREE(&attachment->targets);
     map_deinit(&attachment->target_index);
-    map_deinit(&attachment->nodes);
-    map_deinit(&attachment->names);
+    definitions_cache_deinit(&attachment->defined);
     kernel_names_deinit(&attachment->kernel);
     stops_deinit(&attachment->stops);
     rescue_loaded(&attachment->walker->binaries);
-    binaries_deinit(&attachment->walker->binaries);
-    sys_unmap(attachment->walker, sizeof *attachment->walker);
+    walker_destroy(attachment->walker);
     free(attachment);
 }

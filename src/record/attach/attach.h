@@ -39,6 +39,7 @@ struct attach_options {
     struct attach_event event;
     uint64_t period_ns;
     uint32_t stack_copy; /* bytes */
+    bool is_quiet;       /* notes are only journalled */
 };
 
 struct attach_summary {

@@ -3,8 +3,8 @@
 
 #include "record/attach/attach.h"
 #include "record/attach/kernel_names.h"
+#include "record/attach/stack_writer.h"
 #include "record/attach/stops.h"
-#include "record/attach/walker.h"
 
 struct attachment;
 
@@ -54,8 +54,7 @@ struct attachment {
     uint64_t start_busy_ns;
     uint64_t start_own_ns;
 
-    struct map nodes; /* this and `names`: bounded caches of what the journals have defined */
-    struct map names;
+    struct definitions_cache defined;
     struct kernel_names kernel;
     struct stops stops;
     struct attach_summary summary;

@@ -6,19 +6,38 @@
 #include <elf.h>
 #include <inttypes.h>
 #include <link.h>
+#include <signal.h>
 #include <sys/auxv.h>
 
 #define VDSO_PATH "[vdso]"
 #define LARGEST_COPY (256UL << 20)
+#define SMALL_FILE (16UL << 20)
+
+static void unload(struct binary *binary)
+{
+    if (binary->is_loaded && (binary->is_copy || !binary->is_vdso))
+        sys_unmap((void *)binary->image.data, binary->image.size);
+    elf_image_deinit(&binary->image);
+}
+
+void binaries_release(struct binaries *binaries, const struct map *used)
+{
+    VECTOR_EACH(entry, &binaries->all) {
+        struct binary *binary = *entry;
+        if (!binary->is_loaded || binary->stand_in || map_get(used, binary->number, 0))
+            continue;
+        unload(binary);
+        *binary = (struct binary){binary->number, binary->path, binary->path, binary->inode,
+                                  binary->is_vdso};
+    }
+    memset(binaries->warm, 0, sizeof binaries->warm);
+}
 
 void binaries_deinit(struct binaries *binaries)
 {
     VECTOR_EACH(entry, &binaries->all) {
-        struct binary *binary = *entry;
-        if (binary->is_loaded && (binary->is_copy || !binary->is_vdso))
-            sys_unmap((void *)binary->image.data, binary->image.size);
-        elf_image_deinit(&binary->image);
-        free(binary);
+        unload(*entry);
+        free(*entry);
     }
     VECTOR_FREE(&binaries->all);
     string_pool_deinit(&binaries->paths);
@@ -125,12 +144,24 @@ static void prefer_link(struct binaries *binaries, struct binary *binary)
             string_pool_text(&binaries->paths, string_pool_add(&binaries->paths, link));
 }
 
+static void *map_file(const struct binaries *binaries, struct binary *binary, int fd)
+{
+    size_t size = (size_t)binary->status.size;
+    binary->is_read = binaries->steady_device && binary->status.device != binaries->steady_device &&
+                      size <= SMALL_FILE;
+    void *data =
+        binary->is_read ? sys_map_private(size) : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (data && binary->is_read)
+        sys_read_all_at(fd, data, size, 0);
+    return data == MAP_FAILED ? NULL : data;
+}
+
 static bool load_file(struct binaries *binaries, struct binary *binary, int fd)
 {
-    void *data = MAP_FAILED;
-    if (sys_fstat(fd, &binary->status) && binary->status.size <= SIZE_MAX)
-        data = mmap(NULL, (size_t)binary->status.size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (data == MAP_FAILED)
+    void *data = sys_fstat(fd, &binary->status) && binary->status.size <= SIZE_MAX
+                     ? map_file(binaries, binary, fd)
+                     : NULL;
+    if (!data)
         return false;
     struct elf_image *image = &binary->image;
     if (!elf_image_parse(image, data, (size_t)binary->status.size)) {
@@ -213,7 +244,7 @@ struct binary *binaries_load(struct binaries *binaries, struct binary *binary, i
 
 void binaries_cool(const struct binary *binary)
 {
-    if (!binary->is_vdso && !binary->is_copy)
+    if (!binary->is_vdso && !binary->is_copy && !binary->is_read)
         syscall(SYS_madvise, binary->image.data, binary->image.size, MADV_DONTNEED);
 }
 
@@ -228,6 +259,22 @@ void binaries_touch(struct binaries *binaries, struct binary *binary)
         moving = next;
     }
     binaries_cool(moving);
+}
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    uintptr_t page = (uintptr_t)getpagesize();
+    if (info->si_code != BUS_ADRERR ||
+        mmap((void *)((uintptr_t)info->si_addr & -page), page, PROT_READ | PROT_WRITE,
+             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        signal(number, SIG_DFL);
+}
+
+void binaries_survive_truncation(void)
+{
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
+              NULL);
 }
 
 static bool is_called(const struct binary *binary, const char *prefix)

@@ -16,6 +16,7 @@ struct binary {
     bool is_vdso;
     bool is_loaded;       /* the fields below are valid */
     bool is_copy;         /* read from a process's memory, as the file cannot be opened */
+    bool is_read;         /* into memory of our own, and not mapped */
     uint64_t copied_bias; /* the load bias in that process */
     struct elf_image image;
     struct file_status status;
@@ -24,6 +25,9 @@ struct binary {
     uint32_t code_hash;
     bool was_searched;            /* for context_entry */
     const uint8_t *context_entry; /* see arch_find_context_entry() */
+    bool was_searched_for_python;
+    struct elf_symbol python_loop;
+    bool has_python_frames; /* they can be read */
     int stand_in; /* 1 + a descriptor, kept open if `path` no longer names this file; or 0 */
 };
 
@@ -31,6 +35,9 @@ struct binaries {
     VECTOR(struct binary *) all;
     struct string_pool paths;
     struct map index;
+    /* If not 0, a small file on any other device is copied. A mapping would keep the program from
+     * unmounting that file system. */
+    uint64_t steady_device;
     struct binary *warm[WARM_BINARIES]; /* most recently used first */
 };
 
@@ -55,6 +62,13 @@ bool binary_has_lost_its_name(const struct binary *binary);
 void binaries_touch(struct binaries *binaries, struct binary *binary);
 
 void binaries_cool(const struct binary *binary);
+
+/* Unmaps the files that are not in `used`, which has a key for each wanted binary's number, and
+ * forgets them. No mapping may still refer to one. */
+void binaries_release(struct binaries *binaries, const struct map *used);
+
+/* Makes the pages of a file that is truncated while it is mapped read as zeros, from now on. */
+void binaries_survive_truncation(void);
 
 /* Whether it contains the C library: libc itself, or a loaded static program other than Go's. */
 bool binary_has_libc(const struct binary *binary);

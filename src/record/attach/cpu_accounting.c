@@ -47,7 +47,7 @@ void cpu_accounting_begin(struct attachment *attachment)
     VECTOR_EACH(pid, &attachment->options.pids) {
         struct target *target = targets_add(attachment, *pid, 0);
         target->is_named = (size_t)(pid - attachment->options.pids.items) < attachment->named_count;
-        if (target->is_named && attachment_is_whole_recording(attachment))
+        if (attachment_is_whole_recording(attachment))
             target_writer(attachment, target);
     }
     if (attachment->counts_time && attachment_is_whole_recording(attachment))

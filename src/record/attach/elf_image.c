@@ -79,6 +79,10 @@ static void read_sections(struct elf_image *image, const struct table *sections,
         if (rest.failed)
             return;
         text = text_equals(name, ".text") ? section.address : text;
+        if (text_equals(name, ".dynsym"))
+            image->symbols = section.bytes;
+        if (text_equals(name, ".dynstr"))
+            image->symbol_names = section.bytes;
         if (text_equals(name, ".eh_frame"))
             image->cfi.frames = (struct unwind_view){section.bytes.at, section.address,
                                                      cursor_left(&section.bytes)};
@@ -187,4 +191,24 @@ const char *elf_image_soname(const struct elf_image *image)
     struct cursor text = unwind_view_at(&strings, values[DT_STRTAB] + values[DT_SONAME], false);
     const char *name = cursor_string(&text);
     return values[DT_SONAME] && *name ? name : NULL;
+}
+
+struct elf_symbol elf_image_symbol(const struct elf_image *image, const char *name)
+{
+    const unsigned word = image->word_size;
+    const unsigned kind_and_section = 4;
+    for (struct cursor rest = image->symbols; cursor_left(&rest);) {
+        struct cursor text = image->symbol_names;
+        struct elf_symbol symbol;
+        cursor_take(&text, cursor_unsigned(&rest, 4));
+        struct cursor kind = cursor_split(&rest, word == 8 ? kind_and_section : 0);
+        symbol.address = cursor_unsigned(&rest, word);
+        symbol.size = cursor_unsigned(&rest, word);
+        kind = word == 8 ? kind : cursor_split(&rest, kind_and_section);
+        cursor_take(&kind, 2);
+        if (cursor_unsigned(&kind, 2) != SHN_UNDEF && cursor_left(&text) &&
+            *text.at == (uint8_t)*name && text_equals(cursor_string(&text), name))
+            return symbol;
+    }
+    return (struct elf_symbol){0};
 }

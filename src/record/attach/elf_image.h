@@ -27,6 +27,8 @@ struct elf_image {
     struct cursor build_id;
     struct cfi_tables cfi; /* this and `go` use ELF addresses, without a load bias */
     struct go_table go;
+    struct cursor symbols; /* .dynsym, and its names */
+    struct cursor symbol_names;
     bool owns_index;
 };
 
@@ -43,6 +45,14 @@ const struct elf_segment *elf_image_segment_at(const struct elf_image *image, ui
 
 /* The library's DT_SONAME; or NULL. */
 const char *elf_image_soname(const struct elf_image *image);
+
+struct elf_symbol {
+    uint64_t address; /* 0 unless the file itself defines it */
+    uint64_t size;
+};
+
+/* Searches the whole of the dynamic symbols. */
+struct elf_symbol elf_image_symbol(const struct elf_image *image, const char *name);
 
 /* A segment's bytes; none for NULL. */
 struct unwind_view elf_image_view(const struct elf_image *image, const struct elf_segment *segment);

@@ -235,17 +235,6 @@ static void watch(struct loop *loop)
     }
 }
 
-/* A binary may be truncated while we have it mapped. Make the missing pages read as zeros. */
-static void on_bus_error(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    uintptr_t page = (uintptr_t)getpagesize();
-    if (info->si_code != BUS_ADRERR ||
-        mmap((void *)((uintptr_t)info->si_addr & -page), page, PROT_READ | PROT_WRITE,
-             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
-        signal(number, SIG_DFL);
-}
-
 /* Blocks SIGTTOU and SIGPIPE, so that a message on stderr cannot suspend or kill the recorder. */
 void attach_run(struct attachment *attachment, int child, const sigset_t *awaited,
                 attach_listener *listener, void *context)
@@ -261,9 +250,7 @@ void attach_run(struct attachment *attachment, int child, const sigset_t *awaite
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     attachment->child = child;
     proc_raise_descriptor_limit();
-    struct sigaction on_bus;
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
-              &on_bus);
+    binaries_survive_truncation();
     int niceness = proc_set_niceness(PROC_LEAST_NICE);
 
     pthread_t thread;
@@ -276,6 +263,5 @@ void attach_run(struct attachment *attachment, int child, const sigset_t *awaite
         pthread_join(thread, NULL);
     }
     proc_set_niceness(niceness);
-    sigaction(SIGBUS, &on_bus, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -11,10 +11,13 @@
 #define MEMORY_PER_RING_BYTE 64
 #define SAMPLE_OVERHEAD 512
 #define MOST_PASSES 8
+#define PYTHON_TICK_NS NS_PER_MS
+#define MOST_PUT_OFF_PERIODS 16
 
 struct perf {
     struct perf_events events;
     uint64_t tick_ns;
+    uint64_t python_ns; /* when a sample last had Python frames */
     /* A thread that started while the events were being opened may have both an inherited event and
      * its own. So `owners` admits only one event for each thread and CPU. */
     bool may_overlap;
@@ -52,6 +55,36 @@ static bool read_user_state(struct perf_sample *sample, struct walk_request *req
     return !rest->failed && size;
 }
 
+/* Python's frames are not in the kernel's copy, so they are read from the live thread, a moment
+ * later. If it still runs, that is as fair a sample. If it has blocked, they show where it waits,
+ * and its time goes to its next sample. Returns whether to write this one. */
+static bool add_python(struct attachment *attachment, struct perf_sample *sample,
+                       const struct walk_request *request, struct user_stack *stack)
+{
+    struct perf *perf = attachment->state;
+    struct user_stack joined = *stack;
+    enum python_join join = python_frames_join(attachment->walker, request, &joined);
+    if (join == JOINED_NOTHING)
+        return true;
+    perf->python_ns = attachment->now_ns;
+    struct task *task = target_task(sample->target, sample->tid);
+    bool is_fair = join == JOINED_AS_IS ||
+                   (join == JOINED_LATER &&
+                    proc_activity(request->pid, request->tid, &task->activity_file) == PROC_READY);
+    if (!is_fair && task->pending_ns < MOST_PUT_OFF_PERIODS * attachment->period_ns) {
+        task->pending_ns += sample->sample.weight_ns;
+        return false;
+    }
+    if (!is_fair)
+        return true;
+    if (join == JOINED_LATER)
+        sample->sample.kernel_depth = 0;
+    sample->sample.weight_ns += task->pending_ns;
+    task->pending_ns = 0;
+    *stack = joined;
+    return true;
+}
+
 static void take_record(void *context, struct perf_record *record)
 {
     struct attachment *attachment = context;
@@ -71,7 +104,8 @@ static void take_record(void *context, struct perf_record *record)
      * of an exec, with the old image's registers. */
     if (stack.depth == 1 && stack.truncation && !space_mapping_at(&target->space, stack.frames[0]))
         stack = (struct user_stack){.truncation = TRUNCATION_UNSAMPLED};
-    samples_write(attachment, target, sample.tid, &sample.sample, &stack);
+    if (add_python(attachment, &sample, &request, &stack))
+        samples_write(attachment, target, sample.tid, &sample.sample, &stack);
 }
 
 static void catch_up(struct attachment *attachment)
@@ -86,8 +120,11 @@ static void catch_up(struct attachment *attachment)
 
 static uint64_t tick(struct attachment *attachment)
 {
+    const struct perf *perf = attachment->state;
     catch_up(attachment);
-    return attachment->now_ns + ((struct perf *)attachment->state)->tick_ns;
+    bool has_python = perf->python_ns && attachment->now_ns - perf->python_ns < NS_PER_SECOND;
+    return attachment->now_ns +
+           (has_python ? LESSER(perf->tick_ns, PYTHON_TICK_NS) : perf->tick_ns);
 }
 
 static uint64_t start(struct attachment *attachment)

@@ -25,8 +25,7 @@ struct polling {
     size_t ticks;
     bool has_exact_times;
     uint64_t next_search_ns;
-    uint64_t last_pid;
-    int load_file;
+    struct pid_counter pid_counter;
     struct map ignored_pids; /* processes already found not to be targets */
     id_vector ids;
 };
@@ -34,17 +33,6 @@ struct polling {
 static uint64_t after_pause(uint64_t start_ns, uint64_t least_ns)
 {
     return start_ns + GREATER((sys_clock_ns(CLOCK_MONOTONIC) - start_ns) * PAUSE_FACTOR, least_ns);
-}
-
-static bool any_new_pid(struct polling *polling)
-{
-    char text[128];
-    proc_read(0, 0, "loadavg", &polling->load_file, text, sizeof text);
-    const char *last = strrchr(text, ' ');
-    uint64_t before = polling->last_pid;
-    if (last++)
-        polling->last_pid = scan_number(&last, 10);
-    return polling->last_pid != before || !before;
 }
 
 /* Every process that existed at the start is a target or in ignored_pids, so any other is new. */
@@ -239,7 +227,7 @@ static uint64_t tick(struct attachment *attachment)
     struct polling *polling = attachment->state;
     const uint64_t now_ns = attachment->now_ns;
     if (now_ns >= polling->next_search_ns) {
-        if (any_new_pid(polling))
+        if (proc_has_new_pids(&polling->pid_counter))
             find_processes(attachment, false);
         polling->next_search_ns =
             after_pause(now_ns, (attachment->cpus.count > 1 ? 1 : 3) * SEARCH_INTERVAL_NS);
@@ -282,11 +270,7 @@ static void stopped(struct attachment *attachment, struct stop *stop,
 static uint64_t start(struct attachment *attachment)
 {
     struct polling *polling = attachment->state;
-    char text[96];
-    /* Without scheduler statistics, the file is missing or holds only zeros. */
-    polling->has_exact_times =
-        proc_read(attachment->own_pid, 0, "schedstat", NULL, text, sizeof text) &&
-        !text_starts_with(text, "0 0 0");
+    polling->has_exact_times = proc_has_schedstat();
     if (attachment->options.scope != ATTACH_CHILD) {
         find_processes(attachment, true);
         VECTOR_EACH(target, &attachment->targets)
@@ -299,7 +283,7 @@ static uint64_t start(struct attachment *attachment)
 static void close_sampler(struct attachment *attachment)
 {
     struct polling *polling = attachment->state;
-    proc_release(&polling->load_file);
+    proc_release(&polling->pid_counter.file);
     map_deinit(&polling->ignored_pids);
     VECTOR_FREE(&polling->ids);
     free(polling);

@@ -6,6 +6,7 @@
 
 #include <sys/auxv.h>
 
+#define FLAG_EXITING 0x4U
 #define FLAG_KERNEL_THREAD 0x00200000U
 #define PROCESS_CPU_CLOCK(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
@@ -69,6 +70,7 @@ bool proc_read_stat(int pid, int tid, int *kept, struct proc_stat *stat)
     *stat = (struct proc_stat){
         .state = (char)fields[STAT_STATE],
         .is_kernel = fields[STAT_FLAGS] & FLAG_KERNEL_THREAD,
+        .is_exiting = fields[STAT_FLAGS] & FLAG_EXITING,
         .parent = (int)fields[STAT_PARENT],
         .cpu = (int)fields[STAT_PROCESSOR],
         .threads = (uint32_t)fields[STAT_THREADS],
@@ -151,14 +153,33 @@ void proc_list(int pid, id_vector *ids)
     list_numbers(proc_open(pid, 0, pid ? "task" : ""), ids);
 }
 
-void proc_list_descriptors(id_vector *ids)
+void proc_list_descriptors(int pid, id_vector *ids)
 {
-    list_numbers(proc_open(0, 0, "self/fd"), ids);
+    list_numbers(proc_open(pid, 0, pid ? "fd" : "self/fd"), ids);
+}
+
+bool proc_has_new_pids(struct pid_counter *counter)
+{
+    char text[128];
+    proc_read(0, 0, "loadavg", &counter->file, text, sizeof text);
+    const char *last = strrchr(text, ' ');
+    uint64_t before = counter->last;
+    if (last++)
+        counter->last = scan_number(&last, 10);
+    return counter->last != before || !before;
+}
+
+/* Without scheduler statistics, the file is missing or holds only zeros. */
+bool proc_has_schedstat(void)
+{
+    char text[96];
+    return proc_read(sys_pid(), 0, "schedstat", NULL, text, sizeof text) &&
+           !text_starts_with(text, "0 0 0");
 }
 
 static void add_children(int pid, int tid, id_vector *pids, struct map *known)
 {
-    static char text[65536];
+    char text[32768];
     proc_read(pid, tid, "children", NULL, text, sizeof text);
     for (const char *at = text; *at; at += *at != 0) {
         int child = (int)scan_number(&at, 10);

@@ -13,6 +13,7 @@ struct proc_stat {
     char name[PROC_NAME_SIZE];
     char state;
     bool is_kernel;
+    bool is_exiting;
     int parent;
     int cpu; /* where it last ran */
     uint32_t threads;
@@ -48,14 +49,26 @@ long proc_status_number(int pid, int tid, const char *key);
 /* Lists a process's threads; for 0, all processes. */
 void proc_list(int pid, id_vector *ids);
 
+/* A zeroed one is ready; proc_release() closes its file. */
+struct pid_counter {
+    uint64_t last;
+    int file;
+};
+
+/* Whether a process or a thread may have started on this machine since the last call. */
+bool proc_has_new_pids(struct pid_counter *counter);
+
+/* Whether each thread's `schedstat` has its exact CPU time, and its time in the run queue. */
+bool proc_has_schedstat(void);
+
 /* Adds the descendants of the processes in the list, each after its parent. */
 void proc_add_descendants(id_vector *pids);
 
 /* Whether the process has a handler for a signal up to 64. */
 bool proc_catches(int pid, int number);
 
-/* Lists this process's open descriptors. */
-void proc_list_descriptors(id_vector *ids);
+/* Lists a process's open descriptors; for 0, this one's. */
+void proc_list_descriptors(int pid, id_vector *ids);
 
 /* Lists the CPUs that are online: at least one. */
 void proc_list_cpus(id_vector *cpus);

@@ -68,6 +68,7 @@ static bool read_stack(struct attachment *attachment, struct stop *stop, struct 
     struct walk_request request = {&target->space, stop->pid, stop->tid, stop->registers,
                                    .stack_top = &target_task(target, stop->tid)->stack_top};
     *stack = walker_walk(attachment->walker, &request);
+    python_frames_join(attachment->walker, &request, stack);
     struct proc_stat stat;
     if (!stack->truncation || !space_is_abandoned(&target->space) ||
         !proc_read_stat(stop->pid, stop->tid, NULL, &stat) || !stat.layout)

@@ -2,13 +2,23 @@
 
 #include "record/attach/arch/arch.h"
 #include "record/attach/proc.h"
+#include "record/attach/python_process.h"
 
 #include <elf.h>
 
 #define MIPS_FLAG_N32 0x20
 
+void space_forget_python(struct space *space)
+{
+    if (space->python)
+        VECTOR_FREE(&space->python->threads);
+    free(space->python);
+    space->python = NULL;
+}
+
 void space_deinit(struct space *space)
 {
+    space_forget_python(space);
     if (space->memory > 0)
         sys_close(space->memory - 1);
     VECTOR_FREE(&space->mappings);
@@ -182,14 +192,14 @@ static void describe(struct mapping *mapping, const struct elf_segment *code)
     *unwind = (struct unwind_module){
         .cfi = image->cfi,
         .code = elf_image_view(image, code),
-        .entry = binary_starts_process(mapping->binary) ? image->entry : 0,
+        .entry = binary_starts_process(mapping->binary) ? image->entry + mapping->bias : 0,
         .elf_flags = image->flags,
         .go = image->go,
     };
-    uint64_t *const addresses[] = {&unwind->cfi.index_address, &unwind->cfi.index.address,
-                                   &unwind->cfi.frames.address, &unwind->entry};
-    for (size_t i = 0; i < COUNT_OF(addresses); i++)
-        *addresses[i] += *addresses[i] ? mapping->bias : 0;
+    unwind->cfi.index_address += unwind->cfi.index_address ? mapping->bias : 0;
+    unwind->cfi.index.address += unwind->cfi.index.address ? mapping->bias : 0;
+    /* This view is of a whole segment, which may be at address 0. */
+    unwind->cfi.frames.address += mapping->bias;
     unwind->code.address += mapping->bias;
     unwind->go.text += mapping->bias;
 }

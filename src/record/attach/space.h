@@ -20,11 +20,13 @@ struct space {
     uint64_t next_search_ns;        /* until then, unknown addresses cause no reread of the maps */
     const struct unwind_arch *arch; /* of the last stack */
     uint64_t context_entry;
-    bool was_searched; /* for context_entry */
-    int memory;        /* 1 + a descriptor of /proc/PID/mem; -1 if refused; or 0 */
+    bool was_searched;             /* for context_entry */
+    struct python_process *python; /* or NULL */
+    int memory;                    /* 1 + a descriptor of /proc/PID/mem; -1 if refused; or 0 */
 };
 
 void space_deinit(struct space *space);
+void space_forget_python(struct space *space);
 
 /* Starts afresh, as after exec. */
 void space_clear(struct space *space);

@@ -11,13 +11,14 @@ struct task {
     int id;
     char name[PROC_NAME_SIZE];
     bool is_in_journal;
+    bool has_given_name; /* the journal has what Python calls it */
     uint64_t stack_top;
     int activity_file;
+    uint64_t pending_ns; /* CPU time not yet given to a sample */
     /* For polling_sampler.c. */
     uint64_t cpu_ns;
-    uint64_t used_ns;    /* CPU time between the last two polls */
-    uint64_t pending_ns; /* CPU time not yet given to a sample */
-    uint64_t active_ns;  /* when it was last seen to have run */
+    uint64_t used_ns;   /* CPU time between the last two polls */
+    uint64_t active_ns; /* when it was last seen to have run */
     uint64_t next_stat_ns;
     int time_file;
 };

@@ -1,7 +1,7 @@
 #include "record/attach/walker.h"
 
 #include "record/attach/arch/arch.h"
-#include "unwind/walk.h"
+#include "record/attach/lost_registers.h"
 
 #include <elf.h>
 #include <sys/uio.h>
@@ -22,6 +22,21 @@ struct remote_target {
     bool met_unknown_code;
     bool left_copy;
 };
+
+struct walker *walker_create(void)
+{
+    struct walker *walker = sys_map_private(sizeof *walker);
+    if (!walker)
+        alloc_fail();
+    return walker;
+}
+
+void walker_destroy(struct walker *walker)
+{
+    python_frames_deinit(&walker->python);
+    binaries_deinit(&walker->binaries);
+    sys_unmap(walker, sizeof *walker);
+}
 
 uint32_t walker_serial(struct walker *walker, struct space *space)
 {
@@ -165,6 +180,10 @@ static struct user_stack walk_once(struct remote_target *remote)
         return (struct user_stack){frames, 1, TRUNCATION_UNSUPPORTED};
     }
     const struct unwind_arch *arch = space->arch ? space->arch : arch_unwinders[0];
+    if (request->is_blocked) {
+        request->registers.known = 0;
+        registers_set(&request->registers, arch->sp, request->sp);
+    }
     if (arch->word_size == sizeof(uint32_t))
         narrow(&request->registers);
     remote->target = (struct unwind_target){
@@ -173,12 +192,13 @@ static struct user_stack walk_once(struct remote_target *remote)
         .cache_salt = salt_of(walker_serial(remote->walker, space)),
         .context_entry = space->context_entry,
         .signature_bits = kernel_signature_bits(),
+        .stack_pointers = remote->walker->stack_pointers,
         .read = read_memory,
         .find_module = find_module,
     };
     open_window(remote, request->registers.values[arch->sp]);
-    struct unwind_result result =
-        unwind_walk(&remote->target, &request->registers, frames, JOURNAL_MAX_DEPTH);
+    struct unwind_result result = (request->is_blocked ? walk_with_lost_registers : unwind_walk)(
+        &remote->target, &request->registers, frames, JOURNAL_MAX_DEPTH);
     if (!request->has_copy)
         *request->stack_top = remote->target.stack.address + remote->target.stack.size;
     /* A goroutine's return address is one instruction into goexit, with no call before it. The

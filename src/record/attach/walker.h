@@ -2,30 +2,37 @@
 #pragma once
 
 #include "journal/format.h"
-#include "record/attach/space.h"
+#include "record/attach/python_frames.h"
 #include "unwind/rule_cache.h"
 
 #define WALKER_WINDOW (128 * 1024UL)
 
-/* A zeroed walker is ready. */
 struct walker {
     struct rule_cache rules;
     struct binaries binaries;
     uint32_t last_serial;
     bool has_mmap_records; /* perf reports new mappings, so skip checks for stale ones */
     uint64_t frames[JOURNAL_MAX_DEPTH];
+    uint64_t stack_pointers[JOURNAL_MAX_DEPTH + 1];
     uint8_t window[WALKER_WINDOW];
+    struct python_frames python;
 };
+
+struct walker *walker_create(void);
+void walker_destroy(struct walker *walker);
 
 struct walk_request {
     struct space *space;
     int pid;
     int tid;
     struct unwind_registers registers;
-    /* The stack as the kernel copied it. If there is no such copy, the thread is stopped. */
+    /* The stack as the kernel copied it. If there is no such copy, the thread is stopped or
+     * blocked. */
     struct cursor copy;
     bool has_copy;
-    bool copy_is_full;   /* the stack may extend beyond the copy */
+    bool copy_is_full; /* the stack may extend beyond the copy */
+    bool is_blocked;   /* `registers` has only the pc; and `sp` is the stack pointer */
+    uint64_t sp;
     uint64_t *stack_top; /* of a stopped thread: how far its last walk read */
 };
 

@@ -16,6 +16,20 @@ struct block {
 
 static struct block *free_blocks[LARGEST_BITS + 1];
 
+static uint32_t is_locked;
+
+/* Sleeps, since a sampler at real-time priority would spin for ever on one CPU. */
+static void lock(void)
+{
+    while (__atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE))
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS / 10}, NULL);
+}
+
+static void unlock(void)
+{
+    __atomic_store_n(&is_locked, false, __ATOMIC_RELEASE);
+}
+
 static struct block *take_small(size_t size)
 {
     static char *arena;
@@ -47,7 +61,9 @@ void *calloc(size_t count, size_t size)
     if (__builtin_mul_overflow(count, size, &size) ||
         __builtin_add_overflow(size, sizeof(struct block), &size))
         return NULL;
+    lock();
     struct block *block = size <= LARGEST_SMALL ? take_small(size) : sys_map_private(size);
+    unlock();
     if (block && size > LARGEST_SMALL)
         block->size = size;
     return block ? block + 1 : NULL;
@@ -63,8 +79,10 @@ void free(void *data)
         return;
     }
     struct block **list = &free_blocks[__builtin_ctzl(block->size)];
+    lock();
     block->next = *list;
     *list = block;
+    unlock();
 }
 
 void *realloc(void *data, size_t size)

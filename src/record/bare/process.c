@@ -1,4 +1,4 @@
-/* Start-up, the environment, the one extra thread, signals, fork and exec. */
+/* Start-up, the environment, two extra threads, signals, fork and exec. */
 #include "base/kernel_call.h"
 #include "base/kernel_thread.h"
 #include "base/sys.h"
@@ -14,6 +14,7 @@
 #include <sys/auxv.h>
 
 #define THREAD_STACK_WORDS (256 * 1024UL / sizeof(void *))
+#define MOST_THREADS 2 /* the sampler's, and the observer of waits */
 #define KERNEL_SET_SIZE (_NSIG / 8)
 
 /* For rt_sigaction. `rest` stays zero: an empty mask, and neither CPU needs a restorer. */
@@ -32,7 +33,8 @@ int main(int count, char **arguments);
 
 char **environ;
 static const unsigned long *auxiliary;
-static _Alignas(16) void *thread_stack[THREAD_STACK_WORDS];
+static _Alignas(16) void *thread_stacks[MOST_THREADS][THREAD_STACK_WORDS];
+static long thread_ids[MOST_THREADS];
 
 void bare_start(long *stack)
 {
@@ -59,9 +61,10 @@ int getpagesize(void)
 
 int *__errno_location(void)
 {
-    static int errors[2];
-    return &errors[(uintptr_t)__builtin_frame_address(0) - (uintptr_t)thread_stack <
-                   sizeof thread_stack];
+    static int errors[MOST_THREADS + 1];
+    size_t thread =
+        ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)thread_stacks) / sizeof *thread_stacks;
+    return &errors[LESSER(thread, MOST_THREADS)];
 }
 
 long syscall(long number, ...)
@@ -147,12 +150,18 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
                    void *argument)
 {
     (void)attributes;
-    void **top = thread_stack + THREAD_STACK_WORDS - 8;
+    size_t slot = 0;
+    while (slot < MOST_THREADS && thread_ids[slot])
+        slot++;
+    if (slot == MOST_THREADS)
+        return EAGAIN;
+    void **top = thread_stacks[slot] + THREAD_STACK_WORDS - 8;
     top[0] = function;
     top[1] = argument;
     long id =
         kernel_start_thread(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, top);
-    *thread = (pthread_t)id;
+    *thread = slot;
+    thread_ids[slot] = GREATER(id, 0);
     return id < 0 ? (int)-id : 0;
 }
 
@@ -160,14 +169,29 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 int pthread_join(pthread_t thread, void **result)
 {
     (void)result;
-    while (syscall(SYS_tgkill, getpid(), thread, 0) == 0)
+    while (syscall(SYS_tgkill, getpid(), thread_ids[thread], 0) == 0)
         nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS / 10}, NULL);
+    thread_ids[thread] = 0;
     return 0;
 }
 
 int sigemptyset(sigset_t *set)
 {
     memset(set, 0, sizeof *set);
+    return 0;
+}
+
+int sigfillset(sigset_t *set)
+{
+    memset(set, UINT8_MAX, sizeof *set);
+    return 0;
+}
+
+int sigdelset(sigset_t *set, int number)
+{
+    const unsigned bits = 8 * sizeof(long);
+    ((unsigned long *)set)[(unsigned)(number - 1) / bits] &=
+        ~(1UL << (unsigned)(number - 1) % bits);
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "record/launch/launch.h"
 #include "record/launch/nudge.h"
 #include "record/launch/witness.h"
+#include "record/wait/observer.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,6 +27,7 @@ struct child {
     sigset_t awaited;
     struct witness witness;
     struct handover *handover;
+    struct observer *observer;
     struct nudger nudger;
     bool may_nudge;
     bool may_rescue;
@@ -61,10 +63,14 @@ static bool is_relayed(int number)
     return true;
 }
 
+static bool interrupts(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
 static bool asks_to_end(int number)
 {
-    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM ||
-           number == SIGUSR1 || number == SIGUSR2;
+    return interrupts(number) || number == SIGUSR1 || number == SIGUSR2;
 }
 
 static void await_signals(bool (*is_wanted)(int number), sigset_t *awaited,
@@ -166,6 +172,8 @@ static void scan_process_tree(struct child *child)
 static bool relay(void *context, const siginfo_t *signal)
 {
     struct child *child = context;
+    if (signal && child->is_profiled && interrupts(signal->si_signo))
+        observer_interrupt(child->observer, signal->si_signo);
     int recipient = signal ? recipient_of(child, signal) : 0;
     if (recipient && signal->si_code == SI_QUEUE)
         syscall(SYS_rt_sigqueueinfo, recipient, signal->si_signo, signal);
@@ -204,7 +212,7 @@ static void wait_for(struct child *child, struct child_end *end)
 static void let_go_of_pipes(void)
 {
     id_vector descriptors = {0};
-    proc_list_descriptors(&descriptors);
+    proc_list_descriptors(0, &descriptors);
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     VECTOR_EACH(fd, &descriptors) {
         struct stat file;
@@ -216,9 +224,22 @@ static void let_go_of_pipes(void)
     VECTOR_FREE(&descriptors);
 }
 
-bool child_run(const char *path, const struct launch *launch, struct attachment *attachment,
-               struct handover *handover, struct child_end *end)
+/* The whole system's waits are not recorded: nearly all of its threads are idle. */
+static struct observer *observe_waits(const struct launch *launch, const struct journal *journal,
+                                      int child)
 {
+    bool is_child = launch->outside.scope == ATTACH_CHILD;
+    if (!journal || !launch->records_waits || launch->outside.scope == ATTACH_SYSTEM)
+        return NULL;
+    return observer_start(journal, is_child ? &(id_vector){&child, 1} : &launch->outside.pids,
+                          is_child);
+}
+
+bool child_run(const char *path, const struct launch *launch,
+               const struct child_recorders *recorders, struct child_end *end)
+{
+    struct attachment *attachment = recorders->attachment;
+    struct handover *handover = recorders->handover;
     char **arguments = launch->arguments;
     int failure[2];
     int gate[2]; /* holds the program back until the signal witness has started */
@@ -254,9 +275,14 @@ bool child_run(const char *path, const struct launch *launch, struct attachment 
             kill(child.pid, SIGKILL);
         while (read(failure[0], &error, sizeof error) < 0 && errno == EINTR)
             continue;
+        child.observer = error ? NULL : observe_waits(launch, recorders->journal, child.pid);
         if (attachment && !error)
             attach_run(attachment, child.pid, &child.awaited, relay, &child);
+        if (!child.is_profiled)
+            observer_stop(child.observer);
         wait_for(&child, end);
+        if (child.is_profiled)
+            observer_stop(child.observer);
         witness_stop(&child.witness);
         nudger_deinit(&child.nudger);
         binaries_deinit(&child.rescued);
@@ -279,12 +305,14 @@ static bool ends_recording(void *unused, const siginfo_t *signal)
              action.sa_handler == SIG_IGN);
 }
 
-void child_run_none(struct attachment *attachment)
+void child_run_none(const struct launch *launch, const struct child_recorders *recorders)
 {
     sigset_t awaited;
     struct signal_state inherited;
     await_signals(asks_to_end, &awaited, &inherited);
-    attach_run(attachment, 0, &awaited, ends_recording, NULL);
+    struct observer *observer = observe_waits(launch, recorders->journal, 0);
+    attach_run(recorders->attachment, 0, &awaited, ends_recording, NULL);
+    observer_stop(observer);
     drop_signals(&awaited);
     restore_signals(&inherited);
 }

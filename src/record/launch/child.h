@@ -6,6 +6,7 @@
 
 struct attachment;
 struct handover;
+struct journal;
 struct launch;
 
 struct child_end {
@@ -14,10 +15,16 @@ struct child_end {
     uint64_t cpu_ns; /* with the descendants that it waited for */
 };
 
-/* Returns false, with errno set, if the program could not be started. While it runs, `attachment`
- * or `handover` samples from outside; either may be NULL. */
-bool child_run(const char *path, const struct launch *launch, struct attachment *attachment,
-               struct handover *handover, struct child_end *end);
+/* What records from outside while the program runs. Each may be NULL. */
+struct child_recorders {
+    struct attachment *attachment;
+    struct handover *handover;
+    const struct journal *journal; /* the launcher's, which gets the waits */
+};
 
-/* Samples without a child, until attach_run() ends by itself or a signal such as SIGINT arrives. */
-void child_run_none(struct attachment *attachment);
+/* Returns false, with errno set, if the program could not be started. */
+bool child_run(const char *path, const struct launch *launch,
+               const struct child_recorders *recorders, struct child_end *end);
+
+/* Records without a child, until attach_run() ends by itself or a signal such as SIGINT arrives. */
+void child_run_none(const struct launch *launch, const struct child_recorders *recorders);

@@ -97,10 +97,11 @@ static int explain_failed_start(const char *name, int problem)
 }
 
 /* Returns whether it started. */
-static bool run(const struct launch *launch, const char *path, struct attachment *attachment,
-                struct handover *handover, struct launch_outcome *outcome, struct child_end *end)
+static bool run(const struct launch *launch, const char *path,
+                const struct child_recorders *recorders, struct launch_outcome *outcome,
+                struct child_end *end)
 {
-    bool started = child_run(path, launch, attachment, handover, end);
+    bool started = child_run(path, launch, recorders, end);
     outcome->pid = started ? end->pid : 0;
     outcome->signal = started && WIFSIGNALED(end->status) ? WTERMSIG(end->status) : 0;
     if (!started)
@@ -205,8 +206,9 @@ struct launch_outcome launch_program(const struct launch *launch)
         handover_offer(&handover);
     }
     struct load load = load_read();
-    bool started =
-        run(launch, path, plan.attachment, takes_over ? &handover : NULL, &outcome, &end);
+    struct child_recorders recorders = {plan.attachment, takes_over ? &handover : NULL,
+                                        outcome.recorded && !obstacle ? &journal : NULL};
+    bool started = run(launch, path, &recorders, &outcome, &end);
     if (takes_over)
         handover_close(&handover);
     if (plan.attachment)
@@ -252,11 +254,12 @@ struct launch_outcome launch_attached(const struct launch *launch)
     attach_begin(attachment, directory, &writer);
     outcome = (struct launch_outcome){.recorded = true};
     struct child_end end;
-    bool started = !name || run(launch, path, attachment, NULL, &outcome, &end);
+    struct child_recorders recorders = {attachment, .journal = &journal};
+    bool started = !name || run(launch, path, &recorders, &outcome, &end);
     if (!name && !launch->duration_ns && isatty(STDERR_FILENO))
         message("recording; Ctrl-C ends it");
     if (!name)
-        child_run_none(attachment);
+        child_run_none(launch, &recorders);
     attach_close(attachment, &outcome.summary);
     close_recording(launch, &journal, started, &outcome);
     return outcome;

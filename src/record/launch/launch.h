@@ -42,6 +42,7 @@ struct launch {
     uint64_t max_bytes;
     struct cuda_choices cuda;
     bool opencl;
+    bool records_waits;
     enum heap_mode heap;
     uint64_t gpu_memory_limit;    /* bytes, or 0 */
     const char *misplaced_option; /* or NULL */

@@ -1,6 +1,7 @@
 #include "runtimes/python/classes.h"
 
 #include "base/text.h"
+#include "runtimes/python/chain.h"
 
 /* Offsets within objects, in words. */
 #define OBJECT_CLASS 1
@@ -22,6 +23,10 @@
 #define IS_HEAP_TYPE (1 << 9)
 
 #define MOST_ENTRIES 65536
+#define LONGEST_TYPE_NAME 256
+
+#define NUMBER_AT(array, position) \
+    (*PYTHON_VIEW(layout, uintptr_t, (const uintptr_t *)(array) + (position)))
 
 struct dictionary {
     size_t references, type, used;
@@ -45,29 +50,43 @@ struct keys {
 
 /* Each entry ends with a key and its value. */
 struct entries {
-    const void *const *words;
+    const void *words;
     size_t stride;
     size_t count;
 };
 
-static struct entries entries_in(const struct python_layout *layout, const void *any_keys)
+static struct entries entries_in(const struct python_layout *layout, const void *address)
 {
-    const struct keys_before_3_11 *old = any_keys;
-    const struct keys *keys = any_keys;
-    if (!any_keys)
+    if (!address)
         return (struct entries){0};
-    if (layout->style >= PYTHON_3_11)
-        return (struct entries){(const void *)(keys->index + (1UL << keys->log_index_bytes % 32)),
+    if (layout->style >= PYTHON_3_11) {
+        const struct keys *keys = PYTHON_VIEW(layout, struct keys, address);
+        return (struct entries){((const struct keys *)address)->index +
+                                    (1UL << keys->log_index_bytes % 32),
                                 keys->has_only_strings ? 2 : 3, keys->count % MOST_ENTRIES};
+    }
+    const struct keys_before_3_11 *old = PYTHON_VIEW(layout, struct keys_before_3_11, address);
     size_t width = old->size <= UINT8_MAX ? 1 : old->size <= UINT16_MAX ? 2 : 4;
-    return (struct entries){(const void *)(old->index + old->size * width), 3,
-                            old->count % MOST_ENTRIES};
+    return (struct entries){((const struct keys_before_3_11 *)address)->index + old->size * width,
+                            3, old->count % MOST_ENTRIES};
+}
+
+static const void *key_at(const struct python_layout *layout, struct entries entries, size_t index)
+{
+    return python_word(layout, entries.words, (ptrdiff_t)((index + 1) * entries.stride - 2));
+}
+
+static const void *value_at(const struct python_layout *layout, struct entries entries,
+                            size_t index)
+{
+    return python_word(layout, entries.words, (ptrdiff_t)((index + 1) * entries.stride - 1));
 }
 
 static struct entries entries_of(const struct python_layout *layout, const void *class)
 {
-    const struct dictionary *dictionary = python_word(class, CLASS_DICTIONARY);
-    return entries_in(layout, dictionary ? dictionary->keys : NULL);
+    const void *dictionary = python_word(layout, class, CLASS_DICTIONARY);
+    return entries_in(layout,
+                      dictionary ? PYTHON_VIEW(layout, struct dictionary, dictionary)->keys : NULL);
 }
 
 /* `values` is NULL if the entries have their own. */
@@ -75,17 +94,23 @@ static const void *look_up(const struct python_layout *layout, struct entries en
                            const void *const *values, const char *name)
 {
     for (size_t i = 0; i < entries.count; i++) {
-        const void *const *end = entries.words + (i + 1) * entries.stride;
-        if (end[-2] && python_string_equals(layout, end[-2], name))
-            return values ? values[i] : end[-1];
+        const void *key = key_at(layout, entries, i);
+        if (key && python_string_equals(layout, key, name))
+            return values ? python_word(layout, values + i, 0) : value_at(layout, entries, i);
     }
     return NULL;
 }
 
-bool python_has_type(const void *object, const char *name)
+const char *python_type_name(const struct python_layout *layout, const void *class)
+{
+    return memory_view(layout->memory, PYTHON_POINTER(layout, class, PYTHON_TYPE_NAME),
+                       LONGEST_TYPE_NAME);
+}
+
+bool python_has_type(const struct python_layout *layout, const void *object, const char *name)
 {
     return object &&
-           text_equals(PYTHON_POINTER(python_word(object, OBJECT_CLASS), PYTHON_TYPE_NAME), name);
+           text_equals(python_type_name(layout, python_word(layout, object, OBJECT_CLASS)), name);
 }
 
 const void *python_class_module(const struct python_layout *layout, const void *class)
@@ -96,28 +121,31 @@ const void *python_class_module(const struct python_layout *layout, const void *
 const void *python_attribute(const struct python_layout *layout, const void *object,
                              const char *name)
 {
-    const uintptr_t *words = object;
-    const uintptr_t *class = python_word(object, OBJECT_CLASS);
-    bool is_managed = layout->values && class[CLASS_FLAGS] & HAS_MANAGED_DICTIONARY;
-    if (!is_managed && (intptr_t) class[CLASS_DICTIONARY_OFFSET] <= 0)
+    const void *class = python_word(layout, object, OBJECT_CLASS);
+    uintptr_t flags = NUMBER_AT(class, CLASS_FLAGS);
+    intptr_t offset = (intptr_t)NUMBER_AT(class, CLASS_DICTIONARY_OFFSET);
+    bool is_managed = layout->values && flags & HAS_MANAGED_DICTIONARY;
+    if (!is_managed && offset <= 0)
         return NULL;
-    uintptr_t slot = is_managed ? words[OBJECT_DICTIONARY]
-                                : PYTHON_MEMBER(uintptr_t, object, class[CLASS_DICTIONARY_OFFSET]);
+    uintptr_t slot = is_managed ? NUMBER_AT(object, OBJECT_DICTIONARY)
+                                : PYTHON_MEMBER(layout, uintptr_t, object, offset);
     size_t header = layout->values == PYTHON_VALUES_INLINE;
     if (slot && slot % 2 == 0) {
-        const struct dictionary *dictionary = (const void *)slot;
+        const struct dictionary *dictionary =
+            PYTHON_VIEW(layout, struct dictionary, (const void *)slot);
         return look_up(layout, entries_in(layout, dictionary->keys),
                        dictionary->values ? dictionary->values + header : NULL, name);
     }
     uintptr_t values = !is_managed                              ? 0
-                       : layout->values == PYTHON_VALUES_BEFORE ? words[OBJECT_VALUES]
+                       : layout->values == PYTHON_VALUES_BEFORE ? NUMBER_AT(object, OBJECT_VALUES)
                        : slot                                   ? slot + 1
-                       : header && class[CLASS_FLAGS] & HAS_INLINE_VALUES
-                           ? (uintptr_t)object + class[CLASS_INSTANCE_SIZE]
+                       : header && flags & HAS_INLINE_VALUES
+                           ? (uintptr_t)object + NUMBER_AT(class, CLASS_INSTANCE_SIZE)
                            : 0;
     if (!values)
         return NULL;
-    const void *keys = python_word(class, CLASS_SHARED_KEYS + (layout->style > PYTHON_3_11));
+    const void *keys =
+        python_word(layout, class, CLASS_SHARED_KEYS + (layout->style > PYTHON_3_11));
     return look_up(layout, entries_in(layout, keys), (const void *const *)values + header, name);
 }
 
@@ -126,13 +154,14 @@ static const void *search(const struct python_layout *layout, const void **class
                           bool (*matches)(const struct python_layout *, const void *, const void *),
                           const void *wanted)
 {
-    const void *const *order = python_word(*class, CLASS_ORDER);
-    const void *const *bases = order + TUPLE_ITEMS + (order[TUPLE_ITEMS] != *class);
-    for (size_t base = 0; base < (uintptr_t)order[TUPLE_SIZE] % MOST_ENTRIES; base++) {
-        struct entries entries = entries_of(layout, *class = bases[base]);
-        for (size_t i = 1; i <= entries.count; i++)
-            if (matches(layout, entries.words[i * entries.stride - 1], wanted))
-                return entries.words[i * entries.stride - 2];
+    const void *const *order = python_word(layout, *class, CLASS_ORDER);
+    const void *const *bases =
+        order + TUPLE_ITEMS + (python_word(layout, order, TUPLE_ITEMS) != *class);
+    for (size_t base = 0; base < NUMBER_AT(order, TUPLE_SIZE) % MOST_ENTRIES; base++) {
+        struct entries entries = entries_of(layout, *class = python_word(layout, bases + base, 0));
+        for (size_t i = 0; i < entries.count; i++)
+            if (matches(layout, value_at(layout, entries, i), wanted))
+                return key_at(layout, entries, i);
     }
     return NULL;
 }
@@ -145,19 +174,43 @@ static bool is_same(const struct python_layout *layout, const void *value, const
 
 static bool has_code(const struct python_layout *layout, const void *value, const void *code)
 {
-    return python_has_type(value, "function") &&
-           python_word(value, layout->style == PYTHON_3_9 ? FUNCTION_CODE_3_9
-                                                          : FUNCTION_CODE_3_10) == code;
+    return python_has_type(layout, value, "function") &&
+           python_word(layout, value,
+                       layout->style == PYTHON_3_9 ? FUNCTION_CODE_3_9 : FUNCTION_CODE_3_10) ==
+               code;
 }
 
-const char *python_class_with_method(const struct python_layout *layout, const void *object,
-                                     const void *code)
+void python_frame_add_class(const struct python_layout *layout, const void *frame,
+                            struct builder *description)
 {
-    const void *class = object ? python_word(object, OBJECT_CLASS) : NULL;
-    return class && ((const uintptr_t *)class)[CLASS_FLAGS] & IS_HEAP_TYPE &&
-                   search(layout, &class, has_code, code)
-               ? PYTHON_POINTER(class, PYTHON_TYPE_NAME)
-               : NULL;
+    if (layout->code.qualified_name)
+        return;
+    const void *code = python_frame_code(layout, frame);
+    const void *self = PYTHON_MEMBER(layout, int, code, PYTHON_OLD_ARGUMENT_COUNT)
+                           ? python_frame_local(layout, frame, 0)
+                           : NULL;
+    const void *class = self ? python_word(layout, self, OBJECT_CLASS) : NULL;
+    if (!class || !(NUMBER_AT(class, CLASS_FLAGS) & IS_HEAP_TYPE) ||
+        !search(layout, &class, has_code, code))
+        return;
+    builder_add_char(description, '\0');
+    builder_add(description, python_type_name(layout, class));
+    builder_add_char(description, '.');
+    python_string_add(layout, PYTHON_POINTER(layout, code, layout->code.name), description);
+}
+
+/* threading starts each thread in Thread._bootstrap(self). */
+void python_thread_add_name(const struct python_layout *layout, const void *outermost,
+                            struct builder *name)
+{
+    const void *function =
+        PYTHON_POINTER(layout, python_frame_code(layout, outermost), layout->code.name);
+    const void *self = python_string_equals(layout, function, "_bootstrap")
+                           ? python_frame_local(layout, outermost, 0)
+                           : NULL;
+    const void *text = self ? python_attribute(layout, self, "_name") : NULL;
+    if (python_has_type(layout, text, "str"))
+        python_string_add(layout, text, name);
 }
 
 const void *python_class_name_of(const struct python_layout *layout, const void *class,

@@ -29,19 +29,22 @@ enum location_form {
 #define LOCATION_START 0x80
 #define LOCATION_MORE 0x40
 
-static const void *characters_of(const struct python_layout *layout,
-                                 const struct python_string *string)
+static const void *characters_of(const struct python_layout *layout, const void *object)
 {
-    if (!string->is_compact)
-        return PYTHON_POINTER(string, layout->string.wide_size);
-    return (const char *)string +
-           (string->is_ascii ? layout->string.ascii_size : layout->string.wide_size);
+    const struct python_string *string = PYTHON_VIEW(layout, struct python_string, object);
+    const void *start = string->is_compact
+                            ? (const char *)object + (string->is_ascii ? layout->string.ascii_size
+                                                                       : layout->string.wide_size)
+                            : PYTHON_POINTER(layout, object, layout->string.wide_size);
+    return memory_view(layout->memory, start,
+                       (LESSER((size_t)string->object.length, LONGEST_STRING) + 1) *
+                           (string->width == 1 ? 1 : sizeof(uint32_t)));
 }
 
 void python_string_add(const struct python_layout *layout, const void *object, struct builder *text)
 {
-    const struct python_string *string = object;
-    const void *characters = characters_of(layout, string);
+    const struct python_string *string = PYTHON_VIEW(layout, struct python_string, object);
+    const void *characters = characters_of(layout, object);
     for (ssize_t i = 0; i < LESSER(string->object.length, LONGEST_STRING); i++) {
         uint32_t character = string->width == 1   ? ((const uint8_t *)characters)[i]
                              : string->width == 2 ? ((const uint16_t *)characters)[i]
@@ -55,24 +58,24 @@ void python_string_add(const struct python_layout *layout, const void *object, s
 
 bool python_string_equals(const struct python_layout *layout, const void *object, const char *text)
 {
-    const struct python_string *string = object;
+    const struct python_string *string = PYTHON_VIEW(layout, struct python_string, object);
     if ((size_t)string->object.length != strlen(text) || !string->is_ascii)
         return false;
-    return text_equals(characters_of(layout, string), text);
+    return text_equals(characters_of(layout, object), text);
 }
 
 void python_code_describe(const struct python_layout *layout, const void *code,
                           struct builder *text)
 {
-    python_string_add(layout, PYTHON_POINTER(code, layout->code.name), text);
+    python_string_add(layout, PYTHON_POINTER(layout, code, layout->code.name), text);
     builder_add_char(text, '\0');
-    python_string_add(layout, PYTHON_POINTER(code, layout->code.file), text);
+    python_string_add(layout, PYTHON_POINTER(layout, code, layout->code.file), text);
     builder_add_char(text, '\0');
-    builder_add_number(text, PYTHON_MEMBER(uint32_t, code, layout->code.first_line));
-    if (layout->code.qualified_name && PYTHON_POINTER(code, layout->code.qualified_name) !=
-                                           PYTHON_POINTER(code, layout->code.name)) {
+    builder_add_number(text, PYTHON_MEMBER(layout, uint32_t, code, layout->code.first_line));
+    if (layout->code.qualified_name && PYTHON_POINTER(layout, code, layout->code.qualified_name) !=
+                                           PYTHON_POINTER(layout, code, layout->code.name)) {
         builder_add_char(text, '\0');
-        python_string_add(layout, PYTHON_POINTER(code, layout->code.qualified_name), text);
+        python_string_add(layout, PYTHON_POINTER(layout, code, layout->code.qualified_name), text);
     }
 }
 
@@ -125,12 +128,32 @@ static int line_in_3_11(struct cursor table, long instruction)
     return line;
 }
 
-uint32_t python_code_line(const struct python_layout *layout, const void *code, long instruction)
+/* `instruction` is an offset in bytes, and is negative before the first instruction has run. */
+static uint32_t line_of(const struct python_layout *layout, const void *code, long instruction)
 {
-    const struct python_object *lines = PYTHON_POINTER(code, layout->code.lines);
-    struct cursor table = cursor_over(lines + 1, (size_t)lines->length, false);
+    const struct python_object *lines = PYTHON_POINTER(layout, code, layout->code.lines);
+    size_t size = LESSER((size_t)PYTHON_VIEW(layout, struct python_object, lines)->length,
+                         MEMORY_LARGEST_VIEW);
+    struct cursor table = cursor_over(memory_view(layout->memory, lines + 1, size), size, false);
     int distance = layout->style == PYTHON_3_9    ? line_in_3_9(table, instruction)
                    : layout->style == PYTHON_3_10 ? line_in_3_10(table, instruction)
                                                   : line_in_3_11(table, instruction);
-    return PYTHON_MEMBER(uint32_t, code, layout->code.first_line) + (uint32_t)distance;
+    return PYTHON_MEMBER(layout, uint32_t, code, layout->code.first_line) + (uint32_t)distance;
+}
+
+struct python_place python_code_place(const struct python_layout *layout, const void *code,
+                                      uintptr_t position)
+{
+    long offset = (int)position * (layout->style == PYTHON_3_9 ? 1L : PYTHON_INSTRUCTION_SIZE);
+    bool is_hidden = false;
+    if (layout->style >= PYTHON_3_11) {
+        offset = (long)(position - ((uintptr_t)code + layout->code.size));
+        if (offset < -PYTHON_INSTRUCTION_SIZE ||
+            offset / PYTHON_INSTRUCTION_SIZE >
+                PYTHON_VIEW(layout, struct python_object, code)->length)
+            return (struct python_place){0};
+        is_hidden = offset < (long)PYTHON_MEMBER(layout, int, code, layout->code.first_traceable) *
+                                 PYTHON_INSTRUCTION_SIZE;
+    }
+    return (struct python_place){true, is_hidden, line_of(layout, code, offset)};
 }

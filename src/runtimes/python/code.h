@@ -1,4 +1,4 @@
-/* Reads a code object's names and lines. Signal-safe, within memory_try(). */
+/* Reads a code object's names and lines. In the agent it is signal-safe, within memory_try(). */
 #pragma once
 
 #include "base/builder.h"
@@ -6,8 +6,11 @@
 
 #include <sys/types.h>
 
-#define PYTHON_MEMBER(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
-#define PYTHON_POINTER(object, offset) PYTHON_MEMBER(const void *, object, offset)
+#define PYTHON_VIEW(layout, type, address) \
+    ((type const *)memory_view((layout)->memory, address, sizeof(type)))
+#define PYTHON_MEMBER(layout, type, object, offset) \
+    (*PYTHON_VIEW(layout, type, (const char *)(object) + (offset)))
+#define PYTHON_POINTER(layout, object, offset) PYTHON_MEMBER(layout, const void *, object, offset)
 #define PYTHON_INSTRUCTION_SIZE 2
 #define PYTHON_REFERENCE_TAG 1 /* from 3.14 on, a tag bit in a frame's object pointers */
 #define PYTHON_OLD_ARGUMENT_COUNT (2 * sizeof(void *)) /* in code, before 3.11 */
@@ -21,6 +24,14 @@ struct python_object {
     ssize_t hash; /* of a string or bytes; -1 until it is asked for */
 };
 
+/* Returns the object that an array's `position`th word points to. */
+static inline const void *python_word(const struct python_layout *layout, const void *array,
+                                      ptrdiff_t position)
+{
+    return (const void *)(*PYTHON_VIEW(layout, uintptr_t, (const uintptr_t *)array + position) &
+                          ~(uintptr_t)PYTHON_REFERENCE_TAG);
+}
+
 /* Appends a Python string to `text`, as UTF-8. */
 void python_string_add(const struct python_layout *layout, const void *object,
                        struct builder *text);
@@ -33,8 +44,15 @@ bool python_string_equals(const struct python_layout *layout, const void *object
 void python_code_describe(const struct python_layout *layout, const void *code,
                           struct builder *text);
 
-/* `instruction` is an offset in bytes, and is negative before the first instruction has run. */
-uint32_t python_code_line(const struct python_layout *layout, const void *code, long instruction);
+struct python_place {
+    bool is_valid;  /* the position lies within the code */
+    bool is_hidden; /* Python hides a frame that is still being set up, and its own shim frames */
+    uint32_t line;
+};
+
+/* `position` is from python_frame_position(). */
+struct python_place python_code_place(const struct python_layout *layout, const void *code,
+                                      uintptr_t position);
 
 /* Returns the last 8 bytes. If there are fewer, the read starts in the object's header. */
 static inline uint64_t python_last_word(const void *bytes, size_t size)
@@ -51,19 +69,20 @@ static inline uint64_t python_rotate(uint64_t word, unsigned bits)
 
 /* A fingerprint that detects reuse of a code object's address: code generated in a loop gets the
  * same addresses repeatedly, as do its parts. From 3.12 on, it is a unique version number. Before,
- * it is a cheap hash that reads only the ends of the name, the file name and the line table. */
+ * it is a cheap hash that reads only the ends of the name, the file name and the line table. For
+ * the agent alone. */
 static inline __attribute__((always_inline)) uint64_t
 python_code_summary(const struct python_layout *layout, const void *code)
 {
     if (layout->code.version)
-        return PYTHON_MEMBER(uint32_t, code, layout->code.version);
-    const struct python_object *lines = PYTHON_POINTER(code, layout->code.lines);
-    const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
-    const struct python_object *file = PYTHON_POINTER(code, layout->code.file);
+        return PYTHON_MEMBER(layout, uint32_t, code, layout->code.version);
+    const struct python_object *lines = PYTHON_POINTER(layout, code, layout->code.lines);
+    const struct python_object *name = PYTHON_POINTER(layout, code, layout->code.name);
+    const struct python_object *file = PYTHON_POINTER(layout, code, layout->code.file);
     uint64_t file_end = python_last_word(file, layout->string.ascii_size + (size_t)file->length);
     uint64_t name_end = python_last_word(name, layout->string.ascii_size + (size_t)name->length);
     uint64_t first_lines = python_last_word(lines + 1, sizeof first_lines);
     return (python_rotate(name_end, 41) ^ python_last_word(lines + 1, (size_t)lines->length)) +
            (python_rotate(file_end, 17) ^ python_rotate(first_lines, 29)) + (uintptr_t)file +
-           (uint64_t)name->hash + PYTHON_MEMBER(uint32_t, code, layout->code.first_line);
+           (uint64_t)name->hash + PYTHON_MEMBER(layout, uint32_t, code, layout->code.first_line);
 }

@@ -2,6 +2,8 @@
  * is the eval loop, _PyEval_EvalFrameDefault(). */
 #pragma once
 
+#include "runtimes/memory.h"
+
 #include <stdint.h>
 
 enum python_style {
@@ -23,6 +25,7 @@ struct python_layout {
     enum python_style style;
     enum python_values values;
     uint16_t finalizing; /* in _PyRuntime; 0 if the runtime publishes the offset (3.13 on) */
+    uint16_t threads;    /* in an interpreter's state: its newest thread's; likewise */
     struct {
         uint16_t id;
         uint16_t frame; /* 0 if the current frame is in the loop's CFrame instead */
@@ -55,4 +58,5 @@ struct python_layout {
         uint16_t ascii_size; /* the header sizes of ASCII strings and of all others */
         uint16_t wide_size;
     } string;
+    struct memory_reader *memory; /* set in the recorder's copy of a layout */
 };

@@ -3,6 +3,7 @@
  * specialise the stack walk for each release. */
 #pragma once
 
+#include "base/macros.h"
 #include "runtimes/python/layout.h"
 
 #include <stddef.h>
@@ -11,136 +12,156 @@
 #define EACH_RELEASE(X) X(0) X(1) X(2) X(3) X(4) X(5)
 #define WORDS(count) ((count) * sizeof(void *))
 
-typedef void *python_word;
+typedef void *any_word;
 
 struct runtime_3_9 {
     int stages[4];
-    python_word finalizing;
+    any_word finalizing;
 };
 
 struct runtime_3_11 {
     int stages[5];
-    python_word finalizing;
+    any_word finalizing;
 };
 
-#define THREAD_END(words)          \
-    python_word hooks[words];      \
-    int holds;                     \
-    python_word pending_exception; \
-    python_word id
+struct interpreter_3_9 {
+    any_word next, threads;
+};
+
+struct interpreter_3_11 {
+    any_word next;
+    uint64_t next_thread_id;
+    any_word threads;
+};
+
+struct interpreter_3_12 {
+    any_word next;
+    int64_t id, references;
+    int requires_references;
+    any_word mutex;
+    int stages[2];
+    uint64_t versions[2], next_thread_id;
+    any_word threads;
+};
+
+#define THREAD_END(words)       \
+    any_word hooks[words];      \
+    int holds;                  \
+    any_word pending_exception; \
+    any_word id
 
 struct thread_3_9 {
-    python_word links[3], frame;
+    any_word links[3], frame;
     int counters[5];
     THREAD_END(13);
 };
 
 struct thread_3_10 {
-    python_word links[3], frame;
+    any_word links[3], frame;
     int counters[4];
-    python_word loop;
+    any_word loop;
     THREAD_END(13);
 };
 
 struct thread_3_11 {
-    python_word links[3];
+    any_word links[3];
     int counters[7];
-    python_word loop;
+    any_word loop;
     THREAD_END(9);
 };
 
 struct thread_3_12 {
-    python_word links[3];
+    any_word links[3];
     int counters[7];
-    python_word loop;
+    any_word loop;
     THREAD_END(7);
 };
 
 struct thread_3_13 {
-    python_word links[4];
+    any_word links[4];
     int counters[9];
-    python_word frame;
+    any_word frame;
     THREAD_END(7);
 };
 
 struct frame_3_9 {
-    python_word object[3], previous, code, state[6];
+    any_word object[3], previous, code, state[6];
     char tracing[2];
-    python_word generator;
+    any_word generator;
     int instruction, line, block_count, state_and_blocks[1 + 3 * 20];
-    python_word locals[];
+    any_word locals[];
 };
 
 struct frame_3_10 {
-    python_word object[3], previous, code, state[5];
+    any_word object[3], previous, code, state[5];
     int depth;
     char tracing[2];
-    python_word generator;
+    any_word generator;
     int instruction, line, block_count, state_and_blocks[1 + 3 * 20];
-    python_word locals[];
+    any_word locals[];
 };
 
 struct frame_3_11 {
-    python_word state[4], code, object, previous, instruction;
+    any_word state[4], code, object, previous, instruction;
     int depth;
     char is_entry, owner;
-    python_word locals[];
+    any_word locals[];
 };
 
 struct frame_3_12 {
-    python_word code, previous, state[5], instruction;
+    any_word code, previous, state[5], instruction;
     int depth;
     short return_offset;
     char owner;
-    python_word locals[];
+    any_word locals[];
 };
 
 struct frame_3_14 {
-    python_word code, previous, state[5], instruction, depth;
+    any_word code, previous, state[5], instruction, depth;
     short return_offset;
     char owner;
-    python_word locals[];
+    any_word locals[];
 };
 
 struct code_3_9 {
-    python_word object[2];
+    any_word object[2];
     int counts[6], first_line;
-    python_word parts[7], file, name, lines;
+    any_word parts[7], file, name, lines;
 };
 
 #define CODE_START(counts_before, counts_after)                                \
-    python_word object[6];                                                     \
+    any_word object[6];                                                        \
     int counts[counts_before], first_line, more_counts[counts_after], version; \
-    python_word locals[2], file, name, qualified_name, lines
+    any_word locals[2], file, name, qualified_name, lines
 
 #define CODE_END         \
     int first_traceable; \
-    python_word extra;   \
+    any_word extra;      \
     char instructions[]
 
 struct code_3_11 {
     CODE_START(6, 4); /* 3.11 has no version: that member is just another count */
-    python_word caches[3];
+    any_word caches[3];
     CODE_END;
 };
 
 struct code_3_12 {
     CODE_START(5, 5);
-    python_word caches[2];
+    any_word caches[2];
     uint64_t monitoring_version;
-    python_word monitoring;
+    any_word monitoring;
     CODE_END;
 };
 
 struct code_3_13 {
     CODE_START(5, 5);
-    python_word caches[5];
+    any_word caches[5];
     CODE_END;
 };
 
 struct code_3_14 {
     CODE_START(5, 5);
-    python_word caches[6];
+    any_word caches[6];
     CODE_END;
 };
 
@@ -158,6 +179,7 @@ static const struct python_layout python_layouts[] = {
         PYTHON_3_9,
         PYTHON_VALUES_NONE,
         AT(runtime_3_9, finalizing),
+        AT(interpreter_3_9, threads),
         .thread = {AT(thread_3_9, id), AT(thread_3_9, frame)},
         .frame = {FRAME(frame_3_9)},
         .code = {CODE(code_3_9), .size = sizeof(struct code_3_9)},
@@ -167,6 +189,7 @@ static const struct python_layout python_layouts[] = {
         PYTHON_3_10,
         PYTHON_VALUES_NONE,
         AT(runtime_3_9, finalizing),
+        AT(interpreter_3_9, threads),
         .thread = {AT(thread_3_10, id), AT(thread_3_10, frame), AT(thread_3_10, loop)},
         .loop = {.previous = WORDS(1)},
         .frame = {FRAME(frame_3_10)},
@@ -177,6 +200,7 @@ static const struct python_layout python_layouts[] = {
         PYTHON_3_11,
         PYTHON_VALUES_BEFORE,
         AT(runtime_3_11, finalizing),
+        AT(interpreter_3_11, threads),
         .thread = {AT(thread_3_11, id), AT(thread_3_11, loop)},
         .loop = {.frame = WORDS(1), .previous = WORDS(2)},
         .frame = {FRAME(frame_3_11), AT(frame_3_11, is_entry), AT(frame_3_11, owner)},
@@ -187,6 +211,7 @@ static const struct python_layout python_layouts[] = {
         PYTHON_3_12,
         PYTHON_VALUES_TAGGED,
         AT(runtime_3_11, finalizing),
+        AT(interpreter_3_12, threads),
         .thread = {AT(thread_3_12, id), AT(thread_3_12, loop)},
         .loop = {.frame = 0, .previous = WORDS(1)},
         .frame = {FRAME(frame_3_12), AT(frame_3_12, owner)},
@@ -210,3 +235,10 @@ static const struct python_layout python_layouts[] = {
         .string = {WORDS(5), WORDS(7)},
     },
 };
+
+/* Returns NULL for a release that is not known. */
+static inline const struct python_layout *python_layout(unsigned minor_version)
+{
+    unsigned index = minor_version - FIRST_MINOR_VERSION;
+    return index < COUNT_OF(python_layouts) ? &python_layouts[index] : NULL;
+}

@@ -185,7 +185,8 @@ static void write_triple(struct json *json, const char *key, const uint64_t *val
 static void write_site(struct trace *trace, const struct trace_event *event)
 {
     struct frames *frames = &trace->profile->frames;
-    uint32_t api = event->kind == TRACE_ACTIVITY ? event->api : event->name;
+    uint32_t api =
+        event->kind == TRACE_ACTIVITY || event->kind == TRACE_WAIT ? event->api : event->name;
     uint32_t site = map_get(&trace->sites, event->stack, api);
     if (!site) {
         AUTO_FREE char *text =
@@ -208,7 +209,9 @@ static void write_arguments(struct trace *trace, const struct trace_event *event
         write_triple(json, "grid", event->activity->kernel.grid);
         write_triple(json, "block", event->activity->kernel.block);
     }
-    if (event->runtime && event->stack)
+    if (event->kind == TRACE_WAIT)
+        json_microseconds(json, "waited", event->ns);
+    if ((event->runtime || event->kind == TRACE_WAIT) && event->stack)
         write_site(trace, event);
     if (event->runtime && event->id)
         json_integer(json, "correlation", event->id);
@@ -225,9 +228,11 @@ static void write_slice(struct trace *trace, const struct trace_event *event)
 {
     uint32_t track = tracks_place(&trace->tracks, event);
     enum track_kind kind = trace->tracks.all.items[track].kind;
-    bool is_instant = !event->ns && !event->runtime;
+    /* Ready time is spread over its span, and the spans of a thread may overlap. */
+    uint64_t ns = kind == TRACK_READY ? event->ns : trace_event_length(event);
+    bool is_instant = !ns && !event->runtime;
     /* Add 1 ns on a device: slices that touch may overlap in a viewer's floating point. */
-    uint64_t end_ns = event->start_ns + event->ns + (kind >= TRACK_QUEUE);
+    uint64_t end_ns = event->start_ns + ns + (kind >= TRACK_QUEUE);
     /* A thread's API calls always nest, so they need only one lane. */
     size_t level = is_instant || kind == TRACK_CALLS
                        ? 0
@@ -241,7 +246,7 @@ static void write_slice(struct trace *trace, const struct trace_event *event)
     if (is_instant)
         json_string(&trace->json, "s", "t");
     else
-        json_microseconds(&trace->json, "dur", event->ns);
+        json_microseconds(&trace->json, "dur", ns);
     write_arguments(trace, event);
     if (event->kind == TRACE_ACTIVITY && event->api)
         write_arrow(trace, event, spot);

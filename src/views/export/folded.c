@@ -83,7 +83,7 @@ bool export_folded(const struct export_request *request, FILE *out, struct error
         roots_weigh(request->profile, request->metric, request->roots, &paths, &loads, error);
     if (readable)
         write_lines(&paths, &loads,
-                    metric_is_sampled(request->metric) ? GREATER(request->profile->cpu.period_ns, 1)
+                    metric_is_sampled(request->metric) ? profile_period_ns(request->profile)
                     : metric_is_time(request->metric)  ? NS_PER_MICROSECOND
                                                        : 1,
                     out);

@@ -189,7 +189,7 @@ static void write_head(struct writer *writer, const struct export_request *reque
     write_type(writer, PROFILE_SAMPLE_TYPE, type[1], unit);
     write_type(writer, PROFILE_PERIOD_TYPE, type[1], unit);
     put_number(&writer->profile, PROFILE_PERIOD,
-               metric_is_sampled(request->metric) ? profile->cpu.period_ns : 1);
+               metric_is_sampled(request->metric) ? profile_period_ns(profile) : 1);
     put_number(&writer->profile, PROFILE_TIME, recording_start_wall_ns(profile->recording));
     put_number(&writer->profile, PROFILE_DURATION, profile_end_ns(profile));
 }

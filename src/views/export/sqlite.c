@@ -15,6 +15,7 @@ enum sql_table {
     SQL_FRAMES,
     SQL_STACKS,
     SQL_SAMPLES,
+    SQL_WAITS,
     SQL_CALLS,
     SQL_ACTIVITIES,
     SQL_PAGING,
@@ -38,6 +39,7 @@ static const char *const schemas[SQL_TABLES][2] = {
     {"frames", KEY "function TEXT, file TEXT, line INT, module TEXT, language TEXT, inlined INT"},
     {"stacks", KEY "caller INT REFERENCES stacks, frame INT REFERENCES frames"},
     {"samples", THREAD STACK "time_ns INT, ns INT"},
+    {"waits", THREAD STACK "start_ns INT, ns INT, end_ns INT, kind TEXT, object TEXT"},
     {"calls",
      THREAD STACK "name TEXT, start_ns INT, ns INT, runtime TEXT, correlation INT, result INT"},
     {"activities", THREAD STACK
@@ -139,7 +141,7 @@ static void begin_event(struct writer *writer, enum sql_table table,
     put(writer, event->image + 1);
     put_id(writer, event->thread);
     put_id(writer, path);
-    if (table != SQL_SAMPLES)
+    if (table != SQL_SAMPLES && table != SQL_WAITS)
         put_string(writer, tracks_name(&writer->tracks, event));
     put(writer, event->start_ns);
     put_if(writer, !event->is_unfinished && (event->ns || table != SQL_ACTIVITIES), event->ns);
@@ -171,6 +173,12 @@ static void write_event(void *context, const struct trace_event *event)
     switch (event->kind) {
     case TRACE_SAMPLE:
         begin_event(writer, SQL_SAMPLES, event, paths_of_sample(paths, event->stack));
+        break;
+    case TRACE_WAIT:
+        begin_event(writer, SQL_WAITS, event, paths_of_event(paths, event));
+        put(writer, event->end_ns);
+        put_text(writer, wait_kinds[event->wait_kind].name);
+        put_string(writer, event->name);
         break;
     case TRACE_CALL:
     case TRACE_OPEN_CALL:

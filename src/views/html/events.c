@@ -9,6 +9,8 @@
 #define MOST_LEVELS 60000
 #define MOST_LEVEL_STEPS 3000
 #define LEAST_RESOLUTION_NS 1000
+#define LEAST_WAITING_PERCENT 2
+#define MOST_IDLE_ROWS 16
 
 /* Returns whether to keep the mark. A kept mark also gets the weight of its thread's dropped ones.
  * The threshold is random, so that it cannot fall in step with a loop in the program. */
@@ -42,7 +44,8 @@ static void add_mark(struct html *html, enum metric_id metric, const struct trac
 {
     struct marks *marks = &html->marks[metric];
     struct mark mark = {
-        event->start_ns, metric_weight(metric, event),
+        event->start_ns - (event->kind == TRACE_SAMPLE ? LESSER(event->ns, event->start_ns) : 0),
+        metric_weight(metric, event),
         .thread = event->thread ? event->thread
                                 : recording_add_thread(html->profile->recording, event->image, 0)};
     html->process_loads.items[(size_t)event->image * METRICS + metric] += mark.weight;
@@ -104,17 +107,18 @@ static uint32_t slice_name(struct html *html, const struct trace_event *event)
 static void add_slice(struct html *html, const struct trace_event *event)
 {
     uint32_t track = tracks_place(&html->tracks, event);
+    uint64_t length_ns = event->wait_kind == WAIT_CPU ? event->ns : trace_event_length(event);
     html->seen_slices++;
     html->lost_slices += track >= MOST_TRACKS;
     if (track >= MOST_TRACKS)
         return;
     struct slice slice = {
         .start_ns = event->start_ns,
-        .end_ns = event->start_ns + event->ns,
+        .end_ns = event->start_ns + length_ns,
         .busy_ns = event->ns,
         .launch_ns = event->launch_ns,
         .count = 1,
-        .longest_ns = event->ns,
+        .longest_ns = length_ns,
         .track = track,
         .name = slice_name(html, event),
         .path = paths_of_event(&html->paths, event),
@@ -132,6 +136,29 @@ static void add_slice(struct html *html, const struct trace_event *event)
         merge_slices(html, MOST_SLICES * 3 / 4);
 }
 
+/* Idle threads and slight delays get no rows of their own, which would crowd out the others. */
+static bool has_row(const struct html *html, const struct trace_event *wait)
+{
+    return map_get(&html->waiting_rows,
+                   (uintptr_t)wait_log_life_of(&html->profile->waits.log, wait->thread),
+                   wait->wait_kind == WAIT_CPU);
+}
+
+static void choose_waiting_rows(struct html *html)
+{
+    const struct waits *waits = &html->profile->waits;
+    size_t idle = 0;
+    VECTOR_EACH(thread, &waits->threads) {
+        uint64_t ready_ns = thread->by_kind[WAIT_CPU];
+        uint64_t least_ns = thread->life_ns / 100 * LEAST_WAITING_PERCENT;
+        bool is_idle = !thread->life->sample_count && thread->life != waits->main;
+        if (thread->ns - ready_ns > least_ns && (!is_idle || idle++ < MOST_IDLE_ROWS))
+            map_intern(&html->waiting_rows, (uintptr_t)thread->life, false, 1);
+        if (ready_ns > 5 * least_ns && thread->life->sample_count)
+            map_intern(&html->waiting_rows, (uintptr_t)thread->life, true, 1);
+    }
+}
+
 static void observe(void *context, const struct trace_event *event)
 {
     struct html *html = context;
@@ -139,12 +166,14 @@ static void observe(void *context, const struct trace_event *event)
         !map_get(&html->leaking, event->image, paths_of_event(&html->paths, event)))
         return;
     METRICS_EACH(metric)
-        if (metric_takes(metric, event))
+        if (metric_takes(metric, event) &&
+            (!metrics[metric].is_sum || costs_are_recorded(html->profile, metric)))
             add_mark(html, metric, event);
     if (event->kind == TRACE_LEVEL)
         *VECTOR_ADD(&html->levels) =
             (struct level_point){event->start_ns, event->bytes, event->image, event->resource};
-    else if (SLICE_TRACE_BITS >> event->kind & 1 && (event->kind != TRACE_ACTIVITY || event->ns))
+    else if (SLICE_TRACE_BITS >> event->kind & 1 && (event->kind != TRACE_ACTIVITY || event->ns) &&
+             (event->kind != TRACE_WAIT || has_row(html, event)))
         add_slice(html, event);
 }
 
@@ -192,6 +221,7 @@ bool html_gather(struct html *html, struct error *error)
                        paths_of_memory(&html->paths, leak->held.stack, leak->held.kind), 1);
     for (size_t i = 0; i < LESSER(profile->cpu.threads.count, MOST_TRACKS / 2); i++)
         tracks_of_thread(&html->tracks, TRACK_SAMPLES, profile->cpu.threads.items[i].thread);
+    choose_waiting_rows(html);
     size_t steps = MOST_LEVELS / 2 / GREATER(verdicts->peaks.count, 1);
     struct timeline timeline = {profile, SLICE_TRACE_BITS | TRACE_BIT(LEVEL),
                                 .level_step_ns =
@@ -216,13 +246,11 @@ void html_write_marks(struct html *html, enum metric_id metric)
     uint64_t before = 0;
     json_begin_array(&html->json, "marks");
     VECTOR_EACH(mark, &html->marks[metric].all) {
-        uint64_t start_ns =
-            mark->time_ns - (metric_is_sampled(metric) ? LESSER(mark->weight, mark->time_ns) : 0);
-        json_signed(&html->json, NULL, (int64_t)(start_ns - before));
+        json_signed(&html->json, NULL, (int64_t)(mark->time_ns - before));
         json_integer(&html->json, NULL, mark->weight);
         html_write_path(html, NULL, mark->path);
         json_integer(&html->json, NULL, mark->thread);
-        before = start_ns;
+        before = mark->time_ns;
     }
     json_end_array(&html->json);
 }

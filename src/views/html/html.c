@@ -18,6 +18,9 @@ static void write_title(struct html *html)
     json_string(&html->json, "scope", scope);
     json_string(&html->json, "roots", root_kind_name(html->request->roots));
     json_boolean(&html->json, "hasSources", !html->request->without_sources);
+    json_integer(
+        &html->json, "firstWeight",
+        waits_dominate(html->profile) && !html->profile->gpu.activities.total_ns ? METRIC_WALL : 0);
     json_boolean(&html->json, "compares", html->request->baseline);
 }
 
@@ -69,6 +72,7 @@ static void html_deinit(struct html *html)
     VECTOR_FREE(&html->selection.frames);
     VECTOR_FREE(&html->process_loads);
     map_deinit(&html->kernel_names);
+    map_deinit(&html->waiting_rows);
     map_deinit(&html->leaking);
     tracks_deinit(&html->tracks);
     paths_deinit(&html->paths);

@@ -75,6 +75,7 @@ struct html {
     uint64_t resolution_ns;
     VECTOR(struct level_point) levels;
     struct map kernel_names; /* short names by whole ones, as strings */
+    struct map waiting_rows; /* by a thread's life, and whether it is for ready time */
     struct map leaking;      /* the set of (image, path) pairs that have a leak */
     struct selection selection;
 };

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "views/diff.h"
 #include "views/html/parts.h"
-#include "views/text/sections.h"
+#include "views/text/waits.h"
 
 #define PAGE_WIDTH 300
 #define MOST_FINDINGS 20
@@ -187,6 +187,31 @@ static void write_hot_spots(struct html *html)
     }
 }
 
+static void write_long_waits(struct html *html)
+{
+    struct profile *profile = html->profile;
+    const struct wait_path *path = &profile->waits.path;
+    size_t found = 0;
+    VECTOR_EACH(cause, &path->causes) {
+        if (!waits_are_notable(profile) || found == MOST_HOT_SPOTS ||
+            cause->ns < path->wall_ns / 100 * LEAST_HOT_PERCENT)
+            break;
+        if (!text_tells_cause(profile, cause))
+            continue;
+        AUTO_FREE char *text = text_wait_cause(profile, cause, profile->waits.main);
+        AUTO_FREE char *behind = text_wait_behind(profile, cause);
+        AUTO_FREE char *title =
+            alloc_printf("Waiting: %s.%s%s", text, behind ? " " : "", behind ? behind : "");
+        begin_finding(
+            html, figure_time(cause->ns).text, "plain", title,
+            &(struct target){METRIC_WAIT,
+                             paths_of_wait(&html->paths, cause->wait.stack, cause->wait.kind),
+                             cause->wait.stack, ""});
+        end_finding(html);
+        found++;
+    }
+}
+
 static void write_long_kernels(struct html *html)
 {
     struct profile *profile = html->profile;
@@ -222,7 +247,8 @@ static void write_findings(struct html *html, const struct page *page)
     for (; at < count && !findings.items[at].is_minor; at++)
         write_ranked(html, page, &findings.items[at]);
     write_long_kernels(html);
-    write_hot_spots(html);
+    (waits_dominate(html->profile) ? write_long_waits : write_hot_spots)(html);
+    (waits_dominate(html->profile) ? write_hot_spots : write_long_waits)(html);
     for (; at < count; at++)
         write_ranked(html, page, &findings.items[at]);
     VECTOR_FREE(&findings);
@@ -273,6 +299,7 @@ static void write_ending(struct html *html, const struct page *page)
     struct profile *profile = html->profile;
     text_endings(page, profile);
     text_gpu_unfinished(page, profile);
+    text_hangs(page, profile);
     if (profile->ledger.verdicts.objects || profile->heap.is_followed)
         text_leaks_headline(page, profile);
 }

@@ -24,6 +24,9 @@ void json_notes(struct json *json, const struct profile *profile,
 /* The report's "gpu" object. */
 void json_gpu(struct json *json, struct profile *profile);
 
+/* The report's "wait" and "hangs". */
+void json_waits(struct json *json, struct profile *profile);
+
 /* Writes the lists "operators" and "modules" into the open object. */
 void json_operators(struct json *json, struct profile *profile, const struct operators *operators);
 

@@ -215,6 +215,7 @@ void view_json(struct profile *profile, FILE *out)
     JSON_OBJECTS(&json, "programs", &profile->programs, write_program, &json);
     write_job(&json, profile);
     write_cpu(&json, profile);
+    json_waits(&json, profile);
     METRICS_EACH(metric)
         if (!metrics[metric].has_analysis)
             write_costs(&json, profile, metric);

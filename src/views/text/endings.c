@@ -139,6 +139,9 @@ static const char *why_no_stack(const struct process *process)
 void text_ending(const struct page *page, struct profile *profile, const struct process *process)
 {
     print_headline(page, profile, process);
+    /* Where a hung program was when it was killed is told with the hang. */
+    if (page->is_brief && profile->waits.hangs.all.count && !process_crashed(process))
+        return;
     if (process->crash.stack)
         print_crash(page, profile, process);
     else if (process_crashed(process))

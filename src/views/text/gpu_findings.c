@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "model/api_errors.h"
 #include "model/pytorch.h"
-#include "views/text/sections.h"
+#include "views/text/waits.h"
 
 static char *known_site(struct profile *profile, uint32_t stack, const char *api,
                         enum site_form form)
@@ -29,6 +29,14 @@ static bool is_pytorch(const struct profile *profile, const struct finding *find
 static char *describe_host_work(struct profile *profile, const struct finding *finding,
                                 const char *site)
 {
+    const struct wait_cause *cause = waits_starving(profile, finding);
+    if (cause) {
+        AUTO_FREE char *wait = text_wait_cause(profile, cause, cause->wait.life);
+        AUTO_FREE char *behind = text_wait_behind(profile, cause);
+        return alloc_printf("The GPU stood idle %s while the host waited at %s.%s%s",
+                            times(finding->count).text, wait, behind ? " " : "",
+                            behind ? behind : "");
+    }
     AUTO_FREE char *next =
         finding->next_stack ? known_site(profile, finding->next_stack, finding->next_api, SITE_LINE)
                             : NULL;

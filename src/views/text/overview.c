@@ -163,12 +163,12 @@ static void print_cpu(const struct page *page, const struct profile *profile)
     AUTO_FREE char *system = alloc_printf(
         ", %s%s of it in the %skernel", cpu_unsampled_ns(cpu) ? "at least " : "",
         figure_share(cpu->system_ns, all).text, profile->gpu.activities.rows.count ? "Linux " : "");
-    bool has_waited = mostly_waited(profile);
+    bool has_waited = !profile->waits.is_recorded && mostly_waited(profile);
     page_paragraph(
         page, has_waited ? STYLE_WARNING : STYLE_PLAIN, "CPU: ", "%s%s%s", figure_time(all).text,
         text_tells_system_time(cpu) ? system : "",
         has_waited
-            ? ". Most of the run was waiting, for an event or a free CPU, which is not sampled."
+            ? ". Most of the run was waiting, for an event or a free CPU, which was not recorded."
             : "");
     const struct program *busiest = profile->programs.items;
     if (profile->programs.count > 1 && busiest[1].cpu_ns >= all / 100 * LEAST_BRIEF_PERCENT) {
@@ -205,6 +205,33 @@ static bool matters_beside_start_up(const struct profile *profile, const struct 
            cpu_total_ns(&profile->cpu) / 100 * (is_users ? LEAST_BRIEF_PERCENT : NOTABLE_PERCENT);
 }
 
+static void print_hot_spots(const struct page *page, struct profile *profile, const char *operands,
+                            bool start_up_leads)
+{
+    const struct hot_spots *spots = &profile->hot_spots;
+    const struct hot_spot *hottest = hot_spots_first(spots, &profile->cpu.tree.paths, false);
+    print_nameless(page, profile, hottest);
+    if (hottest && (!spots->all.items->is_start_up || matters_beside_start_up(profile, hottest)))
+        print_hottest(page, profile, hottest, operands);
+    if (!start_up_leads)
+        print_start_up(page, profile);
+}
+
+/* Even with no CPU time at all, the run would take nearly as long. */
+static bool is_cpu_beside_the_point(const struct profile *profile)
+{
+    return waits_dominate(profile) && !profile->gpu.activities.total_ns &&
+           cpu_total_ns(&profile->cpu) < profile->waits.path.wall_ns / 100 * NOTABLE_PERCENT * 2;
+}
+
+static bool is_told_by_gpu_finding(const struct profile *profile)
+{
+    VECTOR_EACH(finding, &profile->gpu.findings)
+        if (waits_starving(profile, finding))
+            return true;
+    return false;
+}
+
 void text_overview(const struct page *page, struct profile *profile, const char *operands)
 {
     const struct hot_spots *spots = &profile->hot_spots;
@@ -213,20 +240,21 @@ void text_overview(const struct page *page, struct profile *profile, const char 
         AUTO_FREE char *scope = text_scope(profile);
         page_paragraph(page, STYLE_DIM, "", "The figures cover %s.", scope);
     }
-    if (start_up_leads)
+    bool waits_lead = waits_dominate(profile) && !profile->gpu.activities.total_ns;
+    text_wall_time(page, profile);
+    if (waits_lead)
+        text_longest_waits(page, profile);
+    if (start_up_leads && !is_cpu_beside_the_point(profile))
         print_start_up(page, profile);
     text_compiling(page, profile);
     print_gpu(page, profile);
     text_steps(page, profile);
-    if (!profile->cpu.samples)
-        return;
-    print_cpu(page, profile);
-    const struct hot_spot *hottest = hot_spots_first(spots, &profile->cpu.tree.paths, false);
-    print_nameless(page, profile, hottest);
-    if (hottest && (!spots->all.items->is_start_up || matters_beside_start_up(profile, hottest)))
-        print_hottest(page, profile, hottest, operands);
-    if (!start_up_leads)
-        print_start_up(page, profile);
+    if (profile->cpu.samples)
+        print_cpu(page, profile);
+    if (profile->cpu.samples && !(page->is_brief && is_cpu_beside_the_point(profile)))
+        print_hot_spots(page, profile, operands, start_up_leads);
+    if (!waits_lead && !is_told_by_gpu_finding(profile))
+        text_longest_waits(page, profile);
 }
 
 void text_sampling(const struct page *page, const struct profile *profile)

@@ -38,6 +38,8 @@ static const struct section {
     {text_heap_sites, 10, 4, 3},
     {text_heap_churn, 10},
     {text_heap_tests, 10},
+    {text_path_waits, 20, 6, 3},
+    {text_all_waits, 20},
     {text_hot_spots, 20, 6, 3},
     {text_hot_functions, 30, 8, 4},
     {text_processes, 20, 4, 5},
@@ -77,9 +79,11 @@ static void print_head(const struct page *page, struct profile *profile,
     ranking_make(profile, &findings);
     text_endings(page, profile);
     text_gpu_unfinished(page, profile);
+    text_hangs(page, profile);
     text_shortages(page, profile);
     text_tensors_at_death(page, profile);
-    if (has_memory(profile) || profile->cpu.samples || profile->gpu.activities.total_ns)
+    if (has_memory(profile) || profile->cpu.samples || profile->gpu.activities.total_ns ||
+        waits_are_notable(profile))
         page_gap(page);
     bool has_faults = leaks_failing(&profile->ledger.verdicts);
     if (has_faults)

@@ -26,6 +26,9 @@ void text_gpu_unfinished(const struct page *page, struct profile *profile);
 
 /* Where the time went, in a few lines. With `operands`, it also suggests a command. */
 void text_overview(const struct page *page, struct profile *profile, const char *operands);
+void text_wall_time(const struct page *page, struct profile *profile);
+void text_longest_waits(const struct page *page, struct profile *profile);
+void text_hangs(const struct page *page, struct profile *profile);
 void text_steps(const struct page *page, struct profile *profile);
 void text_compiling(const struct page *page, struct profile *profile);
 void text_sampling(const struct page *page, const struct profile *profile);
@@ -42,6 +45,7 @@ text_table text_kernel_shapes, text_streams, text_paging, text_ranges;
 text_table text_operators, text_modules, text_compilations, text_collectives;
 text_table text_programs, text_processes, text_threads;
 text_table text_hot_spots, text_hot_functions, text_other_metrics, text_call_tree;
+text_table text_path_waits, text_all_waits;
 text_table text_leaking_tests, text_gpu_peak;
 text_table text_heap_owners, text_heap_peak, text_heap_sites, text_heap_churn, text_heap_tests;
 
@@ -75,6 +79,8 @@ void text_growth(const struct page *page, struct profile *profile, const struct 
 
 /* `keep_own` is as for frames_of_stack(). */
 void text_stack(const struct page *page, struct frames *frames, uint32_t stack, bool keep_own);
+
+void text_whole_stack(const struct page *page, struct frames *frames, uint32_t stack);
 
 /* Prints a few frames of a GPU call's or allocation's stack, from the program's own code up. */
 void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack);

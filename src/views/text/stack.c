@@ -110,6 +110,16 @@ void text_stack(const struct page *page, struct frames *frames, uint32_t stack, 
     VECTOR_FREE(&all);
 }
 
+void text_whole_stack(const struct page *page, struct frames *frames, uint32_t stack)
+{
+    frame_list list = {0};
+    frames_of_stack(frames, stack, false, &list);
+    struct table table = TABLE_OF(columns);
+    add_frames(&table, frames, &list, 0, list.count, SIZE_MAX);
+    table_finish(&table, page);
+    VECTOR_FREE(&list);
+}
+
 void text_stack_from_site(const struct page *page, struct profile *profile, uint32_t stack)
 {
     frame_list list = {0};

@@ -11,6 +11,7 @@
 enum {
     KERNEL_TABLE = METRICS,
     MEMORY_TABLE,
+    WAIT_TABLE,
     TABLES
 };
 
@@ -82,6 +83,28 @@ static void print_memory(const struct page *page, const struct snapshot *screen,
     table_finish(&table, page);
 }
 
+static void print_waits(const struct page *page, const struct snapshot *screen, size_t rows)
+{
+    static const struct column columns[] = {{.heading = "threads"},
+                                            {.heading = "time"},
+                                            {.heading = "kind", .is_text = true},
+                                            {.heading = "where", .is_text = true}};
+    const struct recording *recording = screen->watch->profile.recording;
+    struct table table = TABLE_OF(columns);
+    for (size_t i = 0; i < rows; i++) {
+        const struct snapshot_row *row = &screen->waits.items[i];
+        table_cell(&table, "%.2f", (double)row->shown.weight / (double)screen->span_ns);
+        table_cell(&table, "%s", figure_time((uint64_t)row->shown.weight).text);
+        table_cell(&table, "%s", recording_text(recording, row->kind));
+        table_cell(&table, "%s", recording_text(recording, row->name));
+    }
+    uint64_t wall_ns = screen->waited_ns + call_tree_total(&screen->trees[METRIC_CPU]);
+    page_gap(page);
+    page_paragraph(page, STYLE_BOLD, "", "Waiting: %s of all threads' wall time",
+                   figure_share(screen->waited_ns, wall_ns).text);
+    table_finish(&table, page);
+}
+
 static void print_head(const struct page *page, const struct snapshot *screen)
 {
     const struct watch *watch = screen->watch;
@@ -119,7 +142,8 @@ void view_top(const struct page *page, struct watch *watch, const struct top_sty
     struct snapshot screen;
     snapshot_take(&screen, watch, style->shows_all);
     print_head(page, &screen);
-    size_t wanted[TABLES] = {[KERNEL_TABLE] = screen.kernels.count, screen.sites.count};
+    size_t wanted[TABLES] = {
+        [KERNEL_TABLE] = screen.kernels.count, screen.sites.count, screen.waits.count};
     size_t rows[TABLES] = {0};
     METRICS_EACH(metric)
         wanted[metric] = screen.trees[metric].with_own_cost;
@@ -131,7 +155,9 @@ void view_top(const struct page *page, struct watch *watch, const struct top_sty
         print_gpu(page, &screen, rows[KERNEL_TABLE]);
     if (rows[MEMORY_TABLE])
         print_memory(page, &screen, rows[MEMORY_TABLE]);
-    if (!wanted[METRIC_CPU] && !wanted[KERNEL_TABLE])
+    if (rows[WAIT_TABLE])
+        print_waits(page, &screen, rows[WAIT_TABLE]);
+    if (!wanted[METRIC_CPU] && !wanted[KERNEL_TABLE] && !wanted[WAIT_TABLE])
         page_paragraph(page, STYLE_DIM, "", "%s",
                        !watch->processes ? "No process passes the filters, or none has started."
                                          : "No CPU samples or GPU activity in this time.");

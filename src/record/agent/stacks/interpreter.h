@@ -4,17 +4,11 @@
 
 #include "record/agent/thread.h"
 
-/* The anchor of a frame that has its own call of the eval loop, at an unknown stack address. */
-#define ANCHOR_NEXT_LOOP 1
-
 /* A result cached under a summary hash is trusted once it has been confirmed this many times. */
 #define INTERPRETER_CONFIRMATIONS 3
 
 struct interpreter {
-    uintptr_t code_start; /* the code of the interpreter's module */
-    uintptr_t code_end;
-    uintptr_t loop_start; /* the eval loop: the function that runs frames */
-    uintptr_t loop_end;
+    struct interpreter_code code;
     /* Fills thread->interpreted, leaf first, and returns the count. `interrupted` says that a
      * signal may have arrived while the thread was changing its frames. */
     size_t (*capture)(struct agent_thread *thread, bool interrupted);

@@ -31,7 +31,7 @@ void providers_forget_module(uintptr_t code_start)
 {
     const struct frame_provider *provider;
     for (size_t i = 0; (provider = providers_next(&i));)
-        if (provider->interpreter && provider->interpreter->code_start == code_start)
+        if (provider->interpreter && provider->interpreter->code.start == code_start)
             providers_remove(provider);
 }
 

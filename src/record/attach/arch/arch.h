@@ -23,6 +23,15 @@ bool arch_is_after_call(const uint8_t before[4]);
 /* Where in glibc's code the first function on a makecontext() stack returns to; or NULL. */
 const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size);
 
+/* A function's prologue puts its stack pointer at least this far below its frame pointer. */
+uint64_t arch_frame_size(struct cursor code);
+
+/* Whether a function's code, which lies at `address`, may jump to somewhere in [start, end). */
+bool arch_may_jump_to(struct cursor code, uint64_t address, uint64_t start, uint64_t end);
+
+/* Whether the code may hold a jump through a pointer. */
+bool arch_may_jump_anywhere(struct cursor code);
+
 bool arch_can_undo_interruptions(void);
 
 /* The rest of this file is used only where arch_can_undo_interruptions() is true. */

@@ -12,6 +12,23 @@
 #include <unistd.h>
 
 #define CODE_SEGMENT_64 0x33
+#define LONGEST_PROLOGUE 160
+#define PROBE_INTERVAL 4096
+
+enum opcode {
+    TWO_BYTE_OPCODE = 0x0f,
+    REX_B = 0x41,
+    PUSH_RAX = 0x50,
+    PUSH_RBX = 0x53,
+    PUSH_R12 = 0x54, /* after REX_B, like the next */
+    PUSH_R15 = 0x57,
+    JCC = 0x80, /* after TWO_BYTE_OPCODE, plus the condition */
+    CALL = 0xe8,
+    JMP = 0xe9,
+    JMP_SHORT = 0xeb,
+    INDIRECT = 0xff,
+    INDIRECT_JMP = 4, /* in the next byte */
+};
 
 const struct unwind_arch *const arch_unwinders[] = {&unwind_x86_64, NULL};
 
@@ -62,6 +79,78 @@ const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size)
     bool is_marked = found && (size_t)(found - code) >= sizeof endbr64 &&
                      memcmp(found - sizeof endbr64, endbr64, sizeof endbr64) == 0;
     return is_marked ? found - sizeof endbr64 : found;
+}
+
+/* Compilers schedule other instructions among those of the prologue, so the bytes are searched and
+ * not decoded. A large frame may be made a page at a time, or in a loop down to r11. */
+uint64_t arch_frame_size(struct cursor code)
+{
+    static const uint8_t sub_byte[] = {0x48, 0x83, 0xec};
+    static const uint8_t sub_word[] = {0x48, 0x81, 0xec};
+    static const uint8_t add_minus_128[] = {0x48, 0x83, 0xc4, 0x80};
+    static const uint8_t lea_r11[] = {0x4c, 0x8d, 0x9c, 0x24};
+    static const uint8_t mov_rsp_rbp[] = {0x48, 0x89, 0xe5};
+    const uint8_t *end = code.at + LESSER(cursor_left(&code), LONGEST_PROLOGUE);
+    const uint8_t *at = memmem(code.at, (size_t)(end - code.at), mov_rsp_rbp, sizeof mov_rsp_rbp);
+    uint64_t size = 0;
+    uint32_t pushed = 0;
+    bool is_in_loop = false;
+    at = at ? at + sizeof mov_rsp_rbp : end;
+    for (const uint8_t *after_pushes = at; end - at >= 8; at++) {
+        struct cursor operand = cursor_over(at + 3, 5, false);
+        bool is_high = at[0] == REX_B && at[1] >= PUSH_R12 && at[1] <= PUSH_R15;
+        if (!memcmp(at, sub_byte, sizeof sub_byte))
+            return size + cursor_byte(&operand);
+        if (!memcmp(at, add_minus_128, sizeof add_minus_128))
+            return size + 128;
+        /* LLVM makes room for one word so. */
+        if (at == after_pushes && *at == PUSH_RAX)
+            return size + sizeof(uint64_t);
+        if (!memcmp(at, lea_r11, sizeof lea_r11) && cursor_take(&operand, 1)) {
+            size -= (uint64_t)cursor_signed(&operand, 4);
+            is_in_loop = true;
+            at += 7;
+        } else if (!memcmp(at, sub_word, sizeof sub_word)) {
+            uint64_t amount = cursor_unsigned(&operand, 4);
+            size += is_in_loop ? 0 : amount;
+            if (amount != PROBE_INTERVAL)
+                return size;
+            is_in_loop = false;
+            at += 6;
+        } else if (is_high || *at == PUSH_RBX) {
+            uint32_t bit = 1U << (at[is_high] - PUSH_RBX);
+            size += pushed & bit ? 0 : sizeof(uint64_t);
+            pushed |= bit;
+            after_pushes = at == after_pushes ? at + 1 + is_high : after_pushes;
+        } else if (*at == CALL) {
+            break;
+        }
+    }
+    return size;
+}
+
+bool arch_may_jump_to(struct cursor code, uint64_t address, uint64_t start, uint64_t end)
+{
+    for (size_t at = 1, size = cursor_left(&code); at < size; at++) {
+        uint8_t opcode = code.at[at - 1];
+        bool is_conditional =
+            at > 1 && code.at[at - 2] == TWO_BYTE_OPCODE && (opcode & 0xf0) == JCC;
+        unsigned width = opcode == JMP_SHORT ? 1 : opcode == JMP || is_conditional ? 4 : 0;
+        struct cursor operand = cursor_over(code.at + at, size - at, false);
+        if (width &&
+            address + at + width + (uint64_t)cursor_signed(&operand, width) - start < end - start &&
+            !operand.failed)
+            return true;
+    }
+    return false;
+}
+
+bool arch_may_jump_anywhere(struct cursor code)
+{
+    for (; cursor_left(&code) > 1; code.at++)
+        if (code.at[0] == INDIRECT && (code.at[1] >> 3 & 7) == INDIRECT_JMP)
+            return true;
+    return false;
 }
 
 bool arch_can_undo_interruptions(void)

@@ -16,7 +16,8 @@
 #include "record/agent/stacks/providers.h"
 #include "record/agent/test_polling.h"
 #include "record/probes/python/names.h"
-#include "runtimes/python/code.h"
+#include "runtimes/python/chain.h"
+#include "runtimes/python/classes.h"
 #include "runtimes/python/releases.h"
 
 #include <limits.h>
@@ -25,7 +26,6 @@
 
 #define DOUBTFUL_LINKS 2
 #define MISSES_PER_SEARCH 64 /* a thread with no Python state retries the search this rarely */
-#define OWNED_BY_LOOP 3      /* this `owner`, or a higher one, marks the eval loop's frame */
 
 static struct {
     const struct python_layout *layout;
@@ -43,16 +43,10 @@ struct reader {
     const void *outermost; /* the last frame that was listed */
 };
 
-const struct python_layout *python_layout(unsigned minor_version)
+void python_frames_start(const struct python_build *build)
 {
-    unsigned index = minor_version - FIRST_MINOR_VERSION;
-    return index < COUNT_OF(python_layouts) ? &python_layouts[index] : NULL;
-}
-
-void python_frames_start(const struct python_layout *layout, const void *const *finalizing)
-{
-    python.layout = layout;
-    python.finalizing = finalizing;
+    python.layout = python_layout(build->minor_version);
+    python.finalizing = (const void *)((const char *)build->runtime + build->finalizing);
     python.state_key = PTHREAD_KEYS_MAX;
 }
 
@@ -77,7 +71,7 @@ static inline bool can_read(struct reader *reader, const void *object, size_t si
 
 static bool is_own_state(const void *state)
 {
-    return PYTHON_MEMBER(unsigned long, state, python.layout->thread.id) ==
+    return PYTHON_MEMBER(python.layout, unsigned long, state, python.layout->thread.id) ==
            (unsigned long)pthread_self();
 }
 
@@ -117,7 +111,7 @@ static const void *find_state(struct reader *reader)
 static __attribute__((noinline)) bool learn_code_type(struct reader *reader, const void *type)
 {
     const char *name = probe(reader, type, PYTHON_TYPE_NAME + sizeof name)
-                           ? PYTHON_POINTER(type, PYTHON_TYPE_NAME)
+                           ? python_type_name(python.layout, type)
                            : NULL;
     if (!name || !memory_is_readable((uintptr_t)name, sizeof "code") || !text_equals(name, "code"))
         return false;
@@ -130,23 +124,6 @@ static inline bool is_code(struct reader *reader, const struct python_object *co
     return LIKELY(code->type &&
                   code->type == __atomic_load_n(&python.code_type, __ATOMIC_RELAXED)) ||
            learn_code_type(reader, code->type);
-}
-
-static inline uintptr_t code_of(const struct python_layout *layout, const void *frame)
-{
-    return PYTHON_MEMBER(uintptr_t, frame, layout->frame.code) & ~(uintptr_t)PYTHON_REFERENCE_TAG;
-}
-
-static inline uintptr_t position_of(const struct python_layout *layout, const void *frame)
-{
-    return layout->style >= PYTHON_3_11 ? PYTHON_MEMBER(uintptr_t, frame, layout->frame.instruction)
-                                        : PYTHON_MEMBER(unsigned, frame, layout->frame.instruction);
-}
-
-static inline bool is_loop_frame(const struct python_layout *layout, const void *frame)
-{
-    return layout->style == PYTHON_3_12 &&
-           PYTHON_MEMBER(char, frame, layout->frame.owner) >= OWNED_BY_LOOP;
 }
 
 static inline bool is_entry_of(const struct code_entry *entry, uintptr_t code, uintptr_t position)
@@ -165,16 +142,9 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
     struct agent_thread *thread = reader->thread;
     if (!code || !is_code(reader, code))
         return false;
-    long offset = (int)position * (layout->style == PYTHON_3_9 ? 1L : PYTHON_INSTRUCTION_SIZE);
-    bool is_hidden = false;
-    if (layout->style >= PYTHON_3_11) {
-        offset = (long)(position - ((uintptr_t)code + layout->code.size));
-        if (offset < -PYTHON_INSTRUCTION_SIZE || offset > code->length * PYTHON_INSTRUCTION_SIZE)
-            return false;
-        /* Python hides a frame that is still being set up. Its internal shim frames always are. */
-        is_hidden = offset < (long)PYTHON_MEMBER(int, code, layout->code.first_traceable) *
-                                 PYTHON_INSTRUCTION_SIZE;
-    }
+    struct python_place place = python_code_place(layout, code, position);
+    if (!place.is_valid)
+        return false;
     struct builder text = builder_over(thread->text, sizeof thread->text);
     python_code_describe(layout, code, &text);
     /* unittest is loading or running tests, and not merely being imported. */
@@ -183,21 +153,22 @@ static __attribute__((noinline)) bool learn_place(struct reader *reader, struct 
         text_ends_with(text.text + strlen(text.text) + 1,
                        loads ? "/unittest/loader.py" : "/unittest/suite.py"))
         test_polling_is_promising = true;
-    uint32_t line = python_code_line(layout, code, offset);
     struct code_entry fresh = {
         .code = (uintptr_t)code,
         .instruction = (uint32_t)position,
         .confirmations = layout->code.version ? INTERPRETER_CONFIRMATIONS : 0,
-        .description = (uint32_t)hash_pair(hash_bytes(text.text, text.size), line + is_hidden) >> 2,
+        .description =
+            (uint32_t)hash_pair(hash_bytes(text.text, text.size), place.line + place.is_hidden) >>
+            2,
         .summary = python_code_summary(layout, code),
     };
     if (is_entry_of(entry, fresh.code, position) && entry->description == fresh.description) {
         fresh.frame = entry->frame;
         fresh.confirmations = LESSER(entry->confirmations + 1, INTERPRETER_CONFIRMATIONS);
-    } else if (!is_hidden) {
+    } else if (!place.is_hidden) {
         python_names_add_class(layout, frame, &text);
         fresh.frame = definitions_python_frame(&thread->definitions, &thread->writer, text.text,
-                                               text.size, line);
+                                               text.size, place.line);
         fresh.code = fresh.frame ? fresh.code : 0;
     }
     if (!is_entry_of(entry, (uintptr_t)code, position))
@@ -212,8 +183,8 @@ static inline __attribute__((always_inline)) const struct code_entry *
 place_of(struct reader *reader, struct code_entry *table, const struct python_layout *layout,
          const void *frame, bool is_doubtful)
 {
-    uintptr_t code = code_of(layout, frame);
-    uintptr_t position = position_of(layout, frame);
+    uintptr_t code = (uintptr_t)python_frame_code(layout, frame);
+    uintptr_t position = python_frame_position(layout, frame);
     size_t pair = (uint32_t)(code + position) * 0x9e3779b1U / (UINT32_MAX / (CODE_SLOTS / 2) + 1);
     struct code_entry *entry = &table[2 * pair];
     if (UNLIKELY(!is_entry_of(entry, code, position)) && is_entry_of(entry + 1, code, position))
@@ -229,21 +200,10 @@ place_of(struct reader *reader, struct code_entry *table, const struct python_la
                : NULL;
 }
 
-static inline __attribute__((always_inline)) const void *
-innermost_frame(struct reader *reader, const struct python_layout *layout, const void **loop)
-{
-    const void *state = find_state(reader);
-    *loop = state && layout->thread.loop ? PYTHON_POINTER(state, layout->thread.loop) : NULL;
-    if (layout->thread.frame)
-        return state ? PYTHON_POINTER(state, layout->thread.frame) : NULL;
-    return *loop ? PYTHON_POINTER(*loop, layout->loop.frame) : NULL;
-}
-
 static inline __attribute__((always_inline)) void list_chain(struct reader *reader,
                                                              const struct python_layout *layout)
 {
-    const void *loop;
-    const void *frame = innermost_frame(reader, layout, &loop);
+    struct python_chain chain = python_chain_of(layout, find_state(reader));
     struct interpreted_frame *const first = reader->thread->interpreted;
     struct interpreted_frame *next = first;
     struct code_entry *const table = reader->thread->definitions.code;
@@ -251,29 +211,23 @@ static inline __attribute__((always_inline)) void list_chain(struct reader *read
     const void *outermost = NULL;
     for (size_t links = 0; links < JOURNAL_MAX_DEPTH; links++) {
         bool is_doubtful = links < doubtful_links;
-        if (!can_read(reader, frame, layout->frame.size, is_doubtful))
+        if (!can_read(reader, chain.frame, layout->frame.size, is_doubtful))
             break;
-        uintptr_t anchor = 0;
-        if (is_loop_frame(layout, frame)) {
-            anchor = (uintptr_t)frame;
-        } else {
-            const struct code_entry *place = place_of(reader, table, layout, frame, is_doubtful);
+        if (!python_frame_is_mark(layout, chain.frame)) {
+            const struct code_entry *place =
+                place_of(reader, table, layout, chain.frame, is_doubtful);
             if (!place)
                 break;
-            outermost = frame;
+            outermost = chain.frame;
             if (LIKELY(place->frame))
                 *next++ = (struct interpreted_frame){place->frame};
         }
-        if (layout->style <= PYTHON_3_10 ||
-            (layout->style == PYTHON_3_11 && PYTHON_MEMBER(char, frame, layout->frame.is_entry))) {
-            bool has_loop =
-                can_read(reader, loop, layout->loop.previous + sizeof loop, is_doubtful);
-            anchor = has_loop ? (uintptr_t)loop : ANCHOR_NEXT_LOOP;
-            loop = has_loop ? PYTHON_POINTER(loop, layout->loop.previous) : NULL;
-        }
+        if (layout->style < PYTHON_3_12 &&
+            !can_read(reader, chain.loop, layout->loop.previous + sizeof chain.loop, is_doubtful))
+            chain.loop = NULL;
+        uintptr_t anchor = python_chain_next(layout, &chain);
         if (anchor && next > first && !next[-1].anchor)
             next[-1].anchor = anchor;
-        frame = PYTHON_POINTER(frame, layout->frame.previous);
     }
     reader->count = (size_t)(next - first);
     reader->outermost = outermost;
@@ -282,16 +236,15 @@ static inline __attribute__((always_inline)) void list_chain(struct reader *read
 static inline __attribute__((always_inline)) void
 summarise_chain(struct reader *reader, const struct python_layout *layout)
 {
-    const void *loop;
-    const void *frame = innermost_frame(reader, layout, &loop);
+    const void *frame = python_chain_of(layout, find_state(reader)).frame;
     uint64_t summary = 0;
     for (size_t links = 0; frame && links < JOURNAL_MAX_DEPTH;
-         frame = PYTHON_POINTER(frame, layout->frame.previous), links++) {
-        if (is_loop_frame(layout, frame))
+         frame = PYTHON_POINTER(layout, frame, layout->frame.previous), links++) {
+        if (python_frame_is_mark(layout, frame))
             continue;
-        uintptr_t code = code_of(layout, frame);
-        summary = hash_pair(summary + position_of(layout, frame),
-                            python_code_summary(layout, (const void *)code) + code);
+        const void *code = python_frame_code(layout, frame);
+        summary = hash_pair(summary + python_frame_position(layout, frame),
+                            python_code_summary(layout, code) + (uintptr_t)code);
     }
     reader->summary = summary;
 }
@@ -330,13 +283,12 @@ const void *python_frames_find(bool (*is_wanted)(const struct python_layout *, c
 {
     const struct python_layout *layout = python.layout;
     struct reader reader = {thread_current};
-    const void *loop;
-    const void *frame = reader.thread ? innermost_frame(&reader, layout, &loop) : NULL;
+    const void *frame = python_chain_of(layout, reader.thread ? find_state(&reader) : NULL).frame;
     for (size_t links = 0; frame && links < JOURNAL_MAX_DEPTH; links++) {
-        if (!is_loop_frame(layout, frame) &&
-            is_wanted(layout, (const void *)code_of(layout, frame)))
+        if (!python_frame_is_mark(layout, frame) &&
+            is_wanted(layout, python_frame_code(layout, frame)))
             return frame;
-        frame = PYTHON_POINTER(frame, layout->frame.previous);
+        frame = PYTHON_POINTER(layout, frame, layout->frame.previous);
     }
     return NULL;
 }

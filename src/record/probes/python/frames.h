@@ -2,13 +2,9 @@
 #pragma once
 
 #include "record/agent/thread.h"
-#include "runtimes/python/layout.h"
+#include "runtimes/python/build.h"
 
-/* Returns NULL for a release that is not known. */
-const struct python_layout *python_layout(unsigned minor_version);
-
-/* `finalizing` points to the runtime's record of which thread state is shutting it down. */
-void python_frames_start(const struct python_layout *layout, const void *const *finalizing);
+void python_frames_start(const struct python_build *build);
 
 /* NULL until an interpreter is being read. */
 const struct python_layout *python_frames_layout(void);

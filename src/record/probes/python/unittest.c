@@ -7,6 +7,7 @@
 #include "record/probes/python/frames.h"
 #include "record/probes/python/pytest.h"
 #include "record/probes/python/python.h"
+#include "runtimes/python/chain.h"
 #include "runtimes/python/classes.h"
 
 #define LOCALS_TO_SEARCH 8
@@ -24,17 +25,17 @@ static const void *test_function;
 static bool has_type(const struct python_object *object, const char *name)
 {
     return object && memory_is_readable((uintptr_t)object, sizeof *object) &&
-           python_has_type(object, name);
+           python_has_type(python_frames_layout(), object, name);
 }
 
 static bool is_run(const struct python_layout *layout, const void *code)
 {
-    const struct python_object *name = PYTHON_POINTER(code, layout->code.name);
+    const struct python_object *name = PYTHON_POINTER(layout, code, layout->code.name);
     if (code == run_code || name->length != sizeof "run" - 1)
         return code == run_code;
     char text[MAX_PATH_NAME];
     struct builder both = builder_over(text, sizeof text);
-    python_string_add(layout, PYTHON_POINTER(code, layout->code.file), &both);
+    python_string_add(layout, PYTHON_POINTER(layout, code, layout->code.file), &both);
     python_string_add(layout, name, &both);
     if (text_ends_with(text, "/unittest/case.py"
                              "run"))
@@ -48,17 +49,16 @@ static void find_test(void *unused)
     const struct python_layout *layout = python_frames_layout();
     const void *own = python_frames_find(is_run);
     const void *frame = run_frame = own ? own : run_frame;
-    const void *locals = (const char *)frame + layout->frame.locals;
-    bool is_running = frame && python_word((const char *)frame + layout->frame.code, 0) == run_code;
-    if (is_running && test_function && python_word(locals, 0) == test_case)
+    bool is_running = frame && python_frame_code(layout, frame) == run_code;
+    if (is_running && test_function && python_frame_local(layout, frame, 0) == test_case)
         return;
     test_function = NULL;
-    test_case = is_running ? python_word(locals, 0) : NULL;
-    for (size_t i = 1; test_case && !test_function && i < LOCALS_TO_SEARCH; i++) {
-        const void *method = python_word(locals, i);
-        if (has_type(method, "method") && python_word(method, METHOD_SELF) == test_case &&
-            has_type(python_word(method, METHOD_FUNCTION), "function"))
-            test_function = python_word(method, METHOD_FUNCTION);
+    test_case = is_running ? python_frame_local(layout, frame, 0) : NULL;
+    for (ptrdiff_t i = 1; test_case && !test_function && i < LOCALS_TO_SEARCH; i++) {
+        const void *method = python_frame_local(layout, frame, i);
+        if (has_type(method, "method") && python_word(layout, method, METHOD_SELF) == test_case &&
+            has_type(python_word(layout, method, METHOD_FUNCTION), "function"))
+            test_function = python_word(layout, method, METHOD_FUNCTION);
     }
 }
 
@@ -81,7 +81,7 @@ static void read_names(void *context)
         python_string_add(layout, module, &names->class_name);
         builder_add_char(&names->class_name, '.');
     }
-    builder_add(&names->class_name, PYTHON_POINTER(test_case->type, PYTHON_TYPE_NAME));
+    builder_add(&names->class_name, python_type_name(layout, test_case->type));
     if (has_type(method, "str"))
         python_string_add(layout, method, &names->method);
 }

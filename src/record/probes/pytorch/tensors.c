@@ -33,7 +33,7 @@ static int (*python_is_running)(void);
 static void meet_python(void)
 {
     const struct interpreter *interpreter = providers_next_interpreter(&(size_t){0});
-    const struct module *module = interpreter ? modules_find(interpreter->code_start) : NULL;
+    const struct module *module = interpreter ? modules_find(interpreter->code.start) : NULL;
     int (*found)(void) = module ? (void *)module_symbol(module, "Py_IsInitialized").address : NULL;
     if (found && found())
         __atomic_store_n(&python_is_running, found, __ATOMIC_RELAXED);

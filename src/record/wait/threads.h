@@ -1,0 +1,15 @@
+/* Follows one thread from state to state, and shares its blocked time out among its waits. */
+#pragma once
+
+#include "record/wait/watched.h"
+
+/* Returns false, after ending its state, if the thread has ended. */
+bool thread_look(struct observer *observer, struct watched_process *process,
+                 struct watched_thread *thread);
+
+/* Asks again who holds the lock, or the other end of the pipe, that an unmoved thread waits for. */
+void thread_check(struct observer *observer, struct watched_process *process,
+                  struct watched_thread *thread);
+
+void thread_leave_unwatched(struct observer *observer, struct watched_process *process,
+                            struct watched_thread *thread);

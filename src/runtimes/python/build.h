@@ -1,0 +1,30 @@
+/* Recognises CPython by the symbols that it exports for extensions, which survive stripping.
+ * Signal-safe. */
+#pragma once
+
+#include "base/builder.h"
+#include "runtimes/python/layout.h"
+
+#define PYTHON_LOOP_SYMBOL "_PyEval_EvalFrameDefault"
+
+/* A module that defines PYTHON_LOOP_SYMBOL. */
+struct python_module {
+    /* Returns the address of a symbol that the module defines, or NULL. */
+    const void *(*find)(const void *context, const char *name);
+    const void *context;
+    struct memory_reader *memory;
+};
+
+struct python_build {
+    unsigned minor_version;
+    const void *runtime;   /* _PyRuntime */
+    uint32_t finalizing;   /* in that: the thread that shuts it down */
+    uint32_t interpreters; /* in that: the newest interpreter */
+    uint32_t next;         /* in an interpreter: the one before it */
+    uint32_t threads;      /* in an interpreter: its newest thread */
+};
+
+/* If the build's frames cannot be read, returns false and describes it in `problem`, as in "a
+ * free-threaded build of Python 3.14". */
+bool python_recognise(const struct python_module *module, struct python_build *build,
+                      struct builder *problem);
