@@ -127,3 +127,12 @@ def check_recompilations(recording, seconds):
     assert sum(row["recompilations"] for row in rows) == 2
     assert 0.7 < sum(row["seconds"] for row in rows) / sum(seconds) < 1.01
     assert "torch.compile made 2 recompilations" in unwrapped(recording.text("--all"))
+
+
+def check_starved(recording, way):
+    script = "../gpu/starved.py"
+    slow = line_of(script, "the slow read" if way == "sleep" else "the slow decoding")
+    lines = [line for line in recording.text().splitlines() if line.strip()]
+    head = unwrapped("\n".join(lines[:10]))
+    assert f"starved.py:{line_of(script, '# the loader')}" in head, head
+    assert f"starved.py:{slow}" in head and "DataLoader" in head, head

@@ -6,6 +6,7 @@ from pathlib import Path
 import boards
 import pytest
 from harness import Recording, line_of, succeed, unwrapped
+from test_waiting import waited_in
 
 SCRIPT = """
 run() { name=$1; shift; "$@" >$name.out 2>&1; echo $? >$name.status; }
@@ -21,6 +22,15 @@ stackfall record -o both.sfall workers -1 &
 sleep 2.5
 kill -9 $! $(pidof workers)
 
+run kinds stackfall record -o kinds.sfall waiting kinds
+run musl-kinds /bin/musl/bin/stackfall record -o musl-kinds.sfall waiting-musl kinds
+run deadlock stackfall record -o deadlock.sfall timeout 2 waiting deadlock
+
+mkdir -p /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && mkdir /sys/fs/cgroup/slow
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control; echo 20000 100000 >/sys/fs/cgroup/slow/cpu.max
+run throttled stackfall record -o throttled.sfall \
+    sh -c 'echo $$ >/sys/fs/cgroup/slow/cgroup.procs; exec waiting parallel'
+
 insmod /bin/mtdram.ko && insmod /bin/jffs2.ko && mkdir /flash
 mount -t jffs2 mtd:"mtdram test device" /flash
 run flash stackfall record -o /flash/a.sfall true
@@ -35,9 +45,10 @@ def guest(scratch, board_for):
     directory = scratch / "malta"
     (directory / "build" / "deep").mkdir(parents=True)
     files = []
-    for name, board in (("workers", board_for("mipsel")), ("workers-musl", board_for("musl"))):
+    for name in ("workers", "workers-musl", "waiting", "waiting-musl"):
+        source, _, libc = name.partition("-")
         original = directory / "build" / "deep" / f"{name}_unstripped"
-        board.compile("workers.c", original, "-Wl,--build-id=none")
+        board_for(libc or "mipsel").compile(f"{source}.c", original, "-Wl,--build-id=none")
         files.append(Path(shutil.copy(original, directory / name)))
         succeed(["mipsel-linux-gnu-strip", files[-1]])
         boards.keep_only_segments(files[-1])
@@ -92,6 +103,33 @@ def test_killing_the_recorder_too_loses_nothing(stackfall, guest):
 def test_signals_have_their_names_on_mips(stackfall, guest, name, number, words):
     assert outcome(guest, name)[0] == 128 + number
     assert f"{words} (signal {number})" in recorded(stackfall, guest, name).text()
+
+
+@pytest.mark.parametrize("name", ["kinds", "musl-kinds"])
+def test_waits_have_their_kinds_and_stacks(stackfall, guest, name):
+    truth = dict(line.split() for line in outcome(guest, name)[1].splitlines() if line[:3] == "in_")
+    recording = recorded(stackfall, guest, name)
+    pid = recording.json()["processes"][0]["pid"]
+    stacks = recording.folded("--weight", "wait", "--pid", str(pid))
+    for kind in "sleep lock condition pipe network child".split():
+        waited = waited_in(stacks, f"in_{kind}", f"[wait:{kind}]")
+        assert waited == pytest.approx(float(truth[f"in_{kind}"]), rel=0.2), (kind, stacks)
+    wait = recording.json()["wait"]
+    assert wait["complete"] >= 0.97 * wait["samples"]
+
+
+def test_a_deadlock_is_named(stackfall, guest):
+    text = recorded(stackfall, guest, "deadlock").text()
+    assert "Deadlock: 2 threads" in text
+    for name in ("left", "right"):
+        assert f"{name} (waiting.c:{line_of('waiting.c', name + chr(39))})" in unwrapped(text)
+
+
+def test_a_cgroups_limit_is_named(stackfall, guest):
+    recording = recorded(stackfall, guest, "throttled")
+    path = recording.json()["wait"]["path"]
+    assert path["kinds"]["cpu"] > 0.6 * path["seconds"]
+    assert "its cgroup's CPU limit" in unwrapped(recording.text())
 
 
 def test_a_shells_children_are_followed(stackfall, guest):

@@ -113,7 +113,7 @@ def test_waits_shorter_than_the_time_between_looks_get_their_shares(stackfall, b
         ("gcc", []),
         ("gcc", ["-O0"]),
         ("gcc", ["-fno-omit-frame-pointer", "-fstack-clash-protection"]),
-        ("clang", ["-fno-omit-frame-pointer", "-Dnoipa=noinline"]),
+        ("clang", ["-fno-omit-frame-pointer"]),
     ],
 )
 def test_frames_that_need_the_frame_pointer_have_their_true_callers(stackfall, build, cc, flags):
@@ -143,9 +143,11 @@ def test_debians_stripped_programs_have_whole_stacks(stackfall):
         sleep 0.1 | cat | gzip | xz | sort | awk 1 | sed p | grep -c x
         timeout 0.1 tail -f /dev/null; bash -c 'read -t 0.1 x < <(sleep 0.2); sleep 0.1 & wait'
         perl -e 'select undef, undef, undef, 0.1; system "sleep 0.1"'
-        printf 'all:\\n\\tsleep 0.1\\n' | make -sf -; sleep 0.1 | sqlite3; sleep 0.1 | git hash-object --stdin
+        printf 'all:\\n\\tsleep 0.1\\n' | make -sf -; sleep 0.1 | sqlite3
+        sleep 0.1 | git hash-object --stdin
         echo 0.1 | xargs sleep; find /dev/null -exec sleep 0.1 ';'; flock . sleep 0.1
-        /usr/bin/python3 -c 'import asyncio; asyncio.run(asyncio.sleep(0.1))'; zsh -c 'sleep 0.1; :'"""
+        /usr/bin/python3 -c 'import asyncio; asyncio.run(asyncio.sleep(0.1))'
+        zsh -c 'sleep 0.1; :'"""
     wait = stackfall.record("sh", "-c", script).json()["wait"]
     assert wait["complete"] >= 0.99 * wait["samples"] > 3000
 

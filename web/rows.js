@@ -104,7 +104,11 @@ class SliceRow extends Row {
       labelledBox(
         context,
         box,
-        slice.flaw === 1 ? theme.bad : isStuck ? colourOfChange(1) : colourOfName(slice.name.replace(WAIT_OBJECT, "$1")),
+        slice.flaw === 1
+          ? theme.bad
+          : isStuck
+            ? colourOfChange(1)
+            : colourOfName(slice.name.replace(WAIT_OBJECT, "$1")),
         (isStuck ? "unfinished: " : "") +
           (this.kind === "tests" ? slice.name.replace(JAVA_PACKAGE, "") : slice.name) +
           (slice.count > 1 ? ` +${slice.count - 1}` : ""),
@@ -281,10 +285,7 @@ export function makeRows() {
   /** Ranks go by number. Of other processes, those with a GPU or tests lead, and then the busiest.
    * @param {Row[]} rows */
   const place = (rows) =>
-    Number(
-      /^rank (\d+)/.exec(rows[0].title)?.[1] ??
-        (rows.some(hasWork) ? 1e9 : 2e9),
-    );
+    Number(/^rank (\d+)/.exec(rows[0].title)?.[1] ?? (rows.some(hasWork) ? 1e9 : 2e9));
   return [...processes.values()]
     .sort((a, b) => place(a) - place(b))
     .flatMap((group) => sorted(group));

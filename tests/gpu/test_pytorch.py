@@ -48,6 +48,13 @@ def test_the_item_that_stalls_each_step_is_found(stackfall):
     pytorch_checks.check_stalled(recording)
 
 
+@pytest.mark.parametrize("way", ["sleep", "compute"])
+def test_a_starved_gpu_is_traced_to_the_workers_slow_line(stackfall, way):
+    recording = stackfall.record(sys.executable, HERE / "starved.py", way, options=["-F", "49"])
+    recording.keep(f"starved_{way}")
+    pytorch_checks.check_starved(recording, way)
+
+
 def test_time_by_operator_agrees_with_torch_profiler(stackfall):
     pytest.importorskip("transformers")
     program = [sys.executable, HERE / "gpt2.py"]

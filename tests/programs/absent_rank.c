@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-__attribute__((noipa)) static void dawdle(void)
+__attribute__((noinline)) static void dawdle(void)
 {
     puts("ready");
     fflush(stdout);

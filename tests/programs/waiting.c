@@ -17,7 +17,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define KEEP __attribute__((noinline))
+#else
 #define KEEP __attribute__((noipa))
+#endif
 #define WAIT_US 300000
 
 static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
