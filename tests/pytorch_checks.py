@@ -135,4 +135,4 @@ def check_starved(recording, way):
     lines = [line for line in recording.text().splitlines() if line.strip()]
     head = unwrapped("\n".join(lines[:10]))
     assert f"starved.py:{line_of(script, '# the loader')}" in head, head
-    assert f"starved.py:{slow}" in head and "DataLoader" in head, head
+    assert f"starved.py:{slow}" in head and "DataLoaderIter" in head, head

@@ -28,7 +28,11 @@ def hang(stackfall, start):
     def record(ending, *program):
         command = [stackfall.command, "record", "-o", "r.sfall", *program]
         recorder = start(
-            *(["timeout", 1.5] if ending == "timeout" else []), *command, start_new_session=True
+            *(["timeout", 1.5] if ending == "timeout" else []),
+            *command,
+            start_new_session=True,
+            # A shell starts a background job with SIGINT ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         programs.append(recorder)
         recorder.stdout.readline()
@@ -36,7 +40,7 @@ def hang(stackfall, start):
         if ending in ("ctrl-c", "kill"):
             os.killpg(recorder.pid, signal.SIGINT if ending == "ctrl-c" else signal.SIGKILL)
         if ending != "live":
-            recorder.wait()
+            recorder.wait(60)
             recorder.stdout.read()
         return stackfall.open("r.sfall")
 

@@ -182,6 +182,13 @@ def test_a_thread_pool_leads_to_what_its_busy_workers_wait_for(stackfall):
     assert "Longest wait: in_sleep" in first_lines(stackfall.record(sys.executable, SCRIPT, "pool"))
 
 
+def test_a_wait_in_the_threading_module_is_placed_at_the_users_line(stackfall):
+    script = Path("event.py")
+    script.write_text("import threading\nthreading.Event().wait(0.5)\n")
+    text = first_lines(stackfall.record("/usr/bin/python3", script))
+    assert "Longest wait: <module> (event.py:2)" in text
+
+
 def test_a_wait_for_the_gil_names_the_line_that_holds_it(stackfall, python):  # noqa: F811
     text = first_lines(stackfall.record(python, SCRIPT, "gil"))
     waiting, holding = (line_of(SCRIPT, mark) for mark in ("without the GIL", "holds the GIL"))

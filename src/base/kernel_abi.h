@@ -13,6 +13,7 @@
 #ifdef SYS_clock_gettime32
 #define SYS_clock_gettime SYS_clock_gettime32
 #define SYS_clock_getres SYS_clock_getres_time32
+#define SYS_clock_nanosleep SYS_clock_nanosleep_time32
 #define SYS_timer_settime SYS_timer_settime32
 #endif
 

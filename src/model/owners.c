@@ -27,6 +27,7 @@ static const struct row {
     const char *patterns; /* globs separated by spaces; each must match the whole text */
     unsigned languages;   /* a mask of IN() bits, for FUNCTION and SOURCE_PATH rows */
     const char *pool;
+    const char *functions; /* if set, a SOURCE_PATH row covers only these */
 } rows[] = {
     {OWNER_AGENT, MODULE_FILE, AGENT_LIBRARY},
     {OWNER_HEAP_PROBE, MODULE_FILE, HEAP_PROBE_LIBRARY},
@@ -100,7 +101,7 @@ static const struct row {
     {OWNER_START_UP, FUNCTION,
      "java.lang.Thread.* java.lang.reflect.* jdk.internal.reflect.* sun.reflect.*", IN(JAVA)},
     {OWNER_START_UP, SOURCE_PATH, "*/lib/python3*/threading.py */lib64/python3*/threading.py",
-     IN(PYTHON)},
+     IN(PYTHON), .functions = "*_bootstrap* run *.run"},
 
     {OWNER_COMMUNICATION, LIBRARY,
      "libmpi libmpi_* libmpich* libopen-pal libnccl libgloo libgloo_*"},
@@ -189,7 +190,8 @@ unsigned owners_of_function(enum language language, const char *name, const char
         language == LANGUAGE_PYTHON && is_generated(file) ? OWNER_INSTALLED | OWNER_GENERATED : 0;
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
         const char *text = row->field == FUNCTION ? name : file;
-        if (row->languages >> language & 1 && text && patterns_match(row->patterns, text))
+        if (row->languages >> language & 1 && text && patterns_match(row->patterns, text) &&
+            (!row->functions || patterns_match(row->functions, name)))
             owners |= row->owners;
     }
     return owners;

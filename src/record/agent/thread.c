@@ -209,8 +209,9 @@ static void map_scratch(void *address, size_t size)
 
 void threads_disarm_interrupted(void)
 {
-    static struct journal_header stopped_header = {.stop = STOP_DURATION};
+    static struct journal_header stopped_header;
     static struct journal stopped;
+    stopped_header.stop = STOP_DURATION;
     stopped.header = &stopped_header;
     map_scratch(agent.journal.header, agent.page_size);
     for (uint32_t slot = 0, seen = 0; slot < MAX_THREADS && seen < state_count; slot++) {

@@ -41,6 +41,7 @@ static void search(struct observer *observer, int least, bool are_older)
     map_deinit(&observer->other_pids);
     observer->other_pids = others;
     observer->searched_ns = start_ns;
+    observer->searched_at = observer->changes;
     observer->next_search_ns = pace_after(begun, PACE_FACTOR);
 }
 
@@ -181,7 +182,9 @@ void family_look(struct observer *observer)
         const struct watched_process *first = observer->processes.items[0];
         search(observer, first->is_older ? 0 : first->pid, first->is_older);
     } else if (observer->now_ns >= observer->next_search_ns) {
-        if (proc_has_new_pids(&observer->pid_counter) ||
+        /* Only a thread that has run can have started a process. */
+        if ((observer->changes != observer->searched_at &&
+             proc_has_new_pids(&observer->pid_counter)) ||
             observer->now_ns - observer->searched_ns > ROUTINE_NS)
             search(observer, 0, false);
     }

@@ -106,6 +106,7 @@ struct observer {
     struct map other_pids;
     struct pid_counter pid_counter;
     uint64_t searched_ns;
+    uint64_t searched_at; /* `changes` at that time */
     uint64_t next_search_ns;
     bool has_unused_binaries;
     uint64_t next_release_ns;

@@ -31,11 +31,9 @@ static char *describe_host_work(struct profile *profile, const struct finding *f
 {
     const struct wait_cause *cause = waits_starving(profile, finding);
     if (cause) {
-        AUTO_FREE char *wait = text_wait_cause(profile, cause, cause->wait.life);
-        AUTO_FREE char *behind = text_wait_behind(profile, cause);
-        return alloc_printf("The GPU stood idle %s while the host waited at %s.%s%s",
-                            times(finding->count).text, wait, behind ? " " : "",
-                            behind ? behind : "");
+        AUTO_FREE char *wait = text_starving(profile, cause);
+        return alloc_printf("The GPU stood idle %s while the host waited at %s",
+                            times(finding->count).text, wait);
     }
     AUTO_FREE char *next =
         finding->next_stack ? known_site(profile, finding->next_stack, finding->next_api, SITE_LINE)

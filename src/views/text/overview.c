@@ -1,7 +1,7 @@
 /* Where the time went, in the report's first lines. */
 #include "analysis/function.h"
 #include "base/text.h"
-#include "views/text/sections.h"
+#include "views/text/waits.h"
 
 #define NOTABLE_PERCENT 10
 #define NOTABLE_NAMELESS_PERCENT 25
@@ -224,11 +224,19 @@ static bool is_cpu_beside_the_point(const struct profile *profile)
            cpu_total_ns(&profile->cpu) < profile->waits.path.wall_ns / 100 * NOTABLE_PERCENT * 2;
 }
 
-static bool is_told_by_gpu_finding(const struct profile *profile)
+/* Returns whether a GPU finding tells of the host's waits. It is put first if it outweighs the
+ * GPU's work. */
+static bool print_starvation(const struct page *page, struct profile *profile)
 {
-    VECTOR_EACH(finding, &profile->gpu.findings)
-        if (waits_starving(profile, finding))
-            return true;
+    VECTOR_EACH(finding, &profile->gpu.findings) {
+        const struct wait_cause *cause = waits_starving(profile, finding);
+        if (!cause)
+            continue;
+        AUTO_FREE char *wait = text_starving(profile, cause);
+        if (finding->cost_ns > profile->gpu.activities.total_ns / 2)
+            page_paragraph(page, STYLE_BOLD, "Starved GPU: ", "the host waited at %s", wait);
+        return true;
+    }
     return false;
 }
 
@@ -242,6 +250,7 @@ void text_overview(const struct page *page, struct profile *profile, const char 
     }
     bool waits_lead = waits_dominate(profile) && !profile->gpu.activities.total_ns;
     text_wall_time(page, profile);
+    bool is_starved = print_starvation(page, profile);
     if (waits_lead)
         text_longest_waits(page, profile);
     if (start_up_leads && !is_cpu_beside_the_point(profile))
@@ -253,7 +262,7 @@ void text_overview(const struct page *page, struct profile *profile, const char 
         print_cpu(page, profile);
     if (profile->cpu.samples && !(page->is_brief && is_cpu_beside_the_point(profile)))
         print_hot_spots(page, profile, operands, start_up_leads);
-    if (!waits_lead && !is_told_by_gpu_finding(profile))
+    if (!waits_lead && !is_starved)
         text_longest_waits(page, profile);
 }
 

@@ -50,6 +50,10 @@ static size_t find_site(struct frames *frames, uint32_t stack, frame_list *list)
             !(list->items[at].owners & (OWNER_START_UP | OWNER_C_RUNTIMES)) &&
             list->items[at].language != LANGUAGE_MARK)
             return at;
+    /* Of the nameless code, the C library's is in every wait. */
+    for (size_t at = site; at < list->count && !list->items[site].line; at++)
+        if (!(list->items[at].owners & OWNER_C_RUNTIMES) && list->items[at].kind == FRAME_NATIVE)
+            return at;
     return site;
 }
 
@@ -159,6 +163,17 @@ char *text_wait_behind(struct profile *profile, const struct wait_cause *cause)
     bool holds = cause->wait.kind == WAIT_LOCK && behind->relation == RELATION_HOLDER;
     return alloc_printf("%s %s%s%s was %s at %s%s.", when, holds ? "its holder, " : "", who,
                         holds ? "," : "", state, site, behind->kind == WAIT_CPU ? "" : callees);
+}
+
+char *text_starving(struct profile *profile, const struct wait_cause *cause)
+{
+    struct wait_cause own = *cause;
+    if (cause->origin.life)
+        own = (struct wait_cause){cause->ns, .wait = cause->origin, .behind = cause->wait,
+                                  .behind_ns = cause->ns};
+    AUTO_FREE char *wait = text_wait_cause(profile, &own, own.wait.life);
+    AUTO_FREE char *behind = text_wait_behind(profile, &own);
+    return alloc_printf("%s.%s%s", wait, behind ? " " : "", behind ? behind : "");
 }
 
 char *text_stand(const struct profile *profile, const struct standing_thread *thread)

@@ -26,6 +26,9 @@ bool text_tells_cause(const struct profile *profile, const struct wait_cause *ca
 /* A sentence on the end of the cause's chain; or NULL. */
 char *text_wait_behind(struct profile *profile, const struct wait_cause *cause);
 
+/* The host's own wait, and then what was behind it, as sentences after "the host waited at". */
+char *text_starving(struct profile *profile, const struct wait_cause *cause);
+
 /* The thread's state, and how long it has lasted. */
 char *text_stand(const struct profile *profile, const struct standing_thread *thread);
 
