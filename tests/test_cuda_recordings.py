@@ -74,6 +74,10 @@ def test_the_item_that_stalls_each_step_is_found(stackfall):
     pytorch_checks.check_stalled(stackfall.open(FIXTURES / "stalled.sfall"))
 
 
+def test_a_starved_gpu_is_traced_to_the_workers_slow_line(stackfall):
+    pytorch_checks.check_starved(stackfall.open(FIXTURES / "starved_sleep.sfall"), "sleep")
+
+
 def test_the_rank_that_comes_late_to_collectives_is_named(stackfall):
     pytorch_checks.check_collectives(stackfall.open(FIXTURES / "collectives.sfall"))
 

@@ -22,8 +22,10 @@ stackfall record -o both.sfall workers -1 &
 sleep 2.5
 kill -9 $! $(pidof workers)
 
-run kinds stackfall record -o kinds.sfall waiting kinds
+ifconfig lo up
+run kinds stackfall record -o kinds.sfall waiting kinds &
 run musl-kinds /bin/musl/bin/stackfall record -o musl-kinds.sfall waiting-musl kinds
+wait
 run deadlock stackfall record -o deadlock.sfall timeout 2 waiting deadlock
 
 mkdir -p /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && mkdir /sys/fs/cgroup/slow
@@ -48,7 +50,9 @@ def guest(scratch, board_for):
     for name in ("workers", "workers-musl", "waiting", "waiting-musl"):
         source, _, libc = name.partition("-")
         original = directory / "build" / "deep" / f"{name}_unstripped"
-        board_for(libc or "mipsel").compile(f"{source}.c", original, "-Wl,--build-id=none")
+        # An emulated CPU is slow, so its threads are looked at only every tenth of a second.
+        flags = ["-Wl,--build-id=none", "-DWAIT_US=2000000"]
+        board_for(libc or "mipsel").compile(f"{source}.c", original, *flags)
         files.append(Path(shutil.copy(original, directory / name)))
         succeed(["mipsel-linux-gnu-strip", files[-1]])
         boards.keep_only_segments(files[-1])
@@ -107,6 +111,7 @@ def test_signals_have_their_names_on_mips(stackfall, guest, name, number, words)
 
 @pytest.mark.parametrize("name", ["kinds", "musl-kinds"])
 def test_waits_have_their_kinds_and_stacks(stackfall, guest, name):
+    assert outcome(guest, name)[0] == 0
     truth = dict(line.split() for line in outcome(guest, name)[1].splitlines() if line[:3] == "in_")
     recording = recorded(stackfall, guest, name)
     pid = recording.json()["processes"][0]["pid"]

@@ -86,7 +86,8 @@ def test_its_totals_are_the_reports(samples):
         round(1e9 * (report["wait"]["seconds"] + report["cpu"]["seconds"])),
     ]
     assert [sum(weight["loads"][1::2]) for weight in data["weights"]] == expected
-    assert [sum(weight["marks"][1::4]) for weight in data["weights"][1:]] == expected[1:]
+    # Unsampled CPU time has no place on the timeline.
+    assert [sum(weight["marks"][1::4]) for weight in data["weights"][1:-1]] == expected[1:-1]
     assert not data["merges"]
 
 

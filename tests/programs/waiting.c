@@ -22,7 +22,9 @@
 #else
 #define KEEP __attribute__((noipa))
 #endif
+#ifndef WAIT_US
 #define WAIT_US 300000
+#endif
 
 static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t second = PTHREAD_MUTEX_INITIALIZER;
@@ -162,7 +164,7 @@ static void kinds(void)
     double begin = seconds_on(CLOCK_MONOTONIC);
     TIMED(in_sleep);
     start(hold_first);
-    usleep(20000);
+    usleep(WAIT_US / 15);
     TIMED(in_lock);
     start(signal_later);
     TIMED(in_condition);

@@ -193,7 +193,7 @@ const scenarios = {
 
   async processes(page) {
     const name = `janitor (pid ${facts.pid})`;
-    assert.deepEqual((await column(page, "programs-table", 3)).slice(0, 2), ["titles", "deep"]);
+    assert.deepEqual((await column(page, "programs-table", 5)).slice(0, 2), ["titles", "deep"]);
     const height = async () => (await page.locator("#timeline canvas").boundingBox()).height;
     const all = await height();
     await chooseRow(page, "processes-table", name);

@@ -20,6 +20,7 @@
 #define LOOKS_WHILE_STEADY 200
 #define STEADY_AFTER_LOOKS 50
 #define COST_FACTOR 50 /* looks take one part in this of a CPU */
+#define CHEAPEST_LOOK_NS 20000
 #define MOST_SAVED_NS (2 * NS_PER_SECOND)
 #define FIRST_SAVED_NS NS_PER_SECOND
 #define SHORTEST_SLICE_NS 100000
@@ -27,6 +28,7 @@
 struct pace {
     uint64_t cpu_ns;
     uint64_t paid_until_ns; /* the looks so far have used the share of all time up to this */
+    uint64_t usual_ns;      /* a look's cost, without rare ones such as a library's first */
     uint64_t random;
 };
 
@@ -59,6 +61,8 @@ static uint64_t plan_next_look(struct observer *observer, struct pace *pace)
     uint64_t cpu_ns = sys_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     pace->paid_until_ns = GREATER(pace->paid_until_ns, now_ns - LESSER(now_ns, MOST_SAVED_NS)) +
                           (cpu_ns - pace->cpu_ns) * COST_FACTOR;
+    uint64_t bounded_ns = LESSER(cpu_ns - pace->cpu_ns, 8 * pace->usual_ns + CHEAPEST_LOOK_NS);
+    pace->usual_ns = (15 * pace->usual_ns + bounded_ns) / 16;
     pace->cpu_ns = cpu_ns;
     bool is_steady = now_ns - observer->switched_ns >
                      STEADY_AFTER_LOOKS * LESSER(observer->interval_ns, LONGEST_INTERVAL_NS);
@@ -66,8 +70,9 @@ static uint64_t plan_next_look(struct observer *observer, struct pace *pace)
         (now_ns - observer->start_ns) / (is_steady ? LOOKS_WHILE_STEADY : LOOKS_WHILE_SWITCHING);
     /* A debt is paid off over many looks, so that one costly look leaves no long gap. */
     uint64_t debt_ns = pace->paid_until_ns - LESSER(pace->paid_until_ns, now_ns);
-    observer->interval_ns = GREATER(
-        GREATER(LESSER(wanted_ns, LONGEST_INTERVAL_NS), SHORTEST_INTERVAL_NS), debt_ns / 32);
+    uint64_t paying_ns = LESSER(debt_ns / 32, COST_FACTOR * pace->usual_ns * 5 / 4);
+    observer->interval_ns =
+        GREATER(GREATER(LESSER(wanted_ns, LONGEST_INTERVAL_NS), SHORTEST_INTERVAL_NS), paying_ns);
     pace->random = hash_pair(pace->random, now_ns);
     return observer->interval_ns / 2 + pace->random % observer->interval_ns;
 }
