@@ -182,3 +182,13 @@ def test_postgresql_is_found_to_wait_for_a_row_lock(stackfall, start):
         server.send_signal(signal.SIGQUIT)
         server.wait()
         shutil.rmtree("data")
+
+
+def test_a_process_that_was_stopped_in_a_wait_is_called_stopped(stackfall, build, start):
+    target = start(build("waiting.c"), "idle", 1)
+    target.stdout.readline()
+    time.sleep(0.1)
+    target.send_signal(signal.SIGSTOP)
+    threads = json.loads(stackfall("stacks", "--json", target.pid).stdout)["threads"]
+    target.kill()
+    assert [thread["object"] for thread in threads] == ["SIGCONT, since it is stopped"] * 2

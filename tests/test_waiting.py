@@ -189,6 +189,18 @@ def test_a_wait_in_the_threading_module_is_placed_at_the_users_line(stackfall):
     assert "Longest wait: <module> (event.py:2)" in text
 
 
+def test_a_timers_thread_is_not_taken_for_the_one_that_was_awaited(stackfall):
+    Path("timer.py").write_text(
+        "import concurrent.futures, threading, time\n"
+        "def tick():\n    while True: time.sleep(0.1)\n"
+        "def fetch(): time.sleep(0.8)\n"
+        "threading.Thread(target=tick, daemon=True).start()\n"
+        "concurrent.futures.ThreadPoolExecutor(1).submit(fetch).result()\n"
+    )
+    text = first_lines(stackfall.record("/usr/bin/python3", "timer.py"))
+    assert "Longest wait: fetch (timer.py:4)" in text and "at <module> (timer.py:6)" in text
+
+
 def test_a_wait_for_the_gil_names_the_line_that_holds_it(stackfall, python):  # noqa: F811
     text = first_lines(stackfall.record(python, SCRIPT, "gil"))
     waiting, holding = (line_of(SCRIPT, mark) for mark in ("without the GIL", "holds the GIL"))

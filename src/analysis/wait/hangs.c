@@ -2,6 +2,7 @@
 
 #include "analysis/profile.h"
 #include "base/text.h"
+#include "model/pytorch.h"
 
 #define LEAST_STALL_NS (500 * NS_PER_MS)
 #define LEAST_DEADLOCK_NS (100 * NS_PER_MS)
@@ -130,6 +131,12 @@ static void add_threads(struct profile *profile, uint64_t time_ns, size_t known,
         qsort(list->items + known, list->count - known, sizeof *list->items, compare_threads);
 }
 
+static bool has_time_limit(const struct profile *profile, const struct wait_span *span)
+{
+    return stack_has_symbol(profile->recording, span->stack, "*pthread_*_timed*lock*") ||
+           stack_has_symbol(profile->recording, span->stack, "*pthread_*_clock*lock*");
+}
+
 /* Follows the holders from `start`. `visits` has, for each life, the search that came by it. */
 static void find_deadlock(struct hangs *hangs, struct profile *profile, const struct life *start,
                           uint32_t *visits)
@@ -145,7 +152,7 @@ static void find_deadlock(struct hangs *hangs, struct profile *profile, const st
     const struct life *life = start;
     for (; life && !visits[life - log->lives.items];) {
         const struct wait_span *span = life_wait_at(life, time_ns);
-        if (!span || !span->holder || span->kind == WAIT_GIL)
+        if (!span || !span->holder || span->kind == WAIT_GIL || has_time_limit(profile, span))
             return;
         visits[life - log->lives.items] = search;
         life = wait_log_find(log, life, span->holder, time_ns);

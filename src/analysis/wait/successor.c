@@ -16,6 +16,7 @@ struct household {
 };
 
 struct election {
+    const struct recording *recording;
     const struct life *waiter;
     const struct wait_span *span;
     uint64_t time_ns;
@@ -65,9 +66,29 @@ static bool may_have_woken(const struct life *life, const struct wait_span *span
                      life->blocked.items[at].start_ns >= from_ns;
 }
 
+/* A timer's thread sleeps at one place again and again. */
+static bool repeats(const struct life *life, const struct wait_span *span)
+{
+    size_t at = (size_t)(span - life->blocked.items);
+    return span->has_woken || (at && span[-1].stack == span->stack) ||
+           (at + 1 < life->blocked.count && span[1].stack == span->stack);
+}
+
+/* Whether the wait lasted until the recording ended, or its process was killed. */
+static bool is_unanswered(const struct election *election)
+{
+    const struct life *waiter = election->waiter;
+    const struct recording *recording = election->recording;
+    const struct image *image =
+        &recording->images.items[recording->threads.items[waiter->thread].image];
+    return !election->span->has_woken &&
+           election->span->end_ns + SAME_MOMENT_NS >= waiter->end_ns &&
+           image->header.ending != ENDING_EXIT;
+}
+
 /* How much a wait suggests that its thread had work. Running counts as 4. */
-static unsigned worth_of(const struct election *election, const struct wait_span *span,
-                         bool is_likely)
+static double worth_of(const struct election *election, const struct life *life,
+                       const struct wait_span *span, bool is_likely)
 {
     const struct wait_span *own = election->span;
     bool is_whole = span->start_ns <= own->start_ns + SAME_MOMENT_NS && !span->has_woken;
@@ -87,7 +108,11 @@ static unsigned worth_of(const struct election *election, const struct wait_span
     case WAIT_CHILD:
         return own->is_idle && is_whole ? 0 : 2;
     case WAIT_SLEEP:
-        return is_likely && !own->is_idle;
+        if (!is_likely || own->is_idle)
+            return 0;
+        return !repeats(life, span)                                     ? 1
+               : is_unanswered(election) && own->kind == WAIT_CONDITION ? 0
+                                                                        : 0.6;
     default:
         return 0;
     }
@@ -109,7 +134,7 @@ static void consider(struct election *election, const struct life *life, enum re
     for (size_t i = first; i < life->blocked.count && life->blocked.items[i].start_ns < end_ns;
          i++) {
         const struct wait_span *span = &life->blocked.items[i];
-        sum -= (4.0 - worth_of(election, span, is_likely)) *
+        sum -= (4.0 - worth_of(election, life, span, is_likely)) *
                (double)(LESSER(span->end_ns, end_ns) - GREATER(span->start_ns, time_ns));
     }
     double score = sum / (double)(end_ns - time_ns);
@@ -150,7 +175,8 @@ struct successor successor_find(struct kinship *kinship, const struct life *wait
 {
     if (!kinship->households.count)
         sort_lives(kinship);
-    struct election election = {waiter, span, time_ns, .next_birth_ns = span->end_ns};
+    struct election election = {kinship->log->recording, waiter, span, time_ns,
+                                .next_birth_ns = span->end_ns};
     const struct life *holder =
         span->holder ? wait_log_find(kinship->log, waiter, span->holder, time_ns) : NULL;
     if (holder && holder->is_watched && life_covers(holder, time_ns))

@@ -12,6 +12,7 @@
 #define MOST_CANDIDATES 32
 #define CHECKED_CALLERS 64
 #define MOST_RESUMPTIONS 2
+#define LARGEST_LEAF_FRAME 32    /* on MIPS, for the arguments of a system call */
 #define MOST_WORDS_ABOVE_LINK 16 /* on MIPS, saved floating-point registers and arguments */
 
 struct search {
@@ -176,6 +177,19 @@ static void follow_frame_record(struct unwind_target *target, uint64_t slot,
 static struct unwind_result walk_on(struct search *search, const struct unwind_registers *caller,
                                     size_t depth, unsigned resumptions);
 
+/* On MIPS, whether the frame of `callee` is what lies between the leaf and the caller's frame. */
+static bool fills_gap(const struct search *search, uint64_t callee, uint64_t caller_sp)
+{
+    struct unwind_target *target = search->target;
+    const struct unwind_module *module = target->find_module(target, callee);
+    if (!target->arch->infer_row || callee % 2 ||
+        module != target->find_module(target, search->frames[0]) || !module)
+        return true;
+    uint64_t size =
+        arch_frame_size(unwind_view_at(&module->code, callee, target->arch->big_endian));
+    return !size || caller_sp - search->sp - size <= LARGEST_LEAF_FRAME;
+}
+
 /* Goes on from the nearest saved link. A leaf that has not saved its own leaves a gap for its
  * caller, which is filled with the function that the next call leads to, or else with address 0. */
 static bool skip_to_saved_link(struct search *search, bool leaves_gap, unsigned resumptions,
@@ -200,7 +214,8 @@ static bool skip_to_saved_link(struct search *search, bool leaves_gap, unsigned 
             registers_set(&caller, arch->fp, 0);
             if (!arch->infer_row)
                 follow_frame_record(target, slot, &caller);
-            if (caller.values[arch->sp] % (2 * word))
+            if (caller.values[arch->sp] % (2 * word) ||
+                (leaves_gap && !fills_gap(search, callee, caller.values[arch->sp])))
                 continue;
             *result = walk_on(search, &caller, depth, above == 1 ? resumptions : 0);
             if (is_stuck(*result))

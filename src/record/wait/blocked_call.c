@@ -231,7 +231,7 @@ static void explain_by_state(const struct waiter *waiter, const struct blocked_c
     struct proc_stat stat = {0};
     proc_read_stat(waiter->process->pid, waiter->tid, NULL, &stat);
     if (stat.state == 'T')
-        cause_set(cause, WAIT_OTHER, "SIGCONT, since it is stopped");
+        cause_set(cause, WAIT_OTHER, WAIT_FOR_CONTINUE);
     else if (stat.state == 'D')
         cause_set(cause, WAIT_DISK, call->number < 0 ? WAIT_FOR_PAGE : "");
     else

@@ -12,6 +12,8 @@ struct blocked_call {
     uint64_t pc;
 };
 
+#define WAIT_FOR_CONTINUE "SIGCONT, since it is stopped"
+
 enum call_status {
     CALL_IS_BLOCKED,
     CALL_IS_RUNNING,

@@ -90,6 +90,15 @@ static void describe(struct observer *observer, struct watched_process *process,
                                    cause.holder};
 }
 
+/* A thread that was stopped in a wait still shows that call. */
+static bool is_stopped(const struct watched_process *process, const struct watched_thread *thread,
+                       const struct blocked_call *call)
+{
+    struct proc_stat stat;
+    return (process->is_older || thread->call_place == place_of(call)) &&
+           proc_read_stat(process->pid, thread->id, NULL, &stat) && stat.state == 'T';
+}
+
 /* The first part of the stack is copied within microseconds, so a complete native stack is right
  * even if the thread has gone on since. Python's frames take longer to read. */
 static bool read_wait(struct observer *observer, struct watched_process *process,
@@ -112,8 +121,11 @@ static bool read_wait(struct observer *observer, struct watched_process *process
     struct stack_writer stacks = writer_for(observer, &process->space, thread->id);
     state->stack = stack_writer_define(&stacks, &stack, 0);
     /* After a stop, the kernel goes on with a sleep in a call that does not say which. */
-    if (call->number == SYS_restart_syscall && thread->call_place == place_of(call) &&
-        thread->last_wait.stack == state->stack)
+    if (is_stopped(process, thread, call))
+        *state = (struct thread_state){WAIT_OTHER, .stack = state->stack,
+                                       .object = state_text(observer, WAIT_FOR_CONTINUE)};
+    else if (call->number == SYS_restart_syscall && thread->call_place == place_of(call) &&
+             thread->last_wait.stack == state->stack && thread->last_wait.kind != WAIT_OTHER)
         *state = thread->last_wait;
     else
         describe(observer, process, thread, call, state);

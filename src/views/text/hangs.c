@@ -94,10 +94,16 @@ void text_hangs(const struct page *page, struct profile *profile)
     VECTOR_EACH(hang, &hangs->all) {
         if (hang->kind != HANG_STALL)
             continue;
-        bool is_idle = hang->threads.items[hang->chain - 1].link.is_idle;
-        page_paragraph(page, is_idle ? STYLE_PLAIN : STYLE_WARNING,
-                       is_idle ? "Idle: " : "Stalled: ", "for the last %s it only waited.",
-                       figure_time(hang->ns).text);
+        const struct standing_thread *last = &hang->threads.items[hang->chain - 1];
+        bool is_idle = last->link.is_idle;
+        /* Such a loop may be polling in vain, or doing its work. */
+        bool loops = !is_idle && last->has_woken && last->link.kind == WAIT_SLEEP;
+        page_paragraph(page, is_idle || loops ? STYLE_PLAIN : STYLE_WARNING,
+                       is_idle ? "Idle: "
+                       : loops ? "In a loop: "
+                               : "Stalled: ",
+                       "for the last %s it %s.", figure_time(hang->ns).text,
+                       loops ? "did little but sleep" : "only waited");
         print_groups(page, profile, hang);
     }
 }

@@ -3,6 +3,7 @@
 #include "views/text/waits.h"
 
 #define MOST_NAMED_THREADS 3
+#define SHORT_COMMAND_WIDTH 24
 #define NEARLY_ALL_PERCENT 90
 #define LEAST_TOLD_OLDER_NS NS_PER_SECOND
 
@@ -26,11 +27,12 @@ char *text_life(const struct profile *profile, const struct life *life, const st
     /* A process that was attached to has its title as its command. */
     bool is_titled =
         life->thread && text_starts_with(process->command + strcspn(process->command, ": "), ": ");
-    AUTO_FREE char *program = command_fit(!life->thread    ? name_of(profile, life)
-                                          : process->title ? process->title
-                                          : is_titled      ? process->command
-                                                           : process->program,
-                                          SHORT_NAME_WIDTH);
+    AUTO_FREE char *program = command_fit(
+        !life->thread                                                      ? name_of(profile, life)
+        : process->title                                                   ? process->title
+        : is_titled || text_width(process->command) <= SHORT_COMMAND_WIDTH ? process->command
+                                                                           : process->program,
+        SHORT_NAME_WIDTH);
     AUTO_FREE char *who = life->thread && ranks_include(&profile->ranks, process->image)
                               ? alloc_printf("rank %u's process", process->image->header.rank)
                               : alloc_printf("process");
@@ -124,6 +126,8 @@ char *text_wait(const struct profile *profile, const struct wait_link *link)
         return alloc_printf("%s on %s, held by process %s", state, object, peers);
     if (link->kind == WAIT_OTHER && *object)
         return alloc_printf("waiting for %s", object);
+    if (link->kind == WAIT_PIPE && text_starts_with(object, "a "))
+        return alloc_printf("on %s", object);
     return *object ? alloc_printf("%s (%s)", state, object) : alloc_printf("%s", state);
 }
 
@@ -137,9 +141,10 @@ char *text_wait_cause(struct profile *profile, const struct wait_cause *cause,
     AUTO_FREE char *state = text_wait(profile, &link);
     AUTO_FREE char *callees = describe_callees(
         &profile->frames, link.kind == WAIT_CPU || link.kind == WAIT_GIL ? 0 : link.stack);
-    AUTO_FREE char *who = cause->threads > 1
-                              ? alloc_printf("%s threads", figure_count(cause->threads).text)
-                          : link.life != followed ? text_life(profile, link.life, followed)
+    AUTO_FREE char *one = text_life(profile, link.life, followed);
+    AUTO_FREE char *who = cause->threads > 1      ? alloc_printf("%s threads, most of all %s",
+                                                                 figure_count(cause->threads).text, one)
+                          : link.life != followed ? alloc_printf("%s", one)
                                                   : NULL;
     return alloc_printf("%s, %s %s%s%s%s", site, figure_time(cause->ns).text, state, callees,
                         who ? ", by " : "", who ? who : "");

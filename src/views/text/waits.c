@@ -69,6 +69,20 @@ void text_wait_callers(const struct page *page, struct profile *profile, uint32_
     VECTOR_FREE(&list);
 }
 
+static void print_origin(const struct page *page, struct profile *profile,
+                         const struct wait_cause *cause)
+{
+    const struct wait_link *origin = &cause->origin;
+    struct frame frame = site_frame(&profile->frames, origin->stack, "");
+    if (!origin->life || !frame.line || !frame_is_users(&frame))
+        return;
+    AUTO_FREE char *who = text_life(profile, origin->life, cause->wait.life);
+    AUTO_FREE char *site = text_wait_site(profile, origin->stack);
+    bool is_guess = origin->kind == WAIT_CONDITION && !origin->holder;
+    page_paragraph(page, STYLE_PLAIN, "  ", "That %sheld up %s at %s.", is_guess ? "probably " : "",
+                   who, site);
+}
+
 static void print_cause(const struct page *page, struct profile *profile, const char *lead,
                         const struct wait_cause *cause, bool has_callers)
 {
@@ -79,6 +93,8 @@ static void print_cause(const struct page *page, struct profile *profile, const 
         text_wait_callers(page, profile, cause->wait.stack);
     if (behind)
         page_paragraph(page, STYLE_PLAIN, "  ", "%s", behind);
+    if (has_callers)
+        print_origin(page, profile, cause);
 }
 
 bool text_tells_cause(const struct profile *profile, const struct wait_cause *cause)

@@ -23,7 +23,8 @@ bool arch_is_after_call(const uint8_t before[4]);
 /* Where in glibc's code the first function on a makecontext() stack returns to; or NULL. */
 const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size);
 
-/* A function's prologue puts its stack pointer at least this far below its frame pointer. */
+/* A function's prologue puts its stack pointer at least this far below its frame pointer; or on
+ * MIPS, below its caller's stack pointer. */
 uint64_t arch_frame_size(struct cursor code);
 
 /* Whether a function's code, which lies at `address`, may jump to somewhere in [start, end). */

@@ -91,7 +91,18 @@ const uint8_t *arch_find_context_entry(const uint8_t *code, size_t size)
 
 uint64_t arch_frame_size(struct cursor code)
 {
-    (void)code;
+    const uint64_t addiu_sp = sizeof(long) == 8 ? 0x67bd : 0x27bd;
+    const uint64_t branch = 0x1000;
+    const uint64_t jr_ra = 0x03e00008;
+    const uint64_t jr_t9 = 0x03200008;
+    const size_t longest_prologue = 24;
+    for (size_t i = 0; i < longest_prologue; i++) {
+        uint64_t instruction = cursor_unsigned(&code, sizeof(uint32_t));
+        if (instruction >> 16 == addiu_sp && (int16_t)instruction < 0)
+            return (uint64_t) - (int16_t)instruction;
+        if (instruction >> 16 == branch || instruction == jr_ra || instruction == jr_t9)
+            break;
+    }
     return 0;
 }
 
