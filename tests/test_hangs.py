@@ -93,6 +93,7 @@ def test_a_lock_whose_holder_has_ended_is_told(hang, build):
     assert re.search(r"in_lock .* on a lock, held by thread \d+.*, which has ended", text)
 
 
+@pytest.mark.slow
 def test_a_program_that_was_killed_at_work_has_no_hang(hang):
     assert hang("ctrl-c", sys.executable, SCRIPT, "busy").json()["hangs"] == []
 

@@ -66,12 +66,14 @@ def test_each_kind_of_wait_in_c(stackfall, build):
     assert wait["samples"] * PERIOD == pytest.approx(wait["seconds"], rel=0.02)
 
 
+@pytest.mark.slow
 def test_each_kind_of_wait_in_rust(stackfall, build):
     recording = stackfall.record(build("waiting.rs", "--edition=2021"))
     check_kinds(recording, "sleep lock condition network pipe child")
     check_life(recording, truth_of(recording)["life"])
 
 
+@pytest.mark.slow
 def test_each_kind_of_wait_in_python(stackfall, python):  # noqa: F811
     recording = stackfall.record(python, SCRIPT, "kinds")
     check_kinds(recording, "sleep lock condition pipe network child gil")
@@ -116,6 +118,7 @@ def test_waits_shorter_than_the_time_between_looks_get_their_shares(stackfall, b
         ("clang", ["-fno-omit-frame-pointer"]),
     ],
 )
+@pytest.mark.slow
 def test_frames_that_need_the_frame_pointer_have_their_true_callers(stackfall, build, cc, flags):
     stacks = stackfall.record(build("waiting.c", *flags, cc=cc), "frames").folded(
         "--weight", "wait"
@@ -138,6 +141,7 @@ def test_tables_in_a_segment_at_address_zero_are_found_from_outside(stackfall, b
     assert wait["complete"] >= 0.99 * wait["samples"] > 0
 
 
+@pytest.mark.slow
 def test_debians_stripped_programs_have_whole_stacks(stackfall):
     script = """
         sleep 0.1 | cat | gzip | xz | sort | awk 1 | sed p | grep -c x
@@ -201,6 +205,7 @@ def test_a_timers_thread_is_not_taken_for_the_one_that_was_awaited(stackfall):
     assert "Longest wait: fetch (timer.py:4)" in text and "at <module> (timer.py:6)" in text
 
 
+@pytest.mark.slow
 def test_a_wait_for_the_gil_names_the_line_that_holds_it(stackfall, python):  # noqa: F811
     text = first_lines(stackfall.record(python, SCRIPT, "gil"))
     waiting, holding = (line_of(SCRIPT, mark) for mark in ("without the GIL", "holds the GIL"))
@@ -229,6 +234,7 @@ def test_sqlite_is_found_to_wait_for_fsync(stackfall, on_disk):
     assert re.search(r"on the disk \(.*disk-\d+.*\), in .*f(data)?sync", first_lines(recording))
 
 
+@pytest.mark.slow
 def test_a_million_calls_are_neither_interrupted_nor_cut_short(stackfall, build):
     recording = stackfall.record(build("waiting.c"), "delicate")
     assert recording.result.stdout == "1000000 calls, 0 faults\n"
@@ -286,6 +292,7 @@ def test_top_shows_the_waits_that_are_going_on(stackfall, build, start):
     assert re.search(r"pipe +idle .*\n +[45]\.\d\d .* condition +idle_worker", last), screen
 
 
+@pytest.mark.slow
 def test_diff_catches_a_new_sleep_and_a_new_lock_but_no_idle_threads(stackfall, build):
     program = build("waiting.c")
     base = f"sleep 0.3; {program} parallel"
@@ -309,6 +316,7 @@ def test_diff_catches_a_new_sleep_and_a_new_lock_but_no_idle_threads(stackfall, 
 
 
 @pytest.mark.parametrize("sampler", ["perf", "ptrace"])
+@pytest.mark.slow
 def test_python_frames_are_read_from_outside(stackfall, start, python, sampler):  # noqa: F811
     target = start(python, SCRIPT, "busy")
     target.stdout.readline()

@@ -92,8 +92,12 @@ static double worth_of(const struct election *election, const struct life *life,
 {
     const struct wait_span *own = election->span;
     bool is_whole = span->start_ns <= own->start_ns + SAME_MOMENT_NS && !span->has_woken;
+    /* One span covers many waits of a thread that relays what another process sends. */
+    const char *peers = recording_text(election->recording, span->peers);
+    bool relays = span->has_woken && span->kind == WAIT_PIPE && *peers &&
+                  scan_number(&peers, 10) != life->pid;
     if (span->is_idle ||
-        (span->end_ns > own->end_ns + SAME_MOMENT_NS && span->start_ns < own->end_ns &&
+        (!relays && span->end_ns > own->end_ns + SAME_MOMENT_NS && span->start_ns < own->end_ns &&
          (span->kind == WAIT_CONDITION ||
           span->end_ns - own->end_ns > own->end_ns - own->start_ns)))
         return 0;

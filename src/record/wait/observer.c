@@ -29,6 +29,7 @@ struct pace {
     uint64_t cpu_ns;
     uint64_t paid_until_ns; /* the looks so far have used the share of all time up to this */
     uint64_t usual_ns;      /* a look's cost, without rare ones such as a library's first */
+    uint64_t changes;
     uint64_t random;
 };
 
@@ -66,13 +67,16 @@ static uint64_t plan_next_look(struct observer *observer, struct pace *pace)
     pace->cpu_ns = cpu_ns;
     bool is_steady = now_ns - observer->switched_ns >
                      STEADY_AFTER_LOOKS * LESSER(observer->interval_ns, LONGEST_INTERVAL_NS);
-    uint64_t wanted_ns =
-        (now_ns - observer->start_ns) / (is_steady ? LOOKS_WHILE_STEADY : LOOKS_WHILE_SWITCHING);
+    uint64_t wanted_ns = LESSER((now_ns - observer->start_ns) /
+                                    (is_steady ? LOOKS_WHILE_STEADY : LOOKS_WHILE_SWITCHING),
+                                LONGEST_INTERVAL_NS);
+    /* A program that only computes has no waits to divide, and wants the CPU. */
+    wanted_ns *= is_steady && observer->changes != pace->changes ? 2 : 1;
+    pace->changes = observer->changes;
     /* A debt is paid off over many looks, so that one costly look leaves no long gap. */
     uint64_t debt_ns = pace->paid_until_ns - LESSER(pace->paid_until_ns, now_ns);
     uint64_t paying_ns = LESSER(debt_ns / 32, COST_FACTOR * pace->usual_ns * 5 / 4);
-    observer->interval_ns =
-        GREATER(GREATER(LESSER(wanted_ns, LONGEST_INTERVAL_NS), SHORTEST_INTERVAL_NS), paying_ns);
+    observer->interval_ns = GREATER(GREATER(wanted_ns, SHORTEST_INTERVAL_NS), paying_ns);
     pace->random = hash_pair(pace->random, now_ns);
     return observer->interval_ns / 2 + pace->random % observer->interval_ns;
 }

@@ -173,7 +173,9 @@ char *text_wait_behind(struct profile *profile, const struct wait_cause *cause)
 char *text_starving(struct profile *profile, const struct wait_cause *cause)
 {
     struct wait_cause own = *cause;
-    if (cause->origin.life)
+    /* A library's own thread, such as the one for PyTorch's backward pass, says nothing. */
+    struct frame origin = site_frame(&profile->frames, cause->origin.stack, "");
+    if (cause->origin.life && origin.line && frame_is_users(&origin))
         own = (struct wait_cause){cause->ns, .wait = cause->origin, .behind = cause->wait,
                                   .behind_ns = cause->ns};
     AUTO_FREE char *wait = text_wait_cause(profile, &own, own.wait.life);
