@@ -36,7 +36,8 @@ def test_a_disk_that_fills_up_loses_only_counted_events(stackfall, build):
 @pytest.mark.slow
 def test_kept_and_lost_samples_add_up(stackfall, build):
     script = """head -c 56k /dev/zero > small/filler
-        "$0" run --no-wait --max-size 1G -o small/r.sfall $1 1 2.5; echo $?; cp -r small/r.sfall ."""
+        "$0" run --no-wait --max-size 1G -o small/r.sfall $1 1 2.5
+        echo $?; cp -r small/r.sfall ."""
     result = on_small_disk(script, stackfall, build("deep.c"))
     report = stackfall.open("r.sfall").json()
     assert result.stdout == "0\n" and report["lost"] > 0

@@ -56,7 +56,7 @@ def hog(seconds):
 
 
 def in_gil():
-    hog(0.5)
+    hog(1.5)
 
 
 def kinds():
@@ -76,7 +76,7 @@ def kinds():
     later(listener.accept()[0].send, b"x")
     timed(in_network, client)
     timed(in_child)
-    threading.Thread(target=hog, args=(0.5,)).start()
+    threading.Thread(target=hog, args=(1.5,)).start()
     timed(in_gil)
 
 

@@ -141,11 +141,13 @@ char *text_wait_cause(struct profile *profile, const struct wait_cause *cause,
     AUTO_FREE char *state = text_wait(profile, &link);
     AUTO_FREE char *callees = describe_callees(
         &profile->frames, link.kind == WAIT_CPU || link.kind == WAIT_GIL ? 0 : link.stack);
-    AUTO_FREE char *one = text_life(profile, link.life, followed);
-    AUTO_FREE char *who = cause->threads > 1      ? alloc_printf("%s threads, most of all %s",
-                                                                 figure_count(cause->threads).text, one)
-                          : link.life != followed ? alloc_printf("%s", one)
-                                                  : NULL;
+    bool is_other = link.life && (link.life != followed || cause->threads > 1);
+    AUTO_FREE char *one = is_other ? text_life(profile, link.life, followed) : NULL;
+    AUTO_FREE char *several =
+        one && cause->threads > 1
+            ? alloc_printf("%s threads, most of all %s", figure_count(cause->threads).text, one)
+            : NULL;
+    const char *who = several ? several : one;
     return alloc_printf("%s, %s %s%s%s%s", site, figure_time(cause->ns).text, state, callees,
                         who ? ", by " : "", who ? who : "");
 }
@@ -175,7 +177,7 @@ char *text_starving(struct profile *profile, const struct wait_cause *cause)
     struct wait_cause own = *cause;
     /* A library's own thread, such as the one for PyTorch's backward pass, says nothing. */
     struct frame origin = site_frame(&profile->frames, cause->origin.stack, "");
-    if (cause->origin.life && origin.line && frame_is_users(&origin))
+    if (origin.line && frame_is_users(&origin))
         own = (struct wait_cause){cause->ns, .wait = cause->origin, .behind = cause->wait,
                                   .behind_ns = cause->ns};
     AUTO_FREE char *wait = text_wait_cause(profile, &own, own.wait.life);
