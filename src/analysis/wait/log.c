@@ -165,6 +165,11 @@ static void observe_state(struct wait_log *log, const struct event *event)
         struct wait_span span = span_of(log, life, state, event->time_ns);
         span.end_ns = event->time_ns;
         span.ns = state->waited_ns;
+        /* The kernel counts ready time only at its end, so a span can reach into the one before. */
+        if (life->ready.count)
+            span.start_ns =
+                LESSER(GREATER(span.start_ns, life->ready.items[life->ready.count - 1].end_ns),
+                       span.end_ns);
         *VECTOR_ADD(&life->ready) = span;
         return;
     }
